@@ -1,0 +1,132 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "darpc/options.h"
+#include "darpc/transport.h"
+
+namespace darpc {
+
+struct CallOptions {
+  // After this long the call ends with DEADLINE_EXCEEDED, wherever it is. The server learns of it.
+  absl::Duration timeout = absl::InfiniteDuration();
+
+  // At full queue depth, end with RESOURCE_EXHAUSTED instead of waiting for a place.
+  bool refuse_when_full = false;
+
+  // With no server in reach, wait for one instead of ending with UNAVAILABLE.
+  bool wait_for_ready = false;
+};
+static_assert(std::is_trivially_destructible_v<CallOptions>,
+              "GCC 12 destroys a braced argument of a co_await twice");
+
+enum class ChannelState {
+  kConnecting,   // No connection yet, or it has just ended.
+  kReady,        // Calls can be sent.
+  kUnavailable,  // The last try of every address failed. The channel keeps trying.
+  kClosed,       // For good.
+};
+
+// How a channel with several addresses picks one for a call.
+enum class Balancing {
+  kFailover,    // The first in the list that is up.
+  kRoundRobin,  // Each that is up, in turn.
+};
+
+struct ChannelOptions {
+  // Bytes for the server's accept hook. At most 1,024, and they must fit in a slot.
+  std::string greeting = {};
+
+  // Bounds each try to connect, from the name lookup to the server's welcome. 1 ms to 1 h.
+  absl::Duration connect_timeout = absl::Seconds(5);
+
+  // Have `Connect` return at once, and connect in the background.
+  bool lazy = false;
+
+  // The most calls in flight on a connection; the server may lower it. 1 to 65,536.
+  int queue_depth = 256;
+
+  // The most calls that wait in the channel for a place. Beyond it a stub blocks its caller until
+  // there is room or the call's deadline passes; in a callback or handler, which must not block,
+  // the call ends with RESOURCE_EXHAUSTED. 1 to 1,048,576.
+  int max_queued_calls = 4096;
+
+  // Calls in flight fail within this time once their server stops answering pings, as it does when
+  // a handler keeps its core. 10 ms to 1 h.
+  absl::Duration liveness_timeout = absl::Seconds(5);
+
+  // The pause between tries to connect starts at the first and doubles up to the second, less a
+  // random part of up to half. A waiting call cuts it to the first. Each is 1 ms to 1 h.
+  absl::Duration min_backoff = absl::Milliseconds(20);
+  absl::Duration max_backoff = absl::Seconds(5);
+
+  Balancing balancing = Balancing::kFailover;
+
+  // Told of each change of state, in order. Runs as a `Future::Then` callback does.
+  std::function<void(ChannelState state)> on_state_change = {};
+
+  PollOptions poll = {};
+  LinkOptions link = {};
+};
+
+// What the two sides of a connection have settled on.
+struct ConnectionInfo {
+  Transport transport = Transport::kShm;
+  Peer peer = {};
+  int queue_depth = 0;
+  int max_message_size = 0;  // Of a serialised request or reply.
+
+  // Why each faster transport was not used. Empty if there was none to pass over.
+  std::string passed_over = {};
+};
+
+namespace internal {
+class ChannelCore;
+}
+
+// A client's handle on a server. It outlives its connections, and reconnects by itself. Copies
+// share one channel, which any number of threads may use at once. The channel closes when the last
+// copy, Stub and Future of it is gone.
+class Channel {
+ public:
+  // `addresses` is "rdma://HOST:PORT", "shm://HOST:PORT" or a bare "HOST:PORT", which takes the
+  // fastest transport that reaches the server; or several of these with commas between them.
+  // Blocks for at most the connect timeout, so in a callback or handler it has to be lazy.
+  static absl::StatusOr<Channel> Connect(std::string_view addresses, ChannelOptions options = {});
+
+  // A move copies, so that there is no such thing as an empty Channel.
+  Channel(const Channel&) = default;
+  Channel& operator=(const Channel&) = default;
+
+  ChannelState state() const;
+
+  // Blocks until the state is `wanted`. False if `timeout` passes or the channel closes first; in a
+  // callback or handler it does not wait.
+  bool WaitForState(ChannelState wanted, absl::Duration timeout) const;
+
+  // The connection of the first address that is up, if any is.
+  std::optional<ConnectionInfo> connection() const;
+
+  // Ends every call, present and future, with CANCELLED, for all copies. Never blocks.
+  void Close() const;
+
+  // For the library.
+  friend const std::shared_ptr<internal::ChannelCore>& CoreOf(const Channel& channel) {
+    return channel.core_;
+  }
+
+ private:
+  explicit Channel(std::shared_ptr<internal::ChannelCore> core) : core_(std::move(core)) {}
+
+  std::shared_ptr<internal::ChannelCore> core_;
+};
+
+}  // namespace darpc

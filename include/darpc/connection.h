@@ -1,0 +1,64 @@
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "darpc/transport.h"
+
+namespace darpc {
+
+// One client's connection, as the server's hooks and handlers see it. The server owns it. It is
+// valid from the accept hook until the close hook returns, or until the accept hook rejects it.
+// The state belongs to the connection's core; everything else may be used from any thread.
+class Connection {
+ public:
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  // Unique among all the connections that this server ever has.
+  virtual uint64_t id() const = 0;
+  virtual const Peer& peer() const = 0;
+  virtual Transport transport() const = 0;
+
+  // The local queue pair's number, as `rdma resource show qp` lists it. Empty unless on rdma.
+  virtual std::optional<uint32_t> queue_pair_number() const = 0;
+
+  // The client's `ChannelOptions::greeting`. Any bytes; not to be trusted.
+  virtual std::string_view greeting() const = 0;
+
+  // Which of the server's threads runs this connection, counted from zero.
+  virtual int core() const = 0;
+
+  // Ends the connection soon after the running hook or handler returns. Unanswered calls are
+  // cancelled here, and fail at the client with UNAVAILABLE and the text of `reason`. The close
+  // hook gets `reason` itself. Only the first call counts.
+  virtual void Close(absl::Status reason) = 0;
+
+  // Makes the application's state for this connection, replacing any other. It is destroyed after
+  // the close hook.
+  template <typename T, typename... Args>
+  T& EmplaceState(Args&&... args) {
+    return *state_.emplace<std::shared_ptr<T>>(std::make_shared<T>(std::forward<Args>(args)...));
+  }
+
+  // Null unless `EmplaceState<T>` made the state.
+  template <typename T>
+  T* state() const {
+    const auto* held = std::any_cast<std::shared_ptr<T>>(&state_);
+    return held != nullptr ? held->get() : nullptr;
+  }
+
+ protected:
+  Connection() = default;
+  ~Connection() = default;
+
+ private:
+  std::any state_;  // A shared_ptr, since std::any holds only what can be copied.
+};
+
+}  // namespace darpc

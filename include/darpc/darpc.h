@@ -1,0 +1,15 @@
+// darpc: typed calls over RDMA. This header brings in the whole public API.
+#pragma once
+
+#include "darpc/batch.h"       // IWYU pragma: export
+#include "darpc/channel.h"     // IWYU pragma: export
+#include "darpc/connection.h"  // IWYU pragma: export
+#include "darpc/context.h"     // IWYU pragma: export
+#include "darpc/future.h"      // IWYU pragma: export
+#include "darpc/log.h"         // IWYU pragma: export
+#include "darpc/options.h"     // IWYU pragma: export
+#include "darpc/server.h"      // IWYU pragma: export
+#include "darpc/service.h"     // IWYU pragma: export
+#include "darpc/status.h"      // IWYU pragma: export
+#include "darpc/transport.h"   // IWYU pragma: export
+#include "darpc/version.h"     // IWYU pragma: export

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace darpc {
+
+// What carries a connection.
+enum class Transport {
+  kShm,   // Rings in memory shared by two processes of one host.
+  kRdma,  // A reliable connection on an InfiniBand, RoCE or iWARP device.
+};
+
+// The transport's scheme in an address: "shm" or "rdma".
+std::string_view TransportName(Transport transport);
+
+// The other end of a connection.
+struct Peer {
+  std::string host = {};          // A numeric IP address. On shm, the local one that was dialled.
+  uint16_t port = 0;              // Zero for a client on shm.
+  std::optional<pid_t> pid = {};  // Known on shm only.
+
+  // "192.0.2.1:40312", "[2001:db8::1]:40312" or "127.0.0.1 (pid 4711)".
+  std::string ToString() const;
+};
+
+}  // namespace darpc
