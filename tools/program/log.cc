@@ -1,0 +1,45 @@
+#include "tools/program/log.h"
+
+#include "spdlog/async.h"
+#include "spdlog/sinks/stdout_color_sinks.h"
+#include "spdlog/spdlog.h"
+#include "tools/program/printable.h"
+
+namespace darpc::program {
+namespace {
+
+constexpr size_t kQueuedLines = 4096;
+
+spdlog::level::level_enum ToSpdlog(LogLevel level) {
+  switch (level) {
+    case LogLevel::kInfo:
+      return spdlog::level::info;
+    case LogLevel::kWarning:
+      return spdlog::level::warn;
+    case LogLevel::kError:
+      break;
+  }
+  return spdlog::level::err;
+}
+
+}  // namespace
+
+StderrLog::StderrLog(const std::string& name, LogLevel threshold) {
+  spdlog::init_thread_pool(kQueuedLines, /*thread_count=*/1);
+  spdlog::set_default_logger(spdlog::stderr_color_mt<spdlog::async_factory_nonblock>(name));
+  SetLogThreshold(threshold);
+  SetLogSink(Log);
+}
+
+StderrLog::~StderrLog() {
+  SetLogSink({});
+  spdlog::shutdown();
+}
+
+void Log(LogLevel level, std::string_view line) {
+  spdlog::default_logger_raw()->log(ToSpdlog(level), spdlog::string_view_t(Printable(line)));
+}
+
+void SetLogThreshold(LogLevel threshold) { spdlog::set_level(ToSpdlog(threshold)); }
+
+}  // namespace darpc::program
