@@ -1,0 +1,7 @@
+add_library(darpc_namenode_tests OBJECT service_test.cc tree_test.cc)
+target_link_libraries(darpc_namenode_tests PUBLIC namenode_client namenode_server GTest::gmock)
+
+add_test(NAME NameNode.ProgramsWorkEndToEnd
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh $<TARGET_FILE_DIR:namenode-rpc>
+                 shm://127.0.0.1:0)
+set_tests_properties(NameNode.ProgramsWorkEndToEnd PROPERTIES TIMEOUT 120)
