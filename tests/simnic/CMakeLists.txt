@@ -1,0 +1,24 @@
+# Object libraries, so that the linker takes these definitions of the ibv_ and rdma_ functions over
+# those of rdma-core, and keeps tests that nothing refers to.
+
+add_library(darpc_simnic OBJECT
+  address.cc
+  breach.cc
+  cm_id.cc
+  completion_queue.cc
+  connection.cc
+  device.cc
+  memory.cc
+  names.cc
+  nic.cc
+  post.cc
+  queue_pair.cc
+  routing.cc
+  simnic.cc
+  traits.cc
+  wire.cc)
+cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+target_include_directories(darpc_simnic PUBLIC ${root})
+target_link_libraries(darpc_simnic PUBLIC absl::strings GTest::gtest Threads::Threads)
+# The files are small and share their headers, so they compile several times faster as one.
+set_target_properties(darpc_simnic PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,0 +1,25 @@
+// Carries out queued requests between connected queue pairs. Requires the simulation's lock.
+
+#ifndef DARPC_TESTS_SIMNIC_WIRE_H_
+#define DARPC_TESTS_SIMNIC_WIRE_H_
+
+#include "tests/simnic/objects.h"
+
+namespace darpc::simnic {
+
+// The queue pair at the other end, in whatever phase; null if there is none, or no way to it.
+Qp* PeerOf(const Qp& qp);
+
+// Starts every request that can start, and reports the completions that are due. Whatever lifts an
+// obstacle calls this again.
+void Transmit(Qp& qp);
+
+// Finishes the READs and WRITEs that are in flight, then calls Transmit.
+void LandTransfers(Qp& qp);
+
+// See CutConnection.
+void Cut(Qp& qp, AfterCut after);
+
+}  // namespace darpc::simnic
+
+#endif  // DARPC_TESTS_SIMNIC_WIRE_H_
