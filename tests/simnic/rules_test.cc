@@ -348,7 +348,8 @@ TEST_P(SimnicRuleTest, WritingWithoutLocalWrite) {
   client_.access = IBV_ACCESS_REMOTE_READ;
   rig_.Route();
   client_.Receive(1);
-  EXPECT_EQ(ibv_reg_mr(client_.pd, client_.slot(0), 1, IBV_ACCESS_REMOTE_WRITE), nullptr);
+  const unsigned access = IBV_ACCESS_REMOTE_WRITE;
+  EXPECT_EQ(ibv_reg_mr(client_.pd, client_.slot(0), 1, access), nullptr);
   EXPECT_EQ(Broken(), Rules(2, kLocalAccess));
 }
 
