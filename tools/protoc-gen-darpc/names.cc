@@ -56,11 +56,11 @@ std::string TypeName(const pb::Descriptor& message) {
 // `delete` becomes `delete_`, so `delete_` has to become `delete__`. It does so whether or not
 // `delete` exists: adding a method must never change which one an existing call reaches.
 std::string FunctionName(const pb::MethodDescriptor& method) {
-  const std::string name(method.name());
-  const std::string word = name.substr(0, name.find_last_not_of('_') + 1);
+  const absl::string_view name = method.name();
+  const absl::string_view word = name.substr(0, name.find_last_not_of('_') + 1);
   const bool reserved =
       IsAmong(kKeywords, word) || IsAmong(kCommonMacros, word) || absl::StartsWith(word, "__");
-  return reserved ? name + '_' : name;
+  return absl::StrCat(name, reserved ? "_" : "");
 }
 
 // The names that are taken in one C++ scope.
