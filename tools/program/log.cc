@@ -26,7 +26,7 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
 
 StderrLog::StderrLog(const std::string& name, LogLevel threshold) {
   spdlog::init_thread_pool(kQueuedLines, /*thread_count=*/1);
-  spdlog::set_default_logger(spdlog::stderr_color_mt<spdlog::async_factory_nonblock>(name));
+  spdlog::set_default_logger(spdlog::create_async_nb<spdlog::sinks::stderr_color_sink_mt>(name));
   SetLogThreshold(threshold);
   SetLogSink(Log);
 }
