@@ -13,6 +13,9 @@ class Batch {
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch();
+
+ private:
+  const Channel channel_;
 };
 
 }  // namespace darpc

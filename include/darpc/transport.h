@@ -20,7 +20,7 @@ std::string_view TransportName(Transport transport);
 
 // The other end of a connection.
 struct Peer {
-  std::string host = {};          // A numeric IP address. On shm, the local one that was dialled.
+  std::string host = {};          // A numeric IP address. For a client on shm, a local one.
   uint16_t port = 0;              // Zero for a client on shm.
   std::optional<pid_t> pid = {};  // Known on shm only.
 

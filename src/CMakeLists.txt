@@ -1,0 +1,73 @@
+add_library(darpc
+  base/address.cc
+  base/errors.cc
+  base/fd.cc
+  base/log.cc
+  base/manager.cc
+  base/mapping.cc
+  base/option_check.cc
+  base/random.cc
+  base/socket_address.cc
+  base/text.cc
+  base/thread.cc
+  base/timer.cc
+  base/version.cc
+  client/batch.cc
+  client/call.cc
+  client/call_handle.cc
+  client/call_pool.cc
+  client/channel.cc
+  client/channel_core.cc
+  client/client_loops.cc
+  client/route.cc
+  endpoint/client_endpoint.cc
+  endpoint/endpoint.cc
+  endpoint/server_endpoint.cc
+  loop/baton.cc
+  loop/keeper.cc
+  loop/loop.cc
+  server/exchange.cc
+  server/method_table.cc
+  server/server.cc
+  server/server_core.cc
+  server/session.cc
+  server/stall_watch.cc
+  server/worker.cc
+  transport/dial.cc
+  transport/drivers.cc
+  transport/listeners.cc
+  transport/seam/cluster.cc
+  transport/seam/preamble.cc
+  transport/shm/cluster.cc
+  transport/shm/connector.cc
+  transport/shm/link.cc
+  transport/shm/listener.cc
+  transport/shm/region.cc
+  transport/shm/socket.cc
+  transport/verbs/cluster.cc
+  transport/verbs/cm_id.cc
+  transport/verbs/connection.cc
+  transport/verbs/connector.cc
+  transport/verbs/instance.cc
+  transport/verbs/link.cc
+  transport/verbs/listener.cc
+  transport/verbs/slot_pool.cc
+)
+add_library(darpc::darpc ALIAS darpc)
+
+set_target_properties(darpc PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR})
+target_compile_features(darpc PUBLIC cxx_std_20)
+# Lets the compiler inline within the library although it is position-independent.
+target_compile_options(darpc PRIVATE -fno-semantic-interposition)
+set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS DARPC_VERSION="${PROJECT_VERSION}")
+target_include_directories(darpc
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(darpc
+  PUBLIC protobuf::libprotobuf absl::any_invocable absl::status absl::statusor absl::time
+  PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::strings PkgConfig::darpc_rdma
+          Threads::Threads)

@@ -1,0 +1,107 @@
+#include "src/base/address.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "absl/strings/ascii.h"
+#include "src/base/errors.h"
+#include "src/base/socket_address.h"
+
+namespace darpc {
+
+std::string_view TransportName(Transport transport) {
+  return transport == Transport::kShm ? "shm" : "rdma";
+}
+
+std::string Peer::ToString() const {
+  if (port == 0 && pid.has_value()) return internal::Cat(host, " (pid ", *pid, ")");
+  return internal::JoinHostPort(host, port);
+}
+
+namespace internal {
+namespace {
+
+constexpr size_t kMaxHostSize = 253;
+
+std::string_view Trimmed(std::string_view text) {
+  while (!text.empty() && absl::ascii_isspace(text.front())) text.remove_prefix(1);
+  while (!text.empty() && absl::ascii_isspace(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+bool IsHostName(std::string_view host) {
+  return !host.empty() && host.size() <= kMaxHostSize && std::ranges::all_of(host, [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
+  });
+}
+
+absl::StatusOr<Address> Parse(std::string_view text, int lowest_port) {
+  const auto invalid = [text](std::string_view why) {
+    return absl::InvalidArgumentError(
+        Cat("invalid address \"", Printable(Truncated(text, 300)), "\": ", why));
+  };
+  Address address;
+  std::string_view rest = Trimmed(text);
+
+  if (const size_t end = rest.find("://"); end != std::string_view::npos) {
+    const std::string scheme = absl::AsciiStrToLower(Cat(rest.substr(0, end)));
+    for (const Transport transport : {Transport::kShm, Transport::kRdma}) {
+      if (scheme == TransportName(transport)) address.transport = transport;
+    }
+    if (!address.transport.has_value()) return invalid("the scheme must be rdma:// or shm://");
+    rest.remove_prefix(end + 3);
+  }
+
+  const size_t colon = rest.rfind(':');
+  if (colon == std::string_view::npos || rest.ends_with(']')) {
+    return invalid("it needs the form HOST:PORT, as in 127.0.0.1:9060");
+  }
+  const std::string_view port = rest.substr(colon + 1);
+  const auto [end, error] = std::from_chars(port.data(), port.data() + port.size(), address.port);
+  if (error != std::errc() || end != port.data() + port.size() || address.port < lowest_port) {
+    return invalid(Cat("the port must be a number from ", lowest_port, " to 65535"));
+  }
+
+  const std::string_view host = rest.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) {
+    address.host = host.substr(1, host.size() - 2);
+    const std::optional<SocketAddress> literal = SocketAddress::FromLiteral(address.host, 0);
+    if (!literal.has_value() || !literal->is_ipv6()) {
+      return invalid("the brackets must hold an IPv6 address");
+    }
+  } else if (IsHostName(host)) {
+    address.host = host;
+  } else {
+    return invalid("the host must be a name, an IPv4 address, or an IPv6 address in brackets");
+  }
+  return address;
+}
+
+}  // namespace
+
+std::string Address::ToString() const {
+  if (!transport.has_value()) return JoinHostPort(host, port);
+  return Cat(TransportName(*transport), "://", JoinHostPort(host, port));
+}
+
+absl::StatusOr<Address> ParseServerAddress(std::string_view text) { return Parse(text, 0); }
+
+absl::StatusOr<std::vector<Address>> ParseClientAddresses(std::string_view text) {
+  std::vector<Address> addresses;
+  for (;;) {
+    const size_t comma = text.find(',');
+    absl::StatusOr<Address> address = Parse(text.substr(0, comma), 1);
+    DARPC_RETURN_IF_ERROR(address.status());
+    addresses.push_back(*std::move(address));
+    if (comma == std::string_view::npos) return addresses;
+    text.remove_prefix(comma + 1);
+  }
+}
+
+std::string JoinHostPort(std::string_view host, uint16_t port) {
+  return host.find(':') == std::string_view::npos ? Cat(host, ":", port)
+                                                  : Cat("[", host, "]:", port);
+}
+
+}  // namespace internal
+}  // namespace darpc

@@ -1,0 +1,85 @@
+// Little-endian fields in byte buffers of any alignment.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+namespace darpc::internal {
+
+using Bytes = std::span<const std::byte>;
+
+inline Bytes AsBytes(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+inline std::string_view AsText(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+template <typename T>
+concept Field = std::is_integral_v<T> || std::is_enum_v<T>;
+
+// Fills space whose size the caller has already worked out.
+class ByteWriter {
+ public:
+  explicit ByteWriter(std::byte* start) : next_(start) {}
+
+  template <Field T>
+  ByteWriter& Put(T value) {
+    std::memcpy(next_, &value, sizeof value);
+    if constexpr (std::endian::native == std::endian::big)
+      std::reverse(next_, next_ + sizeof value);
+    next_ += sizeof value;
+    return *this;
+  }
+
+  ByteWriter& Put(Bytes bytes) {
+    next_ = std::copy(bytes.begin(), bytes.end(), next_);
+    return *this;
+  }
+
+  std::byte* next() const { return next_; }
+
+ private:
+  std::byte* next_;
+};
+
+// Takes apart bytes from a peer. A read past the end fails and consumes nothing.
+class ByteReader {
+ public:
+  explicit ByteReader(Bytes bytes) : rest_(bytes) {}
+
+  // Reads all of the fields or none.
+  template <Field... Ts>
+  [[nodiscard]] bool Get(Ts&... fields) {
+    if (rest_.size() < (sizeof fields + ...)) return false;
+    (Load(fields), ...);
+    return true;
+  }
+
+  [[nodiscard]] bool Take(size_t count, Bytes& bytes) {
+    if (rest_.size() < count) return false;
+    bytes = rest_.first(count);
+    rest_ = rest_.subspan(count);
+    return true;
+  }
+
+  Bytes rest() const { return rest_; }
+
+ private:
+  template <Field T>
+  void Load(T& field) {
+    std::memcpy(&field, rest_.data(), sizeof field);
+    if constexpr (std::endian::native == std::endian::big) {
+      std::ranges::reverse(std::as_writable_bytes(std::span(&field, 1)));
+    }
+    rest_ = rest_.subspan(sizeof field);
+  }
+
+  Bytes rest_;
+};
+
+}  // namespace darpc::internal

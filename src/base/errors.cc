@@ -1,0 +1,104 @@
+#include "src/base/errors.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <system_error>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+
+namespace darpc {
+namespace {
+
+constexpr char kNotRunKey[] = "darpc/not-run";
+constexpr char kCauseKey[] = "darpc/connect-failure";
+
+}  // namespace
+
+bool MayHaveRun(const absl::Status& status) { return !status.GetPayload(kNotRunKey).has_value(); }
+
+std::optional<ConnectFailure> ConnectFailureOf(const absl::Status& status) {
+  const auto payload = status.GetPayload(kCauseKey);
+  int cause = 0;
+  if (!payload.has_value() || !absl::SimpleAtoi(std::string(*payload), &cause)) return std::nullopt;
+  return static_cast<ConnectFailure>(cause);
+}
+
+namespace internal {
+
+std::string ErrnoText(int error) {
+  error = std::abs(error);
+  const char* name = strerrorname_np(error);
+  return absl::StrCat(std::generic_category().message(error), " (", name != nullptr ? name : "?",
+                      ")");
+}
+
+absl::Status SystemError(std::string_view what, int error) {
+  error = std::abs(error);
+  const bool shortage = error == EMFILE || error == ENFILE || error == ENOMEM || error == ENOBUFS ||
+                        error == ENOSPC || error == EAGAIN;
+  return {
+      shortage ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kUnavailable,
+      Cat(what, ": ", ErrnoText(error), error == EMFILE ? "; raise the limit with ulimit -n" : "")};
+}
+
+absl::Status WithMessage(const absl::Status& status, std::string_view message) {
+  absl::Status result(status.code(), Cat(message));
+  status.ForEachPayload(
+      [&](absl::string_view key, const absl::Cord& value) { result.SetPayload(key, value); });
+  return result;
+}
+
+absl::Status Prefixed(std::string_view context, const absl::Status& status) {
+  return WithMessage(status, Cat(context, ": ", status.message()));
+}
+
+absl::Status NotRun(absl::Status status) {
+  status.SetPayload(kNotRunKey, absl::Cord());
+  return status;
+}
+
+absl::Status MightHaveRun(absl::Status status) {
+  status.ErasePayload(kNotRunKey);
+  return status;
+}
+
+absl::Status WithCause(ConnectFailure cause, absl::Status status) {
+  status.SetPayload(kCauseKey, absl::Cord(absl::StrCat(static_cast<int>(cause))));
+  return status;
+}
+
+absl::Status ConnectError(ConnectFailure cause, std::string_view message) {
+  return WithCause(cause, absl::UnavailableError(Cat(message)));
+}
+
+absl::Status Rejection(const absl::Status& reason) {
+  return WithCause(ConnectFailure::kRejected, Prefixed("rejected by the server", reason));
+}
+
+absl::Status AsUnavailable(const absl::Status& status) {
+  absl::Status result = absl::UnavailableError(status.message());
+  const std::optional<ConnectFailure> cause = ConnectFailureOf(status);
+  return cause.has_value() ? WithCause(*cause, result) : result;
+}
+
+absl::Status PeerError(int code, std::string_view text) {
+  const bool known = code > 0 && code <= static_cast<int>(absl::StatusCode::kUnauthenticated);
+  return {known ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown, Cat(text)};
+}
+
+std::string CurrentExceptionText() {
+  try {
+    throw;
+  } catch (const std::exception& exception) {
+    return exception.what();
+  } catch (...) {
+    return "not a std::exception";
+  }
+}
+
+}  // namespace internal
+}  // namespace darpc

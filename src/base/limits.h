@@ -1,0 +1,19 @@
+// Bounds that the options, the transports and the protocol all rely on.
+#pragma once
+
+namespace darpc::internal {
+
+inline constexpr int kMinSlotSize = 256;
+inline constexpr int kMaxSlotSize = 65536;
+
+// Each side starts with this many credits. With fewer, returning one credit would itself call for
+// a credit to be returned, without end.
+inline constexpr int kMinReceiveSlots = 3;
+inline constexpr int kMaxSlots = 4096;
+
+inline constexpr int kMaxQueueDepth = 65536;
+inline constexpr int kMaxPollBatch = 1024;
+inline constexpr int kMaxConnectionsPerCq = 65536;
+inline constexpr int kMaxGreetingSize = 1024;
+
+}  // namespace darpc::internal

@@ -1,0 +1,98 @@
+#include "src/base/manager.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <condition_variable>
+
+#include "src/base/errors.h"
+#include "src/base/thread.h"
+
+namespace darpc::internal {
+namespace {
+
+std::atomic<Manager*> the_manager = nullptr;
+thread_local bool is_manager_thread = false;
+
+}  // namespace
+
+absl::Status Manager::Start() {
+  static std::mutex mutex;
+  static pid_t started_in = 0;
+  const std::lock_guard lock(mutex);
+  if (started_in == getpid()) return absl::OkStatus();
+
+  absl::StatusOr<Bell> bell = Bell::Create();
+  DARPC_RETURN_IF_ERROR(bell.status());
+  absl::StatusOr<Fd> epoll = CreateEpoll();
+  DARPC_RETURN_IF_ERROR(epoll.status());
+  std::unique_ptr<Manager> manager(new Manager(*std::move(bell), *std::move(epoll)));
+  DARPC_RETURN_IF_ERROR(StartDetachedThread("darpc-manager", [&self = *manager] { self.Run(); }));
+  the_manager = manager.release();
+  started_in = getpid();
+  return absl::OkStatus();
+}
+
+Manager& Manager::Get() { return *the_manager; }
+
+bool Manager::IsThisThread() { return is_manager_thread; }
+
+void Manager::Post(Task task) {
+  const std::lock_guard lock(mutex_);
+  if (posted_.empty()) bell_.Ring();
+  posted_.push_back(std::move(task));
+}
+
+void Manager::RunAndWait(absl::FunctionRef<void()> task) {
+  if (IsThisThread()) return task();
+  std::condition_variable finished;
+  bool done = false;
+  Post([&] {
+    task();
+    const std::lock_guard lock(mutex_);
+    done = true;
+    finished.notify_one();
+  });
+  std::unique_lock lock(mutex_);
+  finished.wait(lock, [&] { return done; });
+}
+
+void Manager::SetTimer(Timer& timer, absl::Duration delay) {
+  timer.Set(timers_, After(SystemClock().Now(), delay));
+}
+
+void Manager::Run() {
+  is_manager_thread = true;
+  for (std::vector<Task> tasks;; tasks.clear()) {
+    SleepOn(bell_, epoll_.get(), timers_.next());
+
+    // One event at a time, since its task may destroy any other Watch.
+    epoll_event event = {};
+    if (epoll_wait(epoll_.get(), &event, 1, 0) == 1) static_cast<Watch*>(event.data.ptr)->task_();
+
+    timers_.Expire(SystemClock().Now());
+    {
+      const std::lock_guard lock(mutex_);
+      tasks.swap(posted_);
+    }
+    for (Task& task : tasks) std::exchange(task, nullptr)();
+  }
+}
+
+absl::Status Watch::Start(int fd, For event) {
+  Stop();
+  epoll_event wanted = {.events = static_cast<uint32_t>(event), .data = {.ptr = this}};
+  if (epoll_ctl(Manager::Get().epoll_.get(), EPOLL_CTL_ADD, fd, &wanted) != 0) {
+    return SystemError("cannot watch a descriptor", errno);
+  }
+  fd_ = fd;
+  return absl::OkStatus();
+}
+
+void Watch::Stop() {
+  if (fd_ < 0) return;
+  epoll_ctl(Manager::Get().epoll_.get(), EPOLL_CTL_DEL, std::exchange(fd_, -1), nullptr);
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,17 @@
+#include "src/base/random.h"
+
+#include <unistd.h>
+
+#include <random>
+
+#include "src/base/clock.h"
+
+namespace darpc::internal {
+
+int64_t RandomBetween(int64_t lowest, int64_t highest) {
+  thread_local std::mt19937_64 generator(SystemClock().Now().time_since_epoch().count() ^
+                                         int64_t{gettid()} << 32);
+  return std::uniform_int_distribution<int64_t>(lowest, highest)(generator);
+}
+
+}  // namespace darpc::internal

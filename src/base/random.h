@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace darpc::internal {
+
+// Uniform over both ends and all between. Differs from process to process, but is no secret.
+int64_t RandomBetween(int64_t lowest, int64_t highest);
+
+}  // namespace darpc::internal

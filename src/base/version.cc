@@ -1,0 +1,7 @@
+#include "darpc/version.h"
+
+namespace darpc {
+
+std::string_view Version() { return DARPC_VERSION; }
+
+}  // namespace darpc

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+namespace darpc::internal {
+
+// A few objects that are shared for as long as somebody uses them.
+template <typename T>
+class WeakSet {
+ public:
+  // The first living member that `matches`, or null.
+  template <typename Predicate>
+  std::shared_ptr<T> Find(Predicate matches) {
+    std::erase_if(members_, [](const std::weak_ptr<T>& member) { return member.expired(); });
+    for (const std::weak_ptr<T>& member : members_) {
+      if (std::shared_ptr<T> alive = member.lock(); alive && matches(*alive)) return alive;
+    }
+    return nullptr;
+  }
+
+  std::shared_ptr<T> Add(std::shared_ptr<T> member) {
+    members_.push_back(member);
+    return member;
+  }
+
+ private:
+  std::vector<std::weak_ptr<T>> members_;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,251 @@
+#include "src/client/channel_core.h"
+
+#include <algorithm>
+
+#include "src/base/errors.h"
+#include "src/endpoint/message.h"
+
+namespace darpc::internal {
+namespace {
+
+absl::Status ClosedError() { return absl::CancelledError("the channel was closed"); }
+absl::Status CancelledError() { return absl::CancelledError("the call was cancelled"); }
+
+}  // namespace
+
+// Opening and closing.
+
+std::shared_ptr<ChannelCore> ChannelCore::Open(const std::vector<Address>& addresses,
+                                               ChannelOptions options, std::shared_ptr<Loop> loop) {
+  // The last reference may go anywhere, even inside one of the channel's own Endpoints.
+  const auto orphan = [](ChannelCore* core) {
+    core->loop().Post([core] {
+      core->orphaned_ = true;
+      core->Close();
+      core->OnEndpointGone();
+    });
+  };
+  std::shared_ptr<ChannelCore> core(new ChannelCore(addresses, std::move(options), std::move(loop)),
+                                    orphan);
+  core->handle_ = core;
+  core->loop().Run([core] {
+    for (const auto& route : core->routes_) route->Connect();
+  });
+  return core;
+}
+
+ChannelCore::ChannelCore(const std::vector<Address>& addresses, ChannelOptions options,
+                         std::shared_ptr<Loop> loop)
+    : loop_(std::move(loop)),
+      options_(std::move(options)),
+      max_message_size_(MaxMessageSize(options_.link.slot_size)) {
+  for (const Address& address : addresses) {
+    routes_.push_back(std::make_unique<Route>(*this, address));
+  }
+}
+
+void ChannelCore::Close() {
+  if (closed()) return;
+  for (const auto& route : routes_) route->Close();
+  usable_.clear();
+  SetState(ChannelState::kClosed);
+  while (!queue_.empty()) End(queue_.front(), ClosedError());
+}
+
+void ChannelCore::OnEndpointGone() {
+  if (!orphaned_ || !std::ranges::all_of(routes_, &Route::finished)) return;
+  // From the ready queue, since the options hold the application's callback.
+  loop_->Schedule([core = std::unique_ptr<ChannelCore>(this)] {});
+}
+
+// Sending.
+
+std::byte* ChannelCore::TrySendAtOnce(Call& call, size_t size) {
+  // With several addresses the request is kept, for the case that it has to go to another.
+  if (routes_.size() != 1 || usable_.empty() || !queue_.empty()) return nullptr;
+  ClientEndpoint& endpoint = *usable_.front();
+  std::byte* const slot =
+      size <= endpoint.max_message_size() ? endpoint.TrySend(call, size) : nullptr;
+  if (slot == nullptr) return nullptr;
+  call.stage = Call::Stage::kSent;
+  ArmDeadline(call);
+  return slot;
+}
+
+void ChannelCore::Submit(Call& first) {
+  loop_->Run([this, call = &first]() mutable {
+    while (call != nullptr) Admit(*std::exchange(call, call->next));
+  });
+}
+
+void ChannelCore::Admit(Call& call) {
+  const bool refused = call.refuse_when_full && IsFull();
+  Enqueue(call);
+  queue_.PushBack(call);
+  if (call.cancelled_early) return End(call, CancelledError());
+  if (closed()) return End(call, ClosedError());
+  if (refused) {
+    return End(call, absl::ResourceExhaustedError("the channel is at its full queue depth"));
+  }
+  ArmDeadline(call);
+  if (queue_size_ == 1) SendQueued();
+}
+
+void ChannelCore::ArmDeadline(Call& call) {
+  if (call.deadline != kNever) loop_->SetTimer(call.deadline_timer, call.deadline);
+}
+
+bool ChannelCore::IsFull() const {
+  size_t places = usable_.empty() ? options_.queue_depth : 0;
+  for (const ClientEndpoint* endpoint : usable_) places += endpoint->free_places();
+  return queue_size_ >= places;
+}
+
+void ChannelCore::SendQueued() {
+  while (!queue_.empty() && TrySend(queue_.front())) {
+  }
+}
+
+// True if the call has left the queue.
+bool ChannelCore::TrySend(Call& call) {
+  const Bytes request = call.message.bytes();
+  for (size_t tries = usable_.size(); tries > 0; --tries) {
+    if (++next_usable_ >= usable_.size()) next_usable_ = 0;
+    ClientEndpoint& endpoint = *usable_[next_usable_];
+    if (request.size() > endpoint.max_message_size()) [[unlikely]] {
+      End(call, TooLarge("the request", request.size(), endpoint.max_message_size()));
+      return true;
+    }
+    if (std::byte* slot = endpoint.TrySend(call, request.size())) {
+      ByteWriter(slot).Put(request);
+      Dequeue(call);
+      call.stage = Call::Stage::kSent;
+      return true;
+    }
+  }
+  return false;
+}
+
+// All but the linking, which is at the back for a new call and at the front for a lost one.
+void ChannelCore::Enqueue(Call& call) {
+  call.stage = Call::Stage::kQueued;
+  call.queued_in_epoch = epoch_;
+  ++queue_size_;
+  if (!usable_.empty()) return;
+  for (const auto& route : routes_) route->Hurry();
+}
+
+void ChannelCore::Dequeue(Call& call) {
+  call.Unlink();
+  --queue_size_;
+  left_queue_.store(left_queue_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+// Ending calls early.
+
+void ChannelCore::Cancel(Call& call) {
+  if (call.stage == Call::Stage::kNew) {
+    call.cancelled_early = true;
+  } else if (call.stage != Call::Stage::kDone) {
+    End(call, CancelledError());
+  }
+}
+
+void ChannelCore::Expire(Call& call) {
+  std::string where = "before the reply came";
+  if (call.stage == Call::Stage::kQueued) {
+    where = usable_.empty() ? "while the call waited for a connection"
+                            : "while the call waited for a place";
+    if (state() == ChannelState::kUnavailable) where += Cat(": ", Failures().message());
+  }
+  End(call, absl::DeadlineExceededError(Cat("the deadline passed ", where)));
+}
+
+void ChannelCore::End(Call& call, const absl::Status& why) {
+  if (call.stage == Call::Stage::kQueued) {
+    Dequeue(call);
+  } else {
+    call.endpoint->Withdraw(call);
+  }
+  call.Fail(why);
+}
+
+void ChannelCore::OnLost(Call& call, const absl::Status& why) {
+  if (closed()) return call.Fail(ClosedError());
+  const bool may_repeat = !MayHaveRun(why) || call.method->repeatable == Repeatable::kYes;
+  // The limit keeps a request that brings servers down from going round for ever.
+  if (routes_.size() == 1 || !may_repeat || ++call.times_lost >= 2 * routes_.size()) {
+    return call.Fail(why);
+  }
+  call.may_have_run |= MayHaveRun(why);
+  CountQueued();
+  Enqueue(call);
+  queue_.PushFront(call);
+  SendQueued();
+}
+
+// The state of the routes.
+
+void ChannelCore::OnRouteChanged() {
+  usable_.clear();
+  const bool failover = options_.balancing == Balancing::kFailover;
+  for (const auto& route : routes_) {
+    if (route->ready() != nullptr) usable_.push_back(route->ready());
+    // A later address must not take the calls just because it connected faster.
+    if (failover && (route->ready() != nullptr || route->on_first_try())) break;
+  }
+
+  if (!usable_.empty()) {
+    SetState(ChannelState::kReady);
+    return SendQueued();
+  }
+  const bool all_failed = std::ranges::none_of(routes_, [](auto& r) { return r->failure().ok(); });
+  SetState(all_failed ? ChannelState::kUnavailable : ChannelState::kConnecting);
+  if (all_failed) FailHopelessCalls();
+  if (queue_.empty()) return;
+  for (const auto& route : routes_) route->Hurry();
+}
+
+// Each call is owed one try of every address, so that it finds a server that has only just started.
+void ChannelCore::FailHopelessCalls() {
+  const absl::Status why = AsUnavailable(Failures());
+  queue_.ForEach([&](Call& call) {
+    const auto failed = [&](const auto& route) { return route->FailedSince(call.queued_in_epoch); };
+    if (!call.wait_for_ready && std::ranges::all_of(routes_, failed)) End(call, why);
+  });
+}
+
+// The first address's code and cause, with every address's message.
+absl::Status ChannelCore::Failures() const {
+  std::string message;
+  for (const auto& route : routes_) {
+    message += Cat(message.empty() ? "" : "; ", route->failure().message());
+  }
+  return WithMessage(routes_.front()->failure(), message);
+}
+
+void ChannelCore::SetState(ChannelState state) {
+  {
+    const auto up = std::ranges::find_if(routes_, [](auto& r) { return r->ready() != nullptr; });
+    const std::lock_guard lock(connection_mutex_);
+    connection_ = state == ChannelState::kReady ? std::optional((*up)->info()) : std::nullopt;
+  }
+  if (state_.exchange(state, std::memory_order_release) == state) return;
+
+  if (state != ChannelState::kConnecting && !has_first_outcome()) {
+    if (state == ChannelState::kUnavailable) first_outcome_ = Failures();
+    has_first_outcome_.store(true, std::memory_order_release);
+  }
+  if (options_.on_state_change) {
+    loop_->Schedule([handle = handle_, state] {
+      if (const auto core = handle.lock()) core->options_.on_state_change(state);
+    });
+  }
+}
+
+std::optional<ConnectionInfo> ChannelCore::connection() const {
+  const std::lock_guard lock(connection_mutex_);
+  return connection_;
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "darpc/channel.h"
+#include "src/base/address.h"
+#include "src/base/list.h"
+#include "src/client/call.h"
+#include "src/client/route.h"
+#include "src/loop/loop.h"
+
+namespace darpc::internal {
+
+// What the copies of a Channel share. It owns calls until they are sent, picks a Route for each,
+// and decides what becomes of those that a connection loses.
+class ChannelCore {
+ public:
+  // Starts to connect. When the last pointer is gone, the core closes and then deletes itself.
+  static std::shared_ptr<ChannelCore> Open(const std::vector<Address>& addresses,
+                                           ChannelOptions options, std::shared_ptr<Loop> loop);
+
+  // For any thread.
+
+  Loop& loop() const { return *loop_; }
+  const ChannelOptions& options() const { return options_; }
+  size_t max_message_size() const { return max_message_size_; }
+
+  ChannelState state() const { return state_.load(std::memory_order_acquire); }
+  std::optional<ConnectionInfo> connection() const;
+
+  // Empty until the channel has first been ready or unavailable, and then OK or the cause.
+  bool has_first_outcome() const { return has_first_outcome_.load(std::memory_order_acquire); }
+  const absl::Status& first_outcome() const { return first_outcome_; }
+
+  // Calls count as queued from before they reach the Loop, so that the inbox is bounded too.
+  void CountQueued() { entered_queue_.fetch_add(1, std::memory_order_relaxed); }
+  bool HasRoomInQueue() const {
+    const int64_t left = left_queue_.load(std::memory_order_relaxed);
+    return entered_queue_.load(std::memory_order_relaxed) - left < options_.max_queued_calls;
+  }
+
+  // Hands the Loop a chain of counted calls that hold their requests.
+  void Submit(Call& first);
+
+  // For the Loop's holder.
+
+  // Puts the call in flight if nothing is in its way, and returns where its request goes.
+  std::byte* TrySendAtOnce(Call& call, size_t size);
+
+  void Cancel(Call& call);
+  void Expire(Call& call);
+  void Close();
+
+  // For its Routes.
+
+  // Orders tries to connect and waiting calls in time.
+  uint64_t NextEpoch() { return ++epoch_; }
+  void SendQueued();
+  void OnLost(Call& call, const absl::Status& why);
+  void OnRouteChanged();
+  void OnEndpointGone();
+
+ private:
+  ChannelCore(const std::vector<Address>& addresses, ChannelOptions options,
+              std::shared_ptr<Loop> loop);
+
+  void Admit(Call& call);
+  void Enqueue(Call& call);
+  void Dequeue(Call& call);
+  void End(Call& call, const absl::Status& why);
+  void ArmDeadline(Call& call);
+  bool IsFull() const;
+  bool TrySend(Call& call);
+  void FailHopelessCalls();
+  absl::Status Failures() const;
+  void SetState(ChannelState state);
+  bool closed() const { return state_.load(std::memory_order_relaxed) == ChannelState::kClosed; }
+
+  const std::shared_ptr<Loop> loop_;
+  const ChannelOptions options_;
+  const size_t max_message_size_;
+  std::weak_ptr<ChannelCore> handle_;
+  std::vector<std::unique_ptr<Route>> routes_;
+
+  std::vector<ClientEndpoint*> usable_;  // Where a call may go now.
+  size_t next_usable_ = 0;
+  List<Call> queue_;
+  size_t queue_size_ = 0;
+  uint64_t epoch_ = 0;
+  bool orphaned_ = false;
+
+  std::atomic<int64_t> entered_queue_ = 0;
+  std::atomic<int64_t> left_queue_ = 0;  // Only the holder writes it.
+  std::atomic<ChannelState> state_ = ChannelState::kConnecting;
+  std::atomic<bool> has_first_outcome_ = false;
+  absl::Status first_outcome_;
+  mutable std::mutex connection_mutex_;
+  std::optional<ConnectionInfo> connection_;
+};
+
+}  // namespace darpc::internal

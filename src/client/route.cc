@@ -1,0 +1,141 @@
+#include "src/client/route.h"
+
+#include <algorithm>
+
+#include "src/base/errors.h"
+#include "src/base/log.h"
+#include "src/base/random.h"
+#include "src/client/call.h"
+#include "src/client/channel_core.h"
+
+namespace darpc::internal {
+namespace {
+
+// So that the clients of a restarted server do not all come back at the same moment.
+Duration Jittered(absl::Duration pause) {
+  const int64_t nanoseconds = absl::ToInt64Nanoseconds(pause);
+  return Duration(RandomBetween(nanoseconds / 2, nanoseconds));
+}
+
+}  // namespace
+
+void Route::Connect() {
+  const ChannelOptions& options = channel_.options();
+  Loop& loop = channel_.loop();
+  state_ = State::kConnecting;
+  state_since_ = loop.clock().Now();
+  tried_in_epoch_ = channel_.NextEpoch();
+  dial_.emplace(address_, options.link, options.connect_timeout, loop.shared_from_this(),
+                [this](absl::StatusOr<Dialled> dialled) { OnDialled(std::move(dialled)); });
+}
+
+void Route::OnDialled(absl::StatusOr<Dialled> dialled) {
+  dial_.reset();
+  absl::Status status = dialled.status();
+  if (status.ok()) {
+    const ChannelOptions& options = channel_.options();
+    passed_over_ = std::move(dialled->passed_over);
+    auto endpoint = std::make_unique<ClientEndpoint>(
+        channel_.loop(), std::move(dialled->link),
+        ClientEndpoint::Settings{options.queue_depth, options.liveness_timeout},
+        static_cast<Owner&>(*this));
+    status = endpoint->Start(options.greeting);
+    if (status.ok()) {
+      current_ = endpoints_.emplace_back(std::move(endpoint)).get();
+      return channel_.loop().SetTimer(timer_, After(state_since_, options.connect_timeout));
+    }
+  }
+  RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), status));
+  Pause();
+}
+
+void Route::OnReady() {
+  timer_.Stop();
+  state_ = State::kReady;
+  state_since_ = channel_.loop().clock().Now();
+  has_tried_ = true;
+  failure_ = absl::OkStatus();
+  channel_.OnRouteChanged();
+}
+
+void Route::OnRetired(const absl::Status& why) {
+  current_ = nullptr;
+  if (state_ == State::kClosed) return;
+  if (state_ == State::kConnecting) {
+    RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), why));
+  } else {
+    Log(LogLevel::kInfo, Cat(address_.ToString(), ": ", why.message()));
+    // A server that fell silent would only keep the waiting calls for a connect timeout more.
+    if (ConnectFailureOf(why) == ConnectFailure::kTimedOut) RecordFailure(why);
+    if (channel_.loop().clock().Now() > After(state_since_, backoff_)) backoff_ = {};
+  }
+  Pause();
+}
+
+void Route::RecordFailure(const absl::Status& why) {
+  has_tried_ = true;
+  failure_ = why;
+  // A refusal speaks of the moment when the try began. A timeout speaks of all the time until now.
+  const bool timed_out = ConnectFailureOf(why) == ConnectFailure::kTimedOut;
+  failed_in_epoch_ = timed_out ? channel_.NextEpoch() : tried_in_epoch_;
+}
+
+void Route::Pause() {
+  const ChannelOptions& options = channel_.options();
+  state_ = State::kPausing;
+  state_since_ = channel_.loop().clock().Now();
+  backoff_ = std::clamp(2 * backoff_, options.min_backoff, options.max_backoff);
+  hurried_ = false;
+  channel_.loop().SetTimer(timer_, state_since_ + Jittered(backoff_));
+  channel_.OnRouteChanged();
+}
+
+void Route::Hurry() {
+  if (state_ != State::kPausing || std::exchange(hurried_, true)) return;
+  const TimePoint soonest = state_since_ + Jittered(channel_.options().min_backoff);
+  channel_.loop().SetTimer(timer_, std::min(timer_.when(), soonest));
+}
+
+void Route::OnTimer() {
+  if (state_ == State::kPausing) return Connect();
+  current_->Abort(WithCause(
+      ConnectFailure::kTimedOut,
+      absl::DeadlineExceededError(Cat("the server did not answer the greeting within ",
+                                      absl::FormatDuration(channel_.options().connect_timeout)))));
+}
+
+void Route::Close() {
+  state_ = State::kClosed;
+  timer_.Stop();
+  dial_.reset();
+  for (const auto& endpoint : endpoints_) endpoint->Abort(absl::CancelledError("closed"));
+}
+
+void Route::OnGone(ClientEndpoint& endpoint) {
+  std::erase_if(endpoints_, [&](const auto& owned) { return owned.get() == &endpoint; });
+  channel_.OnEndpointGone();
+}
+
+ConnectionInfo Route::info() const {
+  return {.transport = current_->link_info().transport,
+          .peer = current_->link_info().peer,
+          .queue_depth = current_->queue_depth(),
+          .max_message_size = static_cast<int>(current_->max_message_size()),
+          .passed_over = passed_over_};
+}
+
+void Route::OnReply(OutgoingCall& call, Bytes message) {
+  static_cast<Call&>(call).CompleteWithReply(message);
+}
+
+void Route::OnError(OutgoingCall& call, absl::Status status) {
+  static_cast<Call&>(call).Complete(std::move(status));
+}
+
+void Route::OnLost(OutgoingCall& call, absl::Status why) {
+  channel_.OnLost(static_cast<Call&>(call), why);
+}
+
+void Route::OnRoom() { channel_.SendQueued(); }
+
+}  // namespace darpc::internal

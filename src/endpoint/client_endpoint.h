@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "darpc/internal/method.h"
+#include "src/endpoint/endpoint.h"
+#include "src/endpoint/tickets.h"
+
+namespace darpc::internal {
+
+class ClientEndpoint;
+
+// A call, as far as an Endpoint has to know it.
+struct OutgoingCall {
+  const Method* method = nullptr;
+  TimePoint deadline = kNever;
+
+  // While it is in flight.
+  ClientEndpoint* endpoint = nullptr;
+  Ticket ticket;
+};
+
+// The client's side of one connection: the handshake, the calls in flight, and the pings by which
+// it judges the server.
+class ClientEndpoint final : public Endpoint {
+ public:
+  // Each call that was sent and not withdrawn comes back through exactly one of the first three.
+  class Owner {
+   public:
+    virtual void OnReply(OutgoingCall& call, Bytes message) = 0;
+    virtual void OnError(OutgoingCall& call, absl::Status status) = 0;
+
+    // The connection ended, or the server turned the call away unseen as it left.
+    virtual void OnLost(OutgoingCall& call, absl::Status why) = 0;
+
+    virtual void OnReady() = 0;
+    virtual void OnRoom() = 0;
+
+    // It takes no more calls, or never will. Once, and before the calls that are lost by it.
+    virtual void OnRetired(const absl::Status& why) = 0;
+
+    // Once, last: the time to destroy it.
+    virtual void OnGone(ClientEndpoint& endpoint) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  struct Settings {
+    int queue_depth;
+    absl::Duration liveness_timeout;
+  };
+
+  ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
+
+  // After an error there are no calls to the Owner.
+  absl::Status Start(std::string_view greeting);
+
+  int queue_depth() const { return static_cast<int>(queue_depth_); }
+  size_t free_places() const { return queue_depth_ - tickets_.size(); }
+
+  // Only between `OnReady` and `OnRetired`. Puts the call in flight, and returns where its `size`
+  // bytes go; null if it must wait for `OnRoom`.
+  std::byte* TrySend(OutgoingCall& call, size_t size);
+
+  // Gives the call's place back, and tells the server. A reply that still comes is dropped.
+  void Withdraw(OutgoingCall& call);
+
+ private:
+  enum class State { kGreeting, kReady, kRetired };
+
+  absl::Status OnFrame(const Frame& frame) override;
+  void OnRoom() override;
+  void OnEnded(absl::Status why) override;
+
+  absl::Status OnWelcome(const Frame& frame);
+  absl::Status OnAnswer(const Frame& frame);
+  void OnFarewell(Ticket last_accepted, const absl::Status& why);
+  void Retire(const absl::Status& why);
+  void Lose(uint64_t after_generation, const absl::Status& why);
+  void WatchServer();
+  void CheckOnServer();
+
+  Owner& owner_;
+  const absl::Duration liveness_timeout_;
+  State state_ = State::kGreeting;
+  size_t queue_depth_;
+  Tickets<OutgoingCall> tickets_;
+
+  Timer watch_{[this] { CheckOnServer(); }};
+  uint64_t slots_at_last_check_ = 0;
+  int silent_checks_ = 0;
+};
+
+}  // namespace darpc::internal

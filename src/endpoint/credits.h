@@ -1,0 +1,49 @@
+#pragma once
+
+#include <utility>
+
+#include "src/base/limits.h"
+
+namespace darpc::internal {
+
+// One side's account of receive slots. A credit is the peer's promise of one posted slot.
+//
+// Two rules keep the sides from deadlock and from returning credits to each other without end: the
+// last credit is spent only on a slot that returns credit, and a slot is sent just for its credits
+// exactly when some are owed and the peer has at most one left.
+class Credits {
+ public:
+  explicit Credits(int peer_receive_slots) : most_(peer_receive_slots) {}
+
+  int available() const { return available_; }
+
+  // This side has posted more receive slots.
+  void Owe(int slots) { owed_ += slots; }
+
+  bool CanSend() const { return available_ > 1 || (available_ == 1 && owed_ > 0); }
+  bool MustSend() const { return owed_ > 0 && peer_has_ <= 1 && available_ > 0; }
+
+  // Pays for one slot, and returns the credits that go in its header.
+  int Spend() {
+    --available_;
+    peer_has_ += owed_;
+    return std::exchange(owed_, 0);
+  }
+
+  // Accounts for a slot that arrived with `returned` credits. False if the peer has sent it without
+  // a credit, or promises more slots than it has.
+  [[nodiscard]] bool Receive(int returned) {
+    if (peer_has_ == 0 || available_ + returned > most_) return false;
+    --peer_has_;
+    available_ += returned;
+    return true;
+  }
+
+ private:
+  int most_;
+  int available_ = kMinReceiveSlots;
+  int owed_ = 0;
+  int peer_has_ = kMinReceiveSlots;  // Counting those that are on their way, either direction.
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "src/endpoint/backlog.h"
+#include "src/endpoint/credits.h"
+#include "src/endpoint/wire.h"
+#include "src/loop/loop.h"
+#include "src/transport/seam/link.h"
+
+namespace darpc::internal {
+
+// What both sides of a connection do alike: pack frames into slots, unpack them, and keep account
+// of credits. Frames written in one round of the Loop share slots and one doorbell. It belongs to
+// the Loop's holder, and knows no transport.
+class Endpoint : private LinkObserver, private Flushable {
+ public:
+  const LinkInfo& link_info() const { return link_->info(); }
+  size_t max_message_size() const { return max_message_size_; }
+
+  // Sends what can be sent at once, then closes. `OnEnded` follows in a later round.
+  void Abort(absl::Status why);
+
+ protected:
+  Endpoint(Loop& loop, std::unique_ptr<Link> link);
+  ~Endpoint() = default;
+
+  absl::Status StartLink() { return link_->Start(*this); }
+
+  // An error is the peer's, and aborts the connection.
+  virtual absl::Status OnFrame(const Frame& frame) = 0;
+
+  // The backlog is empty, and slots are about to leave: the time to write what had to wait.
+  virtual void OnRoom() = 0;
+
+  // Once, last. The Endpoint may be destroyed in it.
+  virtual void OnEnded(absl::Status why) = 0;
+
+  // Starts a frame in a send slot, and returns where its payload goes. Null if it would have to
+  // wait. The payload must be at most MaxPayloadSize, and be written before the next call.
+  std::byte* TryWrite(const FrameHeader& header, size_t payload_size) {
+    std::byte* const at = TryClaim(payload_size);
+    return at != nullptr ? WriteFrameHeader(at, header, payload_size) : nullptr;
+  }
+
+  // The same, but it returns where the frame's header goes.
+  std::byte* TryClaim(size_t payload_size) {
+    FlushLater();
+    return backlog_.empty() ? Claim(FrameHeader::kSize + payload_size) : nullptr;
+  }
+
+  // Like `TryWrite`, with the backlog to fall back on.
+  std::byte* Write(const FrameHeader& header, size_t payload_size) {
+    std::byte* const payload = TryWrite(header, payload_size);
+    return payload != nullptr ? payload : backlog_.Push(header, payload_size);
+  }
+
+  // The payload of an error or close frame. A long message is cut to fit.
+  void WriteStatus(const FrameHeader& header, const absl::Status& status);
+  static absl::Status ReadStatus(Bytes payload);
+
+  static absl::Status ProtocolError(std::string_view what);
+  static absl::Status Unexpected(const Frame& frame);
+
+  void FlushLater() { loop_.FlushLater(*this); }
+  Loop& loop() const { return loop_; }
+  Link& link() const { return *link_; }
+  bool starved() const { return !credits_.CanSend() || link_was_full_; }
+  size_t backlog_frames() const { return backlog_.frames(); }
+  uint64_t slots_sent() const { return slots_sent_; }
+  uint64_t slots_received() const { return slots_received_; }
+
+ private:
+  void OnReceived(Bytes slot) override;
+  void OnWritable() override { FlushLater(); }
+  void OnClosed(absl::Status why) override;
+  void Flush() override;
+
+  absl::Status Unpack(Bytes slot);
+
+  std::byte* Claim(size_t size) {
+    if (room_.size() < size && !OpenSlot()) return nullptr;
+    return std::exchange(room_, room_.subspan(size)).data();
+  }
+  bool OpenSlot();
+  void SealSlot();
+
+  Loop& loop_;
+  const std::unique_ptr<Link> link_;
+  const size_t max_message_size_;
+  Credits credits_;
+  std::byte* open_slot_ = nullptr;
+  std::span<std::byte> room_;  // What is left of the open slot.
+  Backlog backlog_;
+  bool link_was_full_ = false;
+  bool aborted_ = false;
+  uint64_t slots_sent_ = 0;
+  uint64_t slots_flushed_ = 0;
+  uint64_t slots_received_ = 0;
+};
+
+}  // namespace darpc::internal

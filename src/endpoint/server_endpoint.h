@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "darpc/internal/method.h"
+#include "src/endpoint/endpoint.h"
+#include "src/endpoint/peer_clock.h"
+
+namespace darpc::internal {
+
+struct IncomingCall {
+  Ticket ticket;
+  MethodId method = {};
+  TimePoint deadline = kNever;  // On this side's clock.
+  Bytes message;                // Valid during `OnRequest`.
+};
+
+// The server's side of one connection: the handshake, which requests get in, and the ways to part.
+class ServerEndpoint final : public Endpoint {
+ public:
+  class Owner {
+   public:
+    // An error rejects the client.
+    virtual absl::Status OnHello(std::string_view greeting) = 0;
+
+    // Each request must be answered once, with `Reply` or `Fail`, even after `OnGone`.
+    virtual void OnRequest(const IncomingCall& call) = 0;
+    virtual void OnCancel(Ticket ticket) = 0;
+
+    // No answer will reach the client any more. Once.
+    virtual void OnClosing(const absl::Status& why) = 0;
+
+    // The Link has closed. Once, last; the Endpoint may be destroyed in it.
+    virtual void OnGone() = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  struct Settings {
+    int queue_depth;
+    int max_unfinished_calls;
+    absl::Duration handshake_timeout;
+    absl::Duration probe_interval;
+  };
+
+  enum class Ran : bool { kNo, kMaybe };
+
+  ServerEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
+
+  // After an error there are no calls to the Owner.
+  absl::Status Start();
+
+  // Returns where the `size` bytes go, or null if nobody would read them.
+  std::byte* Reply(Ticket ticket, size_t size);
+  void Fail(Ticket ticket, const absl::Status& status, Ran ran);
+
+  size_t unanswered() const { return unanswered_; }
+
+  // Lets no more requests in, without telling the client.
+  void StopAccepting() { accepting_ = false; }
+
+  // Tells the client which requests got in, and closes once those are answered.
+  void GoAway();
+
+  // Tells the client `why`, and gives it a moment to hang up first, so that it has read all that
+  // was sent.
+  void Close(const absl::Status& why);
+
+ private:
+  enum class State { kGreeting, kServing, kDraining, kClosing };
+
+  absl::Status OnFrame(const Frame& frame) override;
+  void OnRoom() override;
+  void OnEnded(absl::Status why) override;
+
+  absl::Status OnHello(const Frame& frame);
+  absl::Status OnRequest(const Frame& frame);
+  absl::Status Admit(const IncomingCall& call, bool expired);
+  void OnTimer();
+  void SetTimer(absl::Duration delay);
+
+  Owner& owner_;
+  const Settings settings_;
+  State state_ = State::kGreeting;
+  bool accepting_ = true;
+  Ticket last_accepted_;
+  size_t unanswered_ = 0;
+  PeerClock peer_clock_;
+  Timer timer_{[this] { OnTimer(); }};
+  uint64_t slots_at_last_probe_ = 0;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "src/endpoint/wire.h"
+
+namespace darpc::internal {
+
+// The calls in flight on one connection. A ticket is never issued twice, so a reply that comes
+// after its call has ended finds nothing. Memory follows the most calls that were ever in flight.
+template <typename Call>
+class Tickets {
+ public:
+  size_t size() const { return entries_.size() - vacant_.size(); }
+  uint64_t last_generation() const { return last_generation_; }
+
+  // The caller keeps `size()` within kMaxQueueDepth.
+  Ticket Issue(Call& call) {
+    if (vacant_.empty()) {
+      vacant_.push_back(static_cast<uint16_t>(entries_.size()));
+      entries_.emplace_back();
+    }
+    const Ticket ticket(vacant_.back(), ++last_generation_);
+    vacant_.pop_back();
+    entries_[ticket.index()] = {ticket, &call};
+    return ticket;
+  }
+
+  // Takes any value that a peer may send. Null unless the ticket is live.
+  Call* Redeem(Ticket ticket) {
+    if (ticket.index() >= entries_.size()) return nullptr;
+    Entry& entry = entries_[ticket.index()];
+    if (entry.call == nullptr || entry.ticket != ticket) return nullptr;
+    vacant_.push_back(ticket.index());
+    return std::exchange(entry.call, nullptr);
+  }
+
+  // Redeems every ticket of a generation above `generation`.
+  std::vector<Call*> RedeemAfter(uint64_t generation) {
+    std::vector<Call*> calls;
+    for (const Entry& entry : entries_) {
+      if (entry.call != nullptr && entry.ticket.generation() > generation) {
+        calls.push_back(Redeem(entry.ticket));
+      }
+    }
+    return calls;
+  }
+
+ private:
+  struct Entry {
+    Ticket ticket;
+    Call* call = nullptr;
+  };
+
+  std::vector<Entry> entries_;
+  std::vector<uint16_t> vacant_;
+  uint64_t last_generation_ = 0;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,50 @@
+#include "src/loop/keeper.h"
+
+#include <algorithm>
+
+#include "src/base/thread.h"
+
+namespace darpc::internal {
+namespace {
+
+// A Loop that callers have left is taken over within twice the current doze.
+constexpr Duration kShortestDoze = std::chrono::milliseconds(1);
+constexpr Duration kLongestDoze = std::chrono::milliseconds(16);
+
+}  // namespace
+
+absl::Status Keeper::Start(std::shared_ptr<Loop> loop) {
+  return StartDetachedThread("darpc-client", [loop = std::move(loop)] { Keeper(loop).Run(); });
+}
+
+void Keeper::Run() {
+  for (;;) {
+    const bool needed = loop_->baton_.TakeKeeperCall() || loop_->baton_.untouched_since_keeper();
+    if (!needed || !loop_->TryTake()) DozeUntilNeeded();
+    Serve();
+  }
+}
+
+// Returns as the holder.
+void Keeper::DozeUntilNeeded() {
+  for (Duration doze = kShortestDoze;; doze = std::min(2 * doze, kLongestDoze)) {
+    const uint64_t ticks = loop_->ticks_.load(std::memory_order_relaxed);
+    SleepOn(loop_->baton_.keeper_bell(), -1, SystemClock().Now() + doze);
+    const bool deserted = loop_->ticks_.load(std::memory_order_relaxed) == ticks;
+    if ((loop_->baton_.TakeKeeperCall() || deserted) && loop_->TryTake()) return;
+  }
+}
+
+// Does what is pending, lets go, and sleeps until there may be more.
+void Keeper::Serve() {
+  Loop& loop = *loop_;
+  loop.Step();
+  if (loop.urgent()) loop.Drive([&] { return !loop.urgent(); }, kNever, Loop::WhenIdle::kReturn);
+
+  const TimePoint wake_up = loop.Arm() ? loop.timers_.next() : TimePoint::min();
+  Loop::current_ = nullptr;
+  loop.baton_.DropForKeeperSleep();
+  SleepOn(loop.baton_.keeper_bell(), loop.epoll_.get(), wake_up);
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "darpc/options.h"
+#include "src/base/clock.h"
+#include "src/base/list.h"
+#include "src/base/timer.h"
+#include "src/loop/baton.h"
+#include "src/transport/seam/cluster.h"
+
+namespace darpc::internal {
+
+// Something with output that should leave once the current round is over.
+class Flushable : public ListNode {
+ public:
+  virtual void Flush() = 0;
+
+ protected:
+  ~Flushable() = default;
+};
+
+// One core's event loop. A round takes the inbox, polls each Cluster, runs the ready queue, and
+// flushes what all of that produced.
+//
+// A Loop has one holder at a time. Only the holder touches its endpoints, links and timers;
+// everyone else posts. A holder may also take another Loop that is free, but never waits for one.
+class Loop final : public Host, public std::enable_shared_from_this<Loop> {
+ public:
+  enum class Kind {
+    kDedicated,  // One thread takes it and keeps it.
+    kShared,     // Callers take it in turn, and a Keeper steps in when none does.
+  };
+
+  static absl::StatusOr<std::shared_ptr<Loop>> Create(Kind kind, const PollOptions& options,
+                                                      const Clock& clock = SystemClock());
+
+  // The Loop that this thread took last, or null. A thread that holds one must not block.
+  static Loop* Current() { return current_; }
+
+  // Holds a Loop for a scope, if it is free or this thread holds it already.
+  class Hold {
+   public:
+    explicit Hold(Loop& loop)
+        : loop_(loop), nested_(loop.IsHeldByThisThread()), taken_(!nested_ && loop.TryTake()) {}
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold() {
+      if (taken_) loop_.Release();
+    }
+    explicit operator bool() const { return nested_ || taken_; }
+
+   private:
+    Loop& loop_;
+    const bool nested_;
+    const bool taken_;
+  };
+
+  // For any thread.
+
+  Kind kind() const { return kind_; }
+  const Clock& clock() const { return clock_; }
+
+  bool IsHeldByThisThread() const {
+    const Loop* held = current_;
+    while (held != nullptr && held != this) held = held->outer_;
+    return held != nullptr;
+  }
+
+  bool Post(Task&& task) override { return baton_.Post(std::move(task)); }
+
+  // Runs `task` as the holder: now if this thread can be that, else by posting it.
+  template <typename Code>
+  void Run(Code&& task) {
+    if (const Hold hold(*this); hold) {
+      task();
+    } else {
+      Post(std::forward<Code>(task));
+    }
+  }
+
+  // Blocks until `done`, which the Loop's work brings about, and polls meanwhile if nobody else
+  // does. False if `deadline` comes first. The thread must hold no Loop.
+  bool Await(Condition done, TimePoint deadline);
+
+  // Holds a dedicated Loop on this thread until `finished`, then shuts it down: later posts are
+  // refused, and those that came before still run.
+  void RunDedicated(absl::FunctionRef<bool()> finished);
+
+  // For the holder.
+
+  absl::Status Attach(std::shared_ptr<Cluster> cluster) override;
+  void Detach(Cluster& cluster) override;
+
+  void SetTimer(Timer& timer, TimePoint when) { timer.Set(timers_, when); }
+
+  // Queues the application's code for a moment when no Endpoint is on the stack.
+  void Schedule(Task task) { ready_.push_back(std::move(task)); }
+
+  void FlushLater(Flushable& output) {
+    if (!output.linked()) unflushed_.PushBack(output);
+  }
+
+  // Counts what the application awaits without polling for it, such as calls with callbacks.
+  void AddAwaited(int change) { awaited_ += change; }
+
+  // A time by which all that had arrived was seen in an earlier round, give or take the budget.
+  TimePoint quiet_since() const { return previous_tick_; }
+
+  // One round, and then the timers. False if there was nothing to do.
+  bool Step();
+
+ private:
+  friend class Keeper;
+
+  enum class WhenIdle { kSleep, kReturn };
+
+  Loop(Kind kind, const PollOptions& options, const Clock& clock, Fd epoll, Bell holder_bell,
+       std::optional<Bell> keeper_bell);
+
+  bool TryTake() {
+    if (!baton_.TryTake()) return false;
+    outer_ = std::exchange(current_, this);
+    if (baton_.has_mail()) ReadMail();  // It may hold this thread's own earlier calls.
+    return true;
+  }
+
+  void Release();
+  bool Drive(Condition done, TimePoint deadline, WhenIdle when_idle);
+  bool Poll();
+  bool Tick();
+  void ReadMail();
+  void RunReady();
+  void Flush();
+  bool Arm();
+  void NoteWakeUp();
+  bool urgent() const { return awaited_ > 0 || !ready_.empty(); }
+
+  static inline thread_local Loop* current_ = nullptr;
+
+  const Kind kind_;
+  const Duration spin_limit_;
+  const int poll_batch_;
+  const Clock& clock_;
+  const Fd epoll_;  // The Clusters' descriptors.
+  Baton baton_;
+
+  alignas(64) Loop* outer_ = nullptr;  // What the holder held when it took this one.
+  std::vector<std::shared_ptr<Cluster>> clusters_;
+  TimerQueue timers_;
+  List<Flushable> unflushed_;
+  std::vector<Task> mail_;
+  std::vector<Task> ready_;
+  std::vector<Task> running_;
+  int awaited_ = 0;
+  unsigned looks_ = 0;
+  bool unannounced_ = false;  // Work was done that a parked thread may be waiting for.
+  TimePoint last_tick_;
+  TimePoint previous_tick_;
+  std::atomic<uint64_t> ticks_ = 0;  // Shows the Keeper that somebody polls.
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "darpc/service.h"
+
+namespace darpc::internal {
+
+struct BoundMethod {
+  Service* service;
+  const Handler* handler;
+  size_t index;  // From zero, over the whole table.
+
+  std::string_view name() const { return handler->method->name; }
+};
+
+// The methods of a server's services. It never changes, so every core reads the same one.
+class MethodTable {
+ public:
+  static absl::StatusOr<MethodTable> Build(const std::vector<Service*>& services);
+
+  size_t size() const { return methods_.size(); }
+
+  const BoundMethod* Find(MethodId id) const {
+    const auto found = methods_.find(id);
+    return found != methods_.end() ? &found->second : nullptr;
+  }
+
+ private:
+  // The ids are hashes already.
+  struct AsItIs {
+    size_t operator()(MethodId id) const { return static_cast<size_t>(id); }
+  };
+
+  absl::flat_hash_map<MethodId, BoundMethod, AsItIs> methods_;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "darpc/connection.h"
+#include "src/endpoint/server_endpoint.h"
+#include "src/server/exchange.h"
+
+namespace darpc::internal {
+
+class Worker;
+
+// One connection on the server: runs its hooks and handlers, and keeps its deferred calls. It ends
+// when its Link has closed and its last handler has answered.
+class Session final : public Connection, private ServerEndpoint::Owner {
+ public:
+  Session(Worker& worker, uint64_t id, std::unique_ptr<Link> link);
+
+  ServerEndpoint& endpoint() { return endpoint_; }
+  Loop& loop() const;
+
+  void OnDeferredAnswer(Exchange& exchange, const absl::Status& status);
+
+  // The method of some call that awaits its deferred answer. Empty if none does.
+  std::string_view AnyDeferredMethod() const;
+
+  uint64_t id() const override { return id_; }
+  const Peer& peer() const override { return endpoint_.link_info().peer; }
+  Transport transport() const override { return endpoint_.link_info().transport; }
+  std::optional<uint32_t> queue_pair_number() const override {
+    return endpoint_.link_info().queue_pair_number;
+  }
+  std::string_view greeting() const override { return greeting_; }
+  int core() const override;
+  void Close(absl::Status reason) override;
+
+ private:
+  absl::Status OnHello(std::string_view greeting) override;
+  void OnRequest(const IncomingCall& call) override;
+  void OnCancel(Ticket ticket) override;
+  void OnClosing(const absl::Status& why) override;
+  void OnGone() override;
+
+  void Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status);
+  void EndIfDone();
+
+  Worker& worker_;
+  const uint64_t id_;
+  ServerEndpoint endpoint_;
+  std::string greeting_;
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Exchange>> deferred_;  // By ticket.
+  bool opened_ = false;
+  bool gone_ = false;
+  absl::Status close_reason_;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+#include "src/base/address.h"
+#include "src/transport/seam/driver.h"
+
+namespace darpc::internal {
+
+struct Dialled {
+  std::unique_ptr<Link> link;
+  std::string passed_over;  // Why each earlier candidate was not taken.
+};
+
+// One try to get a Link to an address: looks the name up afresh, then goes through the transports
+// that the address allows, fastest first. It belongs to the holder of `host`, and destroying it
+// gives up.
+class Dial {
+ public:
+  // Runs once, in a posted task, within the timeout. It may destroy the Dial.
+  using Done = absl::AnyInvocable<void(absl::StatusOr<Dialled>)>;
+
+  Dial(const Address& address, const LinkOptions& options, absl::Duration timeout,
+       std::shared_ptr<Host> host, Done done);
+  Dial(const Dial&) = delete;
+  Dial& operator=(const Dial&) = delete;
+  ~Dial();
+
+ private:
+  class Progress;
+
+  const std::shared_ptr<Done> done_;
+  const std::shared_ptr<Progress> progress_;
+};
+
+}  // namespace darpc::internal

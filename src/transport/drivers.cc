@@ -1,0 +1,16 @@
+#include "src/transport/drivers.h"
+
+#include "src/transport/shm/shm.h"
+#include "src/transport/verbs/verbs.h"
+
+namespace darpc::internal {
+
+std::span<const Driver> Drivers() {
+  static constexpr Driver kDrivers[] = {
+      {Transport::kShm, shm::Listen, shm::Connect},
+      {Transport::kRdma, verbs::Listen, verbs::Connect},
+  };
+  return kDrivers;
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "src/transport/seam/driver.h"
+
+namespace darpc::internal {
+
+// Every transport, fastest first.
+std::span<const Driver> Drivers();
+
+}  // namespace darpc::internal

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "src/base/address.h"
+#include "src/transport/seam/driver.h"
+
+namespace darpc::internal {
+
+// A server's listeners: on one port, for each of its host's addresses and each transport that can
+// serve it. For the manager's thread.
+struct Listeners {
+  // `hosts` is what the address's host resolved to.
+  static absl::StatusOr<Listeners> Open(const Address& address,
+                                        const std::vector<SocketAddress>& hosts,
+                                        const ListenSettings& settings);
+
+  uint16_t port = 0;
+  std::vector<Transport> transports;
+  std::vector<std::unique_ptr<Listener>> open;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,58 @@
+// The polling half of the seam between a Loop and a transport.
+#pragma once
+
+#include <memory>
+
+#include "absl/status/status.h"
+#include "src/base/task.h"
+
+namespace darpc::internal {
+
+class Cluster;
+
+// A Loop, as a transport sees it.
+class Host {
+ public:
+  // From any thread: has the Loop's holder run `task`, after those posted before. False, with
+  // `task` left as it was, if the Loop has shut down.
+  virtual bool Post(Task&& task) = 0;
+
+  // From a posted task: starts and stops the polling of a Cluster.
+  virtual absl::Status Attach(std::shared_ptr<Cluster> cluster) = 0;
+  virtual void Detach(Cluster& cluster) = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+// What the Links of one device share on one Loop. It outlives them. It is made on the manager's
+// thread, and from then on belongs to the Loop's holder.
+class Cluster : public std::enable_shared_from_this<Cluster> {
+ public:
+  virtual ~Cluster() = default;
+
+  // Reports up to about `budget` events to Links' observers, which are called from nowhere else.
+  // Returns how many there were. Costs by the links that are active, not those that are open.
+  virtual int Poll(int budget) = 0;
+
+  // Makes the next event turn `fd()` readable. False if there is work already, so that the Loop
+  // must not sleep.
+  virtual bool Arm() = 0;
+  virtual int fd() const = 0;
+
+  const std::shared_ptr<Host>& host() const { return host_; }
+
+ protected:
+  explicit Cluster(std::shared_ptr<Host> host) : host_(std::move(host)) {}
+
+  // The Loop polls a Cluster only while it has users. Add the first from a posted task.
+  absl::Status AddUser();
+  void RemoveUser();
+
+ private:
+  const std::shared_ptr<Host> host_;
+  int users_ = 0;
+  bool attached_ = false;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,88 @@
+// The data half of the seam between an Endpoint and a transport.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "darpc/transport.h"
+#include "src/base/bytes.h"
+
+namespace darpc::internal {
+
+enum class Side { kClient, kServer };
+
+// Why a Link closes when its peer has closed, or died.
+inline absl::Status PeerClosed() {
+  return absl::UnavailableError("the peer closed the connection");
+}
+
+struct LinkInfo {
+  Transport transport = Transport::kShm;
+  Peer peer;
+  std::optional<uint32_t> queue_pair_number;
+  size_t slot_size = 0;        // The most that either side sends in one slot.
+  int peer_receive_slots = 0;  // The most credits that the peer can give.
+};
+
+class LinkObserver {
+ public:
+  // `slot` is valid during the call, and the peer cannot change it.
+  virtual void OnReceived(Bytes slot) = 0;
+
+  // `Reserve` came back empty, and may now succeed.
+  virtual void OnWritable() = 0;
+
+  // Once, last. The observer may destroy the Link from here on.
+  virtual void OnClosed(absl::Status why) = 0;
+
+ protected:
+  ~LinkObserver() = default;
+};
+
+// Moves slots for one connection, reliably and in order, and knows nothing of calls. It belongs to
+// its Loop's holder and never blocks. Once started, it may be destroyed only after `OnClosed`.
+class Link {
+ public:
+  virtual ~Link() = default;
+
+  const LinkInfo& info() const { return info_; }
+
+  // From a posted task. Posts the first kMinReceiveSlots receive slots. After an error the Link
+  // counts as never started.
+  virtual absl::Status Start(LinkObserver& observer) = 0;
+
+  // The next send slot, of `info().slot_size` bytes, for writing only. The caller must hold a
+  // credit. Empty if there is none; try again after `Flush` or `OnWritable`.
+  virtual std::span<std::byte> Reserve() = 0;
+
+  // Queues the start of the reserved slot for sending.
+  virtual void Commit(size_t bytes) = 0;
+
+  // Sends all that is committed, with one doorbell. No slot may be reserved at the time.
+  virtual void Flush() = 0;
+
+  // Posts again the receive slots that `OnReceived` is done with, and returns how many it posted:
+  // each is a credit for the peer.
+  virtual int Replenish() = 0;
+
+  // Asks that `Replenish` post more slots than before, if the pool and the queue depth allow.
+  virtual void Grow() {}
+
+  // Checks that the peer's host is there, without its process taking part. Closes if it is not.
+  virtual void Probe() {}
+
+  // Stops sending, delivers what has already arrived, then reports `why`. The first call counts.
+  virtual void Close(absl::Status why) = 0;
+
+ protected:
+  explicit Link(LinkInfo info) : info_(std::move(info)) {}
+
+ private:
+  const LinkInfo info_;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,44 @@
+// The first bytes that each side sends, before a Link exists: rdma_cm's private data on verbs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "darpc/options.h"
+#include "src/base/bytes.h"
+#include "src/transport/seam/link.h"
+
+namespace darpc::internal {
+
+// The smallest limit on private data with a refusal: InfiniBand's.
+inline constexpr size_t kMaxPreambleSize = 148;
+
+// One byte that the peer may read to see that this host is there. Verbs only.
+struct Beacon {
+  uint64_t address = 0;
+  uint32_t key = 0;
+};
+
+struct Preamble {
+  int slot_size = 0;
+  int receive_slots = 0;
+  Beacon beacon = {};
+};
+
+std::vector<std::byte> EncodePreamble(const Preamble& preamble);
+
+// What a server sends instead, to turn a client away.
+std::vector<std::byte> EncodeRefusal(const absl::Status& why);
+
+// Takes either, with any padding after it. A refusal comes back as its status.
+absl::StatusOr<Preamble> DecodePreamble(Bytes bytes);
+
+// Whether `bytes` come from darpc at all, in any version.
+bool IsPreamble(Bytes bytes);
+
+// What holds for a connection between this side and the sender of `theirs`.
+LinkInfo Agree(Transport transport, Peer peer, const LinkOptions& ours, const Preamble& theirs);
+
+}  // namespace darpc::internal

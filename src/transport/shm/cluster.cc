@@ -1,0 +1,124 @@
+#include "src/transport/shm/cluster.h"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <span>
+
+#include "src/base/errors.h"
+#include "src/base/weak_set.h"
+#include "src/transport/shm/link.h"
+
+namespace darpc::internal::shm {
+namespace {
+
+// A Link cools down after this many rounds without traffic.
+constexpr int kHotRounds = 256;
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<ShmCluster>> ShmCluster::For(const std::shared_ptr<Host>& host) {
+  thread_local WeakSet<ShmCluster> clusters;
+  if (auto cluster = clusters.Find([&](const ShmCluster& c) { return c.host() == host; })) {
+    return cluster;
+  }
+  absl::StatusOr<Fd> epoll = CreateEpoll();
+  DARPC_RETURN_IF_ERROR(epoll.status());
+  return clusters.Add(std::shared_ptr<ShmCluster>(new ShmCluster(host, *std::move(epoll))));
+}
+
+int ShmCluster::Poll(int budget) {
+  if (std::exchange(armed_, false)) AnswerDoorbells();
+  if (hot_.size() < links_.size()) Sweep(next_sweep_);
+
+  int events = 0;
+  for (size_t i = 0; i < hot_.size();) {  // An observer may heat other Links.
+    ShmLink& link = *hot_[i];
+    const int received = link.Deliver(budget);
+    events += received;
+    link.polling.rounds_left = received > 0 ? kHotRounds : link.polling.rounds_left - 1;
+    if (link.polling.rounds_left > 0 && !link.closing()) {
+      ++i;
+      continue;
+    }
+    if (link.closing()) events += link.Deliver(link.receive_slots());
+    link.polling.rounds_left = 0;
+    hot_[i] = hot_.back();
+    hot_.pop_back();
+    if (link.closing()) {
+      Remove(link);
+      ++events;
+    }
+  }
+  // The longer the rounds, the more of the cold Links each has to look at.
+  next_sweep_ = 1 + events;
+  return events;
+}
+
+void ShmCluster::Sweep(int count) {
+  for (size_t left = std::min<size_t>(count, links_.size()); left > 0; --left) {
+    if (++sweep_position_ >= links_.size()) sweep_position_ = 0;
+    ShmLink& link = *links_[sweep_position_];
+    if (link.HasArrival()) Heat(link);
+  }
+}
+
+void ShmCluster::Heat(ShmLink& link) {
+  if (std::exchange(link.polling.rounds_left, kHotRounds) == 0) hot_.push_back(&link);
+  if (link.linked()) return;
+  awake_.PushBack(link);
+  link.WakeUp();
+}
+
+bool ShmCluster::Arm() {
+  if (std::ranges::any_of(hot_, &ShmLink::closing)) return false;
+  while (!awake_.empty()) {
+    ShmLink& link = awake_.PopFront();
+    link.FallAsleep();
+    if (link.HasArrival()) {
+      Heat(link);
+      return false;
+    }
+  }
+  for (ShmLink* link : hot_) link->polling.rounds_left = 0;
+  hot_.clear();
+  armed_ = true;
+  return true;
+}
+
+void ShmCluster::AnswerDoorbells() {
+  std::array<epoll_event, 64> events;
+  const int count = epoll_wait(doorbells_.get(), events.data(), events.size(), 0);
+  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+    ShmLink& link = *static_cast<ShmLink*>(event.data.ptr);
+    Heat(link);
+    link.AnswerDoorbell();
+  }
+}
+
+absl::Status ShmCluster::Add(ShmLink& link) {
+  DARPC_RETURN_IF_ERROR(AddUser());
+  epoll_event event = {.events = EPOLLIN, .data = {.ptr = &link}};
+  if (epoll_ctl(doorbells_.get(), EPOLL_CTL_ADD, link.socket().get(), &event) != 0) {
+    const int error = errno;
+    RemoveUser();
+    return SystemError("cannot watch a socket", error);
+  }
+  link.polling.index = links_.size();
+  links_.push_back(&link);
+  Heat(link);
+  return absl::OkStatus();
+}
+
+void ShmCluster::Remove(ShmLink& link) {
+  epoll_ctl(doorbells_.get(), EPOLL_CTL_DEL, link.socket().get(), nullptr);
+  links_.back()->polling.index = link.polling.index;
+  links_[link.polling.index] = links_.back();
+  links_.pop_back();
+  link.Unlink();
+  link.OnRemoved();
+  RemoveUser();
+}
+
+}  // namespace darpc::internal::shm

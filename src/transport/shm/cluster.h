@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "src/base/fd.h"
+#include "src/base/limits.h"
+#include "src/base/list.h"
+#include "src/transport/seam/cluster.h"
+
+namespace darpc::internal::shm {
+
+class ShmLink;
+
+// The shm Links of one Loop. Those with recent traffic are hot, and polled in every round. The rest
+// are found by their doorbells when the Loop has slept, and otherwise by a sweep that looks at a
+// few in each round, so that a busy Loop makes no system call.
+class ShmCluster final : public Cluster {
+ public:
+  // On the manager's thread.
+  static absl::StatusOr<std::shared_ptr<ShmCluster>> For(const std::shared_ptr<Host>& host);
+
+  int Poll(int budget) override;
+  bool Arm() override;
+  int fd() const override { return doorbells_.get(); }
+
+  absl::Status Add(ShmLink& link);
+  void Heat(ShmLink& link);
+
+  // Where a slot is copied, out of the peer's reach, before it is parsed.
+  std::byte* scratch() { return scratch_.data(); }
+
+ private:
+  ShmCluster(std::shared_ptr<Host> host, Fd doorbells)
+      : Cluster(std::move(host)), doorbells_(std::move(doorbells)) {}
+
+  void AnswerDoorbells();
+  void Sweep(int count);
+  void Remove(ShmLink& link);
+
+  const Fd doorbells_;  // An epoll set of the Links' sockets.
+  std::vector<ShmLink*> links_;
+  std::vector<ShmLink*> hot_;
+  List<ShmLink> awake_;  // Those whose peers would not ring.
+  size_t sweep_position_ = 0;
+  int next_sweep_ = 1;
+  bool armed_ = false;
+  alignas(64) std::array<std::byte, kMaxSlotSize> scratch_;
+};
+
+}  // namespace darpc::internal::shm

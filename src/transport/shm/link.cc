@@ -1,0 +1,106 @@
+#include "src/transport/shm/link.h"
+
+#include <cstring>
+
+#include "src/base/errors.h"
+#include "src/transport/shm/socket.h"
+
+namespace darpc::internal::shm {
+namespace {
+
+template <typename Cursor>
+Cursor RingTowards(Side reader, const Mapping& memory, const Layout& layout) {
+  if (reader == Side::kServer) return Cursor(memory.data(), layout.to_server);
+  return Cursor(memory.data() + layout.to_server.bytes(), layout.to_client);
+}
+
+Side Opposite(Side side) { return side == Side::kClient ? Side::kServer : Side::kClient; }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ShmLink>> ShmLink::Create(LinkInfo info, Side side, Fd& socket,
+                                                         const Fd& region, const Layout& layout,
+                                                         const std::shared_ptr<Host>& host) {
+  absl::StatusOr<std::shared_ptr<ShmCluster>> cluster = ShmCluster::For(host);
+  DARPC_RETURN_IF_ERROR(cluster.status());
+  absl::StatusOr<Mapping> memory = MapRegion(region, layout);
+  DARPC_RETURN_IF_ERROR(memory.status());
+  Managed<Resources> resources(new Resources(*std::move(memory), host));
+  DARPC_RETURN_IF_ERROR(resources->hang_up.Start(socket.get(), Watch::For::kHangUp));
+  resources->socket = std::move(socket);
+  return std::unique_ptr<ShmLink>(
+      new ShmLink(std::move(info), side, layout, *std::move(cluster), std::move(resources)));
+}
+
+ShmLink::ShmLink(LinkInfo info, Side side, const Layout& layout,
+                 std::shared_ptr<ShmCluster> cluster, Managed<Resources> resources)
+    : Link(std::move(info)),
+      cluster_(std::move(cluster)),
+      resources_(std::move(resources)),
+      reader_(RingTowards<RingReader>(side, resources_->memory, layout)),
+      writer_(RingTowards<RingWriter>(Opposite(side), resources_->memory, layout)),
+      receive_slots_(
+          static_cast<int>((side == Side::kServer ? layout.to_server : layout.to_client).slots)),
+      unannounced_(receive_slots_ - kMinReceiveSlots) {}
+
+absl::Status ShmLink::Start(LinkObserver& observer) {
+  DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
+  observer_ = &observer;
+  resources_->tether.Tie(*this);
+  return absl::OkStatus();
+}
+
+std::span<std::byte> ShmLink::Reserve() {
+  if (closing()) return {};
+  return {writer_.data(), info().slot_size};
+}
+
+void ShmLink::Commit(size_t bytes) {
+  writer_.Publish(bytes);
+  unflushed_ = true;
+}
+
+void ShmLink::Flush() {
+  if (!std::exchange(unflushed_, false)) return;
+  if (writer_.TakeWakeUpDuty()) RingDoorbell(socket());
+  cluster_->Heat(*this);  // An answer is likely.
+}
+
+int ShmLink::Deliver(int budget) {
+  int delivered = 0;
+  for (; delivered < budget; ++delivered) {
+    const std::optional<size_t> length = reader_.Peek();
+    if (!length.has_value()) break;
+    if (*length > info().slot_size) [[unlikely]] {
+      Close(absl::InternalError(Cat("protocol error: a slot claims ", *length, " bytes")));
+      break;
+    }
+    std::memcpy(cluster_->scratch(), reader_.data(), *length);
+    reader_.Advance();
+    ++unannounced_;
+    observer_->OnReceived({cluster_->scratch(), *length});
+  }
+  return delivered;
+}
+
+void ShmLink::AnswerDoorbell() {
+  if (!ClearDoorbell(socket())) Close(PeerClosed());
+}
+
+void ShmLink::Resources::OnHangUp() {
+  hang_up.Stop();
+  tether.Cut(PeerClosed());
+}
+
+void ShmLink::Close(absl::Status why) {
+  if (closing()) return;
+  closing_ = std::move(why);
+  cluster_->Heat(*this);
+}
+
+void ShmLink::OnRemoved() {
+  resources_->tether.Untie();
+  observer_->OnClosed(closing_);
+}
+
+}  // namespace darpc::internal::shm

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+
+#include "src/base/fd.h"
+#include "src/base/list.h"
+#include "src/base/manager.h"
+#include "src/base/mapping.h"
+#include "src/transport/seam/driver.h"
+#include "src/transport/seam/tether.h"
+#include "src/transport/shm/cluster.h"
+#include "src/transport/shm/region.h"
+#include "src/transport/shm/ring.h"
+
+namespace darpc::internal::shm {
+
+// The data path of one pair of rings.
+class ShmLink final : public Link, public ListNode {
+ public:
+  // On the manager's thread. Takes `socket` only on success.
+  static absl::StatusOr<std::unique_ptr<ShmLink>> Create(LinkInfo info, Side side, Fd& socket,
+                                                         const Fd& region, const Layout& layout,
+                                                         const std::shared_ptr<Host>& host);
+
+  const Fd& socket() const { return resources_->socket; }
+
+  absl::Status Start(LinkObserver& observer) override;
+  std::span<std::byte> Reserve() override;
+  void Commit(size_t bytes) override;
+  void Flush() override;
+  int Replenish() override { return std::exchange(unannounced_, 0); }
+  void Close(absl::Status why) override;
+
+  // For the Cluster.
+
+  struct {
+    size_t index = 0;
+    int rounds_left = 0;  // Zero when cold.
+  } polling;
+
+  int receive_slots() const { return receive_slots_; }
+  bool closing() const { return !closing_.ok(); }
+  bool HasArrival() const { return reader_.Peek().has_value(); }
+  void FallAsleep() const { reader_.FallAsleep(); }
+  void WakeUp() const { reader_.WakeUp(); }
+  void AnswerDoorbell();
+
+  // Hands up to `budget` slots to the observer, and returns how many.
+  int Deliver(int budget);
+  void OnRemoved();
+
+ private:
+  // The manager watches the socket, since a busy Loop looks at no descriptor.
+  struct Resources {
+    Resources(Mapping rings, std::shared_ptr<Host> host)
+        : memory(std::move(rings)), tether(std::move(host)) {}
+    void OnHangUp();
+
+    const Mapping memory;
+    const Tether tether;
+    Fd socket;
+    Watch hang_up{[this] { OnHangUp(); }};
+  };
+
+  ShmLink(LinkInfo info, Side side, const Layout& layout, std::shared_ptr<ShmCluster> cluster,
+          Managed<Resources> resources);
+
+  const std::shared_ptr<ShmCluster> cluster_;
+  const Managed<Resources> resources_;
+  RingReader reader_;
+  RingWriter writer_;
+  const int receive_slots_;
+  int unannounced_;  // Free receive slots that are not yet credits.
+  bool unflushed_ = false;
+  LinkObserver* observer_ = nullptr;
+  absl::Status closing_;
+};
+
+}  // namespace darpc::internal::shm

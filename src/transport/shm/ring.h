@@ -1,0 +1,100 @@
+// One direction of a shm connection: slots in shared memory, with one writer and one reader.
+//
+// Each slot starts with a word that holds its length and the lap in which it was written, so the
+// reader polls the very cache line that carries the data. There is no shared head or tail: credits
+// keep the writer from overtaking the reader. Either side must expect the other to write anything
+// anywhere at any time.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "src/base/limits.h"
+
+namespace darpc::internal::shm {
+
+struct RingShape {
+  // Two cache lines, as processors fetch them in pairs.
+  static constexpr size_t kFlagSize = 128;
+  static constexpr size_t kWordSize = sizeof(uint32_t);
+
+  size_t stride() const { return (kWordSize + slot_size + 63) / 64 * 64; }
+  size_t bytes() const { return kFlagSize + slots * stride(); }
+
+  size_t slot_size;
+  size_t slots;
+};
+
+// A place in a ring, which is memory of `shape.bytes()` that started as zeros.
+class RingCursor {
+ protected:
+  using Word = std::atomic_ref<uint32_t>;
+  static_assert(Word::is_always_lock_free);
+
+  static constexpr int kLengthBits = 17;
+  static constexpr uint32_t kLengthMask = (1 << kLengthBits) - 1;
+  static_assert(kMaxSlotSize <= kLengthMask);
+
+  RingCursor(std::byte* ring, RingShape shape)
+      : ring_(ring), end_(ring + shape.bytes()), stride_(shape.stride()) {}
+
+  // Set while the reader wants a doorbell for the next slot.
+  Word asleep() const { return Word(*reinterpret_cast<uint32_t*>(ring_)); }
+
+  Word word() const { return Word(*reinterpret_cast<uint32_t*>(slot_)); }
+  std::byte* data() const { return slot_ + RingShape::kWordSize; }
+  uint32_t lap() const { return lap_; }
+
+  void Advance() {
+    slot_ += stride_;
+    if (slot_ != end_) return;
+    slot_ = ring_ + RingShape::kFlagSize;
+    lap_ += 1 << kLengthBits;
+  }
+
+ private:
+  std::byte* const ring_;
+  std::byte* const end_;
+  const size_t stride_;
+  std::byte* slot_ = ring_ + RingShape::kFlagSize;
+  uint32_t lap_ = 1 << kLengthBits;  // Already shifted to its place in the word.
+};
+
+// Publishing a slot and then reading the flag, and setting the flag and then looking for a slot,
+// are sequentially consistent. So the writer sees the flag, or the reader sees the slot.
+class RingWriter : private RingCursor {
+ public:
+  RingWriter(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
+
+  using RingCursor::data;
+
+  void Publish(size_t length) {
+    word().store(lap() | static_cast<uint32_t>(length));
+    Advance();
+  }
+
+  // True once for each time that the reader fell asleep.
+  bool TakeWakeUpDuty() const { return asleep().load() != 0 && asleep().exchange(0) != 0; }
+};
+
+class RingReader : private RingCursor {
+ public:
+  RingReader(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
+
+  // The length that the next slot claims to have, if it has arrived.
+  std::optional<size_t> Peek() const {
+    const uint32_t seen = word().load();
+    if ((seen & ~kLengthMask) != lap()) return std::nullopt;
+    return seen & kLengthMask;
+  }
+
+  using RingCursor::Advance;
+  using RingCursor::data;
+
+  void FallAsleep() const { asleep().store(1); }
+  void WakeUp() const { asleep().store(0, std::memory_order_relaxed); }
+};
+
+}  // namespace darpc::internal::shm

@@ -1,0 +1,163 @@
+#include "src/transport/verbs/cluster.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <span>
+
+#include "src/base/errors.h"
+#include "src/base/manager.h"
+#include "src/transport/verbs/instance.h"
+#include "src/transport/verbs/link.h"
+
+namespace darpc::internal::verbs {
+
+absl::StatusOr<std::shared_ptr<VerbsCluster>> VerbsCluster::Create(
+    std::shared_ptr<Instance> instance, std::shared_ptr<Host> host, int entries, int connections,
+    int vector) {
+  CompChannelHandle channel(ibv_create_comp_channel(&instance->context()));
+  if (channel == nullptr) {
+    return SystemError(Cat("cannot create a completion channel on ", instance->name()), errno);
+  }
+  DARPC_RETURN_IF_ERROR(SetNonBlocking(channel->fd));
+
+  // The device's maximum may be out of reach, and a queue counts as locked memory.
+  connections = std::min(connections, instance->limits().max_cqe / entries);
+  for (; connections > 0; connections /= 2) {
+    CqHandle cq(
+        ibv_create_cq(&instance->context(), connections * entries, nullptr, channel.get(), vector));
+    if (cq == nullptr) continue;
+    return std::shared_ptr<VerbsCluster>(
+        new VerbsCluster(std::move(instance), std::move(host), std::move(channel), std::move(cq)),
+        DeleteOnManager());
+  }
+  return SystemError(Cat("cannot create a CQ of ", entries, " entries on ", instance->name()),
+                     errno);
+}
+
+VerbsCluster::VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<Host> host,
+                           CompChannelHandle channel, CqHandle cq)
+    : Cluster(std::move(host)),
+      instance_(std::move(instance)),
+      channel_(std::move(channel)),
+      cq_(std::move(cq)) {}
+
+bool VerbsCluster::HasRoom(int entries, int max_connections) const {
+  return !condemned_ && booked_connections_ < max_connections &&
+         booked_entries_ + entries <= cq_->cqe;
+}
+
+int VerbsCluster::Poll(int budget) {
+  size_t seen_empty = 0;  // How many of the drains were asked for before the queue was seen empty.
+  int count = std::exchange(undelivered_, 0);
+  if (count == 0) {
+    count = Reap(budget);
+    if (count < budget) seen_empty = drains_.size();
+  }
+  for (const ibv_wc& completion : std::span(completions_).first(count)) {
+    const WorkId id(completion.wr_id);
+    const Member& member = members_[id.link.index];
+    if (member.generation == id.link.generation) member.link->Complete(id, completion);
+  }
+  reaped_ += count;
+  return drains_.empty() ? count : count + FinishDrains(seen_empty);
+}
+
+int VerbsCluster::Reap(int budget) {
+  if (completions_.size() < static_cast<size_t>(budget)) completions_.resize(budget);
+  const int count = ibv_poll_cq(cq_.get(), budget, completions_.data());
+  if (count >= 0) [[likely]] {
+    return count;
+  }
+  FailAll(absl::UnavailableError(Cat("cannot poll a CQ on ", instance_->name())));
+  return 0;
+}
+
+bool VerbsCluster::Arm() {
+  if (undelivered_ > 0 || !drains_.empty()) return false;
+
+  // The event that ended the last sleep is fetched only now, off the path of the call that it
+  // announced.
+  ibv_cq* cq = nullptr;
+  void* context = nullptr;
+  if (armed_ && ibv_get_cq_event(channel_.get(), &cq, &context) == 0) {
+    ibv_ack_cq_events(cq, 1);
+    armed_ = false;
+  }
+  if (!armed_) {
+    if (const int error = ibv_req_notify_cq(cq_.get(), 0); error != 0) {
+      FailAll(SystemError(Cat("cannot arm a CQ on ", instance_->name()), error));
+      return false;
+    }
+    armed_ = true;
+  }
+  // Arming covers only what arrives after it.
+  undelivered_ = Reap(1);
+  return undelivered_ == 0 && drains_.empty();
+}
+
+void VerbsCluster::FailAll(const absl::Status& why) {
+  Condemn();
+  for (const Member& member : members_) {
+    if (member.link != nullptr) member.link->Close(why);
+  }
+}
+
+absl::StatusOr<LinkKey> VerbsCluster::Add(VerbsLink& link) {
+  DARPC_RETURN_IF_ERROR(AddUser());
+  if (vacant_.empty()) {
+    vacant_.push_back(members_.size());
+    members_.emplace_back();
+  }
+  const uint16_t index = vacant_.back();
+  vacant_.pop_back();
+  members_[index].link = &link;
+  return LinkKey{members_[index].generation, index};
+}
+
+void VerbsCluster::Remove(LinkKey key) {
+  AfterDrain([this, index = key.index] {
+    ++members_[index].generation;
+    vacant_.push_back(index);
+    std::exchange(members_[index].link, nullptr)->OnRemoved();
+  });
+}
+
+// The caller is a user of the Cluster, and stops being one when `task` has run.
+void VerbsCluster::AfterDrain(Task task) {
+  drains_.push_back({reaped_ + completions_.size() + cq_->cqe, std::move(task)});
+}
+
+int VerbsCluster::FinishDrains(size_t seen_empty) {
+  size_t finished = 0;
+  for (; finished < seen_empty || (!drains_.empty() && drains_.front().sure_by <= reaped_);
+       ++finished) {
+    Task task = std::move(drains_.front().then);
+    drains_.pop_front();
+    task();
+    RemoveUser();
+  }
+  return static_cast<int>(finished);
+}
+
+void VerbsCluster::Vacate(int entries) {
+  if (!AddUser().ok()) return Condemn();
+  AfterDrain([this, entries] {
+    booked_entries_ -= entries;
+    --booked_connections_;
+  });
+}
+
+Seat::Seat(std::shared_ptr<VerbsCluster> cluster, int entries)
+    : cluster_(std::move(cluster)), entries_(entries) {
+  cluster_->booked_entries_ += entries;
+  ++cluster_->booked_connections_;
+}
+
+Seat::~Seat() {
+  if (cluster_ == nullptr) return;
+  cluster_->host()->Post([cluster = std::weak_ptr(cluster_), entries = entries_] {
+    if (const auto alive = cluster.lock()) alive->Vacate(entries);
+  });
+}
+
+}  // namespace darpc::internal::verbs

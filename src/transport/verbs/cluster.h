@@ -1,0 +1,99 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "src/transport/seam/cluster.h"
+#include "src/transport/verbs/handles.h"
+#include "src/transport/verbs/work_id.h"
+
+namespace darpc::internal::verbs {
+
+class Instance;
+class VerbsLink;
+
+// One completion queue, polled by one Loop for the Links that share it. It cannot overflow: a
+// connection joins only by booking a Seat for every work request that it could have outstanding.
+class VerbsCluster final : public Cluster {
+ public:
+  // Makes room for `connections` of `entries` each, or for as many as the device allows.
+  static absl::StatusOr<std::shared_ptr<VerbsCluster>> Create(std::shared_ptr<Instance> instance,
+                                                              std::shared_ptr<Host> host,
+                                                              int entries, int connections,
+                                                              int vector);
+
+  // From any thread.
+  ibv_cq& cq() const { return *cq_; }
+  bool HasRoom(int entries, int max_connections) const;
+  void Condemn() { condemned_ = true; }  // It takes no more connections.
+
+  int Poll(int budget) override;
+  bool Arm() override;
+  int fd() const override { return channel_->fd; }
+
+  absl::StatusOr<LinkKey> Add(VerbsLink& link);
+
+  // Delivers the link's completions that are already in the queue, then tells it that it is out.
+  void Remove(LinkKey key);
+
+ private:
+  friend class Seat;
+
+  struct Member {
+    VerbsLink* link = nullptr;
+    uint32_t generation = 0;
+  };
+
+  // Work that must wait until all that is in the queue now has been polled.
+  struct Drain {
+    uint64_t sure_by;  // A busy queue may never be seen empty, but it holds only so much.
+    Task then;
+  };
+
+  VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<Host> host,
+               CompChannelHandle channel, CqHandle cq);
+
+  int Reap(int budget);
+  void FailAll(const absl::Status& why);
+  void AfterDrain(Task task);
+  int FinishDrains(size_t seen_empty);
+  void Vacate(int entries);
+
+  const std::shared_ptr<Instance> instance_;
+  const CompChannelHandle channel_;
+  const CqHandle cq_;
+
+  std::atomic<int> booked_entries_ = 0;
+  std::atomic<int> booked_connections_ = 0;
+  std::atomic<bool> condemned_ = false;
+
+  std::vector<Member> members_;
+  std::vector<uint16_t> vacant_;
+  std::vector<ibv_wc> completions_{1};
+  int undelivered_ = 0;  // Found by `Arm`, which may not deliver.
+  uint64_t reaped_ = 0;
+  bool armed_ = false;
+  std::deque<Drain> drains_;
+};
+
+// A booking of entries in a Cluster's queue. Destroy it after the queue pair: the entries come free
+// once the Loop has polled whatever that left behind. For the manager's thread.
+class Seat {
+ public:
+  Seat(std::shared_ptr<VerbsCluster> cluster, int entries);
+  Seat(Seat&&) = default;
+  Seat& operator=(Seat&&) = delete;
+  ~Seat();
+
+  VerbsCluster& cluster() const { return *cluster_; }
+
+ private:
+  std::shared_ptr<VerbsCluster> cluster_;
+  int entries_;
+};
+
+}  // namespace darpc::internal::verbs

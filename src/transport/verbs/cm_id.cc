@@ -1,0 +1,89 @@
+#include "src/transport/verbs/cm_id.h"
+
+#include <cerrno>
+
+#include "src/base/errors.h"
+#include "src/base/manager.h"
+
+namespace darpc::internal::verbs {
+
+class EventChannel : public std::enable_shared_from_this<EventChannel> {
+ public:
+  static absl::StatusOr<std::shared_ptr<EventChannel>> Get() {
+    thread_local std::weak_ptr<EventChannel> shared;
+    if (auto open = shared.lock()) return open;
+
+    EventChannelHandle handle(rdma_create_event_channel());
+    if (handle == nullptr) return OpenError(errno);
+    DARPC_RETURN_IF_ERROR(SetNonBlocking(handle->fd));
+    auto channel = std::make_shared<EventChannel>(std::move(handle));
+    DARPC_RETURN_IF_ERROR(channel->watch_.Start(channel->get()->fd, Watch::For::kInput));
+    shared = channel;
+    return channel;
+  }
+
+  explicit EventChannel(EventChannelHandle handle) : handle_(std::move(handle)) {}
+
+  rdma_event_channel* get() const { return handle_.get(); }
+
+ private:
+  static absl::Status OpenError(int error) {
+    if (error == ENODEV || error == ENOENT || error == ENOSYS) {
+      return ConnectError(ConnectFailure::kNoDevice,
+                          "no RDMA device on this host (see ibv_devices; the rdma_ucm module and "
+                          "the ibverbs-providers package are needed too)");
+    }
+    if (error == EACCES || error == EPERM) {
+      return ConnectError(ConnectFailure::kNoDevice,
+                          "no RDMA device may be used: no permission on /dev/infiniband");
+    }
+    return SystemError("cannot open an rdma_cm event channel", error);
+  }
+
+  void DispatchOne() {
+    rdma_cm_event* raw = nullptr;
+    if (rdma_get_cm_event(get(), &raw) != 0) return;
+    const auto self = shared_from_this();  // The handler may destroy the last identifier.
+
+    const rdma_conn_param& param = raw->param.conn;
+    CmEvent event = {raw->event,  raw->status, {}, param.responder_resources, param.initiator_depth,
+                     std::nullopt};
+    if (const auto* data = static_cast<const std::byte*>(param.private_data)) {
+      event.private_data.assign(data, data + param.private_data_len);
+    }
+    if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) event.new_id.emplace(CmId(self, raw->id));
+    // A new identifier inherits its listener's context.
+    auto& handler = *static_cast<CmHandler*>(raw->id->context);
+    rdma_ack_cm_event(raw);
+    handler.OnCmEvent(event);
+  }
+
+  const EventChannelHandle handle_;
+  Watch watch_{[this] { DispatchOne(); }};
+};
+
+absl::StatusOr<CmId> CmId::Create(CmHandler& handler) {
+  absl::StatusOr<std::shared_ptr<EventChannel>> channel = EventChannel::Get();
+  DARPC_RETURN_IF_ERROR(channel.status());
+  rdma_cm_id* id = nullptr;
+  if (rdma_create_id((*channel)->get(), &id, &handler, RDMA_PS_TCP) != 0) {
+    return SystemError("rdma_create_id failed", errno);
+  }
+  return CmId(*std::move(channel), id);
+}
+
+absl::Status CmId::SetPathOptions(const LinkOptions& options) const {
+  const auto set = [this](int option, uint8_t value) {
+    return rdma_set_option(get(), RDMA_OPTION_ID, option, &value, sizeof value) == 0;
+  };
+  if (options.traffic_class.has_value() && !set(RDMA_OPTION_ID_TOS, *options.traffic_class)) {
+    return SystemError("cannot set the traffic class", errno);
+  }
+  uint8_t exponent = 1;  // Zero would switch the timer off.
+  while (absl::Nanoseconds(int64_t{4096} << exponent) < options.ack_timeout) ++exponent;
+  // Kernels before 5.1 lack this option, and their own value will do.
+  set(RDMA_OPTION_ID_ACK_TIMEOUT, exponent);
+  return absl::OkStatus();
+}
+
+}  // namespace darpc::internal::verbs

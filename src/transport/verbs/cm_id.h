@@ -1,0 +1,64 @@
+// rdma_cm identifiers and the dispatch of their events. For the manager's thread alone.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "darpc/options.h"
+#include "src/transport/verbs/handles.h"
+
+namespace darpc::internal::verbs {
+
+class EventChannel;
+struct CmEvent;
+
+class CmHandler {
+ public:
+  // The event is already acknowledged, so the handler may destroy the identifier.
+  virtual void OnCmEvent(CmEvent& event) = 0;
+
+ protected:
+  ~CmHandler() = default;
+};
+
+// Owns an rdma_cm_id. All of a process's identifiers share one event channel, which is open while
+// any of them lives.
+class CmId {
+ public:
+  static absl::StatusOr<CmId> Create(CmHandler& handler);
+
+  CmId(CmId&&) = default;
+  CmId& operator=(CmId&&) = delete;
+
+  void set_handler(CmHandler& handler) const { id_->context = &handler; }
+
+  // Sets what the options say of the network path. On a client, before the route is resolved.
+  absl::Status SetPathOptions(const LinkOptions& options) const;
+
+  rdma_cm_id* get() const { return id_.get(); }
+  rdma_cm_id* operator->() const { return id_.get(); }
+
+ private:
+  friend class EventChannel;
+
+  CmId(std::shared_ptr<EventChannel> channel, rdma_cm_id* id)
+      : channel_(std::move(channel)), id_(id) {}
+
+  std::shared_ptr<EventChannel> channel_;
+  IdHandle id_;
+};
+
+// A copy of an rdma_cm_event.
+struct CmEvent {
+  rdma_cm_event_type type;
+  int status;  // A negative errno, or a code of the transport's.
+  std::vector<std::byte> private_data;
+  int responder_resources;
+  int initiator_depth;
+  std::optional<CmId> new_id;  // With a connect request.
+};
+
+}  // namespace darpc::internal::verbs

@@ -1,0 +1,156 @@
+#include "src/transport/verbs/connection.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "src/base/errors.h"
+#include "src/base/limits.h"
+
+namespace darpc::internal::verbs {
+namespace {
+
+// The send queue keeps one entry beyond its depth for a probe.
+constexpr int kProbeEntries = 1;
+
+int CqEntries(const LinkOptions& options) {
+  return options.receive_queue_depth + options.send_queue_depth + kProbeEntries;
+}
+
+LinkOptions FitToDevice(LinkOptions options, const ibv_device_attr& limits) {
+  const int most = std::max(std::min(limits.max_qp_wr, limits.max_cqe / 2), kMinReceiveSlots);
+  options.receive_queue_depth = std::min(options.receive_queue_depth, most);
+  options.send_queue_depth = std::min(options.send_queue_depth, most - kProbeEntries);
+  return options;
+}
+
+}  // namespace
+
+absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptions& options,
+                                                       const std::shared_ptr<Host>& host) {
+  absl::StatusOr<std::shared_ptr<Instance>> instance = Instance::For(*id->verbs);
+  DARPC_RETURN_IF_ERROR(instance.status());
+  const LinkOptions fitted = FitToDevice(options, (*instance)->limits());
+  absl::StatusOr<Seat> seat = (*instance)->Book(host, CqEntries(fitted), fitted.connections_per_cq);
+  DARPC_RETURN_IF_ERROR(seat.status());
+
+  Managed<Connection> connection(new Connection(*instance, fitted, *std::move(seat)));
+  DARPC_RETURN_IF_ERROR(connection->SetAsideSlots());
+  DARPC_RETURN_IF_ERROR(connection->CreateQueuePair(id));
+  connection->id_.emplace(std::move(id));
+  (*instance)->Add(*connection);
+  return connection;
+}
+
+Connection::Connection(std::shared_ptr<Instance> instance, const LinkOptions& options, Seat seat)
+    : instance_(std::move(instance)),
+      pool_(instance_->PoolFor(options.slot_size)),
+      options_(options),
+      seat_(std::move(seat)),
+      tether_(cluster().host()),
+      // A probe is the only READ, and there is one at a time.
+      initiator_depth_(std::min(1, instance_->limits().max_qp_init_rd_atom)),
+      responder_resources_(std::min(1, instance_->limits().max_qp_rd_atom)) {}
+
+Connection::~Connection() {
+  if (id_.has_value()) {
+    rdma_disconnect(id_->get());  // Fails, harmlessly, unless the peer has to be told.
+    rdma_destroy_qp(id_->get());
+    id_.reset();
+  }
+  pool_->Return(slots_);
+}
+
+absl::Status Connection::SetAsideSlots() {
+  while (slots_.size() < kMinReceiveSlots + 1) {
+    absl::StatusOr<Slot> slot = pool_->Take();
+    DARPC_RETURN_IF_ERROR(slot.status());
+    slots_.push_back(*slot);
+  }
+  return absl::OkStatus();
+}
+
+std::optional<Slot> Connection::TakeSlot() {
+  if (slots_in_use_ == slots_.size()) {
+    const std::optional<Slot> slot = pool_->TryTake();
+    if (!slot.has_value()) return std::nullopt;
+    slots_.push_back(*slot);
+  }
+  return slots_[slots_in_use_++];
+}
+
+absl::Status Connection::CreateQueuePair(const CmId& id) {
+  // No query tells a device's inline limit.
+  for (;; options_.inline_size /= 2) {
+    ibv_qp_init_attr attributes = {};
+    attributes.send_cq = attributes.recv_cq = &cluster().cq();
+    attributes.qp_type = IBV_QPT_RC;
+    attributes.cap.max_send_wr = options_.send_queue_depth + kProbeEntries;
+    attributes.cap.max_recv_wr = options_.receive_queue_depth;
+    attributes.cap.max_send_sge = attributes.cap.max_recv_sge = 1;
+    attributes.cap.max_inline_data = options_.inline_size;
+    if (rdma_create_qp(id.get(), &instance_->pd(), &attributes) == 0) {
+      options_.inline_size =
+          std::min(options_.inline_size, static_cast<int>(attributes.cap.max_inline_data));
+      return absl::OkStatus();
+    }
+    if (options_.inline_size == 0) {
+      return SystemError(Cat("cannot create a queue pair on ", instance_->name()), errno);
+    }
+  }
+}
+
+std::vector<std::byte> Connection::OwnPreamble() const {
+  return EncodePreamble({options_.slot_size, options_.receive_queue_depth, instance_->beacon()});
+}
+
+rdma_conn_param Connection::Parameters(std::span<const std::byte> preamble) const {
+  rdma_conn_param parameters = {};
+  parameters.private_data = preamble.data();
+  parameters.private_data_len = preamble.size();
+  parameters.responder_resources = responder_resources_;
+  parameters.initiator_depth = initiator_depth_;
+  parameters.retry_count = options_.retry_count;
+  parameters.rnr_retry_count = options_.rnr_retry_count;
+  return parameters;
+}
+
+absl::Status Connection::Connect() {
+  const std::vector<std::byte> preamble = OwnPreamble();
+  rdma_conn_param parameters = Parameters(preamble);
+  if (rdma_connect(id_->get(), &parameters) != 0) return SystemError("rdma_connect failed", errno);
+  return absl::OkStatus();
+}
+
+void Connection::Prepare(const CmEvent& request) {
+  id_->set_handler(*this);
+  // The event's values are already turned to this side's view.
+  initiator_depth_ = std::min(initiator_depth_, request.initiator_depth);
+  responder_resources_ = std::min(responder_resources_, request.responder_resources);
+}
+
+void Connection::Accept() {
+  const std::vector<std::byte> preamble = OwnPreamble();
+  rdma_conn_param parameters = Parameters(preamble);
+  if (rdma_accept(id_->get(), &parameters) != 0) Break(SystemError("rdma_accept failed", errno));
+}
+
+void Connection::OnCmEvent(CmEvent& event) {
+  switch (event.type) {
+    case RDMA_CM_EVENT_DISCONNECTED:
+      return Break(PeerClosed());
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+      return instance_->Fail("the device was removed");
+    case RDMA_CM_EVENT_REJECTED:
+    case RDMA_CM_EVENT_UNREACHABLE:
+    case RDMA_CM_EVENT_CONNECT_ERROR:
+      return Break(absl::UnavailableError(
+          Cat("the client did not complete the connection: ", rdma_event_str(event.type))));
+    default:
+      return;
+  }
+}
+
+// Data has overtaken the last message of the handshake. EISCONN means that it has caught up.
+void Connection::NotifyEstablished() { rdma_notify(id_->get(), IBV_EVENT_COMM_EST); }
+
+}  // namespace darpc::internal::verbs

@@ -1,0 +1,142 @@
+#include "src/transport/verbs/instance.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "src/base/errors.h"
+#include "src/base/log.h"
+#include "src/transport/verbs/cluster.h"
+#include "src/transport/verbs/connection.h"
+#include "src/transport/verbs/slot_pool.h"
+
+namespace darpc::internal::verbs {
+
+absl::StatusOr<std::shared_ptr<Instance>> Instance::For(ibv_context& context) {
+  thread_local WeakSet<Instance> instances;
+  const auto serves = [&](const Instance& i) { return &i.context_ == &context && !i.failed_; };
+  if (auto instance = instances.Find(serves)) return instance;
+
+  std::shared_ptr<Instance> instance(new Instance(context), DeleteOnManager());
+  DARPC_RETURN_IF_ERROR(instance->Open());
+  return instances.Add(std::move(instance));
+}
+
+Instance::Instance(ibv_context& context)
+    : context_(context), name_(ibv_get_device_name(context.device)) {}
+
+Instance::~Instance() = default;
+
+absl::Status Instance::Open() {
+  if (const int error = ibv_query_device(&context_, &limits_); error != 0) {
+    return SystemError(Cat("cannot query ", name_), error);
+  }
+  pd_.reset(ibv_alloc_pd(&context_));
+  if (pd_ == nullptr) return SystemError(Cat("cannot allocate a PD on ", name_), errno);
+  DARPC_RETURN_IF_ERROR(RegisterProbeBytes());
+  DARPC_RETURN_IF_ERROR(SetNonBlocking(context_.async_fd));
+  return async_events_.Start(context_.async_fd, Watch::For::kInput);
+}
+
+absl::Status Instance::RegisterProbeBytes() {
+  absl::StatusOr<Mapping> page = Mapping::Anonymous(2);
+  DARPC_RETURN_IF_ERROR(page.status());
+  std::byte* bytes = probe_page_.emplace(*std::move(page)).data();
+
+  absl::StatusOr<MrHandle> beacon = Register(*pd_, {bytes, 1}, IBV_ACCESS_REMOTE_READ);
+  DARPC_RETURN_IF_ERROR(beacon.status());
+  beacon_ = *std::move(beacon);
+
+  // On iWARP the answer to a READ arrives as a remote write.
+  const bool iwarp = context_.device->transport_type == IBV_TRANSPORT_IWARP;
+  absl::StatusOr<MrHandle> target = Register(
+      *pd_, {bytes + 1, 1}, IBV_ACCESS_LOCAL_WRITE | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0));
+  DARPC_RETURN_IF_ERROR(target.status());
+  probe_target_ = *std::move(target);
+  return absl::OkStatus();
+}
+
+Beacon Instance::beacon() const {
+  return {reinterpret_cast<uintptr_t>(beacon_->addr), beacon_->rkey};
+}
+
+ibv_sge Instance::probe_target() const {
+  return {reinterpret_cast<uintptr_t>(probe_target_->addr), 1, probe_target_->lkey};
+}
+
+std::shared_ptr<SlotPool> Instance::PoolFor(size_t slot_size) {
+  const auto fits = [&](const SlotPool& pool) { return pool.slot_size() == slot_size; };
+  if (auto pool = pools_.Find(fits)) return pool;
+  return pools_.Add(std::make_shared<SlotPool>(shared_from_this(), slot_size));
+}
+
+absl::StatusOr<Seat> Instance::Book(const std::shared_ptr<Host>& host, int entries,
+                                    int connections_per_cq) {
+  const auto has_room = [&](const VerbsCluster& cluster) {
+    return cluster.host() == host && cluster.HasRoom(entries, connections_per_cq);
+  };
+  if (auto cluster = clusters_.Find(has_room)) return Seat(std::move(cluster), entries);
+
+  const int vector = next_vector_;
+  next_vector_ = (next_vector_ + 1) % std::max(context_.num_comp_vectors, 1);
+  auto cluster =
+      VerbsCluster::Create(shared_from_this(), host, entries, connections_per_cq, vector);
+  DARPC_RETURN_IF_ERROR(cluster.status());
+  return Seat(clusters_.Add(*std::move(cluster)), entries);
+}
+
+void Instance::Add(Connection& connection) { connections_.PushBack(connection); }
+
+void Instance::Fail(std::string_view what_happened) {
+  if (std::exchange(failed_, true)) return;
+  async_events_.Stop();
+  const absl::Status why = absl::UnavailableError(Cat(name_, ": ", what_happened));
+  Log(LogLevel::kError, MessageOf(why));
+  connections_.ForEach([&](Connection& connection) { connection.Break(why); });
+}
+
+void Instance::HandleAsyncEvent() {
+  ibv_async_event event = {};
+  if (ibv_get_async_event(&context_, &event) != 0) {
+    if (errno == EIO) Fail("the device is gone");
+    return;
+  }
+  Handle(event);
+  ibv_ack_async_event(&event);
+}
+
+void Instance::Handle(const ibv_async_event& event) {
+  const char* const what = ibv_event_type_str(event.event_type);
+  // Objects are matched by address, as the application may have its own on this context.
+  const auto for_each = [this](auto is_affected, auto action) {
+    connections_.ForEach([&](Connection& connection) {
+      if (is_affected(connection)) action(connection);
+    });
+  };
+  const auto on_qp = [&](const Connection& c) { return &c.qp() == event.element.qp; };
+  const auto on_port = [&](const Connection& c) { return c.port() == event.element.port_num; };
+  const auto on_cq = [&](const Connection& c) { return &c.cluster().cq() == event.element.cq; };
+  const auto end = [&](Connection& c) { c.Break(absl::UnavailableError(Cat(name_, ": ", what))); };
+
+  switch (event.event_type) {
+    case IBV_EVENT_COMM_EST:
+      return for_each(on_qp, [](Connection& c) { c.NotifyEstablished(); });
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+      return for_each(on_qp, end);
+    case IBV_EVENT_PORT_ERR:
+      Log(LogLevel::kWarning, Cat(name_, ": port ", event.element.port_num, " is down"));
+      return for_each(on_port, end);
+    case IBV_EVENT_CQ_ERR:
+      if (auto cluster = clusters_.Find([&](auto& c) { return &c.cq() == event.element.cq; })) {
+        cluster->Condemn();
+      }
+      return for_each(on_cq, end);
+    case IBV_EVENT_DEVICE_FATAL:
+      return Fail("the device has failed");
+    default:
+      return;
+  }
+}
+
+}  // namespace darpc::internal::verbs

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "darpc/options.h"
+#include "src/base/list.h"
+#include "src/base/manager.h"
+#include "src/base/mapping.h"
+#include "src/base/weak_set.h"
+#include "src/transport/seam/cluster.h"
+#include "src/transport/seam/preamble.h"
+#include "src/transport/verbs/handles.h"
+
+namespace darpc::internal::verbs {
+
+class Connection;
+class Seat;
+class SlotPool;
+class VerbsCluster;
+
+// All that belongs to one device: its PD, slot pools, Clusters and asynchronous events. It is made
+// with the device's first connection and dies with its last. For the manager's thread, except for
+// the const methods.
+class Instance : public std::enable_shared_from_this<Instance> {
+ public:
+  // `context` is the one that rdma_cm chose for an identifier.
+  static absl::StatusOr<std::shared_ptr<Instance>> For(ibv_context& context);
+
+  ~Instance();
+
+  ibv_context& context() const { return context_; }
+  const std::string& name() const { return name_; }
+  const ibv_device_attr& limits() const { return limits_; }
+  ibv_pd& pd() const { return *pd_; }
+
+  // The byte that peers may read, and the one that a read of theirs lands in.
+  Beacon beacon() const;
+  ibv_sge probe_target() const;
+
+  std::shared_ptr<SlotPool> PoolFor(size_t slot_size);
+
+  // Books `entries` in a CQ that `host` polls, opening another if none has room.
+  absl::StatusOr<Seat> Book(const std::shared_ptr<Host>& host, int entries, int connections_per_cq);
+
+  // The connection hears of the device's troubles for as long as it lives.
+  void Add(Connection& connection);
+
+  // Ends every connection, and keeps new ones from using this Instance.
+  void Fail(std::string_view what_happened);
+
+ private:
+  explicit Instance(ibv_context& context);
+
+  absl::Status Open();
+  absl::Status RegisterProbeBytes();
+  void HandleAsyncEvent();
+  void Handle(const ibv_async_event& event);
+
+  ibv_context& context_;
+  const std::string name_;
+  ibv_device_attr limits_ = {};
+  PdHandle pd_;
+  std::optional<Mapping> probe_page_;
+  MrHandle beacon_;
+  MrHandle probe_target_;
+
+  WeakSet<SlotPool> pools_;
+  WeakSet<VerbsCluster> clusters_;
+  int next_vector_ = 0;
+  List<Connection> connections_;
+  bool failed_ = false;
+  Watch async_events_{[this] { HandleAsyncEvent(); }};
+};
+
+}  // namespace darpc::internal::verbs

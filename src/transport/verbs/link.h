@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+
+#include "src/base/list.h"
+#include "src/base/manager.h"
+#include "src/transport/seam/link.h"
+#include "src/transport/seam/preamble.h"
+#include "src/transport/verbs/connection.h"
+#include "src/transport/verbs/work_id.h"
+
+namespace darpc::internal::verbs {
+
+// The data path of one queue pair. Each slot has a work request that is built once. A Link starts
+// with three receive slots and one send slot, and takes more from the pool as its traffic asks.
+class VerbsLink final : public Link {
+ public:
+  VerbsLink(Managed<Connection> connection, const Preamble& theirs, Side side);
+
+  absl::Status Start(LinkObserver& observer) override;
+  std::span<std::byte> Reserve() override;
+  void Commit(size_t bytes) override;
+  void Flush() override;
+  int Replenish() override;
+  void Grow() override;
+  void Probe() override;
+  void Close(absl::Status why) override;
+
+  // For the Cluster.
+  void Complete(WorkId id, const ibv_wc& completion);
+  void OnRemoved();
+
+ private:
+  struct ReceiveSlot {
+    ibv_recv_wr request = {};
+    ibv_sge range = {};
+    std::byte* data = nullptr;
+  };
+
+  // In `free_`, then `committed_`, then `sending_` unless it went inline.
+  struct SendSlot : ListNode {
+    ibv_send_wr request = {};
+    ibv_sge range = {};
+    std::byte* data = nullptr;
+    uint32_t sequence = 0;
+  };
+
+  bool AddReceiveSlot();
+  bool AddSendSlot();
+  bool HasRoomToSend();
+  void QueueForPosting(ReceiveSlot& slot);
+  void OnSent(uint32_t number);
+  void OnFailed(WorkId::Op op, ibv_wc_status status);
+
+  const Managed<Connection> connection_;
+  ibv_qp* const qp_;
+  const Side side_;
+  const Beacon peer_beacon_;
+  const uint32_t send_depth_;
+  const uint32_t signal_interval_;
+  const size_t inline_size_;
+  LinkObserver* observer_ = nullptr;
+  LinkKey key_ = {};
+  absl::Status closing_;
+  bool only_flushed_ = false;  // `closing_` is a symptom, and the cause may yet turn up.
+
+  std::deque<ReceiveSlot> receive_slots_;
+  ibv_recv_wr* unposted_ = nullptr;  // A chain.
+  int unposted_count_ = 0;
+
+  std::deque<SendSlot> send_slots_;
+  List<SendSlot> free_;
+  List<SendSlot> committed_;
+  List<SendSlot> sending_;
+  // Sequence numbers of the last send that was committed, signalled, and known to be complete.
+  uint32_t last_committed_ = 0;
+  uint32_t last_signalled_ = 0;
+  uint32_t last_completed_ = 0;
+  bool blocked_ = false;
+  bool probing_ = false;
+};
+
+}  // namespace darpc::internal::verbs

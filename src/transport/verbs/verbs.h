@@ -1,0 +1,15 @@
+// The verbs transport's Driver. This header brings in nothing of rdma-core.
+#pragma once
+
+#include "src/transport/seam/driver.h"
+
+namespace darpc::internal::verbs {
+
+absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request);
+absl::StatusOr<std::unique_ptr<Connector>> Connect(ConnectRequest request);
+
+// rdma_cm takes a loopback address, but picks no real route for it.
+inline constexpr char kLoopbackProblem[] =
+    "no RDMA device serves a loopback address; use the address of the device's interface";
+
+}  // namespace darpc::internal::verbs
