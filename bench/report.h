@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "bench/histogram.h"
+
+namespace darpc::bench {
+
+using Clock = std::chrono::steady_clock;
+
+// What one run measured, after its warm-up.
+struct Report {
+  std::string transport;
+  int size = 0;
+  int depth = 1;
+  uint64_t calls = 0;  // Completed, with the right reply.
+  uint64_t errors = 0;
+  absl::Status first_error;
+  Clock::duration elapsed = {};
+  Histogram latency;
+};
+
+std::string ToText(const Report& report);
+std::string ToJson(const Report& report);
+
+}  // namespace darpc::bench
