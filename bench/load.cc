@@ -28,7 +28,8 @@ class Generator {
   Generator(const Channel& channel, const Load& load)
       : channel_(channel), stub_(channel), groups_(std::min(load.depth, kMaxGroups)) {
     for (int i = 0; i < load.depth; ++i) {
-      groups_[i % groups_.size()].lanes.emplace_back().request.set_data(std::string(load.size, 'x'));
+      groups_[i % groups_.size()].lanes.emplace_back().request.set_data(
+          std::string(load.size, 'x'));
     }
   }
 

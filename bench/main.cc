@@ -169,7 +169,8 @@ int Main(int argc, const char* const* argv) {
   } else if (!settings.connect.empty()) {
     status = RunClient(settings, settings.connect, *report);
   } else {
-    if (app.get_subcommands().front()->count("--listen") == 0) settings.listen = "shm://127.0.0.1:0";
+    if (app.get_subcommands().front()->count("--listen") == 0)
+      settings.listen = "shm://127.0.0.1:0";
     status = RunAgainstOwnServer(program, settings, *report);
   }
   if (!status.ok()) return program.Exit(status);

@@ -1,0 +1,46 @@
+find_package(GTest REQUIRED)
+include_directories(${PROJECT_SOURCE_DIR})
+
+darpc_add_proto(darpc_probe_proto support/probe.proto IMPORT_DIRS support)
+add_library(darpc_test_support STATIC support/network_test.cc support/probe_service.cc)
+target_link_libraries(darpc_test_support PUBLIC darpc_probe_proto absl::strings GTest::gtest)
+
+# An object library of tests, compiled as one file, since most of the time goes to the headers.
+# Names in its files' unnamed namespaces must therefore differ.
+function(darpc_add_test_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  target_link_libraries(${target} PUBLIC darpc_test_support)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ON
+    UNITY_BUILD_BATCH_SIZE 0
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  # Optimising the tests themselves costs minutes and shows nothing.
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()
+
+add_subdirectory(codegen)
+add_subdirectory(conformance)
+add_subdirectory(namenode)
+add_subdirectory(package)
+add_subdirectory(process)
+add_subdirectory(program)
+add_subdirectory(simnic)
+add_subdirectory(unit)
+add_subdirectory(verbs)
+
+# With the real rdma-core. The guest runs the same file for its verbs tests.
+add_executable(darpc_tests support/real_networks.cc)
+target_link_libraries(darpc_tests PRIVATE
+  darpc_codegen_tests darpc_conformance_tests darpc_namenode_tests darpc_process_tests
+  darpc_program_tests darpc_unit_tests darpc_test_support GTest::gmock_main)
+
+# With the simulated NIC in its place.
+add_executable(darpc_simulated_tests support/simulated_networks.cc)
+target_link_libraries(darpc_simulated_tests PRIVATE
+  darpc_conformance_tests darpc_simnic darpc_simnic_tests darpc_verbs_tests darpc_test_support
+  GTest::gmock_main)
+
+foreach(executable darpc_tests darpc_simulated_tests)
+  add_test(NAME ${executable} COMMAND ${executable} --gtest_brief=1)
+  set_tests_properties(${executable} PROPERTIES TIMEOUT 900)
+endforeach()

@@ -1,0 +1,1 @@
+add_library(darpc_process_tests INTERFACE)

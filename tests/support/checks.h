@@ -1,0 +1,69 @@
+// Assertions on statuses and on the library's log.
+#pragma once
+
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "darpc/log.h"
+#include "darpc/status.h"
+#include "gtest/gtest.h"
+#include "tests/support/waiting.h"
+
+namespace darpc::test {
+
+inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+
+template <typename T>
+const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+  return result.status();
+}
+
+// For EXPECT_TRUE and ASSERT_TRUE. `result` is a Status or a StatusOr.
+template <typename Result>
+testing::AssertionResult Is(const Result& result, absl::StatusCode code,
+                            std::string_view text = {}) {
+  const absl::Status& status = StatusOf(result);
+  const bool matches =
+      status.code() == code && std::string(status.message()).find(text) != std::string::npos;
+  return testing::AssertionResult(matches) << "the status is " << status.ToString();
+}
+
+template <typename Result>
+testing::AssertionResult IsOk(const Result& result) {
+  return Is(result, absl::StatusCode::kOk);
+}
+
+// The value, without which the test cannot go on.
+template <typename T>
+T Must(absl::StatusOr<T> result) {
+  if (!result.ok()) {
+    ADD_FAILURE() << result.status();
+    std::abort();
+  }
+  return *std::move(result);
+}
+
+// Takes the library's log while it lives.
+class LogCapture {
+ public:
+  LogCapture() {
+    SetLogSink([this](LogLevel, std::string_view line) { lines_.Add(std::string(line)); });
+  }
+  LogCapture(const LogCapture&) = delete;
+  LogCapture& operator=(const LogCapture&) = delete;
+  ~LogCapture() { SetLogSink(nullptr); }
+
+  bool Has(std::string_view text) const {
+    for (const std::string& line : lines_.items()) {
+      if (line.find(text) != std::string::npos) return true;
+    }
+    return false;
+  }
+
+ private:
+  Record<std::string> lines_;
+};
+
+}  // namespace darpc::test

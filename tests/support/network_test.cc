@@ -1,0 +1,80 @@
+#include "tests/support/network_test.h"
+
+namespace darpc::test {
+
+std::vector<Network> NetworksInEveryPollingMode() {
+  const std::pair<Polling, const char*> modes[] = {
+      {Polling::kAdaptive, "Adaptive"}, {Polling::kBusy, "Busy"}, {Polling::kBlocking, "Blocking"}};
+  std::vector<Network> networks;
+  for (const Network& network : Networks()) {
+    for (const auto& [polling, name] : modes) {
+      networks.push_back(network);
+      networks.back().polling = polling;
+      networks.back().name += name;
+    }
+  }
+  return networks;
+}
+
+NetworkTest::NetworkTest() {
+  GetParam().set_up();
+  server_options_.poll.mode = channel_options_.poll.mode = GetParam().polling;
+  // A send without a credit then breaks the connection instead of being retried.
+  server_options_.link.rnr_retry_count = channel_options_.link.rnr_retry_count = 0;
+  // A test that is about one of these sets it.
+  server_options_.handshake_timeout = server_options_.stall_warning = kPatience;
+  channel_options_.connect_timeout = channel_options_.liveness_timeout = kPatience;
+}
+
+void NetworkTest::TearDown() {
+  service_.StopHolding();
+  Disconnect();
+  server_.reset();
+  GetParam().tear_down();
+}
+
+void NetworkTest::Serve(int port) {
+  server_ = Must(Server::Start(GetParam().AddressOf(port), {&service_}, server_options_));
+}
+
+absl::StatusOr<Channel> NetworkTest::Connect() const {
+  return Channel::Connect(server_->address(), channel_options_);
+}
+
+void NetworkTest::Start() {
+  Serve();
+  channel_ = Must(Connect());
+  stub_.emplace(*channel_);
+}
+
+void NetworkTest::Disconnect() {
+  stub_.reset();
+  channel_.reset();
+}
+
+int NetworkTest::StopServer() {
+  const int port = server_->port();
+  server_->Shutdown(absl::ZeroDuration());
+  server_.reset();
+  return port;
+}
+
+testing::AssertionResult NetworkTest::Echoes(const Channel& channel, uint64_t number) {
+  const absl::StatusOr<Note> reply =
+      ProbeRpc::Stub(channel).Echo(Numbered(number), {.timeout = kPatience}).Get();
+  if (!reply.ok()) return IsOk(reply);
+  return testing::AssertionResult(reply->number() == number) << "got " << reply->number();
+}
+
+Future<Note> NetworkTest::BlockCore(const Signal& release) {
+  const auto entered = std::make_shared<Signal>();
+  service_.SetScript([entered, &release](Context&, const Note&, Note&) {
+    entered->Raise();
+    return release.Await() ? absl::OkStatus() : absl::AbortedError("never released");
+  });
+  Future<Note> call = stub_->Script({});
+  EXPECT_TRUE(entered->Await());
+  return call;
+}
+
+}  // namespace darpc::test

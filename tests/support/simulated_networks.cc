@@ -1,0 +1,31 @@
+// The verbs transport on each profile of the simulated NIC. Every test ends with a check for leaks.
+
+#include "gtest/gtest.h"
+#include "tests/simnic/simnic.h"
+#include "tests/support/network.h"
+#include "tests/support/waiting.h"
+
+namespace darpc::test {
+namespace {
+
+void ExpectNothingLeft() {
+  EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }))
+      << simnic::LiveResources();
+}
+
+}  // namespace
+
+std::vector<Network> Networks() {
+  std::vector<Network> networks;
+  networks.reserve(simnic::kProfiles.size());
+  for (const simnic::Profile profile : simnic::kProfiles) {
+    networks.push_back({.name = std::string(simnic::Name(profile)),
+                        .transport = Transport::kRdma,
+                        .host = simnic::kDevice0Address,
+                        .set_up = [profile] { simnic::Reset(profile); },
+                        .tear_down = ExpectNothingLeft});
+  }
+  return networks;
+}
+
+}  // namespace darpc::test

@@ -1,0 +1,68 @@
+// Ways for a test to wait for another thread. Their bounds only turn a hang into a failure.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+
+namespace darpc::test {
+
+// Far longer than anything should take, even in an emulator or under a sanitizer.
+inline constexpr absl::Duration kPatience = absl::Seconds(60);
+
+[[nodiscard]] inline bool Eventually(absl::FunctionRef<bool()> condition) {
+  const absl::Time deadline = absl::Now() + kPatience;
+  while (!condition()) {
+    if (absl::Now() > deadline) return false;
+    absl::SleepFor(absl::Microseconds(200));
+  }
+  return true;
+}
+
+// A flag that is raised once.
+class Signal {
+ public:
+  void Raise() { raised_ = true; }
+  bool raised() const { return raised_; }
+  [[nodiscard]] bool Await() const {
+    return Eventually([this] { return raised(); });
+  }
+
+ private:
+  std::atomic<bool> raised_ = false;
+};
+
+// What other threads have reported, in order.
+template <typename T>
+class Record {
+ public:
+  void Add(T item) {
+    const std::lock_guard lock(mutex_);
+    items_.push_back(std::move(item));
+  }
+
+  std::vector<T> items() const {
+    const std::lock_guard lock(mutex_);
+    return items_;
+  }
+
+  // All of them once there are `count`, or once patience runs out.
+  std::vector<T> Await(size_t count) const {
+    static_cast<void>(Eventually([&] {
+      const std::lock_guard lock(mutex_);
+      return items_.size() >= count;
+    }));
+    return items();
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<T> items_;
+};
+
+}  // namespace darpc::test

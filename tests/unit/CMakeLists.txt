@@ -1,0 +1,1 @@
+add_library(darpc_unit_tests INTERFACE)
