@@ -1,5 +1,8 @@
 #include "tools/program/log.h"
 
+#include <cstddef>
+#include <memory>
+
 #include "spdlog/async.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
@@ -33,6 +36,9 @@ StderrLog::StderrLog(const std::string& name, LogLevel threshold) {
 
 StderrLog::~StderrLog() {
   SetLogSink({});
+  // The logger goes after its thread is joined. Otherwise only a reference count inside spdlog's
+  // shared library would order the two, which ThreadSanitizer cannot see.
+  const std::shared_ptr<spdlog::logger> logger = spdlog::default_logger();
   spdlog::shutdown();
 }
 
