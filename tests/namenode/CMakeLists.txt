@@ -1,4 +1,5 @@
 add_library(darpc_namenode_tests OBJECT service_test.cc tree_test.cc)
+target_compile_options(darpc_namenode_tests PRIVATE -O0) # Optimising tests costs time and shows nothing.
 target_link_libraries(darpc_namenode_tests PUBLIC namenode_client namenode_server GTest::gmock)
 
 add_test(NAME NameNode.ProgramsWorkEndToEnd
