@@ -67,7 +67,8 @@ absl::Status MightHaveRun(absl::Status status) {
 }
 
 absl::Status WithCause(ConnectFailure cause, absl::Status status) {
-  status.SetPayload(kCauseKey, absl::Cord(absl::StrCat(static_cast<int>(cause))));
+  const absl::AlphaNum number(static_cast<int>(cause));
+  status.SetPayload(kCauseKey, absl::Cord(number.Piece()));
   return status;
 }
 

@@ -116,7 +116,7 @@ bool Loop::Poll() {
     RunReady();
   }
   Flush();
-  if (unannounced_ |= worked) unannounced_ = !baton_.Announce();
+  if (worked || unannounced_) unannounced_ = !baton_.Announce();
   return worked;
 }
 

@@ -106,7 +106,8 @@ absl::Status SendPacket(const Fd& socket, Bytes bytes, const Fd& attached) {
   } else {
     message->msg_controllen = 0;
   }
-  if (sendmsg(socket.get(), message.get(), MSG_NOSIGNAL) < 0) {
+  // A peer that has left is no fault of this side's, and reading will tell of it.
+  if (sendmsg(socket.get(), message.get(), MSG_NOSIGNAL) < 0 && errno != EPIPE) {
     return SystemError("cannot send the preamble", errno);
   }
   return absl::OkStatus();
