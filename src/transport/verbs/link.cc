@@ -220,6 +220,9 @@ void VerbsLink::Close(absl::Status why) {
 
 void VerbsLink::OnRemoved() {
   connection_->tether().Untie();
+  // The observer may keep this Link for long, while the peer and a device's removal wait for the
+  // queue pair to go.
+  connection_.reset();
   observer_->OnClosed(closing_);
 }
 

@@ -53,7 +53,7 @@ class VerbsLink final : public Link {
   void OnSent(uint32_t number);
   void OnFailed(WorkId::Op op, ibv_wc_status status);
 
-  const Managed<Connection> connection_;
+  Managed<Connection> connection_;  // Null once closed.
   ibv_qp* const qp_;
   const Side side_;
   const Beacon peer_beacon_;
