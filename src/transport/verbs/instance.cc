@@ -27,14 +27,22 @@ Instance::Instance(ibv_context& context)
 Instance::~Instance() = default;
 
 absl::Status Instance::Open() {
+  DARPC_RETURN_IF_ERROR(SetNonBlocking(context_.async_fd));
+  DiscardAsyncEvents();
   if (const int error = ibv_query_device(&context_, &limits_); error != 0) {
     return SystemError(Cat("cannot query ", name_), error);
   }
   pd_.reset(ibv_alloc_pd(&context_));
   if (pd_ == nullptr) return SystemError(Cat("cannot allocate a PD on ", name_), errno);
   DARPC_RETURN_IF_ERROR(RegisterProbeBytes());
-  DARPC_RETURN_IF_ERROR(SetNonBlocking(context_.async_fd));
   return async_events_.Start(context_.async_fd, Watch::For::kInput);
+}
+
+// The context outlives its Instances and queues events meanwhile. They concern no connection of
+// this one, and a trouble that has not passed makes the next verb fail.
+void Instance::DiscardAsyncEvents() {
+  ibv_async_event event = {};
+  while (ibv_get_async_event(&context_, &event) == 0) ibv_ack_async_event(&event);
 }
 
 absl::Status Instance::RegisterProbeBytes() {

@@ -57,6 +57,7 @@ class Instance : public std::enable_shared_from_this<Instance> {
   explicit Instance(ibv_context& context);
 
   absl::Status Open();
+  void DiscardAsyncEvents();
   absl::Status RegisterProbeBytes();
   void HandleAsyncEvent();
   void Handle(const ibv_async_event& event);
