@@ -8,6 +8,7 @@
 #include "src/base/manager.h"
 #include "src/transport/verbs/instance.h"
 #include "src/transport/verbs/link.h"
+#include "src/transport/verbs/slot_pool.h"
 
 namespace darpc::internal::verbs {
 
@@ -30,8 +31,8 @@ absl::StatusOr<std::shared_ptr<VerbsCluster>> VerbsCluster::Create(
         new VerbsCluster(std::move(instance), std::move(host), std::move(channel), std::move(cq)),
         DeleteOnManager());
   }
-  return SystemError(Cat("cannot create a CQ of ", entries, " entries on ", instance->name()),
-                     errno);
+  return PinningError(Cat("cannot create a CQ of ", entries, " entries on ", instance->name()),
+                      errno);
 }
 
 VerbsCluster::VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<Host> host,

@@ -94,7 +94,7 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
       return absl::OkStatus();
     }
     if (options_.inline_size == 0) {
-      return SystemError(Cat("cannot create a queue pair on ", instance_->name()), errno);
+      return PinningError(Cat("cannot create a queue pair on ", instance_->name()), errno);
     }
   }
 }

@@ -18,12 +18,7 @@ constexpr auto kPauseAfterFailure = std::chrono::seconds(10);
 
 }  // namespace
 
-absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<std::byte> memory, int access) {
-  MrHandle region(ibv_reg_mr(&pd, memory.data(), memory.size(), access));
-  if (region != nullptr) return region;
-  const int error = errno;
-  const std::string what = Cat("cannot register ", (memory.size() + 1023) >> 10, " KiB on ",
-                               ibv_get_device_name(pd.context->device));
+absl::Status PinningError(std::string_view what, int error) {
   rlimit limit = {};
   if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
       limit.rlim_cur != RLIM_INFINITY) {
@@ -31,6 +26,15 @@ absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<std::byte> memory, int a
                                             limit.rlim_cur >> 10, " KiB; raise it with ulimit -l"));
   }
   return SystemError(what, error);
+}
+
+absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<std::byte> memory, int access) {
+  MrHandle region(ibv_reg_mr(&pd, memory.data(), memory.size(), access));
+  if (region != nullptr) return region;
+  const int error = errno;
+  return PinningError(Cat("cannot register ", (memory.size() + 1023) >> 10, " KiB on ",
+                          ibv_get_device_name(pd.context->device)),
+                      error);
 }
 
 SlotPool::SlotPool(std::shared_ptr<Instance> instance, size_t slot_size)

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -16,6 +17,9 @@
 namespace darpc::internal::verbs {
 
 class Instance;
+
+// `SystemError` for a verb that locks memory, as making a region or a queue does.
+absl::Status PinningError(std::string_view what, int error);
 
 // Registers memory, or says why not and how to cure it.
 absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<std::byte> memory, int access);
