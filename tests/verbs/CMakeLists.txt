@@ -1,1 +1,14 @@
-add_library(darpc_verbs_tests INTERFACE)
+darpc_add_test_objects(darpc_verbs_tests
+  breakage_test.cc
+  completion_test.cc
+  connect_test.cc
+  descriptors.cc
+  device_test.cc
+  economy_test.cc
+  fault_plan.cc
+  fault_run.cc
+  fault_run_test.cc
+  ledger.cc
+  link_options_test.cc
+  linkage_test.cc
+  nic_test.cc)
