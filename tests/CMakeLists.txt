@@ -20,6 +20,7 @@ endfunction()
 
 add_subdirectory(codegen)
 add_subdirectory(conformance)
+add_subdirectory(fuzz)
 add_subdirectory(namenode)
 add_subdirectory(package)
 add_subdirectory(process)
@@ -44,3 +45,9 @@ foreach(executable darpc_tests darpc_simulated_tests)
   add_test(NAME ${executable} COMMAND ${executable} --gtest_brief=1)
   set_tests_properties(${executable} PROPERTIES TIMEOUT 900)
 endforeach()
+
+add_test(NAME Bench.ReportsCompletedCalls
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bench/bench_test.sh $<TARGET_FILE_DIR:darpc-bench>
+                 shm://127.0.0.1:0)
+add_test(NAME Tools.IncludeCheckBites COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/check_includes_test.sh)
+set_tests_properties(Bench.ReportsCompletedCalls Tools.IncludeCheckBites PROPERTIES TIMEOUT 120)

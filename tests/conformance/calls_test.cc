@@ -10,23 +10,6 @@ namespace {
 
 class Calls : public NetworkTest {
  protected:
-  // Sends `count` numbered calls with `depth` in flight, and returns how many came back right.
-  static int Pipeline(const Channel& channel, int count, int depth, uint64_t first = 0) {
-    const ProbeRpc::Stub stub(channel);
-    const auto request = [&](int i) { return Numbered(first + i, std::string(i % 200, 'd')); };
-    std::vector<Future<Note>> window(depth);
-    int right = 0;
-    for (int i = 0; i < count + depth; ++i) {
-      Future<Note>& call = window[i % depth];
-      if (call.valid()) {
-        const absl::StatusOr<Note> reply = call.Get();
-        right += reply.ok() && reply->SerializeAsString() == request(i - depth).SerializeAsString();
-      }
-      if (i < count) call = stub.Echo(request(i));
-    }
-    return right;
-  }
-
   // A Note that serialises to exactly `size` bytes.
   static Note OfSize(size_t size) {
     Note note = Numbered(0, std::string(size, 's'));

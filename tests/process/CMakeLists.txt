@@ -1,1 +1,14 @@
-add_library(darpc_process_tests INTERFACE)
+# What needs the real kernel: other processes, signals, sockets and, in the guest, Soft-RoCE.
+add_executable(darpc_test_peer peer_main.cc)
+target_link_libraries(darpc_test_peer PRIVATE darpc_test_support)
+target_compile_options(darpc_test_peer PRIVATE -O0)
+
+darpc_add_test_objects(darpc_process_tests
+  addresses_test.cc
+  crash_test.cc
+  footprint.cc
+  options_test.cc
+  peer.cc
+  shm_test.cc
+  softroce_test.cc)
+add_dependencies(darpc_process_tests darpc_test_peer)

@@ -66,6 +66,22 @@ testing::AssertionResult NetworkTest::Echoes(const Channel& channel, uint64_t nu
   return testing::AssertionResult(reply->number() == number) << "got " << reply->number();
 }
 
+int NetworkTest::Pipeline(const Channel& channel, int count, int depth, uint64_t first) {
+  const ProbeRpc::Stub stub(channel);
+  const auto request = [&](int i) { return Numbered(first + i, std::string(i % 200, 'd')); };
+  std::vector<Future<Note>> window(depth);
+  int right = 0;
+  for (int i = 0; i < count + depth; ++i) {
+    Future<Note>& call = window[i % depth];
+    if (call.valid()) {
+      const absl::StatusOr<Note> reply = call.Get();
+      right += reply.ok() && reply->SerializeAsString() == request(i - depth).SerializeAsString();
+    }
+    if (i < count) call = stub.Echo(request(i));
+  }
+  return right;
+}
+
 Future<Note> NetworkTest::BlockCore(const Signal& release) {
   const auto entered = std::make_shared<Signal>();
   service_.SetScript([entered, &release](Context&, const Note&, Note&) {

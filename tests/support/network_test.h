@@ -37,6 +37,9 @@ class NetworkTest : public testing::TestWithParam<Network> {
   // One Echo, checked.
   static testing::AssertionResult Echoes(const Channel& channel, uint64_t number = 1);
 
+  // Sends `count` numbered calls with `depth` in flight, and returns how many came back right.
+  static int Pipeline(const Channel& channel, int count, int depth, uint64_t first = 0);
+
   // Keeps the server's core inside a handler until `release` is raised. Returns once it is inside.
   Future<Note> BlockCore(const Signal& release);
 

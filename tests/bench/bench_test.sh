@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Checks that darpc-bench works and reports honestly. It judges no speed.
+#
+#   bench_test.sh BIN_DIR LISTEN_ADDRESS
+set -euo pipefail
+[[ $# -eq 2 ]] || { echo "usage: $0 BIN_DIR LISTEN_ADDRESS" >&2; exit 2; }
+bench=$1/darpc-bench
+listen=$2
+
+server=
+trap '[[ -z $server ]] || kill -KILL "$server"' EXIT
+
+# expect STATUS PATTERN ARG...
+expect() {
+  local output status=0
+  output=$("$bench" "${@:3}" 2>&1) || status=$?
+  [[ $status -eq $1 && $output =~ $2 ]] && return
+  echo "FAILED: darpc-bench ${*:3} exited with $status and printed: $output" >&2
+  exit 1
+}
+
+# report SIZE DEPTH: the pattern of a run without errors.
+report() {
+  local n='[1-9][0-9]*'
+  echo "^\{\"transport\": \"${listen%%://*}\", \"size\": $1, \"depth\": $2, \"calls\": $n," \
+    "\"errors\": 0, \"calls_per_s\": [0-9.]+, \"bytes_per_s\": [0-9.]+, \"p50_ns\": $n," \
+    "\"p99_ns\": $n, \"p999_ns\": $n\}$"
+}
+
+expect 0 "$(report 32 1)" latency --listen "$listen" --seconds 0.1 --json
+expect 0 "$(report 9000 5)" throughput --listen "$listen" --seconds 0.1 --json --size 9000 --depth 5
+expect 2 'depth' throughput --depth 0
+
+coproc "$bench" server --listen "$listen"
+server=$COPROC_PID
+read -r ready <&"${COPROC[0]}"
+address=${ready#listening on }
+expect 0 "$(report 0 64)" throughput --connect "$address" --seconds 0.1 --json --size 0
+# A request that this server's slots cannot hold is an error, and no call.
+expect 1 '"calls": 0, "errors": 1,.*slot holds' latency --connect "$address" --size 9000 --json
+
+kill -TERM "$server"
+wait "$server"
+server=
+expect 1 'nobody is listening' latency --connect "$address"

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Every test on real verbs, in one boot of the Soft-RoCE guest. Run it from the project's root:
+#
+#   tools/softroce-run tests/guest.sh BIN_DIR
+set -euo pipefail
+[[ $# -eq 1 ]] || { echo "usage: $0 BIN_DIR" >&2; exit 2; }
+
+# The programs start several times faster from the guest's own memory.
+bin=$(mktemp -d)
+cp "$1"/{darpc_tests,darpc_test_peer,darpc-bench,darpc-fs,namenode-rpc} "$bin"
+
+DARPC_TEST_IN_GUEST=1 DARPC_TEST_RDMA_HOST=192.0.2.1 \
+  "$bin/darpc_tests" --gtest_brief=1 --gtest_filter='*/Verbs*' | tee "$bin/log"
+grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
+
+tests/namenode/programs_test.sh "$bin" rdma://192.0.2.1:0
+tests/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
+tools/demo --built rdma://192.0.2.1:0

@@ -1,0 +1,96 @@
+// Names, wildcards and bare addresses, on this host's loopback.
+
+#include "tests/support/checks.h"
+#include "tests/support/probe_service.h"
+
+namespace darpc::test {
+namespace {
+
+class LocalAddresses : public testing::Test {
+ protected:
+  Server ServeOn(const std::string& address) { return Must(Server::Start(address, {&service_})); }
+
+  static std::string At(const std::string& host, const Server& server) {
+    return host + ":" + std::to_string(server.port());
+  }
+
+  static absl::Status Reach(const std::string& address) {
+    const absl::StatusOr<Channel> channel = Channel::Connect(address);
+    return channel.ok() ? ProbeRpc::Stub(*channel).Echo({}).Get().status() : channel.status();
+  }
+
+  ProbeService service_;
+};
+
+TEST_F(LocalAddresses, BareAddressTakesShmAndPortZeroPicksOne) {
+  const Server server = ServeOn("127.0.0.1:0");
+  EXPECT_NE(server.port(), 0);
+  EXPECT_EQ(server.address(), At("127.0.0.1", server));
+  EXPECT_EQ(server.transports(), std::vector{Transport::kShm});
+  const ConnectionInfo info = *Must(Channel::Connect(server.address())).connection();
+  EXPECT_EQ(info.transport, Transport::kShm);
+  EXPECT_EQ(info.passed_over, "");
+}
+
+TEST_F(LocalAddresses, NamedSchemeNeverFallsBack) {
+  const Server server = ServeOn("127.0.0.1:0");
+  const absl::Status status = Reach(At("rdma://127.0.0.1", server));
+  EXPECT_TRUE(Is(status, absl::StatusCode::kUnavailable, "loopback"));
+  EXPECT_EQ(ConnectFailureOf(status), ConnectFailure::kNoDevice);
+  EXPECT_TRUE(Is(Server::Start("rdma://127.0.0.1:0", {}), absl::StatusCode::kFailedPrecondition,
+                 "cannot listen on rdma://127.0.0.1:0"));
+}
+
+TEST_F(LocalAddresses, BareAddressWithNoServerGivesEachTransportsReason) {
+  const std::string address = ServeOn("127.0.0.1:0").address();
+  const absl::Status status = Reach(address);
+  EXPECT_TRUE(
+      Is(status, absl::StatusCode::kUnavailable, "shm: nobody is listening; rdma: no RDMA"));
+  EXPECT_EQ(ConnectFailureOf(status), ConnectFailure::kNobodyListening);
+}
+
+TEST_F(LocalAddresses, NamesAreResolvedOnBothSides) {
+  const Server named = ServeOn("shm://localhost:0");
+  EXPECT_TRUE(IsOk(Reach(At("127.0.0.1", named))));
+  const Server numeric = ServeOn("shm://127.0.0.1:0");
+  EXPECT_TRUE(IsOk(Reach(At("localhost", numeric))));
+}
+
+TEST_F(LocalAddresses, NameNotFoundIsToldApart) {
+  // The empty label makes the resolver fail without asking any server.
+  const absl::Status status = Reach("no..such.invalid:1");
+  EXPECT_TRUE(Is(status, absl::StatusCode::kUnavailable, "name not found: no..such.invalid"));
+  EXPECT_EQ(ConnectFailureOf(status), ConnectFailure::kNameNotFound);
+  EXPECT_FALSE(Server::Start("no..such.invalid:0", {}).ok());
+}
+
+TEST_F(LocalAddresses, ServerAnswersOnlyOnItsOwnAddress) {
+  const Server server = ServeOn("shm://[::1]:0");
+  EXPECT_TRUE(IsOk(Reach(server.address())));
+  EXPECT_EQ(ConnectFailureOf(Reach(At("shm://127.0.0.1", server))),
+            ConnectFailure::kNobodyListening);
+}
+
+TEST_F(LocalAddresses, WildcardServesEveryLocalAddressAndExcludesThem) {
+  const auto is_taken = [](const std::string& address) {
+    return Is(Server::Start(address, {}), absl::StatusCode::kAlreadyExists);
+  };
+  const Server wildcard = ServeOn("shm://[::]:0");
+  for (const std::string host : {"shm://127.0.0.1", "shm://127.0.0.2", "shm://[::1]"}) {
+    EXPECT_TRUE(IsOk(Reach(At(host, wildcard))));
+    EXPECT_TRUE(is_taken(At(host, wildcard)));
+  }
+  const Server specific = ServeOn("shm://127.0.0.1:0");
+  EXPECT_TRUE(is_taken(At("shm://0.0.0.0", specific)));
+}
+
+TEST_F(LocalAddresses, ShmRefusesAnotherHostWithoutSendingAnything) {
+  const absl::Status status = Reach("shm://203.0.113.9:1");
+  EXPECT_TRUE(Is(status, absl::StatusCode::kUnavailable, "not on this host"));
+  EXPECT_EQ(ConnectFailureOf(status), ConnectFailure::kNoRoute);
+  EXPECT_TRUE(Is(Server::Start("shm://203.0.113.9:0", {}), absl::StatusCode::kFailedPrecondition,
+                 "not an address of this host"));
+}
+
+}  // namespace
+}  // namespace darpc::test

@@ -1,0 +1,125 @@
+// Tests that count on the guest's two devices, and that change them. They exist only when
+// DARPC_TEST_IN_GUEST is set, as it is by tests/guest.sh.
+
+#include <array>
+#include <cstdlib>
+#include <sstream>
+#include <thread>
+
+#include "tests/process/footprint.h"
+#include "tests/process/peer.h"
+#include "tests/support/network_test.h"
+
+namespace darpc::test {
+namespace {
+
+constexpr char kRxe0[] = "192.0.2.1";
+constexpr char kRxe1[] = "198.51.100.1";
+
+class SoftRoce : public NetworkTest {
+ protected:
+  Channel ConnectOn(const std::string& host) const {
+    return Must(Channel::Connect("rdma://" + host + ":" + std::to_string(server_->port()),
+                                 channel_options_));
+  }
+
+  // The sum over all devices of the counters in `rdma statistic` whose names contain `part`.
+  static uint64_t Counted(std::string_view part) {
+    std::istringstream words(Shell("rdma statistic show"));
+    uint64_t sum = 0;
+    int matches = 0;
+    for (std::string name, value; words >> name >> value;) {
+      if (name.find(part) == std::string::npos) continue;
+      sum += std::stoull(value);
+      ++matches;
+    }
+    EXPECT_GT(matches, 0) << part;
+    return sum;
+  }
+};
+
+std::vector<Network> Guest() {
+  if (std::getenv("DARPC_TEST_IN_GUEST") == nullptr) return {};
+  return {{"Verbs", Transport::kRdma, "0.0.0.0"}};
+}
+DARPC_INSTANTIATE(SoftRoce, Guest());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(SoftRoce);
+
+TEST_P(SoftRoce, HundredThousandCallsOnBothDevicesMeetNoUnreadyReceiver) {
+  const uint64_t not_ready = Counted("rnr");
+  const uint64_t sends = Counted("rdma_sends");
+  server_options_.threads = 2;
+  Serve();
+  std::vector<std::jthread> clients;
+  for (const char* host : {kRxe0, kRxe1, kRxe0, kRxe1}) {
+    clients.emplace_back([channel = ConnectOn(host), first = clients.size() * 25'000] {
+      EXPECT_EQ(Pipeline(channel, 25'000, 64, first), 25'000);
+    });
+  }
+  clients.clear();
+  EXPECT_EQ(service_.runs(), 100'000);
+  EXPECT_EQ(Counted("rnr"), not_ready);
+  EXPECT_GT(Counted("rdma_sends"), sends + 2 * 100'000 / 64);
+}
+
+TEST_P(SoftRoce, HooksSeeTheQueuePairThatTheKernelLists) {
+  Record<uint32_t> numbers;
+  server_options_.hooks.open = [&](Connection& c) { numbers.Add(*c.queue_pair_number()); };
+  Serve();
+  const Channel channel = ConnectOn(kRxe1);
+  const std::string listed = Shell("rdma resource show qp link rxe1/1");
+  EXPECT_NE(listed.find(" lqpn " + std::to_string(numbers.items().at(0)) + " "), std::string::npos)
+      << listed;
+  StopServer();
+}
+
+TEST_P(SoftRoce, BareAddressListensOnBothTransportsAndPassesOverShmWithAReason) {
+  server_ = Must(Server::Start(std::string(kRxe0) + ":0", {&service_}));
+  EXPECT_EQ(server_->transports(), (std::vector{Transport::kShm, Transport::kRdma}));
+  EXPECT_EQ(Must(Connect()).connection()->transport, Transport::kShm);
+  EXPECT_TRUE(Echoes(ConnectOn(kRxe0)));
+
+  Serve();
+  const Channel bare =
+      Must(Channel::Connect(std::string(kRxe0) + ":" + std::to_string(server_->port())));
+  EXPECT_EQ(bare.connection()->transport, Transport::kRdma);
+  EXPECT_EQ(bare.connection()->passed_over, "shm: nobody is listening");
+}
+
+TEST_P(SoftRoce, NoDeviceAndNoRouteAreToldApart) {
+  Shell(
+      "ip link add plain type dummy && ip addr add 203.0.113.1/28 dev plain && "
+      "ip link set plain up");
+  const absl::Status no_device = Channel::Connect("rdma://203.0.113.1:1").status();
+  EXPECT_EQ(ConnectFailureOf(no_device), ConnectFailure::kNoDevice) << no_device;
+  EXPECT_TRUE(Is(Server::Start("rdma://203.0.113.1:0", {}), Code::kFailedPrecondition, "no RDMA"));
+  Shell("ip link delete plain");
+  const absl::Status no_route = Channel::Connect("rdma://203.0.113.1:1").status();
+  EXPECT_EQ(ConnectFailureOf(no_route), ConnectFailure::kNoRoute) << no_route;
+}
+
+TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
+  const Footprint footprint({"", Transport::kRdma, kRxe0});
+  service_.DropWhenCancelled();
+  Serve();
+  Shell(
+      "ip link add net2 type dummy && ip addr add 203.0.113.33/28 dev net2 && "
+      "ip link set net2 up && rdma link add rxe2 type rxe netdev net2");
+  {
+    const Channel survivor = ConnectOn(kRxe0);
+    const Channel doomed = ConnectOn("203.0.113.33");
+    Future<Note> call = ProbeRpc::Stub(doomed).Hold({});
+    ASSERT_TRUE(Eventually([&] { return service_.held() == 1; }));
+    Shell("timeout 30 rdma link delete rxe2 && ip link delete net2");
+
+    EXPECT_TRUE(Is(call.Get(), Code::kUnavailable));
+    EXPECT_TRUE(Eventually([&] { return service_.held() == 0; }));
+    EXPECT_TRUE(Echoes(survivor));
+    EXPECT_TRUE(Echoes(ConnectOn(kRxe0)));
+  }
+  StopServer();
+  EXPECT_TRUE(footprint.IsRestored());
+}
+
+}  // namespace
+}  // namespace darpc::test

@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# Sourced by the project's scripts: moves to the project's root, and installs and builds on demand.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+PATH=$PATH:/usr/sbin:/sbin
+
+say() { echo "${0##*/}: $*" >&2; }
+
+# The Debian 12 packages for one purpose.
+packages_for() {
+  case $1 in
+    build) echo g++ make cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
+      protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libcli11-dev libspdlog-dev ;;
+    tests) echo libgtest-dev libgmock-dev librapidcheck-dev ;;
+    guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
+    sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
+    lint) echo clang-format-19 clang-tidy-19 shellcheck git ;;
+    peers) echo perftest ;;
+  esac
+}
+
+as_root() {
+  if [[ $EUID -eq 0 ]]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    say "there is no sudo here; as root, run: $*"
+    return 1
+  fi
+}
+
+# install_packages PURPOSE...
+install_packages() {
+  local purpose package wanted=() missing=()
+  for purpose; do read -ra wanted <<<"${wanted[*]} $(packages_for "$purpose")"; done
+  if ! grep -qsx 'ID=debian' /etc/os-release || ! grep -qx 'VERSION_ID="12"' /etc/os-release; then
+    say "this is not Debian 12, so nothing is installed for you. The build goes on, and needs" \
+      "your system's equivalents of: ${wanted[*]}"
+    return
+  fi
+  for package in "${wanted[@]}"; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  if [[ ${#missing[@]} -gt 0 ]]; then
+    say "installing ${missing[*]}"
+    as_root apt-get -qq update >&2
+    as_root env DEBIAN_FRONTEND=noninteractive \
+      apt-get -qq install --no-install-recommends "${missing[@]}" >&2
+  elif [[ " $* " == *' guest '* && -z $(apt-cache pkgnames linux-image-6.12-amd64) ]]; then
+    say "updating the package lists, to find the guest's kernel"
+    as_root apt-get -qq update >&2
+  fi
+}
+
+# configure DIRECTORY [CMAKE_ARG...]
+configure() { cmake -S . -B "$1" --log-level=WARNING "${@:2}" >&2; }
+
+# build DIRECTORY [TARGET...]
+build() { cmake --build "$1" --parallel "$(nproc)" --target "${2:-all}" "${@:3}" >&2; }
