@@ -88,7 +88,7 @@ void VerbsLink::Flush() {
 
   ibv_send_wr* const first = &committed_.front().request;
   ibv_send_wr* last = nullptr;
-  while (!committed_.empty()) {
+  do {
     SendSlot& slot = committed_.PopFront();
     if (last != nullptr) last->next = &slot.request;
     last = &slot.request;
@@ -98,7 +98,7 @@ void VerbsLink::Flush() {
     } else {
       sending_.PushBack(slot);
     }
-  }
+  } while (!committed_.empty());
   last->next = nullptr;
 
   // Without room, only a completion can get this Link going again.
