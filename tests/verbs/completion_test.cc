@@ -118,6 +118,8 @@ TEST_P(VerbsCompletions, OldCompletionsOfAReusedQueuePairNumberAreIgnored) {
     EXPECT_TRUE(Eventually(
         [this] { return opened_.items().size() > 1 || simnic::LiveQpNumbers().size() >= 2; }));
   };
+  const auto states = std::make_shared<Record<ChannelState>>();
+  channel_options_.on_state_change = [states](ChannelState state) { states->Add(state); };
   Start();
   const QueuePairs old = Newest();
   simnic::RewriteNextPrivateData(simnic::Call::kConnect,
@@ -126,7 +128,10 @@ TEST_P(VerbsCompletions, OldCompletionsOfAReusedQueuePairNumberAreIgnored) {
   ASSERT_TRUE(reconnecting->Await());
 
   EXPECT_TRUE(AllEcho(Flood(*channel_, 50)));
-  EXPECT_EQ(opened_.items().size(), 2);
+  EXPECT_THAT(
+      states->Await(3),
+      testing::ElementsAre(ChannelState::kReady, ChannelState::kConnecting, ChannelState::kReady))
+      << "the first try to reconnect failed";
   EXPECT_EQ(closed_.items().size(), 1);
   if (!On(simnic::Profile::kIwarp)) {
     EXPECT_THAT(simnic::LiveQpNumbers(), testing::Contains(testing::AnyOf(old.client, old.server)));

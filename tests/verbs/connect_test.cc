@@ -79,10 +79,12 @@ TEST_P(VerbsConnect, RefusalCarriesItsReasonInPrivateData) {
 
 TEST_P(VerbsConnect, SecondTrySucceedsAfterTheHookRejects) {
   server_options_.hooks.accept = [](Connection& connection) {
-    return connection.id() == 1 ? absl::PermissionDeniedError("not yet") : absl::OkStatus();
+    return connection.greeting().empty() ? absl::PermissionDeniedError("say please")
+                                         : absl::OkStatus();
   };
   Serve();
-  EXPECT_TRUE(FailsWith(Connect(), ConnectFailure::kRejected, "not yet"));
+  EXPECT_TRUE(FailsWith(Connect(), ConnectFailure::kRejected, "say please"));
+  channel_options_.greeting = "please";
   EXPECT_TRUE(Echoes(Must(Connect())));
 }
 

@@ -62,7 +62,7 @@ TEST_P(VerbsEconomy, BatchSharesSlotsAndOneDoorbell) {
 }
 
 TEST_P(VerbsEconomy, IdleConnectionsHoldFewSlots) {
-  constexpr size_t kEnds = 2 * 32;
+  constexpr size_t kEnds = 64;
   Serve();
   std::vector<Channel> channels;
   while (channels.size() < kEnds / 2) channels.push_back(Must(Connect()));
