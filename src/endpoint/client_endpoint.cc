@@ -85,17 +85,18 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
       return absl::OkStatus();
     }
     default:
-      return Unexpected(frame);
+      return BadFrame(frame);
   }
 }
 
 absl::Status ClientEndpoint::OnWelcome(const Frame& frame) {
   uint32_t features = 0;
   uint32_t queue_depth = 0;
-  if (state_ != State::kGreeting || !ByteReader(frame.payload).Get(features, queue_depth) ||
-      queue_depth == 0) {
-    return Unexpected(frame);
+  if (state_ != State::kGreeting) return BadFrame(frame);
+  if (!ByteReader(frame.payload).Get(features, queue_depth)) {
+    return BadFrame(frame, "a welcome is cut short");
   }
+  if (queue_depth == 0) return ProtocolError("a welcome has a queue depth of zero");
   queue_depth_ = std::min<size_t>(queue_depth_, queue_depth);
   state_ = State::kReady;
   owner_.OnReady();
@@ -103,7 +104,9 @@ absl::Status ClientEndpoint::OnWelcome(const Frame& frame) {
 }
 
 absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
-  if ((frame.flags & ~FrameHeader::kNotRun) != FrameHeader::kEnd) return Unexpected(frame);
+  if ((frame.flags & ~FrameHeader::kNotRun) != FrameHeader::kEnd) {
+    return BadFrame(frame, "an answer has the wrong flags");
+  }
   OutgoingCall* const call = tickets_.Redeem(frame.ticket);
   if (call == nullptr) return absl::OkStatus();  // It was withdrawn.
   call->endpoint = nullptr;

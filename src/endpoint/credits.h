@@ -13,6 +13,8 @@ namespace darpc::internal {
 // exactly when some are owed and the peer has at most one left.
 class Credits {
  public:
+  enum class Verdict { kSound, kSentWithoutCredit, kPromisesTooMany };
+
   explicit Credits(int peer_receive_slots) : most_(peer_receive_slots) {}
 
   int available() const { return available_; }
@@ -30,13 +32,13 @@ class Credits {
     return std::exchange(owed_, 0);
   }
 
-  // Accounts for a slot that arrived with `returned` credits. False if the peer has sent it without
-  // a credit, or promises more slots than it has.
-  [[nodiscard]] bool Receive(int returned) {
-    if (peer_has_ == 0 || available_ + returned > most_) return false;
+  // Accounts for a slot that arrived with `returned` credits, if it is sound.
+  [[nodiscard]] Verdict Receive(int returned) {
+    if (peer_has_ == 0) return Verdict::kSentWithoutCredit;
+    if (available_ + returned > most_) return Verdict::kPromisesTooMany;
     --peer_has_;
     available_ += returned;
-    return true;
+    return Verdict::kSound;
   }
 
  private:

@@ -25,7 +25,14 @@ absl::Status Endpoint::Unpack(Bytes slot) {
   ByteReader reader(slot);
   SlotHeader header;
   if (!reader.Get(header.credits, header.flags)) return ProtocolError("a slot without a header");
-  if (!credits_.Receive(header.credits)) return ProtocolError("the credits do not add up");
+  switch (credits_.Receive(header.credits)) {
+    case Credits::Verdict::kSound:
+      break;
+    case Credits::Verdict::kSentWithoutCredit:
+      return ProtocolError("a slot was sent without a credit");
+    case Credits::Verdict::kPromisesTooMany:
+      return ProtocolError("more credits than the peer has slots");
+  }
   if ((header.flags & SlotHeader::kShortOfCredits) != 0) link_->Grow();
 
   for (Frame frame; !reader.rest().empty() && !aborted_;) {
@@ -46,9 +53,9 @@ absl::Status Endpoint::ProtocolError(std::string_view what) {
   return absl::InternalError(Cat("protocol error: ", what));
 }
 
-absl::Status Endpoint::Unexpected(const Frame& frame) {
-  return ProtocolError(Cat("unexpected frame of type ", static_cast<int>(frame.type),
-                           " with flags ", frame.flags, " and ", frame.payload.size(), " bytes"));
+absl::Status Endpoint::BadFrame(const Frame& frame, std::string_view what) {
+  return ProtocolError(Cat(what, " (type ", static_cast<int>(frame.type), ", flags ", frame.flags,
+                           ", ", frame.payload.size(), " bytes)"));
 }
 
 // Sending.

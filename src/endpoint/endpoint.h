@@ -49,8 +49,10 @@ class Endpoint : private LinkObserver, private Flushable {
 
   // The same, but it returns where the frame's header goes.
   std::byte* TryClaim(size_t payload_size) {
-    FlushLater();
-    return backlog_.empty() ? Claim(FrameHeader::kSize + payload_size) : nullptr;
+    std::byte* const at = backlog_.empty() ? Claim(FrameHeader::kSize + payload_size) : nullptr;
+    // Not after a failure: two full Endpoints of one channel would wake each other for ever.
+    if (at != nullptr) FlushLater();
+    return at;
   }
 
   // Like `TryWrite`, with the backlog to fall back on.
@@ -64,7 +66,7 @@ class Endpoint : private LinkObserver, private Flushable {
   static absl::Status ReadStatus(Bytes payload);
 
   static absl::Status ProtocolError(std::string_view what);
-  static absl::Status Unexpected(const Frame& frame);
+  static absl::Status BadFrame(const Frame& frame, std::string_view what = "an unexpected frame");
 
   void FlushLater() { loop_.FlushLater(*this); }
   Loop& loop() const { return loop_; }

@@ -39,7 +39,7 @@ absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
       if (backlog_frames() == 0) Write({.type = FrameType::kPong}, 0);
       return absl::OkStatus();
     default:
-      return Unexpected(frame);
+      return BadFrame(frame);
   }
 }
 
@@ -47,7 +47,8 @@ absl::Status ServerEndpoint::OnHello(const Frame& frame) {
   ByteReader reader(frame.payload);
   uint32_t features = 0;
   int64_t sent = 0;
-  if (frame.type != FrameType::kHello || !reader.Get(features, sent)) return Unexpected(frame);
+  if (frame.type != FrameType::kHello) return BadFrame(frame, "the first frame is not a hello");
+  if (!reader.Get(features, sent)) return BadFrame(frame, "a hello is cut short");
   peer_clock_.Arrival(sent, loop().quiet_since(), loop().clock().Now());
 
   state_ = State::kServing;
@@ -66,14 +67,15 @@ absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
   ByteReader reader(frame.payload);
   IncomingCall call;
   call.ticket = frame.ticket;
-  if ((frame.flags & ~FrameHeader::kDeadline) != FrameHeader::kEnd || !reader.Get(call.method)) {
-    return Unexpected(frame);
+  if ((frame.flags & ~FrameHeader::kDeadline) != FrameHeader::kEnd) {
+    return BadFrame(frame, "a request has the wrong flags");
   }
+  if (!reader.Get(call.method)) return BadFrame(frame, "a request is cut short");
   bool expired = false;
   if ((frame.flags & FrameHeader::kDeadline) != 0) {
     int64_t sent = 0;
     int64_t timeout = 0;
-    if (!reader.Get(sent, timeout)) return Unexpected(frame);
+    if (!reader.Get(sent, timeout)) return BadFrame(frame, "a request is cut short");
     const TimePoint now = loop().clock().Now();
     call.deadline = After(peer_clock_.Arrival(sent, loop().quiet_since(), now), Duration(timeout));
     expired = call.deadline <= now;
