@@ -72,6 +72,10 @@ absl::StatusOr<CmId> CmId::Create(CmHandler& handler) {
   return CmId(*std::move(channel), id);
 }
 
+void ForgetRemovedDevices() {
+  if (ibv_context** devices = rdma_get_devices(nullptr)) rdma_free_devices(devices);
+}
+
 absl::Status CmId::SetPathOptions(const LinkOptions& options) const {
   const auto set = [this](int option, uint8_t value) {
     return rdma_set_option(get(), RDMA_OPTION_ID, option, &value, sizeof value) == 0;

@@ -51,6 +51,10 @@ class CmId {
   IdHandle id_;
 };
 
+// librdmacm keeps a device open until it next lists the devices and finds it gone, and then closes
+// it with its last identifier. Some drivers hold up the removal until that happens.
+void ForgetRemovedDevices();
+
 // A copy of an rdma_cm_event.
 struct CmEvent {
   rdma_cm_event_type type;

@@ -27,7 +27,7 @@ LinkOptions FitToDevice(LinkOptions options, const ibv_device_attr& limits) {
 
 absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptions& options,
                                                        const std::shared_ptr<Host>& host) {
-  absl::StatusOr<std::shared_ptr<Instance>> instance = Instance::For(*id->verbs);
+  absl::StatusOr<std::shared_ptr<Instance>> instance = Instance::For(id);
   DARPC_RETURN_IF_ERROR(instance.status());
   const LinkOptions fitted = FitToDevice(options, (*instance)->limits());
   absl::StatusOr<Seat> seat = (*instance)->Book(host, CqEntries(fitted), fitted.connections_per_cq);

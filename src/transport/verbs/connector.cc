@@ -54,6 +54,7 @@ class VerbsConnector final : public Connector, private CmHandler {
       case RDMA_CM_EVENT_REJECTED:
         return RejectError(event);
       case RDMA_CM_EVENT_DEVICE_REMOVAL:
+        ForgetRemovedDevices();
         return ConnectError(ConnectFailure::kNoDevice, "the RDMA device was removed");
       case RDMA_CM_EVENT_CONNECT_ERROR:
       case RDMA_CM_EVENT_DISCONNECTED:

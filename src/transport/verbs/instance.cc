@@ -11,13 +11,14 @@
 
 namespace darpc::internal::verbs {
 
-absl::StatusOr<std::shared_ptr<Instance>> Instance::For(ibv_context& context) {
+absl::StatusOr<std::shared_ptr<Instance>> Instance::For(const CmId& id) {
+  ibv_context& context = *id->verbs;
   thread_local WeakSet<Instance> instances;
   const auto serves = [&](const Instance& i) { return &i.context_ == &context && !i.failed_; };
   if (auto instance = instances.Find(serves)) return instance;
 
   std::shared_ptr<Instance> instance(new Instance(context), DeleteOnManager());
-  DARPC_RETURN_IF_ERROR(instance->Open());
+  DARPC_RETURN_IF_ERROR(instance->Open(id));
   return instances.Add(std::move(instance));
 }
 
@@ -26,7 +27,8 @@ Instance::Instance(ibv_context& context)
 
 Instance::~Instance() = default;
 
-absl::Status Instance::Open() {
+absl::Status Instance::Open(const CmId& first) {
+  DARPC_RETURN_IF_ERROR(BindAnchor(SocketAddress(first->route.addr.src_addr).WithPort(0)));
   DARPC_RETURN_IF_ERROR(SetNonBlocking(context_.async_fd));
   DiscardAsyncEvents();
   if (const int error = ibv_query_device(&context_, &limits_); error != 0) {
@@ -36,6 +38,23 @@ absl::Status Instance::Open() {
   if (pd_ == nullptr) return SystemError(Cat("cannot allocate a PD on ", name_), errno);
   DARPC_RETURN_IF_ERROR(RegisterProbeBytes());
   return async_events_.Start(context_.async_fd, Watch::For::kInput);
+}
+
+absl::Status Instance::BindAnchor(SocketAddress local) {
+  absl::StatusOr<CmId> id = CmId::Create(*this);
+  DARPC_RETURN_IF_ERROR(id.status());
+  if (rdma_bind_addr(id->get(), local.get()) != 0) {
+    return SystemError(Cat("cannot bind an rdma_cm identifier on ", name_), errno);
+  }
+  // Where routing and addresses disagree about the device, there is no way to hold it.
+  if ((*id)->verbs == &context_) anchor_.emplace(*std::move(id));
+  return absl::OkStatus();
+}
+
+void Instance::OnCmEvent(CmEvent& event) {
+  if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) return;
+  Fail("the device was removed");
+  ForgetRemovedDevices();
 }
 
 // The context outlives its Instances and queues events meanwhile. They concern no connection of

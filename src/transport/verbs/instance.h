@@ -11,9 +11,11 @@
 #include "src/base/list.h"
 #include "src/base/manager.h"
 #include "src/base/mapping.h"
+#include "src/base/socket_address.h"
 #include "src/base/weak_set.h"
 #include "src/transport/seam/cluster.h"
 #include "src/transport/seam/preamble.h"
+#include "src/transport/verbs/cm_id.h"
 #include "src/transport/verbs/handles.h"
 
 namespace darpc::internal::verbs {
@@ -26,10 +28,10 @@ class VerbsCluster;
 // All that belongs to one device: its PD, slot pools, Clusters and asynchronous events. It is made
 // with the device's first connection and dies with its last. For the manager's thread, except for
 // the const methods.
-class Instance : public std::enable_shared_from_this<Instance> {
+class Instance final : public std::enable_shared_from_this<Instance>, private CmHandler {
  public:
-  // `context` is the one that rdma_cm chose for an identifier.
-  static absl::StatusOr<std::shared_ptr<Instance>> For(ibv_context& context);
+  // That of the device which rdma_cm has chosen for `id`.
+  static absl::StatusOr<std::shared_ptr<Instance>> For(const CmId& id);
 
   ~Instance();
 
@@ -56,12 +58,17 @@ class Instance : public std::enable_shared_from_this<Instance> {
  private:
   explicit Instance(ibv_context& context);
 
-  absl::Status Open();
+  absl::Status Open(const CmId& first);
+  absl::Status BindAnchor(SocketAddress local);
+  void OnCmEvent(CmEvent& event) override;
   void DiscardAsyncEvents();
   absl::Status RegisterProbeBytes();
   void HandleAsyncEvent();
   void Handle(const ibv_async_event& event);
 
+  // librdmacm owns the context, and may close it with the last identifier on a removed device. This
+  // one keeps it open until all below is destroyed.
+  std::optional<CmId> anchor_;
   ibv_context& context_;
   const std::string name_;
   ibv_device_attr limits_ = {};

@@ -54,6 +54,7 @@ class VerbsListener final : public Listener, private CmHandler {
           Cat("no longer listening on rdma://", request_.address.WithPort(port_).ToString(),
               ": the device was removed"));
       id_.reset();
+      ForgetRemovedDevices();
     }
   }
 
