@@ -86,6 +86,14 @@ TEST_P(VerbsBreakage, ProbeSparesAnIdleClientAndReclaimsAVanishedOne) {
   EXPECT_TRUE(Eventually([&] { return simnic::LiveQpNumbers() == std::vector{cut.client}; }));
 }
 
+TEST_P(VerbsBreakage, ProbeThatIsRetriedWithoutEndStillReclaimsAVanishedClient) {
+  server_options_.probe_interval = absl::Milliseconds(1);
+  server_options_.link.ack_timeout = absl::Milliseconds(1);
+  Start();
+  ASSERT_TRUE(simnic::CutConnection(Newest().client, simnic::AfterCut::kHang));
+  EXPECT_TRUE(Is(closed_.Await(1).at(0), Code::kUnavailable, "a probe of the peer got no answer"));
+}
+
 TEST_P(VerbsBreakage, ConnectAndKeepaliveWorkWhereEmptySendsAreDropped) {
   simnic::DropEmptySends(true);
   server_options_.probe_interval = absl::Milliseconds(5);

@@ -61,7 +61,7 @@ void ShmLink::Commit(size_t bytes) {
 }
 
 void ShmLink::Flush() {
-  if (!std::exchange(unflushed_, false)) return;
+  if (!std::exchange(unflushed_, false) || closing()) return;
   if (writer_.TakeWakeUpDuty()) RingDoorbell(socket());
   cluster_->Heat(*this);  // An answer is likely.
 }
@@ -100,6 +100,7 @@ void ShmLink::Close(absl::Status why) {
 
 void ShmLink::OnRemoved() {
   resources_->tether.Untie();
+  resources_.reset();  // The observer may keep this Link for long, and the peer has to be told.
   observer_->OnClosed(closing_);
 }
 

@@ -66,7 +66,7 @@ class ShmLink final : public Link, public ListNode {
           Managed<Resources> resources);
 
   const std::shared_ptr<ShmCluster> cluster_;
-  const Managed<Resources> resources_;
+  Managed<Resources> resources_;  // Null once closed.
   RingReader reader_;
   RingWriter writer_;
   const int receive_slots_;

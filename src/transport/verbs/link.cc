@@ -11,6 +11,10 @@ namespace {
 
 constexpr uint32_t kSignalInterval = 16;
 
+// The client sets the retry count, and may have asked for retries without end. Any other count runs
+// out before this: eight tries, each of up to four times a timeout that was rounded up.
+constexpr int kAckTimeoutsPerProbe = 64;
+
 LinkInfo Describe(const Connection& connection, const Preamble& theirs) {
   const SocketAddress peer(connection.id()->route.addr.dst_addr);
   LinkInfo info = Agree(Transport::kRdma, {peer.host(), peer.port()}, connection.options(), theirs);
@@ -124,7 +128,12 @@ void VerbsLink::OnSent(uint32_t number) {
 }
 
 void VerbsLink::Probe() {
-  if (!closing_.ok() || !connection_->may_read() || std::exchange(probing_, true)) return;
+  if (!closing_.ok() || !connection_->may_read()) return;
+  const TimePoint now = SystemClock().Now();
+  if (now >= probe_due_) return Close(absl::UnavailableError("a probe of the peer got no answer"));
+  if (probe_due_ != kNever) return;
+  probe_due_ = After(now, kAckTimeoutsPerProbe * connection_->options().ack_timeout);
+
   ibv_sge target = connection_->instance().probe_target();
   ibv_send_wr request = {};
   request.wr_id = WorkId::Pack(key_, WorkId::Op::kProbe, 0);
@@ -195,7 +204,7 @@ void VerbsLink::Complete(WorkId id, const ibv_wc& completion) {
     case WorkId::Op::kSend:
       return OnSent(id.number);
     case WorkId::Op::kProbe:
-      probing_ = false;
+      probe_due_ = kNever;
       return;
   }
 }

@@ -78,7 +78,7 @@ class VerbsLink final : public Link {
   uint32_t last_signalled_ = 0;
   uint32_t last_completed_ = 0;
   bool blocked_ = false;
-  bool probing_ = false;
+  TimePoint probe_due_ = kNever;  // While one is outstanding.
 };
 
 }  // namespace darpc::internal::verbs
