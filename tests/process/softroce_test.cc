@@ -23,6 +23,32 @@ class SoftRoce : public NetworkTest {
                                  channel_options_));
   }
 
+  // Adds two devices with a veth pair between them, once, and returns the far one's address. A
+  // connection to a local address never leaves its device, so routing is told that neither is
+  // local.
+  static std::string AddWire() {
+    static const std::string once = Shell(R"(set -e
+      ip link add near address 02:00:00:00:00:65 type veth peer name far address 02:00:00:00:00:66
+      ip rule add pref 100 lookup local && ip rule delete pref 0
+      end() {
+        echo 1 >/proc/sys/net/ipv4/conf/$1/accept_local
+        ip addr add 203.0.113.$2/28 dev $1 && ip link set $1 up
+        ip neigh add 203.0.113.$3 lladdr 02:00:00:00:00:$3 dev $1
+        ip rule add pref 10 iif lo to 203.0.113.$3 lookup $3
+        ip route add 203.0.113.$3 dev $1 src 203.0.113.$2 table $3
+      }
+      end near 65 66 && end far 66 65
+      rdma link add rxe_near type rxe netdev near && rdma link add rxe_far type rxe netdev far)");
+    EXPECT_TRUE(Eventually([] { return Shell("rdma link").find("DOWN") == std::string::npos; }));
+    return "203.0.113.66";
+  }
+
+  static void SetLoss(int percent) {
+    for (const std::string end : {"near", "far"}) {
+      Shell("tc qdisc replace dev " + end + " root netem loss " + std::to_string(percent) + "%");
+    }
+  }
+
   // The sum over all devices of the counters in `rdma statistic` whose names contain `part`.
   static uint64_t Counted(std::string_view part) {
     std::istringstream words(Shell("rdma statistic show"));
@@ -110,7 +136,7 @@ TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
     const Channel doomed = ConnectOn("203.0.113.33");
     Future<Note> call = ProbeRpc::Stub(doomed).Hold({});
     ASSERT_TRUE(Eventually([&] { return service_.held() == 1; }));
-    Shell("timeout 30 rdma link delete rxe2 && ip link delete net2");
+    Shell("rdma link delete rxe2 && ip link delete net2");
 
     EXPECT_TRUE(Is(call.Get(), Code::kUnavailable));
     EXPECT_TRUE(Eventually([&] { return service_.held() == 0; }));
@@ -119,6 +145,54 @@ TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
   }
   StopServer();
   EXPECT_TRUE(footprint.IsRestored());
+}
+
+TEST_P(SoftRoce, LostPacketsLoseNoCallAndRepeatNone) {
+  const std::string far = AddWire();
+  server_options_.link.ack_timeout = channel_options_.link.ack_timeout = absl::Milliseconds(60);
+  server_options_.link.retry_count = channel_options_.link.retry_count = 7;
+  Serve();
+  const Channel channel = ConnectOn(far);
+  const uint64_t resent = Counted("completer_retry_err");
+  SetLoss(3);
+  EXPECT_EQ(Pipeline(channel, 2000, 64), 2000);
+  SetLoss(0);
+  EXPECT_EQ(service_.runs(), 2000);
+  EXPECT_GT(Counted("completer_retry_err"), resent);
+}
+
+TEST_P(SoftRoce, PartitionIsNoticedOnBothSidesAndHeals) {
+  const std::string far = AddWire();
+  service_.DropWhenCancelled();
+  server_options_.probe_interval = absl::Milliseconds(200);
+  server_options_.link.ack_timeout = channel_options_.link.ack_timeout = absl::Milliseconds(250);
+  channel_options_.liveness_timeout = absl::Seconds(3);
+  Serve();
+  const Channel channel = ConnectOn(far);
+  Future<Note> call = ProbeRpc::Stub(channel).Hold({});
+  ASSERT_TRUE(Eventually([&] { return service_.held() == 1; }));
+  SetLoss(100);
+  EXPECT_TRUE(Is(call.Get(), Code::kUnavailable, " messages sent, "));
+  EXPECT_TRUE(Eventually([&] { return service_.held() == 0; }));
+  SetLoss(0);
+  EXPECT_TRUE(channel.WaitForState(ChannelState::kReady, kPatience));
+  EXPECT_TRUE(Echoes(channel));
+}
+
+TEST_P(SoftRoce, PortDownEndsItsConnectionsWhileTheOtherDeviceServes) {
+  service_.DropWhenCancelled();
+  Serve();
+  const Channel survivor = ConnectOn(kRxe0);
+  const Channel channel = ConnectOn(kRxe1);
+  Future<Note> call = ProbeRpc::Stub(channel).Hold({});
+  ASSERT_TRUE(Eventually([&] { return service_.held() == 1; }));
+  Shell("ip link set net1 down");
+  EXPECT_TRUE(Is(call.Get(), Code::kUnavailable, "is lost"));
+  EXPECT_TRUE(Eventually([&] { return service_.held() == 0; }));
+  EXPECT_TRUE(Echoes(survivor));
+  Shell("ip link set net1 up");
+  EXPECT_TRUE(channel.WaitForState(ChannelState::kReady, kPatience));
+  EXPECT_TRUE(Echoes(channel));
 }
 
 }  // namespace

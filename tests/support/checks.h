@@ -13,10 +13,10 @@
 
 namespace darpc::test {
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
@@ -24,7 +24,7 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 template <typename Result>
 testing::AssertionResult Is(const Result& result, absl::StatusCode code,
                             std::string_view text = {}) {
-  const absl::Status& status = StatusOf(result);
+  const absl::Status status = StatusOf(result);
   const bool matches =
       status.code() == code && std::string(status.message()).find(text) != std::string::npos;
   return testing::AssertionResult(matches) << "the status is " << status.ToString();
