@@ -153,14 +153,14 @@ class Conversation {
     constexpr int kKinds = 2 * Network::kMoves + 5;
     for (const int move : Moves(kKinds * 4)) {
       const int kind = move % kKinds - 2 * Network::kMoves;
-      const size_t age = move / kKinds;
+      const int age = move / kKinds;
       if (kind < 0) {
         network_.Move(move % kKinds % Network::kMoves);
       } else if (kind < 2) {
         client_.Ask(Numbered(client_.calls().size()));
       } else if (kind < 4) {
-        if (age < server_.calls().size()) server_.Echo(server_.calls().rbegin()[age]);
-      } else if (age < client_.calls().size()) {
+        if (age < std::ssize(server_.calls())) server_.Echo(server_.calls().rbegin()[age]);
+      } else if (age < std::ssize(client_.calls())) {
         client_.Withdraw(client_.calls().rbegin()[age]);
       }
     }

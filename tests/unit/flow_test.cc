@@ -50,6 +50,18 @@ TEST_F(ClientFlowTest, LastCreditWaitsUntilItCanReturnOne) {
   EXPECT_EQ(ReadSlots(), (Slots{{1, kShort, {Request(c.ticket, Bulky('c'))}}}));
 }
 
+// A channel tries all its Endpoints at each offer, so two full ones would wake each other for ever.
+TEST_F(ClientFlowTest, CallThatFindsNoRoomBringsNoOfferOfRoom) {
+  Connect();
+  client_->Ask(Bulky('a'));
+  client_->Ask(Bulky('b'));
+  stage_.Settle();
+  const int before = client_->offers_of_room();
+  ASSERT_EQ(client_->Ask().fate, Fate::kQueued);
+  stage_.Settle();
+  EXPECT_EQ(client_->offers_of_room(), before);
+}
+
 TEST_F(ClientFlowTest, CallDoesNotOvertakeACancelInTheBacklog) {
   shape_.send_slots = 1;
   shape_.doorbell_frees_send_slots = false;

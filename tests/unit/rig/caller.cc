@@ -67,6 +67,7 @@ void Caller::OnReady() {
 
 void Caller::OnRoom() {
   stage_.Require(ready(), "only a ready Endpoint offers room");
+  ++offers_of_room_;
   SendQueued();
 }
 

@@ -36,6 +36,7 @@ class Caller final : private ClientEndpoint::Owner {
   std::deque<Call>& calls() { return calls_; }
   bool ready() const { return was_ready_ && retired_.ok(); }
   const absl::Status& retired() const { return retired_; }
+  int offers_of_room() const { return offers_of_room_; }
   bool gone() const { return endpoint_ == nullptr; }
 
  private:
@@ -54,6 +55,7 @@ class Caller final : private ClientEndpoint::Owner {
   std::deque<Call> calls_;
   size_t sent_ = 0;
   bool was_ready_ = false;
+  int offers_of_room_ = 0;
   absl::Status retired_;
   std::unique_ptr<ClientEndpoint> endpoint_;
 };
