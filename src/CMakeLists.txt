@@ -26,6 +26,7 @@ add_library(darpc
   loop/baton.cc
   loop/keeper.cc
   loop/loop.cc
+  loop/patience.cc
   server/exchange.cc
   server/method_table.cc
   server/server.cc

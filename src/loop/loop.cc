@@ -80,10 +80,7 @@ bool Loop::Drive(Condition done, TimePoint deadline, WhenIdle when_idle) {
     // timers would otherwise starve.
     if (++looks_ % Patience::kLooksPerClockRead != 0) {
       if (done()) return true;
-      if (!worked && deadline > last_tick_ && spin_limit_ != Duration::zero()) {
-        CpuRelax();
-        continue;
-      }
+      if (!worked && deadline > last_tick_ && spin_limit_ != Duration::zero()) continue;
     }
     const bool expired = Tick();
     if (done()) return true;
