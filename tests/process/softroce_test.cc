@@ -23,6 +23,15 @@ class SoftRoce : public NetworkTest {
                                  channel_options_));
   }
 
+  // Adds the device rxeN on the interface netN, and returns its address.
+  static std::string AddDevice(int number) {
+    std::string host = "203.0.113." + std::to_string(16 * number + 1);
+    Shell("n=" + std::to_string(number) + " host=" + host + R"(; set -e
+      ip link add net$n type dummy && ip addr add $host/28 dev net$n && ip link set net$n up
+      rdma link add rxe$n type rxe netdev net$n)");
+    return host;
+  }
+
   // Adds two devices with a veth pair between them, once, and returns the far one's address. A
   // connection to a local address never leaves its device, so routing is told that neither is
   // local.
@@ -128,12 +137,10 @@ TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
   const Footprint footprint({"", Transport::kRdma, kRxe0});
   service_.DropWhenCancelled();
   Serve();
-  Shell(
-      "ip link add net2 type dummy && ip addr add 203.0.113.33/28 dev net2 && "
-      "ip link set net2 up && rdma link add rxe2 type rxe netdev net2");
+  const std::string host = AddDevice(2);
   {
     const Channel survivor = ConnectOn(kRxe0);
-    const Channel doomed = ConnectOn("203.0.113.33");
+    const Channel doomed = ConnectOn(host);
     Future<Note> call = ProbeRpc::Stub(doomed).Hold({});
     ASSERT_TRUE(Eventually([&] { return service_.held() == 1; }));
     Shell("rdma link delete rxe2 && ip link delete net2");
@@ -179,20 +186,18 @@ TEST_P(SoftRoce, PartitionIsNoticedOnBothSidesAndHeals) {
   EXPECT_TRUE(Echoes(channel));
 }
 
+// Soft-RoCE stops answering connects for good after this, so recovery is left to the simulated NIC.
 TEST_P(SoftRoce, PortDownEndsItsConnectionsWhileTheOtherDeviceServes) {
   service_.DropWhenCancelled();
   Serve();
   const Channel survivor = ConnectOn(kRxe0);
-  const Channel channel = ConnectOn(kRxe1);
+  const Channel channel = ConnectOn(AddDevice(3));
   Future<Note> call = ProbeRpc::Stub(channel).Hold({});
   ASSERT_TRUE(Eventually([&] { return service_.held() == 1; }));
-  Shell("ip link set net1 down");
+  Shell("ip link set net3 down");
   EXPECT_TRUE(Is(call.Get(), Code::kUnavailable, "is lost"));
   EXPECT_TRUE(Eventually([&] { return service_.held() == 0; }));
   EXPECT_TRUE(Echoes(survivor));
-  Shell("ip link set net1 up");
-  EXPECT_TRUE(channel.WaitForState(ChannelState::kReady, kPatience));
-  EXPECT_TRUE(Echoes(channel));
 }
 
 }  // namespace
