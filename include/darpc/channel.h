@@ -7,6 +7,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -75,6 +76,13 @@ struct ChannelOptions {
 
   PollOptions poll = {};
   LinkOptions link = {};
+
+  // Those that an address may use. Empty for all.
+  std::vector<Transport> transports = {};
+
+  // The server's core to connect to, from 0 to one less than `ConnectionInfo::server_cores`. Unset:
+  // the least loaded. The server's accept hook may overrule it.
+  std::optional<int> server_core = {};
 };
 
 // What the two sides of a connection have settled on.

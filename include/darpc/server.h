@@ -65,6 +65,9 @@ struct ServerOptions {
 
   // The grace that the destructor and a plain `Shutdown()` give. 0 or more.
   absl::Duration shutdown_grace = absl::Seconds(5);
+
+  // Those that the address may use. Empty for all.
+  std::vector<Transport> transports = {};
 };
 
 namespace internal {

@@ -79,6 +79,19 @@ absl::StatusOr<Address> Parse(std::string_view text, int lowest_port) {
 
 }  // namespace
 
+absl::Status Address::RestrictTo(std::vector<Transport> transports) {
+  allowed = std::move(transports);
+  if (!transport.has_value() || Allows(*transport)) return absl::OkStatus();
+  return absl::InvalidArgumentError(Cat("invalid option: transports leaves out ",
+                                        TransportName(*transport), ", which ", ToString(),
+                                        " names"));
+}
+
+bool Address::Allows(Transport candidate) const {
+  return transport.value_or(candidate) == candidate &&
+         (allowed.empty() || std::ranges::count(allowed, candidate) > 0);
+}
+
 std::string Address::ToString() const {
   if (!transport.has_value()) return JoinHostPort(host, port);
   return Cat(TransportName(*transport), "://", JoinHostPort(host, port));

@@ -17,8 +17,11 @@ struct Address {
   std::optional<Transport> transport;  // Empty for a bare address.
   std::string host;                    // Without brackets.
   uint16_t port = 0;
+  std::vector<Transport> allowed = {};  // Empty for all.
 
-  bool Allows(Transport candidate) const { return transport.value_or(candidate) == candidate; }
+  // Applies the option `transports`. An error if that leaves none.
+  absl::Status RestrictTo(std::vector<Transport> transports);
+  bool Allows(Transport candidate) const;
   std::string ToString() const;
 };
 

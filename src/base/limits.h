@@ -11,6 +11,7 @@ inline constexpr int kMaxSlotSize = 65536;
 inline constexpr int kMinReceiveSlots = 3;
 inline constexpr int kMaxSlots = 4096;
 
+inline constexpr int kMaxCores = 1024;
 inline constexpr int kMaxQueueDepth = 65536;
 inline constexpr int kMaxPollBatch = 1024;
 inline constexpr int kMaxConnectionsPerCq = 65536;

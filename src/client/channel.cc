@@ -24,6 +24,7 @@ absl::Status Check(const ChannelOptions& options) {
       .Range("max_backoff", options.max_backoff, options.min_backoff, absl::Hours(1))
       .Range("balancing", static_cast<int>(options.balancing), 0,
              static_cast<int>(Balancing::kRoundRobin))
+      .Range("server_core", options.server_core.value_or(0), 0, internal::kMaxCores - 1)
       .All(options.poll)
       .All(options.link)
       .status();
@@ -32,8 +33,11 @@ absl::Status Check(const ChannelOptions& options) {
 }  // namespace
 
 absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOptions options) {
-  const auto parsed = internal::ParseClientAddresses(addresses);
+  auto parsed = internal::ParseClientAddresses(addresses);
   DARPC_RETURN_IF_ERROR(parsed.status());
+  for (internal::Address& address : *parsed) {
+    DARPC_RETURN_IF_ERROR(address.RestrictTo(options.transports));
+  }
   DARPC_RETURN_IF_ERROR(Check(options));
   const bool lazy = options.lazy;
   if (!lazy && Loop::Current() != nullptr) {

@@ -25,7 +25,8 @@ void Route::Connect() {
   state_ = State::kConnecting;
   state_since_ = loop.clock().Now();
   tried_in_epoch_ = channel_.NextEpoch();
-  dial_.emplace(address_, options.link, options.connect_timeout, loop.shared_from_this(),
+  dial_.emplace(address_, options.link, options.server_core, options.connect_timeout,
+                loop.shared_from_this(),
                 [this](absl::StatusOr<Dialled> dialled) { OnDialled(std::move(dialled)); });
 }
 

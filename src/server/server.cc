@@ -34,7 +34,7 @@ absl::Status CheckCores(const std::vector<int>& cores) {
 absl::Status Check(const ServerOptions& options) {
   DARPC_RETURN_IF_ERROR(CheckCores(options.cores));
   return internal::OptionCheck()
-      .Range("threads", options.threads, 1, 1024)
+      .Range("threads", options.threads, 1, internal::kMaxCores)
       .Range("queue_depth", options.queue_depth, 1, internal::kMaxQueueDepth)
       .Range("max_unfinished_calls", options.max_unfinished_calls, 1, 1 << 20)
       .Range("max_connections", options.max_connections, 1, 1 << 20)
@@ -53,8 +53,9 @@ absl::Status Check(const ServerOptions& options) {
 
 absl::StatusOr<Server> Server::Start(std::string_view address,
                                      const std::vector<Service*>& services, ServerOptions options) {
-  const absl::StatusOr<internal::Address> parsed = internal::ParseServerAddress(address);
+  absl::StatusOr<internal::Address> parsed = internal::ParseServerAddress(address);
   DARPC_RETURN_IF_ERROR(parsed.status());
+  DARPC_RETURN_IF_ERROR(parsed->RestrictTo(options.transports));
   DARPC_RETURN_IF_ERROR(Check(options));
   absl::StatusOr<internal::MethodTable> methods = internal::MethodTable::Build(services);
   DARPC_RETURN_IF_ERROR(methods.status());

@@ -53,20 +53,26 @@ absl::Status ServerCore::Listen(const Address& address, const std::vector<Socket
 }
 
 absl::Status ServerCore::Accept(
+    std::optional<int> core,
     absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {
   int connections = 0;
-  for (const auto& worker : workers_) connections += worker->load();
+  for (const auto& each : workers_) connections += each->load();
   if (connections >= options_.max_connections) {
     return absl::ResourceExhaustedError(
         Cat("it has ", options_.max_connections, " connections, its limit (max_connections)"));
   }
-  Worker& least_loaded = **std::ranges::min_element(workers_, {}, &Worker::load);
-  LinkOrError link = make_link(least_loaded.loop().shared_from_this());
+  if (core >= std::ssize(workers_)) {
+    return absl::InvalidArgumentError(
+        Cat("server_core is ", *core, ", but its cores are 0 to ", workers_.size() - 1));
+  }
+  Worker& worker =
+      core.has_value() ? *workers_[*core] : **std::ranges::min_element(workers_, {}, &Worker::load);
+  LinkOrError link = make_link(worker.loop().shared_from_this());
   if (!link.ok()) {
     Log(LogLevel::kWarning, Cat("cannot accept a connection: ", link.status().message()));
     return link.status();
   }
-  least_loaded.Adopt(++connections_accepted_, *std::move(link));
+  worker.Adopt(++connections_accepted_, *std::move(link));
   return absl::OkStatus();
 }
 

@@ -40,6 +40,7 @@ class ServerCore final : private Acceptor {
   absl::Status StartWorker(std::optional<int> cpu);
   absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
   absl::Status Accept(
+      std::optional<int> core,
       absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
 
   const MethodTable methods_;

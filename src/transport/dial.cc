@@ -12,10 +12,11 @@ namespace darpc::internal {
 // The part of a Dial that lives on the manager's thread.
 class Dial::Progress : public std::enable_shared_from_this<Progress> {
  public:
-  Progress(Address address, const LinkOptions& options, std::shared_ptr<Host> host,
-           std::shared_ptr<Done> done)
+  Progress(Address address, const LinkOptions& options, std::optional<int> core,
+           std::shared_ptr<Host> host, std::shared_ptr<Done> done)
       : address_(std::move(address)),
         options_(options),
+        core_(core),
         host_(std::move(host)),
         done_(std::move(done)) {}
 
@@ -59,10 +60,10 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
 
   void TryNext() {
     const auto& [driver, address] = candidates_.front();
-    auto connector =
-        driver->connect({address, options_, host_, [self = weak_from_this()](LinkOrError link) {
-                           Resume(self, &Progress::OnTried, std::move(link));
-                         }});
+    auto connector = driver->connect(
+        {address, options_, core_, host_, [self = weak_from_this()](LinkOrError link) {
+           Resume(self, &Progress::OnTried, std::move(link));
+         }});
     if (!connector.ok()) return OnTried(connector.status());
     connector_ = *std::move(connector);
   }
@@ -116,6 +117,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
 
   const Address address_;
   const LinkOptions options_;
+  const std::optional<int> core_;
   const std::shared_ptr<Host> host_;
   std::shared_ptr<Done> done_;  // Null once finished. Only the Loop looks inside.
   absl::Duration timeout_;
@@ -127,10 +129,10 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   bool came_close_ = false;
 };
 
-Dial::Dial(const Address& address, const LinkOptions& options, absl::Duration timeout,
-           std::shared_ptr<Host> host, Done done)
+Dial::Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
+           absl::Duration timeout, std::shared_ptr<Host> host, Done done)
     : done_(std::make_shared<Done>(std::move(done))),
-      progress_(new Progress(address, options, std::move(host), done_), DeleteOnManager()) {
+      progress_(new Progress(address, options, core, std::move(host), done_), DeleteOnManager()) {
   Manager::Get().Post([progress = progress_, timeout] { progress->Start(timeout); });
 }
 

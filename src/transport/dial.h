@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/functional/any_invocable.h"
@@ -23,8 +24,9 @@ class Dial {
   // Runs once, in a posted task, within the timeout. It may destroy the Dial.
   using Done = absl::AnyInvocable<void(absl::StatusOr<Dialled>)>;
 
-  Dial(const Address& address, const LinkOptions& options, absl::Duration timeout,
-       std::shared_ptr<Host> host, Done done);
+  // `core` is the one to ask the server for.
+  Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
+       absl::Duration timeout, std::shared_ptr<Host> host, Done done);
   Dial(const Dial&) = delete;
   Dial& operator=(const Dial&) = delete;
   ~Dial();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
@@ -19,9 +20,10 @@ using LinkOrError = absl::StatusOr<std::unique_ptr<Link>>;
 // A server, as its listeners see it.
 class Acceptor {
  public:
-  // Picks a Loop for a new connection, has `make_link` build the Link for it, and hands that over.
-  // On an error, the listener tells the client.
+  // Picks a Loop for a new connection, that of `core` if the client names one, has `make_link`
+  // build the Link for it, and hands that over. On an error, the listener tells the client.
   virtual absl::Status Accept(
+      std::optional<int> core,
       absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) = 0;
 
  protected:
@@ -50,6 +52,7 @@ class Listener {
 struct ConnectRequest {
   SocketAddress address;
   LinkOptions link;
+  std::optional<int> core;  // Of the server, for the preamble.
   std::shared_ptr<Host> host;
 
   // Called at most once. It must not destroy the Connector.

@@ -14,7 +14,8 @@ constexpr uint8_t kNewestVersion = 1;
 
 // Magic, the two versions, the length of the body, and a status code. No version may change these.
 constexpr size_t kHeadSize = 8;
-constexpr size_t kBodySize = 20;
+constexpr size_t kBodySize = 22;
+constexpr uint16_t kAnyCore = 0xffff;
 static_assert(kHeadSize + kBodySize <= 56, "InfiniBand's limit on private data with a connect");
 
 ByteWriter WriteHead(std::vector<std::byte>& bytes, absl::StatusCode code, size_t body_size) {
@@ -38,7 +39,8 @@ std::vector<std::byte> EncodePreamble(const Preamble& preamble) {
       .Put(static_cast<uint32_t>(preamble.slot_size))
       .Put(static_cast<uint32_t>(preamble.receive_slots))
       .Put(preamble.beacon.address)
-      .Put(preamble.beacon.key);
+      .Put(preamble.beacon.key)
+      .Put(static_cast<uint16_t>(preamble.core.value_or(kAnyCore)));
   return bytes;
 }
 
@@ -83,12 +85,14 @@ absl::StatusOr<Preamble> DecodePreamble(Bytes bytes) {
   uint32_t slot_size = 0;
   uint32_t receive_slots = 0;
   Beacon beacon;
-  if (!ByteReader(body).Get(slot_size, receive_slots, beacon.address, beacon.key) ||
+  uint16_t core = 0;
+  if (!ByteReader(body).Get(slot_size, receive_slots, beacon.address, beacon.key, core) ||
       slot_size < kMinSlotSize || slot_size > kMaxSlotSize || receive_slots < kMinReceiveSlots ||
       receive_slots > kMaxSlots) {
     return Mismatch("the peer's preamble has sizes out of range");
   }
-  return Preamble{static_cast<int>(slot_size), static_cast<int>(receive_slots), beacon};
+  return Preamble{static_cast<int>(slot_size), static_cast<int>(receive_slots), beacon,
+                  core != kAnyCore ? std::optional<int>(core) : std::nullopt};
 }
 
 LinkInfo Agree(Transport transport, Peer peer, const LinkOptions& ours, const Preamble& theirs) {

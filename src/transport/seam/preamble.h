@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,6 +26,7 @@ struct Preamble {
   int slot_size = 0;
   int receive_slots = 0;
   Beacon beacon = {};
+  std::optional<int> core = {};  // The server's core that a client asks for.
 };
 
 std::vector<std::byte> EncodePreamble(const Preamble& preamble);

@@ -24,7 +24,7 @@ class ShmConnector final : public Connector {
  public:
   explicit ShmConnector(ConnectRequest request)
       : request_(std::move(request)),
-        ours_{request_.link.slot_size, request_.link.receive_queue_depth} {}
+        ours_{request_.link.slot_size, request_.link.receive_queue_depth, {}, request_.core} {}
 
   absl::Status Start() {
     absl::StatusOr<Fd> socket = ConnectToExactOrWildcard(request_.address);

@@ -108,7 +108,7 @@ class ShmListener final : public Listener {
     const Peer peer = {local.is_wildcard() ? "127.0.0.1" : local.host(), 0, PeerPid(socket)};
 
     return request_.settings.acceptor->Accept(
-        [&](const std::shared_ptr<Host>& host) -> LinkOrError {
+        theirs->core, [&](const std::shared_ptr<Host>& host) -> LinkOrError {
           const absl::StatusOr<Fd> region = CreateRegion(layout);
           DARPC_RETURN_IF_ERROR(region.status());
           auto link = ShmLink::Create(Agree(Transport::kShm, peer, request_.settings.link, *theirs),

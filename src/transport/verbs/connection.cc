@@ -99,8 +99,9 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
   }
 }
 
-std::vector<std::byte> Connection::OwnPreamble() const {
-  return EncodePreamble({options_.slot_size, options_.receive_queue_depth, instance_->beacon()});
+std::vector<std::byte> Connection::OwnPreamble(std::optional<int> core) const {
+  return EncodePreamble(
+      {options_.slot_size, options_.receive_queue_depth, instance_->beacon(), core});
 }
 
 rdma_conn_param Connection::Parameters(std::span<const std::byte> preamble) const {
@@ -114,8 +115,8 @@ rdma_conn_param Connection::Parameters(std::span<const std::byte> preamble) cons
   return parameters;
 }
 
-absl::Status Connection::Connect() {
-  const std::vector<std::byte> preamble = OwnPreamble();
+absl::Status Connection::Connect(std::optional<int> core) {
+  const std::vector<std::byte> preamble = OwnPreamble(core);
   rdma_conn_param parameters = Parameters(preamble);
   if (rdma_connect(id_->get(), &parameters) != 0) return SystemError("rdma_connect failed", errno);
   return absl::OkStatus();
@@ -129,7 +130,7 @@ void Connection::Prepare(const CmEvent& request) {
 }
 
 void Connection::Accept() {
-  const std::vector<std::byte> preamble = OwnPreamble();
+  const std::vector<std::byte> preamble = OwnPreamble(std::nullopt);
   rdma_conn_param parameters = Parameters(preamble);
   if (rdma_accept(id_->get(), &parameters) != 0) Break(SystemError("rdma_accept failed", errno));
 }

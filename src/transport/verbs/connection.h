@@ -33,7 +33,7 @@ class Connection final : public CmHandler, public ListNode {
   const CmId& id() const { return *id_; }
   int port() const { return id()->port_num; }
 
-  absl::Status Connect();
+  absl::Status Connect(std::optional<int> core);
 
   // Takes note of the client's request. `Accept` answers it, once the first receives are posted.
   void Prepare(const CmEvent& request);
@@ -62,7 +62,7 @@ class Connection final : public CmHandler, public ListNode {
   absl::Status SetAsideSlots();
   absl::Status CreateQueuePair(const CmId& id);
   rdma_conn_param Parameters(std::span<const std::byte> preamble) const;
-  std::vector<std::byte> OwnPreamble() const;
+  std::vector<std::byte> OwnPreamble(std::optional<int> core) const;
 
   const std::shared_ptr<Instance> instance_;
   const std::shared_ptr<SlotPool> pool_;

@@ -75,7 +75,7 @@ class VerbsConnector final : public Connector, private CmHandler {
     auto connection = Connection::Create(*id_, request_.link, request_.host);
     DARPC_RETURN_IF_ERROR(connection.status());
     connection_ = *std::move(connection);
-    return connection_->Connect();
+    return connection_->Connect(request_.core);
   }
 
   absl::Status Finish(const CmEvent& event) {

@@ -62,7 +62,7 @@ class VerbsListener final : public Listener, private CmHandler {
     const absl::StatusOr<Preamble> theirs = DecodePreamble(request.private_data);
     DARPC_RETURN_IF_ERROR(theirs.status());
     return request_.settings.acceptor->Accept(
-        [&](const std::shared_ptr<Host>& host) -> LinkOrError {
+        theirs->core, [&](const std::shared_ptr<Host>& host) -> LinkOrError {
           DARPC_RETURN_IF_ERROR(request.new_id->SetPathOptions(request_.settings.link));
           auto connection = Connection::Create(*request.new_id, request_.settings.link, host);
           DARPC_RETURN_IF_ERROR(connection.status());
