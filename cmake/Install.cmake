@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 
 set(darpc_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/darpc)
 
-install(TARGETS darpc protoc-gen-darpc EXPORT darpc-targets
+install(TARGETS darpc darpc_testing protoc-gen-darpc EXPORT darpc-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/darpc TYPE INCLUDE)
 install(EXPORT darpc-targets NAMESPACE darpc:: DESTINATION ${darpc_package_dir})

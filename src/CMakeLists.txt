@@ -1,10 +1,18 @@
 add_library(darpc
+  async/core.cc
+  async/coroutine.cc
+  async/gathering.cc
+  async/operation.cc
+  async/stream_core.cc
+  async/waiter.cc
+  async/worker_pool.cc
   base/address.cc
   base/errors.cc
   base/fd.cc
   base/log.cc
   base/manager.cc
   base/mapping.cc
+  base/metadata.cc
   base/option_check.cc
   base/random.cc
   base/socket_address.cc
@@ -14,25 +22,35 @@ add_library(darpc
   base/version.cc
   client/batch.cc
   client/call.cc
-  client/call_handle.cc
   client/call_pool.cc
   client/channel.cc
   client/channel_core.cc
+  client/check_options.cc
   client/client_loops.cc
+  client/launch.cc
+  client/poller.cc
   client/route.cc
+  client/twins.cc
+  endpoint/annex.cc
   endpoint/client_endpoint.cc
   endpoint/endpoint.cc
   endpoint/server_endpoint.cc
   loop/baton.cc
+  loop/cancellation.cc
   loop/keeper.cc
+  loop/lookout.cc
   loop/loop.cc
   loop/patience.cc
+  server/check_options.cc
   server/exchange.cc
+  server/guest_list.cc
   server/method_table.cc
+  server/responder.cc
   server/server.cc
   server/server_core.cc
   server/session.cc
   server/stall_watch.cc
+  server/team.cc
   server/worker.cc
   transport/dial.cc
   transport/drivers.cc
@@ -72,3 +90,13 @@ target_link_libraries(darpc
   PUBLIC protobuf::libprotobuf absl::any_invocable absl::status absl::statusor absl::time
   PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::strings PkgConfig::darpc_rdma
           Threads::Threads)
+
+add_library(darpc_testing testing/pipe.cc testing/sandbox.cc testing/test_context.cc)
+add_library(darpc::testing ALIAS darpc_testing)
+set_target_properties(darpc_testing PROPERTIES
+  EXPORT_NAME testing
+  POSITION_INDEPENDENT_CODE ON
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(darpc_testing PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(darpc_testing PUBLIC darpc PRIVATE absl::flat_hash_map absl::leak_check)

@@ -1,9 +1,13 @@
 find_package(GTest REQUIRED)
 include_directories(${PROJECT_SOURCE_DIR})
 
+if(DARPC_SANITIZE MATCHES thread AND absl_VERSION VERSION_EQUAL 20220623)
+  target_sources(darpc PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/tsan_status.cc)
+endif()
+
 darpc_add_proto(darpc_probe_proto support/probe.proto IMPORT_DIRS support)
 add_library(darpc_test_support STATIC support/network_test.cc support/probe_service.cc)
-target_link_libraries(darpc_test_support PUBLIC darpc_probe_proto absl::strings GTest::gtest)
+target_link_libraries(darpc_test_support PUBLIC darpc_probe_proto darpc::testing absl::strings GTest::gtest)
 
 # An object library of tests, compiled as one file, since most of the time goes to the headers.
 # Names in its files' unnamed namespaces must therefore differ.

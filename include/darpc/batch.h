@@ -6,7 +6,8 @@ namespace darpc {
 
 // While it lives, the calls that this thread makes on `channel` are held back. They leave together,
 // sharing slots and one doorbell, when it ends or when the thread waits for any future. Make it on
-// the stack. Batches nest. Other threads' calls are not affected.
+// the stack; in a coroutine it lasts only until that suspends. Batches nest. Other threads' calls
+// are not affected.
 class Batch {
  public:
   explicit Batch(const Channel& channel);

@@ -11,10 +11,14 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "darpc/metadata.h"
 #include "darpc/options.h"
 #include "darpc/transport.h"
 
 namespace darpc {
+
+class Context;
+class Poller;
 
 struct CallOptions {
   // After this long the call ends with DEADLINE_EXCEEDED, wherever it is. The server learns of it.
@@ -25,6 +29,16 @@ struct CallOptions {
 
   // With no server in reach, wait for one instead of ending with UNAVAILABLE.
   bool wait_for_ready = false;
+
+  // The call on whose behalf a handler makes this one, which then ends by the parent's deadline
+  // too, and is cancelled with it. It need live only until the stub returns.
+  const Context* parent = nullptr;
+
+  // Goes with the request. It need live only until the stub returns.
+  const Metadata* metadata = nullptr;
+
+  // Gets the handler's `reply_metadata()` when the outcome is taken, be that a reply or an error.
+  Metadata* reply_metadata = nullptr;
 };
 static_assert(std::is_trivially_destructible_v<CallOptions>,
               "GCC 12 destroys a braced argument of a co_await twice");
@@ -40,6 +54,26 @@ enum class ChannelState {
 enum class Balancing {
   kFailover,    // The first in the list that is up.
   kRoundRobin,  // Each that is up, in turn.
+};
+
+// Who polls for a channel.
+enum class ClientMode {
+  // A thread that waits for a future does, so a call needs no hand-off. One of the library's
+  // threads
+  // steps in for callbacks, and when nobody waits.
+  kShared,
+
+  // One of the library's threads does, always. Callers only hand calls over and wait.
+  kActive,
+
+  // No thread of the library's does, so the channel gets on only while a thread waits for one of
+  // its futures, or calls `Poll` on its Poller.
+  kPassive,
+
+  // For nested calls. Each core of a server that uses the channel gets a connection of its own,
+  // opened by its first call and polled by that core, with no hand-off and no lock. There, `state`
+  // and `connection` tell of that connection. For all other threads the channel is kShared.
+  kPerCore,
 };
 
 struct ChannelOptions {
@@ -83,6 +117,12 @@ struct ChannelOptions {
   // The server's core to connect to, from 0 to one less than `ConnectionInfo::server_cores`. Unset:
   // the least loaded. The server's accept hook may overrule it.
   std::optional<int> server_core = {};
+
+  ClientMode mode = ClientMode::kShared;
+
+  // Makes the channel passive, on a Poller that it may share with others and that closes it when it
+  // dies. The pointer is used only by `Connect`.
+  const Poller* poller = nullptr;
 };
 
 // What the two sides of a connection have settled on.
@@ -94,6 +134,10 @@ struct ConnectionInfo {
 
   // Why each faster transport was not used. Empty if there was none to pass over.
   std::string passed_over = {};
+
+  // Which of the server's cores runs the connection, and how many it has.
+  int server_core = 0;
+  int server_cores = 1;
 };
 
 namespace internal {
@@ -105,7 +149,7 @@ class ChannelCore;
 // copy, Stub and Future of it is gone.
 class Channel {
  public:
-  // `addresses` is "rdma://HOST:PORT", "shm://HOST:PORT" or a bare "HOST:PORT", which takes the
+  // `addresses` is "HOST:PORT" after "rdma://", "shm://" or "tcp://", or bare for the
   // fastest transport that reaches the server; or several of these with commas between them.
   // Blocks for at most the connect timeout, so in a callback or handler it has to be lazy.
   static absl::StatusOr<Channel> Connect(std::string_view addresses, ChannelOptions options = {});
@@ -127,13 +171,12 @@ class Channel {
   void Close() const;
 
   // For the library.
+  explicit Channel(std::shared_ptr<internal::ChannelCore> core) : core_(std::move(core)) {}
   friend const std::shared_ptr<internal::ChannelCore>& CoreOf(const Channel& channel) {
     return channel.core_;
   }
 
  private:
-  explicit Channel(std::shared_ptr<internal::ChannelCore> core) : core_(std::move(core)) {}
-
   std::shared_ptr<internal::ChannelCore> core_;
 };
 

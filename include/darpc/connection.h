@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "darpc/core.h"
 #include "darpc/transport.h"
 
 namespace darpc {
@@ -31,8 +33,15 @@ class Connection {
   // The client's `ChannelOptions::greeting`. Any bytes; not to be trusted.
   virtual std::string_view greeting() const = 0;
 
-  // Which of the server's threads runs this connection, counted from zero.
-  virtual int core() const = 0;
+  // The core that runs this connection, and all of the server's.
+  virtual const Core& core() const = 0;
+  virtual std::span<const Core> cores() const = 0;
+
+  // For the accept hook alone: has the connection run on `cores()[index]`, whatever the client
+  // asked for. If that is another core, the client connects once more, which it does not notice,
+  // and the other hooks and the handlers get a new Connection with this one's id, greeting and
+  // state.
+  virtual absl::Status ChooseCore(int index) = 0;
 
   // Ends the connection soon after the running hook or handler returns. Unanswered calls are
   // cancelled here, and fail at the client with UNAVAILABLE and the text of `reason`. The close
@@ -56,6 +65,8 @@ class Connection {
  protected:
   Connection() = default;
   ~Connection() = default;
+
+  std::any& any_state() { return state_; }
 
  private:
   std::any state_;  // A shared_ptr, since std::any holds only what can be copied.

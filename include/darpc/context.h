@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -7,10 +10,29 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "darpc/connection.h"
+#include "darpc/core.h"
+#include "darpc/future.h"
+#include "darpc/metadata.h"
 
 namespace darpc {
 
 class Responder;
+
+namespace internal {
+
+class Cancellation;
+
+// What a Responder answers.
+class Answerable {
+ public:
+  // From any thread. With no status, the Responder was dropped.
+  virtual void Answer(std::optional<absl::Status> status) = 0;
+
+ protected:
+  ~Answerable() = default;
+};
+
+}  // namespace internal
 
 // One call, as its handler sees it. Like the request and the reply, it belongs to the server and
 // lives until the handler answers. Until then the const methods may be used from any thread.
@@ -20,6 +42,16 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   virtual Connection& connection() const = 0;
+
+  // The core that runs the handler, and all of the server's.
+  const Core& core() const { return connection().core(); }
+  std::span<const Core> cores() const { return connection().cores(); }
+
+  // What the caller sent with the request. Not to be trusted.
+  virtual const Metadata& metadata() const = 0;
+
+  // Goes to the caller with the reply or the error. It belongs to whoever fills in the reply.
+  virtual Metadata& reply_metadata() = 0;
 
   // "package.Service/Method".
   virtual std::string_view method() const = 0;
@@ -33,7 +65,8 @@ class Context {
 
   // Has `callback` run on the connection's core if a deferred call is cancelled before its answer
   // reaches that core, so it may run just after another thread has called `Finish`. The call must
-  // still be answered. Call this from the handler itself.
+  // still be answered. Call this on that core; if the call is cancelled already, `callback` runs at
+  // once.
   virtual void OnCancel(absl::AnyInvocable<void()> callback) = 0;
 
   // Puts the answer off until `Responder::Finish`. The handler should then return OK; an error
@@ -41,22 +74,29 @@ class Context {
   // this from the handler itself, once; a second Responder is empty.
   [[nodiscard]] virtual Responder Defer() = 0;
 
+  // For a handler to return: defers the call, and answers it with the status of `future`.
+  virtual absl::Status AnswerWith(Future<> future) = 0;
+
+  // For the library.
+  friend const std::shared_ptr<internal::Cancellation>& CancellationOf(const Context& context) {
+    return context.cancellation();
+  }
+
  protected:
   Context() = default;
   ~Context() = default;
-};
 
-namespace internal {
-class Exchange;
-}
+ private:
+  virtual const std::shared_ptr<internal::Cancellation>& cancellation() const = 0;
+};
 
 // The duty to answer one deferred call. Move-only; may be used from any one thread at a time.
 // Dropping it unused answers INTERNAL. The Server's destructor waits for it.
 class Responder {
  public:
   Responder() = default;
-  explicit Responder(internal::Exchange& exchange) : exchange_(&exchange) {}
-  Responder(Responder&& other) noexcept : exchange_(std::exchange(other.exchange_, nullptr)) {}
+  explicit Responder(internal::Answerable& call) : call_(&call) {}
+  Responder(Responder&& other) noexcept : call_(std::exchange(other.call_, nullptr)) {}
   Responder& operator=(Responder&& other) noexcept;
   ~Responder();
 
@@ -64,10 +104,10 @@ class Responder {
   // gone, and this Responder is empty. Does nothing on an empty one.
   void Finish(absl::Status status = absl::OkStatus());
 
-  explicit operator bool() const { return exchange_ != nullptr; }
+  explicit operator bool() const { return call_ != nullptr; }
 
  private:
-  internal::Exchange* exchange_ = nullptr;
+  internal::Answerable* call_ = nullptr;
 };
 
 }  // namespace darpc

@@ -1,15 +1,23 @@
-// darpc: typed calls over RDMA. This header brings in the whole public API.
+// darpc: typed calls over RDMA. This header brings in the whole public API but darpc/testing.h.
 #pragma once
 
-#include "darpc/batch.h"       // IWYU pragma: export
-#include "darpc/channel.h"     // IWYU pragma: export
-#include "darpc/connection.h"  // IWYU pragma: export
-#include "darpc/context.h"     // IWYU pragma: export
-#include "darpc/future.h"      // IWYU pragma: export
-#include "darpc/log.h"         // IWYU pragma: export
-#include "darpc/options.h"     // IWYU pragma: export
-#include "darpc/server.h"      // IWYU pragma: export
-#include "darpc/service.h"     // IWYU pragma: export
-#include "darpc/status.h"      // IWYU pragma: export
-#include "darpc/transport.h"   // IWYU pragma: export
-#include "darpc/version.h"     // IWYU pragma: export
+#include "darpc/batch.h"              // IWYU pragma: export
+#include "darpc/channel.h"            // IWYU pragma: export
+#include "darpc/completion_stream.h"  // IWYU pragma: export
+#include "darpc/connection.h"         // IWYU pragma: export
+#include "darpc/context.h"            // IWYU pragma: export
+#include "darpc/core.h"               // IWYU pragma: export
+#include "darpc/future.h"             // IWYU pragma: export
+#include "darpc/log.h"                // IWYU pragma: export
+#include "darpc/metadata.h"           // IWYU pragma: export
+#include "darpc/options.h"            // IWYU pragma: export
+#include "darpc/poller.h"             // IWYU pragma: export
+#include "darpc/promise.h"            // IWYU pragma: export
+#include "darpc/server.h"             // IWYU pragma: export
+#include "darpc/service.h"            // IWYU pragma: export
+#include "darpc/status.h"             // IWYU pragma: export
+#include "darpc/task.h"               // IWYU pragma: export
+#include "darpc/transport.h"          // IWYU pragma: export
+#include "darpc/version.h"            // IWYU pragma: export
+#include "darpc/when.h"               // IWYU pragma: export
+#include "darpc/worker_pool.h"        // IWYU pragma: export

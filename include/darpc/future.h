@@ -6,59 +6,85 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "darpc/internal/call_handle.h"
+#include "darpc/internal/call.h"
+#include "darpc/internal/operation.h"
+#include "darpc/internal/shared_operation.h"
 
 namespace darpc {
 
-// The outcome of one call, which completes exactly once. Move-only; may be used from any one thread
-// at a time. Dropping it cancels the call.
+// The outcome of a call, or of anything else that completes exactly once. Move-only; may be used
+// from any one thread at a time. Dropping it cancels what it stands for. A coroutine can `co_await`
+// it; see task.h.
 //
-// A `Future<void>` comes from a stub that was given the caller's own reply message. That message
-// is written by `Get`, or just before the `Then` callback, and at no other time.
-template <typename T>
+// A stub that is given the caller's own reply message returns a `Future<void>`. That message is
+// written when the outcome is taken, by `Get`, `co_await` or `Then`, and at no other time.
+template <typename T = void>
 class [[nodiscard]] Future {
  public:
-  using Result = std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
+  // absl::StatusOr<T>, or absl::Status for void.
+  using Result = internal::Result<T>;
 
   Future() = default;
-  explicit Future(internal::CallHandle call) : call_(std::move(call)) {}
 
   // False once it has been consumed or moved from. `Get` then gives FAILED_PRECONDITION.
-  bool valid() const { return call_.valid(); }
+  bool valid() const { return static_cast<bool>(handle_); }
 
   // Waits for the outcome and consumes the future. A callback or handler must not block: there, an
   // unready future gives FAILED_PRECONDITION and stays valid.
   Result Get() {
-    if constexpr (std::is_void_v<T>) {
-      return call_.Finish(nullptr);
-    } else {
-      Result result(absl::in_place);
-      if (absl::Status status = call_.Finish(&*result); !status.ok()) result = std::move(status);
-      return result;
+    if (!handle_.Await()) [[unlikely]] {
+      return handle_.WhyNot();
     }
+    if constexpr (std::is_void_v<T> || std::is_convertible_v<T*, internal::Message*>) {
+      if (handle_->is_call()) return FinishCall();
+    }
+    const internal::Handle taken = std::move(handle_);
+    return static_cast<internal::Source<T>&>(*taken).Take();
   }
 
   // Waits at most `timeout`, or not at all in a callback or handler. True if `Get` will not wait.
   // The call goes on either way.
-  bool WaitFor(absl::Duration timeout) { return call_.Wait(timeout); }
+  bool WaitFor(absl::Duration timeout) { return !valid() || handle_->Wait(timeout); }
   bool Ready() { return WaitFor(absl::ZeroDuration()); }
 
-  // Ends the call with CANCELLED unless it completes first, and tells its handler.
-  void Cancel() { call_.Cancel(); }
+  // Ends it with CANCELLED unless it completes first. A call's handler is told.
+  void Cancel() {
+    if (valid()) handle_->Cancel();
+  }
 
-  // Consumes the future, and has `callback` run once with the outcome. It runs on whichever thread
-  // is polling for the channel: one that waits for a future, or one of the library's. If a handler
-  // calls `Then`, it runs on that handler's core. It must not block. A callback no larger than two
-  // pointers is stored without allocation.
+  // Consumes the future, and has `callback` run once with the outcome. If `Then` is called on a
+  // server's core or under a Poller, the callback runs there. Otherwise it runs on the thread that
+  // completes the future: for a call, whichever is polling for the channel. It must not block. A
+  // callback no larger than two pointers is stored without allocation.
   template <std::invocable<Result> Callback>
   void Then(Callback callback) {
-    call_.Then([callback = std::move(callback)](internal::CallHandle call) mutable {
-      std::move(callback)(Future(std::move(call)).Get());
+    handle_.Then([callback = std::move(callback)](internal::Handle handle) mutable {
+      std::move(callback)(Future(std::move(handle)).Get());
     });
   }
 
+  // Consumes the future without cancelling it. Its outcome is discarded.
+  void Detach() {
+    handle_.Then([](internal::Handle /*done*/) {});
+  }
+
+  // For the library.
+  explicit Future(internal::Handle handle) : handle_(std::move(handle)) {}
+  friend internal::Handle& HandleOf(Future& future) { return future.handle_; }
+
  private:
-  internal::CallHandle call_;
+  Result FinishCall() {
+    if constexpr (std::is_void_v<T>) {
+      return internal::FinishCall(handle_, nullptr);
+    } else {
+      Result result(absl::in_place);
+      absl::Status status = internal::FinishCall(handle_, &*result);
+      if (!status.ok()) result = std::move(status);
+      return result;
+    }
+  }
+
+  internal::Handle handle_;
 };
 
 }  // namespace darpc

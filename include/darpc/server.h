@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,7 +21,8 @@ namespace darpc {
 // Each hook is optional and runs on the connection's core, so on a server with several threads it
 // may run for several connections at once. Like a handler, it must not block.
 struct ServerHooks {
-  // Decides on a new connection. An error rejects it, and its code and text reach the client.
+  // Decides on a new connection. An error rejects it, and reaches the client. It may also choose
+  // the connection's core.
   std::function<absl::Status(Connection& connection)> accept = {};
 
   // Runs once for each accepted connection, before its first handler.
@@ -77,7 +79,7 @@ class ServerCore;
 // A running server and its threads. Move-only; its methods may be called from any thread.
 class Server {
  public:
-  // Listens on `address`: "rdma://HOST:PORT", "shm://HOST:PORT", or a bare "HOST:PORT" for every
+  // Listens on `address`: "HOST:PORT" after "rdma://", "shm://" or "tcp://", or bare for every
   // transport that can serve it. Port 0 asks for a free one. The services must outlive the Server.
   static absl::StatusOr<Server> Start(std::string_view address,
                                       const std::vector<Service*>& services,
@@ -97,6 +99,9 @@ class Server {
 
   // Those that it listens on, fastest first.
   const std::vector<Transport>& transports() const;
+
+  // Its threads, in the order of `ServerOptions::cores`.
+  std::span<const Core> cores() const;
 
   // Stops accepting, tells clients to go elsewhere, and lets the calls in flight finish. After
   // `grace` it cancels the rest and closes their connections. Returns once the port is free,

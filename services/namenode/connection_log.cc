@@ -26,7 +26,7 @@ darpc::ServerHooks LogConnections(const darpc::LogSink& log) {
   darpc::ServerHooks hooks;
   hooks.open = [log](darpc::Connection& connection) {
     log(darpc::LogLevel::kInfo,
-        absl::StrCat(Describe(connection), " opened on core ", connection.core()));
+        absl::StrCat(Describe(connection), " opened on core ", connection.core().index()));
   };
   hooks.close = [log](darpc::Connection& connection, const absl::Status& reason) {
     // The peer may have worded the reason.

@@ -56,6 +56,12 @@ absl::Status Prefixed(std::string_view context, const absl::Status& status) {
   return WithMessage(status, Cat(context, ": ", status.message()));
 }
 
+bool IsMark(std::string_view key) { return key == kNotRunKey || key == kCauseKey; }
+
+absl::Status ProtocolError(std::string_view what) {
+  return absl::InternalError(Cat("protocol error: ", what));
+}
+
 absl::Status NotRun(absl::Status status) {
   status.SetPayload(kNotRunKey, absl::Cord());
   return status;

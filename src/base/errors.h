@@ -29,6 +29,12 @@ absl::Status WithMessage(const absl::Status& status, std::string_view message);
 // The same status with "`context`: " before its message.
 absl::Status Prefixed(std::string_view context, const absl::Status& status);
 
+// Whether a status payload with this key is one of the library's marks.
+bool IsMark(std::string_view key);
+
+// What a peer did against the protocol.
+absl::Status ProtocolError(std::string_view what);
+
 // Marks a status so that `MayHaveRun` is false.
 absl::Status NotRun(absl::Status status);
 

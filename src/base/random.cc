@@ -1,5 +1,6 @@
 #include "src/base/random.h"
 
+#include <sys/random.h>
 #include <unistd.h>
 
 #include <random>
@@ -12,6 +13,12 @@ int64_t RandomBetween(int64_t lowest, int64_t highest) {
   thread_local std::mt19937_64 generator(SystemClock().Now().time_since_epoch().count() ^
                                          int64_t{gettid()} << 32);
   return std::uniform_int_distribution<int64_t>(lowest, highest)(generator);
+}
+
+uint64_t RandomSecret() {
+  uint64_t secret = RandomBetween(1, INT64_MAX);  // Stands only where a sandbox forbids the call.
+  static_cast<void>(getrandom(&secret, sizeof secret, 0) < 0);
+  return secret;
 }
 
 }  // namespace darpc::internal

@@ -1,10 +1,12 @@
 #include "darpc/batch.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "src/client/batch.h"
 #include "src/client/call.h"
 #include "src/client/channel_core.h"
+#include "src/client/twins.h"
 
 namespace darpc {
 namespace internal {
@@ -12,7 +14,15 @@ namespace {
 
 // The vector's first use on a thread is not free, and most threads have none.
 constinit thread_local bool any_batch = false;
-thread_local std::vector<OpenBatch> batches;
+constinit thread_local uint64_t batches_opened = 0;
+thread_local std::vector<OpenBatch> batches;  // The outermost first.
+
+void EndBatch(std::vector<OpenBatch>::iterator batch) {
+  OpenBatch ended = *batch;
+  batches.erase(batch);
+  any_batch = !batches.empty();
+  ended.Send();
+}
 
 }  // namespace
 
@@ -36,28 +46,28 @@ OpenBatch* FindBatch(const ChannelCore& channel) {
 
 void SendBatches() {
   if (!any_batch) return;
-  for (OpenBatch& batch : batches) batch.Send();
+  // NOLINTNEXTLINE(modernize-loop-convert): sending on a Loop that has stopped runs callbacks.
+  for (size_t i = 0; i < batches.size(); ++i) batches[i].Send();
+}
+
+BatchMark MarkBatches() { return BatchMark{batches_opened}; }
+
+void EndBatchesSince(BatchMark mark) {
+  while (any_batch && batches.back().opened >= mark) EndBatch(batches.end() - 1);
 }
 
 }  // namespace internal
 
-Batch::Batch(const Channel& channel) : channel_(channel) {
-  internal::ChannelCore& core = *CoreOf(channel_);
-  if (internal::OpenBatch* open = internal::FindBatch(core)) {
-    ++open->depth;
-    return;
-  }
-  internal::batches.push_back({&core, internal::Loop::Current(), 1, nullptr, nullptr});
+Batch::Batch(const Channel& channel) : channel_(internal::LocalCoreOf(channel)) {
+  internal::batches.push_back({this, internal::BatchMark{internal::batches_opened++},
+                               CoreOf(channel_).get(), internal::Loop::Current(), nullptr,
+                               nullptr});
   internal::any_batch = true;
 }
 
 Batch::~Batch() {
-  internal::OpenBatch& open = *internal::FindBatch(*CoreOf(channel_));
-  if (--open.depth > 0) return;
-  internal::OpenBatch ended = std::exchange(open, internal::batches.back());
-  internal::batches.pop_back();
-  internal::any_batch = !internal::batches.empty();
-  ended.Send();
+  const auto open = std::ranges::find(internal::batches, this, &internal::OpenBatch::owner);
+  if (open != internal::batches.end()) internal::EndBatch(open);
 }
 
 }  // namespace darpc

@@ -1,6 +1,7 @@
 #include "src/client/call.h"
 
 #include "src/base/errors.h"
+#include "src/client/batch.h"
 #include "src/client/call_pool.h"
 #include "src/client/channel_core.h"
 
@@ -12,58 +13,114 @@ constexpr size_t kMaxKeptBuffer = 4096;
 
 }  // namespace
 
-void Call::Recycle() {
-  // Last to go: it may be the channel's last reference.
-  const std::shared_ptr<ChannelCore> released = std::move(channel);
-  cancel_requested = cancelled_early = may_have_run = false;
-  stage = Stage::kNew;
-  times_lost = 0;
-  heir_ = Heir::kHandle;
-  if (message.capacity() > kMaxKeptBuffer) message = {};
-  done.store(false, std::memory_order_relaxed);
-  ReturnToCallPool(*this);
+// The owner's side.
+
+template <typename Code>
+void Call::OnLoop(Code code) {
+  Loop& loop = channel->loop();
+  if (!has_posted_) {
+    if (loop.IsHeldByThisThread()) return code();
+    const std::shared_ptr<Loop> alive = loop.shared_from_this();  // `code` may recycle the call.
+    if (const Loop::Hold hold(loop); hold) return code();
+  }
+  has_posted_ = true;
+  loop.Hand(std::move(code));
 }
 
-void Call::Complete(absl::Status outcome) {
-  deadline_timer.Stop();
-  stage = Stage::kDone;
-  status = may_have_run ? MightHaveRun(std::move(outcome)) : std::move(outcome);
-  const Heir heir = heir_;
-  done.store(true, std::memory_order_release);  // From here a handle may recycle the call.
-  if (heir == Heir::kCallback) {
-    channel->loop().AddAwaited(-1);
-    ScheduleCallback();
-  } else if (heir == Heir::kNobody) {
-    Recycle();
-  }
+bool Call::Wait(absl::Duration timeout) {
+  if (done()) return true;
+  SendBatches();
+  if (Loop::Current() != nullptr) return done();
+  return channel->loop().Await([this] { return done(); }, DeadlineIn(timeout, SystemClock()));
 }
+
+void Call::Cancel() {
+  if (!done()) OnLoop([this] { channel->Cancel(*this); });
+}
+
+void Call::Watch(std::shared_ptr<Watcher> watcher) {
+  if (watcher == nullptr) {
+    if (!done()) OnLoop([this] { SetHeir(Heir::kHandle); });
+    return;
+  }
+  if (done()) return watcher->OnDone();
+  Loop& loop = channel->loop();
+  if (loop.kind() == Loop::Kind::kPassive || watcher->polls())
+    watcher->OnNeed(loop.shared_from_this());
+  OnLoop([this, heir = std::move(watcher)]() mutable {
+    if (stage == Stage::kDone) return heir->OnDone();
+    SetHeir(Heir::kWatcher, std::move(heir));
+  });
+}
+
+void Call::AwaitCallback() {
+  OnLoop([this] { stage == Stage::kDone ? DispatchCallback() : SetHeir(Heir::kCallback); });
+}
+
+void Call::Drop() {
+  if (!has_posted_ && done()) [[likely]] {
+    return Recycle();
+  }
+  OnLoop([this] {
+    if (stage == Stage::kDone) return Recycle();
+    SetHeir(Heir::kNobody);
+    channel->Cancel(*this);
+  });
+}
+
+// The Loop's side.
+
+void Call::SetHeir(Heir heir, std::shared_ptr<Watcher> watcher) {
+  if (stage == Stage::kDone) return;
+  const bool awaited = heir == Heir::kCallback || (heir == Heir::kWatcher && !watcher->polls());
+  if (std::exchange(awaited_, awaited) != awaited) channel->loop().AddAwaited(awaited ? 1 : -1);
+  heir_ = heir;
+  watcher_ = std::move(watcher);
+}
+
+void Call::WatchLimits() {
+  if (deadline != kNever) channel->loop().SetTimer(deadline_timer_, deadline);
+  if (parent != nullptr) parent->Add(follower_, channel->loop());
+}
+
+void Call::OnDeadline() { channel->Expire(*this); }
+
+void Call::OnParentCancelled() { channel->Cancel(*this); }
 
 void Call::Fail(const absl::Status& why) {
   const absl::Status named = Prefixed(method->name, why);
   Complete(stage == Stage::kSent ? named : NotRun(named));
 }
 
-void Call::Abandon() {
-  if (stage == Stage::kDone) return Recycle();
-  heir_ = Heir::kNobody;
-  channel->Cancel(*this);
+void Call::Complete(absl::Status outcome) {
+  deadline_timer_.Stop();
+  if (parent != nullptr) std::exchange(parent, nullptr)->Remove(follower_);
+  stage = Stage::kDone;
+  status = may_have_run ? MightHaveRun(std::move(outcome)) : std::move(outcome);
+  if (heir_ != Heir::kHandle) return CompleteForHeir();
+  set_done(true);  // From here the handle's owner may recycle the call.
 }
 
-void Call::AwaitWithCallback() {
-  if (stage == Stage::kDone) return ScheduleCallback();
-  heir_ = Heir::kCallback;
-  channel->loop().AddAwaited(1);
+void Call::CompleteForHeir() {
+  if (std::exchange(awaited_, false)) channel->loop().AddAwaited(-1);
+  const Heir heir = std::exchange(heir_, Heir::kHandle);
+  const std::shared_ptr<Watcher> watcher = std::move(watcher_);
+  set_done(true);
+  if (heir == Heir::kWatcher) return watcher->OnDone();
+  heir == Heir::kCallback ? DispatchCallback() : Recycle();
 }
 
-void Call::ScheduleCallback() {
-  const auto run = [this] { std::exchange(callback, nullptr)(CallHandle(*this)); };
-  // If the handler's Loop has shut down, the callback still has to run somewhere.
-  const std::shared_ptr<Loop> other = std::move(callback_loop);
-  if (other == nullptr || !other->Post([run] { Loop::Current()->Schedule(run); })) {
-    channel->loop().Schedule(run);
-  }
+void Call::Recycle() {
+  // Last to go: it may be the channel's last reference.
+  const std::shared_ptr<ChannelCore> released = std::move(channel);
+  has_posted_ = cancelled_early = may_have_run = false;
+  stage = Stage::kNew;
+  times_lost = 0;
+  if (message.capacity() > kMaxKeptBuffer) message = {};
+  if (!metadata.empty()) metadata = {};
+  if (!answer_metadata.empty()) answer_metadata = {};
+  set_done(false);
+  ReturnToCallPool(*this);
 }
-
-void Call::OnDeadline() { channel->Expire(*this); }
 
 }  // namespace darpc::internal

@@ -6,10 +6,11 @@
 #include <cstdint>
 #include <memory>
 
-#include "darpc/internal/call_handle.h"
+#include "darpc/internal/call.h"
 #include "src/base/list.h"
 #include "src/base/timer.h"
 #include "src/endpoint/client_endpoint.h"
+#include "src/loop/cancellation.h"
 
 namespace darpc::internal {
 
@@ -39,15 +40,24 @@ class MessageBuffer {
 
 // One call, from its stub to its outcome.
 //
-// The caller fills it in and hands it to the channel's Loop. From then until `done` is set it is
+// The caller fills it in and hands it to the channel's Loop. From then until it is done it is
 // the Loop's, and the handle's owner acts on it only through tasks on that Loop. So there is no
 // reference count, and a cancel, a timeout and a reply cannot race.
-class Call : public OutgoingCall, public ListNode {
+class Call final : public Operation, public OutgoingCall, public ListNode {
  public:
   enum class Stage : uint8_t { kNew, kQueued, kSent, kDone };
 
-  // Back to the pool, so that a call in steady state allocates nothing.
-  void Recycle();
+  Call() : Operation(Kind::kCall) {}
+
+  // For the handle's owner.
+  std::string_view name() const override { return method->name; }
+  bool Wait(absl::Duration timeout) override;
+  void Cancel() override;
+  void Watch(std::shared_ptr<Watcher> watcher) override;
+  void Drop() override;
+
+  // On the Loop: from now on its deadline and its parent can end it.
+  void WatchLimits();
 
   // Once: on the Loop, or by the caller before the Loop has seen the call.
   void Complete(absl::Status outcome);
@@ -59,21 +69,14 @@ class Call : public OutgoingCall, public ListNode {
   // The same, for an error of the library's own, which names the method.
   void Fail(const absl::Status& why);
 
-  // On the Loop. Each takes the call over from its handle.
-  void Abandon();
-  void AwaitWithCallback();
-
   // Set by the caller.
   std::shared_ptr<ChannelCore> channel;
-  google::protobuf::MessageLite* reply = nullptr;
+  std::shared_ptr<Cancellation> parent;
+  Message* reply = nullptr;
+  Metadata* reply_metadata = nullptr;
   bool refuse_when_full = false;
   bool wait_for_ready = false;
   Call* next = nullptr;  // In a batch, or in the pool.
-
-  // Set by the handle's owner.
-  CallHandle::Callback callback;
-  std::shared_ptr<Loop> callback_loop;  // Null for the channel's own.
-  bool cancel_requested = false;        // A task that points here may still be on its way.
 
   // The Loop's.
   Stage stage = Stage::kNew;
@@ -81,20 +84,36 @@ class Call : public OutgoingCall, public ListNode {
   bool may_have_run = false;     // On an earlier connection.
   uint16_t times_lost = 0;
   uint64_t queued_in_epoch = 0;
-  Timer deadline_timer{[this] { OnDeadline(); }};
 
   // The request unless it went straight into a slot, and then the reply.
   MessageBuffer message;
   absl::Status status;
-  std::atomic<bool> done = false;
 
  private:
-  enum class Heir : uint8_t { kHandle, kCallback, kNobody };
+  enum class Heir : uint8_t { kHandle, kWatcher, kCallback, kNobody };
 
+  void AwaitCallback() override;
+
+  // For the handle's owner: has the Loop's holder run `code`, after what the owner sent before.
+  template <typename Code>
+  void OnLoop(Code code);
+
+  // On the Loop.
+  void SetHeir(Heir heir, std::shared_ptr<Watcher> watcher = nullptr);
+  void CompleteForHeir();
   void OnDeadline();
-  void ScheduleCallback();
+  void OnParentCancelled();
+
+  // Back to the pool, so that a call in steady state allocates nothing.
+  void Recycle();
+
+  bool has_posted_ = false;  // The owner's: a task that points here may still be on its way.
 
   Heir heir_ = Heir::kHandle;
+  bool awaited_ = false;  // By an heir who does not poll.
+  std::shared_ptr<Watcher> watcher_;
+  Timer deadline_timer_{[this] { OnDeadline(); }};
+  Cancellation::Follower follower_{[this] { OnParentCancelled(); }};
 };
 
 }  // namespace darpc::internal

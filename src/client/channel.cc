@@ -1,33 +1,31 @@
 #include "darpc/channel.h"
 
+#include "darpc/poller.h"
 #include "src/base/errors.h"
-#include "src/base/limits.h"
 #include "src/base/manager.h"
-#include "src/base/option_check.h"
 #include "src/client/batch.h"
 #include "src/client/channel_core.h"
+#include "src/client/check_options.h"
 #include "src/client/client_loops.h"
+#include "src/client/twins.h"
 
 namespace darpc {
 namespace {
 
 using internal::Loop;
 
-absl::Status Check(const ChannelOptions& options) {
-  return internal::OptionCheck()
-      .Range("greeting.size()", std::ssize(options.greeting), 0, internal::kMaxGreetingSize)
-      .Interval("connect_timeout", options.connect_timeout)
-      .Range("queue_depth", options.queue_depth, 1, internal::kMaxQueueDepth)
-      .Range("max_queued_calls", options.max_queued_calls, 1, 1 << 20)
-      .Range("liveness_timeout", options.liveness_timeout, absl::Milliseconds(10), absl::Hours(1))
-      .Interval("min_backoff", options.min_backoff)
-      .Range("max_backoff", options.max_backoff, options.min_backoff, absl::Hours(1))
-      .Range("balancing", static_cast<int>(options.balancing), 0,
-             static_cast<int>(Balancing::kRoundRobin))
-      .Range("server_core", options.server_core.value_or(0), 0, internal::kMaxCores - 1)
-      .All(options.poll)
-      .All(options.link)
-      .status();
+absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
+  if (options.poller != nullptr) return LoopOf(*options.poller);
+  if (options.mode != ClientMode::kPassive) {
+    const bool active = options.mode == ClientMode::kActive;
+    return internal::LeaseClientLoop(active ? Loop::Kind::kActive : Loop::Kind::kShared,
+                                     options.poll);
+  }
+  // A Poller of its own, which dies with the last copy of the pointer.
+  absl::StatusOr<Poller> poller = Poller::Create(options.poll);
+  DARPC_RETURN_IF_ERROR(poller.status());
+  Loop* const loop = LoopOf(*poller).get();
+  return std::shared_ptr<Loop>(std::make_shared<Poller>(*std::move(poller)), loop);
 }
 
 }  // namespace
@@ -38,14 +36,14 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
   for (internal::Address& address : *parsed) {
     DARPC_RETURN_IF_ERROR(address.RestrictTo(options.transports));
   }
-  DARPC_RETURN_IF_ERROR(Check(options));
+  DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
   const bool lazy = options.lazy;
   if (!lazy && Loop::Current() != nullptr) {
     return absl::FailedPreconditionError(
         "Connect() would block in a callback, handler or hook; set ChannelOptions::lazy");
   }
   DARPC_RETURN_IF_ERROR(internal::Manager::Start());
-  absl::StatusOr<std::shared_ptr<Loop>> loop = internal::LeaseClientLoop(options.poll);
+  absl::StatusOr<std::shared_ptr<Loop>> loop = LoopFor(options);
   DARPC_RETURN_IF_ERROR(loop.status());
 
   auto core = internal::ChannelCore::Open(*parsed, std::move(options), *std::move(loop));
@@ -57,7 +55,7 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
   return Channel(std::move(core));
 }
 
-ChannelState Channel::state() const { return core_->state(); }
+ChannelState Channel::state() const { return internal::LocalCoreOf(*this)->state(); }
 
 bool Channel::WaitForState(ChannelState wanted, absl::Duration timeout) const {
   if (Loop::Current() != nullptr) return state() == wanted;
@@ -68,14 +66,19 @@ bool Channel::WaitForState(ChannelState wanted, absl::Duration timeout) const {
     if (now == wanted) seen = true;
     return seen || now == ChannelState::kClosed;
   };
-  core_->loop().Await(settled, internal::DeadlineIn(timeout, core_->loop().clock()));
+  core_->loop().Await(settled, internal::DeadlineIn(timeout, internal::SystemClock()));
   return seen;
 }
 
-std::optional<ConnectionInfo> Channel::connection() const { return core_->connection(); }
+std::optional<ConnectionInfo> Channel::connection() const {
+  return internal::LocalCoreOf(*this)->connection();
+}
 
 void Channel::Close() const {
-  core_->loop().Run([core = core_] { core->Close(); });
+  const std::shared_ptr<internal::ChannelCore> core =
+      core_;  // A callback may destroy this Channel.
+  if (core->twins() != nullptr) core->twins()->Close();
+  core->loop().Run([core] { core->Close(); });
 }
 
 }  // namespace darpc

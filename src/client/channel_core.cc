@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "src/base/errors.h"
+#include "src/client/twins.h"
 #include "src/endpoint/message.h"
 
 namespace darpc::internal {
@@ -16,32 +17,41 @@ absl::Status CancelledError() { return absl::CancelledError("the call was cancel
 // Opening and closing.
 
 std::shared_ptr<ChannelCore> ChannelCore::Open(const std::vector<Address>& addresses,
-                                               ChannelOptions options, std::shared_ptr<Loop> loop) {
-  // The last reference may go anywhere, even inside one of the channel's own Endpoints.
-  const auto orphan = [](ChannelCore* core) {
-    core->loop().Post([core] {
-      core->orphaned_ = true;
-      core->Close();
-      core->OnEndpointGone();
-    });
-  };
-  std::shared_ptr<ChannelCore> core(new ChannelCore(addresses, std::move(options), std::move(loop)),
-                                    orphan);
+                                               ChannelOptions options, std::shared_ptr<Loop> loop,
+                                               const Route::LinkMaker& make_link) {
+  std::shared_ptr<ChannelCore> core(
+      new ChannelCore(addresses, std::move(options), std::move(loop), make_link), &Orphan);
   core->handle_ = core;
   core->loop().Run([core] {
+    if (!core->loop().Admit(*core)) return core->Close();
     for (const auto& route : core->routes_) route->Connect();
   });
   return core;
 }
 
 ChannelCore::ChannelCore(const std::vector<Address>& addresses, ChannelOptions options,
-                         std::shared_ptr<Loop> loop)
-    : loop_(std::move(loop)),
+                         std::shared_ptr<Loop> loop, const Route::LinkMaker& make_link)
+    : loop_(loop->shared_from_this()),
+      lease_(std::move(loop)),
       options_(std::move(options)),
       max_message_size_(MaxMessageSize(options_.link.slot_size)) {
+  if (options_.mode == ClientMode::kPerCore) twins_ = std::make_unique<Twins>(addresses, options_);
   for (const Address& address : addresses) {
-    routes_.push_back(std::make_unique<Route>(*this, address));
+    routes_.push_back(std::make_unique<Route>(*this, address, make_link));
   }
+}
+
+ChannelCore::~ChannelCore() = default;
+
+// The last reference may go anywhere, even inside one of the channel's own Endpoints.
+void ChannelCore::Orphan(ChannelCore* core) {
+  const std::shared_ptr<Loop> lease = std::move(core->lease_);
+  core->twins_.reset();
+  lease->Hand([core] {
+    core->Close();
+    core->orphaned_ = true;
+    core->OnEndpointGone();
+  });
 }
 
 void ChannelCore::Close() {
@@ -50,12 +60,14 @@ void ChannelCore::Close() {
   usable_.clear();
   SetState(ChannelState::kClosed);
   while (!queue_.empty()) End(queue_.front(), ClosedError());
+  OnEndpointGone();
 }
 
 void ChannelCore::OnEndpointGone() {
-  if (!orphaned_ || !std::ranges::all_of(routes_, &Route::finished)) return;
+  if (!closed() || !std::ranges::all_of(routes_, &Route::finished)) return;
+  Tenant::Unlink();
   // From the ready queue, since the options hold the application's callback.
-  loop_->Schedule([core = std::unique_ptr<ChannelCore>(this)] {});
+  if (orphaned_) loop_->Schedule([core = std::unique_ptr<ChannelCore>(this)] {});
 }
 
 // Sending.
@@ -68,7 +80,7 @@ std::byte* ChannelCore::TrySendAtOnce(Call& call, size_t size) {
       size <= endpoint.max_message_size() ? endpoint.TrySend(call, size) : nullptr;
   if (slot == nullptr) return nullptr;
   call.stage = Call::Stage::kSent;
-  ArmDeadline(call);
+  call.WatchLimits();
   return slot;
 }
 
@@ -87,12 +99,8 @@ void ChannelCore::Admit(Call& call) {
   if (refused) {
     return End(call, absl::ResourceExhaustedError("the channel is at its full queue depth"));
   }
-  ArmDeadline(call);
+  call.WatchLimits();
   if (queue_size_ == 1) SendQueued();
-}
-
-void ChannelCore::ArmDeadline(Call& call) {
-  if (call.deadline != kNever) loop_->SetTimer(call.deadline_timer, call.deadline);
 }
 
 bool ChannelCore::IsFull() const {
@@ -234,6 +242,7 @@ void ChannelCore::SetState(ChannelState state) {
 
   if (state != ChannelState::kConnecting && !has_first_outcome()) {
     if (state == ChannelState::kUnavailable) first_outcome_ = Failures();
+    if (state == ChannelState::kClosed) first_outcome_ = ClosedError();
     has_first_outcome_.store(true, std::memory_order_release);
   }
   if (options_.on_state_change) {

@@ -16,18 +16,24 @@
 
 namespace darpc::internal {
 
+class Twins;
+
 // What the copies of a Channel share. It owns calls until they are sent, picks a Route for each,
 // and decides what becomes of those that a connection loses.
-class ChannelCore {
+class ChannelCore final : private Tenant {
  public:
-  // Starts to connect. When the last pointer is gone, the core closes and then deletes itself.
+  // Starts to connect. When the last pointer is gone, the core closes and then deletes itself. With
+  // `make_link` it gets each Link from that, and dials nothing.
   static std::shared_ptr<ChannelCore> Open(const std::vector<Address>& addresses,
-                                           ChannelOptions options, std::shared_ptr<Loop> loop);
+                                           ChannelOptions options, std::shared_ptr<Loop> loop,
+                                           const Route::LinkMaker& make_link = nullptr);
+  ~ChannelCore();
 
   // For any thread.
 
   Loop& loop() const { return *loop_; }
   const ChannelOptions& options() const { return options_; }
+  Twins* twins() const { return twins_.get(); }  // Null unless it is per core.
   size_t max_message_size() const { return max_message_size_; }
 
   ChannelState state() const { return state_.load(std::memory_order_acquire); }
@@ -67,13 +73,14 @@ class ChannelCore {
 
  private:
   ChannelCore(const std::vector<Address>& addresses, ChannelOptions options,
-              std::shared_ptr<Loop> loop);
+              std::shared_ptr<Loop> loop, const Route::LinkMaker& make_link);
 
+  static void Orphan(ChannelCore* core);
+  void Evict() override { Close(); }
   void Admit(Call& call);
   void Enqueue(Call& call);
   void Dequeue(Call& call);
   void End(Call& call, const absl::Status& why);
-  void ArmDeadline(Call& call);
   bool IsFull() const;
   bool TrySend(Call& call);
   void FailHopelessCalls();
@@ -82,8 +89,10 @@ class ChannelCore {
   bool closed() const { return state_.load(std::memory_order_relaxed) == ChannelState::kClosed; }
 
   const std::shared_ptr<Loop> loop_;
+  std::shared_ptr<Loop> lease_;  // The same, but it counts as a use, which ends with the handles.
   const ChannelOptions options_;
   const size_t max_message_size_;
+  std::unique_ptr<Twins> twins_;
   std::weak_ptr<ChannelCore> handle_;
   std::vector<std::unique_ptr<Route>> routes_;
 

@@ -23,9 +23,14 @@ struct SharedLoop {
   std::atomic<int> users = 0;
 };
 
+absl::Status StartThreadFor(const std::shared_ptr<Loop>& loop) {
+  if (loop->kind() == Loop::Kind::kShared) return Keeper::Start(loop);
+  return StartDetachedThread("darpc-active", [loop] { loop->RunDedicated([] { return false; }); });
+}
+
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Loop>> LeaseClientLoop(const PollOptions& options) {
+absl::StatusOr<std::shared_ptr<Loop>> LeaseClientLoop(Loop::Kind kind, const PollOptions& options) {
   static std::mutex mutex;
   static auto& loops = *new std::deque<SharedLoop>;
   const std::lock_guard lock(mutex);
@@ -34,14 +39,15 @@ absl::StatusOr<std::shared_ptr<Loop>> LeaseClientLoop(const PollOptions& options
   SharedLoop* best = nullptr;
   size_t count = 0;
   for (SharedLoop& shared : loops) {
-    if (shared.process != process || shared.options != options) continue;
+    if (shared.process != process || shared.loop->kind() != kind || shared.options != options)
+      continue;
     ++count;
     if (best == nullptr || shared.users < best->users) best = &shared;
   }
   if (best == nullptr || (best->users > 0 && count < AllowedCpus().size())) {
-    absl::StatusOr<std::shared_ptr<Loop>> loop = Loop::Create(Loop::Kind::kShared, options);
+    absl::StatusOr<std::shared_ptr<Loop>> loop = Loop::Create(kind, options);
     DARPC_RETURN_IF_ERROR(loop.status());
-    DARPC_RETURN_IF_ERROR(Keeper::Start(*loop));
+    DARPC_RETURN_IF_ERROR(StartThreadFor(*loop));
     best = &loops.emplace_back(options, *std::move(loop));
   }
   ++best->users;

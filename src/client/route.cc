@@ -20,13 +20,30 @@ Duration Jittered(absl::Duration pause) {
 }  // namespace
 
 void Route::Connect() {
-  const ChannelOptions& options = channel_.options();
-  Loop& loop = channel_.loop();
   state_ = State::kConnecting;
-  state_since_ = loop.clock().Now();
+  state_since_ = channel_.loop().clock().Now();
   tried_in_epoch_ = channel_.NextEpoch();
-  dial_.emplace(address_, options.link, options.server_core, options.connect_timeout,
-                loop.shared_from_this(),
+  pass_ = Pass::kNone;
+  DialCore(channel_.options().server_core, channel_.options().connect_timeout);
+}
+
+// Within the same try, and its timeout.
+void Route::OnRedirected(int core, Pass pass) {
+  timer_.Stop();
+  current_ = nullptr;
+  if (state_ == State::kClosed) return;
+  pass_ = pass;
+  const Duration spent = channel_.loop().clock().Now() - state_since_;
+  DialCore(core, channel_.options().connect_timeout - absl::FromChrono(spent));
+}
+
+void Route::DialCore(std::optional<int> core, absl::Duration timeout) {
+  if (make_link_) {
+    LinkOrError link = make_link_(core);
+    return link.ok() ? OnDialled(Dialled{*std::move(link), {}}) : OnDialled(link.status());
+  }
+  dial_.emplace(address_, channel_.options().link, core, timeout,
+                channel_.loop().shared_from_this(),
                 [this](absl::StatusOr<Dialled> dialled) { OnDialled(std::move(dialled)); });
 }
 
@@ -40,7 +57,7 @@ void Route::OnDialled(absl::StatusOr<Dialled> dialled) {
         channel_.loop(), std::move(dialled->link),
         ClientEndpoint::Settings{options.queue_depth, options.liveness_timeout},
         static_cast<Owner&>(*this));
-    status = endpoint->Start(options.greeting);
+    status = endpoint->Start(options.greeting, pass_);
     if (status.ok()) {
       current_ = endpoints_.emplace_back(std::move(endpoint)).get();
       return channel_.loop().SetTimer(timer_, After(state_since_, options.connect_timeout));
@@ -56,7 +73,17 @@ void Route::OnReady() {
   state_since_ = channel_.loop().clock().Now();
   has_tried_ = true;
   failure_ = absl::OkStatus();
+  LogFallback();
   channel_.OnRouteChanged();
+}
+
+// Once, however often it reconnects the same way.
+void Route::LogFallback() {
+  const Transport transport = current_->link_info().transport;
+  if (std::exchange(logged_transport_, transport) == transport || passed_over_.empty()) return;
+  // rdma is what a client expects of any server on another host.
+  Log(transport == Transport::kRdma ? LogLevel::kInfo : LogLevel::kWarning,
+      Cat(address_.ToString(), ": using ", TransportName(transport), ", and not ", passed_over_));
 }
 
 void Route::OnRetired(const absl::Status& why) {
@@ -122,7 +149,9 @@ ConnectionInfo Route::info() const {
           .peer = current_->link_info().peer,
           .queue_depth = current_->queue_depth(),
           .max_message_size = static_cast<int>(current_->max_message_size()),
-          .passed_over = passed_over_};
+          .passed_over = passed_over_,
+          .server_core = current_->server_core(),
+          .server_cores = current_->server_cores()};
 }
 
 void Route::OnReply(OutgoingCall& call, Bytes message) {

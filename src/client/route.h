@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,7 +20,10 @@ class ChannelCore;
 // pauses and starts over. It belongs to the channel's Loop.
 class Route final : private ClientEndpoint::Owner {
  public:
-  Route(ChannelCore& channel, Address address) : channel_(channel), address_(std::move(address)) {}
+  using LinkMaker = std::function<LinkOrError(std::optional<int> core)>;
+
+  Route(ChannelCore& channel, Address address, LinkMaker make_link)
+      : channel_(channel), address_(std::move(address)), make_link_(std::move(make_link)) {}
 
   void Connect();
 
@@ -45,6 +49,8 @@ class Route final : private ClientEndpoint::Owner {
  private:
   enum class State { kConnecting, kReady, kPausing, kClosed };
 
+  void DialCore(std::optional<int> core, absl::Duration timeout);
+  void LogFallback();
   void OnDialled(absl::StatusOr<Dialled> dialled);
   void OnTimer();
   void RecordFailure(const absl::Status& why);
@@ -53,6 +59,7 @@ class Route final : private ClientEndpoint::Owner {
   void OnReply(OutgoingCall& call, Bytes message) override;
   void OnError(OutgoingCall& call, absl::Status status) override;
   void OnLost(OutgoingCall& call, absl::Status why) override;
+  void OnRedirected(int core, Pass pass) override;
   void OnReady() override;
   void OnRoom() override;
   void OnRetired(const absl::Status& why) override;
@@ -60,6 +67,7 @@ class Route final : private ClientEndpoint::Owner {
 
   ChannelCore& channel_;
   const Address address_;
+  const LinkMaker make_link_;  // Null but in a test.
   State state_ = State::kConnecting;
   TimePoint state_since_;
   Timer timer_{[this] { OnTimer(); }};  // Ends the handshake or the pause.
@@ -69,7 +77,9 @@ class Route final : private ClientEndpoint::Owner {
   std::optional<Dial> dial_;
   std::vector<std::unique_ptr<ClientEndpoint>> endpoints_;  // Retired ones finish their calls.
   ClientEndpoint* current_ = nullptr;
+  Pass pass_ = Pass::kNone;  // For the hello of this try.
   std::string passed_over_;
+  std::optional<Transport> logged_transport_;
 
   bool has_tried_ = false;
   absl::Status failure_;

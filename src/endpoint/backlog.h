@@ -10,8 +10,10 @@ namespace darpc::internal {
 // Frames that wait, in order, for a credit or a send slot.
 class Backlog {
  public:
-  bool empty() const { return frames_ == 0; }
-  size_t frames() const { return frames_; }
+  bool empty() const { return head_ == bytes_.size(); }
+
+  // The frames that end a request or an answer.
+  size_t messages() const { return messages_; }
 
   // Returns where the payload goes, which is valid until the next change.
   std::byte* Push(const FrameHeader& header, size_t payload_size) {
@@ -21,7 +23,7 @@ class Backlog {
     }
     const size_t start = bytes_.size();
     bytes_.resize(start + FrameHeader::kSize + payload_size);
-    ++frames_;
+    messages_ += IsMessage(header);
     return WriteFrameHeader(&bytes_[start], header, payload_size);
   }
 
@@ -29,15 +31,20 @@ class Backlog {
   template <typename Send>
   void Drain(Send send) {
     ByteReader reader(Bytes(bytes_).subspan(head_));
-    for (Frame frame; ReadFrame(reader, frame) && send(frame); --frames_) {
+    for (Frame frame; ReadFrame(reader, frame) && send(frame);) {
+      messages_ -= IsMessage(frame);
       head_ += FrameHeader::kSize + frame.payload.size();
     }
   }
 
  private:
+  static size_t IsMessage(const FrameHeader& header) {
+    return (header.flags & FrameHeader::kEnd) != 0 ? 1 : 0;
+  }
+
   std::vector<std::byte> bytes_;
   size_t head_ = 0;
-  size_t frames_ = 0;
+  size_t messages_ = 0;
 };
 
 }  // namespace darpc::internal

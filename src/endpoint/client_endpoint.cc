@@ -12,6 +12,11 @@ namespace {
 constexpr int kChecksPerTimeout = 10;
 constexpr int kSilentChecksToGiveUp = 8;
 
+FrameHeader HeaderOf(const OutgoingCall& call) {
+  const uint8_t flags = FrameHeader::kEnd | (call.deadline != kNever ? FrameHeader::kDeadline : 0);
+  return {FrameType::kRequest, flags, call.ticket};
+}
+
 }  // namespace
 
 ClientEndpoint::ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings,
@@ -21,14 +26,15 @@ ClientEndpoint::ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Set
       liveness_timeout_(settings.liveness_timeout),
       queue_depth_(settings.queue_depth) {}
 
-absl::Status ClientEndpoint::Start(std::string_view greeting) {
+absl::Status ClientEndpoint::Start(std::string_view greeting, Pass pass) {
   if (greeting.size() > max_message_size()) {
     return absl::InvalidArgumentError(Cat("the greeting is ", greeting.size(),
                                           " bytes, but this connection's slots hold ",
                                           max_message_size(), "; raise link.slot_size"));
   }
   DARPC_RETURN_IF_ERROR(StartLink());
-  ByteWriter(Write({.type = FrameType::kHello}, kHelloPrefixSize + greeting.size()))
+  ByteWriter(Write({.type = FrameType::kHello, .ticket = Ticket(static_cast<uint64_t>(pass))},
+                   kHelloPrefixSize + greeting.size()))
       .Put(kNoFeatures)
       .Put(loop().clock().Now().time_since_epoch().count())
       .Put(AsBytes(greeting));
@@ -40,17 +46,31 @@ std::byte* ClientEndpoint::TrySend(OutgoingCall& call, size_t size) {
     WatchServer();
   }
   if (free_places() == 0) return nullptr;
-  const bool has_deadline = call.deadline != kNever;
-  size += sizeof(MethodId) + (has_deadline ? kDeadlineSize : 0);
+  size += sizeof(MethodId) + (call.deadline != kNever ? kDeadlineSize : 0);
+  if (!call.metadata.empty()) [[unlikely]] {
+    return TrySendWithMetadata(call, size);
+  }
   std::byte* const frame = TryClaim(size);
   if (frame == nullptr) return nullptr;
-
   call.endpoint = this;
   call.ticket = tickets_.Issue(call);
-  const uint8_t flags = FrameHeader::kEnd | (has_deadline ? FrameHeader::kDeadline : 0);
-  ByteWriter writer(WriteFrameHeader(frame, {FrameType::kRequest, flags, call.ticket}, size));
+  return StartRequest(call, WriteFrameHeader(frame, HeaderOf(call), size));
+}
+
+// Its frames may not all find a slot, so the backlog takes one such call at a time.
+std::byte* ClientEndpoint::TrySendWithMetadata(OutgoingCall& call, size_t size) {
+  if (!HasSlot()) return nullptr;
+  call.endpoint = this;
+  call.ticket = tickets_.Issue(call);
+  WriteAnnex(FrameType::kMetadata, call.ticket, call.metadata);
+  return StartRequest(call, Write(HeaderOf(call), size));
+}
+
+// Writes what precedes the message, and returns where that goes.
+inline std::byte* ClientEndpoint::StartRequest(const OutgoingCall& call, std::byte* payload) const {
+  ByteWriter writer(payload);
   writer.Put(call.method->id);
-  if (has_deadline) {
+  if (call.deadline != kNever) {
     const TimePoint now = loop().clock().Now();
     writer.Put(now.time_since_epoch().count()).Put((std::max(call.deadline, now) - now).count());
   }
@@ -75,15 +95,13 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
     case FrameType::kGoAway:
       OnFarewell(frame.ticket, absl::UnavailableError("the server is shutting down"));
       return absl::OkStatus();
-    case FrameType::kClose: {
-      const absl::Status reason = ReadStatus(frame.payload);
-      const absl::Status why = state_ == State::kGreeting
-                                   ? Rejection(reason)
-                                   : Prefixed("the server closed the connection", reason);
-      OnFarewell(frame.ticket, why);
-      Abort(why);
-      return absl::OkStatus();
-    }
+    case FrameType::kClose:
+      return OnClose(frame);
+    case FrameType::kMetadata:
+    case FrameType::kPayloads:
+      return annex().Add(frame);
+    case FrameType::kRedirect:
+      return OnRedirect(frame);
     default:
       return BadFrame(frame);
   }
@@ -93,13 +111,25 @@ absl::Status ClientEndpoint::OnWelcome(const Frame& frame) {
   uint32_t features = 0;
   uint32_t queue_depth = 0;
   if (state_ != State::kGreeting) return BadFrame(frame);
-  if (!ByteReader(frame.payload).Get(features, queue_depth)) {
+  if (!ByteReader(frame.payload).Get(features, queue_depth, server_core_, server_cores_)) {
     return BadFrame(frame, "a welcome is cut short");
   }
   if (queue_depth == 0) return ProtocolError("a welcome has a queue depth of zero");
+  if (server_core_ >= server_cores_)
+    return ProtocolError("a welcome names a core that there is not");
   queue_depth_ = std::min<size_t>(queue_depth_, queue_depth);
   state_ = State::kReady;
   owner_.OnReady();
+  return absl::OkStatus();
+}
+
+absl::Status ClientEndpoint::OnRedirect(const Frame& frame) {
+  uint16_t core = 0;
+  if (state_ != State::kGreeting) return BadFrame(frame);
+  if (!ByteReader(frame.payload).Get(core)) return BadFrame(frame, "a redirect is cut short");
+  state_ = State::kRetired;
+  Abort(absl::UnavailableError("redirected"));
+  owner_.OnRedirected(core, Pass{frame.ticket.bits()});
   return absl::OkStatus();
 }
 
@@ -107,17 +137,43 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
   if ((frame.flags & ~FrameHeader::kNotRun) != FrameHeader::kEnd) {
     return BadFrame(frame, "an answer has the wrong flags");
   }
-  OutgoingCall* const call = tickets_.Redeem(frame.ticket);
-  if (call == nullptr) return absl::OkStatus();  // It was withdrawn.
-  call->endpoint = nullptr;
-  if (frame.type == FrameType::kReply) [[likely]] {
+  if (frame.type == FrameType::kReply && annex().empty()) [[likely]] {
+    if (OutgoingCall* const call = Redeem(frame.ticket)) owner_.OnReply(*call, frame.payload);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(annexed.status());
+  OutgoingCall* const call = Redeem(frame.ticket);
+  if (call == nullptr) return absl::OkStatus();
+  call->answer_metadata = std::move(annexed->metadata);
+  if (frame.type == FrameType::kReply) {
     owner_.OnReply(*call, frame.payload);
   } else {
     // A handler's own error arrives as it was. A refusal gets the name, which the server may lack.
     const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
-    const absl::Status status = ReadStatus(frame.payload);
+    const absl::Status status = ReadStatus(frame.payload, *annexed);
     owner_.OnError(*call, refused ? NotRun(Prefixed(call->method->name, status)) : status);
   }
+  return absl::OkStatus();
+}
+
+// Null if the call was withdrawn.
+inline OutgoingCall* ClientEndpoint::Redeem(Ticket ticket) {
+  OutgoingCall* const call = tickets_.Redeem(ticket);
+  if (call != nullptr) call->endpoint = nullptr;
+  return call;
+}
+
+absl::Status ClientEndpoint::OnClose(const Frame& frame) {
+  const absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(annexed.status());
+  const absl::Status reason = ReadStatus(frame.payload, *annexed);
+  const absl::Status why = state_ == State::kGreeting
+                               ? Rejection(reason)
+                               : Prefixed("the server closed the connection", reason);
+  OnFarewell(frame.ticket, why);
+  Abort(why);
   return absl::OkStatus();
 }
 

@@ -16,6 +16,8 @@ class ClientEndpoint;
 struct OutgoingCall {
   const Method* method = nullptr;
   TimePoint deadline = kNever;
+  Metadata metadata;
+  Metadata answer_metadata;  // Set before the Owner hears of the answer.
 
   // While it is in flight.
   ClientEndpoint* endpoint = nullptr;
@@ -34,6 +36,9 @@ class ClientEndpoint final : public Endpoint {
 
     // The connection ended, or the server turned the call away unseen as it left.
     virtual void OnLost(OutgoingCall& call, absl::Status why) = 0;
+
+    // In place of `OnReady` and `OnRetired`: the server wants the client on another of its cores.
+    virtual void OnRedirected(int core, Pass pass) = 0;
 
     virtual void OnReady() = 0;
     virtual void OnRoom() = 0;
@@ -56,9 +61,11 @@ class ClientEndpoint final : public Endpoint {
   ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
 
   // After an error there are no calls to the Owner.
-  absl::Status Start(std::string_view greeting);
+  absl::Status Start(std::string_view greeting, Pass pass = Pass::kNone);
 
   int queue_depth() const { return static_cast<int>(queue_depth_); }
+  int server_core() const { return server_core_; }
+  int server_cores() const { return server_cores_; }
   size_t free_places() const { return queue_depth_ - tickets_.size(); }
 
   // Only between `OnReady` and `OnRetired`. Puts the call in flight, and returns where its `size`
@@ -76,7 +83,12 @@ class ClientEndpoint final : public Endpoint {
   void OnEnded(absl::Status why) override;
 
   absl::Status OnWelcome(const Frame& frame);
+  absl::Status OnRedirect(const Frame& frame);
   absl::Status OnAnswer(const Frame& frame);
+  OutgoingCall* Redeem(Ticket ticket);
+  absl::Status OnClose(const Frame& frame);
+  std::byte* TrySendWithMetadata(OutgoingCall& call, size_t size);
+  std::byte* StartRequest(const OutgoingCall& call, std::byte* payload) const;
   void OnFarewell(Ticket last_accepted, const absl::Status& why);
   void Retire(const absl::Status& why);
   void Lose(uint64_t after_generation, const absl::Status& why);
@@ -87,6 +99,8 @@ class ClientEndpoint final : public Endpoint {
   const absl::Duration liveness_timeout_;
   State state_ = State::kGreeting;
   size_t queue_depth_;
+  uint16_t server_core_ = 0;
+  uint16_t server_cores_ = 0;
   Tickets<OutgoingCall> tickets_;
 
   Timer watch_{[this] { CheckOnServer(); }};

@@ -42,15 +42,11 @@ absl::Status Endpoint::Unpack(Bytes slot) {
   return absl::OkStatus();
 }
 
-absl::Status Endpoint::ReadStatus(Bytes payload) {
+absl::Status Endpoint::ReadStatus(Bytes payload, const Annex& annex) {
   ByteReader reader(payload);
   uint8_t code = 0;
   if (!reader.Get(code)) return absl::UnknownError("the peer gave no reason");
-  return PeerError(code, AsText(reader.rest()));
-}
-
-absl::Status Endpoint::ProtocolError(std::string_view what) {
-  return absl::InternalError(Cat("protocol error: ", what));
+  return WithPayloads(PeerError(code, AsText(reader.rest())), annex.payloads);
 }
 
 absl::Status Endpoint::BadFrame(const Frame& frame, std::string_view what) {
@@ -60,8 +56,23 @@ absl::Status Endpoint::BadFrame(const Frame& frame, std::string_view what) {
 
 // Sending.
 
+void Endpoint::WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries) {
+  for (Bytes rest = Encoded(entries); !rest.empty();) {
+    const Bytes piece = rest.first(std::min(rest.size(), max_message_size_));
+    ByteWriter(Write({.type = type, .ticket = ticket}, piece.size())).Put(piece);
+    rest = rest.subspan(piece.size());
+  }
+}
+
 void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status) {
-  const std::string_view text = Truncated(MessageOf(status), max_message_size_);
+  const Metadata payloads = PayloadsOf(status);
+  std::string note;
+  if (const absl::Status fit = CheckSize("their sum", payloads); fit.ok()) {
+    WriteAnnex(FrameType::kPayloads, header.ticket, payloads);
+  } else {
+    note = Cat(" (its payloads were left out: ", fit.message(), ")");
+  }
+  const std::string text = Cat(Truncated(MessageOf(status), max_message_size_ - note.size()), note);
   ByteWriter(Write(header, 1 + text.size()))
       .Put(static_cast<uint8_t>(status.code()))
       .Put(AsBytes(text));

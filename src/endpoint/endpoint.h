@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "src/endpoint/annex.h"
 #include "src/endpoint/backlog.h"
 #include "src/endpoint/credits.h"
 #include "src/endpoint/wire.h"
@@ -55,24 +56,34 @@ class Endpoint : private LinkObserver, private Flushable {
     return at;
   }
 
+  // Whether a slot is open or can be opened. The caller then writes to it.
+  bool HasSlot() {
+    const bool has_slot = backlog_.empty() && (open_slot_ != nullptr || OpenSlot());
+    if (has_slot) FlushLater();
+    return has_slot;
+  }
+
   // Like `TryWrite`, with the backlog to fall back on.
   std::byte* Write(const FrameHeader& header, size_t payload_size) {
     std::byte* const payload = TryWrite(header, payload_size);
     return payload != nullptr ? payload : backlog_.Push(header, payload_size);
   }
 
-  // The payload of an error or close frame. A long message is cut to fit.
-  void WriteStatus(const FrameHeader& header, const absl::Status& status);
-  static absl::Status ReadStatus(Bytes payload);
+  // As `Write`, in as many frames as it takes. The frame that it belongs to must be written next.
+  void WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries);
 
-  static absl::Status ProtocolError(std::string_view what);
+  // An error or close frame, with the status's payloads. A long message is cut to fit.
+  void WriteStatus(const FrameHeader& header, const absl::Status& status);
+  static absl::Status ReadStatus(Bytes payload, const Annex& annex);
+
   static absl::Status BadFrame(const Frame& frame, std::string_view what = "an unexpected frame");
 
   void FlushLater() { loop_.FlushLater(*this); }
   Loop& loop() const { return loop_; }
   Link& link() const { return *link_; }
   bool starved() const { return !credits_.CanSend() || link_was_full_; }
-  size_t backlog_frames() const { return backlog_.frames(); }
+  const Backlog& backlog() const { return backlog_; }
+  AnnexReader& annex() { return annex_; }
   uint64_t slots_sent() const { return slots_sent_; }
   uint64_t slots_received() const { return slots_received_; }
 
@@ -98,6 +109,7 @@ class Endpoint : private LinkObserver, private Flushable {
   std::byte* open_slot_ = nullptr;
   std::span<std::byte> room_;  // What is left of the open slot.
   Backlog backlog_;
+  AnnexReader annex_;
   bool link_was_full_ = false;
   bool aborted_ = false;
   uint64_t slots_sent_ = 0;

@@ -8,12 +8,11 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "darpc/internal/call.h"
 #include "src/base/bytes.h"
 #include "src/base/text.h"
 
 namespace darpc::internal {
-
-using Message = ::google::protobuf::MessageLite;
 
 // `ByteSizeLong` must have been called since the message last changed.
 inline void Serialize(const Message& message, std::byte* destination) {

@@ -31,12 +31,14 @@ absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
   switch (frame.type) {
     case FrameType::kRequest:
       return OnRequest(frame);
+    case FrameType::kMetadata:
+      return annex().Add(frame);
     case FrameType::kCancel:
       owner_.OnCancel(frame.ticket);
       return absl::OkStatus();
     case FrameType::kPing:
       // Any frame is a sign of life.
-      if (backlog_frames() == 0) Write({.type = FrameType::kPong}, 0);
+      if (backlog().empty()) Write({.type = FrameType::kPong}, 0);
       return absl::OkStatus();
     default:
       return BadFrame(frame);
@@ -52,15 +54,25 @@ absl::Status ServerEndpoint::OnHello(const Frame& frame) {
   peer_clock_.Arrival(sent, loop().quiet_since(), loop().clock().Now());
 
   state_ = State::kServing;
-  if (const absl::Status verdict = owner_.OnHello(AsText(reader.rest())); !verdict.ok()) {
-    Close(verdict);
-    return absl::OkStatus();
-  }
+  const absl::Status verdict = owner_.OnHello(AsText(reader.rest()), Pass{frame.ticket.bits()});
+  if (!verdict.ok()) Close(verdict);
+  if (state_ == State::kClosing) return absl::OkStatus();
   ByteWriter(Write({.type = FrameType::kWelcome}, kWelcomeSize))
       .Put(kNoFeatures)
-      .Put(static_cast<uint32_t>(settings_.queue_depth));
+      .Put(static_cast<uint32_t>(settings_.queue_depth))
+      .Put(static_cast<uint16_t>(settings_.core))
+      .Put(static_cast<uint16_t>(settings_.cores));
   SetTimer(settings_.probe_interval);
   return absl::OkStatus();
+}
+
+void ServerEndpoint::Redirect(int core, Pass pass) {
+  state_ = State::kClosing;
+  const FrameHeader header = {.type = FrameType::kRedirect,
+                              .ticket = Ticket(static_cast<uint64_t>(pass))};
+  ByteWriter(Write(header, sizeof(uint16_t))).Put(static_cast<uint16_t>(core));
+  SetTimer(kLinger);
+  owner_.OnClosing(absl::UnavailableError("redirected"));
 }
 
 absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
@@ -81,6 +93,12 @@ absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
     expired = call.deadline <= now;
   }
   call.message = reader.rest();
+  if (annex().empty()) [[likely]] {
+    return Admit(call, expired);
+  }
+  absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(annexed.status());
+  call.metadata = &annexed->metadata;
   return Admit(call, expired);
 }
 
@@ -92,7 +110,7 @@ absl::Status ServerEndpoint::Admit(const IncomingCall& call, bool expired) {
   last_accepted_ = call.ticket;
 
   const size_t limit = settings_.max_unfinished_calls;
-  const size_t unfinished = unanswered_++ + backlog_frames();
+  const size_t unfinished = unanswered_++ + backlog().messages();
   if (unfinished >= limit) [[unlikely]] {
     Fail(call.ticket,
          absl::ResourceExhaustedError(Cat("the server has ", limit,
@@ -109,6 +127,10 @@ absl::Status ServerEndpoint::Admit(const IncomingCall& call, bool expired) {
     owner_.OnRequest(call);
   }
   return absl::OkStatus();
+}
+
+void ServerEndpoint::SendMetadata(Ticket ticket, const Metadata& metadata) {
+  if (state_ != State::kClosing) WriteAnnex(FrameType::kMetadata, ticket, metadata);
 }
 
 std::byte* ServerEndpoint::Reply(Ticket ticket, size_t size) {

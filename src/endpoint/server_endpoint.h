@@ -13,8 +13,9 @@ namespace darpc::internal {
 struct IncomingCall {
   Ticket ticket;
   MethodId method = {};
-  TimePoint deadline = kNever;  // On this side's clock.
-  Bytes message;                // Valid during `OnRequest`.
+  TimePoint deadline = kNever;   // On this side's clock.
+  Bytes message;                 // Valid during `OnRequest`.
+  Metadata* metadata = nullptr;  // The same. Null if there is none; the Owner may take it.
 };
 
 // The server's side of one connection: the handshake, which requests get in, and the ways to part.
@@ -22,8 +23,8 @@ class ServerEndpoint final : public Endpoint {
  public:
   class Owner {
    public:
-    // An error rejects the client.
-    virtual absl::Status OnHello(std::string_view greeting) = 0;
+    // An error rejects the client. The Owner may call `Redirect` instead.
+    virtual absl::Status OnHello(std::string_view greeting, Pass pass) = 0;
 
     // Each request must be answered once, with `Reply` or `Fail`, even after `OnGone`.
     virtual void OnRequest(const IncomingCall& call) = 0;
@@ -44,6 +45,8 @@ class ServerEndpoint final : public Endpoint {
     int max_unfinished_calls;
     absl::Duration handshake_timeout;
     absl::Duration probe_interval;
+    int core = 0;
+    int cores = 1;
   };
 
   enum class Ran : bool { kNo, kMaybe };
@@ -53,6 +56,12 @@ class ServerEndpoint final : public Endpoint {
   // After an error there are no calls to the Owner.
   absl::Status Start();
 
+  // Sends the client to another core, and closes.
+  void Redirect(int core, Pass pass);
+
+  // Just before the answer that it goes with.
+  void SendMetadata(Ticket ticket, const Metadata& metadata);
+
   // Returns where the `size` bytes go, or null if nobody would read them.
   std::byte* Reply(Ticket ticket, size_t size);
   void Fail(Ticket ticket, const absl::Status& status, Ran ran);
@@ -61,6 +70,7 @@ class ServerEndpoint final : public Endpoint {
 
   // Lets no more requests in, without telling the client.
   void StopAccepting() { accepting_ = false; }
+  bool accepting() const { return accepting_; }
 
   // Tells the client which requests got in, and closes once those are answered.
   void GoAway();

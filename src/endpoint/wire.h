@@ -32,6 +32,10 @@ class Ticket {
   uint64_t bits_ = 0;
 };
 
+// Shows a core that another core's accept hook has sent this client to it. It travels as the ticket
+// of a redirect, and of the hello that follows.
+enum class Pass : uint64_t { kNone };
+
 struct SlotHeader {
   static constexpr size_t kSize = 4;
   static constexpr uint16_t kShortOfCredits = 1 << 0;
@@ -51,6 +55,9 @@ enum class FrameType : uint8_t {
   kPong = 8,
   kGoAway = 9,
   kClose = 10,
+  kMetadata = 11,
+  kPayloads = 12,
+  kRedirect = 13,
 
   // A side that does not know a type from here up skips the frame.
   kFirstOptional = 128,
@@ -77,7 +84,7 @@ struct Frame : FrameHeader {
 inline constexpr uint32_t kNoFeatures = 0;
 
 inline constexpr size_t kHelloPrefixSize = sizeof(uint32_t) + sizeof(int64_t);
-inline constexpr size_t kWelcomeSize = 2 * sizeof(uint32_t);
+inline constexpr size_t kWelcomeSize = 2 * sizeof(uint32_t) + 2 * sizeof(uint16_t);
 inline constexpr size_t kDeadlineSize = 2 * sizeof(int64_t);
 
 constexpr size_t MaxPayloadSize(size_t slot_size) {

@@ -3,19 +3,28 @@
 namespace darpc::internal {
 
 Baton::Baton(Bell holder_bell, std::optional<Bell> keeper_bell)
-    : holder_bell_(std::move(holder_bell)), keeper_bell_(std::move(keeper_bell)) {}
+    : holder_bell_(std::move(holder_bell)),
+      keeper_bell_(std::move(keeper_bell)),
+      state_(keeper_bell_.has_value() ? 0 : uint32_t{kHeld}) {}
 
 bool Baton::Post(Task&& task) {
-  // All under the lock: once the task has run, this object may be gone.
   const std::lock_guard lock(mutex_);
-  if (closed_) return false;
-  inbox_.push_back(std::move(task));
-  if (inbox_.size() > 1) return true;  // The first task's poster has raised the alarm.
+  if (!closed_) Push(std::move(task));
+  return !closed_;
+}
 
+void Baton::PostRegardless(Task&& task) {
+  const std::lock_guard lock(mutex_);
+  Push(std::move(task));
+}
+
+// All under the lock: once the task has run, this object may be gone.
+void Baton::Push(Task&& task) {
+  inbox_.push_back(std::move(task));
+  if (inbox_.size() > 1) return;  // The first task's poster has raised the alarm.
   const uint32_t state = state_.fetch_or(kMail);
   if ((state & kHolderAsleep) != 0) holder_bell_.Ring();
   if ((state & kHeld) == 0) CallKeeper();
-  return true;
 }
 
 void Baton::SwapMail(std::vector<Task>& empty) {

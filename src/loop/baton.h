@@ -26,8 +26,8 @@ using Condition = absl::FunctionRef<bool()>;
 // wants costs one atomic instruction each.
 class Baton {
  public:
-  // `keeper_bell` wakes the thread that looks after a free Loop. Without one, the first holder must
-  // keep the baton for good.
+  // `keeper_bell` wakes whoever looks after a free Loop. Without one, the baton is held from the
+  // start, for the thread that will keep it.
   Baton(Bell holder_bell, std::optional<Bell> keeper_bell);
 
   // For any thread.
@@ -39,6 +39,11 @@ class Baton {
 
   // False, with `task` left as it was, once the inbox is closed.
   bool Post(Task&& task);
+
+  // The same, even then.
+  void PostRegardless(Task&& task);
+
+  void CallKeeper();
 
   // Sleeps until `done`, until the baton may be free, or until `deadline`. A thread that has parked
   // must try to take the baton before it leaves, since it may have been chosen to.
@@ -98,11 +103,11 @@ class Baton {
 
   void DropWithCare(bool urgent, uint32_t keeper_flag);
   void WakeParked(bool and_a_successor);
-  void CallKeeper();
+  void Push(Task&& task);
 
   const Bell holder_bell_;
   const std::optional<Bell> keeper_bell_;
-  alignas(64) std::atomic<uint32_t> state_ = 0;
+  alignas(64) std::atomic<uint32_t> state_;
 
   std::mutex mutex_;
   std::vector<Task> inbox_;

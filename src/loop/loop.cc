@@ -13,39 +13,61 @@
 namespace darpc::internal {
 
 absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Kind kind, const PollOptions& options,
-                                                   const Clock& clock) {
+                                                   std::shared_ptr<const Clock> manual_clock) {
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());
   absl::StatusOr<Bell> holder_bell = Bell::Create();
   DARPC_RETURN_IF_ERROR(holder_bell.status());
   std::optional<Bell> keeper_bell;
-  if (kind == Kind::kShared) {
+  if (kind == Kind::kShared || kind == Kind::kPassive) {
     absl::StatusOr<Bell> bell = Bell::Create();
     DARPC_RETURN_IF_ERROR(bell.status());
     keeper_bell = *std::move(bell);
   }
-  return std::shared_ptr<Loop>(new Loop(kind, options, clock, *std::move(epoll),
-                                        *std::move(holder_bell), std::move(keeper_bell)));
+  std::optional<Lookout> lookout;
+  if (kind == Kind::kPassive) {
+    absl::StatusOr<Lookout> made = Lookout::Create(*epoll, *keeper_bell);
+    DARPC_RETURN_IF_ERROR(made.status());
+    lookout = *std::move(made);
+    keeper_bell->Ring();  // It is not armed yet.
+  }
+  return std::shared_ptr<Loop>(new Loop(kind, options, std::move(manual_clock), *std::move(epoll),
+                                        *std::move(holder_bell), std::move(keeper_bell),
+                                        std::move(lookout)));
 }
 
-Loop::Loop(Kind kind, const PollOptions& options, const Clock& clock, Fd epoll, Bell holder_bell,
-           std::optional<Bell> keeper_bell)
+Loop::Loop(Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock,
+           Fd epoll, Bell holder_bell, std::optional<Bell> keeper_bell,
+           std::optional<Lookout> lookout)
     : kind_(kind),
       spin_limit_(Patience::SpinLimit(options)),
       poll_batch_(options.batch),
-      clock_(clock),
+      manual_clock_(std::move(manual_clock)),
+      clock_(manual_clock_ != nullptr ? *manual_clock_ : SystemClock()),
       epoll_(std::move(epoll)),
+      lookout_(std::move(lookout)),
       baton_(std::move(holder_bell), std::move(keeper_bell)),
-      last_tick_(clock.Now()),
+      last_tick_(clock_.Now()),
       previous_tick_(last_tick_) {}
 
 // Holding and waiting.
 
 void Loop::Release() {
-  if (baton_.has_mail()) ReadMail();
-  Flush();
-  current_ = outer_;
-  baton_.Drop(urgent());
+  do {
+    if (baton_.has_mail()) ReadMail();
+    Flush();
+    if (stopped()) [[unlikely]] {
+      WindDown();
+    }
+    current_ = outer_;
+    baton_.Drop(urgent());
+  } while (kind_ != Kind::kShared && baton_.has_mail() && TryTake());  // No thread would see to it.
+}
+
+void Loop::Hand(Task task) {
+  const std::shared_ptr<Loop> alive = shared_from_this();  // The task may drop all other owners.
+  baton_.PostRegardless(std::move(task));
+  const Hold hold(*this);
 }
 
 bool Loop::Await(Condition done, TimePoint deadline) {
@@ -57,19 +79,40 @@ bool Loop::Await(Condition done, TimePoint deadline) {
       CpuRelax();
       continue;
     }
-    const TimePoint now = clock_.Now();
+    const TimePoint now = SystemClock().Now();
     if (now >= deadline) return false;
     if (!patience.KeepSpinning(now)) baton_.Park(done, deadline);
   }
 }
 
+Loop::Visited Loop::Visit(bool arm) {
+  Visited visited = Visited::kTaken;
+  if (TryTake()) {
+    visited = Step() ? Visited::kWorked : Visited::kIdle;
+    if (arm && visited == Visited::kIdle && ArmLookout()) return visited;
+    Release();
+  }
+  if (arm) baton_.keeper_bell().Ring();  // Anew, for an epoll that is edge-triggered.
+  return visited;
+}
+
+// Lets go of the Loop if it succeeds.
+bool Loop::ArmLookout() {
+  baton_.keeper_bell().Clear();
+  baton_.TakeKeeperCall();
+  if (stopped() || !Arm()) return false;
+  lookout_->SetAlarm(NextAlarm());
+  current_ = outer_;
+  baton_.DropForKeeperSleep();
+  if (baton_.has_mail() && TryTake()) Release();
+  return true;
+}
+
 void Loop::RunDedicated(absl::FunctionRef<bool()> finished) {
-  const Hold hold(*this);
+  current_ = this;
   Drive(finished, kNever, WhenIdle::kSleep);
-  baton_.CloseInbox();
-  ReadMail();
-  while (!ready_.empty()) RunReady();
-  clusters_.clear();
+  Stop();
+  Release();
 }
 
 bool Loop::Drive(Condition done, TimePoint deadline, WhenIdle when_idle) {
@@ -80,20 +123,44 @@ bool Loop::Drive(Condition done, TimePoint deadline, WhenIdle when_idle) {
     // timers would otherwise starve.
     if (++looks_ % Patience::kLooksPerClockRead != 0) {
       if (done()) return true;
-      if (!worked && deadline > last_tick_ && spin_limit_ != Duration::zero()) continue;
+      if (!worked && deadline > system_time_ && spin_limit_ != Duration::zero()) continue;
     }
     const bool expired = Tick();
     if (done()) return true;
-    if (last_tick_ >= deadline) return false;
+    if (system_time_ >= deadline) return false;
     if (worked || expired) {
       patience.Renew();
-    } else if (!patience.KeepSpinning(last_tick_)) {
+    } else if (!patience.KeepSpinning(system_time_)) {
       if (when_idle == WhenIdle::kReturn) return false;
       if (!Arm()) continue;
-      baton_.Sleep(epoll_.get(), std::min(deadline, timers_.next()));
+      baton_.Sleep(epoll_.get(), std::min(deadline, NextAlarm()));
       NoteWakeUp();
     }
   }
+}
+
+// Stopping.
+
+bool Loop::Admit(Tenant& tenant) {
+  if (!evicting_) tenants_.PushBack(tenant);
+  return !evicting_;
+}
+
+void Loop::EvictTenants() {
+  if (!std::exchange(evicting_, true)) tenants_.ForEach([](Tenant& tenant) { tenant.Evict(); });
+}
+
+void Loop::Stop() {
+  baton_.CloseInbox();
+  stopped_.store(true, std::memory_order_relaxed);
+  EvictTenants();
+}
+
+void Loop::WindDown() {
+  while (Step() || !tenants_.empty()) {
+  }
+  // They own the Loop in turn, and could not post their own Detach.
+  while (!clusters_.empty()) Detach(*clusters_.back());
 }
 
 // The round.
@@ -118,12 +185,18 @@ bool Loop::Poll() {
 }
 
 bool Loop::Tick() {
-  previous_tick_ = std::exchange(last_tick_, clock_.Now());
+  previous_tick_ = last_tick_;
+  ReadClocks();
   ticks_.store(ticks_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (!timers_.Expire(last_tick_)) return false;
   Flush();
   unannounced_ = true;
   return true;
+}
+
+void Loop::ReadClocks() {
+  last_tick_ = clock_.Now();
+  system_time_ = manual_clock_ == nullptr ? last_tick_ : SystemClock().Now();
 }
 
 void Loop::ReadMail() {
@@ -136,7 +209,10 @@ void Loop::ReadMail() {
 // What these tasks schedule waits for the next round, so that they cannot starve the Clusters.
 void Loop::RunReady() {
   running_.swap(ready_);
-  for (Task& task : running_) RunGuarded("a callback", task);
+  for (Task& task : running_) {
+    const Activity::Scope scope(activity_, Activity::kContinuation);
+    RunGuarded("a callback", task);
+  }
   running_.clear();
 }
 
@@ -155,7 +231,13 @@ bool Loop::Arm() {
 }
 
 // Whatever arrived during the sleep has only just done so, or it would have ended the sleep.
-void Loop::NoteWakeUp() { previous_tick_ = last_tick_ = clock_.Now(); }
+void Loop::NoteWakeUp() {
+  ReadClocks();
+  previous_tick_ = last_tick_;
+}
+
+// No sleep brings a timer on a manual clock nearer.
+TimePoint Loop::NextAlarm() const { return manual_clock_ == nullptr ? timers_.next() : kNever; }
 
 absl::Status Loop::Attach(std::shared_ptr<Cluster> cluster) {
   epoll_event event = {.events = EPOLLIN, .data = {}};

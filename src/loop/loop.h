@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -10,7 +11,9 @@
 #include "src/base/clock.h"
 #include "src/base/list.h"
 #include "src/base/timer.h"
+#include "src/loop/activity.h"
 #include "src/loop/baton.h"
+#include "src/loop/lookout.h"
 #include "src/transport/seam/cluster.h"
 
 namespace darpc::internal {
@@ -24,6 +27,16 @@ class Flushable : public ListNode {
   ~Flushable() = default;
 };
 
+// Something that lives on a Loop and must end before the Loop does. It leaves by unlinking itself.
+class Tenant : public ListNode {
+ public:
+  // It must leave within a few rounds, whatever its peers do.
+  virtual void Evict() = 0;
+
+ protected:
+  ~Tenant() = default;
+};
+
 // One core's event loop. A round takes the inbox, polls each Cluster, runs the ready queue, and
 // flushes what all of that produced.
 //
@@ -32,17 +45,21 @@ class Flushable : public ListNode {
 class Loop final : public Host, public std::enable_shared_from_this<Loop> {
  public:
   enum class Kind {
-    kDedicated,  // One thread takes it and keeps it.
-    kShared,     // Callers take it in turn, and a Keeper steps in when none does.
+    kCore,     // A server's thread keeps it until it stops.
+    kActive,   // A client's thread keeps it for good.
+    kShared,   // Callers take it in turn, and a Keeper steps in when none does.
+    kPassive,  // Callers take it in turn, and there is no thread.
   };
 
-  static absl::StatusOr<std::shared_ptr<Loop>> Create(Kind kind, const PollOptions& options,
-                                                      const Clock& clock = SystemClock());
+  // Its timers go by `manual_clock` if there is one. Waits always go by the system's.
+  static absl::StatusOr<std::shared_ptr<Loop>> Create(
+      Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock = nullptr);
 
   // The Loop that this thread took last, or null. A thread that holds one must not block.
   static Loop* Current() { return current_; }
 
-  // Holds a Loop for a scope, if it is free or this thread holds it already.
+  // Holds a Loop for a scope, if it is free or this thread holds it already. Something other than
+  // the work done in that scope has to keep the Loop alive.
   class Hold {
    public:
     explicit Hold(Loop& loop)
@@ -64,6 +81,9 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
 
   Kind kind() const { return kind_; }
   const Clock& clock() const { return clock_; }
+  Duration spin_limit() const { return spin_limit_; }
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  Activity& activity() { return activity_; }
 
   bool IsHeldByThisThread() const {
     const Loop* held = current_;
@@ -73,13 +93,16 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
 
   bool Post(Task&& task) override { return baton_.Post(std::move(task)); }
 
-  // Runs `task` as the holder: now if this thread can be that, else by posting it.
+  // Has `task` run after what was posted before, even if the Loop has stopped or nobody polls it.
+  void Hand(Task task);
+
+  // Runs `task` as the holder: now if this thread can be that, else by handing it over.
   template <typename Code>
   void Run(Code&& task) {
     if (const Hold hold(*this); hold) {
       task();
     } else {
-      Post(std::forward<Code>(task));
+      Hand(std::forward<Code>(task));
     }
   }
 
@@ -87,14 +110,30 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // does. False if `deadline` comes first. The thread must hold no Loop.
   bool Await(Condition done, TimePoint deadline);
 
-  // Holds a dedicated Loop on this thread until `finished`, then shuts it down: later posts are
-  // refused, and those that came before still run.
+  // For a thread that polled a shared Loop and now sleeps elsewhere.
+  void CallKeeper() { baton_.CallKeeper(); }
+
+  // One round of a passive Loop that is free. If it finds nothing to do and `arm` is set, the
+  // lookout's descriptor is then unreadable until there is something.
+  enum class Visited { kWorked, kIdle, kTaken };
+  Visited Visit(bool arm);
+  int lookout_fd() const { return lookout_->fd(); }
+
+  // Holds a core's or an active Loop on this thread until `finished`, then stops it.
   void RunDedicated(absl::FunctionRef<bool()> finished);
 
   // For the holder.
 
   absl::Status Attach(std::shared_ptr<Cluster> cluster) override;
   void Detach(Cluster& cluster) override;
+
+  // False once the tenants have been evicted.
+  [[nodiscard]] bool Admit(Tenant& tenant);
+  void EvictTenants();
+
+  // Evicts the tenants and refuses later posts. From here on, each holder finishes all that there
+  // is to do before it lets go.
+  void Stop();
 
   void SetTimer(Timer& timer, TimePoint when) { timer.Set(timers_, when); }
 
@@ -108,6 +147,8 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // Counts what the application awaits without polling for it, such as calls with callbacks.
   void AddAwaited(int change) { awaited_ += change; }
 
+  TimePoint next_timer() const { return timers_.next(); }
+
   // A time by which all that had arrived was seen in an earlier round, give or take the budget.
   TimePoint quiet_since() const { return previous_tick_; }
 
@@ -119,8 +160,8 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
 
   enum class WhenIdle { kSleep, kReturn };
 
-  Loop(Kind kind, const PollOptions& options, const Clock& clock, Fd epoll, Bell holder_bell,
-       std::optional<Bell> keeper_bell);
+  Loop(Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock, Fd epoll,
+       Bell holder_bell, std::optional<Bell> keeper_bell, std::optional<Lookout> lookout);
 
   bool TryTake() {
     if (!baton_.TryTake()) return false;
@@ -130,6 +171,8 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   }
 
   void Release();
+  void WindDown();
+  bool ArmLookout();
   bool Drive(Condition done, TimePoint deadline, WhenIdle when_idle);
   bool Poll();
   bool Tick();
@@ -138,6 +181,8 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   void Flush();
   bool Arm();
   void NoteWakeUp();
+  void ReadClocks();
+  TimePoint NextAlarm() const;
   bool urgent() const { return awaited_ > 0 || !ready_.empty(); }
 
   static inline thread_local Loop* current_ = nullptr;
@@ -145,20 +190,27 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   const Kind kind_;
   const Duration spin_limit_;
   const int poll_batch_;
+  const std::shared_ptr<const Clock> manual_clock_;
   const Clock& clock_;
   const Fd epoll_;  // The Clusters' descriptors.
+  const std::optional<Lookout> lookout_;
   Baton baton_;
 
   alignas(64) Loop* outer_ = nullptr;  // What the holder held when it took this one.
   std::vector<std::shared_ptr<Cluster>> clusters_;
   TimerQueue timers_;
   List<Flushable> unflushed_;
+  List<Tenant> tenants_;
+  Activity activity_;
   std::vector<Task> mail_;
   std::vector<Task> ready_;
   std::vector<Task> running_;
   int awaited_ = 0;
   unsigned looks_ = 0;
   bool unannounced_ = false;  // Work was done that a parked thread may be waiting for.
+  bool evicting_ = false;
+  std::atomic<bool> stopped_ = false;
+  TimePoint system_time_;  // Of the last tick.
   TimePoint last_tick_;
   TimePoint previous_tick_;
   std::atomic<uint64_t> ticks_ = 0;  // Shows the Keeper that somebody polls.

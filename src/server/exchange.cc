@@ -4,23 +4,7 @@
 #include "src/base/log.h"
 #include "src/server/session.h"
 
-namespace darpc {
-
-Responder& Responder::operator=(Responder&& other) noexcept {
-  Responder taken(std::move(other));
-  std::swap(exchange_, taken.exchange_);
-  return *this;
-}
-
-Responder::~Responder() {
-  if (exchange_ != nullptr) exchange_->Answer(std::nullopt);
-}
-
-void Responder::Finish(absl::Status status) {
-  if (exchange_ != nullptr) std::exchange(exchange_, nullptr)->Answer(std::move(status));
-}
-
-namespace internal {
+namespace darpc::internal {
 namespace {
 
 constexpr size_t kMaxSparePerMethod = 1024;
@@ -36,8 +20,20 @@ void Exchange::Begin(Session& session, const IncomingCall& call) {
   session_ = &session;
   ticket_ = call.ticket;
   deadline_ = call.deadline;
+  if (call.metadata != nullptr) metadata_ = std::move(*call.metadata);
+}
+
+void Exchange::Reset() {
+  reply_->Clear();
+  if (!metadata_.empty()) metadata_ = {};
+  if (!reply_metadata_.empty()) reply_metadata_ = {};
+  on_cancel_.clear();
   deferred_ = false;
-  cancelled_.store(false, std::memory_order_relaxed);
+  // Nested calls that go on after the answer must not follow the next call.
+  if (cancelled_.load(std::memory_order_relaxed) || cancellation_.use_count() > 1) {
+    cancellation_ = std::make_shared<Cancellation>();
+    cancelled_.store(false, std::memory_order_relaxed);
+  }
 }
 
 absl::Status Exchange::RunHandler() {
@@ -55,6 +51,16 @@ absl::Status Exchange::RunHandler() {
 
 Responder Exchange::Defer() {
   return std::exchange(deferred_, true) ? Responder() : Responder(*this);
+}
+
+absl::Status Exchange::AnswerWith(Future<> future) {
+  Responder responder = Defer();
+  if (!responder)
+    return absl::InternalError(Cat(method(), ": the handler deferred its call twice"));
+  future.Then([responder = std::move(responder)](absl::Status status) mutable {
+    responder.Finish(std::move(status));
+  });
+  return absl::OkStatus();
 }
 
 // Always by way of a task: on the Loop, the handler itself may not have returned yet.
@@ -81,8 +87,15 @@ void Exchange::Answer(std::optional<absl::Status> status) {
 void Exchange::Conclude(const absl::Status& status) { session_->OnDeferredAnswer(*this, status); }
 
 void Exchange::Cancel() {
-  cancelled_.store(true, std::memory_order_relaxed);
-  if (on_cancel_) RunGuarded("an OnCancel callback", std::exchange(on_cancel_, nullptr));
+  if (cancelled_.exchange(true, std::memory_order_relaxed)) return;
+  cancellation_->Cancel();
+  for (Task& callback : std::exchange(on_cancel_, {})) RunGuarded("an OnCancel callback", callback);
+}
+
+void Exchange::OnCancel(absl::AnyInvocable<void()> callback) {
+  if (cancelled_.load(std::memory_order_relaxed))
+    return RunGuarded("an OnCancel callback", callback);
+  on_cancel_.push_back(std::move(callback));
 }
 
 Connection& Exchange::connection() const { return *session_; }
@@ -107,10 +120,8 @@ std::unique_ptr<Exchange> ExchangePool::Take(const BoundMethod& method) {
 void ExchangePool::Return(std::unique_ptr<Exchange> exchange) {
   auto& spare = spare_[exchange->method_.index];
   if (spare.size() == kMaxSparePerMethod) return;
-  exchange->reply_->Clear();
-  exchange->on_cancel_ = nullptr;
+  exchange->Reset();
   spare.push_back(std::move(exchange));
 }
 
-}  // namespace internal
-}  // namespace darpc
+}  // namespace darpc::internal

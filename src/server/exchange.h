@@ -9,6 +9,7 @@
 #include "src/base/task.h"
 #include "src/endpoint/message.h"
 #include "src/endpoint/server_endpoint.h"
+#include "src/loop/cancellation.h"
 #include "src/server/method_table.h"
 
 namespace darpc::internal {
@@ -17,7 +18,7 @@ class Session;
 
 // One request with its reply, from the handler's start to its answer. It is reused for later calls
 // of the same method, so its messages keep the memory that they have grown.
-class Exchange final : public Context {
+class Exchange final : public Context, private Answerable {
  public:
   explicit Exchange(const BoundMethod& method);
 
@@ -28,15 +29,15 @@ class Exchange final : public Context {
 
   void Cancel();
 
-  // For a Responder, from any thread. With no status, the Responder was dropped.
-  void Answer(std::optional<absl::Status> status);
-
   Connection& connection() const override;
   std::string_view method() const override { return method_.name(); }
+  const Metadata& metadata() const override { return metadata_; }
+  Metadata& reply_metadata() override { return reply_metadata_; }
   absl::Duration time_left() const override;
   bool cancelled() const override;
-  void OnCancel(absl::AnyInvocable<void()> callback) override { on_cancel_ = std::move(callback); }
+  void OnCancel(absl::AnyInvocable<void()> callback) override;
   Responder Defer() override;
+  absl::Status AnswerWith(Future<> future) override;
 
   Ticket ticket() const { return ticket_; }
   bool deferred() const { return deferred_; }
@@ -46,7 +47,10 @@ class Exchange final : public Context {
  private:
   friend class ExchangePool;
 
+  const std::shared_ptr<Cancellation>& cancellation() const override { return cancellation_; }
+  void Answer(std::optional<absl::Status> status) override;
   void Conclude(const absl::Status& status);
+  void Reset();
 
   const BoundMethod& method_;
   const std::unique_ptr<Message> request_;
@@ -57,7 +61,10 @@ class Exchange final : public Context {
   TimePoint deadline_;
   bool deferred_ = false;
   std::atomic<bool> cancelled_ = false;
-  Task on_cancel_;
+  std::vector<Task> on_cancel_;
+  std::shared_ptr<Cancellation> cancellation_ = std::make_shared<Cancellation>();
+  Metadata metadata_;
+  Metadata reply_metadata_;
   absl::Status handler_error_;  // What a handler returned although it had deferred.
 };
 

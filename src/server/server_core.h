@@ -17,35 +17,35 @@
 
 namespace darpc::internal {
 
-// What a Server owns: its listeners, its Workers and their threads.
-class ServerCore final : private Acceptor {
+// What a Server owns: its listeners, its Team and their threads.
+class ServerCore {
  public:
-  ServerCore(MethodTable methods, ServerOptions options)
-      : methods_(std::move(methods)), options_(std::move(options)) {}
+  static absl::StatusOr<std::unique_ptr<ServerCore>> Start(const Address& address,
+                                                           MethodTable methods,
+                                                           ServerOptions options);
 
   // Shuts down and joins the threads, so it must not run on one of them.
   ~ServerCore();
 
-  absl::Status Start(const Address& address);
   void Shutdown(std::optional<absl::Duration> grace);
   bool Wait(absl::Duration timeout);
 
   bool IsOwnThread() const;
 
+  std::span<const Core> cores() const { return team_.cores(); }
   uint16_t port() const { return port_; }
   const std::string& address() const { return address_; }
   const std::vector<Transport>& transports() const { return transports_; }
 
  private:
-  absl::Status StartWorker(std::optional<int> cpu);
-  absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
-  absl::Status Accept(
-      std::optional<int> core,
-      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
+  ServerCore(ServerOptions options, MethodTable methods,
+             const std::vector<std::shared_ptr<Loop>>& loops)
+      : team_(std::move(options), std::move(methods), loops) {}
 
-  const MethodTable methods_;
-  const ServerOptions options_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  absl::Status StartThreadFor(Worker& worker);
+  absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
+
+  Team team_;
   std::vector<std::thread> threads_;
   uint16_t port_ = 0;
   std::string address_;
@@ -54,7 +54,6 @@ class ServerCore final : private Acceptor {
   // The manager's.
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::deque<StallWatch> stall_watches_;
-  uint64_t connections_accepted_ = 0;
 
   std::mutex mutex_;
   std::condition_variable stopped_;

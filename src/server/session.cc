@@ -2,6 +2,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/log.h"
+#include "src/base/random.h"
 #include "src/server/worker.h"
 
 namespace darpc::internal {
@@ -9,9 +10,25 @@ namespace {
 
 using Ran = ServerEndpoint::Ran;
 
-ServerEndpoint::Settings SettingsFrom(const ServerOptions& options) {
-  return {options.queue_depth, options.max_unfinished_calls, options.handshake_timeout,
-          options.probe_interval};
+ServerEndpoint::Settings SettingsOf(const Worker& worker) {
+  const ServerOptions& options = worker.options();
+  return {options.queue_depth,
+          options.max_unfinished_calls,
+          options.handshake_timeout,
+          options.probe_interval,
+          worker.index(),
+          static_cast<int>(worker.team().cores().size())};
+}
+
+absl::Status RunHook(Activity& activity, const std::string_view& name,
+                     absl::FunctionRef<absl::Status()> hook) {
+  const Activity::Scope scope(activity, name);
+  try {
+    return hook();
+  } catch (...) {
+    Log(LogLevel::kError, Cat(name, " threw an exception: ", CurrentExceptionText()));
+    return absl::InternalError(Cat(name, " threw an exception"));
+  }
 }
 
 }  // namespace
@@ -19,40 +36,80 @@ ServerEndpoint::Settings SettingsFrom(const ServerOptions& options) {
 Session::Session(Worker& worker, uint64_t id, std::unique_ptr<Link> link)
     : worker_(worker),
       id_(id),
-      endpoint_(worker.loop(), std::move(link), SettingsFrom(worker.options()), *this) {}
+      public_id_(id),
+      endpoint_(worker.loop(), std::move(link), SettingsOf(worker), *this),
+      chosen_core_(worker.index()) {}
 
 Loop& Session::loop() const { return worker_.loop(); }
 
-int Session::core() const { return worker_.index(); }
+const Core& Session::core() const { return cores()[worker_.index()]; }
 
-absl::Status Session::OnHello(std::string_view greeting) {
+std::span<const Core> Session::cores() const { return worker_.team().cores(); }
+
+// Arriving.
+
+absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
+  if (std::optional<Guest> guest = worker_.guests().Admit(pass, endpoint_.link_info())) {
+    public_id_ = guest->id;
+    greeting_ = std::move(guest->greeting);
+    any_state() = std::move(guest->state);
+    return RunOpenHook();
+  }
   greeting_ = greeting;
-  const ServerHooks& hooks = worker_.options().hooks;
-  if (hooks.accept) {
-    const Activity::Scope scope(worker_.activity(), Activity::kAcceptHook);
-    try {
-      DARPC_RETURN_IF_ERROR(hooks.accept(*this));
-    } catch (...) {
-      Log(LogLevel::kError, Cat("the accept hook threw an exception: ", CurrentExceptionText()));
-      return absl::InternalError("the accept hook threw an exception");
-    }
-  }
-  opened_ = true;
-  if (hooks.open) {
-    const Activity::Scope scope(worker_.activity(), Activity::kOpenHook);
-    try {
-      hooks.open(*this);
-    } catch (...) {
-      // Handlers may count on the state that the hook did not get to set up.
-      Log(LogLevel::kError, Cat("the open hook threw an exception: ", CurrentExceptionText()));
-      return absl::InternalError("the open hook threw an exception");
-    }
-  }
+  DARPC_RETURN_IF_ERROR(RunAcceptHook());
+  // A connection that the hook has closed does not get away by moving.
+  if (chosen_core_ == worker_.index() || !endpoint_.accepting()) return RunOpenHook();
+  Redirect();
   return absl::OkStatus();
 }
 
+absl::Status Session::RunAcceptHook() {
+  const auto& hook = worker_.options().hooks.accept;
+  if (!hook) return absl::OkStatus();
+  in_accept_hook_ = true;
+  absl::Status verdict =
+      RunHook(worker_.activity(), Activity::kAcceptHook, [&] { return hook(*this); });
+  in_accept_hook_ = false;
+  return verdict;
+}
+
+absl::Status Session::RunOpenHook() {
+  opened_ = true;
+  const auto& hook = worker_.options().hooks.open;
+  if (!hook) return absl::OkStatus();
+  // If it throws, handlers might count on state that it did not get to set up.
+  return RunHook(worker_.activity(), Activity::kOpenHook, [&] {
+    hook(*this);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Session::ChooseCore(int index) {
+  if (!loop().IsHeldByThisThread() || !in_accept_hook_) {
+    return absl::FailedPreconditionError("ChooseCore() is for the accept hook alone");
+  }
+  if (index < 0 || index >= std::ssize(cores())) {
+    return absl::InvalidArgumentError(Cat("the accept hook chose core ", index,
+                                          ", but the server's cores are 0 to ",
+                                          cores().size() - 1));
+  }
+  chosen_core_ = index;
+  return absl::OkStatus();
+}
+
+void Session::Redirect() {
+  const Pass pass{RandomSecret()};
+  worker_.team().workers()[chosen_core_]->Expect(
+      pass, {public_id_, transport(), peer().host, greeting_, std::exchange(any_state(), {})});
+  redirected_ = true;
+  worker_.Unload();
+  endpoint_.Redirect(chosen_core_, pass);
+}
+
+// Calls.
+
 void Session::OnRequest(const IncomingCall& call) {
-  const BoundMethod* const method = worker_.methods().Find(call.method);
+  const BoundMethod* const method = worker_.team().methods().Find(call.method);
   if (method == nullptr) [[unlikely]] {
     return endpoint_.Fail(call.ticket, absl::UnimplementedError("the server has no such method"),
                           Ran::kNo);
@@ -82,6 +139,11 @@ void Session::Answer(std::unique_ptr<Exchange> exchange, const absl::Status& sta
   };
   const size_t size = reply.ByteSizeLong();
   const bool fits = size <= endpoint_.max_message_size();
+  if (const Metadata& metadata = exchange->reply_metadata(); !metadata.empty()) {
+    if (const absl::Status fit = CheckSize("the reply's metadata", metadata); !fit.ok())
+      return fail(fit);
+    endpoint_.SendMetadata(ticket, metadata);
+  }
   if (!status.ok()) {
     endpoint_.Fail(ticket, status, Ran::kMaybe);
   } else if (!fits) [[unlikely]] {
@@ -108,6 +170,8 @@ void Session::OnCancel(Ticket ticket) {
 std::string_view Session::AnyDeferredMethod() const {
   return deferred_.empty() ? std::string_view() : deferred_.begin()->second->method();
 }
+
+// Leaving.
 
 void Session::Close(absl::Status reason) {
   if (reason.ok()) reason = absl::UnavailableError("no reason was given");

@@ -24,34 +24,45 @@ class Session final : public Connection, private ServerEndpoint::Owner {
 
   void OnDeferredAnswer(Exchange& exchange, const absl::Status& status);
 
+  bool redirected() const { return redirected_; }
+
   // The method of some call that awaits its deferred answer. Empty if none does.
   std::string_view AnyDeferredMethod() const;
 
-  uint64_t id() const override { return id_; }
+  uint64_t id() const override { return public_id_; }
   const Peer& peer() const override { return endpoint_.link_info().peer; }
   Transport transport() const override { return endpoint_.link_info().transport; }
   std::optional<uint32_t> queue_pair_number() const override {
     return endpoint_.link_info().queue_pair_number;
   }
   std::string_view greeting() const override { return greeting_; }
-  int core() const override;
+  const Core& core() const override;
+  std::span<const Core> cores() const override;
+  absl::Status ChooseCore(int index) override;
   void Close(absl::Status reason) override;
 
  private:
-  absl::Status OnHello(std::string_view greeting) override;
+  absl::Status OnHello(std::string_view greeting, Pass pass) override;
   void OnRequest(const IncomingCall& call) override;
   void OnCancel(Ticket ticket) override;
   void OnClosing(const absl::Status& why) override;
   void OnGone() override;
 
+  absl::Status RunAcceptHook();
+  absl::Status RunOpenHook();
+  void Redirect();
   void Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status);
   void EndIfDone();
 
   Worker& worker_;
   const uint64_t id_;
+  uint64_t public_id_;  // That of the connection which the accept hook saw.
   ServerEndpoint endpoint_;
   std::string greeting_;
   absl::flat_hash_map<uint64_t, std::unique_ptr<Exchange>> deferred_;  // By ticket.
+  bool in_accept_hook_ = false;
+  int chosen_core_;
+  bool redirected_ = false;
   bool opened_ = false;
   bool gone_ = false;
   absl::Status close_reason_;

@@ -23,8 +23,7 @@ void StallWatch::Look() {
   } else if (++looks_unchanged_ == kLooksPerLimit) {
     Log(LogLevel::kWarning,
         Cat(*name, " has kept core ", core_, " for over ", absl::FormatDuration(limit_),
-            ", and that core's clients may give the server up; use Context::Defer() for slow "
-            "work"));
+            ", and that core's clients may give the server up; give slow work to a WorkerPool"));
   }
   Manager::Get().SetTimer(timer_, limit_ / kLooksPerLimit);
 }

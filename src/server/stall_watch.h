@@ -4,7 +4,7 @@
 
 #include "absl/time/time.h"
 #include "src/base/timer.h"
-#include "src/server/activity.h"
+#include "src/loop/activity.h"
 
 namespace darpc::internal {
 

@@ -4,18 +4,26 @@
 
 namespace darpc::internal {
 
-Worker::Worker(int index, std::shared_ptr<Loop> loop, const ServerOptions& options,
-               const MethodTable& methods)
+Worker::Worker(Team& team, int index, std::shared_ptr<Loop> loop)
     : index_(index),
       loop_(std::move(loop)),
-      options_(options),
-      methods_(methods),
-      exchanges_(methods.size()) {}
+      team_(team),
+      exchanges_(team.methods().size()),
+      guests_(*loop_, team.options().handshake_timeout, team.options().max_connections) {}
 
 void Worker::Run() {
-  loop_->RunDedicated([this] { return draining_ && sessions_.empty(); });
-  grace_.Stop();
-  overdue_.Stop();
+  loop_->RunDedicated([this] {
+    if (!team_.drained()) return false;
+    // Now, since other threads may hold the Loop once it has stopped.
+    grace_.Stop();
+    overdue_.Stop();
+    guests_.Clear();
+    return true;
+  });
+}
+
+void Worker::NoteIfDrained() {
+  if (draining_ && sessions_.empty() && !std::exchange(drained_, true)) team_.OnDrained();
 }
 
 void Worker::Adopt(uint64_t id, std::unique_ptr<Link> link) {
@@ -32,7 +40,14 @@ void Worker::Adopt(uint64_t id, std::unique_ptr<Link> link) {
 
 void Worker::Remove(uint64_t id) {
   const auto session = sessions_.extract(id);  // The application's state dies outside the table.
-  --load_;
+  if (!session.mapped()->redirected()) Unload();
+  NoteIfDrained();
+}
+
+void Worker::Expect(Pass pass, Guest guest) {
+  loop_->Post([this, pass, guest = std::move(guest)]() mutable {
+    if (!draining_) guests_.Expect(pass, std::move(guest));
+  });
 }
 
 void Worker::CloseLater(uint64_t id, absl::Status reason) {
@@ -45,12 +60,14 @@ void Worker::CloseLater(uint64_t id, absl::Status reason) {
 
 void Worker::Drain(TimePoint deadline) {
   loop_->Post([this, deadline] {
+    if (loop_->stopped()) return;
     if (!std::exchange(draining_, true)) {
       for (const auto& [id, session] : sessions_) session->endpoint().GoAway();
     } else if (deadline >= grace_.when()) {
       return;
     }
     loop_->SetTimer(grace_, deadline);
+    NoteIfDrained();
   });
 }
 
@@ -58,7 +75,8 @@ void Worker::OnGraceOver() {
   for (const auto& [id, session] : sessions_) {
     session->endpoint().Close(absl::UnavailableError("the server has shut down"));
   }
-  loop_->SetTimer(overdue_, After(loop_->clock().Now(), options_.stall_warning));
+  loop_->EvictTenants();  // Handlers may be waiting for its timers and nested calls.
+  loop_->SetTimer(overdue_, After(loop_->clock().Now(), options().stall_warning));
 }
 
 void Worker::ReportMissingAnswer() {

@@ -17,7 +17,7 @@ class Calls : public NetworkTest {
     return note;
   }
 };
-DARPC_INSTANTIATE(Calls, NetworksInEveryPollingMode());
+DARPC_INSTANTIATE(Calls, NetworksInEveryMode());
 
 TEST_P(Calls, ReplyCarriesAnyBytes) {
   Start();

@@ -22,7 +22,7 @@ class Cancellation : public NetworkTest {
     }
   }
 };
-DARPC_INSTANTIATE(Cancellation, NetworksInEveryPollingMode());
+DARPC_INSTANTIATE(Cancellation, NetworksInEveryMode());
 
 TEST_P(Cancellation, TimedOutCallGivesItsPlaceBackAndItsLateReplyIsDropped) {
   channel_options_.queue_depth = 1;

@@ -19,7 +19,7 @@ class Connecting : public NetworkTest {
     return Channel::Connect(GetParam().AddressOf(port), channel_options_);
   }
 };
-DARPC_INSTANTIATE(Connecting, NetworksInEveryPollingMode());
+DARPC_INSTANTIATE(Connecting, NetworksInEveryMode());
 
 TEST_P(Connecting, NobodyListeningIsToldApartAndASecondTrySucceeds) {
   const int port = VacantPort();

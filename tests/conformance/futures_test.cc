@@ -17,7 +17,7 @@ class Futures : public NetworkTest {
 
   Record<absl::Status> statuses_;
 };
-DARPC_INSTANTIATE(Futures, NetworksInEveryPollingMode());
+DARPC_INSTANTIATE(Futures, NetworksInEveryMode());
 
 TEST_P(Futures, TimedWaitLeavesTheCallAlone) {
   Start();

@@ -27,7 +27,7 @@ class Hooks : public NetworkTest {
   Record<std::string> events_;
   Record<absl::Status> reasons_;
 };
-DARPC_INSTANTIATE(Hooks, NetworksInEveryPollingMode());
+DARPC_INSTANTIATE(Hooks, NetworksInEveryMode());
 
 TEST_P(Hooks, AcceptSeesThePeerAndItsGreeting) {
   channel_options_.greeting = std::string("tenant\0one", 10);
@@ -179,7 +179,9 @@ TEST_P(Hooks, EveryHookMayCloseItsConnection) {
 TEST_P(Hooks, NewConnectionGoesToTheLeastLoadedCore) {
   Record<int> cores;
   server_options_.threads = 3;
-  server_options_.hooks.open = [&](Connection& connection) { cores.Add(connection.core()); };
+  server_options_.hooks.open = [&](Connection& connection) {
+    cores.Add(connection.core().index());
+  };
   Serve();
   std::vector<Channel> channels;
   channels.reserve(6);

@@ -26,7 +26,7 @@ class Queueing : public NetworkTest {
   Future<Note> occupant_;
   HeldCall held_;
 };
-DARPC_INSTANTIATE(Queueing, NetworksInEveryPollingMode());
+DARPC_INSTANTIATE(Queueing, NetworksInEveryMode());
 
 TEST_P(Queueing, CallWaitsForAPlace) {
   StartFull();

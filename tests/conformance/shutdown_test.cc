@@ -8,7 +8,7 @@ namespace darpc::test {
 namespace {
 
 class Shutdown : public NetworkTest {};
-DARPC_INSTANTIATE(Shutdown, NetworksInEveryPollingMode());
+DARPC_INSTANTIATE(Shutdown, NetworksInEveryMode());
 
 TEST_P(Shutdown, CallsInFlightFinishAndNewOnesDoNotRun) {
   Start();

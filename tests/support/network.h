@@ -10,6 +10,14 @@
 
 namespace darpc::test {
 
+// Who polls for a test's channels.
+enum class Client {
+  kShared,
+  kActive,
+  kPassive,  // The test's own thread, whenever it waits.
+  kEpoll,    // As kPassive, and a thread of the test's that watches the Poller's descriptor.
+};
+
 // Something that a suite can run on.
 struct Network {
   std::string AddressOf(int port) const {
@@ -21,6 +29,8 @@ struct Network {
   std::string host;
   Polling polling = Polling::kAdaptive;
 
+  Client client = Client::kShared;
+
   // Before each test, and after all of its servers and channels are gone.
   std::function<void()> set_up = [] {};
   std::function<void()> tear_down = [] {};
@@ -31,7 +41,10 @@ inline void PrintTo(const Network& network, std::ostream* out) { *out << network
 // Each test executable defines this: for the real transports, or for the simulated NIC.
 std::vector<Network> Networks();
 
-// The same, each in every polling mode.
-std::vector<Network> NetworksInEveryPollingMode();
+// The same, each with every kind of client.
+std::vector<Network> NetworksWithEveryClient();
+
+// Those, and each in every other polling mode.
+std::vector<Network> NetworksInEveryMode();
 
 }  // namespace darpc::test

@@ -2,10 +2,26 @@
 
 namespace darpc::test {
 
-std::vector<Network> NetworksInEveryPollingMode() {
-  const std::pair<Polling, const char*> modes[] = {
-      {Polling::kAdaptive, "Adaptive"}, {Polling::kBusy, "Busy"}, {Polling::kBlocking, "Blocking"}};
+std::vector<Network> NetworksWithEveryClient() {
+  const std::pair<Client, const char*> clients[] = {{Client::kShared, "Shared"},
+                                                    {Client::kActive, "Active"},
+                                                    {Client::kPassive, "Passive"},
+                                                    {Client::kEpoll, "Epoll"}};
   std::vector<Network> networks;
+  for (const Network& network : Networks()) {
+    for (const auto& [client, name] : clients) {
+      networks.push_back(network);
+      networks.back().client = client;
+      networks.back().name += name;
+    }
+  }
+  return networks;
+}
+
+std::vector<Network> NetworksInEveryMode() {
+  const std::pair<Polling, const char*> modes[] = {{Polling::kBusy, "Busy"},
+                                                   {Polling::kBlocking, "Blocking"}};
+  std::vector<Network> networks = NetworksWithEveryClient();
   for (const Network& network : Networks()) {
     for (const auto& [polling, name] : modes) {
       networks.push_back(network);
@@ -24,11 +40,21 @@ NetworkTest::NetworkTest() {
   // A test that is about one of these sets it.
   server_options_.handshake_timeout = server_options_.stall_warning = kPatience;
   channel_options_.connect_timeout = channel_options_.liveness_timeout = kPatience;
+
+  const Client client = GetParam().client;
+  if (client == Client::kActive) channel_options_.mode = ClientMode::kActive;
+  if (client != Client::kPassive && client != Client::kEpoll) return;
+  channel_options_.poller = &poller_.emplace(Must(Poller::Create(channel_options_.poll)));
+  poller_of_this_thread = &*poller_;
+  if (client == Client::kEpoll) epoll_thread_.emplace(*poller_);
 }
 
 void NetworkTest::TearDown() {
   service_.StopHolding();
   Disconnect();
+  epoll_thread_.reset();
+  poller_of_this_thread = nullptr;
+  poller_.reset();
   server_.reset();
   GetParam().tear_down();
 }

@@ -5,6 +5,7 @@
 
 #include "gtest/gtest.h"
 #include "tests/support/checks.h"
+#include "tests/support/epoll_thread.h"
 #include "tests/support/network.h"
 #include "tests/support/probe_service.h"
 #include "tests/support/waiting.h"
@@ -43,6 +44,8 @@ class NetworkTest : public testing::TestWithParam<Network> {
   // Keeps the server's core inside a handler until `release` is raised. Returns once it is inside.
   Future<Note> BlockCore(const Signal& release);
 
+  std::optional<Poller> poller_;
+  std::optional<EpollThread> epoll_thread_;
   ServerOptions server_options_;
   ChannelOptions channel_options_;
   ProbeService service_;

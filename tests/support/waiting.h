@@ -9,16 +9,21 @@
 #include "absl/functional/function_ref.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "darpc/poller.h"
 
 namespace darpc::test {
 
 // Far longer than anything should take, even in an emulator or under a sanitizer.
 inline constexpr absl::Duration kPatience = absl::Seconds(60);
 
+// A thread with passive channels polls for them while it waits.
+inline thread_local const Poller* poller_of_this_thread = nullptr;
+
 [[nodiscard]] inline bool Eventually(absl::FunctionRef<bool()> condition) {
   const absl::Time deadline = absl::Now() + kPatience;
   while (!condition()) {
     if (absl::Now() > deadline) return false;
+    if (poller_of_this_thread != nullptr && poller_of_this_thread->Poll()) continue;
     absl::SleepFor(absl::Microseconds(200));
   }
   return true;

@@ -40,7 +40,10 @@ TEST_F(ClientHandshakeTest, ServerCannotRaiseTheQueueDepth) {
 
 TEST_F(ClientHandshakeTest, UnknownFeaturesAndFieldsInTheWelcomeAreIgnored) {
   ASSERT_TRUE(IsOk(Start()));
-  Send({{FrameType::kWelcome, 0, {}, Fields(UINT32_MAX, uint32_t{4}) + "more"}});
+  Send({{FrameType::kWelcome,
+         0,
+         {},
+         Fields(UINT32_MAX, uint32_t{4}, uint16_t{0}, uint16_t{1}) + "more"}});
   EXPECT_TRUE(client_->ready());
 }
 

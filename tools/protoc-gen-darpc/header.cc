@@ -80,13 +80,13 @@ constexpr absl::string_view kCalls = R"(
 $comment$    $deprecated$::darpc::Future<$reply$> $function$(
         const $request$& request, const ::darpc::CallOptions& options = {}) const {
       return ::darpc::Future<$reply$>(
-          ::darpc::internal::CallHandle::Start($channel$, $constant$, request, nullptr, options));
+          ::darpc::internal::StartCall($channel$, $constant$, request, nullptr, options));
     }
     $deprecated$::darpc::Future<void> $function$(
         const $request$& request, ::std::same_as<$reply$> auto* reply,
         const ::darpc::CallOptions& options = {}) const {
       return ::darpc::Future<void>(
-          ::darpc::internal::CallHandle::Start($channel$, $constant$, request, reply, options));
+          ::darpc::internal::StartCall($channel$, $constant$, request, reply, options));
     }
 )";
 

@@ -5,19 +5,14 @@
 
 #include "absl/status/status.h"
 #include "darpc/context.h"
+#include "darpc/internal/call.h"
 #include "darpc/internal/method.h"
-
-namespace google::protobuf {
-class MessageLite;
-}
 
 namespace darpc {
 class Service;
 }
 
 namespace darpc::internal {
-
-using Message = ::google::protobuf::MessageLite;
 
 // One method with its types erased.
 struct Handler {

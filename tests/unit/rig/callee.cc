@@ -21,7 +21,7 @@ void Callee::Fail(Call& call, const absl::Status& status) {
   endpoint_.Fail(call.ticket, status, ServerEndpoint::Ran::kMaybe);
 }
 
-absl::Status Callee::OnHello(std::string_view greeting) {
+absl::Status Callee::OnHello(std::string_view greeting, Pass /*pass*/) {
   stage_.Require(!greeting_.has_value() && closing_.ok(), "a client greets once, and first");
   greeting_ = greeting;
   return verdict;

@@ -45,7 +45,7 @@ class Callee final : private ServerEndpoint::Owner {
   bool gone() const { return gone_; }
 
  private:
-  absl::Status OnHello(std::string_view greeting) override;
+  absl::Status OnHello(std::string_view greeting, Pass pass) override;
   void OnRequest(const IncomingCall& incoming) override;
   void OnCancel(Ticket ticket) override;
   void OnClosing(const absl::Status& why) override;

@@ -60,6 +60,11 @@ void Caller::OnLost(OutgoingCall& call, absl::Status why) {
   End(call, Fate::kLost).status = std::move(why);
 }
 
+void Caller::OnRedirected(int core, Pass /*pass*/) {
+  stage_.Require(!was_ready_ && retired_.ok(), "an Endpoint is redirected before all else");
+  retired_ = absl::UnavailableError("redirected to core " + std::to_string(core));
+}
+
 void Caller::OnReady() {
   stage_.Require(!was_ready_ && retired_.ok(), "an Endpoint is ready once, before it retires");
   was_ready_ = true;

@@ -43,6 +43,7 @@ class Caller final : private ClientEndpoint::Owner {
   void OnReply(OutgoingCall& call, Bytes message) override;
   void OnError(OutgoingCall& call, absl::Status status) override;
   void OnLost(OutgoingCall& call, absl::Status why) override;
+  void OnRedirected(int core, Pass pass) override;
   void OnReady() override;
   void OnRoom() override;
   void OnRetired(const absl::Status& why) override;

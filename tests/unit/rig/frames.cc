@@ -57,7 +57,7 @@ OwnedFrame Hello(std::string_view greeting, TimePoint sent) {
 }
 
 OwnedFrame Welcome(uint32_t queue_depth) {
-  return {FrameType::kWelcome, 0, {}, Fields(kNoFeatures, queue_depth)};
+  return {FrameType::kWelcome, 0, {}, Fields(kNoFeatures, queue_depth, uint16_t{0}, uint16_t{1})};
 }
 
 OwnedFrame Request(Ticket ticket, std::string_view message) {

@@ -13,7 +13,8 @@ namespace darpc::internal::rig {
 // It outlives all that is put on it.
 class Stage final : public Clock {
  public:
-  Stage() : loop_(Loop::Create(Loop::Kind::kDedicated, {}, *this).value()) {}
+  Stage()
+      : loop_(Loop::Create(Loop::Kind::kPassive, {}, {std::shared_ptr<void>(), this}).value()) {}
 
   Loop& loop() const { return *loop_; }
   TimePoint Now() const override { return now_; }

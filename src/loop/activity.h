@@ -13,6 +13,7 @@ class Activity {
   static constexpr std::string_view kAcceptHook = "the accept hook";
   static constexpr std::string_view kOpenHook = "the open hook";
   static constexpr std::string_view kCloseHook = "the close hook";
+  static constexpr std::string_view kContinuation = "a callback, coroutine or posted task";
 
   class Scope {
    public:

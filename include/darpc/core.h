@@ -1,0 +1,62 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/time/time.h"
+#include "darpc/future.h"
+#include "darpc/internal/job.h"
+
+namespace darpc {
+
+// One of a server's threads. What runs on a core runs alone, so state that belongs to one core
+// needs no lock, and nothing there may block. A copyable handle for any thread; it may outlive the
+// Server.
+class Core {
+ public:
+  // Counted from zero. This is its place in `ServerOptions::cores`, not the number of a CPU.
+  int index() const { return index_; }
+
+  // Whether this thread is the core.
+  bool IsCurrent() const;
+
+  // Has `work` run on the core, after all that this thread posted before. False if the core has
+  // stopped, which its server's cores do together, once the last handler has answered.
+  bool Post(absl::AnyInvocable<void()> work) const;
+
+  // The same, with a future for what `work` returns: nothing, a value, a Status or a StatusOr. It
+  // is UNAVAILABLE if the core has stopped. Cancelling or dropping it has effect until `work`
+  // starts.
+  template <std::invocable Work>
+  Future<internal::YieldOf<Work>> Run(Work work) const {
+    return RunAfter(absl::ZeroDuration(), std::move(work));
+  }
+
+  // A timer. It ends early, with UNAVAILABLE, when the server stops or its grace is over.
+  template <std::invocable Work>
+  Future<internal::YieldOf<Work>> RunAfter(absl::Duration delay, Work work) const {
+    return internal::StartJob(std::move(work), [&](const auto& job) { Submit(job, delay); });
+  }
+
+  // A timer that does nothing, for `co_await`.
+  Future<> Sleep(absl::Duration delay) const {
+    return RunAfter(delay, [] {});
+  }
+
+  // For the library.
+  Core(std::shared_ptr<internal::Loop> loop, int index) : loop_(std::move(loop)), index_(index) {}
+
+  // A move copies, so that there is no such thing as an empty Core.
+  Core(const Core&) = default;
+  Core& operator=(const Core&) = default;
+
+ private:
+  void Submit(const std::shared_ptr<internal::Job>& job, absl::Duration delay) const;
+
+  std::shared_ptr<internal::Loop> loop_;
+  int index_;
+};
+
+}  // namespace darpc

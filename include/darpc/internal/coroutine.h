@@ -1,0 +1,127 @@
+// How a coroutine waits for a Future. Not for applications.
+#pragma once
+
+#include <coroutine>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "darpc/future.h"
+
+namespace darpc::internal {
+
+// Tells the Batches that a thread opens from here on from those that it has open.
+enum class BatchMark : uint64_t {};
+
+// Suspends, resumes and stops one coroutine. It outlives the frame, so that a wake-up which is
+// already on its way when the coroutine is stopped finds something to tell it so.
+class Coroutine : private Watcher {
+ public:
+  // `outcome` is the Operation that this is a part of.
+  explicit Coroutine(SharedOperation& outcome);
+
+  // False if `awaited` is done already, so that the coroutine should go on.
+  bool Suspend(std::coroutine_handle<> frame, Operation& awaited);
+
+  // From any thread. The frame is destroyed where it is suspended, or where it next suspends.
+  void Stop();
+
+ protected:
+  ~Coroutine() = default;
+
+ private:
+  enum class Phase { kRunning, kSuspended, kScheduled, kStopped };
+
+  void OnDone() override;
+  void OnNeed(const std::shared_ptr<Loop>& loop) override { outcome_.Need(loop); }
+  bool polls() const override { return false; }
+  void Resume();
+  std::shared_ptr<Coroutine> Share() { return {outcome_.shared_from_this(), this}; }
+
+  SharedOperation& outcome_;
+  BatchMark batches_;
+
+  std::mutex mutex_;
+  Phase phase_ = Phase::kRunning;
+  bool woken_ = false;  // Before it had finished suspending.
+  std::coroutine_handle<> frame_;
+  std::shared_ptr<Loop> home_;
+};
+
+// The promise type of a coroutine that ends in a `Future<T>`.
+template <typename T>
+class CoroutinePromise {
+ public:
+  CoroutinePromise() = default;
+  CoroutinePromise(const CoroutinePromise&) = delete;
+  CoroutinePromise& operator=(const CoroutinePromise&) = delete;
+
+  // Not before: by now the coroutine's variables are gone.
+  ~CoroutinePromise() {
+    state_->Set(ending_ == Ending::kReturned ? std::move(result_) : Result<T>(Failure()));
+  }
+
+  std::suspend_never initial_suspend() noexcept { return {}; }
+  std::suspend_never final_suspend() noexcept {
+    if (ending_ == Ending::kStopped) ending_ = Ending::kFellOff;
+    return {};
+  }
+  void return_value(Result<T> result) {
+    result_ = std::move(result);
+    ending_ = Ending::kReturned;
+  }
+  void unhandled_exception() { return_value(ExceptionStatus("a coroutine")); }
+
+  Coroutine& coroutine() { return *state_; }
+
+ protected:
+  Handle MakeHandle() { return state_->MakeHandle(); }
+
+ private:
+  enum class Ending { kStopped, kReturned, kFellOff };
+
+  struct State final : Cell<T>, Coroutine {
+    State() : Coroutine(static_cast<SharedOperation&>(*this)) {}
+    void Cancel() override { Stop(); }
+  };
+
+  absl::Status Failure() const {
+    return ending_ == Ending::kStopped ? CancelledByOwner()
+                                       : absl::InternalError("a coroutine ended without co_return");
+  }
+
+  const std::shared_ptr<State> state_ = std::make_shared<State>();
+  Result<T> result_;
+  Ending ending_ = Ending::kStopped;
+};
+
+// The same wait for a coroutine of another library's, which must not be destroyed meanwhile.
+void SuspendForeign(std::coroutine_handle<> frame, Handle& awaited);
+
+template <typename T>
+class Awaiter {
+ public:
+  explicit Awaiter(Future<T>& future) : future_(future) {}
+
+  bool await_ready() const { return !future_.valid() || HandleOf(future_)->done(); }
+
+  template <typename Promise>
+  bool await_suspend(std::coroutine_handle<Promise> frame) {
+    if constexpr (requires {
+                    { frame.promise().coroutine() } -> std::same_as<Coroutine&>;
+                  }) {
+      return frame.promise().coroutine().Suspend(frame, *HandleOf(future_));
+    } else {
+      SuspendForeign(frame, HandleOf(future_));
+      return true;
+    }
+  }
+
+  [[nodiscard]] Result<T> await_resume() { return future_.Get(); }
+
+ private:
+  Future<T>& future_;
+};
+
+}  // namespace darpc::internal

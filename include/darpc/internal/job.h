@@ -1,0 +1,102 @@
+// A function that is to run elsewhere, with a Future for what it returns. Not for applications.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
+#include "darpc/future.h"
+
+namespace darpc::internal {
+
+// Of `Run`, `Fail` and a cancel, the first counts.
+class Job {
+ public:
+  // `then` runs after the function, or in its place, and before the future completes.
+  virtual void Run(absl::FunctionRef<void()> then) = 0;
+  virtual void Fail(absl::Status why) = 0;
+  virtual SharedOperation& outcome() = 0;
+
+  // Runs if a cancel does count. Set it before the future is given out.
+  absl::AnyInvocable<void()> on_cancel;
+
+ protected:
+  ~Job() = default;
+};
+
+// The T of the future for a function that returns `Returned`.
+template <typename Returned>
+struct Yield : std::type_identity<Returned> {
+  static_assert(
+      !requires(Returned& returned) { HandleOf(returned); },
+      "to start a call or a coroutine elsewhere, Detach() it there");
+};
+template <>
+struct Yield<absl::Status> : std::type_identity<void> {};
+template <>
+struct Yield<void> : std::type_identity<void> {};
+template <typename T>
+struct Yield<absl::StatusOr<T>> : std::type_identity<T> {};
+
+template <typename Work>
+using YieldOf = typename Yield<std::remove_cvref_t<std::invoke_result_t<Work&>>>::type;
+
+template <typename Work>
+class JobOf final : public Cell<YieldOf<Work>>, public Job {
+ public:
+  explicit JobOf(Work work) : work_(std::move(work)) {}
+
+  void Run(absl::FunctionRef<void()> then) override {
+    if (!this->Claim()) return then();
+    Result<YieldOf<Work>> result = Outcome();
+    then();
+    End(std::move(result));
+  }
+
+  void Fail(absl::Status why) override {
+    if (this->Claim()) End(std::move(why));
+  }
+
+  void Cancel() override {
+    if (!this->Claim()) return;
+    if (on_cancel) on_cancel();
+    End(CancelledByOwner());
+  }
+
+  SharedOperation& outcome() override { return *this; }
+
+ private:
+  Result<YieldOf<Work>> Outcome() {
+    try {
+      if constexpr (std::is_void_v<std::invoke_result_t<Work&>>) {
+        (*work_)();
+        return absl::OkStatus();
+      } else {
+        return (*work_)();
+      }
+    } catch (...) {
+      return ExceptionStatus("a function that was given to Run()");
+    }
+  }
+
+  void End(Result<YieldOf<Work>> result) {
+    work_.reset();
+    this->Fill(std::move(result));
+  }
+
+  std::optional<Work> work_;
+};
+
+// Gives `submit` a Job for `work`, and returns its future.
+template <typename Work, typename Submit>
+Future<YieldOf<Work>> StartJob(Work work, Submit submit) {
+  const auto job = std::make_shared<JobOf<Work>>(std::move(work));
+  Future<YieldOf<Work>> future(job->MakeHandle());
+  submit(job);
+  return future;
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,54 @@
+// The untyped core of a CompletionStream. Not for applications.
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "darpc/internal/operation.h"
+
+namespace darpc::internal {
+
+class StreamCore {
+ public:
+  class Queue;
+
+  // One future in the stream.
+  class Entry : public Watcher {
+   public:
+    explicit Entry(Handle future) : handle(std::move(future)) {}
+
+    Handle handle;
+
+   protected:
+    ~Entry() = default;
+
+   private:
+    friend class Queue;
+
+    void OnDone() override;
+    void OnNeed(const std::shared_ptr<Loop>& loop) override;
+    bool polls() const override { return true; }
+
+    std::shared_ptr<Queue> queue_;
+    std::list<std::shared_ptr<Entry>>::iterator place_;
+  };
+
+  StreamCore();
+  StreamCore(const StreamCore&) = delete;
+  StreamCore& operator=(const StreamCore&) = delete;
+  ~StreamCore();
+
+  void Add(const std::shared_ptr<Entry>& entry);
+  size_t size() const;
+
+  // Null if none is done in time. With no timeout, also if there is none to wait for.
+  std::shared_ptr<Entry> Take(std::optional<absl::Duration> timeout);
+
+ private:
+  const std::shared_ptr<Queue> queue_;
+};
+
+}  // namespace darpc::internal

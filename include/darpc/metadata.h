@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <iterator>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace darpc {
+
+// Keys and values that travel beside a request or an answer. Both are any bytes, compared exactly.
+// Their order is kept, and a key may occur more than once.
+class Metadata {
+ public:
+  // The most that `bytes()` may be in a call. Beyond it the call ends with RESOURCE_EXHAUSTED.
+  static constexpr size_t kMaxBytes = 8192;
+
+  // Those that a Metadata gives out are valid until it changes.
+  struct Entry {
+    std::string_view key;
+    std::string_view value;
+
+    friend bool operator==(const Entry&, const Entry&) = default;
+  };
+
+  class Iterator {
+   public:
+    using iterator_category = std::input_iterator_tag;
+    using value_type = Entry;
+    using difference_type = std::ptrdiff_t;
+    using pointer = void;
+    using reference = Entry;
+
+    Iterator() = default;
+    Entry operator*() const;
+    Iterator& operator++();
+    Iterator operator++(int);
+    friend bool operator==(Iterator, Iterator) = default;
+
+   private:
+    friend class Metadata;
+
+    explicit Iterator(const std::byte* at) : at_(at) {}
+
+    const std::byte* at_ = nullptr;
+  };
+  using value_type = Entry;
+  using const_iterator = Iterator;
+
+  Metadata() = default;
+  Metadata(std::initializer_list<Entry> entries);
+
+  void Add(std::string_view key, std::string_view value);
+
+  // The first value of `key`.
+  std::optional<std::string_view> Find(std::string_view key) const;
+
+  Iterator begin() const { return Iterator(encoded_.data()); }
+  Iterator end() const { return Iterator(encoded_.data() + encoded_.size()); }
+  bool empty() const { return encoded_.empty(); }
+
+  // Its keys and values, and 8 more for each entry.
+  size_t bytes() const { return encoded_.size(); }
+
+  friend bool operator==(const Metadata&, const Metadata&) = default;
+
+  // For the library.
+  friend const std::vector<std::byte>& Encoded(const Metadata& metadata) {
+    return metadata.encoded_;
+  }
+  static std::optional<Metadata> Decode(std::vector<std::byte> encoded);
+
+ private:
+  std::vector<std::byte> encoded_;
+};
+
+}  // namespace darpc

@@ -1,0 +1,80 @@
+#include "darpc/core.h"
+
+#include "src/loop/loop.h"
+
+namespace darpc {
+namespace {
+
+using internal::Job;
+using internal::Loop;
+
+absl::Status Stopping() {
+  return absl::UnavailableError("the core's server is stopping or has stopped");
+}
+
+// A Job that waits for its time. It belongs to the Loop's holder, and owns itself while it is set.
+class Alarm final : public internal::Tenant, public std::enable_shared_from_this<Alarm> {
+ public:
+  explicit Alarm(std::shared_ptr<Job> job) : job_(std::move(job)) {}
+
+  void Set(Loop& loop, internal::TimePoint when) {
+    if (!loop.Admit(*this)) return job_->Fail(Stopping());
+    self_ = shared_from_this();
+    loop.SetTimer(timer_, when);
+  }
+
+  // The last thing that is done with it.
+  void Clear() {
+    timer_.Stop();
+    Unlink();
+    self_.reset();
+  }
+
+ private:
+  void GoOff() {
+    Loop::Current()->Schedule([job = job_] { job->Run([] {}); });
+    Clear();
+  }
+
+  void Evict() override {
+    Loop::Current()->Schedule([job = job_] { job->Fail(Stopping()); });
+    Clear();
+  }
+
+  const std::shared_ptr<Job> job_;
+  std::shared_ptr<Alarm> self_;
+  internal::Timer timer_{[this] { GoOff(); }};
+};
+
+}  // namespace
+
+bool Core::IsCurrent() const { return loop_->IsHeldByThisThread(); }
+
+bool Core::Post(absl::AnyInvocable<void()> work) const {
+  if (!IsCurrent()) {
+    return loop_->Post(
+        [work = std::move(work)]() mutable { Loop::Current()->Schedule(std::move(work)); });
+  }
+  if (loop_->stopped()) return false;
+  loop_->Schedule(std::move(work));
+  return true;
+}
+
+void Core::Submit(const std::shared_ptr<Job>& job, absl::Duration delay) const {
+  if (loop_->kind() == Loop::Kind::kPassive) job->outcome().Need(loop_);
+  if (delay <= absl::ZeroDuration()) {
+    if (!Post([job] { job->Run([] {}); })) job->Fail(Stopping());
+    return;
+  }
+
+  const auto alarm = std::make_shared<Alarm>(job);
+  job->on_cancel = [core = *this, weak = std::weak_ptr(alarm)] {
+    core.Post([weak] {
+      if (const std::shared_ptr<Alarm> set = weak.lock()) set->Clear();
+    });
+  };
+  const internal::TimePoint when = internal::After(loop_->clock().Now(), delay);
+  if (!Post([alarm, when] { alarm->Set(*Loop::Current(), when); })) job->Fail(Stopping());
+}
+
+}  // namespace darpc

@@ -1,0 +1,128 @@
+#include "darpc/worker_pool.h"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "src/base/errors.h"
+#include "src/base/option_check.h"
+#include "src/base/thread.h"
+
+namespace darpc {
+
+using internal::Cat;
+using internal::Job;
+
+// Its threads share it, since one of them may be the one that destroys the pool.
+class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
+ public:
+  explicit Crew(const WorkerPoolOptions& options) : options_(options) {}
+
+  absl::Status Hire() {
+    while (std::ssize(threads_) < options_.threads) {
+      auto thread =
+          internal::StartThread("darpc-worker", [crew = shared_from_this()] { crew->Work(); });
+      DARPC_RETURN_IF_ERROR(thread.status());
+      threads_.push_back(*std::move(thread));
+    }
+    return absl::OkStatus();
+  }
+
+  void Submit(const std::shared_ptr<Job>& job) {
+    std::unique_lock lock(mutex_);
+    const bool dismissed = dismissed_;
+    if (!dismissed && std::ssize(queue_) + busy_ < options_.threads + options_.max_queued) {
+      queue_.push_back(job);
+      return changed_.notify_one();
+    }
+    lock.unlock();
+    job->Fail(dismissed
+                  ? Dismissed()
+                  : absl::ResourceExhaustedError(Cat(
+                        "the worker pool is full: its ", options_.threads, " threads are busy and ",
+                        options_.max_queued, " jobs wait (max_queued)")));
+  }
+
+  void Dismiss() {
+    std::unique_lock lock(mutex_);
+    dismissed_ = true;
+    const std::deque<std::shared_ptr<Job>> unstarted = std::exchange(queue_, {});
+    changed_.notify_all();
+    lock.unlock();
+    for (const std::shared_ptr<Job>& job : unstarted) job->Fail(Dismissed());
+    for (std::thread& thread : threads_) {
+      thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
+    }
+  }
+
+ private:
+  static absl::Status Dismissed() {
+    return absl::UnavailableError("the worker pool was destroyed");
+  }
+
+  void Work() {
+    while (const std::shared_ptr<Job> job = Next()) {
+      // The place is free before anybody learns of the outcome, and so asks for it again.
+      job->Run([this] {
+        const std::lock_guard lock(mutex_);
+        --busy_;
+      });
+    }
+  }
+
+  std::shared_ptr<Job> Next() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return dismissed_ || !queue_.empty(); });
+    if (dismissed_) return nullptr;
+    ++busy_;
+    std::shared_ptr<Job> job = std::move(queue_.front());
+    queue_.pop_front();
+    return job;
+  }
+
+  const WorkerPoolOptions options_;
+  std::vector<std::thread> threads_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Job>> queue_;
+  int busy_ = 0;
+  bool dismissed_ = false;
+};
+
+absl::StatusOr<WorkerPool> WorkerPool::Start(const WorkerPoolOptions& options) {
+  DARPC_RETURN_IF_ERROR(internal::OptionCheck()
+                            .Range("threads", options.threads, 1, 1024)
+                            .Range("max_queued", options.max_queued, 0, 1 << 20)
+                            .status());
+  WorkerPool pool(std::make_shared<Crew>(options));
+  DARPC_RETURN_IF_ERROR(pool.crew_->Hire());
+  return pool;
+}
+
+WorkerPool::WorkerPool(std::shared_ptr<Crew> crew) : crew_(std::move(crew)) {}
+
+WorkerPool::WorkerPool(WorkerPool&& other) noexcept = default;
+
+WorkerPool& WorkerPool::operator=(WorkerPool&& other) noexcept {
+  WorkerPool taken(std::move(other));
+  crew_.swap(taken.crew_);
+  return *this;
+}
+
+WorkerPool::~WorkerPool() {
+  if (crew_ != nullptr) crew_->Dismiss();
+}
+
+void WorkerPool::Submit(const std::shared_ptr<Job>& job) const { crew_->Submit(job); }
+
+absl::Status WorkerPool::WhySkipped(const Context& context) {
+  const std::string where = " while the call waited for a worker";
+  return context.time_left() == absl::ZeroDuration()
+             ? absl::DeadlineExceededError("the deadline passed" + where)
+             : absl::CancelledError("the caller gave up" + where);
+}
+
+}  // namespace darpc

@@ -1,0 +1,32 @@
+#include "src/client/check_options.h"
+
+#include "src/base/errors.h"
+#include "src/base/limits.h"
+#include "src/base/option_check.h"
+
+namespace darpc::internal {
+
+absl::Status CheckOptions(const ChannelOptions& options) {
+  if (options.poller != nullptr && options.mode != ClientMode::kShared &&
+      options.mode != ClientMode::kPassive) {
+    return absl::InvalidArgumentError(
+        "invalid option: poller is for passive channels, but mode names another kind");
+  }
+  return OptionCheck()
+      .Range("greeting.size()", std::ssize(options.greeting), 0, kMaxGreetingSize)
+      .Interval("connect_timeout", options.connect_timeout)
+      .Range("queue_depth", options.queue_depth, 1, kMaxQueueDepth)
+      .Range("max_queued_calls", options.max_queued_calls, 1, 1 << 20)
+      .Range("liveness_timeout", options.liveness_timeout, absl::Milliseconds(10), absl::Hours(1))
+      .Interval("min_backoff", options.min_backoff)
+      .Range("max_backoff", options.max_backoff, options.min_backoff, absl::Hours(1))
+      .Range("balancing", static_cast<int>(options.balancing), 0,
+             static_cast<int>(Balancing::kRoundRobin))
+      .Range("server_core", options.server_core.value_or(0), 0, kMaxCores - 1)
+      .Range("mode", static_cast<int>(options.mode), 0, static_cast<int>(ClientMode::kPerCore))
+      .All(options.poll)
+      .All(options.link)
+      .status();
+}
+
+}  // namespace darpc::internal

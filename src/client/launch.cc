@@ -1,0 +1,113 @@
+// Between a stub's messages and a Call, on the caller's thread.
+
+#include <google/protobuf/message_lite.h>
+
+#include "darpc/context.h"
+#include "darpc/internal/call.h"
+#include "src/base/errors.h"
+#include "src/client/batch.h"
+#include "src/client/call.h"
+#include "src/client/call_pool.h"
+#include "src/client/channel_core.h"
+#include "src/client/twins.h"
+#include "src/endpoint/message.h"
+
+namespace darpc::internal {
+namespace {
+
+// Waits while too many calls are queued, if this thread may.
+absl::Status AwaitRoomInQueue(const Call& call) {
+  ChannelCore& channel = *call.channel;
+  if (channel.HasRoomInQueue()) return absl::OkStatus();
+  if (call.refuse_when_full || Loop::Current() != nullptr) {
+    return absl::ResourceExhaustedError(
+        Cat(channel.options().max_queued_calls, " calls are waiting already (max_queued_calls)"));
+  }
+  SendBatches();
+  if (channel.loop().Await([&] { return channel.HasRoomInQueue(); }, call.deadline)) {
+    return absl::OkStatus();
+  }
+  return absl::DeadlineExceededError("the deadline passed while the call waited for a place");
+}
+
+void Launch(Call& call, const Message& request) {
+  ChannelCore& channel = *call.channel;
+  if (!request.IsInitialized()) [[unlikely]] {
+    return call.Fail(absl::InvalidArgumentError(LacksFields("the request", request)));
+  }
+  const size_t size = request.ByteSizeLong();
+  if (size > channel.max_message_size()) [[unlikely]] {
+    return call.Fail(TooLarge("the request", size, channel.max_message_size()));
+  }
+
+  OpenBatch* const batch = FindBatch(channel);
+  if (batch == nullptr) {
+    const Loop::Hold hold(channel.loop());
+    if (std::byte* slot = hold ? channel.TrySendAtOnce(call, size) : nullptr) {
+      return Serialize(request, slot);
+    }
+  }
+
+  if (const absl::Status room = AwaitRoomInQueue(call); !room.ok()) return call.Fail(room);
+  Serialize(request, call.message.Reset(size));
+  channel.CountQueued();
+  if (OpenBatch* const still_open = batch != nullptr ? FindBatch(channel) : nullptr) {
+    return still_open->Add(call);
+  }
+  call.next = nullptr;
+  channel.Submit(call);
+}
+
+// Applies the options that most calls do without.
+absl::Status ApplyRareOptions(Call& call, const CallOptions& options) {
+  if (options.metadata != nullptr) {
+    DARPC_RETURN_IF_ERROR(CheckSize("the metadata", *options.metadata));
+    call.metadata = *options.metadata;
+  }
+  if (options.parent == nullptr) return absl::OkStatus();
+  const bool cancelled = options.parent->cancelled();
+  const absl::Duration time_left = options.parent->time_left();
+  if (time_left == absl::ZeroDuration()) {
+    return absl::DeadlineExceededError("the parent call's deadline has passed");
+  }
+  if (cancelled) return absl::CancelledError("the parent call was cancelled");
+  call.deadline = std::min(call.deadline, DeadlineIn(time_left, call.channel->loop().clock()));
+  call.parent = CancellationOf(*options.parent);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Handle StartCall(const Channel& channel, const Method& method, const Message& request,
+                 Message* reply, const CallOptions& options) {
+  Call& call = TakeFromCallPool();
+  call.channel = LocalCoreOf(channel);
+  call.method = &method;
+  call.reply = reply;
+  call.reply_metadata = options.reply_metadata;
+  call.refuse_when_full = options.refuse_when_full;
+  call.wait_for_ready = options.wait_for_ready;
+  call.deadline = DeadlineIn(options.timeout, call.channel->loop().clock());
+  absl::Status status;
+  if (call.deadline == TimePoint::min()) [[unlikely]] {
+    status = absl::DeadlineExceededError("the timeout is not positive");
+  } else if (options.metadata != nullptr || options.parent != nullptr) {
+    status = ApplyRareOptions(call, options);
+  }
+  status.ok() ? Launch(call, request) : call.Fail(status);
+  return Handle(call);
+}
+
+absl::Status FinishCall(Handle& handle, Message* reply) {
+  Call& call = static_cast<Call&>(*handle.Release());
+  absl::Status status = std::move(call.status);
+  if (reply == nullptr) reply = call.reply;
+  if (status.ok() && reply != nullptr && !Parse(call.message.bytes(), *reply)) [[unlikely]] {
+    status = absl::InternalError(Cat(call.method->name, ": ", Unparsable("the reply", *reply)));
+  }
+  if (call.reply_metadata != nullptr) *call.reply_metadata = std::move(call.answer_metadata);
+  call.Drop();
+  return status;
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,49 @@
+#include "src/server/check_options.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "src/base/errors.h"
+#include "src/base/limits.h"
+#include "src/base/option_check.h"
+#include "src/base/thread.h"
+
+namespace darpc::internal {
+namespace {
+
+absl::Status CheckCores(const std::vector<int>& cores) {
+  const std::vector<int> allowed = AllowedCpus();
+  for (const int cpu : cores) {
+    if (!std::ranges::binary_search(allowed, cpu)) {
+      return absl::InvalidArgumentError(Cat("invalid option: cores names CPU ", cpu,
+                                            "; this process may use ",
+                                            absl::StrJoin(allowed, ",")));
+    }
+    if (std::ranges::count(cores, cpu) > 1) {
+      return absl::InvalidArgumentError(Cat("invalid option: cores names CPU ", cpu, " twice"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckOptions(const ServerOptions& options) {
+  DARPC_RETURN_IF_ERROR(CheckCores(options.cores));
+  return OptionCheck()
+      .Range("threads", options.threads, 1, kMaxCores)
+      .Range("queue_depth", options.queue_depth, 1, kMaxQueueDepth)
+      .Range("max_unfinished_calls", options.max_unfinished_calls, 1, 1 << 20)
+      .Range("max_connections", options.max_connections, 1, 1 << 20)
+      .Range("backlog", options.backlog, 1, 65535)
+      .Interval("handshake_timeout", options.handshake_timeout)
+      .Interval("probe_interval", options.probe_interval)
+      .Interval("stall_warning", options.stall_warning)
+      .Range("shutdown_grace", options.shutdown_grace, absl::ZeroDuration(),
+             absl::InfiniteDuration())
+      .All(options.poll)
+      .All(options.link)
+      .status();
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,20 @@
+#include "src/server/guest_list.h"
+
+namespace darpc::internal {
+
+void GuestList::Expect(Pass pass, Guest guest) {
+  if (entries_.size() >= limit_) return;
+  auto expiry = std::make_unique<Timer>([this, pass] { entries_.erase(Pass{pass}); });
+  loop_.SetTimer(*expiry, After(loop_.clock().Now(), patience_));
+  entries_.emplace(pass, Entry{std::move(guest), std::move(expiry)});
+}
+
+std::optional<Guest> GuestList::Admit(Pass pass, const LinkInfo& link) {
+  const auto found = entries_.find(pass);
+  if (found == entries_.end()) return std::nullopt;
+  Guest guest = std::move(entries_.extract(found).mapped().guest);
+  if (guest.transport != link.transport || guest.host != link.peer.host) return std::nullopt;
+  return guest;
+}
+
+}  // namespace darpc::internal

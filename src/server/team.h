@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "darpc/core.h"
+#include "darpc/server.h"
+#include "src/server/method_table.h"
+#include "src/transport/seam/driver.h"
+
+namespace darpc::internal {
+
+class Worker;
+
+// A server's Workers and what they share. For any thread, but `Accept` for one at a time.
+class Team final : public Acceptor {
+ public:
+  // How many Loops a server with these options needs.
+  static size_t SizeFor(const ServerOptions& options) {
+    return options.cores.empty() ? options.threads : options.cores.size();
+  }
+
+  // One Worker on each of `loops`.
+  Team(ServerOptions options, MethodTable methods, const std::vector<std::shared_ptr<Loop>>& loops);
+  ~Team();
+
+  const ServerOptions& options() const { return options_; }
+  const MethodTable& methods() const { return methods_; }
+  std::span<const Core> cores() const { return cores_; }
+  std::span<const std::unique_ptr<Worker>> workers() const { return workers_; }
+
+  absl::Status Accept(
+      std::optional<int> core,
+      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
+
+  // The Workers stop together, since a handler on one core may need any other. Each says once that
+  // it has drained.
+  void OnDrained();
+  bool drained() const { return undrained_ == 0; }
+
+ private:
+  const ServerOptions options_;
+  const MethodTable methods_;
+  std::vector<Core> cores_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::atomic<size_t> undrained_;
+  uint64_t connections_accepted_ = 0;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "src/base/text.h"
+#include "src/loop/cancellation.h"
+#include "src/testing/world.h"
+
+namespace darpc::testing {
+namespace {
+
+using internal::Loop;
+
+class TestConnection final : public Connection {
+ public:
+  TestConnection(const TestCall& call, const std::shared_ptr<Loop>& loop)
+      : call_(call), core_(std::max(call.core, 0)) {
+    for (int i = 0; i < std::max(call.cores, core_ + 1); ++i) cores_.emplace_back(loop, i);
+  }
+
+  uint64_t id() const override { return 1; }
+  const Peer& peer() const override { return call_.peer; }
+  Transport transport() const override { return Transport::kShm; }
+  std::optional<uint32_t> queue_pair_number() const override { return std::nullopt; }
+  std::string_view greeting() const override { return call_.greeting; }
+  const Core& core() const override { return cores_[core_]; }
+  std::span<const Core> cores() const override { return cores_; }
+
+  absl::Status ChooseCore(int index) override {
+    if (index < 0 || index >= std::ssize(cores_)) {
+      return absl::InvalidArgumentError(internal::Cat("there is no core ", index));
+    }
+    core_ = index;
+    return absl::OkStatus();
+  }
+
+  void Close(absl::Status reason) override {
+    close_reason_.Update(reason.ok() ? absl::UnavailableError("no reason was given")
+                                     : std::move(reason));
+  }
+  const absl::Status& close_reason() const { return close_reason_; }
+
+ private:
+  const TestCall& call_;
+  int core_;
+  std::vector<Core> cores_;
+  absl::Status close_reason_;
+};
+
+// It owns itself until it is answered, so a Responder may outlive its TestContext.
+class DeferredAnswer final : public internal::Answerable {
+ public:
+  static Responder For(Promise<> promise) {
+    return Responder(*new DeferredAnswer(std::move(promise)));
+  }
+
+ private:
+  explicit DeferredAnswer(Promise<> promise) : promise_(std::move(promise)) {}
+
+  void Answer(std::optional<absl::Status> status) override {
+    const std::unique_ptr<DeferredAnswer> self(this);
+    promise_.Set(status.value_or(
+        absl::InternalError("the handler dropped its Responder without an answer")));
+  }
+
+  Promise<> promise_;
+};
+
+}  // namespace
+
+struct TestContext::State {
+  explicit State(TestCall given)
+      : call(std::move(given)),
+        own_sandbox(call.sandbox == nullptr ? std::make_unique<Sandbox>() : nullptr),
+        sandbox(call.sandbox == nullptr ? *own_sandbox : *call.sandbox),
+        loop(sandbox.world_->loop()),
+        deadline(internal::After(loop->clock().Now(), call.timeout)),
+        connection(call, loop) {}
+
+  const TestCall call;
+  std::unique_ptr<Sandbox> own_sandbox;
+  Sandbox& sandbox;
+  const std::shared_ptr<Loop> loop;
+  const internal::TimePoint deadline;
+  TestConnection connection;
+  Metadata reply_metadata;
+
+  std::atomic<bool> cancelled = false;
+  const std::shared_ptr<internal::Cancellation> cancellation =
+      std::make_shared<internal::Cancellation>();
+  std::vector<absl::AnyInvocable<void()>> on_cancel;
+  Future<> expiry;
+
+  bool deferred = false;
+  Future<> answer;
+};
+
+TestContext::TestContext(TestCall call) : state_(std::make_unique<State>(std::move(call))) {
+  if (state_->deadline == internal::kNever) return;
+  state_->expiry = core().RunAfter(state_->call.timeout, [this] { Cancel(); });
+}
+
+// A coroutine that this stops, or that the Sandbox's end wakes, may still look at the context.
+TestContext::~TestContext() {
+  state_->answer = {};
+  state_->expiry = {};
+  state_->sandbox.Settle();
+  state_->own_sandbox.reset();
+}
+
+Future<> TestContext::Outcome(absl::Status returned) {
+  return state_->deferred ? std::move(state_->answer) : ReadyFuture(std::move(returned));
+}
+
+void TestContext::Cancel() {
+  if (state_->cancelled.exchange(true)) return;
+  state_->cancellation->Cancel();
+  for (auto& callback : std::exchange(state_->on_cancel, {})) callback();
+}
+
+void TestContext::OnCancel(absl::AnyInvocable<void()> callback) {
+  if (state_->cancelled) return callback();
+  state_->on_cancel.push_back(std::move(callback));
+}
+
+Responder TestContext::Defer() {
+  if (std::exchange(state_->deferred, true)) return {};
+  Promise<> promise;
+  state_->answer = promise.TakeFuture();
+  // Whoever will answer may be a callback in the Sandbox.
+  static_cast<internal::SharedOperation&>(*HandleOf(state_->answer)).Need(state_->loop);
+  return DeferredAnswer::For(std::move(promise));
+}
+
+absl::Status TestContext::AnswerWith(Future<> future) {
+  if (std::exchange(state_->deferred, true))
+    return absl::InternalError("the handler deferred its call twice");
+  state_->answer = std::move(future);
+  return absl::OkStatus();
+}
+
+absl::Duration TestContext::time_left() const {
+  if (state_->deadline == internal::kNever) return absl::InfiniteDuration();
+  return std::max(absl::FromChrono(state_->deadline - state_->loop->clock().Now()),
+                  absl::ZeroDuration());
+}
+
+bool TestContext::cancelled() const {
+  return state_->cancelled || time_left() == absl::ZeroDuration();
+}
+
+Sandbox& TestContext::sandbox() const { return state_->sandbox; }
+absl::Status TestContext::close_reason() const { return state_->connection.close_reason(); }
+Connection& TestContext::connection() const { return state_->connection; }
+const Metadata& TestContext::metadata() const { return state_->call.metadata; }
+Metadata& TestContext::reply_metadata() { return state_->reply_metadata; }
+std::string_view TestContext::method() const { return state_->call.method; }
+
+const std::shared_ptr<internal::Cancellation>& TestContext::cancellation() const {
+  return state_->cancellation;
+}
+
+}  // namespace darpc::testing

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "darpc/testing.h"
+#include "src/loop/loop.h"
+#include "src/server/team.h"
+#include "src/testing/pipe.h"
+
+namespace darpc::testing {
+
+// What a Sandbox is made of: one passive Loop for all of its clients and cores.
+class Sandbox::World {
+ public:
+  World();
+  ~World();
+
+  absl::StatusOr<std::string> Serve(const std::vector<Service*>& services, ServerOptions options);
+  absl::StatusOr<Channel> Connect(const std::string& address, ChannelOptions options);
+  void Advance(absl::Duration time);
+
+  const std::shared_ptr<internal::Loop>& loop() const { return loop_; }
+  internal::PipeCluster& pipes() const { return *pipes_; }
+
+ private:
+  struct ManualClock final : internal::Clock {
+    internal::TimePoint Now() const override { return now; }
+
+    std::atomic<internal::TimePoint> now = internal::SystemClock().Now();
+  };
+
+  // Waits for the Loop, which another thread may hold for a moment.
+  void AsHolder(absl::FunctionRef<void()> code) const;
+
+  const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
+  const std::shared_ptr<internal::Loop> loop_;
+  const std::shared_ptr<internal::PipeCluster> pipes_;
+  absl::flat_hash_map<std::string, std::unique_ptr<internal::Team>> servers_;
+};
+
+}  // namespace darpc::testing
