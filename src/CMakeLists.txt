@@ -57,12 +57,19 @@ add_library(darpc
   transport/listeners.cc
   transport/seam/cluster.cc
   transport/seam/preamble.cc
+  transport/seam/socket_listener.cc
   transport/shm/cluster.cc
   transport/shm/connector.cc
   transport/shm/link.cc
   transport/shm/listener.cc
   transport/shm/region.cc
   transport/shm/socket.cc
+  transport/tcp/cluster.cc
+  transport/tcp/connector.cc
+  transport/tcp/hang_up.cc
+  transport/tcp/link.cc
+  transport/tcp/listener.cc
+  transport/tcp/socket.cc
   transport/verbs/cluster.cc
   transport/verbs/cm_id.cc
   transport/verbs/connection.cc

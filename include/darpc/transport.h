@@ -13,9 +13,10 @@ namespace darpc {
 enum class Transport {
   kShm,   // Rings in memory shared by two processes of one host.
   kRdma,  // A reliable connection on an InfiniBand, RoCE or iWARP device.
+  kTcp,   // A TCP connection, for hosts without RDMA.
 };
 
-// The transport's scheme in an address: "shm" or "rdma".
+// The transport's scheme in an address: "shm", "rdma" or "tcp".
 std::string_view TransportName(Transport transport);
 
 // The other end of a connection.

@@ -10,7 +10,15 @@
 namespace darpc {
 
 std::string_view TransportName(Transport transport) {
-  return transport == Transport::kShm ? "shm" : "rdma";
+  switch (transport) {
+    case Transport::kShm:
+      return "shm";
+    case Transport::kRdma:
+      return "rdma";
+    case Transport::kTcp:
+      return "tcp";
+  }
+  return "unknown";
 }
 
 std::string Peer::ToString() const {
@@ -45,10 +53,12 @@ absl::StatusOr<Address> Parse(std::string_view text, int lowest_port) {
 
   if (const size_t end = rest.find("://"); end != std::string_view::npos) {
     const std::string scheme = absl::AsciiStrToLower(Cat(rest.substr(0, end)));
-    for (const Transport transport : {Transport::kShm, Transport::kRdma}) {
+    for (const Transport transport : {Transport::kShm, Transport::kRdma, Transport::kTcp}) {
       if (scheme == TransportName(transport)) address.transport = transport;
     }
-    if (!address.transport.has_value()) return invalid("the scheme must be rdma:// or shm://");
+    if (!address.transport.has_value()) {
+      return invalid("the scheme must be rdma://, shm:// or tcp://");
+    }
     rest.remove_prefix(end + 3);
   }
 

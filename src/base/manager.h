@@ -54,7 +54,7 @@ class Manager {
 // thread, and must die before the descriptor closes. The task may destroy it as its last act.
 class Watch {
  public:
-  enum class For : uint32_t { kInput = EPOLLIN, kHangUp = EPOLLRDHUP };
+  enum class For : uint32_t { kInput = EPOLLIN, kOutput = EPOLLOUT, kHangUp = EPOLLRDHUP };
 
   explicit Watch(Task task) : task_(std::move(task)) {}
   Watch(const Watch&) = delete;

@@ -41,10 +41,9 @@ class SocketAddress {
 
   // Not const, as librdmacm's functions are not.
   sockaddr* get() { return &any_; }
-
- private:
   socklen_t size() const { return is_ipv6() ? sizeof v6_ : sizeof v4_; }
 
+ private:
   union {
     sockaddr any_;
     sockaddr_in v4_;

@@ -1,23 +1,37 @@
 #include "src/transport/dial.h"
 
-#include <deque>
+#include <algorithm>
+#include <vector>
 
 #include "src/base/errors.h"
 #include "src/base/manager.h"
 #include "src/base/thread.h"
-#include "src/transport/drivers.h"
 
 namespace darpc::internal {
+namespace {
+
+bool IsServersAnswer(const absl::Status& failure) {
+  const std::optional<ConnectFailure> cause = ConnectFailureOf(failure);
+  return cause == ConnectFailure::kRejected || cause == ConnectFailure::kVersionMismatch;
+}
+
+bool IsOutOfReach(const absl::Status& failure) {
+  const std::optional<ConnectFailure> cause = ConnectFailureOf(failure);
+  return cause == ConnectFailure::kNoDevice || cause == ConnectFailure::kNoRoute;
+}
+
+}  // namespace
 
 // The part of a Dial that lives on the manager's thread.
 class Dial::Progress : public std::enable_shared_from_this<Progress> {
  public:
   Progress(Address address, const LinkOptions& options, std::optional<int> core,
-           std::shared_ptr<Host> host, std::shared_ptr<Done> done)
+           std::shared_ptr<Host> host, std::shared_ptr<Done> done, std::span<const Driver> drivers)
       : address_(std::move(address)),
         options_(options),
         core_(core),
         host_(std::move(host)),
+        drivers_(drivers),
         done_(std::move(done)) {}
 
   void Start(absl::Duration timeout) {
@@ -36,22 +50,26 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
 
  private:
   struct Candidate {
+    bool pending() const { return connector != nullptr; }
+
     const Driver* driver;
     SocketAddress address;
+    std::unique_ptr<Connector> connector = {};
+    absl::Status failure = {};
   };
 
   // Takes the next step in a task of its own, unless the Dial has ended by then.
-  template <typename Result>
-  static void Resume(std::weak_ptr<Progress> self, void (Progress::*step)(Result), Result result) {
-    Manager::Get().Post([self = std::move(self), step, result = std::move(result)]() mutable {
+  template <typename... Args>
+  static void Resume(std::weak_ptr<Progress> self, void (Progress::*step)(Args...), Args... args) {
+    Manager::Get().Post([self = std::move(self), step, ... args = std::move(args)]() mutable {
       const auto progress = self.lock();
-      if (progress != nullptr && progress->done_ != nullptr) (*progress.*step)(std::move(result));
+      if (progress != nullptr && progress->done_ != nullptr) (*progress.*step)(std::move(args)...);
     });
   }
 
   void OnResolved(absl::StatusOr<std::vector<SocketAddress>> hosts) {
     if (!hosts.ok()) return Finish(hosts.status());
-    for (const Driver& driver : Drivers()) {
+    for (const Driver& driver : drivers_) {
       if (!address_.Allows(driver.transport)) continue;
       for (const SocketAddress& host : *hosts) candidates_.push_back({&driver, host});
     }
@@ -59,57 +77,67 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   }
 
   void TryNext() {
-    const auto& [driver, address] = candidates_.front();
-    auto connector = driver->connect(
-        {address, options_, core_, host_, [self = weak_from_this()](LinkOrError link) {
-           Resume(self, &Progress::OnTried, std::move(link));
-         }});
-    if (!connector.ok()) return OnTried(connector.status());
-    connector_ = *std::move(connector);
+    const size_t index = tried_++;
+    if (tried_ < candidates_.size()) {
+      const absl::Duration left = absl::FromChrono(deadline_.when() - SystemClock().Now());
+      Manager::Get().SetTimer(share_, left / (candidates_.size() - index));
+    } else {
+      share_.Stop();
+    }
+    Candidate& candidate = candidates_[index];
+    auto connector =
+        candidate.driver->connect({candidate.address, options_, core_, host_,
+                                   [self = weak_from_this(), index](LinkOrError link) {
+                                     Resume(self, &Progress::OnTried, index, std::move(link));
+                                   }});
+    if (!connector.ok()) return OnTried(index, connector.status());
+    candidate.connector = *std::move(connector);
   }
 
-  void OnTried(LinkOrError link) {
-    connector_.reset();
-    if (link.ok()) return Finish(Dialled{*std::move(link), reasons_});
+  void OnTried(size_t index, LinkOrError link) {
+    if (link.ok()) return Finish(Dialled{*std::move(link), Reasons(index, "no answer in time")});
+    if (IsServersAnswer(link.status())) return Finish(link.status());
 
-    // A server that answers has the last word. Short of that, the telling failure is the one that
-    // came closest to a server.
-    const std::optional<ConnectFailure> cause = ConnectFailureOf(link.status());
-    const bool answered =
-        cause == ConnectFailure::kRejected || cause == ConnectFailure::kVersionMismatch;
-    if (answered) return Finish(link.status());
-    const bool out_of_reach =
-        cause == ConnectFailure::kNoDevice || cause == ConnectFailure::kNoRoute;
-    if (!out_of_reach || !came_close_) telling_ = link.status();
-    came_close_ |= !out_of_reach;
-
-    Note(MessageOf(link.status()));
-    candidates_.pop_front();
-    if (!candidates_.empty()) return TryNext();
-    Finish(WithMessage(telling_, reasons_));
+    candidates_[index].connector.reset();
+    candidates_[index].failure = link.status();
+    if (tried_ < candidates_.size()) {
+      if (index + 1 == tried_) TryNext();
+    } else if (std::ranges::none_of(candidates_, &Candidate::pending)) {
+      Finish(WithMessage(TellingFailure(), Reasons(tried_, {})));
+    }
   }
 
   void OnDeadline() {
     const std::string limit = absl::FormatDuration(timeout_);
-    if (candidates_.empty()) {
-      reasons_ = Cat("the lookup of ", address_.host, " did not end within ", limit);
-    } else {
-      Note(Cat("no answer within ", limit));
-    }
-    connector_.reset();
-    Finish(WithCause(ConnectFailure::kTimedOut, absl::DeadlineExceededError(reasons_)));
+    const std::string reasons =
+        candidates_.empty() ? Cat("the lookup of ", address_.host, " did not end within ", limit)
+                            : Reasons(tried_, Cat("no answer within ", limit));
+    Finish(WithCause(ConnectFailure::kTimedOut, absl::DeadlineExceededError(reasons)));
   }
 
-  // Records what became of the current candidate.
-  void Note(std::string_view what) {
-    const std::string reason =
-        Cat(TransportName(candidates_.front().driver->transport), ": ", what);
-    if (reasons_.ends_with(reason)) return;
-    reasons_ += Cat(reasons_.empty() ? "" : "; ", reason);
+  // The last of those that came closest to a server.
+  const absl::Status& TellingFailure() const {
+    const auto close = std::find_if(candidates_.rbegin(), candidates_.rend(),
+                                    [](const Candidate& c) { return !IsOutOfReach(c.failure); });
+    return close != candidates_.rend() ? close->failure : candidates_.back().failure;
+  }
+
+  // What has become of the first `count` candidates.
+  std::string Reasons(size_t count, std::string_view if_pending) const {
+    std::string reasons;
+    for (const Candidate& candidate : std::span(candidates_).first(count)) {
+      const std::string reason =
+          Cat(TransportName(candidate.driver->transport), ": ",
+              candidate.pending() ? if_pending : MessageOf(candidate.failure));
+      if (!reasons.ends_with(reason)) reasons += Cat(reasons.empty() ? "" : "; ", reason);
+    }
+    return reasons;
   }
 
   void Finish(absl::StatusOr<Dialled> result) {
     deadline_.Stop();
+    share_.Stop();
+    candidates_.clear();
     host_->Post([done = std::move(done_), result = std::move(result)]() mutable {
       if (*done) std::exchange(*done, nullptr)(std::move(result));
     });
@@ -119,20 +147,21 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   const LinkOptions options_;
   const std::optional<int> core_;
   const std::shared_ptr<Host> host_;
+  const std::span<const Driver> drivers_;
   std::shared_ptr<Done> done_;  // Null once finished. Only the Loop looks inside.
   absl::Duration timeout_;
   Timer deadline_{[this] { OnDeadline(); }};
-  std::deque<Candidate> candidates_;
-  std::unique_ptr<Connector> connector_;
-  std::string reasons_;
-  absl::Status telling_;
-  bool came_close_ = false;
+  Timer share_{[this] { TryNext(); }};  // Ends the latest candidate's share of the time.
+  std::vector<Candidate> candidates_;
+  size_t tried_ = 0;
 };
 
 Dial::Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
-           absl::Duration timeout, std::shared_ptr<Host> host, Done done)
+           absl::Duration timeout, std::shared_ptr<Host> host, Done done,
+           std::span<const Driver> drivers)
     : done_(std::make_shared<Done>(std::move(done))),
-      progress_(new Progress(address, options, core, std::move(host), done_), DeleteOnManager()) {
+      progress_(new Progress(address, options, core, std::move(host), done_, drivers),
+                DeleteOnManager()) {
   Manager::Get().Post([progress = progress_, timeout] { progress->Start(timeout); });
 }
 

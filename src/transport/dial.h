@@ -2,12 +2,13 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "src/base/address.h"
-#include "src/transport/seam/driver.h"
+#include "src/transport/drivers.h"
 
 namespace darpc::internal {
 
@@ -17,8 +18,9 @@ struct Dialled {
 };
 
 // One try to get a Link to an address: looks the name up afresh, then goes through the transports
-// that the address allows, fastest first. It belongs to the holder of `host`, and destroying it
-// gives up.
+// that the address allows, fastest first. One that has used up its share of the time without an
+// answer goes on beside the next. A Dial belongs to the holder of `host`, and destroying it gives
+// up.
 class Dial {
  public:
   // Runs once, in a posted task, within the timeout. It may destroy the Dial.
@@ -26,7 +28,8 @@ class Dial {
 
   // `core` is the one to ask the server for.
   Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
-       absl::Duration timeout, std::shared_ptr<Host> host, Done done);
+       absl::Duration timeout, std::shared_ptr<Host> host, Done done,
+       std::span<const Driver> drivers = Drivers());
   Dial(const Dial&) = delete;
   Dial& operator=(const Dial&) = delete;
   ~Dial();

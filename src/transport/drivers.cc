@@ -1,6 +1,7 @@
 #include "src/transport/drivers.h"
 
 #include "src/transport/shm/shm.h"
+#include "src/transport/tcp/tcp.h"
 #include "src/transport/verbs/verbs.h"
 
 namespace darpc::internal {
@@ -9,6 +10,7 @@ std::span<const Driver> Drivers() {
   static constexpr Driver kDrivers[] = {
       {Transport::kShm, shm::Listen, shm::Connect},
       {Transport::kRdma, verbs::Listen, verbs::Connect},
+      {Transport::kTcp, tcp::Listen, tcp::Connect},
   };
   return kDrivers;
 }

@@ -1,9 +1,9 @@
 #include "src/transport/listeners.h"
 
-#include "absl/strings/str_join.h"
+#include <algorithm>
+
 #include "src/base/errors.h"
 #include "src/base/log.h"
-#include "src/transport/drivers.h"
 
 namespace darpc::internal {
 namespace {
@@ -11,31 +11,53 @@ namespace {
 // A port that is free on the first transport may be taken on another.
 constexpr int kTriesForFreePort = 64;
 
-absl::StatusOr<Listeners> OpenOnce(const Address& address, const std::vector<SocketAddress>& hosts,
+struct Candidate {
+  const Driver* driver;
+  SocketAddress host;
+  absl::Status passed_over = {};
+};
+
+std::string ReasonsPassedOver(const std::vector<Candidate>& candidates) {
+  std::string reasons;
+  for (const auto& [driver, host, why] : candidates) {
+    const std::string reason = Cat(TransportName(driver->transport), ": ", why.message());
+    if (why.ok() || reasons.ends_with(reason)) continue;
+    reasons += Cat(reasons.empty() ? "" : "; ", reason);
+  }
+  return reasons;
+}
+
+absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t port,
                                    const ListenSettings& settings) {
   Listeners listeners;
-  listeners.port = address.port;
-  std::vector<std::string> passed_over;
-  for (const Driver& driver : Drivers()) {
-    if (!address.Allows(driver.transport)) continue;
-    const size_t before = listeners.open.size();
-    for (const SocketAddress& host : hosts) {
-      auto listener = driver.listen({host.WithPort(listeners.port), settings});
-      if (listener.ok()) {
-        listeners.port = (*listener)->port();
-        listeners.open.push_back(*std::move(listener));
-        continue;
+  for (auto& [driver, host, passed_over] : candidates) {
+    if (!passed_over.ok()) continue;
+    const ListenRequest request = {host.WithPort(port), settings};
+    auto listener = driver->listen(request);
+    if (listener.ok()) {
+      listeners.port = port = (*listener)->port();
+      listeners.open.push_back(*std::move(listener));
+      if (std::ranges::count(listeners.transports, driver->transport) == 0) {
+        listeners.transports.push_back(driver->transport);
       }
-      const absl::Status why = Prefixed(TransportName(driver.transport), listener.status());
-      if (!absl::IsFailedPrecondition(why)) return why;
-      passed_over.emplace_back(why.message());
+      continue;
     }
-    if (listeners.open.size() > before) listeners.transports.push_back(driver.transport);
+    if (absl::IsFailedPrecondition(listener.status())) {
+      passed_over = listener.status();
+      continue;
+    }
+    // An iWARP listener may hold the TCP port of its number. Only closing it shows whether it does.
+    if (absl::IsAlreadyExists(listener.status()) &&
+        std::ranges::count(listeners.transports, Transport::kRdma) > 0) {
+      listeners.open.clear();
+      if (driver->listen(request).ok()) {
+        passed_over = absl::FailedPreconditionError("rdma holds the port, as it does on iWARP");
+        return OpenOnce(candidates, port, settings);
+      }
+    }
+    return Prefixed(TransportName(driver->transport), listener.status());
   }
-
-  const std::string reasons = absl::StrJoin(passed_over, "; ");
-  if (listeners.open.empty()) return absl::FailedPreconditionError(reasons);
-  if (!reasons.empty()) Log(LogLevel::kInfo, Cat("not listening on ", reasons));
+  if (listeners.open.empty()) return absl::FailedPreconditionError(ReasonsPassedOver(candidates));
   return listeners;
 }
 
@@ -43,11 +65,27 @@ absl::StatusOr<Listeners> OpenOnce(const Address& address, const std::vector<Soc
 
 absl::StatusOr<Listeners> Listeners::Open(const Address& address,
                                           const std::vector<SocketAddress>& hosts,
-                                          const ListenSettings& settings) {
-  for (int tries_left = address.port == 0 ? kTriesForFreePort : 1;;) {
-    absl::StatusOr<Listeners> listeners = OpenOnce(address, hosts, settings);
-    if (!absl::IsAlreadyExists(listeners.status()) || --tries_left == 0) return listeners;
+                                          const ListenSettings& settings,
+                                          std::span<const Driver> drivers) {
+  std::vector<Candidate> candidates;
+  for (const Driver& driver : drivers) {
+    if (!address.Allows(driver.transport)) continue;
+    for (const SocketAddress& host : hosts) candidates.push_back({&driver, host});
   }
+  absl::StatusOr<Listeners> listeners;
+  int tries_left = address.port == 0 ? kTriesForFreePort : 1;
+  do {
+    listeners = OpenOnce(candidates, address.port, settings);
+  } while (absl::IsAlreadyExists(listeners.status()) && --tries_left > 0);
+
+  if (const std::string reasons = ReasonsPassedOver(candidates);
+      listeners.ok() && !reasons.empty()) {
+    // On loopback shm serves every client, so nothing is lost.
+    const bool loopback = std::ranges::all_of(hosts, &SocketAddress::is_loopback);
+    Log(loopback ? LogLevel::kInfo : LogLevel::kWarning,
+        Cat(JoinHostPort(address.host, listeners->port), ": not listening on ", reasons));
+  }
+  return listeners;
 }
 
 }  // namespace darpc::internal

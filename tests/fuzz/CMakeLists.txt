@@ -1,4 +1,4 @@
-set(fuzzers frames handshake shm)
+set(fuzzers frames handshake shm tcp)
 set(common_sources port_peer.cc subject.cc)
 
 if(NOT DARPC_FUZZ)

@@ -26,7 +26,7 @@ using ::testing::MatchesRegex;
 
 constexpr std::string_view kAnyPort = "shm://127.0.0.1:0";
 
-class NameNodeTest : public ::testing::Test {
+class NameNodeTest : public ::testing::TestWithParam<std::string> {
  protected:
   darpc::ServerOptions Options() {
     const auto log = [this](darpc::LogLevel, std::string_view line) {
@@ -64,11 +64,14 @@ class NameNodeTest : public ::testing::Test {
   std::vector<std::string> log_;
   Tree tree_;
   NameNodeService service_{tree_};
-  darpc::Server server_ = darpc::Server::Start(kAnyPort, {&service_}, Options()).value();
+  darpc::Server server_ =
+      darpc::Server::Start(GetParam() + "://127.0.0.1:0", {&service_}, Options()).value();
   Client client_ = Client::Connect(server_.address()).value();
 };
+INSTANTIATE_TEST_SUITE_P(On, NameNodeTest, ::testing::Values("shm", "tcp"),
+                         [](const auto& each) { return each.param; });
 
-TEST_F(NameNodeTest, EachCallCarriesItsFlag) {
+TEST_P(NameNodeTest, EachCallCarriesItsFlag) {
   EXPECT_THAT(client_.Mkdir("/a/b"), Fails(kNotFound, "does not exist"));
   EXPECT_THAT(client_.MkdirWithParents("/a/b"), Succeeds());
   const uint64_t id = client_.Create("/f").value().id();
@@ -82,7 +85,7 @@ TEST_F(NameNodeTest, EachCallCarriesItsFlag) {
   EXPECT_EQ(client_.Stat("/").value().entries(), 0);
 }
 
-TEST_F(NameNodeTest, NameMayHoldEveryByteButSlashAndNul) {
+TEST_P(NameNodeTest, NameMayHoldEveryByteButSlashAndNul) {
   std::string name;
   for (int byte = 1; byte < 256; ++byte) {
     if (byte != '/') name += static_cast<char>(byte);
@@ -91,7 +94,7 @@ TEST_F(NameNodeTest, NameMayHoldEveryByteButSlashAndNul) {
   EXPECT_THAT(Names("/"), ElementsAre(name));
 }
 
-TEST_F(NameNodeTest, TwoOfTheLongestPathsFitARename) {
+TEST_P(NameNodeTest, TwoOfTheLongestPathsFitARename) {
   std::string parent;
   while (parent.size() < kMaxPathBytes - 2) parent += "/d";
   ASSERT_THAT(client_.MkdirWithParents(parent + "/a"), Succeeds());
@@ -100,18 +103,18 @@ TEST_F(NameNodeTest, TwoOfTheLongestPathsFitARename) {
   EXPECT_THAT(client_.RemoveRecursively("/d"), Succeeds());
 }
 
-TEST_F(NameNodeTest, PathLargerThanASlotGetsThePathLimit) {
+TEST_P(NameNodeTest, PathLargerThanASlotGetsThePathLimit) {
   EXPECT_THAT(client_.Stat(std::string(100'000, '/')), Fails(kInvalidArgument, "limit is 4096"));
 }
 
-TEST_F(NameNodeTest, ServerChecksPathsItself) {
+TEST_P(NameNodeTest, ServerChecksPathsItself) {
   CreateRequest request;
   request.set_path("/..");
   EXPECT_THAT(NameNodeRpc::Stub(client_.channel()).Create(request).Get(),
               Fails(kInvalidArgument, "not names"));
 }
 
-TEST_F(NameNodeTest, ListJoinsItsPagesWhileEntriesAreRemoved) {
+TEST_P(NameNodeTest, ListJoinsItsPagesWhileEntriesAreRemoved) {
   const std::vector<std::string> names = FillRoot();
   std::vector<std::string> seen;
   const auto remove = [&](const Entry& entry) {
@@ -122,14 +125,14 @@ TEST_F(NameNodeTest, ListJoinsItsPagesWhileEntriesAreRemoved) {
   EXPECT_EQ(seen, names);
 }
 
-TEST_F(NameNodeTest, DefaultPageFitsTheDefaultSlot) {
+TEST_P(NameNodeTest, DefaultPageFitsTheDefaultSlot) {
   FillRoot();
   const ListReply page = FirstPage(darpc::Channel::Connect(server_.address()).value(), 0);
   EXPECT_TRUE(page.more());
   EXPECT_GT(page.entries_size(), 10);
 }
 
-TEST_F(NameNodeTest, PageKeepsToItsBudgetButAlwaysAdvances) {
+TEST_P(NameNodeTest, PageKeepsToItsBudgetButAlwaysAdvances) {
   FillRoot();
   for (uint32_t budget = 500; budget < 900; ++budget) {
     ASSERT_LE(FirstPage(client_.channel(), budget).ByteSizeLong(), budget);
@@ -138,7 +141,7 @@ TEST_F(NameNodeTest, PageKeepsToItsBudgetButAlwaysAdvances) {
   EXPECT_EQ(FirstPage(client_.channel(), 1).entries_size(), 1);
 }
 
-TEST_F(NameNodeTest, OneOfSeveralRacingClientsCreatesEachFile) {
+TEST_P(NameNodeTest, OneOfSeveralRacingClientsCreatesEachFile) {
   constexpr int kFiles = 200;
   std::atomic<int> created = 0;
   const auto race = [&] {
@@ -152,11 +155,13 @@ TEST_F(NameNodeTest, OneOfSeveralRacingClientsCreatesEachFile) {
   EXPECT_EQ(Names("/").size(), kFiles);
 }
 
-TEST_F(NameNodeTest, ConnectionIsLoggedAsItOpensAndCloses) {
+TEST_P(NameNodeTest, ConnectionIsLoggedAsItOpensAndCloses) {
   ASSERT_THAT(client_.Stat("/"), Succeeds());
   server_.Shutdown();
   server_.Wait();
-  const std::string connection = R"(connection [0-9]+ from 127\.0\.0\.1 \(pid [0-9]+\) over shm )";
+  const std::string connection =
+      R"(connection [0-9]+ from 127\.0\.0\.1)" +
+      std::string(GetParam() == "shm" ? R"( \(pid [0-9]+\) over shm )" : ":[0-9]+ over tcp ");
   EXPECT_THAT(log_, ElementsAre(MatchesRegex(connection + "opened on core [01]"),
                                 MatchesRegex(connection + "closed: .+")));
 }

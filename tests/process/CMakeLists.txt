@@ -6,9 +6,13 @@ target_compile_options(darpc_test_peer PRIVATE -O0)
 darpc_add_test_objects(darpc_process_tests
   addresses_test.cc
   crash_test.cc
+  fallback_test.cc
   footprint.cc
   options_test.cc
+  partition_test.cc
   peer.cc
   shm_test.cc
-  softroce_test.cc)
+  softroce_test.cc
+  tcp_test.cc)
+target_link_libraries(darpc_process_tests PUBLIC darpc_rig)
 add_dependencies(darpc_process_tests darpc_test_peer)

@@ -108,9 +108,10 @@ TEST_P(SoftRoce, HooksSeeTheQueuePairThatTheKernelLists) {
   StopServer();
 }
 
-TEST_P(SoftRoce, BareAddressListensOnBothTransportsAndPassesOverShmWithAReason) {
+TEST_P(SoftRoce, BareAddressListensOnEveryTransportAndPassesOverShmWithAReason) {
   server_ = Must(Server::Start(std::string(kRxe0) + ":0", {&service_}));
-  EXPECT_EQ(server_->transports(), (std::vector{Transport::kShm, Transport::kRdma}));
+  EXPECT_EQ(server_->transports(),
+            (std::vector{Transport::kShm, Transport::kRdma, Transport::kTcp}));
   EXPECT_EQ(Must(Connect()).connection()->transport, Transport::kShm);
   EXPECT_TRUE(Echoes(ConnectOn(kRxe0)));
 
@@ -119,6 +120,35 @@ TEST_P(SoftRoce, BareAddressListensOnBothTransportsAndPassesOverShmWithAReason) 
       Must(Channel::Connect(std::string(kRxe0) + ":" + std::to_string(server_->port())));
   EXPECT_EQ(bare.connection()->transport, Transport::kRdma);
   EXPECT_EQ(bare.connection()->passed_over, "shm: nobody is listening");
+}
+
+TEST_P(SoftRoce, BareAddressTakesRdmaBeforeTcpAndTcpWhereRdmaIsNotServed) {
+  const std::string any_port = std::string(kRxe0) + ":0";
+  channel_options_.transports = {Transport::kRdma, Transport::kTcp};
+  server_ = Must(Server::Start(any_port, {&service_}, server_options_));
+  EXPECT_EQ(Must(Connect()).connection()->transport, Transport::kRdma);
+
+  server_options_.transports = {Transport::kShm, Transport::kTcp};
+  server_ = Must(Server::Start(any_port, {&service_}, server_options_));
+  const Channel channel = Must(Connect());
+  EXPECT_EQ(channel.connection()->transport, Transport::kTcp);
+  EXPECT_EQ(channel.connection()->passed_over, "rdma: nobody is listening");
+  EXPECT_TRUE(Echoes(channel));
+}
+
+TEST_P(SoftRoce, BareAddressReachesTcpOnAHostThatDoesNotAnswerRdma) {
+  const std::string far = AddWire();
+  Shell("rdma link delete rxe_far");
+  server_ = Must(Server::Start(far + ":0", {&service_}, server_options_));
+  channel_options_.transports = {Transport::kRdma, Transport::kTcp};
+  channel_options_.connect_timeout = absl::Seconds(10);
+  const absl::StatusOr<Channel> channel = Connect();
+  Shell("rdma link add rxe_far type rxe netdev far");
+
+  ASSERT_TRUE(IsOk(channel));
+  EXPECT_EQ(channel->connection()->transport, Transport::kTcp);
+  EXPECT_EQ(channel->connection()->passed_over, "rdma: no answer in time");
+  EXPECT_TRUE(Echoes(*channel));
 }
 
 TEST_P(SoftRoce, NoDeviceAndNoRouteAreToldApart) {

@@ -16,7 +16,7 @@ void ExpectInvalidAddress(std::string_view text, std::string_view why) {
 
 TEST(AddressParsingTest, EachFormPrintsAsItWasWritten) {
   for (const char* text : {"127.0.0.1:9060", "node-1.example_a:1", "[::1]:65535",
-                           "shm://localhost:0", "rdma://[2001:db8::1]:9060"}) {
+                           "shm://localhost:0", "tcp://host:80", "rdma://[2001:db8::1]:9060"}) {
     EXPECT_EQ(Must(ParseServerAddress(text)).ToString(), text);
   }
 }
@@ -30,7 +30,8 @@ TEST(AddressParsingTest, SpaceAroundAndTheSchemesCaseDoNotMatter) {
 
 TEST(AddressParsingTest, OnlyABareAddressAllowsEveryTransport) {
   const Address bare = Must(ParseServerAddress("host:1"));
-  EXPECT_TRUE(bare.Allows(Transport::kShm) && bare.Allows(Transport::kRdma));
+  EXPECT_TRUE(bare.Allows(Transport::kShm) && bare.Allows(Transport::kRdma) &&
+              bare.Allows(Transport::kTcp));
   EXPECT_FALSE(Must(ParseServerAddress("rdma://host:1")).Allows(Transport::kShm));
 }
 

@@ -16,9 +16,9 @@ using test::Must;
 constexpr Preamble kSomePreamble = {4096, 64, {0x1122334455667788, 0x99aabbcc}};
 
 std::string PreambleOfVersions(uint8_t oldest, uint8_t newest, const std::string& more = {}) {
-  const std::string body =
-      Fields(uint32_t{4096}, uint32_t{64}, kSomePreamble.beacon.address, kSomePreamble.beacon.key) +
-      more;
+  const std::string body = Fields(uint32_t{4096}, uint32_t{64}, kSomePreamble.beacon.address,
+                                  kSomePreamble.beacon.key, uint16_t{0xffff}) +
+                           more;
   return "dRPC" + Fields(oldest, newest, static_cast<uint8_t>(body.size()), uint8_t{0}) + body;
 }
 
@@ -42,6 +42,24 @@ TEST(PreambleTest, CutShortAnywhereIsAMismatch) {
   const std::vector<std::byte> bytes = EncodePreamble(kSomePreamble);
   for (size_t size = 0; size < bytes.size(); ++size) {
     ExpectMismatch(Bytes(bytes).first(size), size < 8 ? "does not speak darpc" : "cut short");
+  }
+}
+
+TEST(PreambleTest, CoreIsCarried) {
+  EXPECT_EQ(Must(DecodePreamble(EncodePreamble({256, 3, {}, 7}))).core, 7);
+  EXPECT_EQ(Must(DecodePreamble(EncodePreamble({256, 3}))).core, std::nullopt);
+}
+
+TEST(PreambleTest, StreamIsReadToThePreamblesEndAndNoFurther) {
+  const std::vector<std::byte> bytes = EncodePreamble(kSomePreamble);
+  for (size_t size = 0; size <= bytes.size(); ++size) {
+    EXPECT_EQ(MissingFromPreamble(Bytes(bytes).first(size)), (size < 8 ? 8 : bytes.size()) - size);
+  }
+}
+
+TEST(PreambleTest, StreamOfAnotherProtocolIsKnownByItsFirstWrongByte) {
+  for (const char* start : {"G", "dRx", "GET / HT"}) {
+    EXPECT_EQ(MissingFromPreamble(AsBytes(start)), 0) << start;
   }
 }
 

@@ -125,6 +125,7 @@ TEST_P(VerbsConnect, RequestWithoutPrivateDataIsRefused) {
 
 TEST_P(VerbsConnect, BareAddressPassesOverShmAndSaysWhy) {
   Serve();
+  channel_options_.transports = {Transport::kShm, Transport::kRdma};  // tcp is not simulated.
   const Peer server = {simnic::kDevice0Address, server_->port()};
   const Channel channel = Must(Channel::Connect(server.ToString(), channel_options_));
   const ConnectionInfo info = channel.connection().value();

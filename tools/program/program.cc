@@ -80,8 +80,9 @@ int Program::Exit(const absl::Status& status) const {
 }
 
 void AddListenOption(CLI::App& app, std::string& address) {
-  app.add_option("--listen", address,
-                 "rdma://HOST:PORT, shm://HOST:PORT, or HOST:PORT for both; port 0 picks one")
+  app.add_option(
+         "--listen", address,
+         "HOST:PORT for every transport; or put rdma://, shm:// or tcp:// first. Port 0 picks one")
       ->type_name("ADDRESS")
       ->capture_default_str();
 }

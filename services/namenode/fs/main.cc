@@ -26,8 +26,9 @@ struct Arguments {
 };
 
 void DeclareArguments(CLI::App& app, Arguments& arguments) {
-  app.add_option("--namenode", arguments.address,
-                 "rdma://HOST:PORT, shm://HOST:PORT, or HOST:PORT for the fastest that works")
+  app.add_option(
+         "--namenode", arguments.address,
+         "HOST:PORT for the fastest transport that works; or put rdma://, shm:// or tcp:// first")
       ->type_name("ADDRESS")
       ->capture_default_str();
   app.require_subcommand(1);

@@ -8,12 +8,13 @@
 namespace darpc::internal {
 namespace {
 
-constexpr uint32_t kMagic = 0x43505264;  // "dRPC"
+constexpr std::string_view kMagic = "dRPC";
 constexpr uint8_t kOldestVersion = 1;
 constexpr uint8_t kNewestVersion = 1;
 
 // Magic, the two versions, the length of the body, and a status code. No version may change these.
 constexpr size_t kHeadSize = 8;
+constexpr size_t kBodySizeOffset = 6;
 constexpr size_t kBodySize = 22;
 constexpr uint16_t kAnyCore = 0xffff;
 static_assert(kHeadSize + kBodySize <= 56, "InfiniBand's limit on private data with a connect");
@@ -21,7 +22,7 @@ static_assert(kHeadSize + kBodySize <= 56, "InfiniBand's limit on private data w
 ByteWriter WriteHead(std::vector<std::byte>& bytes, absl::StatusCode code, size_t body_size) {
   bytes.resize(kHeadSize + body_size);
   ByteWriter writer(bytes.data());
-  writer.Put(kMagic).Put(kOldestVersion).Put(kNewestVersion);
+  writer.Put(AsBytes(kMagic)).Put(kOldestVersion).Put(kNewestVersion);
   writer.Put(static_cast<uint8_t>(body_size)).Put(static_cast<uint8_t>(code));
   return writer;
 }
@@ -51,9 +52,13 @@ std::vector<std::byte> EncodeRefusal(const absl::Status& why) {
   return bytes;
 }
 
-bool IsPreamble(Bytes bytes) {
-  uint32_t magic = 0;
-  return ByteReader(bytes).Get(magic) && magic == kMagic;
+bool IsPreamble(Bytes bytes) { return AsText(bytes).starts_with(kMagic); }
+
+size_t MissingFromPreamble(Bytes start) {
+  if (!kMagic.starts_with(AsText(start).substr(0, kMagic.size()))) return 0;
+  if (start.size() < kHeadSize) return kHeadSize - start.size();
+  const size_t size = kHeadSize + std::to_integer<size_t>(start[kBodySizeOffset]);
+  return size - std::min(size, start.size());
 }
 
 absl::StatusOr<Preamble> DecodePreamble(Bytes bytes) {
@@ -63,7 +68,7 @@ absl::StatusOr<Preamble> DecodePreamble(Bytes bytes) {
   uint8_t newest = 0;
   uint8_t body_size = 0;
   uint8_t code = 0;
-  if (!reader.Get(magic, oldest, newest, body_size, code) || magic != kMagic) {
+  if (!reader.Get(magic, oldest, newest, body_size, code) || !IsPreamble(bytes)) {
     return Mismatch("the peer does not speak darpc");
   }
   if (oldest > kNewestVersion || newest < kOldestVersion) {

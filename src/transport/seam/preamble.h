@@ -40,6 +40,10 @@ absl::StatusOr<Preamble> DecodePreamble(Bytes bytes);
 // Whether `bytes` come from darpc at all, in any version.
 bool IsPreamble(Bytes bytes);
 
+// For a byte stream: how many more bytes to read behind `start` before asking again. None once it
+// is a whole preamble, or cannot become one.
+size_t MissingFromPreamble(Bytes start);
+
 // What holds for a connection between this side and the sender of `theirs`.
 LinkInfo Agree(Transport transport, Peer peer, const LinkOptions& ours, const Preamble& theirs);
 

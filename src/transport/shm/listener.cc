@@ -1,21 +1,14 @@
 // The server's side of connection set-up.
 
-#include <sys/socket.h>
-
-#include <cerrno>
-#include <list>
-
 #include "src/base/errors.h"
-#include "src/base/log.h"
 #include "src/base/random.h"
+#include "src/transport/seam/socket_listener.h"
 #include "src/transport/shm/link.h"
 #include "src/transport/shm/shm.h"
 #include "src/transport/shm/socket.h"
 
 namespace darpc::internal::shm {
 namespace {
-
-constexpr absl::Duration kPauseAfterFailure = absl::Milliseconds(100);
 
 // Binds as an IP socket would: a wildcard and an address that it covers exclude each other.
 absl::StatusOr<Fd> ListenAlone(const SocketAddress& address, int backlog) {
@@ -35,96 +28,36 @@ absl::StatusOr<Fd> ListenAlone(const SocketAddress& address, int backlog) {
   return ListenOn(address, backlog);
 }
 
-class ShmListener final : public Listener {
+class ShmListener final : public SocketListener {
  public:
   ShmListener(const ListenRequest& request, Fd socket)
-      : request_(request), socket_(std::move(socket)) {}
-
-  absl::Status Start() { return incoming_.Start(socket_.get(), Watch::For::kInput); }
-
-  uint16_t port() const override { return request_.address.port(); }
+      : SocketListener(Transport::kShm, request, std::move(socket)) {}
 
  private:
-  // A client that has connected, and has yet to send its preamble.
-  struct Newcomer {
-    Newcomer(ShmListener& listener, Fd fd)
-        : socket(std::move(fd)),
-          input([this, &listener] { listener.Hear(*this); }),
-          deadline([this, &listener] { listener.newcomers_.erase(self); }) {}
-
-    Fd socket;
-    Watch input;
-    Timer deadline;
-    std::list<Newcomer>::iterator self;
-  };
-
-  void AcceptOne() {
-    Fd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!socket) {
-      if (errno != EAGAIN && errno != ECONNABORTED) Pause(SystemError("cannot accept", errno));
-      return;
-    }
-    failing_ = false;
-    // Clients that stall must not keep others out.
-    if (std::ssize(newcomers_) > request_.settings.backlog) newcomers_.pop_front();
-    Newcomer& newcomer = newcomers_.emplace_back(*this, std::move(socket));
-    newcomer.self = std::prev(newcomers_.end());
-    Manager::Get().SetTimer(newcomer.deadline, request_.settings.handshake_timeout);
-    if (!newcomer.input.Start(newcomer.socket.get(), Watch::For::kInput).ok()) {
-      return newcomers_.pop_back();
-    }
-    Hear(newcomer);
+  absl::StatusOr<bool> Receive(const Fd& socket, std::vector<std::byte>& preamble) override {
+    absl::StatusOr<std::optional<Packet>> packet = ReceivePacket(socket);
+    DARPC_RETURN_IF_ERROR(packet.status());
+    if (packet->has_value()) preamble = std::move((*packet)->bytes);
+    return packet->has_value();
   }
 
-  // The socket stays readable while there is no descriptor to accept with.
-  void Pause(const absl::Status& why) {
-    if (!std::exchange(failing_, true)) Log(LogLevel::kWarning, Prefixed("shm", why).ToString());
-    incoming_.Stop();
-    Manager::Get().SetTimer(resume_, kPauseAfterFailure);
-  }
-
-  void Resume() {
-    if (const absl::Status status = Start(); !status.ok()) Pause(status);
-  }
-
-  void Hear(Newcomer& newcomer) {
-    const absl::StatusOr<std::optional<Packet>> packet = ReceivePacket(newcomer.socket);
-    if (packet.ok() && !packet->has_value()) return;
-    newcomer.input.Stop();
-    if (packet.ok()) {
-      const absl::Status status = Admit(newcomer.socket, (*packet)->bytes);
-      if (!status.ok()) SendPacket(newcomer.socket, EncodeRefusal(status)).IgnoreError();
-    }
-    newcomers_.erase(newcomer.self);
-  }
-
-  absl::Status Admit(Fd& socket, Bytes preamble) {
-    const absl::StatusOr<Preamble> theirs = DecodePreamble(preamble);
-    DARPC_RETURN_IF_ERROR(theirs.status());
-    const Preamble ours = {request_.settings.link.slot_size,
-                           request_.settings.link.receive_queue_depth};
-    const Layout layout(*theirs, ours);
-    const SocketAddress& local = request_.address;
+  LinkOrError Admit(Fd& socket, const Preamble& theirs, const Preamble& ours,
+                    const std::shared_ptr<Host>& host) override {
+    const Layout layout(theirs, ours);
+    const absl::StatusOr<Fd> region = CreateRegion(layout);
+    DARPC_RETURN_IF_ERROR(region.status());
+    const SocketAddress& local = request().address;
     const Peer peer = {local.is_wildcard() ? "127.0.0.1" : local.host(), 0, PeerPid(socket)};
-
-    return request_.settings.acceptor->Accept(
-        theirs->core, [&](const std::shared_ptr<Host>& host) -> LinkOrError {
-          const absl::StatusOr<Fd> region = CreateRegion(layout);
-          DARPC_RETURN_IF_ERROR(region.status());
-          auto link = ShmLink::Create(Agree(Transport::kShm, peer, request_.settings.link, *theirs),
-                                      Side::kServer, socket, *region, layout, host);
-          DARPC_RETURN_IF_ERROR(link.status());
-          DARPC_RETURN_IF_ERROR(SendPacket((*link)->socket(), EncodePreamble(ours), *region));
-          return *std::move(link);
-        });
+    auto link = ShmLink::Create(Agree(Transport::kShm, peer, request().settings.link, theirs),
+                                Side::kServer, socket, *region, layout, host);
+    DARPC_RETURN_IF_ERROR(link.status());
+    DARPC_RETURN_IF_ERROR(SendPacket((*link)->socket(), EncodePreamble(ours), *region));
+    return *std::move(link);
   }
 
-  const ListenRequest request_;
-  const Fd socket_;
-  Watch incoming_{[this] { AcceptOne(); }};
-  Timer resume_{[this] { Resume(); }};
-  bool failing_ = false;
-  std::list<Newcomer> newcomers_;
+  void Refuse(Fd socket, std::vector<std::byte> refusal) override {
+    SendPacket(socket, refusal).IgnoreError();
+  }
 };
 
 }  // namespace

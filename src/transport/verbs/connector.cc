@@ -114,6 +114,11 @@ class VerbsConnector final : public Connector, private CmHandler {
     if (event.status == kInvalidServiceId || event.status == -ECONNREFUSED) {
       return ConnectError(ConnectFailure::kNobodyListening, "nobody is listening");
     }
+    // On iWARP this is how a TCP listener takes the request, and it may be the server's own.
+    if (event.status == -ECONNRESET) {
+      return ConnectError(ConnectFailure::kNobodyListening,
+                          "nobody is listening for RDMA: the connection was reset");
+    }
     return Rejection(absl::UnavailableError(Cat("no reason arrived, status ", event.status)));
   }
 

@@ -1,0 +1,135 @@
+#include "src/transport/tcp/cluster.h"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "src/base/errors.h"
+#include "src/base/weak_set.h"
+#include "src/transport/tcp/link.h"
+
+namespace darpc::internal::tcp {
+namespace {
+
+// For this long after a slot, the Cluster looks in every round.
+constexpr Duration kLively = std::chrono::milliseconds(1);
+
+// The longest time between scans, which then take about a hundredth of a spinning Loop's time. It
+// is not a count of rounds, since slow handlers can make a round as long as they like.
+constexpr Duration kScanInterval = std::chrono::microseconds(25);
+
+// A Link that has had all of the traffic this many times in a row is read without a scan.
+constexpr int kStreakToFavour = 16;
+
+constexpr int kMaxLinksPerScan = 64;
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<TcpCluster>> TcpCluster::For(const std::shared_ptr<Host>& host) {
+  thread_local WeakSet<TcpCluster> clusters;
+  if (auto cluster = clusters.Find([&](const TcpCluster& c) { return c.host() == host; })) {
+    return cluster;
+  }
+  absl::StatusOr<Fd> epoll = CreateEpoll();
+  DARPC_RETURN_IF_ERROR(epoll.status());
+  return clusters.Add(std::shared_ptr<TcpCluster>(new TcpCluster(host, *std::move(epoll))));
+}
+
+// Polling.
+
+int TcpCluster::Poll(int budget) {
+  int events = Look(budget);
+  while (!closing_.empty()) events += Remove(closing_.PopFront());
+  return events;
+}
+
+int TcpCluster::Look(int budget) {
+  const TimePoint now = SystemClock().Now();
+  if (std::exchange(fresh_traffic_, false)) lively_until_ = now + kLively;
+  if (now < next_scan_) {
+    if (now >= lively_until_) return 0;
+    if (streak_ == kStreakToFavour) return Serve(*latest_);
+  }
+  next_scan_ = now + kScanInterval;
+  return Scan(budget);
+}
+
+int TcpCluster::Scan(int budget) {
+  std::array<epoll_event, kMaxLinksPerScan> ready;
+  const int count = epoll_wait(fd(), ready.data(), std::min(budget, kMaxLinksPerScan), 0);
+  int events = 0;
+  for (const epoll_event& event : std::span(ready).first(std::max(count, 0))) {
+    TcpLink& link = *static_cast<TcpLink*>(event.data.ptr);
+    if ((event.events & EPOLLOUT) != 0) {
+      link.OnRoom();
+      ++events;
+    }
+    if (event.events != EPOLLOUT) events += Serve(link);
+  }
+  return events;
+}
+
+int TcpCluster::Serve(TcpLink& link) {
+  const int slots = link.Deliver();
+  if (slots > 0) NoteTraffic(link);
+  return slots;
+}
+
+void TcpCluster::NoteTraffic(TcpLink& link) {
+  streak_ = std::exchange(latest_, &link) == &link ? std::min(streak_ + 1, kStreakToFavour) : 0;
+  fresh_traffic_ = true;
+}
+
+bool TcpCluster::Arm() {
+  next_scan_ = TimePoint::min();
+  return closing_.empty();
+}
+
+// Membership.
+
+absl::Status TcpCluster::Add(TcpLink& link) {
+  DARPC_RETURN_IF_ERROR(AddUser());
+  absl::Status status = Control(EPOLL_CTL_ADD, link, EPOLLIN);
+  if (!status.ok()) RemoveUser();
+  return status;
+}
+
+absl::Status TcpCluster::WatchForRoom(TcpLink& link, bool wanted) {
+  return Control(EPOLL_CTL_MOD, link, wanted ? EPOLLIN | EPOLLOUT : EPOLLIN);
+}
+
+void TcpCluster::RemoveLater(TcpLink& link) { closing_.PushBack(link); }
+
+int TcpCluster::Remove(TcpLink& link) {
+  const int slots = link.DeliverRest();
+  Control(EPOLL_CTL_DEL, link, 0).IgnoreError();
+  if (latest_ == &link) {
+    latest_ = nullptr;
+    streak_ = 0;
+  }
+  link.OnRemoved();
+  RemoveUser();
+  return slots + 1;
+}
+
+absl::Status TcpCluster::Control(int operation, TcpLink& link, uint32_t events) {
+  epoll_event event = {.events = events, .data = {.ptr = &link}};
+  if (epoll_ctl(fd(), operation, link.socket().get(), &event) == 0) return absl::OkStatus();
+  return SystemError("cannot watch a socket", errno);
+}
+
+// Buffers.
+
+std::unique_ptr<TcpCluster::SendBuffer> TcpCluster::Borrow() {
+  if (spare_.empty()) return std::make_unique_for_overwrite<SendBuffer>();
+  std::unique_ptr<SendBuffer> buffer = std::move(spare_.back());
+  spare_.pop_back();
+  return buffer;
+}
+
+void TcpCluster::GiveBack(std::unique_ptr<SendBuffer> buffer) {
+  if (spare_.size() < kMaxLinksPerScan) spare_.push_back(std::move(buffer));
+}
+
+}  // namespace darpc::internal::tcp

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "src/base/clock.h"
+#include "src/base/fd.h"
+#include "src/base/list.h"
+#include "src/transport/seam/cluster.h"
+#include "src/transport/tcp/record.h"
+
+namespace darpc::internal::tcp {
+
+class TcpLink;
+
+// The tcp Links of one Loop, and the buffers that they share. A look at them is one system call at
+// most, until it finds something:
+//
+//   traffic on several Links   a scan, by epoll_wait
+//   traffic on one Link        a recv on that one, and now and then a scan
+//   no traffic                 nothing, and now and then a scan
+class TcpCluster final : public Cluster {
+ public:
+  using SendBuffer = std::array<std::byte, kMaxRecordSize>;
+
+  // On the manager's thread.
+  static absl::StatusOr<std::shared_ptr<TcpCluster>> For(const std::shared_ptr<Host>& host);
+
+  int Poll(int budget) override;
+  bool Arm() override;
+  int fd() const override { return sockets_.get(); }
+
+  absl::Status Add(TcpLink& link);
+  void RemoveLater(TcpLink& link);
+
+  // Slots have come or gone on `link`, so more are likely.
+  void NoteTraffic(TcpLink& link);
+
+  // Whether to tell `link` when its socket has room.
+  absl::Status WatchForRoom(TcpLink& link, bool wanted);
+
+  // Where a Link reads to. There is room for a whole record behind the start of another.
+  std::span<std::byte> inbox() { return inbox_; }
+
+  std::unique_ptr<SendBuffer> Borrow();
+  void GiveBack(std::unique_ptr<SendBuffer> buffer);
+
+ private:
+  TcpCluster(std::shared_ptr<Host> host, Fd sockets)
+      : Cluster(std::move(host)), sockets_(std::move(sockets)) {}
+
+  int Look(int budget);
+  int Scan(int budget);
+  int Serve(TcpLink& link);
+  int Remove(TcpLink& link);
+  absl::Status Control(int operation, TcpLink& link, uint32_t events);
+
+  const Fd sockets_;  // An epoll set.
+  List<TcpLink> closing_;
+  TcpLink* latest_ = nullptr;  // The Link with the latest traffic,
+  int streak_ = 0;             // and how often in a row it has been that.
+  bool fresh_traffic_ = false;
+  TimePoint lively_until_;
+  TimePoint next_scan_;
+  std::vector<std::unique_ptr<SendBuffer>> spare_;
+  std::array<std::byte, 2 * kMaxRecordSize> inbox_;
+};
+
+}  // namespace darpc::internal::tcp

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "src/base/fd.h"
+
+namespace darpc::internal::tcp {
+
+// Ends a connection so that the peer gets all that was sent, and then `last_words`. A plain close
+// would not do: input that is unread, or yet to come, turns it into a reset, which discards output.
+// A peer that has not hung up in its turn within a second is cut off.
+//
+// For the manager's thread. It returns at once.
+void HangUp(Fd socket, std::vector<std::byte> last_words);
+
+}  // namespace darpc::internal::tcp

@@ -1,0 +1,144 @@
+#include "src/transport/tcp/link.h"
+
+#include <algorithm>
+
+#include "src/base/errors.h"
+#include "src/base/manager.h"
+#include "src/transport/tcp/hang_up.h"
+#include "src/transport/tcp/socket.h"
+
+namespace darpc::internal::tcp {
+
+TcpLink::TcpLink(LinkInfo info, int receive_slots, Fd socket, std::shared_ptr<TcpCluster> cluster)
+    : Link(std::move(info)),
+      cluster_(std::move(cluster)),
+      socket_(std::move(socket)),
+      receive_slots_(receive_slots),
+      unannounced_(receive_slots - kMinReceiveSlots) {}
+
+absl::Status TcpLink::Start(LinkObserver& observer) {
+  observer_ = &observer;
+  return cluster_->Add(*this);
+}
+
+// Sending.
+
+std::span<std::byte> TcpLink::Reserve() {
+  if (committed_ + sizeof(RecordWord) + info().slot_size > sizeof(TcpCluster::SendBuffer)) Flush();
+  if (!may_send()) return {};
+  if (output_ == nullptr) output_ = cluster_->Borrow();
+  return std::span(*output_).subspan(committed_ + sizeof(RecordWord), info().slot_size);
+}
+
+void TcpLink::Commit(size_t bytes) {
+  ByteWriter(output_->data() + committed_).Put(static_cast<RecordWord>(bytes));
+  committed_ += sizeof(RecordWord) + bytes;
+}
+
+void TcpLink::Flush() {
+  if (committed_ == 0 || !may_send()) return;
+  Transmit();
+  cluster_->NoteTraffic(*this);
+}
+
+void TcpLink::Transmit() {
+  const absl::StatusOr<size_t> sent = Send(socket_, unsent());
+  if (!sent.ok()) return Close(sent.status());
+  sent_ += *sent;
+  SetBlocked(sent_ < committed_);
+  if (blocked_) return;
+  sent_ = committed_ = 0;
+  cluster_->GiveBack(std::move(output_));
+}
+
+void TcpLink::SetBlocked(bool blocked) {
+  if (std::exchange(blocked_, blocked) == blocked) return;
+  if (absl::Status status = cluster_->WatchForRoom(*this, blocked); !status.ok()) {
+    Close(std::move(status));
+  }
+}
+
+void TcpLink::OnRoom() {
+  if (closing()) return;
+  Transmit();
+  if (may_send()) observer_->OnWritable();
+}
+
+void TcpLink::Probe() {
+  if (closing()) return;
+  if (IsUnanswered(socket_)) {
+    return Close(absl::UnavailableError("a probe of the peer got no answer"));
+  }
+  if (output_ != nullptr) return;  // That will serve as one.
+  output_ = cluster_->Borrow();
+  ByteWriter(output_->data()).Put(kProbe);
+  committed_ = sizeof kProbe;
+  Transmit();
+}
+
+// Receiving.
+
+int TcpLink::Deliver() {
+  if (!reading_) return 0;
+  const std::span<std::byte> inbox = cluster_->inbox();
+  const absl::StatusOr<size_t> size = Receive(socket_, inbox.subspan(partial_.size()));
+  if (!size.ok()) StopReading(size.status());
+  if (size.value_or(0) == 0) return 0;
+  std::ranges::copy(partial_, inbox.begin());
+  return Unpack(inbox.first(partial_.size() + *size));
+}
+
+int TcpLink::Unpack(Bytes input) {
+  int slots = 0;
+  ByteReader reader(input);
+  for (RecordWord word = 0; reader.Get(word); input = reader.rest()) {
+    if (word == kProbe) continue;
+    if (word > info().slot_size) [[unlikely]] {
+      StopReading(absl::InternalError(Cat("protocol error: a slot claims ", word, " bytes")));
+      return slots;
+    }
+    Bytes slot;
+    if (!reader.Take(word, slot)) break;
+    ++slots;
+    ++unannounced_;
+    observer_->OnReceived(slot);
+  }
+  partial_ = std::vector(input.begin(), input.end());
+  return slots;
+}
+
+int TcpLink::DeliverRest() {
+  int total = 0;
+  // A peer that goes on sending must not keep the Loop here.
+  while (total < receive_slots_) {
+    const int slots = Deliver();
+    if (slots == 0) break;
+    total += slots;
+  }
+  return total;
+}
+
+// Ending.
+
+void TcpLink::StopReading(absl::Status why) {
+  reading_ = false;
+  Close(std::move(why));
+}
+
+void TcpLink::Close(absl::Status why) {
+  if (closing()) return;
+  closing_ = std::move(why);
+  cluster_->RemoveLater(*this);
+}
+
+// `output_` stays, since the observer may still have a slot reserved in it.
+void TcpLink::OnRemoved() {
+  const Bytes rest = output_ != nullptr ? unsent() : Bytes();
+  Manager::Get().Post(
+      [socket = std::move(socket_), last_words = std::vector(rest.begin(), rest.end())]() mutable {
+        HangUp(std::move(socket), std::move(last_words));
+      });
+  observer_->OnClosed(closing_);
+}
+
+}  // namespace darpc::internal::tcp

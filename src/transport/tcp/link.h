@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "src/base/fd.h"
+#include "src/base/list.h"
+#include "src/transport/seam/link.h"
+#include "src/transport/tcp/cluster.h"
+
+namespace darpc::internal::tcp {
+
+// The data path of one socket. The slots of one flush share a write, and those that have arrived
+// share a read. An idle Link holds no buffer.
+class TcpLink final : public Link, public ListNode {
+ public:
+  // The kernel's buffer stands in for the receive slots, of which the peer may use `receive_slots`.
+  TcpLink(LinkInfo info, int receive_slots, Fd socket, std::shared_ptr<TcpCluster> cluster);
+
+  absl::Status Start(LinkObserver& observer) override;
+  std::span<std::byte> Reserve() override;
+  void Commit(size_t bytes) override;
+  void Flush() override;
+  int Replenish() override { return std::exchange(unannounced_, 0); }
+  void Probe() override;
+  void Close(absl::Status why) override;
+
+  // For the Cluster.
+
+  const Fd& socket() const { return socket_; }
+
+  // Reads once, hands the slots that are whole to the observer, and returns how many.
+  int Deliver();
+
+  // The same for all that has arrived.
+  int DeliverRest();
+
+  void OnRoom();
+  void OnRemoved();
+
+ private:
+  bool closing() const { return !closing_.ok(); }
+  bool may_send() const { return !blocked_ && !closing(); }
+  Bytes unsent() const { return Bytes(*output_).subspan(sent_, committed_ - sent_); }
+
+  void Transmit();
+  void SetBlocked(bool blocked);
+  int Unpack(Bytes input);
+  void StopReading(absl::Status why);
+
+  const std::shared_ptr<TcpCluster> cluster_;
+  Fd socket_;
+  LinkObserver* observer_ = nullptr;
+  absl::Status closing_;
+
+  std::unique_ptr<TcpCluster::SendBuffer> output_;  // Only while a slot is reserved or unsent.
+  size_t committed_ = 0;
+  size_t sent_ = 0;
+  bool blocked_ = false;  // The socket is full. No slot is reserved until `output_` has left.
+
+  std::vector<std::byte> partial_;  // The start of a record whose end has not arrived.
+  const int receive_slots_;
+  int unannounced_;  // Free receive slots that are not yet credits.
+  bool reading_ = true;
+};
+
+}  // namespace darpc::internal::tcp

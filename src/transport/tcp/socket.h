@@ -1,0 +1,44 @@
+// TCP sockets. None blocks, delays a small write or raises SIGPIPE.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "src/base/bytes.h"
+#include "src/base/fd.h"
+#include "src/base/socket_address.h"
+
+namespace darpc::internal::tcp {
+
+// Fails as `Driver::listen` does.
+absl::StatusOr<Fd> ListenOn(SocketAddress address, int backlog);
+
+// Once the socket is writable, `FinishConnecting` tells how that ended. Both give the cause of a
+// failure.
+absl::StatusOr<Fd> StartConnecting(SocketAddress address);
+absl::Status FinishConnecting(const Fd& socket, const SocketAddress& address);
+
+absl::StatusOr<SocketAddress> LocalAddress(const Fd& socket);
+absl::StatusOr<SocketAddress> PeerAddress(const Fd& socket);
+
+// Each returns how many bytes it moved, which is none if it would have had to wait. An error,
+// `PeerClosed` among them, is final.
+absl::StatusOr<size_t> Send(const Fd& socket, Bytes bytes);
+absl::StatusOr<size_t> Receive(const Fd& socket, std::span<std::byte> room);
+
+// For a socket on which nothing has been sent yet.
+absl::Status SendPreamble(const Fd& socket, Bytes preamble);
+
+// Adds to `preamble` what has arrived of it, and nothing that follows it. True once there is no
+// more to wait for.
+absl::StatusOr<bool> ReceivePreamble(const Fd& socket, std::vector<std::byte>& preamble);
+
+// Whether the peer's kernel has stopped acknowledging what this side sends.
+bool IsUnanswered(const Fd& socket);
+
+// Has the socket's close discard what the peer has not acknowledged, and reset the connection.
+void ResetOnClose(const Fd& socket);
+
+}  // namespace darpc::internal::tcp

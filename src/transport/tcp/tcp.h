@@ -1,0 +1,11 @@
+// The tcp transport's Driver.
+#pragma once
+
+#include "src/transport/seam/driver.h"
+
+namespace darpc::internal::tcp {
+
+absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request);
+absl::StatusOr<std::unique_ptr<Connector>> Connect(ConnectRequest request);
+
+}  // namespace darpc::internal::tcp
