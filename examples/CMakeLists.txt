@@ -1,1 +1,3 @@
+add_subdirectory(cache)
+add_subdirectory(chain)
 add_subdirectory(hello)

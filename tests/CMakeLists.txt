@@ -22,6 +22,7 @@ function(darpc_add_test_objects target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
+add_subdirectory(async)
 add_subdirectory(codegen)
 add_subdirectory(conformance)
 add_subdirectory(fuzz)
@@ -36,8 +37,8 @@ add_subdirectory(verbs)
 # With the real rdma-core. The guest runs the same file for its verbs tests.
 add_executable(darpc_tests support/real_networks.cc)
 target_link_libraries(darpc_tests PRIVATE
-  darpc_codegen_tests darpc_conformance_tests darpc_namenode_tests darpc_process_tests
-  darpc_program_tests darpc_unit_tests darpc_test_support GTest::gmock_main)
+  darpc_async_tests darpc_codegen_tests darpc_conformance_tests darpc_namenode_tests
+  darpc_process_tests darpc_program_tests darpc_unit_tests darpc_test_support GTest::gmock_main)
 
 # With the simulated NIC in its place.
 add_executable(darpc_simulated_tests support/simulated_networks.cc)
@@ -50,8 +51,16 @@ foreach(executable darpc_tests darpc_simulated_tests)
   set_tests_properties(${executable} PROPERTIES TIMEOUT 900)
 endforeach()
 
-add_test(NAME Bench.ReportsCompletedCalls
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bench/bench_test.sh $<TARGET_FILE_DIR:darpc-bench>
-                 shm://127.0.0.1:0)
+foreach(scheme shm tcp)
+  add_test(NAME Bench.ReportsCompletedCalls.${scheme}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bench/bench_test.sh $<TARGET_FILE_DIR:darpc-bench>
+                   ${scheme}://127.0.0.1:0)
+  add_test(NAME Examples.Run.${scheme}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/examples_test.sh
+                   $<TARGET_FILE_DIR:hello-server> ${scheme}://127.0.0.1:0)
+  set_tests_properties(Bench.ReportsCompletedCalls.${scheme} Examples.Run.${scheme}
+                       PROPERTIES TIMEOUT 120)
+endforeach()
+add_test(NAME Examples.CacheTest COMMAND cache-test --gtest_brief=1)
 add_test(NAME Tools.IncludeCheckBites COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/check_includes_test.sh)
-set_tests_properties(Bench.ReportsCompletedCalls Tools.IncludeCheckBites PROPERTIES TIMEOUT 120)
+set_tests_properties(Examples.CacheTest Tools.IncludeCheckBites PROPERTIES TIMEOUT 120)

@@ -7,7 +7,8 @@ set -euo pipefail
 
 # The programs start several times faster from the guest's own memory.
 bin=$(mktemp -d)
-cp "$1"/{darpc_tests,darpc_test_peer,darpc-bench,darpc-fs,namenode-rpc} "$bin"
+cp "$1"/{darpc_tests,darpc_test_peer,darpc-bench,darpc-fs,namenode-rpc} \
+  "$1"/{hello,cache,chain}-{server,client} "$bin"
 
 DARPC_TEST_IN_GUEST=1 DARPC_TEST_RDMA_HOST=192.0.2.1 \
   "$bin/darpc_tests" --gtest_brief=1 --gtest_filter='*/Verbs*' | tee "$bin/log"
@@ -15,4 +16,5 @@ grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
 
 tests/namenode/programs_test.sh "$bin" rdma://192.0.2.1:0
 tests/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
+tests/examples/examples_test.sh "$bin" rdma://192.0.2.1:0
 tools/demo --built rdma://192.0.2.1:0

@@ -33,11 +33,12 @@ TEST_P(Hooks, AcceptSeesThePeerAndItsGreeting) {
   channel_options_.greeting = std::string("tenant\0one", 10);
   server_options_.hooks.accept = [this](Connection& connection) {
     const bool on_verbs = GetParam().transport == Transport::kRdma;
+    const bool on_shm = GetParam().transport == Transport::kShm;
     EXPECT_EQ(connection.greeting(), channel_options_.greeting);
     EXPECT_EQ(connection.transport(), GetParam().transport);
     EXPECT_EQ(connection.peer().host, GetParam().host);
-    EXPECT_EQ(connection.peer().port != 0, on_verbs);
-    EXPECT_EQ(connection.peer().pid, on_verbs ? std::nullopt : std::optional(getpid()));
+    EXPECT_EQ(connection.peer().port == 0, on_shm);
+    EXPECT_EQ(connection.peer().pid, on_shm ? std::optional(getpid()) : std::nullopt);
     EXPECT_EQ(connection.queue_pair_number().has_value(), on_verbs);
     events_.Add("accept");
     return absl::OkStatus();

@@ -34,7 +34,8 @@ TEST_P(Shutdown, RequestThatCrossesTheGoAwayIsKnownNotToHaveRun) {
   Future<Note> blocker = BlockCore(release);
   server_->Shutdown(kPatience);
   std::vector<Future<Note>> calls(100);
-  for (auto& call : calls) call = stub_->Echo({});
+  // Each takes a slot, so that they cannot all be there by the time that the core is free.
+  for (auto& call : calls) call = stub_->Echo(Numbered(0, std::string(3000, 'x')));
   release.Raise();
   EXPECT_TRUE(IsOk(blocker.Get()));
 

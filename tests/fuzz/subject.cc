@@ -40,7 +40,7 @@ class ClientSubject final : public Subject {
   OwnedFrame Plausible(Input& input) override {
     const Caller::Call* const call = AnyRecent(client_.calls(), input);
     const Ticket ticket = call != nullptr ? call->ticket : Ticket();
-    switch (input.ConsumeIntegralInRange(0, 7)) {
+    switch (input.ConsumeIntegralInRange(0, 10)) {
       case 1:
         return Error(ticket, AnyError(input));
       case 2:
@@ -53,6 +53,12 @@ class ClientSubject final : public Subject {
         return Close(ticket, AnyError(input));
       case 6:
         return Welcome(input.ConsumeIntegral<uint32_t>());
+      case 7:
+        return MetadataOf(ticket, "key", AnyText(input));
+      case 8:
+        return {FrameType::kPayloads, 0, ticket, MetadataOf(ticket, "url", AnyText(input)).payload};
+      case 9:
+        return {FrameType::kRedirect, 0, ticket, Fields(input.ConsumeIntegral<uint16_t>())};
       default:
         return Reply(ticket, AnyText(input));
     }
@@ -105,7 +111,7 @@ class ServerSubject final : public Subject {
   OwnedFrame Opening() const override { return Hello(); }
 
   OwnedFrame Plausible(Input& input) override {
-    switch (input.ConsumeIntegralInRange(0, 5)) {
+    switch (input.ConsumeIntegralInRange(0, 6)) {
       case 1: {
         const TimePoint sent(Duration(input.ConsumeIntegral<int64_t>()));
         return TimedRequest(Nth(++requests_), sent,
@@ -117,6 +123,8 @@ class ServerSubject final : public Subject {
         return Ping();
       case 4:
         return Hello(AnyText(input));
+      case 5:
+        return MetadataOf(Nth(requests_ + 1), "key", AnyText(input));
       default:
         return Request(Nth(++requests_), AnyText(input));
     }

@@ -73,6 +73,13 @@ hello_example_builds_alone_and_runs() {
     fail "hello-client got the wrong greeting"
 }
 
+users_can_unit_test_a_service() {
+  cp -r "$hello/../cache" "$work"
+  configure cache
+  build cache --target cache-test
+  "$work/cache build/cache-test" --gtest_brief=1
+}
+
 # refused ARGUMENTS MESSAGE
 refused() {
   local log
@@ -96,7 +103,7 @@ misuse_is_explained() {
 
 for test in package_works_after_it_is_moved reference_example_builds_and_runs \
   code_is_regenerated_only_when_an_input_changes hello_example_builds_alone_and_runs \
-  misuse_is_explained; do
+  users_can_unit_test_a_service misuse_is_explained; do
   echo "== $test"
   "$test"
 done

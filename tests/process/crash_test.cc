@@ -24,7 +24,7 @@ class Crash : public NetworkTest {
 
   Record<absl::Status> closes_;
 };
-DARPC_INSTANTIATE(Crash, Networks());
+DARPC_INSTANTIATE(Crash, NetworksWithEveryClient());
 
 TEST_P(Crash, ServerKilledUnderLoadFailsCallsAndItsSuccessorIsFound) {
   const Footprint footprint(GetParam());

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "src/base/errors.h"
 #include "src/base/manager.h"
 #include "src/loop/loop.h"
 #include "src/transport/dial.h"
@@ -27,7 +28,7 @@ constexpr std::array<Driver, 2> kOddRdmaThenTcp = {
     {{Transport::kRdma, tcp::Listen, NeverAnswer}, kRealTcp}};
 
 absl::StatusOr<Dialled> DialWithOddRdma(uint16_t port, absl::Duration timeout) {
-  const std::shared_ptr<Loop> loop = Must(Loop::Create(Loop::Kind::kDedicated, {}));
+  const std::shared_ptr<Loop> loop = Must(Loop::Create(Loop::Kind::kActive, {}));
   std::optional<absl::StatusOr<Dialled>> result;
   const Dial dial(
       {std::nullopt, "127.0.0.1", port}, {}, std::nullopt, timeout, loop,

@@ -13,6 +13,8 @@
 
 namespace darpc::test {
 
+using Code = absl::StatusCode;
+
 inline absl::Status StatusOf(const absl::Status& status) { return status; }
 
 template <typename T>
@@ -22,16 +24,16 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
 
 // For EXPECT_TRUE and ASSERT_TRUE. `result` is a Status or a StatusOr.
 template <typename Result>
-testing::AssertionResult Is(const Result& result, absl::StatusCode code,
-                            std::string_view text = {}) {
+::testing::AssertionResult Is(const Result& result, absl::StatusCode code,
+                              std::string_view text = {}) {
   const absl::Status status = StatusOf(result);
   const bool matches =
       status.code() == code && std::string(status.message()).find(text) != std::string::npos;
-  return testing::AssertionResult(matches) << "the status is " << status.ToString();
+  return ::testing::AssertionResult(matches) << "the status is " << status.ToString();
 }
 
 template <typename Result>
-testing::AssertionResult IsOk(const Result& result) {
+::testing::AssertionResult IsOk(const Result& result) {
   return Is(result, absl::StatusCode::kOk);
 }
 

@@ -12,8 +12,6 @@
 
 namespace darpc::test {
 
-using Code = absl::StatusCode;
-
 // A server and a channel on the Network that is the test's parameter. A test changes the options,
 // then calls `Start`, or `Serve` and `Connect`.
 class NetworkTest : public testing::TestWithParam<Network> {

@@ -75,7 +75,7 @@ TEST_F(BreachByClientTest, SecondHelloCloses) {
 }
 
 TEST_F(BreachByClientTest, FrameThatOnlyServersOrNobodySendsCloses) {
-  for (const int type : {0, 2, 4, 5, 8, 9, 10, 11, 127}) {
+  for (const int type : {0, 2, 4, 5, 8, 9, 10, 12, 13, 14, 127}) {
     ExpectBreach({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
   }
 }
@@ -109,6 +109,34 @@ TEST_F(BreachByClientTest, RepeatedGenerationClosesAndRunsOnce) {
   Send({Request(Ticket(0, 5)), Request(Ticket(1, 5))});
   ExpectClosedFor("a request's ticket is not new");
   EXPECT_EQ(server_->calls().size(), 1);
+}
+
+TEST_F(BreachByClientTest, MetadataForAnotherCallCloses) {
+  for (const OwnedFrame& next : {Request(Nth(2)), MetadataOf(Nth(2), "k", "v")}) {
+    owed_ = 0;
+    Connect();
+    Send({MetadataOf(Nth(1), "k", "v"), next});
+    ExpectClosedFor("metadata is not followed by the frame that it belongs to");
+  }
+}
+
+TEST_F(BreachByClientTest, MetadataCutShortCloses) {
+  Connect();
+  OwnedFrame metadata = MetadataOf(Nth(1), "key", "value");
+  metadata.payload.pop_back();
+  Send({metadata, Request(Nth(1))});
+  ExpectClosedFor("metadata is cut short");
+  EXPECT_TRUE(server_->calls().empty());
+}
+
+TEST_F(BreachByClientTest, MetadataWithoutEndCloses) {
+  Connect();
+  for (size_t sent = 0; sent <= Metadata::kMaxBytes; sent += 128) {
+    ASSERT_TRUE(IsOk(server_->closing()));
+    Send({{FrameType::kMetadata, 0, Nth(1), std::string(128, '\0')}});
+    Read();
+  }
+  ExpectClosedFor("metadata is beyond the limit");
 }
 
 TEST_F(BreachByClientTest, RepliesBeforeABreachLeaveAndNothingAfterItRuns) {
@@ -186,12 +214,24 @@ TEST_F(BreachByServerTest, QueueDepthOfZeroCloses) {
   ExpectClosedFor("a welcome has a queue depth of zero");
 }
 
+TEST_F(BreachByServerTest, WelcomeToACoreThatThereIsNotCloses) {
+  ASSERT_TRUE(IsOk(Start()));
+  Send({{FrameType::kWelcome, 0, {}, Fields(kNoFeatures, 1U, uint16_t{2}, uint16_t{2})}});
+  ExpectClosedFor("a welcome names a core that there is not");
+}
+
+TEST_F(BreachByServerTest, ShortRedirectCloses) {
+  ASSERT_TRUE(IsOk(Start()));
+  Send({{FrameType::kRedirect, 0, {}, "x"}});
+  ExpectClosedFor("a redirect is cut short");
+}
+
 TEST_F(BreachByServerTest, SecondWelcomeCloses) {
   ExpectBreach(Welcome(1), "an unexpected frame (type 2,");
 }
 
 TEST_F(BreachByServerTest, FrameThatOnlyClientsOrNobodySendsCloses) {
-  for (const int type : {0, 1, 3, 6, 7, 11, 127}) {
+  for (const int type : {0, 1, 3, 6, 7, 13, 14, 127}) {
     ExpectBreach({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
   }
 }

@@ -69,6 +69,12 @@ OwnedFrame TimedRequest(Ticket ticket, TimePoint sent, absl::Duration timeout) {
           Fields(kMethod.id, Nanoseconds(sent), absl::ToInt64Nanoseconds(timeout))};
 }
 
+OwnedFrame MetadataOf(Ticket ticket, std::string_view key, std::string_view value) {
+  std::string entry =
+      Fields(static_cast<uint32_t>(key.size()), static_cast<uint32_t>(value.size()));
+  return {FrameType::kMetadata, 0, ticket, entry.append(key).append(value)};
+}
+
 OwnedFrame Reply(Ticket ticket, std::string_view message) {
   return {FrameType::kReply, FrameHeader::kEnd, ticket, std::string(message)};
 }

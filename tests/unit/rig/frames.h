@@ -67,6 +67,7 @@ OwnedFrame Reply(Ticket ticket, std::string_view message = {});
 OwnedFrame Error(Ticket ticket, const absl::Status& status);
 OwnedFrame Refusal(Ticket ticket, const absl::Status& status);
 OwnedFrame Close(Ticket last_accepted, const absl::Status& why);
+OwnedFrame MetadataOf(Ticket ticket, std::string_view key, std::string_view value);
 inline OwnedFrame Cancel(Ticket ticket) { return {FrameType::kCancel, 0, ticket}; }
 inline OwnedFrame GoAway(Ticket last_accepted) { return {FrameType::kGoAway, 0, last_accepted}; }
 inline OwnedFrame Ping() { return {FrameType::kPing}; }

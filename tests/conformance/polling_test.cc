@@ -1,0 +1,93 @@
+// Who polls for a channel: one of the library's threads, or the application.
+
+#include <poll.h>
+
+#include <thread>
+
+#include "tests/support/network_test.h"
+
+namespace darpc::test {
+namespace {
+
+class WhoPolls : public NetworkTest {
+ protected:
+  static void NoteThread(Future<Note> call, Record<std::thread::id>& threads) {
+    call.Then([&threads](const absl::StatusOr<Note>&) { threads.Add(std::this_thread::get_id()); });
+  }
+
+  void StartPassive() {
+    channel_options_.poller = &poller_.emplace(Must(Poller::Create()));
+    Start();
+  }
+
+  bool IsReadable(absl::Duration wait) const {
+    pollfd watched = {poller_->fd(), POLLIN, 0};
+    return poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(wait))) == 1;
+  }
+};
+DARPC_INSTANTIATE(WhoPolls, Networks());
+
+TEST_P(WhoPolls, ActiveCallerNeverRunsACallback) {
+  channel_options_.mode = ClientMode::kActive;
+  Start();
+  Record<std::thread::id> threads;
+  for (int i = 0; i < 20; ++i) {
+    NoteThread(stub_->Echo({}), threads);
+    EXPECT_TRUE(Echoes(*channel_));
+  }
+  for (const std::thread::id id : threads.Await(20)) EXPECT_NE(id, std::this_thread::get_id());
+}
+
+TEST_P(WhoPolls, PassiveChannelGetsOnOnlyWhileItsCallerWaits) {
+  channel_options_.mode = ClientMode::kPassive;
+  Start();
+  Record<std::thread::id> threads;
+  NoteThread(stub_->Echo({}), threads);
+  ASSERT_TRUE(Eventually([&] { return service_.runs() == 1; }));
+  absl::SleepFor(absl::Milliseconds(30));
+  EXPECT_TRUE(threads.items().empty());
+  EXPECT_TRUE(Echoes(*channel_));
+  EXPECT_EQ(threads.items(), std::vector{std::this_thread::get_id()});
+}
+
+TEST_P(WhoPolls, DescriptorIsReadableForAReplyAndQuietAfterIt) {
+  StartPassive();
+  Record<std::thread::id> threads;
+  NoteThread(stub_->Hold({}), threads);
+  HeldCall held = service_.TakeHeld();
+  while (IsReadable(absl::Milliseconds(20))) poller_->Poll();
+  EXPECT_TRUE(threads.items().empty());
+
+  held.Answer();
+  while (threads.items().empty() && IsReadable(kPatience / 20)) poller_->Poll();
+  EXPECT_EQ(threads.items(), std::vector{std::this_thread::get_id()});
+}
+
+TEST_P(WhoPolls, ChannelsShareOnePollerInAnEdgeTriggeredEpoll) {
+  StartPassive();
+  const ProbeRpc::Stub other(Must(Connect()));
+  const EpollThread application(*poller_, EPOLLIN | EPOLLET);
+  Record<std::thread::id> threads;
+  for (size_t calls = 3; calls <= 30; calls += 3) {
+    NoteThread(stub_->Echo({}), threads);
+    NoteThread(other.Echo({}), threads);
+    NoteThread(other.Hold({}, {.timeout = absl::Milliseconds(2)}), threads);
+    ASSERT_EQ(threads.Await(calls).size(), calls);
+  }
+  EXPECT_EQ(threads.items(), std::vector(30, application.id()));
+}
+
+TEST_P(WhoPolls, DyingPollerEndsItsChannelsCalls) {
+  StartPassive();
+  Record<absl::Status> outcomes;
+  stub_->Hold({}).Then([&](const absl::StatusOr<Note>& reply) { outcomes.Add(reply.status()); });
+  Future<Note> unawaited = stub_->Hold({});
+  poller_.reset();
+  EXPECT_TRUE(Is(outcomes.items().at(0), Code::kCancelled));
+  EXPECT_TRUE(Is(unawaited.Get(), Code::kCancelled));
+  EXPECT_TRUE(Is(stub_->Echo({}).Get(), Code::kCancelled));
+  EXPECT_EQ(channel_->state(), ChannelState::kClosed);
+}
+
+}  // namespace
+}  // namespace darpc::test

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Runs the examples as separate processes.
+#
+#   examples_test.sh BIN_DIR ADDRESS     ADDRESS has port 0
+set -euo pipefail
+[[ $# -eq 2 ]] || { echo "usage: $0 BIN_DIR ADDRESS" >&2; exit 2; }
+bin=$1
+any_port=$2
+
+scratch=$(mktemp -d)
+servers=()
+trap 'kill "${servers[@]}" 2>/dev/null || true; rm -rf "$scratch"' EXIT
+mkfifo "$scratch/ready"
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# serve PROGRAM [ARG...]: starts it, and sets `address`.
+serve() {
+  "$bin/$1" "$any_port" "${@:2}" >"$scratch/ready" &
+  servers+=($!)
+  read -r _ _ address <"$scratch/ready" || fail "$1 did not start"
+}
+
+# expect OUTPUT PROGRAM [ARG...]
+expect() {
+  local output
+  output=$("$bin/$2" "${@:3}") || fail "${*:2} failed"
+  [[ $output == "$1" ]] || fail "${*:2} printed: $output"
+}
+
+serve hello-server
+expect 'Hello, you' hello-client "$address" you
+
+serve cache-server
+expect $'2\n1\n(none)' cache-client "$address" a=1 b=2 c=3 b a z
+expect 3 cache-client "$address" c
+
+serve chain-server
+tail=$address
+serve chain-server "$tail"
+middle_process=${servers[-1]}
+serve chain-server "$address"
+head=$address
+expect '3 copies of red' chain-client "$head" "$tail" colour red
+
+kill -KILL "$middle_process"
+wait "$middle_process" 2>/dev/null || true
+if output=$("$bin/chain-client" "$head" "$tail" colour blue 2>&1); then
+  fail "a write passed through a dead replica"
+fi
+[[ $output == UNAVAILABLE:* ]] || fail "a write to a broken chain said: $output"
