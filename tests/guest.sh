@@ -10,8 +10,10 @@ bin=$(mktemp -d)
 cp "$1"/{darpc_tests,darpc_test_peer,darpc-bench,darpc-fs,namenode-rpc} \
   "$1"/{hello,cache,chain}-{server,client} "$bin"
 
+# A thousand connections take a minute here, so only one kind of client makes them.
+filter='*/Verbs*-*CloseCycles*Active:*CloseCycles*Passive:*CloseCycles*Epoll'
 DARPC_TEST_IN_GUEST=1 DARPC_TEST_RDMA_HOST=192.0.2.1 \
-  "$bin/darpc_tests" --gtest_brief=1 --gtest_filter='*/Verbs*' | tee "$bin/log"
+  "$bin/darpc_tests" --gtest_brief=1 --gtest_filter="$filter" | tee "$bin/log"
 grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
 
 tests/namenode/programs_test.sh "$bin" rdma://192.0.2.1:0

@@ -1,6 +1,8 @@
 // Tests that count on the guest's two devices, and that change them. They exist only when
 // DARPC_TEST_IN_GUEST is set, as it is by tests/guest.sh.
 
+#include <rdma/rdma_cma.h>
+
 #include <array>
 #include <cstdlib>
 #include <sstream>
@@ -164,6 +166,7 @@ TEST_P(SoftRoce, NoDeviceAndNoRouteAreToldApart) {
 }
 
 TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
+  rdma_free_devices(rdma_get_devices(nullptr));  // librdmacm opens them all at a removal.
   const Footprint footprint({"", Transport::kRdma, kRxe0});
   service_.DropWhenCancelled();
   Serve();

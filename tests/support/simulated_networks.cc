@@ -1,6 +1,7 @@
 // The verbs transport on each profile of the simulated NIC. Every test ends with a check for leaks.
 
 #include "gtest/gtest.h"
+#include "src/base/manager.h"
 #include "tests/simnic/simnic.h"
 #include "tests/support/network.h"
 #include "tests/support/waiting.h"
@@ -9,6 +10,8 @@ namespace darpc::test {
 namespace {
 
 void ExpectNothingLeft() {
+  // A dial that was given up may not have begun yet, and so hold nothing so far.
+  if (internal::Manager::Start().ok()) internal::Manager::Get().RunAndWait([] {});
   EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }))
       << simnic::LiveResources();
 }

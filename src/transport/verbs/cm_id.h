@@ -52,7 +52,8 @@ class CmId {
 };
 
 // librdmacm keeps a device open until it next lists the devices and finds it gone, and then closes
-// it with its last identifier. Some drivers hold up the removal until that happens.
+// it with its last identifier. Some drivers hold up the removal until that happens. Listing
+// also opens every other device, for good.
 void ForgetRemovedDevices();
 
 // A copy of an rdma_cm_event.

@@ -140,7 +140,7 @@ void Connection::OnCmEvent(CmEvent& event) {
     case RDMA_CM_EVENT_DISCONNECTED:
       return Break(PeerClosed());
     case RDMA_CM_EVENT_DEVICE_REMOVAL:
-      return instance_->Fail("the device was removed");
+      return instance_->OnDeviceRemoved();
     case RDMA_CM_EVENT_REJECTED:
     case RDMA_CM_EVENT_UNREACHABLE:
     case RDMA_CM_EVENT_CONNECT_ERROR:

@@ -52,9 +52,12 @@ absl::Status Instance::BindAnchor(SocketAddress local) {
 }
 
 void Instance::OnCmEvent(CmEvent& event) {
-  if (event.type != RDMA_CM_EVENT_DEVICE_REMOVAL) return;
+  if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) OnDeviceRemoved();
+}
+
+void Instance::OnDeviceRemoved() {
   Fail("the device was removed");
-  ForgetRemovedDevices();
+  if (!std::exchange(removed_, true)) ForgetRemovedDevices();
 }
 
 // The context outlives its Instances and queues events meanwhile. They concern no connection of

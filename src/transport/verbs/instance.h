@@ -52,8 +52,8 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   // The connection hears of the device's troubles for as long as it lives.
   void Add(Connection& connection);
 
-  // Ends every connection, and keeps new ones from using this Instance.
-  void Fail(std::string_view what_happened);
+  // From whichever identifier hears of it first: the others may be destroyed before they do.
+  void OnDeviceRemoved();
 
  private:
   explicit Instance(ibv_context& context);
@@ -61,6 +61,10 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   absl::Status Open(const CmId& first);
   absl::Status BindAnchor(SocketAddress local);
   void OnCmEvent(CmEvent& event) override;
+
+  // Ends every connection, and keeps new ones from using this Instance.
+  void Fail(std::string_view what_happened);
+
   void DiscardAsyncEvents();
   absl::Status RegisterProbeBytes();
   void HandleAsyncEvent();
@@ -82,6 +86,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   int next_vector_ = 0;
   List<Connection> connections_;
   bool failed_ = false;
+  bool removed_ = false;
   Watch async_events_{[this] { HandleAsyncEvent(); }};
 };
 
