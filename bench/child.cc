@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -29,6 +30,12 @@ absl::StatusOr<Child> Child::Start(absl::FunctionRef<int()> body) {
   Child child(pid, ends[0]);
   if (pid < 0) return absl::ErrnoToStatus(error, "cannot fork");
   return child;
+}
+
+absl::StatusOr<Child> Child::StartSelf(std::vector<std::string> arguments) {
+  std::vector<char*> argv(arguments.size() + 1);
+  std::ranges::transform(arguments, argv.begin(), [](std::string& text) { return text.data(); });
+  return Start([&] { return execv("/proc/self/exe", argv.data()); });
 }
 
 Child::~Child() {

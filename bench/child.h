@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -14,8 +15,11 @@ namespace darpc::bench {
 // The other side of a benchmark, in a process of its own that ends with this object or its parent.
 class Child {
  public:
-  // Forks, so the caller must not have started a thread. `body` returns the exit status.
+  // Forks, so `body` must not log or take any other lock. It returns the exit status.
   static absl::StatusOr<Child> Start(absl::FunctionRef<int()> body);
+
+  // Runs this program again. The first argument is its name.
+  static absl::StatusOr<Child> StartSelf(std::vector<std::string> arguments);
 
   Child(Child&& other) noexcept
       : pid_(std::exchange(other.pid_, 0)), output_(std::exchange(other.output_, -1)) {}

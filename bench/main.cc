@@ -51,10 +51,10 @@ Options OptionsFor(const Settings& settings) {
   return options;
 }
 
-absl::Status RunServer(const Settings& settings, std::vector<int> cores) {
+absl::Status RunServer(const Settings& settings) {
   EchoService service;
   auto options = OptionsFor<ServerOptions>(settings);
-  options.cores = std::move(cores);
+  options.cores = settings.cores;
   options.max_unfinished_calls = std::max(options.max_unfinished_calls, options.queue_depth);
   return program::Serve(settings.listen, {&service}, std::move(options));
 }
@@ -75,12 +75,17 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   return absl::OkStatus();
 }
 
-absl::Status RunAgainstOwnServer(const program::Program& program, const Settings& settings,
+absl::Status RunAgainstOwnServer(const Settings& settings, const CLI::App& command,
                                  Report& report) {
-  const absl::StatusOr<Child> server = Child::Start([&] {
-    const std::optional<int> cpu = settings.core(1);
-    return program.Exit(RunServer(settings, cpu ? std::vector{*cpu} : std::vector<int>()));
-  });
+  std::vector<std::string> arguments = {
+      "darpc-bench",
+      "server",
+      "--listen=" + settings.listen,
+      "--size=" + std::to_string(settings.load.size),
+      "--depth=" + std::to_string(settings.load.depth),
+      "--polling=" + command.get_option("--polling")->as<std::string>()};
+  if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
+  const absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
   if (!server.ok()) return server.status();
   const std::optional<std::string> ready = server->ReadLine();
   if (!ready.has_value()) return absl::UnavailableError("the server did not start");
@@ -101,6 +106,12 @@ std::vector<int> FirstTwoCpus() {
 void AddSizeOption(CLI::App& command, Settings& settings, const std::string& meaning) {
   command.add_option("--size", settings.load.size, meaning)
       ->check(CLI::Range(0, kLargestSlot - kRoomForHeaders))
+      ->capture_default_str();
+}
+
+void AddDepthOption(CLI::App& command, int& depth, const std::string& meaning) {
+  command.add_option("--depth", depth, meaning)
+      ->check(CLI::Range(1, kDeepestQueue))
       ->capture_default_str();
 }
 
@@ -128,9 +139,7 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
       ->type_name("ADDRESS")
       ->excludes(listen);
   AddSizeOption(command, settings, "Bytes in each request and reply");
-  command.add_option("--depth", depth, "Calls in flight")
-      ->check(CLI::Range(1, kDeepestQueue))
-      ->capture_default_str();
+  AddDepthOption(command, depth, "Calls in flight");
   program::AddPollingOption(command, settings.polling);
   return command;
 }
@@ -150,6 +159,7 @@ int Main(int argc, const char* const* argv) {
   program::AddCoresOption(server, settings.cores);
   program::AddPollingOption(server, settings.polling);
   AddSizeOption(server, settings, "The largest --size of its clients, if over 4032");
+  AddDepthOption(server, settings.load.depth, "The largest --depth of its clients, if over 256");
 
   int latency_depth = 1;
   int throughput_depth = 64;
@@ -158,7 +168,7 @@ int Main(int argc, const char* const* argv) {
   CLI::App& floor = AddMeasurement(app, "floor", "A bare shared-memory ping-pong", settings);
 
   if (const std::optional<int> status = program.Parse(argc, argv)) return *status;
-  if (server.parsed()) return program.Exit(RunServer(settings, settings.cores));
+  if (server.parsed()) return program.Exit(RunServer(settings));
 
   settings.load.depth = latency.parsed() ? latency_depth : throughput_depth;
   if (settings.connect.empty() && settings.cores.empty()) settings.cores = FirstTwoCpus();
@@ -169,9 +179,9 @@ int Main(int argc, const char* const* argv) {
   } else if (!settings.connect.empty()) {
     status = RunClient(settings, settings.connect, *report);
   } else {
-    if (app.get_subcommands().front()->count("--listen") == 0)
-      settings.listen = "shm://127.0.0.1:0";
-    status = RunAgainstOwnServer(program, settings, *report);
+    const CLI::App& command = *app.get_subcommands().front();
+    if (command.count("--listen") == 0) settings.listen = "shm://127.0.0.1:0";
+    status = RunAgainstOwnServer(settings, command, *report);
   }
   if (!status.ok()) return program.Exit(status);
   std::cout << (settings.json ? ToJson(*report) : ToText(*report));
