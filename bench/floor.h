@@ -8,8 +8,9 @@
 
 namespace darpc::bench {
 
-// The least that a round trip through shared memory can cost: two processes pass a counter back and
-// forth in two cache lines, without darpc. It is timed as `RunLoad` times a call.
+// The least that shared memory can cost, without darpc. With a size of zero, two processes pass a
+// counter back and forth; otherwise one copies that many bytes into a ring, and the other out of
+// it. It is timed as `RunLoad` times a call.
 absl::Status RunFloor(const Load& load, std::optional<int> own_cpu, std::optional<int> other_cpu,
                       Report& report);
 

@@ -1,32 +1,27 @@
-// darpc-bench: the latency and call rate of an echo through generated stubs.
+// darpc-bench: latency, call rate and bandwidth through generated stubs.
 
 #include <sched.h>
 
 #include <algorithm>
 #include <iostream>
+#include <map>
 #include <memory>
 
 #include "CLI/CLI.hpp"
+#include "bench/bulk.h"
 #include "bench/child.h"
+#include "bench/echo_service.h"
 #include "bench/floor.h"
 #include "bench/load.h"
-#include "echo.darpc.h"
+#include "tools/program/log.h"
 #include "tools/program/program.h"
 
 namespace darpc::bench {
 namespace {
 
-constexpr int kLargestSlot = 65536;
-constexpr int kRoomForHeaders = 64;
+constexpr int kLargestSize = 1 << 30;
+constexpr int kRoomForTag = 16;
 constexpr int kDeepestQueue = 65536;
-
-class EchoService final : public EchoRpc::Service {
- public:
-  absl::Status Echo(Context& /*context*/, const Payload& request, Payload& reply) override {
-    reply.set_data(request.data());
-    return absl::OkStatus();
-  }
-};
 
 struct Settings {
   std::string listen;
@@ -34,6 +29,7 @@ struct Settings {
   std::vector<int> cores;
   Polling polling = Polling::kAdaptive;
   Load load;
+  std::optional<Access> bulk;
   bool json = false;
 
   std::optional<int> core(size_t index) const {
@@ -46,7 +42,7 @@ template <typename Options>
 Options OptionsFor(const Settings& settings) {
   Options options;
   options.poll.mode = settings.polling;
-  options.link.slot_size = std::max(options.link.slot_size, settings.load.size + kRoomForHeaders);
+  options.max_message_size = std::max(options.max_message_size, settings.load.size + kRoomForTag);
   options.queue_depth = std::max(options.queue_depth, settings.load.depth);
   return options;
 }
@@ -71,7 +67,9 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   report.transport = TransportName(connection->transport);
   report.size = settings.load.size;
   report.depth = std::min(settings.load.depth, connection->queue_depth);
-  RunLoad(*channel, {report.size, report.depth, settings.load.seconds}, report);
+  const Load load = {report.size, report.depth, settings.load.seconds};
+  if (settings.bulk.has_value()) return RunBulk(*channel, load, *settings.bulk, report);
+  RunLoad(*channel, load, report);
   return absl::OkStatus();
 }
 
@@ -80,6 +78,7 @@ absl::Status RunAgainstOwnServer(const Settings& settings, const CLI::App& comma
   std::vector<std::string> arguments = {
       "darpc-bench",
       "server",
+      "--quiet",
       "--listen=" + settings.listen,
       "--size=" + std::to_string(settings.load.size),
       "--depth=" + std::to_string(settings.load.depth),
@@ -103,9 +102,9 @@ std::vector<int> FirstTwoCpus() {
   return cpus;
 }
 
-void AddSizeOption(CLI::App& command, Settings& settings, const std::string& meaning) {
-  command.add_option("--size", settings.load.size, meaning)
-      ->check(CLI::Range(0, kLargestSlot - kRoomForHeaders))
+void AddSizeOption(CLI::App& command, int& size, const std::string& meaning) {
+  command.add_option("--size", size, meaning)
+      ->check(CLI::Range(0, kLargestSize))
       ->capture_default_str();
 }
 
@@ -129,7 +128,7 @@ CLI::App& AddMeasurement(CLI::App& app, const std::string& name, const std::stri
 }
 
 CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& summary,
-                    Settings& settings, int& depth) {
+                    Settings& settings, Load& load) {
   CLI::App& command = AddMeasurement(app, name, summary, settings);
   CLI::Option* listen =
       command.add_option("--listen", settings.listen, "The address of its own server")
@@ -138,8 +137,8 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
   command.add_option("--connect", settings.connect, "A running server (default: start one)")
       ->type_name("ADDRESS")
       ->excludes(listen);
-  AddSizeOption(command, settings, "Bytes in each request and reply");
-  AddDepthOption(command, depth, "Calls in flight");
+  AddSizeOption(command, load.size, "Bytes in each request and reply, or attachment");
+  AddDepthOption(command, load.depth, "Calls in flight");
   program::AddPollingOption(command, settings.polling);
   return command;
 }
@@ -158,19 +157,33 @@ int Main(int argc, const char* const* argv) {
   program::AddListenOption(server, settings.listen);
   program::AddCoresOption(server, settings.cores);
   program::AddPollingOption(server, settings.polling);
-  AddSizeOption(server, settings, "The largest --size of its clients, if over 4032");
+  AddSizeOption(server, settings.load.size, "The largest echo of its clients, if over 64 MiB");
+  bool quiet = false;
+  server.add_flag("--quiet", quiet, "Log only warnings and errors");
   AddDepthOption(server, settings.load.depth, "The largest --depth of its clients, if over 256");
 
-  int latency_depth = 1;
-  int throughput_depth = 64;
-  CLI::App& latency = AddClient(app, "latency", "One call at a time", settings, latency_depth);
-  AddClient(app, "throughput", "Many calls in flight", settings, throughput_depth);
-  CLI::App& floor = AddMeasurement(app, "floor", "A bare shared-memory ping-pong", settings);
+  std::map<std::string, Load> loads = {{"latency", {}},
+                                       {"throughput", {.depth = 64}},
+                                       {"bulk", {.size = 1 << 20, .depth = 2}},
+                                       {"floor", {.size = 0}}};
+  AddClient(app, "latency", "One call at a time", settings, loads["latency"]);
+  AddClient(app, "throughput", "Many calls in flight", settings, loads["throughput"]);
+  CLI::App& bulk = AddClient(app, "bulk", "Calls with an attachment", settings, loads["bulk"]);
+  bool push = false;
+  bulk.add_flag("--push", push, "The server writes it, and does not read it");
+  CLI::App& floor = AddMeasurement(app, "floor", "Bare shared memory, to compare with", settings);
+  AddSizeOption(floor, loads["floor"].size, "Bytes to copy through a ring; 0 for a ping-pong");
 
   if (const std::optional<int> status = program.Parse(argc, argv)) return *status;
-  if (server.parsed()) return program.Exit(RunServer(settings));
+  if (server.parsed()) {
+    if (!quiet) program::SetLogThreshold(LogLevel::kInfo);
+    return program.Exit(RunServer(settings));
+  }
 
-  settings.load.depth = latency.parsed() ? latency_depth : throughput_depth;
+  const CLI::App& command = *app.get_subcommands().front();
+  const Load& load = loads[command.get_name()];
+  settings.load = {load.size, load.depth, settings.load.seconds};
+  if (bulk.parsed()) settings.bulk = push ? Access::kWrite : Access::kRead;
   if (settings.connect.empty() && settings.cores.empty()) settings.cores = FirstTwoCpus();
   const auto report = std::make_unique<Report>();
   absl::Status status;
@@ -179,7 +192,6 @@ int Main(int argc, const char* const* argv) {
   } else if (!settings.connect.empty()) {
     status = RunClient(settings, settings.connect, *report);
   } else {
-    const CLI::App& command = *app.get_subcommands().front();
     if (command.count("--listen") == 0) settings.listen = "shm://127.0.0.1:0";
     status = RunAgainstOwnServer(settings, command, *report);
   }
@@ -191,4 +203,5 @@ int Main(int argc, const char* const* argv) {
 }  // namespace
 }  // namespace darpc::bench
 
+// NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws only if an option is declared wrongly.
 int main(int argc, char** argv) { return darpc::bench::Main(argc, argv); }

@@ -1,4 +1,5 @@
 add_library(darpc
+  async/buffer.cc
   async/core.cc
   async/coroutine.cc
   async/gathering.cc
@@ -7,14 +8,18 @@ add_library(darpc
   async/waiter.cc
   async/worker_pool.cc
   base/address.cc
+  base/budget.cc
+  base/buffer_pool.cc
   base/errors.cc
   base/fd.cc
   base/log.cc
   base/manager.cc
   base/mapping.cc
+  base/message_buffer.cc
   base/metadata.cc
   base/option_check.cc
   base/random.cc
+  base/segment.cc
   base/socket_address.cc
   base/text.cc
   base/thread.cc
@@ -29,14 +34,22 @@ add_library(darpc
   client/client_loops.cc
   client/launch.cc
   client/poller.cc
+  client/region.cc
   client/route.cc
   client/twins.cc
   endpoint/annex.cc
+  endpoint/cargo.cc
   endpoint/client_endpoint.cc
   endpoint/endpoint.cc
+  endpoint/offers.cc
+  endpoint/parcels.cc
   endpoint/server_endpoint.cc
+  endpoint/stream.cc
+  endpoint/transfer.cc
+  endpoint/transfers.cc
   loop/baton.cc
   loop/cancellation.cc
+  loop/dispatch.cc
   loop/keeper.cc
   loop/lookout.cc
   loop/loop.cc
@@ -44,6 +57,7 @@ add_library(darpc
   server/check_options.cc
   server/exchange.cc
   server/guest_list.cc
+  server/hatch.cc
   server/method_table.cc
   server/responder.cc
   server/server.cc
@@ -77,6 +91,9 @@ add_library(darpc
   transport/verbs/instance.cc
   transport/verbs/link.cc
   transport/verbs/listener.cc
+  transport/verbs/mover.cc
+  transport/verbs/pin.cc
+  transport/verbs/registry.cc
   transport/verbs/slot_pool.cc
 )
 add_library(darpc::darpc ALIAS darpc)
@@ -95,7 +112,8 @@ target_include_directories(darpc
   PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(darpc
   PUBLIC protobuf::libprotobuf absl::any_invocable absl::status absl::statusor absl::time
-  PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::strings PkgConfig::darpc_rdma
+  PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
+          absl::strings PkgConfig::darpc_rdma
           Threads::Threads)
 
 add_library(darpc_testing testing/pipe.cc testing/sandbox.cc testing/test_context.cc)

@@ -31,7 +31,7 @@ class CacheTest : public testing::Test {
     return reply.has_value() ? reply.value() : "(none)";
   }
 
-  Cache cache_{kCores};
+  Cache cache_;
   darpc::testing::Sandbox sandbox_;
   const std::string address_ = sandbox_.Serve({&cache_}, {.threads = kCores}).value();
 };

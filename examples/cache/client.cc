@@ -4,6 +4,7 @@
 // key, and all of a kind are in flight at once.
 
 #include <iostream>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,12 +18,15 @@ using Stubs = std::vector<cache::CacheRpc::Stub>;
 constexpr darpc::CallOptions kOptions = {.timeout = absl::Seconds(10)};
 
 absl::StatusOr<Stubs> ConnectToEachCore(const std::string& address) {
-  Stubs stubs;
-  for (int core = 0, cores = 1; core < cores; ++core) {
-    absl::StatusOr<darpc::Channel> channel =
-        darpc::Channel::Connect(address, {.server_core = core});
+  absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(address, {.server_core = 0});
+  if (!channel.ok()) return channel.status();
+  const std::optional<darpc::ConnectionInfo> first = channel->connection();
+  if (!first.has_value()) return absl::UnavailableError("the server has gone away");
+
+  Stubs stubs = {cache::CacheRpc::Stub(*channel)};
+  for (int core = 1; core < first->server_cores; ++core) {
+    channel = darpc::Channel::Connect(address, {.server_core = core});
     if (!channel.ok()) return channel.status();
-    if (const auto connection = channel->connection()) cores = connection->server_cores;
     stubs.emplace_back(*channel);
   }
   return stubs;

@@ -5,10 +5,9 @@
 #include "cache.h"
 
 int main(int argc, char** argv) {
-  constexpr int kCores = 2;
-  cache::Cache service(kCores);
+  cache::Cache service;
   absl::StatusOr<darpc::Server> server =
-      darpc::Server::Start(argc > 1 ? argv[1] : "127.0.0.1:9060", {&service}, {.threads = kCores});
+      darpc::Server::Start(argc > 1 ? argv[1] : "127.0.0.1:9060", {&service}, {.threads = 2});
   if (!server.ok()) {
     std::cerr << server.status() << '\n';
     return 1;

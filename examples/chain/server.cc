@@ -15,7 +15,8 @@ namespace {
 
 class Replica final : public chain::ReplicaRpc::Service {
  public:
-  void PassWritesTo(const darpc::Channel& next) { next_.emplace(next); }
+  // The tail has no `next`.
+  explicit Replica(std::optional<chain::ReplicaRpc::Stub> next) : next_(std::move(next)) {}
 
   absl::Status Write(darpc::Context& context, const chain::WriteRequest& request,
                      chain::WriteReply& reply) override {
@@ -38,17 +39,19 @@ class Replica final : public chain::ReplicaRpc::Service {
   }
 
  private:
-  std::optional<chain::ReplicaRpc::Stub> next_;
+  const std::optional<chain::ReplicaRpc::Stub> next_;
   std::unordered_map<std::string, std::string> values_;  // The server's one core owns it.
 };
 
 absl::Status Serve(const char* address, const char* next_address) {
-  Replica replica;
+  std::optional<chain::ReplicaRpc::Stub> next;
   if (next_address != nullptr) {
-    const auto next = darpc::Channel::Connect(next_address, {.mode = darpc::ClientMode::kPerCore});
-    if (!next.ok()) return next.status();
-    replica.PassWritesTo(*next);
+    const auto channel =
+        darpc::Channel::Connect(next_address, {.mode = darpc::ClientMode::kPerCore});
+    if (!channel.ok()) return channel.status();
+    next.emplace(*channel);
   }
+  Replica replica(next);
   absl::StatusOr<darpc::Server> server = darpc::Server::Start(address, {&replica});
   if (!server.ok()) return server.status();
   std::cout << "listening on " << server->address() << '\n' << std::flush;

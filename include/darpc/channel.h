@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -13,6 +14,7 @@
 #include "absl/time/time.h"
 #include "darpc/metadata.h"
 #include "darpc/options.h"
+#include "darpc/region.h"
 #include "darpc/transport.h"
 
 namespace darpc {
@@ -39,6 +41,10 @@ struct CallOptions {
 
   // Gets the handler's `reply_metadata()` when the outcome is taken, be that a reply or an error.
   Metadata* reply_metadata = nullptr;
+
+  // Memory that the handler may read or write until it answers. The list need live only until the
+  // stub returns. Once the handler's answer is the call's outcome, the library has let go of them.
+  std::span<const Attachment> attachments = {};
 };
 static_assert(std::is_trivially_destructible_v<CallOptions>,
               "GCC 12 destroys a braced argument of a co_await twice");
@@ -59,8 +65,7 @@ enum class Balancing {
 // Who polls for a channel.
 enum class ClientMode {
   // A thread that waits for a future does, so a call needs no hand-off. One of the library's
-  // threads
-  // steps in for callbacks, and when nobody waits.
+  // threads steps in for callbacks, and when nobody waits.
   kShared,
 
   // One of the library's threads does, always. Callers only hand calls over and wait.
@@ -123,6 +128,9 @@ struct ChannelOptions {
   // Makes the channel passive, on a Poller that it may share with others and that closes it when it
   // dies. The pointer is used only by `Connect`.
   const Poller* poller = nullptr;
+
+  // Of a serialised message, either way; the server may lower it. 1 to 2,147,483,647.
+  int max_message_size = 64 << 20;
 };
 
 // What the two sides of a connection have settled on.
@@ -138,6 +146,8 @@ struct ConnectionInfo {
   // Which of the server's cores runs the connection, and how many it has.
   int server_core = 0;
   int server_cores = 1;
+
+  int slot_size = 0;
 };
 
 namespace internal {

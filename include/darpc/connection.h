@@ -10,13 +10,15 @@
 
 #include "absl/status/status.h"
 #include "darpc/core.h"
+#include "darpc/region.h"
 #include "darpc/transport.h"
 
 namespace darpc {
 
 // One client's connection, as the server's hooks and handlers see it. The server owns it. It is
 // valid from the accept hook until the close hook returns, or until the accept hook rejects it.
-// The state belongs to the connection's core; everything else may be used from any thread.
+// The state and grants belong to the connection's core; everything else may be used from any
+// thread.
 class Connection {
  public:
   Connection(const Connection&) = delete;
@@ -43,9 +45,14 @@ class Connection {
   // state.
   virtual absl::Status ChooseCore(int index) = 0;
 
-  // Ends the connection soon after the running hook or handler returns. Unanswered calls are
-  // cancelled here, and fail at the client with UNAVAILABLE and the text of `reason`. The close
-  // hook gets `reason` itself. Only the first call counts.
+  // Opens `buffer` to this client, whose `Region::Open` takes the Grant's handle. Call it on the
+  // connection's core. A connection can have 65,536 grants.
+  virtual absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) = 0;
+
+  // Ends the connection soon after the running hook or handler returns. Unanswered calls, and
+  // answers that are still going out in pieces, are cancelled here, and fail at the client with
+  // UNAVAILABLE and the text of `reason`. The close hook gets `reason` itself. Only the first call
+  // counts.
   virtual void Close(absl::Status reason) = 0;
 
   // Makes the application's state for this connection, replacing any other. It is destroyed after

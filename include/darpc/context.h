@@ -53,6 +53,10 @@ class Context {
   // Goes to the caller with the reply or the error. It belongs to whoever fills in the reply.
   virtual Metadata& reply_metadata() = 0;
 
+  // The caller's `CallOptions::attachments`. Transfers that are unfinished at the answer are
+  // cancelled.
+  virtual std::span<const Region> attachments() const = 0;
+
   // "package.Service/Method".
   virtual std::string_view method() const = 0;
 
@@ -76,6 +80,19 @@ class Context {
 
   // For a handler to return: defers the call, and answers it with the status of `future`.
   virtual absl::Status AnswerWith(Future<> future) = 0;
+
+  // For a handler to return: answers with `work`, run on `owner`, and at once if that is this core.
+  // It returns nothing or a Status, and may use the context, request and reply.
+  template <std::invocable Work>
+  absl::Status AnswerOn(const Core& owner, Work work) {
+    if (!owner.IsCurrent()) return AnswerWith(owner.Run(std::move(work)));
+    if constexpr (std::is_void_v<std::invoke_result_t<Work&>>) {
+      work();
+      return absl::OkStatus();
+    } else {
+      return work();
+    }
+  }
 
   // For the library.
   friend const std::shared_ptr<internal::Cancellation>& CancellationOf(const Context& context) {

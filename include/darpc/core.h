@@ -16,6 +16,8 @@ namespace darpc {
 // Server.
 class Core {
  public:
+  static constexpr int kMaxCount = 1024;
+
   // Counted from zero. This is its place in `ServerOptions::cores`, not the number of a CPU.
   int index() const { return index_; }
 
@@ -30,14 +32,15 @@ class Core {
   // is UNAVAILABLE if the core has stopped. Cancelling or dropping it has effect until `work`
   // starts.
   template <std::invocable Work>
-  Future<internal::YieldOf<Work>> Run(Work work) const {
-    return RunAfter(absl::ZeroDuration(), std::move(work));
+  internal::JobFuture<Work> Run(Work&& work) const {
+    return RunAfter(absl::ZeroDuration(), std::forward<Work>(work));
   }
 
   // A timer. It ends early, with UNAVAILABLE, when the server stops or its grace is over.
   template <std::invocable Work>
-  Future<internal::YieldOf<Work>> RunAfter(absl::Duration delay, Work work) const {
-    return internal::StartJob(std::move(work), [&](const auto& job) { Submit(job, delay); });
+  internal::JobFuture<Work> RunAfter(absl::Duration delay, Work&& work) const {
+    return internal::StartJob(std::forward<Work>(work),
+                              [&](const auto& job) { Submit(job, delay); });
   }
 
   // A timer that does nothing, for `co_await`.
@@ -46,7 +49,8 @@ class Core {
   }
 
   // For the library.
-  Core(std::shared_ptr<internal::Loop> loop, int index) : loop_(std::move(loop)), index_(index) {}
+  Core(std::shared_ptr<internal::Loop> loop, int index, bool always_current = false)
+      : loop_(std::move(loop)), index_(index), always_current_(always_current) {}
 
   // A move copies, so that there is no such thing as an empty Core.
   Core(const Core&) = default;
@@ -57,6 +61,7 @@ class Core {
 
   std::shared_ptr<internal::Loop> loop_;
   int index_;
+  bool always_current_;  // As that of a TestContext is.
 };
 
 }  // namespace darpc

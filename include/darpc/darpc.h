@@ -2,6 +2,7 @@
 #pragma once
 
 #include "darpc/batch.h"              // IWYU pragma: export
+#include "darpc/buffer.h"             // IWYU pragma: export
 #include "darpc/channel.h"            // IWYU pragma: export
 #include "darpc/completion_stream.h"  // IWYU pragma: export
 #include "darpc/connection.h"         // IWYU pragma: export
@@ -11,11 +12,15 @@
 #include "darpc/log.h"                // IWYU pragma: export
 #include "darpc/metadata.h"           // IWYU pragma: export
 #include "darpc/options.h"            // IWYU pragma: export
+#include "darpc/per_core.h"           // IWYU pragma: export
+#include "darpc/pinned_memory.h"      // IWYU pragma: export
 #include "darpc/poller.h"             // IWYU pragma: export
 #include "darpc/promise.h"            // IWYU pragma: export
+#include "darpc/region.h"             // IWYU pragma: export
 #include "darpc/server.h"             // IWYU pragma: export
 #include "darpc/service.h"            // IWYU pragma: export
 #include "darpc/status.h"             // IWYU pragma: export
+#include "darpc/stream.h"             // IWYU pragma: export
 #include "darpc/task.h"               // IWYU pragma: export
 #include "darpc/transport.h"          // IWYU pragma: export
 #include "darpc/version.h"            // IWYU pragma: export

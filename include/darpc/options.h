@@ -29,12 +29,12 @@ struct PollOptions {
 
 // The shape of each connection. The two sides need not agree: they settle it at connect.
 struct LinkOptions {
-  // Bytes in a slot, which must hold a whole request or reply and up to 40 bytes of headers. A
-  // connection uses the smaller of its two sides' values. 256 to 65,536.
+  // Bytes in a slot. A message that does not fit in one, with 40 bytes of headers, goes in pieces.
+  // A connection uses the smaller of its two sides' values. 256 to 65,536.
   int slot_size = 4096;
 
-  // The most slots that this side keeps posted for receiving. On rdma a connection starts with 3
-  // and takes more as its peer runs short. 3 to 4,096.
+  // The most slots that this side keeps posted for receiving. On rdma a connection starts with 3,
+  // takes more as its peer runs short, and gives them back when it falls quiet. 3 to 4,096.
   int receive_queue_depth = 64;
 
   // The rest applies to rdma alone. Values beyond what the device offers are lowered to fit it.
@@ -62,6 +62,10 @@ struct LinkOptions {
 
   // The IP traffic class (DSCP times 4, plus ECN) on RoCE. Unset: the system's. 0 to 255.
   std::optional<int> traffic_class = {};
+
+  // How long the peer has to let go of registered memory that this side takes back. After that its
+  // key stops working, and a late READ or WRITE breaks the connection. 1 ms to 1 h.
+  absl::Duration revoke_grace = absl::Seconds(1);
 };
 
 }  // namespace darpc

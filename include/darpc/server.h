@@ -70,6 +70,18 @@ struct ServerOptions {
 
   // Those that the address may use. Empty for all.
   std::vector<Transport> transports = {};
+
+  // Of a serialised message, either way; a client may lower it. 1 to 2,147,483,647.
+  int max_message_size = 64 << 20;
+
+  // For each connection and direction, the bytes of messages larger than a slot that it may hold:
+  // requests until they are answered or read, and replies until they are sent. Once it holds that
+  // many, more get RESOURCE_EXHAUSTED. 1 or more.
+  int64_t max_unfinished_bytes = 256 << 20;
+
+  // The most streaming calls of one connection. They count neither in `queue_depth` nor in
+  // `max_unfinished_calls`. More get RESOURCE_EXHAUSTED. 1 to 65,536.
+  int max_streams = 1024;
 };
 
 namespace internal {
@@ -88,8 +100,8 @@ class Server {
   Server(Server&& other) noexcept;
   Server& operator=(Server&& other) noexcept;
 
-  // Shuts down, and waits until every handler has answered. From the server's own hook or handler
-  // it cannot wait, and the server ends in the background.
+  // Shuts down, and waits until every handler has answered. In a hook, handler or callback it
+  // cannot wait: the server ends in the background, and the services must outlive that.
   ~Server();
 
   uint16_t port() const;

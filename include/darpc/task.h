@@ -15,7 +15,8 @@ namespace darpc {
 // An exception that leaves it becomes INTERNAL.
 //
 // Cancelling or dropping the Task destroys the coroutine where it is suspended, which cancels what
-// it waits for. If it is running just then, that happens where it next suspends.
+// it waits for. If it is running just then, that happens where it next suspends, and
+// what it refers to must last until then: cancel it and wait, to be sure.
 template <typename T = void>
 class [[nodiscard]] Task : public Future<T> {
  public:
@@ -56,6 +57,6 @@ class HandlerPromise : public CoroutinePromise<void> {
 // Lets a handler be a coroutine as it stands: it answers with `co_return status`. It always runs to
 // its end, even if its call is cancelled.
 template <typename Service, typename Request, typename Reply>
-struct std::coroutine_traits<absl::Status, Service&, darpc::Context&, const Request&, Reply&> {
+struct std::coroutine_traits<absl::Status, Service&, darpc::Context&, Request&, Reply&> {
   using promise_type = darpc::internal::HandlerPromise;
 };

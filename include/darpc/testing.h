@@ -64,6 +64,9 @@ struct TestCall {
   absl::Duration timeout = absl::InfiniteDuration();
   std::string method = {};
 
+  // Transfers complete at once.
+  std::vector<Attachment> attachments = {};
+
   // Of its connection.
   std::string greeting = {};
   Peer peer = {.host = "127.0.0.1"};
@@ -75,6 +78,7 @@ struct TestCall {
 };
 
 // A Context with which a test calls a handler, or a hook, as a plain function. For one call.
+// Streams, and the use of a grant, take a Sandbox.
 //
 //   TestContext context;
 //   absl::Status status = context.Outcome(service.Greet(context, request, reply)).Get();
@@ -97,6 +101,7 @@ class TestContext final : public Context {
   Connection& connection() const override;
   const Metadata& metadata() const override;
   Metadata& reply_metadata() override;
+  std::span<const Region> attachments() const override;
   std::string_view method() const override;
   absl::Duration time_left() const override;
   bool cancelled() const override;

@@ -93,8 +93,9 @@ struct First {
   std::vector<Future<T>> futures;
 };
 
-// Completes when one has, well or badly. It passes over empty futures, and gives INVALID_ARGUMENT
-// if there is no other.
+// Completes when one has, well or badly; of several that have by the time it is waited for, the
+// first in order. Its own status tells only of misuse: it passes over empty futures, and gives
+// INVALID_ARGUMENT if there is no other.
 template <template <typename> class F, typename T>
 Future<First<T>> WhenAny(std::vector<F<T>> futures) {
   const auto collect = [](std::vector<internal::Handle> handles,

@@ -34,8 +34,8 @@ class WorkerPool {
   // A future for what `work` returns: nothing, a value, a Status or a StatusOr. Cancelling or
   // dropping it has effect until `work` starts; after that, what `work` refers to must stay.
   template <std::invocable Work>
-  Future<internal::YieldOf<Work>> Run(Work work) const {
-    return internal::StartJob(std::move(work), [this](const auto& job) { Submit(job); });
+  internal::JobFuture<Work> Run(Work&& work) const {
+    return internal::StartJob(std::forward<Work>(work), [this](const auto& job) { Submit(job); });
   }
 
   // For a handler to return: answers the call with the status of `work`, which may use the context,

@@ -26,7 +26,6 @@ absl::StatusOr<Client> Client::Connect(std::string_view address, ClientOptions o
     return absl::InvalidArgumentError("timeout is " + absl::FormatDuration(options.timeout) +
                                       "; it must be more than zero, and finite");
   }
-  options.channel.link.slot_size = std::max(options.channel.link.slot_size, kSlotSize);
   const absl::StatusOr<darpc::Channel> channel =
       darpc::Channel::Connect(address, std::move(options.channel));
   if (!channel.ok()) return channel.status();
@@ -73,9 +72,7 @@ absl::Status Client::List(std::string_view path,
                           absl::FunctionRef<void(const Entry&)> visit) const {
   ListRequest request;
   if (absl::Status status = SetPath(path, *request.mutable_path()); !status.ok()) return status;
-  if (const std::optional<darpc::ConnectionInfo> connection = channel_.connection()) {
-    request.set_max_bytes(connection->max_message_size);
-  }
+  request.set_max_bytes(kMaxPageBytes);
   ListReply page;
   while (true) {
     if (absl::Status status = stub_.List(request, &page, call_options_).Get(); !status.ok()) {

@@ -13,7 +13,6 @@ struct ClientOptions {
   // Bounds each call to the NameNode. More than zero, and finite.
   absl::Duration timeout = absl::Seconds(10);
 
-  // `link.slot_size` is raised to what the longest request needs.
   darpc::ChannelOptions channel = {};
 };
 

@@ -22,8 +22,8 @@ int main(int argc, char** argv) {
   program::AddPollingOption(self.app(), options.poll.mode);
   if (const std::optional<int> status = self.Parse(argc, argv)) return *status;
 
+  program::SetLogThreshold(darpc::LogLevel::kInfo);
   options.hooks = namenode::LogConnections(program::Log);
-  options.link.slot_size = namenode::kSlotSize;
   namenode::Tree tree;
   namenode::NameNodeService service(tree);
   return self.Exit(program::Serve(address, {&service}, std::move(options)));

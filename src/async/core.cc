@@ -48,10 +48,10 @@ class Alarm final : public internal::Tenant, public std::enable_shared_from_this
 
 }  // namespace
 
-bool Core::IsCurrent() const { return loop_->IsHeldByThisThread(); }
+bool Core::IsCurrent() const { return always_current_ || loop_->IsHeldByThisThread(); }
 
 bool Core::Post(absl::AnyInvocable<void()> work) const {
-  if (!IsCurrent()) {
+  if (!loop_->IsHeldByThisThread()) {
     return loop_->Post(
         [work = std::move(work)]() mutable { Loop::Current()->Schedule(std::move(work)); });
   }
@@ -61,7 +61,7 @@ bool Core::Post(absl::AnyInvocable<void()> work) const {
 }
 
 void Core::Submit(const std::shared_ptr<Job>& job, absl::Duration delay) const {
-  if (loop_->kind() == Loop::Kind::kPassive) job->outcome().Need(loop_);
+  job->outcome().BelongTo(loop_);
   if (delay <= absl::ZeroDuration()) {
     if (!Post([job] { job->Run([] {}); })) job->Fail(Stopping());
     return;

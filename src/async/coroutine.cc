@@ -10,7 +10,8 @@ Coroutine::Coroutine(SharedOperation& outcome) : outcome_(outcome), batches_(Mar
 bool Coroutine::Suspend(std::coroutine_handle<> frame, Operation& awaited) {
   EndBatchesSince(batches_);
   std::shared_ptr<Loop> home = Home();
-  if (home != nullptr && home->kind() == Loop::Kind::kPassive) outcome_.Need(home);
+  if (home != nullptr && home->polled()->kind() == Loop::Kind::kPassive)
+    outcome_.Need(home->polled());
   const std::shared_ptr<Coroutine> self = Share();
   awaited.Watch({self, static_cast<Watcher*>(this)});
 

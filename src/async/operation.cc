@@ -74,6 +74,7 @@ void SharedOperation::Watch(std::shared_ptr<Watcher> watcher) {
   }
   const std::shared_ptr<Watcher> replaced = std::exchange(watcher_, watcher);
   const std::vector<std::shared_ptr<Loop>> needs = needs_;
+  if (watcher != nullptr && !watcher->polls()) Urge();
   lock.unlock();
   if (watcher == nullptr) return;
   for (const std::shared_ptr<Loop>& loop : needs) watcher->OnNeed(loop);
@@ -87,6 +88,16 @@ void SharedOperation::Need(const std::shared_ptr<Loop>& loop) {
   if (watcher != nullptr) watcher->OnNeed(loop);
 }
 
+void SharedOperation::BelongTo(const std::shared_ptr<Loop>& loop) {
+  if (loop->kind() == Loop::Kind::kShared) shared_loop_ = loop;
+  if (loop->kind() != Loop::Kind::kCore) Need(loop->polled());
+}
+
+// Under the lock, while it is not done.
+void SharedOperation::Urge() {
+  if (shared_loop_ != nullptr && !std::exchange(urging_, true)) shared_loop_->Urge();
+}
+
 void SharedOperation::Drop() {
   const std::shared_ptr<SharedOperation> last = std::move(handle_share_);
   if (done()) return;
@@ -97,7 +108,7 @@ void SharedOperation::Drop() {
 void SharedOperation::AwaitCallback() {
   std::unique_lock lock(mutex_);
   has_callback_ = true;
-  if (!done()) return;
+  if (!done()) return Urge();
   lock.unlock();
   DispatchCallback();
 }
@@ -107,6 +118,7 @@ void SharedOperation::Publish() {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Watcher> watcher = std::move(watcher_);
   const bool has_callback = has_callback_;
+  if (urging_) shared_loop_->StopUrging();
   set_done(true);
   lock.unlock();
   if (has_callback) {

@@ -1,11 +1,12 @@
 #include "darpc/worker_pool.h"
 
 #include <condition_variable>
-#include <deque>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "src/base/errors.h"
 #include "src/base/option_check.h"
 #include "src/base/thread.h"
@@ -31,10 +32,13 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
   }
 
   void Submit(const std::shared_ptr<Job>& job) {
+    job->on_cancel = [crew = weak_from_this(), cancelled = job.get()] {
+      if (const std::shared_ptr<Crew> alive = crew.lock()) alive->Strike(*cancelled);
+    };
     std::unique_lock lock(mutex_);
     const bool dismissed = dismissed_;
     if (!dismissed && std::ssize(queue_) + busy_ < options_.threads + options_.max_queued) {
-      queue_.push_back(job);
+      places_[job.get()] = queue_.insert(queue_.end(), job);
       return changed_.notify_one();
     }
     lock.unlock();
@@ -48,7 +52,8 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
   void Dismiss() {
     std::unique_lock lock(mutex_);
     dismissed_ = true;
-    const std::deque<std::shared_ptr<Job>> unstarted = std::exchange(queue_, {});
+    const Queue unstarted = std::exchange(queue_, {});
+    places_.clear();
     changed_.notify_all();
     lock.unlock();
     for (const std::shared_ptr<Job>& job : unstarted) job->Fail(Dismissed());
@@ -58,8 +63,16 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
   }
 
  private:
+  using Queue = std::list<std::shared_ptr<Job>>;
+
   static absl::Status Dismissed() {
     return absl::UnavailableError("the worker pool was destroyed");
+  }
+
+  // Frees the place of a job that will not run. Its future still has it.
+  void Strike(const Job& job) {
+    const std::lock_guard lock(mutex_);
+    if (const auto place = places_.extract(&job)) queue_.erase(place.mapped());
   }
 
   void Work() {
@@ -79,6 +92,7 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
     ++busy_;
     std::shared_ptr<Job> job = std::move(queue_.front());
     queue_.pop_front();
+    places_.erase(job.get());
     return job;
   }
 
@@ -87,7 +101,8 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::shared_ptr<Job>> queue_;
+  Queue queue_;
+  absl::flat_hash_map<const Job*, Queue::iterator> places_;
   int busy_ = 0;
   bool dismissed_ = false;
 };

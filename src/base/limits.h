@@ -11,10 +11,13 @@ inline constexpr int kMaxSlotSize = 65536;
 inline constexpr int kMinReceiveSlots = 3;
 inline constexpr int kMaxSlots = 4096;
 
-inline constexpr int kMaxCores = 1024;
+inline constexpr int kMaxCores = 1024;  // As Core::kMaxCount.
 inline constexpr int kMaxQueueDepth = 65536;
 inline constexpr int kMaxPollBatch = 1024;
 inline constexpr int kMaxConnectionsPerCq = 65536;
 inline constexpr int kMaxGreetingSize = 1024;
+
+// The ranges of memory that one side of a connection may have open to the other.
+inline constexpr unsigned kMaxOffers = 65536;
 
 }  // namespace darpc::internal

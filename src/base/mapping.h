@@ -11,7 +11,13 @@ namespace darpc::internal {
 // Owns pages that are mapped for reading and writing.
 class Mapping {
  public:
+  static constexpr size_t kHugePage = size_t{2} << 20;
+
   static absl::StatusOr<Mapping> Anonymous(size_t size);
+
+  // Anonymous, and in huge pages if the system has them. `size` is a multiple of kHugePage.
+  static absl::StatusOr<Mapping> Huge(size_t size);
+
   static absl::StatusOr<Mapping> Shared(int fd, size_t size);
 
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}

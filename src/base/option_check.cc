@@ -39,7 +39,8 @@ OptionCheck& OptionCheck::All(const LinkOptions& link) {
       .Range("link.retry_count", link.retry_count, 0, 7)
       .Range("link.rnr_retry_count", link.rnr_retry_count, 0, 7)
       .Range("link.ack_timeout", link.ack_timeout, absl::Microseconds(8), absl::Minutes(1))
-      .Range("link.traffic_class", link.traffic_class.value_or(0), 0, 255);
+      .Range("link.traffic_class", link.traffic_class.value_or(0), 0, 255)
+      .Interval("link.revoke_grace", link.revoke_grace);
 }
 
 void OptionCheck::Complain(std::string_view name, std::string_view value, std::string_view range) {

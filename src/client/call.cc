@@ -4,6 +4,7 @@
 #include "src/client/batch.h"
 #include "src/client/call_pool.h"
 #include "src/client/channel_core.h"
+#include "src/endpoint/stream.h"
 
 namespace darpc::internal {
 namespace {
@@ -97,8 +98,16 @@ void Call::Complete(absl::Status outcome) {
   if (parent != nullptr) std::exchange(parent, nullptr)->Remove(follower_);
   stage = Stage::kDone;
   status = may_have_run ? MightHaveRun(std::move(outcome)) : std::move(outcome);
+  if (extras != nullptr) [[unlikely]] {
+    DropExtras();
+  }
   if (heir_ != Heir::kHandle) return CompleteForHeir();
   set_done(true);  // From here the handle's owner may recycle the call.
+}
+
+void Call::DropExtras() {
+  const std::unique_ptr<CallExtras> dropped = std::move(extras);
+  if (dropped->stream != nullptr) dropped->stream->End(status);
 }
 
 void Call::CompleteForHeir() {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -15,28 +14,6 @@
 namespace darpc::internal {
 
 class ChannelCore;
-
-// Holds a serialised message. It keeps its memory from one call to the next.
-class MessageBuffer {
- public:
-  // Makes room for `size` bytes in place of what it held.
-  std::byte* Reset(size_t size) {
-    if (size > capacity_) {
-      capacity_ = std::bit_ceil(size);
-      data_ = std::make_unique_for_overwrite<std::byte[]>(capacity_);
-    }
-    size_ = size;
-    return data_.get();
-  }
-
-  Bytes bytes() const { return {data_.get(), size_}; }
-  size_t capacity() const { return capacity_; }
-
- private:
-  std::unique_ptr<std::byte[]> data_;
-  size_t size_ = 0;
-  size_t capacity_ = 0;
-};
 
 // One call, from its stub to its outcome.
 //
@@ -101,6 +78,7 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
   // On the Loop.
   void SetHeir(Heir heir, std::shared_ptr<Watcher> watcher = nullptr);
   void CompleteForHeir();
+  void DropExtras();
   void OnDeadline();
   void OnParentCancelled();
 

@@ -75,10 +75,15 @@ std::optional<ConnectionInfo> Channel::connection() const {
 }
 
 void Channel::Close() const {
-  const std::shared_ptr<internal::ChannelCore> core =
-      core_;  // A callback may destroy this Channel.
+  // A callback may destroy this Channel.
+  const std::shared_ptr<internal::ChannelCore> core = core_;
   if (core->twins() != nullptr) core->twins()->Close();
-  core->loop().Run([core] { core->Close(); });
+  core->loop().Run([core] {
+    core->Close();
+    // Nobody would poll a Loop of its own for the rest.
+    const ChannelOptions& options = core->options();
+    if (options.mode == ClientMode::kPassive && options.poller == nullptr) core->loop().Stop();
+  });
 }
 
 }  // namespace darpc

@@ -5,6 +5,7 @@
 #include "src/base/errors.h"
 #include "src/client/twins.h"
 #include "src/endpoint/message.h"
+#include "src/endpoint/transfer.h"
 
 namespace darpc::internal {
 namespace {
@@ -34,7 +35,7 @@ ChannelCore::ChannelCore(const std::vector<Address>& addresses, ChannelOptions o
     : loop_(loop->shared_from_this()),
       lease_(std::move(loop)),
       options_(std::move(options)),
-      max_message_size_(MaxMessageSize(options_.link.slot_size)) {
+      max_message_size_(options_.max_message_size) {
   if (options_.mode == ClientMode::kPerCore) twins_ = std::make_unique<Twins>(addresses, options_);
   for (const Address& address : addresses) {
     routes_.push_back(std::make_unique<Route>(*this, address, make_link));
@@ -76,8 +77,8 @@ std::byte* ChannelCore::TrySendAtOnce(Call& call, size_t size) {
   // With several addresses the request is kept, for the case that it has to go to another.
   if (routes_.size() != 1 || usable_.empty() || !queue_.empty()) return nullptr;
   ClientEndpoint& endpoint = *usable_.front();
-  std::byte* const slot =
-      size <= endpoint.max_message_size() ? endpoint.TrySend(call, size) : nullptr;
+  if (size > std::min(endpoint.slot_capacity(), endpoint.max_message_size())) return nullptr;
+  std::byte* const slot = endpoint.TrySend(call, size);
   if (slot == nullptr) return nullptr;
   call.stage = Call::Stage::kSent;
   call.WatchLimits();
@@ -91,16 +92,18 @@ void ChannelCore::Submit(Call& first) {
 }
 
 void ChannelCore::Admit(Call& call) {
-  const bool refused = call.refuse_when_full && IsFull();
+  // A stream takes no place, so it does not wait behind the calls that do.
+  const bool streams = call.method->streaming != Streaming::kNone;
+  const bool refused = call.refuse_when_full && !streams && IsFull();
   Enqueue(call);
-  queue_.PushBack(call);
+  streams ? queue_.PushFront(call) : queue_.PushBack(call);
   if (call.cancelled_early) return End(call, CancelledError());
   if (closed()) return End(call, ClosedError());
   if (refused) {
     return End(call, absl::ResourceExhaustedError("the channel is at its full queue depth"));
   }
   call.WatchLimits();
-  if (queue_size_ == 1) SendQueued();
+  if (queue_size_ == 1 || streams) SendQueued();
 }
 
 bool ChannelCore::IsFull() const {
@@ -124,8 +127,7 @@ bool ChannelCore::TrySend(Call& call) {
       End(call, TooLarge("the request", request.size(), endpoint.max_message_size()));
       return true;
     }
-    if (std::byte* slot = endpoint.TrySend(call, request.size())) {
-      ByteWriter(slot).Put(request);
+    if (endpoint.TrySend(call, request)) {
       Dequeue(call);
       call.stage = Call::Stage::kSent;
       return true;
@@ -147,6 +149,17 @@ void ChannelCore::Dequeue(Call& call) {
   call.Unlink();
   --queue_size_;
   left_queue_.store(left_queue_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+Future<> ChannelCore::Start(TransferOrder order, absl::Duration timeout) {
+  return Transfer::Start(loop_, std::move(order), timeout,
+                         [core = handle_.lock()](OfferId offer) -> absl::StatusOr<Transfers*> {
+                           if (core->closed()) return ClosedError();
+                           for (const auto& route : core->routes_) {
+                             if (Transfers* found = route->FindTransfers(offer)) return found;
+                           }
+                           return GrantGone();
+                         });
 }
 
 // Ending calls early.
@@ -180,7 +193,9 @@ void ChannelCore::End(Call& call, const absl::Status& why) {
 
 void ChannelCore::OnLost(Call& call, const absl::Status& why) {
   if (closed()) return call.Fail(ClosedError());
-  const bool may_repeat = !MayHaveRun(why) || call.method->repeatable == Repeatable::kYes;
+  // A stream does not keep the messages that it has sent.
+  const bool may_repeat = (!MayHaveRun(why) || call.method->repeatable == Repeatable::kYes) &&
+                          call.method->streaming == Streaming::kNone;
   // The limit keeps a request that brings servers down from going round for ever.
   if (routes_.size() == 1 || !may_repeat || ++call.times_lost >= 2 * routes_.size()) {
     return call.Fail(why);

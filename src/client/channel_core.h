@@ -20,7 +20,7 @@ class Twins;
 
 // What the copies of a Channel share. It owns calls until they are sent, picks a Route for each,
 // and decides what becomes of those that a connection loses.
-class ChannelCore final : private Tenant {
+class ChannelCore final : public Reach, private Tenant {
  public:
   // Starts to connect. When the last pointer is gone, the core closes and then deletes itself. With
   // `make_link` it gets each Link from that, and dials nothing.
@@ -49,6 +49,8 @@ class ChannelCore final : private Tenant {
     const int64_t left = left_queue_.load(std::memory_order_relaxed);
     return entered_queue_.load(std::memory_order_relaxed) - left < options_.max_queued_calls;
   }
+
+  Future<> Start(TransferOrder order, absl::Duration timeout) override;
 
   // Hands the Loop a chain of counted calls that hold their requests.
   void Submit(Call& first);

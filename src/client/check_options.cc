@@ -18,6 +18,7 @@ absl::Status CheckOptions(const ChannelOptions& options) {
       .Range("queue_depth", options.queue_depth, 1, kMaxQueueDepth)
       .Range("max_queued_calls", options.max_queued_calls, 1, 1 << 20)
       .Range("liveness_timeout", options.liveness_timeout, absl::Milliseconds(10), absl::Hours(1))
+      .Range("max_message_size", options.max_message_size, 1, INT32_MAX)
       .Interval("min_backoff", options.min_backoff)
       .Range("max_backoff", options.max_backoff, options.min_backoff, absl::Hours(1))
       .Range("balancing", static_cast<int>(options.balancing), 0,

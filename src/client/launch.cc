@@ -11,6 +11,8 @@
 #include "src/client/channel_core.h"
 #include "src/client/twins.h"
 #include "src/endpoint/message.h"
+#include "src/endpoint/offers.h"
+#include "src/endpoint/stream.h"
 
 namespace darpc::internal {
 namespace {
@@ -30,26 +32,28 @@ absl::Status AwaitRoomInQueue(const Call& call) {
   return absl::DeadlineExceededError("the deadline passed while the call waited for a place");
 }
 
-void Launch(Call& call, const Message& request) {
+// `request` is null if the client streams.
+void Launch(Call& call, const Message* request) {
   ChannelCore& channel = *call.channel;
-  if (!request.IsInitialized()) [[unlikely]] {
-    return call.Fail(absl::InvalidArgumentError(LacksFields("the request", request)));
+  if (request != nullptr && !request->IsInitialized()) [[unlikely]] {
+    return call.Fail(absl::InvalidArgumentError(LacksFields("the request", *request)));
   }
-  const size_t size = request.ByteSizeLong();
+  const size_t size = request != nullptr ? request->ByteSizeLong() : 0;
   if (size > channel.max_message_size()) [[unlikely]] {
     return call.Fail(TooLarge("the request", size, channel.max_message_size()));
   }
 
   OpenBatch* const batch = FindBatch(channel);
-  if (batch == nullptr) {
+  if (batch == nullptr && call.extras == nullptr) {
     const Loop::Hold hold(channel.loop());
     if (std::byte* slot = hold ? channel.TrySendAtOnce(call, size) : nullptr) {
-      return Serialize(request, slot);
+      return Serialize(*request, slot);
     }
   }
 
   if (const absl::Status room = AwaitRoomInQueue(call); !room.ok()) return call.Fail(room);
-  Serialize(request, call.message.Reset(size));
+  std::byte* const message = call.message.Reset(size);
+  if (request != nullptr) Serialize(*request, message);
   channel.CountQueued();
   if (OpenBatch* const still_open = batch != nullptr ? FindBatch(channel) : nullptr) {
     return still_open->Add(call);
@@ -58,12 +62,29 @@ void Launch(Call& call, const Message& request) {
   channel.Submit(call);
 }
 
+absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
+  if (attachments.size() > Attachment::kMaxPerCall) {
+    return absl::ResourceExhaustedError(Cat("the call has ", attachments.size(),
+                                            " attachments, and the limit is ",
+                                            Attachment::kMaxPerCall));
+  }
+  for (const auto& [buffer, access] : attachments) {
+    if (const absl::Status status = CheckOffer(buffer, access); !status.ok()) {
+      return Prefixed("an attachment", status);
+    }
+  }
+  if (call.extras == nullptr) call.extras = std::make_unique<CallExtras>();
+  call.extras->attachments.assign(attachments.begin(), attachments.end());
+  return absl::OkStatus();
+}
+
 // Applies the options that most calls do without.
 absl::Status ApplyRareOptions(Call& call, const CallOptions& options) {
   if (options.metadata != nullptr) {
     DARPC_RETURN_IF_ERROR(CheckSize("the metadata", *options.metadata));
     call.metadata = *options.metadata;
   }
+  if (!options.attachments.empty()) DARPC_RETURN_IF_ERROR(Attach(call, options.attachments));
   if (options.parent == nullptr) return absl::OkStatus();
   const bool cancelled = options.parent->cancelled();
   const absl::Duration time_left = options.parent->time_left();
@@ -76,14 +97,15 @@ absl::Status ApplyRareOptions(Call& call, const CallOptions& options) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-Handle StartCall(const Channel& channel, const Method& method, const Message& request,
-                 Message* reply, const CallOptions& options) {
+inline Call& NewCall(const Channel& channel, const Method& method, Message* reply) {
   Call& call = TakeFromCallPool();
   call.channel = LocalCoreOf(channel);
   call.method = &method;
   call.reply = reply;
+  return call;
+}
+
+inline Handle Start(Call& call, const Message* request, const CallOptions& options) {
   call.reply_metadata = options.reply_metadata;
   call.refuse_when_full = options.refuse_when_full;
   call.wait_for_ready = options.wait_for_ready;
@@ -91,11 +113,30 @@ Handle StartCall(const Channel& channel, const Method& method, const Message& re
   absl::Status status;
   if (call.deadline == TimePoint::min()) [[unlikely]] {
     status = absl::DeadlineExceededError("the timeout is not positive");
-  } else if (options.metadata != nullptr || options.parent != nullptr) {
+  } else if (options.metadata != nullptr || options.parent != nullptr ||
+             !options.attachments.empty()) {
     status = ApplyRareOptions(call, options);
   }
   status.ok() ? Launch(call, request) : call.Fail(status);
   return Handle(call);
+}
+
+}  // namespace
+
+Handle StartCall(const Channel& channel, const Method& method, const Message& request,
+                 Message* reply, const CallOptions& options) {
+  return Start(NewCall(channel, method, reply), &request, options);
+}
+
+StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
+                                 const Message* request, const CallOptions& options) {
+  Call& call = NewCall(channel, method, nullptr);
+  auto stream =
+      std::make_shared<Stream>(call.channel->loop().shared_from_this(),
+                               call.channel->max_message_size(), Side::kClient, method.streaming);
+  call.extras = std::make_unique<CallExtras>();
+  call.extras->stream = stream;
+  return {Start(call, request, options), std::move(stream)};
 }
 
 absl::Status FinishCall(Handle& handle, Message* reply) {

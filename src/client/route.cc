@@ -7,6 +7,7 @@
 #include "src/base/random.h"
 #include "src/client/call.h"
 #include "src/client/channel_core.h"
+#include "src/endpoint/cargo.h"
 
 namespace darpc::internal {
 namespace {
@@ -55,7 +56,8 @@ void Route::OnDialled(absl::StatusOr<Dialled> dialled) {
     passed_over_ = std::move(dialled->passed_over);
     auto endpoint = std::make_unique<ClientEndpoint>(
         channel_.loop(), std::move(dialled->link),
-        ClientEndpoint::Settings{options.queue_depth, options.liveness_timeout},
+        ClientEndpoint::Settings{options.queue_depth, options.liveness_timeout,
+                                 options.max_message_size},
         static_cast<Owner&>(*this));
     status = endpoint->Start(options.greeting, pass_);
     if (status.ok()) {
@@ -144,6 +146,15 @@ void Route::OnGone(ClientEndpoint& endpoint) {
   channel_.OnEndpointGone();
 }
 
+Transfers* Route::FindTransfers(OfferId offer) const {
+  for (const auto& endpoint : endpoints_) {
+    if (!endpoint->has_cargo()) continue;
+    if (Transfers& transfers = endpoint->cargo().transfers; transfers.Find(offer))
+      return &transfers;
+  }
+  return nullptr;
+}
+
 ConnectionInfo Route::info() const {
   return {.transport = current_->link_info().transport,
           .peer = current_->link_info().peer,
@@ -151,11 +162,17 @@ ConnectionInfo Route::info() const {
           .max_message_size = static_cast<int>(current_->max_message_size()),
           .passed_over = passed_over_,
           .server_core = current_->server_core(),
-          .server_cores = current_->server_cores()};
+          .server_cores = current_->server_cores(),
+          .slot_size = static_cast<int>(current_->link_info().slot_size)};
 }
 
 void Route::OnReply(OutgoingCall& call, Bytes message) {
   static_cast<Call&>(call).CompleteWithReply(message);
+}
+
+void Route::OnKeptReply(OutgoingCall& call, MessageBuffer message) {
+  static_cast<Call&>(call).message = std::move(message);
+  static_cast<Call&>(call).Complete(absl::OkStatus());
 }
 
 void Route::OnError(OutgoingCall& call, absl::Status status) {

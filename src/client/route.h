@@ -15,6 +15,7 @@
 namespace darpc::internal {
 
 class ChannelCore;
+class Transfers;
 
 // Keeps one of a channel's addresses connected: dials, shakes hands, and after a failure or a loss
 // pauses and starts over. It belongs to the channel's Loop.
@@ -38,6 +39,9 @@ class Route final : private ClientEndpoint::Owner {
   ClientEndpoint* ready() const { return state_ == State::kReady ? current_ : nullptr; }
   ConnectionInfo info() const;
 
+  // Those of the connection on which the server has made `offer`, or null.
+  Transfers* FindTransfers(OfferId offer) const;
+
   bool on_first_try() const { return state_ == State::kConnecting && !has_tried_; }
 
   // Why the last try failed. OK if it succeeded, even if that connection has since ended.
@@ -57,6 +61,7 @@ class Route final : private ClientEndpoint::Owner {
   void Pause();
 
   void OnReply(OutgoingCall& call, Bytes message) override;
+  void OnKeptReply(OutgoingCall& call, MessageBuffer message) override;
   void OnError(OutgoingCall& call, absl::Status status) override;
   void OnLost(OutgoingCall& call, absl::Status why) override;
   void OnRedirected(int core, Pass pass) override;

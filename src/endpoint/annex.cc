@@ -1,6 +1,7 @@
 #include "src/endpoint/annex.h"
 
 #include "absl/strings/cord.h"
+#include "darpc/region.h"
 #include "src/base/errors.h"
 
 namespace darpc::internal {
@@ -39,6 +40,11 @@ absl::Status WithPayloads(absl::Status status, const Metadata& payloads) {
 absl::Status AnnexReader::Add(const Frame& piece) {
   if (std::exchange(started_, true) && piece.ticket != ticket_) return Misplaced();
   ticket_ = piece.ticket;
+  if (piece.type == FrameType::kAttachments) {
+    const bool sound = ByteReader(piece.payload).Get(attachments_.first, attachments_.count) &&
+                       attachments_.count <= Attachment::kMaxPerCall;
+    return sound ? absl::OkStatus() : BadFrame(piece, "a list of attachments is malformed");
+  }
   std::vector<std::byte>& bytes = piece.type == FrameType::kMetadata ? metadata_ : payloads_;
   if (bytes.size() + piece.payload.size() > Metadata::kMaxBytes) {
     return ProtocolError("metadata is beyond the limit");
@@ -52,7 +58,7 @@ absl::StatusOr<Annex> AnnexReader::Take(Ticket ticket) {
   std::optional<Metadata> metadata = Metadata::Decode(std::exchange(metadata_, {}));
   std::optional<Metadata> payloads = Metadata::Decode(std::exchange(payloads_, {}));
   if (!metadata.has_value() || !payloads.has_value()) return ProtocolError("metadata is cut short");
-  return Annex{*std::move(metadata), *std::move(payloads)};
+  return Annex{*std::move(metadata), *std::move(payloads), std::exchange(attachments_, {})};
 }
 
 }  // namespace darpc::internal

@@ -1,5 +1,5 @@
-// The metadata and status payloads that go ahead of a request, an answer or a close, in frames of
-// their own.
+// The metadata, status payloads and list of attachments that go ahead of a request, an answer or a
+// close, in frames of their own.
 #pragma once
 
 #include <cstddef>
@@ -12,9 +12,18 @@
 
 namespace darpc::internal {
 
+// Offers with consecutive numbers.
+struct OfferRun {
+  OfferId operator[](size_t index) const { return OfferId{static_cast<uint64_t>(first) + index}; }
+
+  OfferId first = {};
+  uint16_t count = 0;
+};
+
 struct Annex {
   Metadata metadata;
   Metadata payloads;
+  OfferRun attachments;
 };
 
 // An error if `metadata` is beyond the limit.
@@ -39,6 +48,7 @@ class AnnexReader {
   Ticket ticket_;
   std::vector<std::byte> metadata_;
   std::vector<std::byte> payloads_;
+  OfferRun attachments_;
 };
 
 }  // namespace darpc::internal

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "src/base/errors.h"
+#include "src/endpoint/cargo.h"
 
 namespace darpc::internal {
 namespace {
@@ -12,44 +13,55 @@ namespace {
 constexpr int kChecksPerTimeout = 10;
 constexpr int kSilentChecksToGiveUp = 8;
 
-FrameHeader HeaderOf(const OutgoingCall& call) {
-  const uint8_t flags = FrameHeader::kEnd | (call.deadline != kNever ? FrameHeader::kDeadline : 0);
+FrameHeader HeaderOf(const OutgoingCall& call, uint8_t flags = 0) {
+  flags |= FrameHeader::kEnd | (call.deadline != kNever ? FrameHeader::kDeadline : 0);
   return {FrameType::kRequest, flags, call.ticket};
+}
+
+size_t PrefixSize(const OutgoingCall& call) {
+  return sizeof(MethodId) + (call.deadline != kNever ? kDeadlineSize : 0);
+}
+
+CallExtras& ExtrasOf(OutgoingCall& call) {
+  if (call.extras == nullptr) call.extras = std::make_unique<CallExtras>();
+  return *call.extras;
 }
 
 }  // namespace
 
 ClientEndpoint::ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings,
                                Owner& owner)
-    : Endpoint(loop, std::move(link)),
+    : Endpoint(loop, std::move(link), Side::kClient,
+               {static_cast<size_t>(settings.max_message_size), SIZE_MAX}),
       owner_(owner),
       liveness_timeout_(settings.liveness_timeout),
       queue_depth_(settings.queue_depth) {}
 
 absl::Status ClientEndpoint::Start(std::string_view greeting, Pass pass) {
-  if (greeting.size() > max_message_size()) {
+  if (greeting.size() > slot_capacity()) {
     return absl::InvalidArgumentError(Cat("the greeting is ", greeting.size(),
                                           " bytes, but this connection's slots hold ",
-                                          max_message_size(), "; raise link.slot_size"));
+                                          slot_capacity(), "; raise link.slot_size"));
   }
   DARPC_RETURN_IF_ERROR(StartLink());
   ByteWriter(Write({.type = FrameType::kHello, .ticket = Ticket(static_cast<uint64_t>(pass))},
                    kHelloPrefixSize + greeting.size()))
       .Put(kNoFeatures)
       .Put(loop().clock().Now().time_since_epoch().count())
+      .Put(static_cast<uint32_t>(max_message_size()))
       .Put(AsBytes(greeting));
   return absl::OkStatus();
 }
 
+// Sending.
+
 std::byte* ClientEndpoint::TrySend(OutgoingCall& call, size_t size) {
-  if (!watch_.is_set()) [[unlikely]] {
-    WatchServer();
-  }
-  if (free_places() == 0) return nullptr;
-  size += sizeof(MethodId) + (call.deadline != kNever ? kDeadlineSize : 0);
+  WatchPeer();
   if (!call.metadata.empty()) [[unlikely]] {
-    return TrySendWithMetadata(call, size);
+    return HasRoomFor(call) ? SendWithAnnex(call, size, 0) : nullptr;
   }
+  if (free_places() == 0 || tickets_.size() == kMaxQueueDepth) return nullptr;
+  size += PrefixSize(call);
   std::byte* const frame = TryClaim(size);
   if (frame == nullptr) return nullptr;
   call.endpoint = this;
@@ -57,13 +69,64 @@ std::byte* ClientEndpoint::TrySend(OutgoingCall& call, size_t size) {
   return StartRequest(call, WriteFrameHeader(frame, HeaderOf(call), size));
 }
 
+bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
+  const bool large = request.size() > slot_capacity();
+  if (!large && call.extras == nullptr) [[likely]] {
+    std::byte* const message = TrySend(call, request.size());
+    if (message != nullptr) ByteWriter(message).Put(request);
+    return message != nullptr;
+  }
+  WatchPeer();
+  const CallExtras& extras = ExtrasOf(call);
+  if (!HasRoomFor(call)) return false;
+  const uint8_t flags = static_cast<uint8_t>(call.method->streaming)
+                        << FrameHeader::kStreamingShift;
+  if (large) {
+    const auto size = static_cast<uint32_t>(request.size());
+    ByteWriter(SendWithAnnex(call, sizeof size, flags | FrameHeader::kMore)).Put(size);
+    cargo().outgoing.Add(call.ticket, request);
+  } else {
+    ByteWriter(SendWithAnnex(call, request.size(), flags)).Put(request);
+  }
+  if (extras.stream != nullptr) OpenStream(call);
+  return true;
+}
+
 // Its frames may not all find a slot, so the backlog takes one such call at a time.
-std::byte* ClientEndpoint::TrySendWithMetadata(OutgoingCall& call, size_t size) {
-  if (!HasSlot()) return nullptr;
+bool ClientEndpoint::HasRoomFor(const OutgoingCall& call) {
+  const bool needs_place = call.method->streaming == Streaming::kNone;
+  if ((needs_place && free_places() == 0) || tickets_.size() == kMaxQueueDepth) return false;
+  if (call.extras != nullptr && cargo().offers.room() < call.extras->attachments.size())
+    return false;
+  return HasSlot();
+}
+
+std::byte* ClientEndpoint::SendWithAnnex(OutgoingCall& call, size_t size, uint8_t flags) {
   call.endpoint = this;
   call.ticket = tickets_.Issue(call);
+  if (call.extras != nullptr && !call.extras->attachments.empty()) OfferAttachments(call);
   WriteAnnex(FrameType::kMetadata, call.ticket, call.metadata);
-  return StartRequest(call, Write(HeaderOf(call), size));
+  return StartRequest(call, Write(HeaderOf(call, flags), PrefixSize(call) + size));
+}
+
+void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
+  OfferRun& run = call.extras->offers;
+  for (const auto& [buffer, access] : call.extras->attachments) {
+    const OfferId id = cargo().offers.Open(buffer, access).id;
+    if (run.count++ == 0) run.first = id;
+  }
+  ByteWriter(Write({.type = FrameType::kAttachments, .ticket = call.ticket}, kAttachmentsSize))
+      .Put(run.first)
+      .Put(run.count);
+}
+
+void ClientEndpoint::OpenStream(OutgoingCall& call) {
+  ++streams_;
+  cargo().streams.emplace(call.ticket, call.extras->stream);
+  call.extras->stream->Attach(*this, call.ticket, [this, &call](const absl::Status& why) {
+    Withdraw(call);
+    owner_.OnError(call, Prefixed(call.method->name, why));
+  });
 }
 
 // Writes what precedes the message, and returns where that goes.
@@ -78,10 +141,33 @@ inline std::byte* ClientEndpoint::StartRequest(const OutgoingCall& call, std::by
 }
 
 void ClientEndpoint::Withdraw(OutgoingCall& call) {
-  tickets_.Redeem(call.ticket);
-  call.endpoint = nullptr;
   Write({.type = FrameType::kCancel, .ticket = call.ticket}, 0);
+  tickets_.Redeem(call.ticket);
+  Land(call);
 }
+
+// Its ticket has been redeemed.
+inline void ClientEndpoint::Land(OutgoingCall& call) {
+  call.endpoint = nullptr;
+  if (call.extras != nullptr) [[unlikely]] {
+    Untangle(call);
+  }
+}
+
+void ClientEndpoint::Untangle(OutgoingCall& call) {
+  CallExtras& extras = *call.extras;
+  if (extras.stream != nullptr) --streams_;
+  if (has_cargo()) cargo().Forget(call.ticket, absl::CancelledError());
+  const OfferRun offers = std::exchange(extras.offers, {});
+  for (size_t i = 0; i < offers.count; ++i) {
+    loop().AddAwaited(1);  // The application may be waiting for a release callback.
+    cargo().offers.Revoke(offers[i], [&loop = loop()] { loop.AddAwaited(-1); });
+  }
+  extras.answered = false;
+  extras.answer.reset();
+}
+
+// Receiving.
 
 absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
   switch (frame.type) {
@@ -103,21 +189,24 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
     case FrameType::kRedirect:
       return OnRedirect(frame);
     default:
-      return BadFrame(frame);
+      return OnOtherFrame(frame);
   }
 }
 
 absl::Status ClientEndpoint::OnWelcome(const Frame& frame) {
   uint32_t features = 0;
   uint32_t queue_depth = 0;
+  uint32_t message_size = 0;
   if (state_ != State::kGreeting) return BadFrame(frame);
-  if (!ByteReader(frame.payload).Get(features, queue_depth, server_core_, server_cores_)) {
+  if (!ByteReader(frame.payload)
+           .Get(features, queue_depth, server_core_, server_cores_, message_size)) {
     return BadFrame(frame, "a welcome is cut short");
   }
   if (queue_depth == 0) return ProtocolError("a welcome has a queue depth of zero");
   if (server_core_ >= server_cores_)
     return ProtocolError("a welcome names a core that there is not");
   queue_depth_ = std::min<size_t>(queue_depth_, queue_depth);
+  AgreeOnMessageSize(message_size);
   state_ = State::kReady;
   owner_.OnReady();
   return absl::OkStatus();
@@ -134,35 +223,68 @@ absl::Status ClientEndpoint::OnRedirect(const Frame& frame) {
 }
 
 absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
-  if ((frame.flags & ~FrameHeader::kNotRun) != FrameHeader::kEnd) {
+  OutgoingCall* const call = tickets_.Find(frame.ticket);
+  if (call == nullptr || call->extras != nullptr || frame.type != FrameType::kReply ||
+      frame.flags != FrameHeader::kEnd || !annex().empty()) [[unlikely]] {
+    return OnRareAnswer(frame);
+  }
+  tickets_.Redeem(frame.ticket);
+  call->endpoint = nullptr;
+  owner_.OnReply(*call, frame.payload);
+  return absl::OkStatus();
+}
+
+absl::Status ClientEndpoint::OnRareAnswer(const Frame& frame) {
+  const bool is_reply = frame.type == FrameType::kReply;
+  if ((frame.flags & ~(is_reply ? FrameHeader::kMore : FrameHeader::kNotRun)) !=
+      FrameHeader::kEnd) {
     return BadFrame(frame, "an answer has the wrong flags");
   }
-  if (frame.type == FrameType::kReply && annex().empty()) [[likely]] {
-    if (OutgoingCall* const call = Redeem(frame.ticket)) owner_.OnReply(*call, frame.payload);
-    return absl::OkStatus();
-  }
-
   absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
   DARPC_RETURN_IF_ERROR(annexed.status());
-  OutgoingCall* const call = Redeem(frame.ticket);
-  if (call == nullptr) return absl::OkStatus();
+  OutgoingCall* const call = tickets_.Find(frame.ticket);
+  if (call == nullptr) return absl::OkStatus();  // It was withdrawn.
+  if (std::exchange(ExtrasOf(*call).answered, true))
+    return ProtocolError("a call is answered twice");
   call->answer_metadata = std::move(annexed->metadata);
-  if (frame.type == FrameType::kReply) {
-    owner_.OnReply(*call, frame.payload);
+  if (has_cargo()) cargo().Forget(frame.ticket, absl::CancelledError());
+
+  if ((frame.flags & FrameHeader::kMore) != 0) {
+    return cargo().incoming.Expect(frame.ticket, frame.payload,
+                                   [this, call](absl::StatusOr<Parcel> parcel) {
+                                     if (parcel.ok()) Conclude(*call, std::move(parcel->message));
+                                   });
+  }
+  if (is_reply) {
+    Conclude(*call, MessageBuffer(frame.payload));
   } else {
     // A handler's own error arrives as it was. A refusal gets the name, which the server may lack.
     const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
     const absl::Status status = ReadStatus(frame.payload, *annexed);
-    owner_.OnError(*call, refused ? NotRun(Prefixed(call->method->name, status)) : status);
+    Conclude(*call, refused ? NotRun(Prefixed(call->method->name, status)) : status);
   }
   return absl::OkStatus();
 }
 
-// Null if the call was withdrawn.
-inline OutgoingCall* ClientEndpoint::Redeem(Ticket ticket) {
-  OutgoingCall* const call = tickets_.Redeem(ticket);
-  if (call != nullptr) call->endpoint = nullptr;
-  return call;
+void ClientEndpoint::Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer) {
+  const Ticket ticket = call.ticket;
+  const OfferRun offers = call.extras->offers;
+  call.extras->answer = std::move(answer);
+  call.extras->offers_open = offers.count + 1;
+  for (size_t i = 0; i < offers.count; ++i) {
+    cargo().offers.Revoke(offers[i], [this, ticket] { DeliverIfFree(ticket); });
+  }
+  DeliverIfFree(ticket);
+}
+
+void ClientEndpoint::DeliverIfFree(Ticket ticket) {
+  OutgoingCall* const call = tickets_.Find(ticket);
+  if (call == nullptr || --call->extras->offers_open > 0) return;
+  absl::StatusOr<MessageBuffer> answer = *std::move(call->extras->answer);
+  tickets_.Redeem(ticket);
+  Land(*call);
+  answer.ok() ? owner_.OnKeptReply(*call, *std::move(answer))
+              : owner_.OnError(*call, std::move(answer).status());
 }
 
 absl::Status ClientEndpoint::OnClose(const Frame& frame) {
@@ -199,7 +321,9 @@ void ClientEndpoint::OnEnded(absl::Status why) {
                           slots_sent(), " messages sent, ", slots_received(), " received)"));
   }
   Retire(why);
-  Lose(0, absl::UnavailableError(why.message()));
+  const absl::Status lost = absl::UnavailableError(why.message());
+  if (has_cargo()) cargo().End(lost);
+  Lose(0, lost);
   owner_.OnGone(*this);
 }
 
@@ -208,14 +332,26 @@ void ClientEndpoint::Retire(const absl::Status& why) {
 }
 
 void ClientEndpoint::Lose(uint64_t after_generation, const absl::Status& why) {
-  for (OutgoingCall* call : tickets_.RedeemAfter(after_generation)) {
-    call->endpoint = nullptr;
-    owner_.OnLost(*call, why);
+  const std::vector<OutgoingCall*> calls = tickets_.RedeemAfter(after_generation);
+  for (OutgoingCall* call : calls) Land(*call);
+  for (OutgoingCall* call : calls) owner_.OnLost(*call, why);
+}
+
+// Judging the server.
+
+// The device's progress counts, since a region can be reached while its server is stopped.
+uint64_t ClientEndpoint::signs_of_life() {
+  return slots_received() + (has_cargo() ? cargo().transfers.progress() : 0);
+}
+
+void ClientEndpoint::WatchPeer() {
+  if (!watch_.is_set()) [[unlikely]] {
+    WatchServer();
   }
 }
 
 void ClientEndpoint::WatchServer() {
-  slots_at_last_check_ = slots_received();
+  signs_at_last_check_ = signs_of_life();
   loop().SetTimer(watch_, After(loop().clock().Now(), liveness_timeout_ / kChecksPerTimeout));
 }
 
@@ -224,9 +360,10 @@ void ClientEndpoint::CheckOnServer() {
     Retire(absl::UnavailableError("the connection has used up its tickets"));
     FlushLater();
   }
-  if (slots_received() != slots_at_last_check_) {
+  if (signs_of_life() != signs_at_last_check_) {
     silent_checks_ = 0;
-    if (tickets_.size() == 0 && !starved()) return;
+    const bool owed = has_cargo() && (cargo().transfers.waiting() || cargo().offers.closing());
+    if (tickets_.size() == 0 && !starved() && !owed) return;
   } else if (++silent_checks_ == kSilentChecksToGiveUp) {
     return Abort(WithCause(
         ConnectFailure::kTimedOut,

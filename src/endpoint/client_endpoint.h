@@ -2,22 +2,40 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <vector>
 
+#include "darpc/internal/message_buffer.h"
 #include "darpc/internal/method.h"
+#include "darpc/region.h"
 #include "src/endpoint/endpoint.h"
 #include "src/endpoint/tickets.h"
 
 namespace darpc::internal {
 
 class ClientEndpoint;
+class Stream;
+
+// What only some calls have.
+struct CallExtras {
+  std::vector<Attachment> attachments;
+  std::shared_ptr<Stream> stream;
+
+  // While it is in flight. An answer is held back until the attachments have been let go.
+  OfferRun offers;
+  bool answered = false;
+  std::optional<absl::StatusOr<MessageBuffer>> answer;
+  size_t offers_open = 0;
+};
 
 // A call, as far as an Endpoint has to know it.
 struct OutgoingCall {
   const Method* method = nullptr;
   TimePoint deadline = kNever;
   Metadata metadata;
-  Metadata answer_metadata;  // Set before the Owner hears of the answer.
+  Metadata answer_metadata;            // Set before the Owner hears of the answer.
+  std::unique_ptr<CallExtras> extras;  // The Endpoint adds them if a message is large.
 
   // While it is in flight.
   ClientEndpoint* endpoint = nullptr;
@@ -28,10 +46,11 @@ struct OutgoingCall {
 // it judges the server.
 class ClientEndpoint final : public Endpoint {
  public:
-  // Each call that was sent and not withdrawn comes back through exactly one of the first three.
+  // Each call that was sent and not withdrawn comes back through exactly one of the first four.
   class Owner {
    public:
     virtual void OnReply(OutgoingCall& call, Bytes message) = 0;
+    virtual void OnKeptReply(OutgoingCall& call, MessageBuffer message) = 0;
     virtual void OnError(OutgoingCall& call, absl::Status status) = 0;
 
     // The connection ended, or the server turned the call away unseen as it left.
@@ -56,6 +75,7 @@ class ClientEndpoint final : public Endpoint {
   struct Settings {
     int queue_depth;
     absl::Duration liveness_timeout;
+    int max_message_size = INT32_MAX;
   };
 
   ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
@@ -66,11 +86,14 @@ class ClientEndpoint final : public Endpoint {
   int queue_depth() const { return static_cast<int>(queue_depth_); }
   int server_core() const { return server_core_; }
   int server_cores() const { return server_cores_; }
-  size_t free_places() const { return queue_depth_ - tickets_.size(); }
+  size_t free_places() const { return queue_depth_ - (tickets_.size() - streams_); }
 
   // Only between `OnReady` and `OnRetired`. Puts the call in flight, and returns where its `size`
-  // bytes go; null if it must wait for `OnRoom`.
+  // bytes go; null if it must wait for `OnRoom`. For a call without extras that fits in a slot.
   std::byte* TrySend(OutgoingCall& call, size_t size);
+
+  // The same for any call within the size limit. `request` must last while it is in flight.
+  bool TrySend(OutgoingCall& call, Bytes request);
 
   // Gives the call's place back, and tells the server. A reply that still comes is dropped.
   void Withdraw(OutgoingCall& call);
@@ -81,13 +104,22 @@ class ClientEndpoint final : public Endpoint {
   absl::Status OnFrame(const Frame& frame) override;
   void OnRoom() override;
   void OnEnded(absl::Status why) override;
+  void WatchPeer() override;
 
   absl::Status OnWelcome(const Frame& frame);
   absl::Status OnRedirect(const Frame& frame);
   absl::Status OnAnswer(const Frame& frame);
-  OutgoingCall* Redeem(Ticket ticket);
+  absl::Status OnRareAnswer(const Frame& frame);
+  void Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer);
+  void DeliverIfFree(Ticket ticket);
+  void Land(OutgoingCall& call);
+  void Untangle(OutgoingCall& call);
   absl::Status OnClose(const Frame& frame);
-  std::byte* TrySendWithMetadata(OutgoingCall& call, size_t size);
+  std::byte* SendWithAnnex(OutgoingCall& call, size_t size, uint8_t flags);
+  bool HasRoomFor(const OutgoingCall& call);
+  void OfferAttachments(OutgoingCall& call);
+  void OpenStream(OutgoingCall& call);
+  uint64_t signs_of_life();
   std::byte* StartRequest(const OutgoingCall& call, std::byte* payload) const;
   void OnFarewell(Ticket last_accepted, const absl::Status& why);
   void Retire(const absl::Status& why);
@@ -102,9 +134,10 @@ class ClientEndpoint final : public Endpoint {
   uint16_t server_core_ = 0;
   uint16_t server_cores_ = 0;
   Tickets<OutgoingCall> tickets_;
+  size_t streams_ = 0;  // Among them.
 
   Timer watch_{[this] { CheckOnServer(); }};
-  uint64_t slots_at_last_check_ = 0;
+  uint64_t signs_at_last_check_ = 0;
   int silent_checks_ = 0;
 };
 

@@ -1,14 +1,32 @@
 #include "src/endpoint/endpoint.h"
 
 #include "src/base/errors.h"
+#include "src/endpoint/cargo.h"
 
 namespace darpc::internal {
+namespace {
 
-Endpoint::Endpoint(Loop& loop, std::unique_ptr<Link> link)
+// A Link that has grown shrinks again after a period with fewer slots than this, both ways.
+constexpr Duration kLullPeriod = std::chrono::seconds(1);
+constexpr uint64_t kSlotsInLull = 256;
+
+}  // namespace
+
+Endpoint::Endpoint(Loop& loop, std::unique_ptr<Link> link, Side side, Limits limits)
     : loop_(loop),
       link_(std::move(link)),
-      max_message_size_(MaxMessageSize(link_->info().slot_size)),
-      credits_(link_->info().peer_receive_slots) {}
+      slot_capacity_(SlotCapacity(link_->info().slot_size)),
+      max_message_size_(limits.max_message_size),
+      credits_(link_->info().peer_receive_slots),
+      side_(side),
+      quota_(limits.quota) {}
+
+Endpoint::~Endpoint() = default;
+
+Cargo& Endpoint::cargo() {
+  if (cargo_ == nullptr) cargo_ = std::make_unique<Cargo>(*this, side_, quota_);
+  return *cargo_;
+}
 
 // Receiving.
 
@@ -49,16 +67,19 @@ absl::Status Endpoint::ReadStatus(Bytes payload, const Annex& annex) {
   return WithPayloads(PeerError(code, AsText(reader.rest())), annex.payloads);
 }
 
-absl::Status Endpoint::BadFrame(const Frame& frame, std::string_view what) {
-  return ProtocolError(Cat(what, " (type ", static_cast<int>(frame.type), ", flags ", frame.flags,
-                           ", ", frame.payload.size(), " bytes)"));
+absl::Status Endpoint::OnOtherFrame(const Frame& frame) {
+  if (frame.type != FrameType::kTrim) return cargo().OnFrame(frame);
+  uint16_t slots = 0;
+  if (!ByteReader(frame.payload).Get(slots)) return BadFrame(frame, "a trim is cut short");
+  slots_asked_for_ = std::min<int>(slots, link_info().peer_receive_slots);
+  return absl::OkStatus();
 }
 
 // Sending.
 
 void Endpoint::WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries) {
   for (Bytes rest = Encoded(entries); !rest.empty();) {
-    const Bytes piece = rest.first(std::min(rest.size(), max_message_size_));
+    const Bytes piece = rest.first(std::min(rest.size(), slot_capacity_));
     ByteWriter(Write({.type = type, .ticket = ticket}, piece.size())).Put(piece);
     rest = rest.subspan(piece.size());
   }
@@ -72,7 +93,7 @@ void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status
   } else {
     note = Cat(" (its payloads were left out: ", fit.message(), ")");
   }
-  const std::string text = Cat(Truncated(MessageOf(status), max_message_size_ - note.size()), note);
+  const std::string text = Cat(Truncated(MessageOf(status), slot_capacity_ - note.size()), note);
   ByteWriter(Write(header, 1 + text.size()))
       .Put(static_cast<uint8_t>(status.code()))
       .Put(AsBytes(text));
@@ -93,7 +114,11 @@ bool Endpoint::OpenSlot() {
 void Endpoint::SealSlot() {
   if (open_slot_ == nullptr) return;
   const auto returned = static_cast<uint16_t>(credits_.Spend());
-  const uint16_t flags = credits_.available() <= 1 ? SlotHeader::kShortOfCredits : 0;
+  uint16_t flags = credits_.available() <= 1 ? SlotHeader::kShortOfCredits : 0;
+  if (slots_asked_for_ > 0) [[unlikely]] {
+    --slots_asked_for_;
+    flags = 0;
+  }
   ByteWriter(open_slot_).Put(returned).Put(flags);
   link_->Commit(room_.data() - open_slot_);
   open_slot_ = nullptr;
@@ -101,7 +126,24 @@ void Endpoint::SealSlot() {
   ++slots_sent_;
 }
 
+void Endpoint::Open(Tap& tap) {
+  if (ended_) return;
+  if (!tap.linked()) taps_.PushBack(tap);
+  FlushLater();
+}
+
+void Endpoint::Pour() {
+  while (!taps_.empty() && backlog_.empty() &&
+         (room_.size() >= FrameHeader::kSize + kLeastRoom || OpenSlot())) {
+    if (Tap& tap = taps_.PopFront(); tap.Emit() && !tap.linked()) taps_.PushBack(tap);
+  }
+  if (taps_.empty() && backlog_.empty()) OnRoom();
+}
+
 void Endpoint::Flush() {
+  if (link_->grown() && !lull_check_.is_set() && !ended_) [[unlikely]] {
+    WatchForLull();
+  }
   credits_.Owe(link_->Replenish());
   for (;;) {
     link_was_full_ = false;
@@ -114,6 +156,9 @@ void Endpoint::Flush() {
       });
     }
     if (backlog_.empty()) OnRoom();
+    if (!taps_.empty()) Pour();
+    while (slots_asked_for_ > (open_slot_ != nullptr ? 1 : 0) && OpenSlot()) {
+    }
     if (open_slot_ == nullptr && credits_.MustSend()) OpenSlot();
     SealSlot();
 
@@ -121,6 +166,22 @@ void Endpoint::Flush() {
     const bool progressed = std::exchange(slots_flushed_, slots_sent_) != slots_sent_;
     if (progressed) link_->Flush();
     if (!progressed || !link_was_full_) return;
+  }
+}
+
+// Giving slots back.
+
+void Endpoint::WatchForLull() {
+  slots_at_lull_check_ = slots_sent_ + slots_received_;
+  loop_.SetTimer(lull_check_, loop_.clock().Now() + kLullPeriod);
+}
+
+// If some are left after this, the next flush starts another watch.
+void Endpoint::OnLullCheck() {
+  if (slots_sent_ + slots_received_ - slots_at_lull_check_ >= kSlotsInLull) return WatchForLull();
+  if (const std::optional<int> slots = link_->Shrink()) {
+    ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))
+        .Put(static_cast<uint16_t>(*slots));
   }
 }
 
@@ -134,7 +195,11 @@ void Endpoint::Abort(absl::Status why) {
 }
 
 void Endpoint::OnClosed(absl::Status why) {
-  aborted_ = true;
+  aborted_ = ended_ = true;
+  open_slot_ = nullptr;
+  room_ = {};
+  lull_check_.Stop();
+  while (!taps_.empty()) taps_.PopFront();
   Unlink();
   OnEnded(std::move(why));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -15,20 +16,72 @@
 
 namespace darpc::internal {
 
+struct Cargo;
+
+// Something with more to send than a slot holds. Open Taps take turns to fill the slots that calls
+// have left, so none holds up a call or another Tap.
+class Tap : public ListNode {
+ public:
+  // Writes one frame, if it has any. It is called again for as long as it returns true.
+  virtual bool Emit() = 0;
+
+ protected:
+  ~Tap() = default;
+};
+
 // What both sides of a connection do alike: pack frames into slots, unpack them, and keep account
 // of credits. Frames written in one round of the Loop share slots and one doorbell. It belongs to
 // the Loop's holder, and knows no transport.
 class Endpoint : private LinkObserver, private Flushable {
  public:
   const LinkInfo& link_info() const { return link_->info(); }
+  size_t slot_capacity() const { return slot_capacity_; }
   size_t max_message_size() const { return max_message_size_; }
 
   // Sends what can be sent at once, then closes. `OnEnded` follows in a later round.
   void Abort(absl::Status why);
 
+  // Made at first use. It is of no use once the Endpoint has ended.
+  Cargo& cargo();
+  bool has_cargo() const { return cargo_ != nullptr; }
+  bool ended() const { return ended_; }
+
+  // For the Cargo, and for each side.
+
+  // Starts a frame in a send slot, and returns where its payload goes. Null if it would have to
+  // wait. The payload must be at most MaxPayloadSize, and be written before the next call.
+  std::byte* TryWrite(const FrameHeader& header, size_t payload_size) {
+    std::byte* const at = TryClaim(payload_size);
+    return at != nullptr ? WriteFrameHeader(at, header, payload_size) : nullptr;
+  }
+
+  // The same, with the backlog to fall back on.
+  std::byte* Write(const FrameHeader& header, size_t payload_size) {
+    std::byte* const payload = TryWrite(header, payload_size);
+    return payload != nullptr ? payload : backlog_.Push(header, payload_size);
+  }
+
+  void Open(Tap& tap);
+
+  // In `Tap::Emit`: the payload that still fits in the open slot, which is at least kLeastRoom.
+  static constexpr size_t kLeastRoom = 64;
+  size_t room() const { return room_.size() - FrameHeader::kSize; }
+
+  // Something waits for the peer, which must not be for ever.
+  virtual void WatchPeer() {}
+
+  void FlushLater() { loop_.FlushLater(*this); }
+  Loop& loop() const { return loop_; }
+  Link& link() const { return *link_; }
+
  protected:
-  Endpoint(Loop& loop, std::unique_ptr<Link> link);
-  ~Endpoint() = default;
+  struct Limits {
+    size_t max_message_size;
+    size_t quota;  // Of large messages, each way.
+  };
+
+  Endpoint(Loop& loop, std::unique_ptr<Link> link, Side side, Limits limits);
+  ~Endpoint();
 
   absl::Status StartLink() { return link_->Start(*this); }
 
@@ -41,14 +94,12 @@ class Endpoint : private LinkObserver, private Flushable {
   // Once, last. The Endpoint may be destroyed in it.
   virtual void OnEnded(absl::Status why) = 0;
 
-  // Starts a frame in a send slot, and returns where its payload goes. Null if it would have to
-  // wait. The payload must be at most MaxPayloadSize, and be written before the next call.
-  std::byte* TryWrite(const FrameHeader& header, size_t payload_size) {
-    std::byte* const at = TryClaim(payload_size);
-    return at != nullptr ? WriteFrameHeader(at, header, payload_size) : nullptr;
-  }
+  // For the frames that both sides treat alike.
+  absl::Status OnOtherFrame(const Frame& frame);
 
-  // The same, but it returns where the frame's header goes.
+  void AgreeOnMessageSize(size_t peers) { max_message_size_ = std::min(max_message_size_, peers); }
+
+  // As `TryWrite`, but it returns where the frame's header goes.
   std::byte* TryClaim(size_t payload_size) {
     std::byte* const at = backlog_.empty() ? Claim(FrameHeader::kSize + payload_size) : nullptr;
     // Not after a failure: two full Endpoints of one channel would wake each other for ever.
@@ -63,12 +114,6 @@ class Endpoint : private LinkObserver, private Flushable {
     return has_slot;
   }
 
-  // Like `TryWrite`, with the backlog to fall back on.
-  std::byte* Write(const FrameHeader& header, size_t payload_size) {
-    std::byte* const payload = TryWrite(header, payload_size);
-    return payload != nullptr ? payload : backlog_.Push(header, payload_size);
-  }
-
   // As `Write`, in as many frames as it takes. The frame that it belongs to must be written next.
   void WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries);
 
@@ -76,11 +121,7 @@ class Endpoint : private LinkObserver, private Flushable {
   void WriteStatus(const FrameHeader& header, const absl::Status& status);
   static absl::Status ReadStatus(Bytes payload, const Annex& annex);
 
-  static absl::Status BadFrame(const Frame& frame, std::string_view what = "an unexpected frame");
-
-  void FlushLater() { loop_.FlushLater(*this); }
-  Loop& loop() const { return loop_; }
-  Link& link() const { return *link_; }
+  bool pouring() const { return !taps_.empty(); }
   bool starved() const { return !credits_.CanSend() || link_was_full_; }
   const Backlog& backlog() const { return backlog_; }
   AnnexReader& annex() { return annex_; }
@@ -101,10 +142,14 @@ class Endpoint : private LinkObserver, private Flushable {
   }
   bool OpenSlot();
   void SealSlot();
+  void Pour();
+  void WatchForLull();
+  void OnLullCheck();
 
   Loop& loop_;
   const std::unique_ptr<Link> link_;
-  const size_t max_message_size_;
+  const size_t slot_capacity_;
+  size_t max_message_size_;
   Credits credits_;
   std::byte* open_slot_ = nullptr;
   std::span<std::byte> room_;  // What is left of the open slot.
@@ -112,9 +157,18 @@ class Endpoint : private LinkObserver, private Flushable {
   AnnexReader annex_;
   bool link_was_full_ = false;
   bool aborted_ = false;
+  bool ended_ = false;
+  int slots_asked_for_ = 0;  // By the peer's trim.
+  List<Tap> taps_;
   uint64_t slots_sent_ = 0;
   uint64_t slots_flushed_ = 0;
   uint64_t slots_received_ = 0;
+
+  Timer lull_check_{[this] { OnLullCheck(); }};
+  uint64_t slots_at_lull_check_ = 0;
+  const Side side_;
+  const size_t quota_;
+  std::unique_ptr<Cargo> cargo_;
 };
 
 }  // namespace darpc::internal

@@ -37,8 +37,8 @@ inline std::string Unparsable(std::string_view what, const Message& message) {
 }
 
 inline absl::Status TooLarge(std::string_view what, size_t size, size_t limit) {
-  return absl::ResourceExhaustedError(Cat(what, " is ", size, " bytes, and a slot holds ", limit,
-                                          "; raise link.slot_size on both sides"));
+  return absl::ResourceExhaustedError(Cat(what, " is ", size, " bytes, and the limit is ", limit,
+                                          "; raise max_message_size on both sides"));
 }
 
 }  // namespace darpc::internal

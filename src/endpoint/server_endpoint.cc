@@ -1,6 +1,8 @@
 #include "src/endpoint/server_endpoint.h"
 
 #include "src/base/errors.h"
+#include "src/endpoint/cargo.h"
+#include "src/endpoint/message.h"
 
 namespace darpc::internal {
 namespace {
@@ -13,11 +15,27 @@ constexpr size_t kMaxUnreadRefusals = 65536;
 
 absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
 
+// The deadline of a call that has arrived too late.
+constexpr TimePoint kExpired = TimePoint::min();
+
+absl::Status Expired() {
+  return absl::DeadlineExceededError("the deadline passed before the handler's turn");
+}
+
+absl::Status AtLimit(int limit, std::string_view what, std::string_view option) {
+  return absl::ResourceExhaustedError(
+      Cat("the server has ", limit, " ", what, " of this connection, its limit (", option, ")"));
+}
+
 }  // namespace
 
 ServerEndpoint::ServerEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings,
                                Owner& owner)
-    : Endpoint(loop, std::move(link)), owner_(owner), settings_(settings) {}
+    : Endpoint(loop, std::move(link), Side::kServer,
+               {static_cast<size_t>(settings.max_message_size),
+                static_cast<size_t>(settings.max_unfinished_bytes)}),
+      owner_(owner),
+      settings_(settings) {}
 
 absl::Status ServerEndpoint::Start() {
   DARPC_RETURN_IF_ERROR(StartLink());
@@ -32,16 +50,17 @@ absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
     case FrameType::kRequest:
       return OnRequest(frame);
     case FrameType::kMetadata:
+    case FrameType::kAttachments:
       return annex().Add(frame);
     case FrameType::kCancel:
-      owner_.OnCancel(frame.ticket);
+      OnCancel(frame.ticket);
       return absl::OkStatus();
     case FrameType::kPing:
       // Any frame is a sign of life.
       if (backlog().empty()) Write({.type = FrameType::kPong}, 0);
       return absl::OkStatus();
     default:
-      return BadFrame(frame);
+      return OnOtherFrame(frame);
   }
 }
 
@@ -49,8 +68,10 @@ absl::Status ServerEndpoint::OnHello(const Frame& frame) {
   ByteReader reader(frame.payload);
   uint32_t features = 0;
   int64_t sent = 0;
+  uint32_t message_size = 0;
   if (frame.type != FrameType::kHello) return BadFrame(frame, "the first frame is not a hello");
-  if (!reader.Get(features, sent)) return BadFrame(frame, "a hello is cut short");
+  if (!reader.Get(features, sent, message_size)) return BadFrame(frame, "a hello is cut short");
+  AgreeOnMessageSize(message_size);
   peer_clock_.Arrival(sent, loop().quiet_since(), loop().clock().Now());
 
   state_ = State::kServing;
@@ -61,7 +82,8 @@ absl::Status ServerEndpoint::OnHello(const Frame& frame) {
       .Put(kNoFeatures)
       .Put(static_cast<uint32_t>(settings_.queue_depth))
       .Put(static_cast<uint16_t>(settings_.core))
-      .Put(static_cast<uint16_t>(settings_.cores));
+      .Put(static_cast<uint16_t>(settings_.cores))
+      .Put(static_cast<uint32_t>(settings_.max_message_size));
   SetTimer(settings_.probe_interval);
   return absl::OkStatus();
 }
@@ -75,76 +97,182 @@ void ServerEndpoint::Redirect(int core, Pass pass) {
   owner_.OnClosing(absl::UnavailableError("redirected"));
 }
 
+// Requests.
+
 absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
+  constexpr uint8_t kRare = FrameHeader::kMore | FrameHeader::kStreaming;
   ByteReader reader(frame.payload);
   IncomingCall call;
   call.ticket = frame.ticket;
-  if ((frame.flags & ~FrameHeader::kDeadline) != FrameHeader::kEnd) {
+  if ((frame.flags & ~(FrameHeader::kDeadline | kRare)) != FrameHeader::kEnd) {
     return BadFrame(frame, "a request has the wrong flags");
   }
   if (!reader.Get(call.method)) return BadFrame(frame, "a request is cut short");
-  bool expired = false;
   if ((frame.flags & FrameHeader::kDeadline) != 0) {
     int64_t sent = 0;
     int64_t timeout = 0;
     if (!reader.Get(sent, timeout)) return BadFrame(frame, "a request is cut short");
     const TimePoint now = loop().clock().Now();
     call.deadline = After(peer_clock_.Arrival(sent, loop().quiet_since(), now), Duration(timeout));
-    expired = call.deadline <= now;
+    if (call.deadline <= now) call.deadline = kExpired;
   }
   call.message = reader.rest();
-  if (annex().empty()) [[likely]] {
-    return Admit(call, expired);
-  }
-  absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
-  DARPC_RETURN_IF_ERROR(annexed.status());
-  call.metadata = &annexed->metadata;
-  return Admit(call, expired);
-}
-
-absl::Status ServerEndpoint::Admit(const IncomingCall& call, bool expired) {
   if (call.ticket.generation() <= last_accepted_.generation()) {
     return ProtocolError("a request's ticket is not new");
   }
+  if ((frame.flags & kRare) != 0 || !annex().empty()) [[unlikely]] {
+    return OnRareRequest(call, frame);
+  }
   if (!accepting_) return absl::OkStatus();  // The go-away or close tells the client.
-  last_accepted_ = call.ticket;
+  if (const absl::Status why = Admit(call); !why.ok()) [[unlikely]] {
+    return Refuse(call.ticket, why);
+  }
+  owner_.OnRequest(call);
+  return absl::OkStatus();
+}
 
-  const size_t limit = settings_.max_unfinished_calls;
-  const size_t unfinished = unanswered_++ + backlog().messages();
-  if (unfinished >= limit) [[unlikely]] {
-    Fail(call.ticket,
-         absl::ResourceExhaustedError(Cat("the server has ", limit,
-                                          " unfinished calls of this connection, its limit "
-                                          "(max_unfinished_calls)")),
-         Ran::kNo);
-    if (unfinished > limit + kMaxUnreadRefusals) {
-      return absl::ResourceExhaustedError("the client does not read its replies");
-    }
-  } else if (expired) [[unlikely]] {
-    Fail(call.ticket, absl::DeadlineExceededError("the deadline passed before the handler's turn"),
-         Ran::kNo);
-  } else {
+absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& frame) {
+  absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(annexed.status());
+  if (!accepting_) return absl::OkStatus();
+  call.streaming = static_cast<Streaming>(frame.flags >> FrameHeader::kStreamingShift);
+  if (const absl::Status why = Admit(call); !why.ok()) return Refuse(call.ticket, why);
+
+  RequestExtras extras;
+  extras.metadata = std::move(annexed->metadata);
+  absl::Status status = TakeAttachments(call, annexed->attachments, extras);
+  if (call.streaming != Streaming::kNone) OpenStream(call, extras);
+  if (status.ok() && (frame.flags & FrameHeader::kMore) != 0) {
+    status = AwaitPieces(call, std::move(extras));
+  } else if (status.ok()) {
+    call.extras = &extras;
     owner_.OnRequest(call);
+  }
+  if (!status.ok()) Fail(call.ticket, status, Ran::kNo);
+  return status;
+}
+
+// Counts the call, which must then be answered. An error says why it may not run.
+inline absl::Status ServerEndpoint::Admit(const IncomingCall& call) {
+  last_accepted_ = call.ticket;
+  const bool at_limit = std::cmp_greater_equal(unfinished(), settings_.max_unfinished_calls);
+  ++unanswered_;
+  if (call.streaming != Streaming::kNone) {
+    if (std::cmp_greater_equal(cargo().streams.size(), settings_.max_streams)) {
+      return AtLimit(settings_.max_streams, "streams", "max_streams");
+    }
+  } else if (at_limit) [[unlikely]] {
+    return AtLimit(settings_.max_unfinished_calls, "unfinished calls", "max_unfinished_calls");
+  }
+  if (has_cargo() && cargo().unsent.spent()) return QuotaSpent("replies", cargo().unsent.limit());
+  return call.deadline == kExpired ? Expired() : absl::OkStatus();
+}
+
+inline size_t ServerEndpoint::unfinished() {
+  const size_t count = unanswered_ + backlog().messages();
+  return has_cargo() ? count + cargo().outgoing.size() - cargo().streams.size() : count;
+}
+
+absl::Status ServerEndpoint::Refuse(Ticket ticket, const absl::Status& why) {
+  Fail(ticket, why, Ran::kNo);
+  if (unfinished() <= settings_.max_unfinished_calls + kMaxUnreadRefusals + 1)
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError("the client does not read its replies");
+}
+
+absl::Status ServerEndpoint::TakeAttachments(const IncomingCall& call, OfferRun run,
+                                             RequestExtras& extras) {
+  if (run.count > 0) ties_[call.ticket].attachments = run;
+  for (size_t i = 0; i < run.count; ++i) {
+    const std::optional<Offer> offer = cargo().transfers.Find(run[i]);
+    if (!offer.has_value()) return ProtocolError("an attachment was not offered");
+    cargo().transfers.SetDeadline(offer->id, call.deadline);
+    extras.attachments.push_back(*offer);
   }
   return absl::OkStatus();
 }
+
+void ServerEndpoint::OpenStream(const IncomingCall& call, RequestExtras& extras) {
+  extras.stream = std::make_shared<Stream>(loop().shared_from_this(), max_message_size(),
+                                           Side::kServer, call.streaming);
+  extras.stream->Attach(*this, call.ticket);
+  cargo().streams.emplace(call.ticket, extras.stream);
+  std::unique_ptr<Timer>& timer = ties_[call.ticket].stream_deadline;
+  if (call.deadline == kNever) return;
+  timer = std::make_unique<Timer>([&stream = *extras.stream] {
+    stream.End(absl::DeadlineExceededError("the call's deadline has passed"));
+  });
+  loop().SetTimer(*timer, call.deadline);
+}
+
+absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras extras) {
+  return cargo().incoming.Expect(
+      head.ticket, head.message,
+      [this, call = head, extras = std::move(extras)](absl::StatusOr<Parcel> parcel) mutable {
+        if (parcel.ok() && call.deadline <= loop().clock().Now()) parcel = Expired();
+        if (!parcel.ok()) return Fail(call.ticket, parcel.status(), Ran::kNo);
+        call.message = parcel->message.bytes();
+        extras.share = std::move(parcel->share);
+        call.extras = &extras;
+        owner_.OnRequest(call);
+      });
+}
+
+void ServerEndpoint::OnCancel(Ticket ticket) {
+  owner_.OnCancel(ticket);
+  if (!has_cargo()) return;
+  cargo().outgoing.Drop(ticket);
+  cargo().incoming.Drop(ticket, absl::CancelledError("the caller gave up"));
+}
+
+// Answers.
 
 void ServerEndpoint::SendMetadata(Ticket ticket, const Metadata& metadata) {
   if (state_ != State::kClosing) WriteAnnex(FrameType::kMetadata, ticket, metadata);
 }
 
+absl::Status ServerEndpoint::CheckLargeReply(size_t size) {
+  if (size > max_message_size()) return TooLarge("the reply", size, max_message_size());
+  return cargo().unsent.spent() ? QuotaSpent("replies", cargo().unsent.limit()) : absl::OkStatus();
+}
+
 std::byte* ServerEndpoint::Reply(Ticket ticket, size_t size) {
   --unanswered_;
+  if (!ties_.empty()) Untangle(ticket);
   if (state_ == State::kClosing) return nullptr;
-  return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
+  if (size <= slot_capacity()) [[likely]] {
+    return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
+  }
+  const FrameHeader head = {FrameType::kReply, FrameHeader::kEnd | FrameHeader::kMore, ticket};
+  ByteWriter(Write(head, sizeof(uint32_t))).Put(static_cast<uint32_t>(size));
+  Parcel parcel = {.message = {}, .share = cargo().unsent.Take(size)};
+  std::byte* const message = parcel.message.Reset(size);
+  cargo().outgoing.Add(ticket, {message, size}, std::move(parcel));
+  return message;
 }
 
 void ServerEndpoint::Fail(Ticket ticket, const absl::Status& status, Ran ran) {
   --unanswered_;
+  if (!ties_.empty()) Untangle(ticket);
   if (state_ == State::kClosing) return;
   const uint8_t flags = FrameHeader::kEnd | (ran == Ran::kNo ? FrameHeader::kNotRun : 0);
   WriteStatus({FrameType::kError, flags, ticket}, status);
 }
+
+// Ahead of the answer, so that the client need not ask for its attachments.
+void ServerEndpoint::Untangle(Ticket ticket) {
+  const auto node = ties_.extract(ticket);
+  if (!node) return;
+  const absl::Status answered = absl::CancelledError("the call has been answered");
+  if (const auto found = cargo().streams.find(ticket); found != cargo().streams.end()) {
+    found->second->End(answered);
+  }
+  cargo().Forget(ticket, answered);
+  const OfferRun attachments = node.mapped().attachments;
+  for (size_t i = 0; i < attachments.count; ++i) cargo().transfers.Release(attachments[i]);
+}
+
+// Parting.
 
 void ServerEndpoint::GoAway() {
   if (state_ == State::kGreeting) return Close(ShuttingDown());
@@ -155,7 +283,7 @@ void ServerEndpoint::GoAway() {
 }
 
 void ServerEndpoint::OnRoom() {
-  if (state_ == State::kDraining && unanswered_ == 0) Close(ShuttingDown());
+  if (state_ == State::kDraining && unanswered_ == 0 && !pouring()) Close(ShuttingDown());
 }
 
 void ServerEndpoint::Close(const absl::Status& why) {
@@ -173,6 +301,7 @@ void ServerEndpoint::Close(const absl::Status& why) {
 void ServerEndpoint::OnEnded(absl::Status why) {
   timer_.Stop();
   if (std::exchange(state_, State::kClosing) != State::kClosing) owner_.OnClosing(why);
+  if (has_cargo()) cargo().End(AsUnavailable(why));
   owner_.OnGone();
 }
 

@@ -3,19 +3,33 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "darpc/internal/method.h"
 #include "src/endpoint/endpoint.h"
 #include "src/endpoint/peer_clock.h"
+#include "src/endpoint/quota.h"
 
 namespace darpc::internal {
+
+class Stream;
+
+// What only some requests have.
+struct RequestExtras {
+  Metadata metadata;
+  std::vector<Offer> attachments;
+  std::shared_ptr<Stream> stream;
+  Quota::Share share;  // To be kept until the answer.
+};
 
 struct IncomingCall {
   Ticket ticket;
   MethodId method = {};
-  TimePoint deadline = kNever;   // On this side's clock.
-  Bytes message;                 // Valid during `OnRequest`.
-  Metadata* metadata = nullptr;  // The same. Null if there is none; the Owner may take it.
+  TimePoint deadline = kNever;  // On this side's clock.
+  Bytes message;                // Valid during `OnRequest`.
+  Streaming streaming = Streaming::kNone;
+  RequestExtras* extras = nullptr;  // The same, or null. The Owner may take them.
 };
 
 // The server's side of one connection: the handshake, which requests get in, and the ways to part.
@@ -47,6 +61,9 @@ class ServerEndpoint final : public Endpoint {
     absl::Duration probe_interval;
     int core = 0;
     int cores = 1;
+    int max_message_size = INT32_MAX;
+    int64_t max_unfinished_bytes = INT64_MAX;
+    int max_streams = kMaxQueueDepth;
   };
 
   enum class Ran : bool { kNo, kMaybe };
@@ -61,6 +78,12 @@ class ServerEndpoint final : public Endpoint {
 
   // Just before the answer that it goes with.
   void SendMetadata(Ticket ticket, const Metadata& metadata);
+
+  // An error if a reply of that size cannot be sent now.
+  absl::Status CheckReply(size_t size) {
+    return size <= std::min(slot_capacity(), max_message_size()) ? absl::OkStatus()
+                                                                 : CheckLargeReply(size);
+  }
 
   // Returns where the `size` bytes go, or null if nobody would read them.
   std::byte* Reply(Ticket ticket, size_t size);
@@ -82,13 +105,28 @@ class ServerEndpoint final : public Endpoint {
  private:
   enum class State { kGreeting, kServing, kDraining, kClosing };
 
+  // What the answer to a call has to end.
+  struct Ties {
+    OfferRun attachments;
+    std::unique_ptr<Timer> stream_deadline;  // A client that has stopped will send no cancel.
+  };
+
   absl::Status OnFrame(const Frame& frame) override;
   void OnRoom() override;
   void OnEnded(absl::Status why) override;
 
   absl::Status OnHello(const Frame& frame);
   absl::Status OnRequest(const Frame& frame);
-  absl::Status Admit(const IncomingCall& call, bool expired);
+  absl::Status OnRareRequest(IncomingCall& call, const Frame& frame);
+  absl::Status TakeAttachments(const IncomingCall& call, OfferRun run, RequestExtras& extras);
+  void OpenStream(const IncomingCall& call, RequestExtras& extras);
+  size_t unfinished();
+  absl::Status Admit(const IncomingCall& call);
+  absl::Status AwaitPieces(const IncomingCall& head, RequestExtras extras);
+  absl::Status Refuse(Ticket ticket, const absl::Status& why);
+  void OnCancel(Ticket ticket);
+  absl::Status CheckLargeReply(size_t size);
+  void Untangle(Ticket ticket);
   void OnTimer();
   void SetTimer(absl::Duration delay);
 
@@ -98,6 +136,7 @@ class ServerEndpoint final : public Endpoint {
   bool accepting_ = true;
   Ticket last_accepted_;
   size_t unanswered_ = 0;
+  absl::flat_hash_map<Ticket, Ties> ties_;
   PeerClock peer_clock_;
   Timer timer_{[this] { OnTimer(); }};
   uint64_t slots_at_last_probe_ = 0;

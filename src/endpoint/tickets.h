@@ -28,13 +28,16 @@ class Tickets {
     return ticket;
   }
 
-  // Takes any value that a peer may send. Null unless the ticket is live.
-  Call* Redeem(Ticket ticket) {
+  // These take any value that a peer may send. Null unless the ticket is live.
+  Call* Find(Ticket ticket) const {
     if (ticket.index() >= entries_.size()) return nullptr;
-    Entry& entry = entries_[ticket.index()];
-    if (entry.call == nullptr || entry.ticket != ticket) return nullptr;
+    const Entry& entry = entries_[ticket.index()];
+    return entry.ticket == ticket ? entry.call : nullptr;
+  }
+  Call* Redeem(Ticket ticket) {
+    if (Find(ticket) == nullptr) return nullptr;
     vacant_.push_back(ticket.index());
-    return std::exchange(entry.call, nullptr);
+    return std::exchange(entries_[ticket.index()].call, nullptr);
   }
 
   // Redeems every ticket of a generation above `generation`.

@@ -5,7 +5,9 @@
 #include <cstdint>
 
 #include "darpc/internal/method.h"
+#include "darpc/internal/reach.h"
 #include "src/base/bytes.h"
+#include "src/base/errors.h"
 #include "src/base/limits.h"
 
 namespace darpc::internal {
@@ -28,6 +30,11 @@ class Ticket {
 
   friend bool operator==(Ticket, Ticket) = default;
 
+  template <typename State>
+  friend State AbslHashValue(State state, Ticket ticket) {
+    return State::combine(std::move(state), ticket.bits_);
+  }
+
  private:
   uint64_t bits_ = 0;
 };
@@ -35,6 +42,17 @@ class Ticket {
 // Shows a core that another core's accept hook has sent this client to it. It travels as the ticket
 // of a redirect, and of the hello that follows.
 enum class Pass : uint64_t { kNone };
+
+// The frames about an offer have its number in place of a ticket.
+inline Ticket AsTicket(OfferId id) { return Ticket(static_cast<uint64_t>(id)); }
+inline OfferId AsOffer(Ticket ticket) { return OfferId{ticket.bits()}; }
+
+inline bool IsAccess(Access access) {
+  return access >= Access::kRead && access <= Access::kReadWrite;
+}
+
+// The reads and writes by frames that one side may have under way.
+inline constexpr size_t kMaxErrands = 8;
 
 struct SlotHeader {
   static constexpr size_t kSize = 4;
@@ -58,6 +76,20 @@ enum class FrameType : uint8_t {
   kMetadata = 11,
   kPayloads = 12,
   kRedirect = 13,
+  kAttachments = 14,
+  kTrim = 15,
+  kPiece = 16,
+  kMessage = 17,
+  kHalfClose = 18,
+  kWindow = 19,
+  kOffer = 20,
+  kKey = 21,
+  kRevoke = 22,
+  kReleased = 23,
+  kRead = 24,
+  kWrite = 25,
+  kData = 26,
+  kDone = 27,
 
   // A side that does not know a type from here up skips the frame.
   kFirstOptional = 128,
@@ -66,10 +98,14 @@ enum class FrameType : uint8_t {
 struct FrameHeader {
   static constexpr size_t kSize = 12;
 
-  static constexpr uint8_t kMore = 1 << 0;      // The message goes on in another frame.
-  static constexpr uint8_t kEnd = 1 << 1;       // This side's last message of the call.
+  static constexpr uint8_t kMore = 1 << 0;      // It goes on in other frames.
+  static constexpr uint8_t kEnd = 1 << 1;       // A request or an answer.
   static constexpr uint8_t kDeadline = 1 << 2;  // A request with a deadline.
-  static constexpr uint8_t kNotRun = 1 << 3;    // An error for a request that no handler saw.
+  static constexpr uint8_t kNotRun = 1 << 3;    // A request or a transfer was turned away.
+
+  // A request's Streaming is in these two bits.
+  static constexpr int kStreamingShift = 4;
+  static constexpr uint8_t kStreaming = 3 << kStreamingShift;
 
   FrameType type = {};
   uint8_t flags = 0;
@@ -83,18 +119,26 @@ struct Frame : FrameHeader {
 // Bits that the two sides offer each other in the handshake. Version 1 has none.
 inline constexpr uint32_t kNoFeatures = 0;
 
-inline constexpr size_t kHelloPrefixSize = sizeof(uint32_t) + sizeof(int64_t);
-inline constexpr size_t kWelcomeSize = 2 * sizeof(uint32_t) + 2 * sizeof(uint16_t);
+inline constexpr size_t kHelloPrefixSize = 2 * sizeof(uint32_t) + sizeof(int64_t);
+inline constexpr size_t kWelcomeSize = 3 * sizeof(uint32_t) + 2 * sizeof(uint16_t);
 inline constexpr size_t kDeadlineSize = 2 * sizeof(int64_t);
+inline constexpr size_t kAttachmentsSize = sizeof(OfferId) + sizeof(uint16_t);
+inline constexpr size_t kOfferSize = sizeof(uint64_t) + sizeof(Access);
+inline constexpr size_t kKeySize = sizeof(uint64_t) + sizeof(uint32_t);
 
 constexpr size_t MaxPayloadSize(size_t slot_size) {
   return slot_size - SlotHeader::kSize - FrameHeader::kSize;
 }
 static_assert(MaxPayloadSize(kMaxSlotSize) <= UINT16_MAX);
 
-// One limit for requests, with a deadline or without, and for replies.
-constexpr size_t MaxMessageSize(size_t slot_size) {
+// The largest message that goes in one frame, of whatever kind.
+constexpr size_t SlotCapacity(size_t slot_size) {
   return MaxPayloadSize(slot_size) - sizeof(MethodId) - kDeadlineSize;
+}
+
+inline absl::Status BadFrame(const Frame& frame, std::string_view what = "an unexpected frame") {
+  return ProtocolError(Cat(what, " (type ", static_cast<int>(frame.type), ", flags ", frame.flags,
+                           ", ", frame.payload.size(), " bytes)"));
 }
 
 // Returns where the payload goes.

@@ -24,13 +24,17 @@ bool ScheduleOn(Loop& loop, const Code& code) {
   return true;
 }
 
+// Runs `task` now, unless many are running inside one another already, as when each of a long
+// chain of coroutines completes the next. The outermost then runs it.
+void RunOffLoop(Task task);
+
 // Has `code` run at `home`. Failing that it runs on the Loop that this thread holds, and with none,
 // at once.
 template <typename Code>
 void Dispatch(const std::shared_ptr<Loop>& home, const Code& code) {
   if (home != nullptr && ScheduleOn(*home, code)) return;
   if (Loop* const here = Loop::Current()) return here->Schedule(code);
-  RunGuarded("a callback", code);
+  RunOffLoop(code);
 }
 
 }  // namespace darpc::internal

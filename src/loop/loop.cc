@@ -36,6 +36,12 @@ absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Kind kind, const PollOptions&
                                         std::move(lookout)));
 }
 
+absl::StatusOr<std::shared_ptr<Loop>> Loop::CreateGuest(const std::shared_ptr<Loop>& landlord) {
+  absl::StatusOr<std::shared_ptr<Loop>> guest = Create(Kind::kGuest, {}, landlord->manual_clock_);
+  if (guest.ok()) (*guest)->landlord_ = landlord;
+  return guest;
+}
+
 Loop::Loop(Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock,
            Fd epoll, Bell holder_bell, std::optional<Bell> keeper_bell,
            std::optional<Lookout> lookout)
@@ -64,9 +70,30 @@ void Loop::Release() {
   } while (kind_ != Kind::kShared && baton_.has_mail() && TryTake());  // No thread would see to it.
 }
 
+// The task may drop all other owners as soon as it is posted, so these copy the landlord first.
+bool Loop::Post(Task&& task) {
+  const std::shared_ptr<Loop> landlord = landlord_;
+  const bool posted = baton_.Post(std::move(task));
+  if (landlord != nullptr) landlord->baton_.Post([] {});
+  return posted;
+}
+
+void Loop::PostRegardless(Task&& task) {
+  const std::shared_ptr<Loop> landlord = landlord_;
+  baton_.PostRegardless(std::move(task));
+  if (landlord != nullptr) landlord->baton_.Post([] {});
+}
+
+void Loop::Enter(absl::FunctionRef<void()> code) {
+  outer_ = std::exchange(current_, this);
+  code();
+  if (stopped()) return Release();
+  current_ = outer_;
+}
+
 void Loop::Hand(Task task) {
   const std::shared_ptr<Loop> alive = shared_from_this();  // The task may drop all other owners.
-  baton_.PostRegardless(std::move(task));
+  PostRegardless(std::move(task));
   const Hold hold(*this);
 }
 

@@ -49,11 +49,14 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
     kActive,   // A client's thread keeps it for good.
     kShared,   // Callers take it in turn, and a Keeper steps in when none does.
     kPassive,  // Callers take it in turn, and there is no thread.
+    kGuest,    // A core in a Sandbox. The holder of another Loop, its landlord, runs it.
   };
 
   // Its timers go by `manual_clock` if there is one. Waits always go by the system's.
   static absl::StatusOr<std::shared_ptr<Loop>> Create(
       Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock = nullptr);
+
+  static absl::StatusOr<std::shared_ptr<Loop>> CreateGuest(const std::shared_ptr<Loop>& landlord);
 
   // The Loop that this thread took last, or null. A thread that holds one must not block.
   static Loop* Current() { return current_; }
@@ -91,7 +94,11 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
     return held != nullptr;
   }
 
-  bool Post(Task&& task) override { return baton_.Post(std::move(task)); }
+  // The Loop that has to be polled for this one to get on.
+  std::shared_ptr<Loop> polled() { return landlord_ != nullptr ? landlord_ : shared_from_this(); }
+
+  bool Post(Task&& task) override;
+  void PostRegardless(Task&& task) override;
 
   // Has `task` run after what was posted before, even if the Loop has stopped or nobody polls it.
   void Hand(Task task);
@@ -113,6 +120,13 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // For a thread that polled a shared Loop and now sleeps elsewhere.
   void CallKeeper() { baton_.CallKeeper(); }
 
+  // As `AddAwaited`, on a shared Loop.
+  void Urge() {
+    ++urged_;
+    if (!IsHeldByThisThread()) CallKeeper();
+  }
+  void StopUrging() { --urged_; }
+
   // One round of a passive Loop that is free. If it finds nothing to do and `arm` is set, the
   // lookout's descriptor is then unreadable until there is something.
   enum class Visited { kWorked, kIdle, kTaken };
@@ -121,6 +135,10 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
 
   // Holds a core's or an active Loop on this thread until `finished`, then stops it.
   void RunDedicated(absl::FunctionRef<bool()> finished);
+
+  // For the holder of its landlord: runs `code` as the holder of a guest. If that stops the guest,
+  // it is from then on like any Loop that has stopped.
+  void Enter(absl::FunctionRef<void()> code);
 
   // For the holder.
 
@@ -155,6 +173,9 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // One round, and then the timers. False if there was nothing to do.
   bool Step();
 
+  // Before a sleep. False if there is work already.
+  bool Arm();
+
  private:
   friend class Keeper;
 
@@ -179,11 +200,12 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   void ReadMail();
   void RunReady();
   void Flush();
-  bool Arm();
   void NoteWakeUp();
   void ReadClocks();
   TimePoint NextAlarm() const;
-  bool urgent() const { return awaited_ > 0 || !ready_.empty(); }
+  bool urgent() const {
+    return awaited_ > 0 || !ready_.empty() || urged_.load(std::memory_order_relaxed) > 0;
+  }
 
   static inline thread_local Loop* current_ = nullptr;
 
@@ -194,6 +216,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   const Clock& clock_;
   const Fd epoll_;  // The Clusters' descriptors.
   const std::optional<Lookout> lookout_;
+  std::shared_ptr<Loop> landlord_;
   Baton baton_;
 
   alignas(64) Loop* outer_ = nullptr;  // What the holder held when it took this one.
@@ -206,6 +229,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   std::vector<Task> ready_;
   std::vector<Task> running_;
   int awaited_ = 0;
+  std::atomic<int> urged_ = 0;
   unsigned looks_ = 0;
   bool unannounced_ = false;  // Work was done that a parked thread may be waiting for.
   bool evicting_ = false;

@@ -2,30 +2,46 @@
 
 #include "src/base/errors.h"
 #include "src/base/log.h"
+#include "src/endpoint/stream.h"
 #include "src/server/session.h"
 
 namespace darpc::internal {
 namespace {
 
 constexpr size_t kMaxSparePerMethod = 1024;
+constexpr size_t kMaxSpareMessage = kMaxSlotSize;
 
 }  // namespace
 
 Exchange::Exchange(const BoundMethod& method)
-    : method_(method),
-      request_(method.handler->new_request()),
-      reply_(method.handler->new_reply()) {}
+    : method_(method), arguments_(method.handler->new_arguments()) {}
 
 void Exchange::Begin(Session& session, const IncomingCall& call) {
   session_ = &session;
   ticket_ = call.ticket;
   deadline_ = call.deadline;
-  if (call.metadata != nullptr) metadata_ = std::move(*call.metadata);
+  request_size_ = call.message.size();
+  if (call.extras != nullptr) TakeExtras(*call.extras);
+}
+
+void Exchange::TakeExtras(RequestExtras& extras) {
+  has_extras_ = true;
+  metadata_ = std::move(extras.metadata);
+  for (const Offer& offer : extras.attachments) attachments_.emplace_back(session_->hatch(), offer);
+  stream_ = std::move(extras.stream);
+  arguments_->Bind(stream_);
+  share_ = std::move(extras.share);
 }
 
 void Exchange::Reset() {
-  reply_->Clear();
-  if (!metadata_.empty()) metadata_ = {};
+  if (reply() != nullptr) reply()->Clear();
+  if (std::exchange(has_extras_, false)) {
+    metadata_ = {};
+    attachments_.clear();
+    stream_.reset();
+    arguments_->Bind(nullptr);
+    share_ = {};
+  }
   if (!reply_metadata_.empty()) reply_metadata_ = {};
   on_cancel_.clear();
   deferred_ = false;
@@ -39,7 +55,7 @@ void Exchange::Reset() {
 absl::Status Exchange::RunHandler() {
   absl::Status status;
   try {
-    status = method_.handler->run(*method_.service, *this, *request_, *reply_);
+    status = arguments_->Run(*method_.service, *this);
   } catch (...) {
     status = absl::InternalError(
         Cat(method(), ": the handler threw an exception: ", CurrentExceptionText()));
@@ -54,12 +70,10 @@ Responder Exchange::Defer() {
 }
 
 absl::Status Exchange::AnswerWith(Future<> future) {
-  Responder responder = Defer();
-  if (!responder)
+  if (std::exchange(deferred_, true)) {
     return absl::InternalError(Cat(method(), ": the handler deferred its call twice"));
-  future.Then([responder = std::move(responder)](absl::Status status) mutable {
-    responder.Finish(std::move(status));
-  });
+  }
+  future.Then([this](const absl::Status& status) { Conclude(status); });  // From the ready queue.
   return absl::OkStatus();
 }
 
@@ -89,6 +103,7 @@ void Exchange::Conclude(const absl::Status& status) { session_->OnDeferredAnswer
 void Exchange::Cancel() {
   if (cancelled_.exchange(true, std::memory_order_relaxed)) return;
   cancellation_->Cancel();
+  if (stream_ != nullptr) stream_->End(absl::CancelledError("the caller has given up, or is gone"));
   for (Task& callback : std::exchange(on_cancel_, {})) RunGuarded("an OnCancel callback", callback);
 }
 
@@ -117,9 +132,10 @@ std::unique_ptr<Exchange> ExchangePool::Take(const BoundMethod& method) {
   return exchange;
 }
 
-void ExchangePool::Return(std::unique_ptr<Exchange> exchange) {
+void ExchangePool::Return(std::unique_ptr<Exchange> exchange, size_t reply_size) {
   auto& spare = spare_[exchange->method_.index];
   if (spare.size() == kMaxSparePerMethod) return;
+  if (std::max(exchange->request_size_, reply_size) > kMaxSpareMessage) return;
   exchange->Reset();
   spare.push_back(std::move(exchange));
 }

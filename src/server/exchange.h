@@ -33,6 +33,7 @@ class Exchange final : public Context, private Answerable {
   std::string_view method() const override { return method_.name(); }
   const Metadata& metadata() const override { return metadata_; }
   Metadata& reply_metadata() override { return reply_metadata_; }
+  std::span<const Region> attachments() const override { return attachments_; }
   absl::Duration time_left() const override;
   bool cancelled() const override;
   void OnCancel(absl::AnyInvocable<void()> callback) override;
@@ -41,8 +42,11 @@ class Exchange final : public Context, private Answerable {
 
   Ticket ticket() const { return ticket_; }
   bool deferred() const { return deferred_; }
-  Message& request() { return *request_; }
-  Message& reply() { return *reply_; }
+  Stream* stream() const { return stream_.get(); }
+
+  // Null for a side that streams.
+  Message* request() const { return arguments_->request; }
+  Message* reply() const { return arguments_->reply; }
 
  private:
   friend class ExchangePool;
@@ -50,11 +54,11 @@ class Exchange final : public Context, private Answerable {
   const std::shared_ptr<Cancellation>& cancellation() const override { return cancellation_; }
   void Answer(std::optional<absl::Status> status) override;
   void Conclude(const absl::Status& status);
+  void TakeExtras(RequestExtras& extras);
   void Reset();
 
   const BoundMethod& method_;
-  const std::unique_ptr<Message> request_;
-  const std::unique_ptr<Message> reply_;
+  const std::unique_ptr<Arguments> arguments_;
 
   Session* session_ = nullptr;
   Ticket ticket_;
@@ -63,7 +67,12 @@ class Exchange final : public Context, private Answerable {
   std::atomic<bool> cancelled_ = false;
   std::vector<Task> on_cancel_;
   std::shared_ptr<Cancellation> cancellation_ = std::make_shared<Cancellation>();
+  size_t request_size_ = 0;
+  bool has_extras_ = false;  // The next four.
   Metadata metadata_;
+  std::vector<Region> attachments_;
+  std::shared_ptr<Stream> stream_;
+  Quota::Share share_;
   Metadata reply_metadata_;
   absl::Status handler_error_;  // What a handler returned although it had deferred.
 };
@@ -74,7 +83,9 @@ class ExchangePool {
   explicit ExchangePool(size_t methods) : spare_(methods) {}
 
   std::unique_ptr<Exchange> Take(const BoundMethod& method);
-  void Return(std::unique_ptr<Exchange> exchange);
+
+  // It keeps none whose messages were large, or it would hoard their memory.
+  void Return(std::unique_ptr<Exchange> exchange, size_t reply_size);
 
  private:
   std::vector<std::vector<std::unique_ptr<Exchange>>> spare_;

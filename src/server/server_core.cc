@@ -76,11 +76,6 @@ bool ServerCore::Wait(absl::Duration timeout) {
   return true;
 }
 
-bool ServerCore::IsOwnThread() const {
-  return std::ranges::any_of(team_.workers(),
-                             [](auto& w) { return w->loop().IsHeldByThisThread(); });
-}
-
 ServerCore::~ServerCore() {
   Shutdown(std::nullopt);
   for (size_t i = threads_.size(); i < team_.workers().size(); ++i)

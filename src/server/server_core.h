@@ -30,8 +30,6 @@ class ServerCore {
   void Shutdown(std::optional<absl::Duration> grace);
   bool Wait(absl::Duration timeout);
 
-  bool IsOwnThread() const;
-
   std::span<const Core> cores() const { return team_.cores(); }
   uint16_t port() const { return port_; }
   const std::string& address() const { return address_; }

@@ -3,6 +3,7 @@
 #include "src/base/errors.h"
 #include "src/base/log.h"
 #include "src/base/random.h"
+#include "src/endpoint/stream.h"
 #include "src/server/worker.h"
 
 namespace darpc::internal {
@@ -17,7 +18,10 @@ ServerEndpoint::Settings SettingsOf(const Worker& worker) {
           options.handshake_timeout,
           options.probe_interval,
           worker.index(),
-          static_cast<int>(worker.team().cores().size())};
+          static_cast<int>(worker.team().cores().size()),
+          options.max_message_size,
+          options.max_unfinished_bytes,
+          options.max_streams};
 }
 
 absl::Status RunHook(Activity& activity, const std::string_view& name,
@@ -45,6 +49,19 @@ Loop& Session::loop() const { return worker_.loop(); }
 const Core& Session::core() const { return cores()[worker_.index()]; }
 
 std::span<const Core> Session::cores() const { return worker_.team().cores(); }
+
+const std::shared_ptr<Hatch>& Session::hatch() {
+  if (hatch_ == nullptr) hatch_ = std::make_shared<Hatch>(endpoint_);
+  return hatch_;
+}
+
+absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
+  if (!loop().IsHeldByThisThread()) {
+    return absl::FailedPreconditionError(
+        "GrantAccess() is for the connection's core; see Core::Run()");
+  }
+  return hatch()->GrantAccess(std::move(buffer), access);
+}
 
 // Arriving.
 
@@ -114,9 +131,15 @@ void Session::OnRequest(const IncomingCall& call) {
     return endpoint_.Fail(call.ticket, absl::UnimplementedError("the server has no such method"),
                           Ran::kNo);
   }
+  if (call.streaming != method->handler->method->streaming) [[unlikely]] {
+    return endpoint_.Fail(
+        call.ticket, absl::UnimplementedError("the server's .proto differs on which side streams"),
+        Ran::kNo);
+  }
   std::unique_ptr<Exchange> exchange = worker_.exchanges().Take(*method);
-  if (!Parse(call.message, exchange->request())) [[unlikely]] {
-    const std::string why = Unparsable("the request", exchange->request());
+  if (Message* request = exchange->request(); request != nullptr && !Parse(call.message, *request))
+      [[unlikely]] {
+    const std::string why = Unparsable("the request", *request);
     return endpoint_.Fail(call.ticket, absl::InvalidArgumentError(why), Ran::kNo);
   }
   exchange->Begin(*this, call);
@@ -124,21 +147,20 @@ void Session::OnRequest(const IncomingCall& call) {
     const Activity::Scope scope(worker_.activity(), method->handler->method->name);
     return exchange->RunHandler();
   }();
-  if (exchange->deferred()) {
-    deferred_.emplace(call.ticket.bits(), std::move(exchange));
-  } else {
-    Answer(std::move(exchange), status);
+  if (!exchange->deferred() && exchange->stream() == nullptr) [[likely]] {
+    return Answer(std::move(exchange), status);
   }
+  Exchange& kept = *(deferred_[call.ticket] = std::move(exchange));
+  if (!kept.deferred()) OnDeferredAnswer(kept, status);
 }
 
 void Session::Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status) {
   const Ticket ticket = exchange->ticket();
-  const Message& reply = exchange->reply();
+  const Message* const reply = exchange->reply();
   const auto fail = [&](const absl::Status& why) {
     endpoint_.Fail(ticket, Prefixed(exchange->method(), why), Ran::kMaybe);
   };
-  const size_t size = reply.ByteSizeLong();
-  const bool fits = size <= endpoint_.max_message_size();
+  const size_t size = reply != nullptr ? reply->ByteSizeLong() : 0;
   if (const Metadata& metadata = exchange->reply_metadata(); !metadata.empty()) {
     if (const absl::Status fit = CheckSize("the reply's metadata", metadata); !fit.ok())
       return fail(fit);
@@ -146,23 +168,31 @@ void Session::Answer(std::unique_ptr<Exchange> exchange, const absl::Status& sta
   }
   if (!status.ok()) {
     endpoint_.Fail(ticket, status, Ran::kMaybe);
-  } else if (!fits) [[unlikely]] {
-    fail(TooLarge("the reply", size, endpoint_.max_message_size()));
-  } else if (!reply.IsInitialized()) [[unlikely]] {
-    fail(absl::InternalError(LacksFields("the reply", reply)));
-  } else if (std::byte* slot = endpoint_.Reply(ticket, size)) {
-    Serialize(reply, slot);
+  } else if (size > endpoint_.slot_capacity() && exchange->cancelled()) [[unlikely]] {
+    fail(absl::DeadlineExceededError("nobody waits for the reply any more"));
+  } else if (const absl::Status fit = endpoint_.CheckReply(size); !fit.ok()) [[unlikely]] {
+    fail(fit);
+  } else if (reply != nullptr && !reply->IsInitialized()) [[unlikely]] {
+    fail(absl::InternalError(LacksFields("the reply", *reply)));
+  } else if (std::byte* slot = endpoint_.Reply(ticket, size); slot != nullptr && reply != nullptr) {
+    Serialize(*reply, slot);
   }
-  if (fits) worker_.exchanges().Return(std::move(exchange));  // Else it would hoard that memory.
+  worker_.exchanges().Return(std::move(exchange), size);
 }
 
 void Session::OnDeferredAnswer(Exchange& exchange, const absl::Status& status) {
-  Answer(std::move(deferred_.extract(exchange.ticket().bits()).mapped()), status);
+  const Ticket ticket = exchange.ticket();
+  if (exchange.stream() == nullptr) return AnswerDeferred(ticket, status);
+  exchange.stream()->Drain([this, ticket, status] { AnswerDeferred(ticket, status); });
+}
+
+void Session::AnswerDeferred(Ticket ticket, const absl::Status& status) {
+  Answer(std::move(deferred_.extract(ticket).mapped()), status);
   EndIfDone();
 }
 
 void Session::OnCancel(Ticket ticket) {
-  if (const auto found = deferred_.find(ticket.bits()); found != deferred_.end()) {
+  if (const auto found = deferred_.find(ticket); found != deferred_.end()) {
     found->second->Cancel();
   }
 }
@@ -186,6 +216,7 @@ void Session::OnClosing(const absl::Status& why) {
 
 void Session::OnGone() {
   gone_ = true;
+  if (hatch_ != nullptr) hatch_->Close();
   EndIfDone();
 }
 

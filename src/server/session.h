@@ -8,6 +8,7 @@
 #include "darpc/connection.h"
 #include "src/endpoint/server_endpoint.h"
 #include "src/server/exchange.h"
+#include "src/server/hatch.h"
 
 namespace darpc::internal {
 
@@ -21,6 +22,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
 
   ServerEndpoint& endpoint() { return endpoint_; }
   Loop& loop() const;
+  const std::shared_ptr<Hatch>& hatch();
 
   void OnDeferredAnswer(Exchange& exchange, const absl::Status& status);
 
@@ -39,6 +41,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   const Core& core() const override;
   std::span<const Core> cores() const override;
   absl::Status ChooseCore(int index) override;
+  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) override;
   void Close(absl::Status reason) override;
 
  private:
@@ -52,14 +55,16 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   absl::Status RunOpenHook();
   void Redirect();
   void Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status);
+  void AnswerDeferred(Ticket ticket, const absl::Status& status);
   void EndIfDone();
 
   Worker& worker_;
   const uint64_t id_;
   uint64_t public_id_;  // That of the connection which the accept hook saw.
   ServerEndpoint endpoint_;
+  std::shared_ptr<Hatch> hatch_;  // From its first use.
   std::string greeting_;
-  absl::flat_hash_map<uint64_t, std::unique_ptr<Exchange>> deferred_;  // By ticket.
+  absl::flat_hash_map<Ticket, std::unique_ptr<Exchange>> deferred_;
   bool in_accept_hook_ = false;
   int chosen_core_;
   bool redirected_ = false;

@@ -51,10 +51,12 @@ void Worker::Expect(Pass pass, Guest guest) {
 }
 
 void Worker::CloseLater(uint64_t id, absl::Status reason) {
-  // By the inbox even on the Loop, so that it comes after the answers of the current round.
+  // By the inbox and then the ready queue, so that it comes after every answer given before it.
   loop_->Post([this, id, reason = std::move(reason)] {
-    const auto found = sessions_.find(id);
-    if (found != sessions_.end()) found->second->endpoint().Close(reason);
+    loop_->Schedule([this, id, reason] {
+      const auto found = sessions_.find(id);
+      if (found != sessions_.end()) found->second->endpoint().Close(reason);
+    });
   });
 }
 

@@ -85,11 +85,12 @@ class PipeLink final : public Link, public ListNode {
 
   // A message goes or stays together with the annex before it.
   bool Drops(const Frame& frame) {
-    const bool annex = frame.type == FrameType::kMetadata || frame.type == FrameType::kPayloads;
+    const bool annex = frame.type == FrameType::kMetadata || frame.type == FrameType::kPayloads ||
+                       frame.type == FrameType::kAttachments;
     const bool message = (frame.flags & FrameHeader::kEnd) != 0;
     if (annex || message) {
-      if (!in_message_) dropping_ = cluster_.to_drop(side_) > 0;
-      if (dropping_ && message) --cluster_.to_drop(side_);
+      if (!in_message_) dropping_ = cluster_.losses_.from(side_) > 0;
+      if (dropping_ && message) --cluster_.losses_.from(side_);
     }
     in_message_ = annex;
     return dropping_ && (annex || message);
@@ -107,9 +108,10 @@ class PipeLink final : public Link, public ListNode {
   bool dropping_ = false;
 };
 
-PipeCluster::Pipe PipeCluster::MakePipe(const LinkOptions& client, const LinkOptions& server) {
+PipeCluster::Pipe PipeCluster::MakePipeTo(PipeCluster& servers, const LinkOptions& client,
+                                          const LinkOptions& server) {
   auto client_end = std::make_unique<PipeLink>(*this, Side::kClient, client, server);
-  auto server_end = std::make_unique<PipeLink>(*this, Side::kServer, server, client);
+  auto server_end = std::make_unique<PipeLink>(servers, Side::kServer, server, client);
   PipeLink::Join(*client_end, *server_end);
   return {std::move(client_end), std::move(server_end)};
 }

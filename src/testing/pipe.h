@@ -1,4 +1,4 @@
-// A transport within one Loop, which can lose a call's frames.
+// A transport within one thread, which can lose a call's frames.
 #pragma once
 
 #include <atomic>
@@ -15,20 +15,26 @@ namespace darpc::internal {
 
 class PipeLink;
 
+// How many requests and answers the pipes of a Sandbox are still to lose. For any thread.
+struct Losses {
+  std::atomic<int>& from(Side side) { return side == Side::kClient ? requests : answers; }
+
+  std::atomic<int> requests = 0;
+  std::atomic<int> answers = 0;
+};
+
+// The ends of pipes on one Loop. The two ends of a pipe must never run at the same time.
 class PipeCluster final : public Cluster {
  public:
-  // `quiet` is never rung: all that happens here is done by the Loop's holder.
-  PipeCluster(std::shared_ptr<Host> host, Bell quiet)
-      : Cluster(std::move(host)), quiet_(std::move(quiet)) {}
+  // `quiet` is never rung: all that happens here is done by a Loop's holder.
+  PipeCluster(std::shared_ptr<Host> host, Losses& losses, Bell quiet)
+      : Cluster(std::move(host)), losses_(losses), quiet_(std::move(quiet)) {}
 
   struct Pipe {
     std::unique_ptr<Link> client;
     std::unique_ptr<Link> server;
   };
-  Pipe MakePipe(const LinkOptions& client, const LinkOptions& server);
-
-  // From any thread.
-  void DropNextFrom(Side side) { ++to_drop(side); }
+  Pipe MakePipeTo(PipeCluster& servers, const LinkOptions& client, const LinkOptions& server);
 
   int Poll(int budget) override;
   bool Arm() override;
@@ -37,14 +43,9 @@ class PipeCluster final : public Cluster {
  private:
   friend class PipeLink;
 
-  std::atomic<int>& to_drop(Side side) {
-    return side == Side::kClient ? requests_to_drop_ : answers_to_drop_;
-  }
-
+  Losses& losses_;
   const Bell quiet_;
   List<PipeLink> with_news_;
-  std::atomic<int> requests_to_drop_ = 0;
-  std::atomic<int> answers_to_drop_ = 0;
 };
 
 }  // namespace darpc::internal

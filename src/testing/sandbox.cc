@@ -8,6 +8,7 @@
 #include "src/client/check_options.h"
 #include "src/server/check_options.h"
 #include "src/server/worker.h"
+#include "src/testing/guest.h"
 #include "src/testing/world.h"
 
 namespace darpc::testing {
@@ -38,9 +39,26 @@ T Required(absl::StatusOr<T> made) {
 }  // namespace
 
 Sandbox::World::World()
-    : loop_(Required(Loop::Create(Loop::Kind::kPassive, {.mode = Polling::kBlocking}, clock_))),
-      pipes_(std::make_shared<internal::PipeCluster>(loop_, Required(internal::Bell::Create()))) {
-  AsHolder([this] { Require(loop_->Attach(pipes_)); });
+    : loop_(Required(Loop::Create(Loop::Kind::kPassive, {.mode = Polling::kBlocking}, clock_))) {
+  AsHolder([this] { LayPipes(loop_); });
+}
+
+void Sandbox::World::LayPipes(const std::shared_ptr<Loop>& loop) {
+  auto& pipes = pipes_[loop.get()];
+  pipes =
+      std::make_shared<internal::PipeCluster>(loop, losses_, Required(internal::Bell::Create()));
+  Require(loop->Attach(pipes));
+}
+
+std::shared_ptr<Loop> Sandbox::World::AddCore() {
+  std::shared_ptr<Loop> core = cores_.emplace_back(Required(Loop::CreateGuest(loop_)));
+  core->Enter([&] { LayPipes(core); });
+  // By the inbox, since the Loop may be going through its Clusters.
+  loop_->Post([this, core] {
+    Require(loop_->Attach(
+        std::make_shared<internal::GuestCluster>(loop_, core, Required(internal::Bell::Create()))));
+  });
+  return core;
 }
 
 Sandbox::World::~World() {
@@ -54,6 +72,7 @@ Sandbox::World::~World() {
   const bool answered =
       loop_->Await(drained, internal::DeadlineIn(kPatienceWithHandlers, internal::SystemClock()));
   AsHolder([&] {
+    for (const auto& core : cores_) core->Enter([&] { core->Stop(); });
     loop_->Stop();
     if (answered) return servers_.clear();
     internal::Log(LogLevel::kError, "a Sandbox ends with a handler that has not answered");
@@ -75,8 +94,9 @@ absl::StatusOr<std::string> Sandbox::World::Serve(const std::vector<Service*>& s
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
   absl::StatusOr<internal::MethodTable> methods = internal::MethodTable::Build(services);
   DARPC_RETURN_IF_ERROR(methods.status());
-  const std::vector<std::shared_ptr<Loop>> loops(options.threads, loop_);
-  const std::string address = Cat("sandbox:", servers_.size() + 1);
+  std::vector<std::shared_ptr<Loop>> loops(options.threads);
+  AsHolder([&] { std::ranges::generate(loops, [this] { return AddCore(); }); });
+  std::string address = Cat("sandbox:", servers_.size() + 1);
   servers_[address] = std::make_unique<Team>(std::move(options), *std::move(methods), loops);
   return address;
 }
@@ -88,15 +108,18 @@ absl::StatusOr<Channel> Sandbox::World::Connect(const std::string& address,
     return absl::InvalidArgumentError(
         Cat(address, " is not an address that Sandbox::Serve() returned"));
   }
-  options.mode = ClientMode::kPassive;
+  options.mode = ClientMode::kShared;  // It has neither twins nor a Loop of its own.
+  options.poller = nullptr;
   options.liveness_timeout = kRarely;
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
 
   const auto make_link = [this, &team = *server->second,
                           link = options.link](std::optional<int> core) -> internal::LinkOrError {
-    internal::PipeCluster::Pipe pipe = pipes_->MakePipe(link, team.options().link);
-    const absl::Status accepted =
-        team.Accept(core, [&](const auto& /*host*/) { return std::move(pipe.server); });
+    internal::PipeCluster::Pipe pipe;
+    const absl::Status accepted = team.Accept(core, [&](const auto& host) {
+      pipe = pipes_.at(loop_.get())->MakePipeTo(*pipes_.at(host.get()), link, team.options().link);
+      return std::move(pipe.server);
+    });
     if (!accepted.ok()) return internal::Rejection(accepted);
     return std::move(pipe.client);
   };
@@ -120,7 +143,9 @@ void Sandbox::World::Advance(absl::Duration time) {
       while (loop_->Step()) {
       }
       if (clock_->Now() >= end) return;
-      clock_->now = std::min(loop_->next_timer(), end);
+      internal::TimePoint next = std::min(loop_->next_timer(), end);
+      for (const auto& core : cores_) next = std::min(next, core->next_timer());
+      clock_->now = next;
     }
   });
 }
@@ -143,9 +168,9 @@ absl::StatusOr<Channel> Sandbox::ServeAndConnect(const std::vector<Service*>& se
   return address.ok() ? Connect(*address) : address.status();
 }
 
-void Sandbox::DropNextRequest() { world_->pipes().DropNextFrom(internal::Side::kClient); }
+void Sandbox::DropNextRequest() { ++world_->losses().requests; }
 
-void Sandbox::DropNextReply() { world_->pipes().DropNextFrom(internal::Side::kServer); }
+void Sandbox::DropNextReply() { ++world_->losses().answers; }
 
 void Sandbox::Settle() { world_->Advance(absl::ZeroDuration()); }
 

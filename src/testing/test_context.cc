@@ -3,6 +3,8 @@
 #include <optional>
 
 #include "src/base/text.h"
+#include "src/endpoint/offers.h"
+#include "src/endpoint/transfer.h"
 #include "src/loop/cancellation.h"
 #include "src/testing/world.h"
 
@@ -11,11 +13,41 @@ namespace {
 
 using internal::Loop;
 
+// Stands in for the peer's side of one attachment or grant.
+class LocalMemory final : public internal::Reach, public internal::Grantor {
+ public:
+  LocalMemory(Buffer buffer, Access access) : buffer_(std::move(buffer)), access_(access) {}
+
+  internal::Offer offer() const { return {.size = buffer_.size(), .access = access_}; }
+
+  Future<> Start(internal::TransferOrder order, absl::Duration /*timeout*/) override {
+    absl::Status status = internal::CheckOffer(buffer_, access_);
+    status.Update(internal::CheckTransfer(offer(), order));
+    if (status.ok()) {
+      Buffer from = buffer_.Slice(order.offset, order.local.size());
+      Buffer to = order.local;
+      if (order.direction == internal::Direction::kWrite) std::swap(from, to);
+      std::ranges::copy(from.bytes(), to.mutable_bytes().begin());
+    }
+    return ReadyFuture(std::move(status));
+  }
+
+  Future<> Revoke(internal::OfferId /*offer*/) override {
+    buffer_ = {};
+    return ReadyFuture(absl::OkStatus());
+  }
+
+ private:
+  Buffer buffer_;
+  const Access access_;
+};
+
 class TestConnection final : public Connection {
  public:
   TestConnection(const TestCall& call, const std::shared_ptr<Loop>& loop)
       : call_(call), core_(std::max(call.core, 0)) {
-    for (int i = 0; i < std::max(call.cores, core_ + 1); ++i) cores_.emplace_back(loop, i);
+    for (int i = 0; i < std::max(call.cores, core_ + 1); ++i)
+      cores_.emplace_back(loop, i, i == core_);
   }
 
   uint64_t id() const override { return 1; }
@@ -34,6 +66,12 @@ class TestConnection final : public Connection {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) override {
+    DARPC_RETURN_IF_ERROR(internal::CheckOffer(buffer, access));
+    const auto memory = std::make_shared<LocalMemory>(std::move(buffer), access);
+    return Grant(memory, memory->offer());
+  }
+
   void Close(absl::Status reason) override {
     close_reason_.Update(reason.ok() ? absl::UnavailableError("no reason was given")
                                      : std::move(reason));
@@ -47,35 +85,48 @@ class TestConnection final : public Connection {
   absl::Status close_reason_;
 };
 
-// It owns itself until it is answered, so a Responder may outlive its TestContext.
+// It owns itself until it is answered, so a Responder may outlive its TestContext. It gives no
+// status if the Responder was dropped.
 class DeferredAnswer final : public internal::Answerable {
  public:
-  static Responder For(Promise<> promise) {
+  using Given = std::optional<absl::Status>;
+
+  static Responder For(Promise<Given> promise) {
     return Responder(*new DeferredAnswer(std::move(promise)));
   }
 
  private:
-  explicit DeferredAnswer(Promise<> promise) : promise_(std::move(promise)) {}
+  explicit DeferredAnswer(Promise<Given> promise) : promise_(std::move(promise)) {}
 
-  void Answer(std::optional<absl::Status> status) override {
+  void Answer(Given status) override {
     const std::unique_ptr<DeferredAnswer> self(this);
-    promise_.Set(status.value_or(
-        absl::InternalError("the handler dropped its Responder without an answer")));
+    promise_.Set(absl::StatusOr<Given>(absl::in_place, std::move(status)));
   }
 
-  Promise<> promise_;
+  Promise<Given> promise_;
 };
+
+Task<> OutcomeOf(Future<DeferredAnswer::Given> answer, absl::Status returned) {
+  const absl::StatusOr<DeferredAnswer::Given> given = co_await answer;
+  returned.Update(absl::InternalError("the handler dropped its Responder without an answer"));
+  co_return given.ok() ? given->value_or(returned) : given.status();
+}
 
 }  // namespace
 
 struct TestContext::State {
-  explicit State(TestCall given)
-      : call(std::move(given)),
+  explicit State(TestCall described)
+      : call(std::move(described)),
         own_sandbox(call.sandbox == nullptr ? std::make_unique<Sandbox>() : nullptr),
         sandbox(call.sandbox == nullptr ? *own_sandbox : *call.sandbox),
         loop(sandbox.world_->loop()),
         deadline(internal::After(loop->clock().Now(), call.timeout)),
-        connection(call, loop) {}
+        connection(call, loop) {
+    for (const auto& [buffer, access] : call.attachments) {
+      const auto memory = std::make_shared<LocalMemory>(buffer, access);
+      attachments.emplace_back(memory, memory->offer());
+    }
+  }
 
   const TestCall call;
   std::unique_ptr<Sandbox> own_sandbox;
@@ -84,6 +135,7 @@ struct TestContext::State {
   const internal::TimePoint deadline;
   TestConnection connection;
   Metadata reply_metadata;
+  std::vector<Region> attachments;
 
   std::atomic<bool> cancelled = false;
   const std::shared_ptr<internal::Cancellation> cancellation =
@@ -93,6 +145,7 @@ struct TestContext::State {
 
   bool deferred = false;
   Future<> answer;
+  Future<DeferredAnswer::Given> given;
 };
 
 TestContext::TestContext(TestCall call) : state_(std::make_unique<State>(std::move(call))) {
@@ -109,6 +162,7 @@ TestContext::~TestContext() {
 }
 
 Future<> TestContext::Outcome(absl::Status returned) {
+  if (state_->given.valid()) return OutcomeOf(std::move(state_->given), std::move(returned));
   return state_->deferred ? std::move(state_->answer) : ReadyFuture(std::move(returned));
 }
 
@@ -125,10 +179,10 @@ void TestContext::OnCancel(absl::AnyInvocable<void()> callback) {
 
 Responder TestContext::Defer() {
   if (std::exchange(state_->deferred, true)) return {};
-  Promise<> promise;
-  state_->answer = promise.TakeFuture();
+  Promise<DeferredAnswer::Given> promise;
+  state_->given = promise.TakeFuture();
   // Whoever will answer may be a callback in the Sandbox.
-  static_cast<internal::SharedOperation&>(*HandleOf(state_->answer)).Need(state_->loop);
+  static_cast<internal::SharedOperation&>(*HandleOf(state_->given)).Need(state_->loop);
   return DeferredAnswer::For(std::move(promise));
 }
 
@@ -154,6 +208,7 @@ absl::Status TestContext::close_reason() const { return state_->connection.close
 Connection& TestContext::connection() const { return state_->connection; }
 const Metadata& TestContext::metadata() const { return state_->call.metadata; }
 Metadata& TestContext::reply_metadata() { return state_->reply_metadata; }
+std::span<const Region> TestContext::attachments() const { return state_->attachments; }
 std::string_view TestContext::method() const { return state_->call.method; }
 
 const std::shared_ptr<internal::Cancellation>& TestContext::cancellation() const {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "darpc/testing.h"
@@ -12,7 +13,7 @@
 
 namespace darpc::testing {
 
-// What a Sandbox is made of: one passive Loop for all of its clients and cores.
+// What a Sandbox is made of: a passive Loop for its clients, with a guest for each core.
 class Sandbox::World {
  public:
   World();
@@ -23,7 +24,7 @@ class Sandbox::World {
   void Advance(absl::Duration time);
 
   const std::shared_ptr<internal::Loop>& loop() const { return loop_; }
-  internal::PipeCluster& pipes() const { return *pipes_; }
+  internal::Losses& losses() { return losses_; }
 
  private:
   struct ManualClock final : internal::Clock {
@@ -35,9 +36,15 @@ class Sandbox::World {
   // Waits for the Loop, which another thread may hold for a moment.
   void AsHolder(absl::FunctionRef<void()> code) const;
 
+  // For the holder of the Loop in question.
+  void LayPipes(const std::shared_ptr<internal::Loop>& loop);
+  std::shared_ptr<internal::Loop> AddCore();
+
   const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
   const std::shared_ptr<internal::Loop> loop_;
-  const std::shared_ptr<internal::PipeCluster> pipes_;
+  std::vector<std::shared_ptr<internal::Loop>> cores_;
+  internal::Losses losses_;
+  absl::flat_hash_map<const internal::Host*, std::shared_ptr<internal::PipeCluster>> pipes_;
   absl::flat_hash_map<std::string, std::unique_ptr<internal::Team>> servers_;
 };
 

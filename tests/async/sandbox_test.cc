@@ -91,6 +91,40 @@ TEST_F(InSandbox, HooksAndCoresWorkAsOnANetwork) {
   EXPECT_TRUE(Is(sandbox_.Connect("127.0.0.1:1"), Code::kInvalidArgument, "Sandbox::Serve"));
 }
 
+TEST_F(InSandbox, OnlyOneCoreIsCurrentEvenAfterAWait) {
+  backend_.SetScript([](Context& context, const Note&, Note& reply) {
+    const auto note = [&] {
+      for (const Core& core : context.cores())
+        reply.mutable_data()->push_back(core.IsCurrent() ? 'x' : '.');
+    };
+    note();
+    return context.AnswerWith([](const Core& other, auto look) -> Task<> {
+      const absl::Status status = co_await other.Run(look);
+      look();
+      co_return status;
+    }(context.cores()[2], note));
+  });
+  const std::string address = Must(sandbox_.Serve({&backend_}, {.threads = 3}));
+  const ProbeRpc::Stub stub(Must(sandbox_.Connect(address, {.server_core = 0})));
+  EXPECT_EQ(Must(stub.Script({}).Get()).data(),
+            "x.."
+            "..x"
+            "x..");
+}
+
+TEST_F(InSandbox, PoolsThreadWakesTheTestAndAttachmentsArrive) {
+  const WorkerPool pool = Must(WorkerPool::Start());
+  service_.SetScript([&](Context& context, const Note&, Note&) {
+    return pool.Answer(context, [&] {
+      absl::SleepFor(absl::Milliseconds(5));
+      return context.attachments()[0].Write(1, Buffer::FromString("in")).Get();
+    });
+  });
+  const Attachment sink = {Buffer::FromString("...."), Access::kWrite};
+  EXPECT_TRUE(IsOk(stub_.Script({}, {.attachments = {&sink, 1}}).Get()));
+  EXPECT_EQ(sink.buffer.text(), ".in.");
+}
+
 TEST(Sandbox, EndCancelsWhatIsInFlightAndFuturesOutliveIt) {
   ProbeService service;
   service.DropWhenCancelled();

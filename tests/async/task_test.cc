@@ -38,6 +38,14 @@ TEST(Task, ManyReadyFuturesDoNotGrowTheStack) {
   EXPECT_EQ(Must(count().Get()), 100'000);
 }
 
+TEST(Task, LongChainDoesNotGrowTheStack) {
+  Promise<int> promise;
+  Task<int> task = AddOne(promise.TakeFuture());
+  for (int i = 1; i < 100'000; ++i) task = AddOne(std::move(task));
+  promise.Set(0);
+  EXPECT_EQ(Must(task.Get()), 100'000);
+}
+
 TEST(Task, ExceptionBecomesInternal) {
   const LogCapture log;
   const auto thrower = []() -> Task<> {

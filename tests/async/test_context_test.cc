@@ -36,6 +36,8 @@ TEST_F(WithTestContext, HandlerSeesTheCallThatTheTestDescribes) {
   EXPECT_EQ(context.connection().greeting(), "hello");
   EXPECT_EQ(context.core().index(), 1);
   EXPECT_EQ(context.cores().size(), 4);
+  EXPECT_TRUE(context.core().IsCurrent());
+  EXPECT_FALSE(context.cores()[0].IsCurrent());
   context.connection().Close(absl::AbortedError("enough"));
   EXPECT_TRUE(Is(context.close_reason(), Code::kAborted, "enough"));
 }
@@ -62,6 +64,23 @@ TEST_F(WithTestContext, DroppedResponderGivesInternal) {
   TestContext context;
   service_.StopHolding();
   EXPECT_TRUE(Is(context.Outcome(service_.Hold(context, request_, reply_)).Get(), Code::kInternal));
+}
+
+TEST_F(WithTestContext, ErrorOfAHandlerThatDropsItsResponderIsTheAnswer) {
+  TestContext context;
+  static_cast<void>(context.Defer());
+  EXPECT_TRUE(Is(context.Outcome(absl::NotFoundError("")).Get(), Code::kNotFound));
+}
+
+TEST_F(WithTestContext, AttachmentsKeepTheirBoundsAndRights) {
+  const Buffer memory = Buffer::FromString("abcd");
+  const TestContext context({.attachments = {{memory}, {memory, Access::kWrite}}});
+  const Buffer local = Buffer::FromString("..");
+  EXPECT_TRUE(IsOk(context.attachments()[0].Read(2, local).Get()));
+  EXPECT_TRUE(IsOk(context.attachments()[1].Write(0, local).Get()));
+  EXPECT_TRUE(Is(context.attachments()[0].Write(0, local).Get(), Code::kPermissionDenied));
+  EXPECT_TRUE(Is(context.attachments()[0].Read(3, local).Get(), Code::kOutOfRange));
+  EXPECT_EQ(memory.text(), "cdcd");
 }
 
 TEST_F(WithTestContext, CoroutineSleepsOnTheManualClock) {

@@ -68,6 +68,30 @@ TEST_F(Pool, CancelStopsWorkOnlyBeforeItStarts) {
   EXPECT_TRUE(IsOk(pool_->Run([] {}).Get()));
 }
 
+TEST_F(Pool, DroppedWorkGivesItsPlaceBack) {
+  const Future<bool> occupant = Occupy();
+  for (int i = 0; i < 5; ++i) EXPECT_FALSE(pool_->Run([] {}).Ready());
+  release_.Raise();
+}
+
+TEST_F(Pool, LambdaThatOwnsSomethingIsAwaitedSoundlyOrNotAtAll) {
+  const auto token = std::make_shared<int>(3);
+  const auto work = [token] { return *token; };
+  using Inline = decltype(pool_->Run(std::remove_const_t<decltype(work)>(work)));
+  const bool awaitable = []<typename F>(F*) {
+    return requires { operator co_await(std::declval<F>()); };
+  }(static_cast<Inline*>(nullptr));
+  EXPECT_EQ(awaitable, !internal::kHarmedInCoAwait<std::string>);
+
+  const auto by_name = [](const WorkerPool& pool, std::shared_ptr<int> held) -> Task<int> {
+    auto future = pool.Run([held] { return *held; });
+    co_return co_await future;
+  };
+  EXPECT_EQ(Must(by_name(*pool_, token).Get()), 3);
+  pool_.reset();
+  EXPECT_EQ(token.use_count(), 2);
+}
+
 TEST_F(Pool, DestructorFailsWaitingWorkAndWaitsForTheRest) {
   Future<bool> running = Occupy();
   pool_->Run([] {}).Then([this](const absl::Status& status) {

@@ -29,6 +29,8 @@ report() {
 
 expect 0 "$(report 32 1)" latency --listen "$listen" --seconds 0.1 --json
 expect 0 "$(report 9000 5)" throughput --listen "$listen" --seconds 0.1 --json --size 9000 --depth 5
+expect 0 "$(report 1048576 2)" bulk --listen "$listen" --seconds 0.1 --json
+expect 0 "$(report 5 3)" bulk --listen "$listen" --seconds 0.1 --json --push --size 5 --depth 3
 expect 2 'depth' throughput --depth 0
 
 coproc "$bench" server --listen "$listen"
@@ -36,8 +38,8 @@ server=$COPROC_PID
 read -r ready <&"${COPROC[0]}"
 address=${ready#listening on }
 expect 0 "$(report 0 64)" throughput --connect "$address" --seconds 0.1 --json --size 0
-# A request that this server's slots cannot hold is an error, and no call.
-expect 1 '"calls": 0, "errors": 1,.*slot holds' latency --connect "$address" --size 9000 --json
+# A request that is beyond this server's limit is an error, and no call.
+expect 1 '"calls": 0, "errors": 1,.*the limit is' latency --connect "$address" --size 67108900 --json
 
 kill -TERM "$server"
 wait "$server"

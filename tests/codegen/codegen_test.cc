@@ -125,12 +125,13 @@ TEST(Codegen, DeprecatedMethodIsMarkedInTheStub) {
               HasSubstr("[[deprecated]] ::darpc::Future<void> Old("));
 }
 
-TEST(Codegen, StreamingMethodsAreLeftOutWithANote) {
-  EXPECT_THAT(MethodsOf(feat::StreamsRpc::Service()), ElementsAre(Pair("Single", Repeatable::kNo)));
-  const std::string header = GeneratedHeader("features.darpc.h");
-  EXPECT_THAT(header, HasSubstr("// Up has no member here: streaming"));
-  EXPECT_THAT(header, HasSubstr("// Down has no member here: streaming"));
-  EXPECT_THAT(header, Not(HasSubstr(" Up(")));
+TEST(Codegen, StreamingMethodsSayWhichSidesStream) {
+  using darpc::internal::Streaming;
+  const feat::StreamsRpc::Service service;
+  std::vector<Streaming> sides;
+  for (const darpc::internal::Handler& handler : HandlersOf(service))
+    sides.push_back(handler.method->streaming);
+  EXPECT_THAT(sides, ElementsAre(Streaming::kClient, Streaming::kNone, Streaming::kServer));
 }
 
 TEST(Codegen, EmptyServiceCanBeServed) {

@@ -68,8 +68,7 @@ TEST_P(Calls, ErrorTextLongerThanASlotIsCut) {
   service_.SetScript(
       [](Context&, const Note&, Note&) { return absl::DataLossError(std::string(100'000, 'e')); });
   const absl::Status status = stub_->Script({}).Get().status();
-  EXPECT_EQ(status,
-            absl::DataLossError(std::string(channel_->connection()->max_message_size, 'e')));
+  EXPECT_EQ(status, absl::DataLossError(std::string(channel_->connection()->slot_size - 40, 'e')));
 }
 
 TEST_P(Calls, UnimplementedMethodsAreNamed) {
@@ -147,27 +146,6 @@ TEST_P(Calls, ThrowingHandlerGivesInternalAndHarmsNothing) {
   EXPECT_EQ(Must(bystander.Get()).number(), 3);
 }
 
-TEST_P(Calls, MessageFillsASlotAndOneByteMoreIsRefused) {
-  Start();
-  const size_t limit = channel_->connection()->max_message_size;
-  const Note largest = OfSize(limit);
-  ASSERT_EQ(largest.ByteSizeLong(), limit);
-  EXPECT_EQ(Must(stub_->Echo(largest, {.timeout = kPatience}).Get()).data(), largest.data());
-
-  const absl::Status request = stub_->Echo(OfSize(limit + 1)).Get().status();
-  EXPECT_TRUE(Is(request, Code::kResourceExhausted, std::to_string(limit + 1) + " bytes"));
-  EXPECT_FALSE(MayHaveRun(request));
-
-  service_.SetScript([limit](Context&, const Note&, Note& reply) {
-    reply = OfSize(limit + 1);
-    return absl::OkStatus();
-  });
-  const absl::Status reply = stub_->Script({}).Get().status();
-  EXPECT_TRUE(Is(reply, Code::kResourceExhausted, "the reply is " + std::to_string(limit + 1)));
-  EXPECT_TRUE(MayHaveRun(reply));
-  EXPECT_TRUE(Echoes(*channel_));
-}
-
 TEST_P(Calls, PeersWithDifferentOptionsAgreeOnTheLesser) {
   for (const bool server_is_small : {true, false}) {
     server_options_.link.slot_size = server_is_small ? 300 : 65536;
@@ -178,8 +156,7 @@ TEST_P(Calls, PeersWithDifferentOptionsAgreeOnTheLesser) {
     channel_options_.queue_depth = server_is_small ? 500 : 5;
     Start();
     EXPECT_EQ(channel_->connection()->queue_depth, 5);
-    EXPECT_EQ(channel_->connection()->max_message_size, 260);
-    EXPECT_TRUE(Is(stub_->Echo(OfSize(261)).Get(), Code::kResourceExhausted, "slot holds 260"));
+    EXPECT_EQ(channel_->connection()->slot_size, 300);
     EXPECT_EQ(Pipeline(*channel_, 200, 16), 200);
   }
 }

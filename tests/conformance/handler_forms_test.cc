@@ -11,17 +11,32 @@ namespace {
 // A service whose one method is a coroutine, and nothing in its .proto says so.
 class Relay final : public OtherRpc::Service {
  public:
+  using Work = std::function<Future<>(Context&, const Note&, Note&)>;
+
   absl::Status Next(Context& context, const Note& request, Note& reply) override {
     const std::thread::id thread = std::this_thread::get_id();
-    const absl::Status status = co_await work(context, request, reply);
+    const absl::Status status = co_await work()(context, request, reply);
     EXPECT_EQ(std::this_thread::get_id(), thread);
     outcomes.Add(status);
     if (request.data() == "throw") throw std::runtime_error("after the wait");
     co_return status;
   }
 
-  std::function<Future<>(Context&, const Note&, Note&)> work;
+  void SetWork(Work work) {
+    const std::lock_guard lock(mutex_);
+    work_ = std::move(work);
+  }
+
   Record<absl::Status> outcomes;
+
+ private:
+  Work work() {
+    const std::lock_guard lock(mutex_);
+    return work_;
+  }
+
+  std::mutex mutex_;
+  Work work_;
 };
 
 // `server_` is the back end, and `relay_` is served in front of it.
@@ -30,7 +45,7 @@ class HandlerForms : public NetworkTest {
   void TearDown() override {
     service_.StopHolding();
     front_.reset();
-    relay_.work = nullptr;
+    relay_.SetWork(nullptr);
     NetworkTest::TearDown();
   }
 
@@ -51,9 +66,9 @@ class HandlerForms : public NetworkTest {
     options.mode = mode;
     options.poller = nullptr;
     const Channel back = Must(Channel::Connect(server_->address(), options));
-    relay_.work = [stub = ProbeRpc::Stub(back)](Context& context, const Note& in, Note& out) {
+    relay_.SetWork([stub = ProbeRpc::Stub(back)](Context& context, const Note& in, Note& out) {
       return stub.Hold(in, &out, {.parent = &context});
-    };
+    });
     return back;
   }
 
@@ -64,11 +79,11 @@ DARPC_INSTANTIATE(HandlerForms, Networks());
 
 TEST_P(HandlerForms, CoroutineAnswersWithOrWithoutSuspending) {
   const OtherRpc::Stub stub = StartRelay();
-  relay_.work = [](Context& context, const Note& request, Note& reply) {
+  relay_.SetWork([](Context& context, const Note& request, Note& reply) {
     reply = request;
     if (request.number() == 0) return ReadyFuture(absl::NotFoundError("at once"));
     return context.core().Sleep(absl::Milliseconds(1));
-  };
+  });
   EXPECT_TRUE(Is(stub.Next(Numbered(0)).Get(), Code::kNotFound, "at once"));
   EXPECT_EQ(Must(stub.Next(Numbered(5)).Get()).number(), 5);
 
@@ -77,12 +92,52 @@ TEST_P(HandlerForms, CoroutineAnswersWithOrWithoutSuspending) {
   EXPECT_TRUE(IsOk(stub.Next(Numbered(1)).Get()));
 }
 
+TEST_P(HandlerForms, AnswerThatWasGivenOutrunsAClose) {
+  const OtherRpc::Stub stub = StartRelay();
+  relay_.SetWork([](Context& context, const Note&, Note&) {
+    context.connection().Close(absl::AbortedError("that was all"));
+    return ReadyFuture(absl::OkStatus());
+  });
+  EXPECT_TRUE(IsOk(stub.Next({}).Get()));
+
+  Start();
+  Future<Note> call = stub_->Hold({});
+  HeldCall held = service_.TakeHeld();
+  Connection& connection = held.context->connection();
+  const auto answer_and_close = [&] {
+    held.Answer();
+    connection.Close(absl::AbortedError("that was all"));
+  };
+  EXPECT_TRUE(IsOk(connection.core().Run(answer_and_close).Get()));
+  EXPECT_TRUE(IsOk(call.Get()));
+}
+
+TEST_P(HandlerForms, CallbackDestroysAServerWhoseHandlerNeedsThatCallbacksLoop) {
+  server_options_.shutdown_grace = absl::ZeroDuration();
+  Signal closed;
+  Start();
+  server_options_.hooks.close = [&](Connection&, const absl::Status&) { closed.Raise(); };
+  const OtherRpc::Stub stub = StartRelay();
+  relay_.SetWork([this](Context& context, const Note& in, Note& out) {
+    return stub_->Hold(in, &out, {.parent = &context});
+  });
+  const Future<Note> call = stub.Next({});
+  const HeldCall held = service_.TakeHeld();
+  Signal destroyed;
+  stub_->Echo({}).Then([&](const absl::StatusOr<Note>&) {
+    front_.reset();
+    destroyed.Raise();
+  });
+  EXPECT_TRUE(destroyed.Await());
+  EXPECT_TRUE(closed.Await());
+}
+
 TEST_P(HandlerForms, CoroutineReturnsToItsCoreFromAPool) {
   const WorkerPool pool = Must(WorkerPool::Start());
   const OtherRpc::Stub stub = StartRelay();
-  relay_.work = [&](Context& context, const Note&, Note& reply) {
+  relay_.SetWork([&](Context& context, const Note&, Note& reply) {
     return pool.Run([&] { reply.set_number(context.core().IsCurrent() ? 0 : 1); });
-  };
+  });
   EXPECT_EQ(Must(stub.Next({}).Get()).number(), 1);
 }
 
@@ -178,10 +233,10 @@ TEST_P(HandlerForms, EndOfGraceWakesACoroutineThatWouldSleepForEver) {
   server_options_.shutdown_grace = absl::ZeroDuration();
   const OtherRpc::Stub stub = StartRelay();
   Signal asleep;
-  relay_.work = [&](Context& context, const Note&, Note&) {
+  relay_.SetWork([&](Context& context, const Note&, Note&) {
     asleep.Raise();
     return context.core().Sleep(absl::InfiniteDuration());
-  };
+  });
   Future<Note> call = stub.Next({});
   ASSERT_TRUE(asleep.Await());
   front_.reset();

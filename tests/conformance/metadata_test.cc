@@ -92,7 +92,7 @@ TEST_P(CallMetadata, RejectionKeepsItsPayloads) {
 // Or a caller would repeat a call whose handler has run, on the word of a nested call that has not.
 TEST_P(CallMetadata, HandlerThatPassesOnAnotherCallsErrorHasStillRun) {
   Start();
-  const absl::Status not_run = stub_->Echo({}, {.timeout = absl::ZeroDuration()}).Get().status();
+  absl::Status not_run = stub_->Echo({}, {.timeout = absl::ZeroDuration()}).Get().status();
   ASSERT_FALSE(MayHaveRun(not_run));
   service_.SetScript([&](Context&, const Note&, Note&) { return not_run; });
   EXPECT_TRUE(MayHaveRun(stub_->Script({}).Get().status()));

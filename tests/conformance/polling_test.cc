@@ -77,6 +77,48 @@ TEST_P(WhoPolls, ChannelsShareOnePollerInAnEdgeTriggeredEpoll) {
   EXPECT_EQ(threads.items(), std::vector(30, application.id()));
 }
 
+// Each reply arrives a little later after the last round, so that some meet the poller as it arms.
+TEST_P(WhoPolls, EdgeTriggeredEpollMissesNoReplyWheneverItArrives) {
+  channel_options_.liveness_timeout = server_options_.probe_interval = absl::Hours(1);
+  StartPassive();
+  service_.SetScript([](Context&, const Note& request, Note&) {
+    for (const absl::Time end = absl::Now() + absl::Nanoseconds(request.number());
+         absl::Now() < end;) {
+    }
+    return absl::OkStatus();
+  });
+  const ProbeRpc::Stub other(Must(Connect()));
+  const EpollThread application(*poller_, EPOLLIN | EPOLLET);
+  Record<std::thread::id> threads;
+  for (size_t round = 1; round <= 200; ++round) {
+    NoteThread(other.Echo({}), threads);
+    NoteThread(stub_->Script(Numbered(1'000'000 + round * 500)), threads);
+    ASSERT_EQ(threads.Await(2 * round).size(), 2 * round);
+  }
+}
+
+TEST_P(WhoPolls, IdlePassiveChannelFindsARestartedServer) {
+  StartPassive();
+  EXPECT_TRUE(Echoes(*channel_));
+  Serve(StopServer());
+  absl::SleepFor(absl::Milliseconds(300));
+  EXPECT_TRUE(Echoes(*channel_));
+}
+
+TEST_P(WhoPolls, ClosingAPassiveChannelHangsUpAndRunsItsCallbacks) {
+  Signal closed;
+  server_options_.hooks.close = [&](Connection&, const absl::Status&) { closed.Raise(); };
+  service_.DropWhenCancelled();
+  channel_options_.mode = ClientMode::kPassive;
+  Start();
+  Record<std::thread::id> threads;
+  NoteThread(stub_->Hold({}), threads);
+  channel_->Close();
+  EXPECT_EQ(threads.items().size(), 1);
+  EXPECT_TRUE(closed.Await());
+  StopServer();
+}
+
 TEST_P(WhoPolls, DyingPollerEndsItsChannelsCalls) {
   StartPassive();
   Record<absl::Status> outcomes;

@@ -176,9 +176,9 @@ TEST_P(Queueing, BatchLargerThanEveryQueueGetsThrough) {
   channel_options_.queue_depth = 8;
   channel_options_.max_queued_calls = 16;
   Start();
-  std::vector<Future<Note>> calls;
+  std::vector<Future<Note>> calls(200);
   const Batch batch(*channel_);
-  for (int i = 0; i < 200; ++i) calls.push_back(stub_->Echo(Numbered(i)));
+  for (int i = 0; i < 200; ++i) calls[i] = stub_->Echo(Numbered(i));
   for (int i = 0; i < 200; ++i) EXPECT_EQ(Must(calls[i].Get()).number(), i);
 }
 

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <utility>
 
+#include "tests/fuzz/cargo_play.h"
 #include "tests/unit/rig/callee.h"
 #include "tests/unit/rig/caller.h"
 
@@ -13,7 +14,7 @@ namespace {
 constexpr absl::Duration kTimeout = absl::Milliseconds(100);
 
 std::string AnyText(Input& input) {
-  return std::string(input.ConsumeIntegralInRange<size_t>(0, MaxMessageSize(kMinSlotSize)), 'x');
+  return std::string(input.ConsumeIntegralInRange<size_t>(0, SlotCapacity(kMinSlotSize)), 'x');
 }
 
 absl::Status AnyError(Input& input) {
@@ -30,7 +31,7 @@ Call* AnyRecent(std::deque<Call>& calls, Input& input) {
 class ClientSubject final : public Subject {
  public:
   ClientSubject(Stage& stage, std::unique_ptr<Link> link, int queue_depth)
-      : stage_(stage), client_(stage, std::move(link), {queue_depth, kTimeout}) {
+      : stage_(stage), client_(stage, std::move(link), {queue_depth, kTimeout, kMessageLimit}) {
     Insist(client_.endpoint().Start("greeting").ok(), "a client starts");
     client_.Ask("in flight as soon as the welcome comes");
   }
@@ -40,6 +41,7 @@ class ClientSubject final : public Subject {
   OwnedFrame Plausible(Input& input) override {
     const Caller::Call* const call = AnyRecent(client_.calls(), input);
     const Ticket ticket = call != nullptr ? call->ticket : Ticket();
+    if (input.ConsumeBool()) return cargo_.Plausible(ticket, input);
     switch (input.ConsumeIntegralInRange(0, 10)) {
       case 1:
         return Error(ticket, AnyError(input));
@@ -59,6 +61,8 @@ class ClientSubject final : public Subject {
         return {FrameType::kPayloads, 0, ticket, MetadataOf(ticket, "url", AnyText(input)).payload};
       case 9:
         return {FrameType::kRedirect, 0, ticket, Fields(input.ConsumeIntegral<uint16_t>())};
+      case 10:
+        return LargeHead(Reply(ticket), input.ConsumeIntegralInRange<uint32_t>(0, 600));
       default:
         return Reply(ticket, AnyText(input));
     }
@@ -66,6 +70,11 @@ class ClientSubject final : public Subject {
 
   void Act(Input& input) override {
     if (input.ConsumeBool()) {
+      if (!client_.gone()) cargo_.Act(client_.endpoint(), input);
+    } else if (input.ConsumeBool()) {
+      client_.Ask(std::string(input.ConsumeIntegralInRange<size_t>(0, 600), 'l'), kNever,
+                  cargo_.AnyExtras(stage_, input));
+    } else if (input.ConsumeBool()) {
       const TimePoint deadline =
           input.ConsumeBool() ? After(stage_.Now(), AnyPause(input)) : kNever;
       client_.Ask(AnyText(input), deadline);
@@ -87,22 +96,27 @@ class ClientSubject final : public Subject {
     if (!client_.gone()) client_.endpoint().Abort(absl::CancelledError());
     stage_.Settle();
     Insist(client_.gone(), "an aborted client goes");
+    cargo_.Finish();
     Insist(stage_.broken_contract().empty(), stage_.broken_contract());
   }
 
  private:
   Stage& stage_;
+  CargoPlay cargo_;
   Caller client_;
 };
 
 class ServerSubject final : public Subject {
  public:
   ServerSubject(Stage& stage, std::unique_ptr<Link> link, int limit, std::function<void()> meddle)
-      : stage_(stage), server_(stage, std::move(link), {limit, limit, kTimeout, kTimeout}) {
+      : stage_(stage),
+        server_(stage, std::move(link),
+                {limit, limit, kTimeout, kTimeout, 0, 1, kMessageLimit, 500, limit}) {
     Insist(server_.endpoint().Start().ok(), "a server starts");
     server_.handler = [this, limit, meddle = std::move(meddle)](Callee::Call& call) {
-      Insist(std::cmp_less_equal(server_.endpoint().unanswered(), limit),
+      Insist(std::cmp_less_equal(server_.endpoint().unanswered(), 2 * limit),
              "unfinished calls stay within their limit");
+      if (call.stream != nullptr) cargo_.Add(call.stream);
       meddle();
       if (call.request.size() % 2 == 0) server_.Echo(call);
     };
@@ -111,7 +125,8 @@ class ServerSubject final : public Subject {
   OwnedFrame Opening() const override { return Hello(); }
 
   OwnedFrame Plausible(Input& input) override {
-    switch (input.ConsumeIntegralInRange(0, 6)) {
+    if (input.ConsumeBool()) return cargo_.Plausible(Nth(requests_), input);
+    switch (input.ConsumeIntegralInRange(0, 9)) {
       case 1: {
         const TimePoint sent(Duration(input.ConsumeIntegral<int64_t>()));
         return TimedRequest(Nth(++requests_), sent,
@@ -125,12 +140,21 @@ class ServerSubject final : public Subject {
         return Hello(AnyText(input));
       case 5:
         return MetadataOf(Nth(requests_ + 1), "key", AnyText(input));
+      case 6:
+        return LargeHead(Request(Nth(++requests_)), input.ConsumeIntegralInRange<uint32_t>(0, 600));
+      case 7:
+        return StreamingRequest(Nth(++requests_),
+                                Streaming{input.ConsumeIntegralInRange<uint8_t>(1, 3)});
+      case 8:
+        return {FrameType::kAttachments, 0, Nth(requests_ + 1),
+                Fields(uint64_t{0}, input.ConsumeIntegralInRange<uint16_t>(0, 3))};
       default:
         return Request(Nth(++requests_), AnyText(input));
     }
   }
 
   void Act(Input& input) override {
+    if (input.ConsumeBool() && !server_.gone()) return cargo_.Act(server_.endpoint(), input);
     Callee::Call* const call = AnyRecent(server_.calls(), input);
     switch (input.ConsumeIntegralInRange(0, 7)) {
       case 1:
@@ -158,11 +182,13 @@ class ServerSubject final : public Subject {
     Insist(server_.gone(), "a closed server goes, whatever its client does");
     for (Callee::Call& call : server_.calls()) server_.Echo(call);
     Insist(server_.endpoint().unanswered() == 0, "each request is answered once");
+    cargo_.Finish();
     Insist(stage_.broken_contract().empty(), stage_.broken_contract());
   }
 
  private:
   Stage& stage_;
+  CargoPlay cargo_;
   Callee server_;
   uint64_t requests_ = 0;
 };

@@ -33,7 +33,7 @@ class NameNodeTest : public ::testing::TestWithParam<std::string> {
       const std::lock_guard lock(log_mutex_);
       log_.emplace_back(line);
     };
-    return {.threads = 2, .hooks = LogConnections(log), .link = {.slot_size = kSlotSize}};
+    return {.threads = 2, .hooks = LogConnections(log)};
   }
 
   // Fills the root with more of the longest names than fit any page, and returns them in order.

@@ -1,6 +1,9 @@
 // The other side of a test, as a process that the test can stop or kill.
 //
-//   darpc_test_peer serve ADDRESS      prints the address that it listens on
+//   darpc_test_peer serve ADDRESS      prints the address that it listens on; Script scribbles on
+//                                      its attachment, or grants as many bytes as its number
+//   darpc_test_peer scribble ADDRESS   scribbles on the region that Script grants
+//   darpc_test_peer serve-haul ADDRESS, haul ADDRESS   see haul.h
 //   darpc_test_peer load ADDRESS       leaves one Hold unanswered, and sends Echoes until one fails
 //   darpc_test_peer hold ADDRESS       prints how one Hold ends, with a liveness timeout of 2 s
 //   darpc_test_peer isolated ADDRESS   prints how a connect from a new network namespace ends
@@ -12,14 +15,39 @@
 #include <csignal>
 #include <iostream>
 
-#include "tests/support/checks.h"
+#include "tests/process/haul.h"
+#include "tests/support/bytes.h"
 #include "tests/support/probe_service.h"
 
 namespace darpc::test {
 namespace {
 
+// Writes all over a region until that fails. It prints a line after the first write, and the error.
+Task<> Scribble(Region region) {
+  const Buffer ink = Holding(std::string(region.size(), 's'));
+  absl::Status status = co_await region.Write(0, ink);
+  std::cout << "writing\n" << std::flush;
+  while (status.ok()) status = co_await region.Write(0, ink);
+  std::cout << status << '\n' << std::flush;
+  co_return status;
+}
+
+void ScribbleOnGrant(std::string_view address) {
+  const Channel channel = Must(Channel::Connect(address, {.connect_timeout = kPatience}));
+  const Note handle = Must(ProbeRpc::Stub(channel).Script({}).Get());
+  static_cast<void>(Scribble(Must(Region::Open(channel, handle.data()))).Get());
+}
+
 void Serve(std::string_view address) {
   ProbeService service;
+  service.SetScript([](Context& context, const Note& request, Note& reply) {
+    if (!context.attachments().empty())
+      return context.AnswerWith(Scribble(context.attachments()[0]));
+    Connection& connection = context.connection();
+    Grant grant = Must(connection.GrantAccess(Blank(request.number()), Access::kReadWrite));
+    reply.set_data(connection.EmplaceState<Grant>(std::move(grant)).handle());
+    return absl::OkStatus();
+  });
   service.DropWhenCancelled();
   Server server = Must(Server::Start(address, {&service}));
   std::cout << server.address() << '\n' << std::flush;
@@ -59,6 +87,12 @@ int main(int argc, char** argv) {
   const std::string_view role = argc == 3 ? argv[1] : "";
   if (role == "serve") {
     darpc::test::Serve(argv[2]);
+  } else if (role == "scribble") {
+    darpc::test::ScribbleOnGrant(argv[2]);
+  } else if (role == "serve-haul") {
+    darpc::test::ServeHaul(argv[2]);
+  } else if (role == "haul") {
+    darpc::test::Haul(argv[2]);
   } else if (role == "load") {
     darpc::test::Load(argv[2]);
   } else if (role == "hold") {

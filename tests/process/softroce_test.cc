@@ -10,6 +10,7 @@
 
 #include "tests/process/footprint.h"
 #include "tests/process/peer.h"
+#include "tests/support/bytes.h"
 #include "tests/support/network_test.h"
 
 namespace darpc::test {
@@ -97,6 +98,51 @@ TEST_P(SoftRoce, HundredThousandCallsOnBothDevicesMeetNoUnreadyReceiver) {
   EXPECT_EQ(service_.runs(), 100'000);
   EXPECT_EQ(Counted("rnr"), not_ready);
   EXPECT_GT(Counted("rdma_sends"), sends + 2 * 100'000 / 64);
+}
+
+TEST_P(SoftRoce, EightMebibytesOfLockedMemoryServeSixteenConnectionsAndAGibibyte) {
+  const PeerProcess server("serve-haul", std::string("rdma://") + kRxe0 + ":0");
+  const PeerProcess client("haul", server.ReadLine());
+  EXPECT_EQ(client.ReadLine(), "OK");
+}
+
+TEST_P(SoftRoce, ThousandIdleConnectionsPinUnderSixteenMebibytesAgainAfterOneWasBusy) {
+  const PeerProcess server("serve", std::string("rdma://") + kRxe0 + ":0");
+  const std::string address = server.ReadLine();
+  const auto pinned_kib = [&] {
+    return std::stoi(
+        Shell("awk '/VmPin/ {print $2}' /proc/" + std::to_string(server.pid()) + "/status"));
+  };
+  std::vector<Channel> channels;
+  while (channels.size() < 1000) {
+    channels.push_back(Must(Channel::Connect(address, channel_options_)));
+    ASSERT_TRUE(Echoes(channels.back()));
+  }
+  EXPECT_TRUE(Eventually([&] { return pinned_kib() < 16 << 10; })) << pinned_kib();
+  EXPECT_TRUE(Eventually([&] {
+    EXPECT_TRUE(IsOk(ProbeRpc::Stub(channels[500]).Echo(Numbered(0, Pattern(1 << 20))).Get()));
+    return pinned_kib() >= 16 << 10;
+  }));
+  EXPECT_TRUE(Eventually([&] { return pinned_kib() < 16 << 10; })) << pinned_kib();
+}
+
+TEST_P(SoftRoce, RegionOfAStoppedServerIsReadAndWrittenThroughAWindow) {
+  const PeerProcess server("serve", std::string("rdma://") + kRxe0 + ":0");
+  const Channel channel = Must(Channel::Connect(server.ReadLine(), channel_options_));
+  const Note handle = Must(ProbeRpc::Stub(channel).Script(Numbered(600'000)).Get());
+  const Region region = Must(Region::Open(channel, handle.data()));
+  ASSERT_TRUE(IsOk(region.Read(0, Blank(1)).Get()));
+  server.Pause();
+  for (const Memory memory : kMemories) {
+    const std::string data = Pattern(region.size(), static_cast<unsigned>(memory));
+    const Buffer back = Blank(data.size(), memory);
+    EXPECT_TRUE(IsOk(region.Write(0, Holding(data, memory), kPatience).Get()));
+    EXPECT_TRUE(IsOk(region.Read(0, back, kPatience).Get()));
+    EXPECT_TRUE(back.text() == data);
+  }
+  // A registration for the grant alone would be listed with its 600,000 bytes.
+  EXPECT_EQ(Shell("rdma resource show mr pid " + std::to_string(server.pid())).find("mrlen 600000"),
+            std::string::npos);
 }
 
 TEST_P(SoftRoce, HooksSeeTheQueuePairThatTheKernelLists) {

@@ -16,6 +16,7 @@ add_library(darpc_simnic OBJECT
   routing.cc
   simnic.cc
   traits.cc
+  window.cc
   wire.cc)
 cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 target_include_directories(darpc_simnic PUBLIC ${root})

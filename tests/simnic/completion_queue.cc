@@ -41,6 +41,12 @@ ibv_wc MakeWc(const Qp& qp, const Request& request) {
     case Request::Kind::kSend:
       wc.opcode = IBV_WC_SEND;
       break;
+    case Request::Kind::kBind:
+      wc.opcode = IBV_WC_BIND_MW;
+      break;
+    case Request::Kind::kInvalidate:
+      wc.opcode = IBV_WC_LOCAL_INV;
+      break;
     case Request::Kind::kWrite:
       wc.opcode = IBV_WC_RDMA_WRITE;
       break;

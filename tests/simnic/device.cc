@@ -8,6 +8,7 @@
 #include "tests/simnic/completion_queue.h"
 #include "tests/simnic/nic.h"
 #include "tests/simnic/post.h"
+#include "tests/simnic/window.h"
 
 // The header's macro wraps the function that is defined here.
 #undef ibv_query_port
@@ -51,6 +52,8 @@ void OpenDevice(Device& device, int index, const Traits& kind) {
   device.ops.req_notify_cq = ArmCq;
   device.ops.post_send = PostSend;
   device.ops.post_recv = PostReceive;
+  device.ops.alloc_mw = AllocWindow;
+  device.ops.dealloc_mw = DeallocWindow;
   ResetDevice(device, kind);
 }
 
@@ -127,6 +130,10 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   device_attr->max_qp_init_rd_atom = traits().max_read_depth;
   device_attr->max_res_rd_atom = traits().max_read_depth * kMaxObjects;
   device_attr->phys_port_cnt = 1;
+  if (traits().has_windows) {
+    device_attr->max_mw = kMaxObjects;
+    device_attr->device_cap_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  }
   return 0;
 }
 

@@ -8,6 +8,7 @@
 
 #include "tests/simnic/device.h"
 #include "tests/simnic/nic.h"
+#include "tests/simnic/window.h"
 
 // The header's macro wraps the function that is defined here.
 #undef ibv_reg_mr
@@ -42,15 +43,6 @@ int Pin(size_t bytes) {
   if (nic().pinned_bytes + bytes > limit) return ENOMEM;
   nic().pinned_bytes += bytes;
   return 0;
-}
-
-const Mr* FindMr(uint32_t lkey) {
-  const auto found = nic().mrs_by_lkey.find(lkey);
-  return found == nic().mrs_by_lkey.end() ? nullptr : found->second;
-}
-
-bool Covers(const Mr& mr, uint64_t address, uint64_t length) {
-  return address >= mr.iova && length <= mr.length && address - mr.iova <= mr.length - length;
 }
 
 char* Translate(const Mr& mr, uint64_t address) {
@@ -94,7 +86,29 @@ bool IsUnchanged(const Request& request) {
   return true;
 }
 
+char* ThroughWindow(const Qp& responder, const Request& request, unsigned right) {
+  const Mw* window = FindWindow(request.rkey);
+  if (window == nullptr) return nullptr;  // Invalidating is how an owner takes its memory back.
+  const uint64_t offset = request.remote_address - window->address;
+  if (window->qp == &responder && (window->access & right) != 0 &&
+      request.length <= window->length && offset <= window->length - request.length) {
+    return Translate(*window->mr, request.remote_address);
+  }
+  Report(Rule::kRemoteAccess, "a transfer at QP ", responder.qp_num,
+         " uses a window of another QP, out of its bounds, or without the right");
+  return nullptr;
+}
+
 }  // namespace
+
+Mr* FindMr(uint32_t lkey) {
+  const auto found = nic().mrs_by_lkey.find(lkey);
+  return found == nic().mrs_by_lkey.end() ? nullptr : found->second;
+}
+
+bool Covers(const Mr& mr, uint64_t address, uint64_t length) {
+  return address >= mr.iova && length <= mr.length && address - mr.iova <= mr.length - length;
+}
 
 std::optional<size_t> PinQueue(size_t entries) {
   if (!traits().queues_pin_memory) return 0;
@@ -155,6 +169,8 @@ void CheckUnchanged(const Qp& qp, const Request& request) {
 
 char* RemoteMemory(const Qp& responder, const Request& request) {
   const bool read = request.kind == Request::Kind::kRead;
+  const unsigned right = read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+  if (IsWindowKey(request.rkey)) return ThroughWindow(responder, request, right);
   const char* operation = read ? "a READ from QP " : "a WRITE to QP ";
   const uint32_t lkey = request.rkey ^ kRemoteKeyBit;
   const Mr* mr = FindMr(lkey);
@@ -166,7 +182,7 @@ char* RemoteMemory(const Qp& responder, const Request& request) {
     Report(Rule::kRemoteAccess, operation, responder.qp_num, " uses an MR of another PD");
   } else if (!Covers(*mr, request.remote_address, request.length)) {
     Report(Rule::kRemoteAccess, operation, responder.qp_num, " reaches outside its MR");
-  } else if ((mr->access & (read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE)) == 0) {
+  } else if ((mr->access & right) == 0) {
     Report(Rule::kRemoteAccess, operation, responder.qp_num, " uses an MR that does not allow it");
   } else {
     return Translate(*mr, request.remote_address);
@@ -189,7 +205,8 @@ int ibv_dealloc_pd(ibv_pd* pd) {
   Pd* domain = Live<Pd>(pd, __func__);
   if (domain == nullptr) return EINVAL;
   if (domain->users > 0) {
-    Report(Rule::kDestroyOrder, "ibv_dealloc_pd while ", domain->users, " MRs or QPs use the PD");
+    Report(Rule::kDestroyOrder, "ibv_dealloc_pd while ", domain->users,
+           " MRs, windows or QPs use the PD");
     return EBUSY;
   }
   nic().pds.Destroy(*domain);
@@ -213,6 +230,7 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, u
   if (const int error = DeviceError(pd->context, Call::kRegMr)) return FailWithNull(error);
   if (const int error = Pin(pages.size())) return FailWithNull(error);
 
+  ++nic().counters.registrations;
   Mr& mr = nic().mrs.Create();
   mr.context = pd->context;
   mr.pd = pd;
@@ -236,6 +254,10 @@ int ibv_dereg_mr(ibv_mr* mr) {
   const auto lock = Lock();
   Mr* region = Live<Mr>(mr, __func__);
   if (region == nullptr) return EINVAL;
+  if (region->windows > 0) {
+    Report(Rule::kDestroyOrder, "ibv_dereg_mr while ", region->windows, " windows are bound to it");
+    return EBUSY;
+  }
   if (!IsMapped(Pages(mr->addr, mr->length))) {
     Report(Rule::kUnmappedWhileRegistered, "an MR of ", mr->length,
            " bytes was unmapped before ibv_dereg_mr");

@@ -17,6 +17,10 @@ namespace darpc::simnic {
 std::optional<size_t> PinQueue(size_t entries);
 void Unpin(size_t bytes);
 
+// Null if no MR has the key.
+Mr* FindMr(uint32_t lkey);
+bool Covers(const Mr& mr, uint64_t address, uint64_t length);
+
 // Whether the request's buffers are registered, at this moment, for what it does with them. If not,
 // that is a breach. The functions below may touch only buffers that have just passed.
 bool CheckBuffers(const Qp& qp, const Request& request);

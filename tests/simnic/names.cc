@@ -47,6 +47,7 @@ std::string_view Name(Rule rule) {
     SIMNIC_NAME(kLocalKey);
     SIMNIC_NAME(kLocalAccess);
     SIMNIC_NAME(kRemoteAccess);
+    SIMNIC_NAME(kWindowMisuse);
     SIMNIC_NAME(kUnmappedWhileRegistered);
   }
   return "unknown";

@@ -80,6 +80,7 @@ struct Script {
   std::map<Call, std::function<void(std::string&)>> private_data_rewrites;
   bool send_completions_held = false;
   bool delivery_held = false;
+  std::optional<uint32_t> delivery_held_from;
   bool drops_empty_sends = false;
   int arming_races = 0;
   size_t locked_memory_limit = SIZE_MAX;
@@ -94,6 +95,7 @@ struct Nic {
   Pool<CmEvent> cm_events;
   Pool<Pd> pds;
   Pool<Mr> mrs;
+  Pool<Mw> mws;
   Pool<CompletionChannel> completion_channels;
   Pool<Cq> cqs;
   Pool<Qp> qps;
@@ -102,6 +104,8 @@ struct Nic {
   uint16_t ports_handed_out = 0;
   std::unordered_map<uint32_t, Mr*> mrs_by_lkey;
   uint32_t keys_issued = 0;
+  std::unordered_map<uint32_t, Mw*> mws_by_index;
+  uint32_t windows_issued = 0;
   std::vector<uint32_t> free_qp_numbers;
   uint32_t last_qp_number = 0x100;
   size_t pinned_bytes = 0;

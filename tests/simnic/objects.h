@@ -55,6 +55,16 @@ struct Mr : ibv_mr, Object {
   uint64_t iova = 0;
   unsigned access = 0;
   size_t pinned_bytes = 0;
+  size_t windows = 0;
+};
+
+struct Mw : ibv_mw, Object {
+  Qp* qp = nullptr;  // Null unless it is bound.
+  Mr* mr = nullptr;
+  uint32_t bound_key = 0;
+  uint64_t address = 0;
+  uint64_t length = 0;
+  unsigned access = 0;
 };
 
 struct CompletionChannel : ibv_comp_channel, Object {
@@ -63,7 +73,7 @@ struct CompletionChannel : ibv_comp_channel, Object {
 
 // A work request of either queue.
 struct Request {
-  enum class Kind { kSend, kRead, kWrite, kReceive };
+  enum class Kind { kSend, kRead, kWrite, kReceive, kBind, kInvalidate };
   enum class Stage { kQueued, kInFlight, kDone };
 
   std::span<const ibv_sge> buffers() const { return {sges.data(), sge_count}; }
@@ -81,6 +91,8 @@ struct Request {
   uint64_t length = 0;   // Of a finished receive: the bytes received.
   uint64_t remote_address = 0;
   uint32_t rkey = 0;
+  uint32_t mr_lkey = 0;  // These two are a bind's.
+  unsigned access = 0;
   std::string payload = {};  // What the buffers held when posted, or what a receive has yet to get.
 };
 
@@ -136,6 +148,7 @@ struct Qp : ibv_qp, Object {
   uint64_t signalled_end = 0;  // The position after the latest signalled send.
   size_t read_depth = 0;
   size_t in_flight = 0;
+  size_t windows = 0;
   size_t pinned_bytes = 0;
   bool heard_from_peer = false;
   bool stalled = false;  // A random fault is holding its next request back.

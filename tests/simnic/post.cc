@@ -81,6 +81,8 @@ std::optional<Request::Kind> KindOf(ibv_wr_opcode opcode) {
   if (opcode == IBV_WR_SEND) return Request::Kind::kSend;
   if (opcode == IBV_WR_RDMA_READ) return Request::Kind::kRead;
   if (opcode == IBV_WR_RDMA_WRITE) return Request::Kind::kWrite;
+  if (opcode == IBV_WR_BIND_MW && traits().has_windows) return Request::Kind::kBind;
+  if (opcode == IBV_WR_LOCAL_INV && traits().has_windows) return Request::Kind::kInvalidate;
   return std::nullopt;
 }
 
@@ -179,7 +181,9 @@ void Count(const Request& request, bool is_inline) {
   Counters& counters = nic().counters;
   if (request.kind == Request::Kind::kRead) ++counters.reads;
   if (request.kind == Request::Kind::kWrite) ++counters.writes;
+  if (request.kind == Request::Kind::kBind) ++counters.binds;
   if (request.kind != Request::Kind::kSend) return;
+  counters.sent_bytes += request.length;
   ++counters.sends;
   if (request.signalled) ++counters.signalled_sends;
   if (is_inline) ++counters.inline_sends;
@@ -190,14 +194,23 @@ int Post(Qp& qp, const ibv_send_wr& wr) {
   Request& request = Enqueue(qp.sends, wr.wr_id, *KindOf(wr.opcode), SgesOf(wr));
   request.signalled = qp.signals_all || (wr.send_flags & IBV_SEND_SIGNALED) != 0;
   request.fenced = (wr.send_flags & IBV_SEND_FENCE) != 0;
-  if (request.kind != Request::Kind::kSend) {
+  if (request.kind == Request::Kind::kBind) {
+    const ibv_mw_bind_info& bind = wr.bind_mw.bind_info;
+    request.rkey = wr.bind_mw.rkey;
+    request.mr_lkey = bind.mr->lkey;
+    request.remote_address = bind.addr;
+    request.length = bind.length;
+    request.access = bind.mw_access_flags;
+  } else if (request.kind == Request::Kind::kInvalidate) {
+    request.rkey = wr.invalidate_rkey;
+  } else if (request.kind != Request::Kind::kSend) {
     request.remote_address = wr.wr.rdma.remote_addr;
     request.rkey = wr.wr.rdma.rkey;
   }
   const bool is_inline = (wr.send_flags & IBV_SEND_INLINE) != 0;
   if (is_inline) {
     CopyInline(request);
-  } else if (request.length > traits().max_message) {
+  } else if (request.length > traits().max_message && request.kind != Request::Kind::kBind) {
     Report(Rule::kMessageTooLong, "QP ", qp.qp_num, " was given a request of ", request.length,
            " bytes; max_msg_sz is ", traits().max_message);
     request.status = IBV_WC_LOC_LEN_ERR;

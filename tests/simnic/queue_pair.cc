@@ -180,6 +180,10 @@ void rdma_destroy_qp(rdma_cm_id* id) {
            qp->unacked_events, " asynchronous events without an ack");
     return;
   }
+  if (qp->windows > 0) {
+    Report(Rule::kDestroyOrder, "rdma_destroy_qp while ", qp->windows, " windows are tied to it");
+    return;
+  }
   if (qp->phase != Qp::Phase::kGone) {
     Flush(qp->sends);
     Flush(qp->receives);

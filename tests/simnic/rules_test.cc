@@ -378,6 +378,94 @@ TEST_P(SimnicRuleTest, WriteBeyondTheEndOfTheMr) {
   EXPECT_EQ(Broken(), Rules{kRemoteAccess});
 }
 
+class SimnicWindowTest : public testing::Test {
+ protected:
+  SimnicWindowTest() { TolerateBreaches(); }
+  ~SimnicWindowTest() override {
+    if (window_ != nullptr) ibv_dealloc_mw(window_);
+  }
+
+  // Opens the first ten bytes of the server's memory for reading.
+  ibv_wc_status Bind(int mr_access = IBV_ACCESS_MW_BIND) {
+    if (window_ == nullptr) {
+      rig_.server.access |= mr_access;
+      rig_.Connect();
+      window_ = ibv_alloc_mw(rig_.server.pd, IBV_MW_TYPE_2);
+    }
+    ibv_send_wr wr = {};
+    wr.opcode = IBV_WR_BIND_MW;
+    const auto start = reinterpret_cast<uintptr_t>(rig_.server.slot(0));
+    wr.bind_mw = {window_, window_->rkey, {rig_.server.mr, start, 10, IBV_ACCESS_REMOTE_READ}};
+    return Do(rig_.server, wr);
+  }
+
+  ibv_wc_status Invalidate() {
+    ibv_send_wr wr = {};
+    wr.opcode = IBV_WR_LOCAL_INV;
+    wr.invalidate_rkey = window_->rkey;
+    return Do(rig_.server, wr);
+  }
+
+  ibv_wc_status Use(ibv_wr_opcode opcode, uint32_t length) {
+    ibv_send_wr wr = rig_.client.MakeTransfer(opcode, 0, rig_.server, length);
+    wr.wr.rdma.rkey = window_->rkey;
+    return Do(rig_.client, wr);
+  }
+
+  static ibv_wc_status Do(const End& end, ibv_send_wr wr) {
+    wr.send_flags = IBV_SEND_SIGNALED;
+    end.Post(wr);
+    return end.Poll().at(0).status;
+  }
+
+  static std::vector<Rule> Broken() {
+    std::vector<Rule> rules;
+    for (const Breach& breach : Breaches()) rules.push_back(breach.rule);
+    return rules;
+  }
+
+  Rig rig_{Profile::kMlx5};
+  ibv_mw* window_ = nullptr;
+};
+
+TEST_F(SimnicWindowTest, WorksUntilItIsInvalidated) {
+  EXPECT_EQ(Bind(), IBV_WC_SUCCESS);
+  EXPECT_EQ(Use(IBV_WR_RDMA_READ, 10), IBV_WC_SUCCESS);
+  EXPECT_EQ(Invalidate(), IBV_WC_SUCCESS);
+  EXPECT_EQ(Use(IBV_WR_RDMA_READ, 10), IBV_WC_REM_ACCESS_ERR);
+  EXPECT_TRUE(Broken().empty());
+}
+
+TEST_F(SimnicWindowTest, ReadBeyondIt) {
+  Bind();
+  EXPECT_EQ(Use(IBV_WR_RDMA_READ, 11), IBV_WC_REM_ACCESS_ERR);
+  EXPECT_EQ(Broken(), std::vector{Rule::kRemoteAccess});
+}
+
+TEST_F(SimnicWindowTest, WriteWithoutTheRight) {
+  Bind();
+  EXPECT_EQ(Use(IBV_WR_RDMA_WRITE, 1), IBV_WC_REM_ACCESS_ERR);
+  EXPECT_EQ(Broken(), std::vector{Rule::kRemoteAccess});
+}
+
+TEST_F(SimnicWindowTest, BindToAnMrThatDoesNotAllowIt) {
+  EXPECT_EQ(Bind(0), IBV_WC_MW_BIND_ERR);
+  EXPECT_EQ(Broken(), std::vector{Rule::kWindowMisuse});
+}
+
+TEST_F(SimnicWindowTest, BindWhileItIsBound) {
+  Bind();
+  EXPECT_EQ(Bind(), IBV_WC_MW_BIND_ERR);
+  EXPECT_EQ(Broken(), std::vector{Rule::kWindowMisuse});
+}
+
+TEST_F(SimnicWindowTest, DestroyingItsMrOrQp) {
+  Bind();
+  EXPECT_EQ(ibv_dereg_mr(rig_.server.mr), EBUSY);
+  rdma_destroy_qp(rig_.server.id);
+  EXPECT_EQ(Broken(), std::vector(2, Rule::kDestroyOrder));
+}
+
 TEST_P(SimnicRuleTest, UnmappingBeforeDeregistering) {
   rig_.Route();
   // Any part of the MR counts.

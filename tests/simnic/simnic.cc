@@ -43,6 +43,7 @@ void ReportAndBuryLeaks() {
   state.ids.DestroyAll();
   state.cm_events.DestroyAll();
   state.pds.DestroyAll();
+  state.mws.DestroyAll();
   state.mrs.DestroyAll();
   state.completion_channels.DestroyAll();
   state.cqs.DestroyAll();
@@ -138,8 +139,14 @@ void HoldDelivery() {
   EditScript([](Script& script) { script.delivery_held = true; });
 }
 
+void HoldDeliveryFrom(uint32_t qp_num) {
+  const auto lock = Lock();
+  nic().script.delivery_held_from = qp_num;
+}
+
 void ReleaseDelivery() {
   const auto lock = Lock();
+  nic().script.delivery_held_from.reset();
   nic().script.delivery_held = false;
   ResumeAll();
 }

@@ -78,6 +78,7 @@ enum class Rule {
   kLocalKey,
   kLocalAccess,
   kRemoteAccess,
+  kWindowMisuse,
   kUnmappedWhileRegistered,
 };
 std::ostream& operator<<(std::ostream& out, Rule rule);
@@ -123,6 +124,9 @@ struct Counters {
   uint64_t inline_sends = 0;
   uint64_t reads = 0;
   uint64_t writes = 0;
+  uint64_t binds = 0;
+  uint64_t registrations = 0;
+  uint64_t sent_bytes = 0;  // By SENDs.
   uint64_t post_recv_calls = 0;
   uint64_t receives = 0;
   uint64_t cqs_created = 0;
@@ -204,6 +208,7 @@ enum class Call {
   kForkInit,
   kAllocPd,
   kRegMr,
+  kAllocMw,
   kCreateCompChannel,
   kCreateCq,
   kReqNotifyCq,
@@ -235,6 +240,7 @@ void ReleaseSendCompletions();
 
 // While held, no SEND, READ or WRITE is carried out, and none times out. rdma_cm is not affected.
 void HoldDelivery();
+void HoldDeliveryFrom(uint32_t qp_num);  // Of that queue pair alone.
 void ReleaseDelivery();
 
 // The next `count` times that a CQ would get a completion, polls find nothing new until

@@ -21,6 +21,7 @@ constexpr Traits kMlx5Traits = {
     .destroy_purges_completions = true,
     .reuses_qp_numbers = true,
     .transfers_linger = true,
+    .has_windows = true,
 };
 
 constexpr Traits kIwarpTraits = {

@@ -45,6 +45,7 @@ struct Traits {
   bool sets_grh_flag = false;
   bool queues_pin_memory = false;
   bool needs_fork_init = false;
+  bool has_windows = false;
 };
 
 const Traits& TraitsOf(Profile profile);

@@ -6,13 +6,17 @@
 #include "tests/simnic/memory.h"
 #include "tests/simnic/nic.h"
 #include "tests/simnic/queue_pair.h"
+#include "tests/simnic/window.h"
 
 namespace darpc::simnic {
 namespace {
 
 bool IsReady(const Qp* qp) { return qp != nullptr && qp->phase == Qp::Phase::kReady; }
 
-bool CanTransmit(const Qp& qp) { return IsReady(&qp) && !nic().script.delivery_held; }
+bool CanTransmit(const Qp& qp) {
+  return IsReady(&qp) && !nic().script.delivery_held &&
+         nic().script.delivery_held_from != qp.qp_num;
+}
 
 bool NetworkIsUp(const Qp& qp) {
   const Id* peer = qp.id->peer;
@@ -181,6 +185,16 @@ bool StartNext(Qp& qp) {
     return false;
   }
   if (!MakeWayFor(qp, request) || !MeetRandomFaults(qp, request)) return false;
+
+  if (request.kind == Request::Kind::kBind || request.kind == Request::Kind::kInvalidate) {
+    if (!ChangeWindow(qp, request)) {
+      Fail(qp, request, IBV_WC_MW_BIND_ERR);
+      return false;
+    }
+    ++qp.sends.started;
+    Complete(qp.sends, request);
+    return true;
+  }
 
   const bool is_send = request.kind == Request::Kind::kSend;
   const bool dropped = is_send && request.length == 0 && nic().script.drops_empty_sends;

@@ -1,5 +1,6 @@
 // The verbs transport on each profile of the simulated NIC. Every test ends with a check for leaks.
 
+#include "darpc/pinned_memory.h"
 #include "gtest/gtest.h"
 #include "src/base/manager.h"
 #include "tests/simnic/simnic.h"
@@ -8,6 +9,9 @@
 
 namespace darpc::test {
 namespace {
+
+// Whatever the locked-memory limit of this host.
+constexpr size_t kBudget = size_t{1} << 30;
 
 void ExpectNothingLeft() {
   // A dial that was given up may not have begun yet, and so hold nothing so far.
@@ -25,7 +29,11 @@ std::vector<Network> Networks() {
     networks.push_back({.name = std::string(simnic::Name(profile)),
                         .transport = Transport::kRdma,
                         .host = simnic::kDevice0Address,
-                        .set_up = [profile] { simnic::Reset(profile); },
+                        .set_up =
+                            [profile] {
+                              simnic::Reset(profile);
+                              SetPinnedMemoryBudget(kBudget);
+                            },
                         .tear_down = ExpectNothingLeft});
   }
   return networks;

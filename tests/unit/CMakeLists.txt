@@ -6,7 +6,9 @@ darpc_add_test_objects(darpc_unit_tests
   accounts_property_test.cc
   address_test.cc
   breach_test.cc
+  buffer_test.cc
   call_test.cc
+  cargo_breach_test.cc
   deadline_test.cc
   endpoint_property_test.cc
   flow_test.cc

@@ -75,13 +75,13 @@ TEST_F(BreachByClientTest, SecondHelloCloses) {
 }
 
 TEST_F(BreachByClientTest, FrameThatOnlyServersOrNobodySendsCloses) {
-  for (const int type : {0, 2, 4, 5, 8, 9, 10, 12, 13, 14, 127}) {
+  for (const int type : {0, 2, 4, 5, 8, 9, 10, 12, 13, 28, 127}) {
     ExpectBreach({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
   }
 }
 
 TEST_F(BreachByClientTest, RequestWithWrongFlagsCloses) {
-  for (const int flip : {1, 2, 8, 16, 128}) {
+  for (const int flip : {2, 8, 64, 128}) {
     OwnedFrame request = Request(Nth(1));
     request.flags ^= flip;
     ExpectBreach(request, "a request has the wrong flags");
@@ -216,7 +216,10 @@ TEST_F(BreachByServerTest, QueueDepthOfZeroCloses) {
 
 TEST_F(BreachByServerTest, WelcomeToACoreThatThereIsNotCloses) {
   ASSERT_TRUE(IsOk(Start()));
-  Send({{FrameType::kWelcome, 0, {}, Fields(kNoFeatures, 1U, uint16_t{2}, uint16_t{2})}});
+  Send({{FrameType::kWelcome,
+         0,
+         {},
+         Fields(kNoFeatures, 1U, uint16_t{2}, uint16_t{2}, kMessageLimit)}});
   ExpectClosedFor("a welcome names a core that there is not");
 }
 
@@ -231,13 +234,13 @@ TEST_F(BreachByServerTest, SecondWelcomeCloses) {
 }
 
 TEST_F(BreachByServerTest, FrameThatOnlyClientsOrNobodySendsCloses) {
-  for (const int type : {0, 1, 3, 6, 7, 13, 14, 127}) {
+  for (const int type : {0, 1, 3, 6, 7, 13, 14, 28, 127}) {
     ExpectBreach({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
   }
 }
 
 TEST_F(BreachByServerTest, AnswerWithWrongFlagsCloses) {
-  for (const int flip : {1, 2, 4, 16, 128}) {
+  for (const int flip : {9, 2, 4, 16, 128}) {
     for (OwnedFrame answer : {Reply(Nth(1)), Error(Nth(1), absl::AbortedError(""))}) {
       answer.flags ^= flip;
       ExpectBreach(answer, "an answer has the wrong flags");

@@ -20,7 +20,7 @@ TEST_F(ClientCallTest, RepliesFindTheirCallsInAnyOrder) {
 
 TEST_F(ClientCallTest, LargestRequestWithADeadlineFillsItsSlot) {
   Connect();
-  client_->Ask(std::string(client_->endpoint().max_message_size(), 'x'), stage_.Now());
+  client_->Ask(std::string(client_->endpoint().slot_capacity(), 'x'), stage_.Now());
   stage_.Settle();
   ASSERT_EQ(port_->outbox().size(), 1);
   EXPECT_EQ(port_->outbox().front().size(), shape_.slot_size);
@@ -105,7 +105,7 @@ TEST_F(ServerCallTest, LongErrorIsCutToFitASlot) {
   Connect();
   Send({Request(Nth(1))});
   server_->Fail(server_->calls().at(0), absl::AbortedError(std::string(100'000, 'e')));
-  const std::string kept(server_->endpoint().max_message_size(), 'e');
+  const std::string kept(server_->endpoint().slot_capacity(), 'e');
   EXPECT_EQ(Read(), Frames{Error(Nth(1), absl::AbortedError(kept))});
 }
 

@@ -95,7 +95,8 @@ std::string Numbered(size_t number) { return Cat(number, std::string(number * 7 
 class Talker final : public Endpoint {
  public:
   Talker(Network& network, int side)
-      : Endpoint(network.stage(side).loop(), network.MakeLink(side)) {
+      : Endpoint(network.stage(side).loop(), network.MakeLink(side), static_cast<Side>(side),
+                 {kMessageLimit, 0}) {
     RC_ASSERT(StartLink().ok());
   }
 

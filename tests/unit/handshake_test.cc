@@ -15,13 +15,13 @@ TEST_F(ClientHandshakeTest, HelloCarriesTheGreetingAndTheTime) {
 }
 
 TEST_F(ClientHandshakeTest, LargestGreetingFits) {
-  const std::string greeting(MaxMessageSize(shape_.slot_size), 'g');
+  const std::string greeting(SlotCapacity(shape_.slot_size), 'g');
   ASSERT_TRUE(IsOk(Start(greeting)));
   EXPECT_EQ(Read(), Frames{Hello(greeting, stage_.Now())});
 }
 
 TEST_F(ClientHandshakeTest, LargerGreetingIsRefusedWithTheCure) {
-  const std::string greeting(MaxMessageSize(shape_.slot_size) + 1, 'g');
+  const std::string greeting(SlotCapacity(shape_.slot_size) + 1, 'g');
   EXPECT_TRUE(Is(Start(greeting), Code::kInvalidArgument, "raise link.slot_size"));
   EXPECT_EQ(Read(), Frames{});
 }

@@ -89,7 +89,8 @@ class ScriptedServer : public ScriptedPeer {
     ASSERT_TRUE(client_->ready());
   }
 
-  ClientEndpoint::Settings settings_ = {.queue_depth = 16, .liveness_timeout = kLiveness};
+  ClientEndpoint::Settings settings_ = {
+      .queue_depth = 16, .liveness_timeout = kLiveness, .max_message_size = kMessageLimit};
   std::optional<Caller> client_;
 };
 
@@ -117,7 +118,8 @@ class ScriptedClient : public ScriptedPeer {
   ServerEndpoint::Settings settings_ = {.queue_depth = 16,
                                         .max_unfinished_calls = 32,
                                         .handshake_timeout = kHandshakeTimeout,
-                                        .probe_interval = kProbeInterval};
+                                        .probe_interval = kProbeInterval,
+                                        .max_message_size = kMessageLimit};
   std::optional<Callee> server_;
 };
 

@@ -1,5 +1,6 @@
 darpc_add_test_objects(darpc_verbs_tests
   breakage_test.cc
+  bulk_test.cc
   completion_test.cc
   connect_test.cc
   descriptors.cc
@@ -8,6 +9,7 @@ darpc_add_test_objects(darpc_verbs_tests
   fault_plan.cc
   fault_run.cc
   fault_run_test.cc
+  freight.cc
   ledger.cc
   link_options_test.cc
   linkage_test.cc

@@ -18,6 +18,8 @@ class Planner {
     plan_.profile = simnic::kProfiles[Below(simnic::kProfiles.size())];
     plan_.calm = OneIn(10);
     plan_.faults = {random_(), Rates()};
+    with_freight_ = OneIn(2);
+    plan_.budget = OneOf<size_t>({16, 1024, 1024}) << 20;
     outages_ = !plan_.calm && OneIn(4);
     // A timeout would hide a lost wake-up, so it is out of reach where nothing calls for it.
     const bool silent_losses = outages_ || plan_.faults.rates.peer_vanishes > 0;
@@ -70,12 +72,14 @@ class Planner {
   }
 
   LinkOptions Link() {
-    const LinkOptions link = {.slot_size = OneOf({256, 256, 1000, 4096, 65536}),
-                              .receive_queue_depth = OneOf({3, 3, 4, 8, 64}),
-                              .send_queue_depth = OneOf({1, 2, 4, 64}),
-                              .inline_size = OneOf({0, 40, 128, 1024}),
-                              .connections_per_cq = OneOf({1, 2, 128}),
-                              .rnr_retry_count = 0};
+    const LinkOptions link = {
+        .slot_size = OneOf({256, 256, 1000, 4096, 65536}),
+        .receive_queue_depth = OneOf({3, 3, 4, 8, 64}),
+        .send_queue_depth = OneOf({1, 2, 4, 64}),
+        .inline_size = OneOf({0, 40, 128, 1024}),
+        .connections_per_cq = OneOf({1, 2, 128}),
+        .rnr_retry_count = 0,
+        .revoke_grace = plan_.calm ? absl::Hours(1) : absl::Milliseconds(1 + Below(5))};
     most_data_ = std::min(most_data_, link.slot_size - kMostOverhead);
     return link;
   }
@@ -145,6 +149,10 @@ class Planner {
         .caller = OneOf({Caller::kWaitsAtOnce, Caller::kWaitsLater, Caller::kWaitsLater,
                          Caller::kWaitsLater, Caller::kUsesThen, Caller::kUsesThen,
                          Caller::kCancels, Caller::kDrops})};
+    if (OneIn(10)) call.size = most_data_ + Below(20'000);
+    if (with_freight_ && OneIn(2)) {
+      call.handler = OneOf({Handler::kAttached, Handler::kGranting, Handler::kStreaming});
+    }
     if (OneIn(6)) {
       call.options = {UpToMicroseconds(2000), OneIn(4), OneIn(4)};
       if (OneIn(3)) call.handler = Handler::kParked;
@@ -154,6 +162,7 @@ class Planner {
 
   std::mt19937_64 random_;
   FaultPlan plan_;
+  bool with_freight_ = false;
   bool outages_ = false;
   bool impatient_ = false;
   size_t most_data_ = 4096;  // Fits every slot.

@@ -17,6 +17,9 @@ struct PlannedCall {
     kDeferred,    // Answered by another thread.
     kIdempotent,  // The same, and the library may run it again.
     kParked,      // Answered only once it is cancelled. Such a call has a timeout.
+    kAttached,    // Pulls one attachment and pushes it into another.
+    kGranting,    // Grants a region, which the caller writes and reads.
+    kStreaming,
   };
   enum class Caller { kWaitsAtOnce, kWaitsLater, kUsesThen, kCancels, kDrops };
 
@@ -68,6 +71,7 @@ struct FaultPlan {
 
   simnic::Profile profile = {};
   simnic::Faults faults;
+  size_t budget = 0;  // Of pinned memory.
   bool calm = false;  // Nothing goes wrong but delays, so a call has no excuse to fail.
   std::vector<PlannedServer> servers;
   std::vector<PlannedChannel> channels;

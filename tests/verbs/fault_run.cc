@@ -59,9 +59,11 @@ class Stage {
   Server StartServer(const PlannedServer& planned) const {
     ServerOptions options = planned.options;
     options.hooks = ledger_->Hooks();
+    std::vector<Service*> services = ledger_->freight().services();
+    services.push_back(ledger_.get());
     absl::StatusOr<Server> server;
     EXPECT_TRUE(Eventually([&] {
-      server = Server::Start("rdma://" + planned.host + ":0", {ledger_.get()}, options);
+      server = Server::Start("rdma://" + planned.host + ":0", services, options);
       return server.ok();
     }));
     return Must(std::move(server));
@@ -132,7 +134,7 @@ class Stage {
   void MakeCalls(const PlannedStep& step, std::vector<Pending>& pending) const {
     std::vector<Pending> started;
     for (const PlannedCall& call : step.calls) {
-      Future<Note> future = Ledger::Start(channels_[step.target], call);
+      Future<Note> future = ledger_->Start(channels_[step.target], call);
       if (call.caller == Caller::kWaitsAtOnce) {
         ledger_->Complete(call, future.Get());
       } else if (call.caller == Caller::kUsesThen) {
@@ -160,6 +162,7 @@ class Stage {
 
 void RunWithFaults(const FaultPlan& plan) {
   simnic::Reset(plan.profile);
+  SetPinnedMemoryBudget(plan.budget);
   const size_t descriptors = OpenDescriptors();
   const auto ledger = std::make_shared<Ledger>(plan);
   simnic::SetFaults(plan.faults);
@@ -170,6 +173,7 @@ void RunWithFaults(const FaultPlan& plan) {
     simnic::SetFaults({});
     stage.ExpectServiceResumes();
   }
+  ledger->freight().Audit();
   EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }))
       << simnic::LiveResources();
   EXPECT_TRUE(Eventually([&] { return OpenDescriptors() <= descriptors; })) << "descriptors leaked";

@@ -39,7 +39,7 @@ Ledger::Ledger(const FaultPlan& plan) : calm_(plan.calm), entries_(plan.call_cou
 
 // The callers' side.
 
-Future<Note> Ledger::Start(const Channel& channel, const PlannedCall& call) {
+Future<Note> Ledger::Start(const Channel& channel, const PlannedCall& call) const {
   const ProbeRpc::Stub stub(channel);
   switch (call.handler) {
     case PlannedCall::Handler::kImmediate:
@@ -50,6 +50,12 @@ Future<Note> Ledger::Start(const Channel& channel, const PlannedCall& call) {
       return stub.HoldIdempotent(NoteOf(call), call.options);
     case PlannedCall::Handler::kParked:
       return stub.Script(NoteOf(call), call.options);
+    case PlannedCall::Handler::kAttached:
+      return freight_->Attach(channel, call, NoteOf(call));
+    case PlannedCall::Handler::kGranting:
+      return freight_->UseGrant(channel, call, NoteOf(call));
+    case PlannedCall::Handler::kStreaming:
+      return Freight::Stream(channel, call, NoteOf(call));
   }
   return {};
 }

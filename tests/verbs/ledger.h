@@ -10,6 +10,7 @@
 
 #include "tests/support/probe_service.h"
 #include "tests/verbs/fault_plan.h"
+#include "tests/verbs/freight.h"
 
 namespace darpc::test {
 
@@ -21,7 +22,9 @@ class Ledger final : public ProbeRpc::Service {
 
   ServerHooks Hooks();
 
-  static Future<Note> Start(const Channel& channel, const PlannedCall& call);
+  Freight& freight() const { return *freight_; }
+
+  Future<Note> Start(const Channel& channel, const PlannedCall& call) const;
   void Complete(const PlannedCall& call, const absl::StatusOr<Note>& outcome);
 
   // Whether every call has completed, but for those that were dropped.
@@ -47,6 +50,8 @@ class Ledger final : public ProbeRpc::Service {
   void AnswerDeferredCalls(const std::stop_token& stop);
 
   const bool calm_;
+  const std::shared_ptr<Freight> freight_ =
+      std::make_shared<Freight>(std::bind_front(&Ledger::Echo, this));
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   int open_connections_ = 0;

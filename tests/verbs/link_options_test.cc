@@ -56,8 +56,8 @@ TEST_P(VerbsOptions, UnsetTrafficClassIsLeftToTheSystem) {
 TEST_P(VerbsOptions, SmallerSlotSizeHoldsForBothSides) {
   server_options_.link.slot_size = 1024;
   Start();
-  const int most = channel_->connection().value().max_message_size;
-  EXPECT_EQ(most, internal::MaxMessageSize(1024));
+  EXPECT_EQ(channel_->connection().value().slot_size, 1024);
+  const size_t most = internal::SlotCapacity(1024);
   const size_t data = most - Numbered(1, std::string(most, 'x')).ByteSizeLong() + most;
   EXPECT_TRUE(AllEcho(Flood(*channel_, 20, data), data));
 }

@@ -52,7 +52,6 @@ void Drain(Server& server) {
 absl::Status Serve(std::string_view address, const std::vector<Service*>& services,
                    ServerOptions options) {
   CatchSignals();
-  SetLogThreshold(LogLevel::kInfo);
   absl::StatusOr<Server> server = Server::Start(address, services, std::move(options));
   if (!server.ok()) return server.status();
 

@@ -53,13 +53,13 @@ $aliases$};
 )";
 
 constexpr absl::string_view kConstant = R"(  static constexpr ::darpc::internal::Method $constant${
-      "$full_name$", ::darpc::internal::Repeatable::$repeatable$};
+      "$full_name$", ::darpc::internal::Repeatable::$repeatable$$streaming$};
 )";
 
 constexpr absl::string_view kVirtual = R"(
 $comment$    virtual ::absl::Status $function$(
-        ::darpc::Context& /*context*/, const $request$& /*request*/,
-        $reply$& /*reply*/) {
+        ::darpc::Context& /*context*/, $in$,
+        $out$) {
       return ::darpc::internal::Unimplemented($constant$);
     }
 )";
@@ -89,6 +89,55 @@ $comment$    $deprecated$::darpc::Future<$reply$> $function$(
           ::darpc::internal::StartCall($channel$, $constant$, request, reply, options));
     }
 )";
+
+constexpr absl::string_view kCallWithRequest = R"(
+$comment$    $deprecated$$stream$ $function$(
+        const $request$& request, const ::darpc::CallOptions& options = {}) const {
+      return $stream$(
+          ::darpc::internal::StartStreamingCall($channel$, $constant$, &request, options));
+    }
+)";
+
+constexpr absl::string_view kCallWithoutRequest = R"(
+$comment$    $deprecated$$stream$ $function$(
+        const ::darpc::CallOptions& options = {}) const {
+      return $stream$(
+          ::darpc::internal::StartStreamingCall($channel$, $constant$, nullptr, options));
+    }
+)";
+
+// What differs with the sides that stream.
+struct Shape {
+  absl::string_view streaming;
+  absl::string_view stream;
+  absl::string_view calls;
+};
+
+Shape ShapeOf(const pb::MethodDescriptor& method) {
+  if (!method.client_streaming()) {
+    if (!method.server_streaming()) return {"", "", kCalls};
+    return {"kServer", "::darpc::ClientReader<$reply$>", kCallWithRequest};
+  }
+  if (!method.server_streaming()) {
+    return {"kClient", "::darpc::ClientWriter<$request$, $reply$>", kCallWithoutRequest};
+  }
+  return {"kBoth", "::darpc::ClientReaderWriter<$request$, $reply$>", kCallWithoutRequest};
+}
+
+// `pattern` with the parts put in that depend on the shape.
+std::string Shaped(absl::string_view pattern, const pb::MethodDescriptor& method) {
+  const Shape shape = ShapeOf(method);
+  const char* const prefix =
+      shape.streaming.empty() ? "" : ",\n      ::darpc::internal::Streaming::";
+  return absl::StrReplaceAll(
+      absl::StrReplaceAll(pattern, {{"$shaped_calls$", shape.calls}}),
+      {{"$in$", method.client_streaming() ? "::darpc::Reader<$request$>& /*requests*/"
+                                          : "const $request$& /*request*/"},
+       {"$out$",
+        method.server_streaming() ? "::darpc::Writer<$reply$>& /*replies*/" : "$reply$& /*reply*/"},
+       {"$stream$", shape.stream},
+       {"$streaming$", absl::StrCat(prefix, shape.streaming)}});
+}
 
 // `text` as `//` comments, from which nothing in it can escape.
 std::string AsComment(absl::string_view text, absl::string_view indent) {
@@ -127,28 +176,19 @@ std::string ForEachMethod(const ServiceNames& names, absl::string_view pattern) 
         descriptor.options().idempotency_level() != pb::MethodOptions::IDEMPOTENCY_UNKNOWN;
     const bool deprecated = descriptor.options().deprecated() || service.options().deprecated();
     text += absl::StrReplaceAll(
-        pattern, {{"$channel$", names.channel_member},
-                  {"$comment$", CommentOn(descriptor, "    ")},
-                  {"$constant$", method.constant},
-                  {"$deprecated$", deprecated ? "[[deprecated]] " : ""},
-                  {"$full_name$", absl::StrCat(service.full_name(), "/", descriptor.name())},
-                  {"$function$", method.function},
-                  {"$repeatable$", repeatable ? "kYes" : "kNo"},
-                  {"$reply$", method.reply},
-                  {"$request$", method.request},
-                  {"$service_class$", names.service_class}});
+        Shaped(pattern, descriptor),
+        {{"$channel$", names.channel_member},
+         {"$comment$", CommentOn(descriptor, "    ")},
+         {"$constant$", method.constant},
+         {"$deprecated$", deprecated ? "[[deprecated]] " : ""},
+         {"$full_name$", absl::StrCat(service.full_name(), "/", descriptor.name())},
+         {"$function$", method.function},
+         {"$repeatable$", repeatable ? "kYes" : "kNo"},
+         {"$reply$", method.reply},
+         {"$request$", method.request},
+         {"$service_class$", names.service_class}});
   }
   return text;
-}
-
-std::string StreamingNotes(const pb::ServiceDescriptor& service) {
-  std::string notes;
-  for (int i = 0; i < service.method_count(); ++i) {
-    if (!IsStreaming(*service.method(i))) continue;
-    absl::StrAppend(&notes, "// ", service.method(i)->name(),
-                    " has no member here: streaming methods are not supported yet.\n");
-  }
-  return notes;
 }
 
 // A member function cannot have the name of its class, so such a class goes by an alias.
@@ -187,9 +227,9 @@ std::string GenerateService(const pb::ServiceDescriptor& service) {
   const std::string code = absl::StrReplaceAll(
       kHolder,
       {{"$aliases$", Alias("Service", names.service_class) + Alias("Stub", names.stub_class)},
-       {"$calls$", ForEachMethod(names, kCalls)},
+       {"$calls$", ForEachMethod(names, "$shaped_calls$")},
        {"$channel$", names.channel_member},
-       {"$comment$", CommentOn(service, "") + StreamingNotes(service)},
+       {"$comment$", CommentOn(service, "")},
        {"$constants$", constants},
        {"$full_name$", service.full_name()},
        {"$holder$", names.holder},

@@ -123,7 +123,6 @@ ServiceNames NameService(const pb::ServiceDescriptor& service) {
 
   for (int i = 0; i < service.method_count(); ++i) {
     const pb::MethodDescriptor& method = *service.method(i);
-    if (IsStreaming(method)) continue;
     names.methods.push_back({
         .descriptor = &method,
         .function = FunctionName(method),
@@ -141,10 +140,6 @@ std::string NamespaceOf(const pb::FileDescriptor& file) {
 
 std::string StemOf(const pb::FileDescriptor& file) {
   return pb::compiler::cpp::StripProto(std::string(file.name()));
-}
-
-bool IsStreaming(const pb::MethodDescriptor& method) {
-  return method.client_streaming() || method.server_streaming();
 }
 
 bool MayBeMacro(const std::string& name) {

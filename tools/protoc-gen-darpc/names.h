@@ -23,7 +23,7 @@ struct ServiceNames {
   std::string stub_class;     // "Stub", likewise.
   std::string table_function;
   std::string channel_member;
-  std::vector<MethodNames> methods;  // Those that do not stream, in the file's order.
+  std::vector<MethodNames> methods;  // In the file's order.
 };
 
 ServiceNames NameService(const google::protobuf::ServiceDescriptor& service);
@@ -33,8 +33,6 @@ std::string NamespaceOf(const google::protobuf::FileDescriptor& file);
 
 // "dir/greeter" for "dir/greeter.proto".
 std::string StemOf(const google::protobuf::FileDescriptor& file);
-
-bool IsStreaming(const google::protobuf::MethodDescriptor& method);
 
 // False for a name in CamelCase, which by convention is left to types and functions.
 bool MayBeMacro(const std::string& name);

@@ -7,6 +7,7 @@
 #include "darpc/context.h"
 #include "darpc/internal/call.h"
 #include "darpc/internal/method.h"
+#include "darpc/stream.h"
 
 namespace darpc {
 class Service;
@@ -14,35 +15,76 @@ class Service;
 
 namespace darpc::internal {
 
-// One method with its types erased.
-struct Handler {
-  const Method* method;
-  std::unique_ptr<Message> (*new_request)();
-  std::unique_ptr<Message> (*new_reply)();
-  absl::Status (*run)(Service& service, Context& context, const Message& request, Message& reply);
+// What a handler is given beside its context, with the types erased. It serves one call after
+// another.
+class Arguments {
+ public:
+  virtual ~Arguments() = default;
+
+  // Points its Reader and Writer at the next call's stream.
+  virtual void Bind(const std::shared_ptr<StreamPort>& port) = 0;
+
+  virtual absl::Status Run(Service& service, Context& context) = 0;
+
+  // Null for a side that streams.
+  Message* request = nullptr;
+  Message* reply = nullptr;
 };
 
-template <typename Member>
-struct HandlerTraits;
+struct Handler {
+  const Method* method;
+  std::unique_ptr<Arguments> (*new_arguments)();
+};
 
-template <typename Owner, typename Request, typename Reply>
-struct HandlerTraits<absl::Status (Owner::*)(Context&, const Request&, Reply&)> {
-  static std::unique_ptr<Message> NewRequest() { return std::make_unique<Request>(); }
-  static std::unique_ptr<Message> NewReply() { return std::make_unique<Reply>(); }
+// A message, or with the specialisation below a Reader or a Writer.
+template <typename T>
+struct Argument {
+  Message* message() { return &value; }
+  void Bind(const std::shared_ptr<StreamPort>& /*port*/) {}
 
-  template <auto kMember>
-  static absl::Status Run(Service& service, Context& context, const Message& request,
-                          Message& reply) {
-    return (static_cast<Owner&>(service).*kMember)(context, static_cast<const Request&>(request),
-                                                   static_cast<Reply&>(reply));
+  T value;
+};
+
+template <typename T>
+  requires std::constructible_from<T, std::shared_ptr<StreamPort>>
+struct Argument<T> {
+  Message* message() { return nullptr; }
+  void Bind(const std::shared_ptr<StreamPort>& port) { value = T(port); }
+
+  T value{nullptr};
+};
+
+template <auto kMember, typename Member = decltype(kMember)>
+class ArgumentsOf;
+
+template <auto kMember, typename Owner, typename In, typename Out>
+class ArgumentsOf<kMember, absl::Status (Owner::*)(Context&, In&, Out&)> final : public Arguments {
+ public:
+  ArgumentsOf() {
+    request = in_.message();
+    reply = out_.message();
   }
+
+  static std::unique_ptr<Arguments> New() { return std::make_unique<ArgumentsOf>(); }
+
+  void Bind(const std::shared_ptr<StreamPort>& port) override {
+    in_.Bind(port);
+    out_.Bind(port);
+  }
+
+  absl::Status Run(Service& service, Context& context) override {
+    return (static_cast<Owner&>(service).*kMember)(context, in_.value, out_.value);
+  }
+
+ private:
+  Argument<std::remove_const_t<In>> in_;
+  Argument<Out> out_;
 };
 
 // The Handler that serves `method` with `kMember`, a virtual function of a generated Service.
 template <auto kMember>
 constexpr Handler MakeHandler(const Method& method) {
-  using Traits = HandlerTraits<decltype(kMember)>;
-  return {&method, &Traits::NewRequest, &Traits::NewReply, &Traits::template Run<kMember>};
+  return {&method, &ArgumentsOf<kMember>::New};
 }
 
 // The answer of a method that was not overridden.

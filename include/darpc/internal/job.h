@@ -90,11 +90,34 @@ class JobOf final : public Cell<YieldOf<Work>>, public Job {
   std::optional<Work> work_;
 };
 
+// GCC 12 copies the bytes of a lambda that is written inside a `co_await`, and destroys its
+// captures twice. Where that would do harm the future has this type, which is awaited only by its
+// name.
+template <typename T>
+class [[nodiscard]] NameBeforeAwait : public Future<T> {
+ public:
+  using Future<T>::Future;
+
+  friend void operator co_await(NameBeforeAwait&& /*name_the_future_first_for_gcc_12*/) = delete;
+};
+
+template <typename Work>
+inline constexpr bool kHarmedInCoAwait =
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+    !std::is_reference_v<Work> && !std::is_trivially_destructible_v<Work>;
+#else
+    false;
+#endif
+
+template <typename Work>
+using JobFuture = std::conditional_t<kHarmedInCoAwait<Work>, NameBeforeAwait<YieldOf<Work>>,
+                                     Future<YieldOf<Work>>>;
+
 // Gives `submit` a Job for `work`, and returns its future.
 template <typename Work, typename Submit>
-Future<YieldOf<Work>> StartJob(Work work, Submit submit) {
-  const auto job = std::make_shared<JobOf<Work>>(std::move(work));
-  Future<YieldOf<Work>> future(job->MakeHandle());
+JobFuture<Work> StartJob(Work&& work, Submit submit) {
+  const auto job = std::make_shared<JobOf<std::decay_t<Work>>>(std::forward<Work>(work));
+  JobFuture<Work> future(job->MakeHandle());
   submit(job);
   return future;
 }

@@ -18,14 +18,19 @@ constexpr MethodId HashMethodName(std::string_view name) {
 // Whether the .proto allows a second run, by `option idempotency_level`.
 enum class Repeatable : bool { kNo, kYes };
 
+// Which sides of a call send any number of messages.
+enum class Streaming : uint8_t { kNone = 0, kClient = 1, kServer = 2, kBoth = kClient | kServer };
+
 // Has static storage: calls keep a pointer to it.
 struct Method {
-  constexpr Method(std::string_view full_name, Repeatable may_repeat)
-      : name(full_name), id(HashMethodName(full_name)), repeatable(may_repeat) {}
+  constexpr Method(std::string_view full_name, Repeatable may_repeat,
+                   Streaming sides = Streaming::kNone)
+      : name(full_name), id(HashMethodName(full_name)), repeatable(may_repeat), streaming(sides) {}
 
   std::string_view name;  // "package.Service/Method".
   MethodId id;
   Repeatable repeatable;
+  Streaming streaming;
 };
 
 }  // namespace darpc::internal

@@ -25,6 +25,10 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
   // From any thread: it gets on only while `loop` is polled.
   void Need(const std::shared_ptr<Loop>& loop);
 
+  // The same, for a Loop that may be shared: its Keeper then polls it at once for a callback or a
+  // coroutine. Once, before the Handle is given out.
+  void BelongTo(const std::shared_ptr<Loop>& loop);
+
  protected:
   SharedOperation() : Operation(Kind::kShared) {}
 
@@ -36,6 +40,8 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
   void Publish();
 
  private:
+  void Urge();
+
   std::atomic<bool> claimed_ = false;
   std::shared_ptr<SharedOperation> handle_share_;
 
@@ -43,6 +49,8 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
   std::shared_ptr<Watcher> watcher_;
   bool has_callback_ = false;
   std::vector<std::shared_ptr<Loop>> needs_;
+  std::shared_ptr<Loop> shared_loop_;
+  bool urging_ = false;
 };
 
 // One with an outcome for a `Future<T>`.

@@ -17,6 +17,9 @@ class Host {
   // `task` left as it was, if the Loop has shut down.
   virtual bool Post(Task&& task) = 0;
 
+  // The same, for a task that an open Link is waiting for: a Loop runs until those have closed.
+  virtual void PostRegardless(Task&& task) = 0;
+
   // From a posted task: starts and stops the polling of a Cluster.
   virtual absl::Status Attach(std::shared_ptr<Cluster> cluster) = 0;
   virtual void Detach(Cluster& cluster) = 0;

@@ -13,6 +13,8 @@
 
 namespace darpc::internal {
 
+class OneSided;
+
 enum class Side { kClient, kServer };
 
 // Why a Link closes when its peer has closed, or died.
@@ -72,6 +74,17 @@ class Link {
   // Asks that `Replenish` post more slots than before, if the pool and the queue depth allow.
   virtual void Grow() {}
 
+  // Whether it holds more slots than it started with.
+  bool grown() const { return grown_; }
+
+  // Gives back the slots that it has grown by, until the next `Grow`. Those that the device holds
+  // come free only by traffic: if there is a result, the caller sends a slot that asks the peer to
+  // send that many.
+  virtual std::optional<int> Shrink() { return std::nullopt; }
+
+  // Null if the Endpoint has to move bulk bytes in frames. Not after `OnClosed`.
+  virtual OneSided* one_sided() { return nullptr; }
+
   // Checks that the peer's host is there, without its process taking part. Closes if it is not.
   virtual void Probe() {}
 
@@ -81,8 +94,11 @@ class Link {
  protected:
   explicit Link(LinkInfo info) : info_(std::move(info)) {}
 
+  void set_grown(bool grown) { grown_ = grown; }
+
  private:
   const LinkInfo info_;
+  bool grown_ = false;
 };
 
 }  // namespace darpc::internal

@@ -26,7 +26,7 @@ absl::StatusOr<std::unique_ptr<ShmLink>> ShmLink::Create(LinkInfo info, Side sid
   absl::StatusOr<Mapping> memory = MapRegion(region, layout);
   DARPC_RETURN_IF_ERROR(memory.status());
   Managed<Resources> resources(new Resources(*std::move(memory), host));
-  DARPC_RETURN_IF_ERROR(resources->hang_up.Start(socket.get(), Watch::For::kHangUp));
+  DARPC_RETURN_IF_ERROR(resources->hang_up.Start(socket));
   resources->socket = std::move(socket);
   return std::unique_ptr<ShmLink>(
       new ShmLink(std::move(info), side, layout, *std::move(cluster), std::move(resources)));
@@ -46,7 +46,7 @@ ShmLink::ShmLink(LinkInfo info, Side side, const Layout& layout,
 absl::Status ShmLink::Start(LinkObserver& observer) {
   DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
   observer_ = &observer;
-  resources_->tether.Tie(*this);
+  resources_->hang_up.tether().Tie(*this);
   return absl::OkStatus();
 }
 
@@ -87,11 +87,6 @@ void ShmLink::AnswerDoorbell() {
   if (!ClearDoorbell(socket())) Close(PeerClosed());
 }
 
-void ShmLink::Resources::OnHangUp() {
-  hang_up.Stop();
-  tether.Cut(PeerClosed());
-}
-
 void ShmLink::Close(absl::Status why) {
   if (closing()) return;
   closing_ = std::move(why);
@@ -99,7 +94,7 @@ void ShmLink::Close(absl::Status why) {
 }
 
 void ShmLink::OnRemoved() {
-  resources_->tether.Untie();
+  resources_->hang_up.tether().Untie();
   resources_.reset();  // The observer may keep this Link for long, and the peer has to be told.
   observer_->OnClosed(closing_);
 }

@@ -7,7 +7,7 @@
 #include "src/base/manager.h"
 #include "src/base/mapping.h"
 #include "src/transport/seam/driver.h"
-#include "src/transport/seam/tether.h"
+#include "src/transport/seam/hang_up_watch.h"
 #include "src/transport/shm/cluster.h"
 #include "src/transport/shm/region.h"
 #include "src/transport/shm/ring.h"
@@ -50,16 +50,13 @@ class ShmLink final : public Link, public ListNode {
   void OnRemoved();
 
  private:
-  // The manager watches the socket, since a busy Loop looks at no descriptor.
   struct Resources {
     Resources(Mapping rings, std::shared_ptr<Host> host)
-        : memory(std::move(rings)), tether(std::move(host)) {}
-    void OnHangUp();
+        : memory(std::move(rings)), hang_up(std::move(host)) {}
 
     const Mapping memory;
-    const Tether tether;
     Fd socket;
-    Watch hang_up{[this] { OnHangUp(); }};
+    HangUpWatch hang_up;
   };
 
   ShmLink(LinkInfo info, Side side, const Layout& layout, std::shared_ptr<ShmCluster> cluster,

@@ -47,10 +47,12 @@ int TcpCluster::Poll(int budget) {
 int TcpCluster::Look(int budget) {
   const TimePoint now = SystemClock().Now();
   if (std::exchange(fresh_traffic_, false)) lively_until_ = now + kLively;
+  scanned_ = false;
   if (now < next_scan_) {
     if (now >= lively_until_) return 0;
     if (streak_ == kStreakToFavour) return Serve(*latest_);
   }
+  scanned_ = true;
   next_scan_ = now + kScanInterval;
   return Scan(budget);
 }
@@ -81,9 +83,10 @@ void TcpCluster::NoteTraffic(TcpLink& link) {
   fresh_traffic_ = true;
 }
 
+// An edge-triggered epoll does not report again what arrived before a round that skipped the scan.
 bool TcpCluster::Arm() {
   next_scan_ = TimePoint::min();
-  return closing_.empty();
+  return scanned_ && closing_.empty();
 }
 
 // Membership.

@@ -64,6 +64,7 @@ class TcpCluster final : public Cluster {
   TcpLink* latest_ = nullptr;  // The Link with the latest traffic,
   int streak_ = 0;             // and how often in a row it has been that.
   bool fresh_traffic_ = false;
+  bool scanned_ = false;  // In the latest round.
   TimePoint lively_until_;
   TimePoint next_scan_;
   std::vector<std::unique_ptr<SendBuffer>> spare_;

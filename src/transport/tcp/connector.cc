@@ -44,9 +44,9 @@ class TcpConnector final : public Connector {
     absl::StatusOr<std::shared_ptr<TcpCluster>> cluster = TcpCluster::For(request_.host);
     DARPC_RETURN_IF_ERROR(cluster.status());
     const Peer peer = {request_.address.host(), request_.address.port()};
-    return std::make_unique<TcpLink>(Agree(Transport::kTcp, peer, request_.link, *theirs),
-                                     request_.link.receive_queue_depth, std::move(socket_),
-                                     *std::move(cluster));
+    return TcpLink::Watched(std::make_unique<TcpLink>(
+        Agree(Transport::kTcp, peer, request_.link, *theirs), request_.link.receive_queue_depth,
+        std::move(socket_), *std::move(cluster)));
   }
 
   ConnectRequest request_;

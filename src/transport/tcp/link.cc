@@ -16,9 +16,24 @@ TcpLink::TcpLink(LinkInfo info, int receive_slots, Fd socket, std::shared_ptr<Tc
       receive_slots_(receive_slots),
       unannounced_(receive_slots - kMinReceiveSlots) {}
 
+LinkOrError TcpLink::Watched(std::unique_ptr<TcpLink> link) {
+  link->hang_up_ = std::make_unique<HangUpWatch>(link->cluster_->host());
+  DARPC_RETURN_IF_ERROR(link->hang_up_->Start(link->socket_));
+  return link;
+}
+
+// If it never started, it still has both, and the watch has to go first.
+TcpLink::~TcpLink() {
+  if (hang_up_ == nullptr) return;
+  Manager::Get().Post(
+      [socket = std::move(socket_), watch = std::move(hang_up_)]() mutable { watch.reset(); });
+}
+
 absl::Status TcpLink::Start(LinkObserver& observer) {
   observer_ = &observer;
-  return cluster_->Add(*this);
+  DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
+  if (hang_up_ != nullptr) hang_up_->tether().Tie(*this);
+  return absl::OkStatus();
 }
 
 // Sending.
@@ -134,10 +149,12 @@ void TcpLink::Close(absl::Status why) {
 // `output_` stays, since the observer may still have a slot reserved in it.
 void TcpLink::OnRemoved() {
   const Bytes rest = output_ != nullptr ? unsent() : Bytes();
-  Manager::Get().Post(
-      [socket = std::move(socket_), last_words = std::vector(rest.begin(), rest.end())]() mutable {
-        HangUp(std::move(socket), std::move(last_words));
-      });
+  if (hang_up_ != nullptr) hang_up_->tether().Untie();
+  Manager::Get().Post([socket = std::move(socket_), watch = std::move(hang_up_),
+                       last_words = std::vector(rest.begin(), rest.end())]() mutable {
+    watch.reset();
+    HangUp(std::move(socket), std::move(last_words));
+  });
   observer_->OnClosed(closing_);
 }
 

@@ -6,7 +6,8 @@
 
 #include "src/base/fd.h"
 #include "src/base/list.h"
-#include "src/transport/seam/link.h"
+#include "src/transport/seam/driver.h"
+#include "src/transport/seam/hang_up_watch.h"
 #include "src/transport/tcp/cluster.h"
 
 namespace darpc::internal::tcp {
@@ -17,6 +18,11 @@ class TcpLink final : public Link, public ListNode {
  public:
   // The kernel's buffer stands in for the receive slots, of which the peer may use `receive_slots`.
   TcpLink(LinkInfo info, int receive_slots, Fd socket, std::shared_ptr<TcpCluster> cluster);
+
+  // On the manager's thread. Has that close the Link when the peer hangs up, or a passive client
+  // would send its next call into a connection that ended long ago.
+  static LinkOrError Watched(std::unique_ptr<TcpLink> link);
+  ~TcpLink() override;
 
   absl::Status Start(LinkObserver& observer) override;
   std::span<std::byte> Reserve() override;
@@ -51,6 +57,7 @@ class TcpLink final : public Link, public ListNode {
 
   const std::shared_ptr<TcpCluster> cluster_;
   Fd socket_;
+  std::unique_ptr<HangUpWatch> hang_up_;  // The manager's.
   LinkObserver* observer_ = nullptr;
   absl::Status closing_;
 

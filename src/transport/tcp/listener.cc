@@ -27,9 +27,9 @@ class TcpListener final : public SocketListener {
     absl::StatusOr<std::shared_ptr<TcpCluster>> cluster = TcpCluster::For(host);
     DARPC_RETURN_IF_ERROR(cluster.status());
     DARPC_RETURN_IF_ERROR(SendPreamble(socket, EncodePreamble(ours)));
-    return std::make_unique<TcpLink>(
+    return TcpLink::Watched(std::make_unique<TcpLink>(
         Agree(Transport::kTcp, {peer->host(), peer->port()}, request().settings.link, theirs),
-        ours.receive_slots, std::move(socket), *std::move(cluster));
+        ours.receive_slots, std::move(socket), *std::move(cluster)));
   }
 
   void Refuse(Fd socket, std::vector<std::byte> refusal) override {

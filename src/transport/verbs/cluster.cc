@@ -8,7 +8,7 @@
 #include "src/base/manager.h"
 #include "src/transport/verbs/instance.h"
 #include "src/transport/verbs/link.h"
-#include "src/transport/verbs/slot_pool.h"
+#include "src/transport/verbs/pin.h"
 
 namespace darpc::internal::verbs {
 

@@ -9,17 +9,29 @@
 namespace darpc::internal::verbs {
 namespace {
 
-// The send queue keeps one entry beyond its depth for a probe.
+// The send queue keeps entries beyond its depth: one for a probe, and some for the Mover.
 constexpr int kProbeEntries = 1;
+constexpr int kMostOneSidedEntries = 16;
 
-int CqEntries(const LinkOptions& options) {
-  return options.receive_queue_depth + options.send_queue_depth + kProbeEntries;
+constexpr int kMostReads = kMostOneSidedEntries / 2;
+
+int LongestQueue(const ibv_device_attr& limits) {
+  return std::min(limits.max_qp_wr, limits.max_cqe / 2);
+}
+
+int OneSidedEntries(const ibv_device_attr& limits) {
+  return std::clamp(LongestQueue(limits) / 4, 2, kMostOneSidedEntries);
+}
+
+int SendEntries(const LinkOptions& options, const ibv_device_attr& limits) {
+  return options.send_queue_depth + kProbeEntries + OneSidedEntries(limits);
 }
 
 LinkOptions FitToDevice(LinkOptions options, const ibv_device_attr& limits) {
-  const int most = std::max(std::min(limits.max_qp_wr, limits.max_cqe / 2), kMinReceiveSlots);
+  const int most = std::max(LongestQueue(limits), kMinReceiveSlots);
   options.receive_queue_depth = std::min(options.receive_queue_depth, most);
-  options.send_queue_depth = std::min(options.send_queue_depth, most - kProbeEntries);
+  options.send_queue_depth =
+      std::clamp(most - kProbeEntries - OneSidedEntries(limits), 1, options.send_queue_depth);
   return options;
 }
 
@@ -30,11 +42,13 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
   absl::StatusOr<std::shared_ptr<Instance>> instance = Instance::For(id);
   DARPC_RETURN_IF_ERROR(instance.status());
   const LinkOptions fitted = FitToDevice(options, (*instance)->limits());
-  absl::StatusOr<Seat> seat = (*instance)->Book(host, CqEntries(fitted), fitted.connections_per_cq);
+  const int entries = fitted.receive_queue_depth + SendEntries(fitted, (*instance)->limits());
+  absl::StatusOr<Seat> seat = (*instance)->Book(host, entries, fitted.connections_per_cq);
   DARPC_RETURN_IF_ERROR(seat.status());
 
   Managed<Connection> connection(new Connection(*instance, fitted, *std::move(seat)));
-  DARPC_RETURN_IF_ERROR(connection->SetAsideSlots());
+  DARPC_RETURN_IF_ERROR(connection->receive_slots_.SetAside(kMinReceiveSlots));
+  DARPC_RETURN_IF_ERROR(connection->send_slots_.SetAside(1));
   DARPC_RETURN_IF_ERROR(connection->CreateQueuePair(id));
   connection->id_.emplace(std::move(id));
   (*instance)->Add(*connection);
@@ -43,39 +57,43 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
 
 Connection::Connection(std::shared_ptr<Instance> instance, const LinkOptions& options, Seat seat)
     : instance_(std::move(instance)),
-      pool_(instance_->PoolFor(options.slot_size)),
       options_(options),
       seat_(std::move(seat)),
       tether_(cluster().host()),
-      // A probe is the only READ, and there is one at a time.
-      initiator_depth_(std::min(1, instance_->limits().max_qp_init_rd_atom)),
-      responder_resources_(std::min(1, instance_->limits().max_qp_rd_atom)) {}
+      receive_slots_(*instance_, options.slot_size, Purpose::kReceiving),
+      send_slots_(*instance_, options.slot_size, Purpose::kSending),
+      initiator_depth_(std::min(kMostReads, instance_->limits().max_qp_init_rd_atom)),
+      responder_resources_(std::min(kMostReads, instance_->limits().max_qp_rd_atom)) {}
 
-Connection::~Connection() {
-  if (id_.has_value()) {
-    rdma_disconnect(id_->get());  // Fails, harmlessly, unless the peer has to be told.
-    rdma_destroy_qp(id_->get());
-    id_.reset();
-  }
-  pool_->Return(slots_);
+void Connection::Sever() {
+  if (!id_.has_value()) return;
+  Unlink();
+  rdma_disconnect(id_->get());  // Fails, harmlessly, unless the peer has to be told.
+  windows_.clear();             // A bound window may hold its queue pair.
+  rdma_destroy_qp(id_->get());
+  id_.reset();
+  exposed_.clear();
 }
 
-absl::Status Connection::SetAsideSlots() {
-  while (slots_.size() < kMinReceiveSlots + 1) {
-    absl::StatusOr<Slot> slot = pool_->Take();
-    DARPC_RETURN_IF_ERROR(slot.status());
-    slots_.push_back(*slot);
-  }
-  return absl::OkStatus();
+size_t Connection::one_sided_entries() const { return OneSidedEntries(instance_->limits()); }
+
+// A READ beyond the depth would stall all that is behind it in the send queue.
+int Connection::move_permits() const {
+  return std::min(initiator_depth_, OneSidedEntries(instance_->limits()) / 2);
 }
 
-std::optional<Slot> Connection::TakeSlot() {
-  if (slots_in_use_ == slots_.size()) {
-    const std::optional<Slot> slot = pool_->TryTake();
-    if (!slot.has_value()) return std::nullopt;
-    slots_.push_back(*slot);
-  }
-  return slots_[slots_in_use_++];
+ibv_mw* Connection::AddWindow() {
+  if (windows_.size() == kMaxOffers) return nullptr;
+  MwHandle window(ibv_alloc_mw(&instance_->pd(), IBV_MW_TYPE_2));
+  return window != nullptr ? windows_.emplace_back(std::move(window)).get() : nullptr;
+}
+
+std::optional<uint32_t> Connection::Expose(const Buffer& buffer, int access) {
+  absl::StatusOr<Pin> pin = Pin::CreateForBulk(instance_->pd(), buffer.bytes(), access);
+  if (!pin.ok()) return std::nullopt;
+  const uint32_t key = pin->region->rkey;
+  exposed_.emplace(key, Exposed{buffer, *std::move(pin)});
+  return key;
 }
 
 absl::Status Connection::CreateQueuePair(const CmId& id) {
@@ -84,7 +102,7 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
     ibv_qp_init_attr attributes = {};
     attributes.send_cq = attributes.recv_cq = &cluster().cq();
     attributes.qp_type = IBV_QPT_RC;
-    attributes.cap.max_send_wr = options_.send_queue_depth + kProbeEntries;
+    attributes.cap.max_send_wr = SendEntries(options_, instance_->limits());
     attributes.cap.max_recv_wr = options_.receive_queue_depth;
     attributes.cap.max_send_sge = attributes.cap.max_recv_sge = 1;
     attributes.cap.max_inline_data = options_.inline_size;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "darpc/options.h"
 #include "src/base/list.h"
@@ -26,9 +27,11 @@ class Connection final : public CmHandler, public ListNode {
   static absl::StatusOr<Managed<Connection>> Create(CmId& id, const LinkOptions& options,
                                                     const std::shared_ptr<Host>& host);
 
-  // Does not wait for flushed completions, which some devices drop and others deliver late. Once
-  // the queue pair is destroyed the device is done with every slot.
-  ~Connection();
+  ~Connection() { Sever(); }
+
+  // Destroys the queue pair and its keys, after which the device is done with all memory. It does
+  // not wait for flushed completions, which some devices drop and others deliver late.
+  void Sever();
 
   const CmId& id() const { return *id_; }
   int port() const { return id()->port_num; }
@@ -43,6 +46,13 @@ class Connection final : public CmHandler, public ListNode {
   void NotifyEstablished();
   void Break(absl::Status why) { tether_.Cut(std::move(why)); }
 
+  // A window, which lasts as long as the queue pair. Null if there is none to be had.
+  ibv_mw* AddWindow();
+
+  // Registers `buffer` by itself, until `Conceal` is given the key that this returns.
+  std::optional<uint32_t> Expose(const Buffer& buffer, int access);
+  void Conceal(uint32_t key) { exposed_.erase(key); }
+
   // For the Loop.
 
   // The options, lowered to what the device gave.
@@ -52,28 +62,48 @@ class Connection final : public CmHandler, public ListNode {
   const Instance& instance() const { return *instance_; }
   const Tether& tether() const { return tether_; }
   bool may_read() const { return initiator_depth_ > 0; }
+  Registry& registry() const { return instance_->registry(); }
+  SlotStock& receive_slots() { return receive_slots_; }
+  SlotStock& send_slots() { return send_slots_; }
 
-  // Never fails for the first kMinReceiveSlots + 1, which were set aside.
-  std::optional<Slot> TakeSlot();
+  // Entries of the send queue beyond its depth, for the Mover.
+  size_t one_sided_entries() const;
+  int move_permits() const;
 
  private:
+  struct Exposed {
+    Buffer buffer;
+    Pin pin;
+  };
+
   Connection(std::shared_ptr<Instance> instance, const LinkOptions& options, Seat seat);
 
-  absl::Status SetAsideSlots();
   absl::Status CreateQueuePair(const CmId& id);
   rdma_conn_param Parameters(std::span<const std::byte> preamble) const;
   std::vector<std::byte> OwnPreamble(std::optional<int> core) const;
 
   const std::shared_ptr<Instance> instance_;
-  const std::shared_ptr<SlotPool> pool_;
   LinkOptions options_;
   const Seat seat_;
   const Tether tether_;
-  std::vector<Slot> slots_;
-  size_t slots_in_use_ = 0;
+  SlotStock receive_slots_;
+  SlotStock send_slots_;
+  std::vector<MwHandle> windows_;
+  absl::flat_hash_map<uint32_t, Exposed> exposed_;
   int initiator_depth_;
   int responder_resources_;
   std::optional<CmId> id_;
 };
+
+// A READ or WRITE of one range, which must outlive it.
+inline ibv_send_wr OneSidedRequest(ibv_wr_opcode opcode, ibv_sge& local, uint64_t remote_address,
+                                   uint32_t remote_key) {
+  ibv_send_wr request = {};
+  request.opcode = opcode;
+  request.sg_list = &local;
+  request.num_sge = 1;
+  request.wr.rdma = {remote_address, remote_key};
+  return request;
+}
 
 }  // namespace darpc::internal::verbs

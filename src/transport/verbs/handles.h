@@ -17,8 +17,12 @@ struct Destroyer {
   }
 };
 
+// The header's own is static, and so cannot be a part of a type.
+inline int DeallocWindow(ibv_mw* window) { return ibv_dealloc_mw(window); }
+
 using PdHandle = std::unique_ptr<ibv_pd, Destroyer<ibv_dealloc_pd>>;
 using MrHandle = std::unique_ptr<ibv_mr, Destroyer<ibv_dereg_mr>>;
+using MwHandle = std::unique_ptr<ibv_mw, Destroyer<DeallocWindow>>;
 using CqHandle = std::unique_ptr<ibv_cq, Destroyer<ibv_destroy_cq>>;
 using CompChannelHandle = std::unique_ptr<ibv_comp_channel, Destroyer<ibv_destroy_comp_channel>>;
 using EventChannelHandle =

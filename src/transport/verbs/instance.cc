@@ -7,7 +7,6 @@
 #include "src/base/log.h"
 #include "src/transport/verbs/cluster.h"
 #include "src/transport/verbs/connection.h"
-#include "src/transport/verbs/slot_pool.h"
 
 namespace darpc::internal::verbs {
 
@@ -76,13 +75,16 @@ absl::Status Instance::RegisterProbeBytes() {
   DARPC_RETURN_IF_ERROR(beacon.status());
   beacon_ = *std::move(beacon);
 
-  // On iWARP the answer to a READ arrives as a remote write.
-  const bool iwarp = context_.device->transport_type == IBV_TRANSPORT_IWARP;
-  absl::StatusOr<MrHandle> target = Register(
-      *pd_, {bytes + 1, 1}, IBV_ACCESS_LOCAL_WRITE | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0));
+  absl::StatusOr<MrHandle> target = Register(*pd_, {bytes + 1, 1}, read_target_access());
   DARPC_RETURN_IF_ERROR(target.status());
   probe_target_ = *std::move(target);
   return absl::OkStatus();
+}
+
+// On iWARP the answer to a READ arrives as a remote write.
+int Instance::read_target_access() const {
+  const bool iwarp = context_.device->transport_type == IBV_TRANSPORT_IWARP;
+  return IBV_ACCESS_LOCAL_WRITE | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
 }
 
 Beacon Instance::beacon() const {
@@ -93,10 +95,10 @@ ibv_sge Instance::probe_target() const {
   return {reinterpret_cast<uintptr_t>(probe_target_->addr), 1, probe_target_->lkey};
 }
 
-std::shared_ptr<SlotPool> Instance::PoolFor(size_t slot_size) {
-  const auto fits = [&](const SlotPool& pool) { return pool.slot_size() == slot_size; };
+std::shared_ptr<SlotPool> Instance::PoolFor(const SlotPool::Kind& kind) {
+  const auto fits = [&](const SlotPool& pool) { return pool.kind() == kind; };
   if (auto pool = pools_.Find(fits)) return pool;
-  return pools_.Add(std::make_shared<SlotPool>(shared_from_this(), slot_size));
+  return pools_.Add(std::make_shared<SlotPool>(shared_from_this(), kind));
 }
 
 absl::StatusOr<Seat> Instance::Book(const std::shared_ptr<Host>& host, int entries,
@@ -119,6 +121,7 @@ void Instance::Add(Connection& connection) { connections_.PushBack(connection); 
 void Instance::Fail(std::string_view what_happened) {
   if (std::exchange(failed_, true)) return;
   async_events_.Stop();
+  registry_.Abandon();
   const absl::Status why = absl::UnavailableError(Cat(name_, ": ", what_happened));
   Log(LogLevel::kError, MessageOf(why));
   connections_.ForEach([&](Connection& connection) { connection.Break(why); });

@@ -17,16 +17,18 @@
 #include "src/transport/seam/preamble.h"
 #include "src/transport/verbs/cm_id.h"
 #include "src/transport/verbs/handles.h"
+#include "src/transport/verbs/registry.h"
+#include "src/transport/verbs/slot_pool.h"
 
 namespace darpc::internal::verbs {
 
 class Connection;
 class Seat;
-class SlotPool;
 class VerbsCluster;
 
-// All that belongs to one device: its PD, slot pools, Clusters and asynchronous events. It is made
-// with the device's first connection and dies with its last. For the manager's thread, except for
+// All that belongs to one device: its PD, registered memory, Clusters and asynchronous events. It
+// is made with the device's first connection, and dies with its last, or with the last memory that
+// the application has registered. For the manager's thread, except for
 // the const methods.
 class Instance final : public std::enable_shared_from_this<Instance>, private CmHandler {
  public:
@@ -40,11 +42,20 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   const ibv_device_attr& limits() const { return limits_; }
   ibv_pd& pd() const { return *pd_; }
 
+  bool has_windows() const {
+    return (limits_.device_cap_flags &
+            (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0;
+  }
+
+  // The rights that memory needs for a READ to land in it.
+  int read_target_access() const;
+
   // The byte that peers may read, and the one that a read of theirs lands in.
   Beacon beacon() const;
   ibv_sge probe_target() const;
 
-  std::shared_ptr<SlotPool> PoolFor(size_t slot_size);
+  std::shared_ptr<SlotPool> PoolFor(const SlotPool::Kind& kind);
+  Registry& registry() { return registry_; }
 
   // Books `entries` in a CQ that `host` polls, opening another if none has room.
   absl::StatusOr<Seat> Book(const std::shared_ptr<Host>& host, int entries, int connections_per_cq);
@@ -80,6 +91,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   std::optional<Mapping> probe_page_;
   MrHandle beacon_;
   MrHandle probe_target_;
+  Registry registry_{*this};
 
   WeakSet<SlotPool> pools_;
   WeakSet<VerbsCluster> clusters_;

@@ -1,6 +1,7 @@
 #include "src/transport/verbs/link.h"
 
 #include <algorithm>
+#include <array>
 
 #include "src/base/errors.h"
 #include "src/base/limits.h"
@@ -41,8 +42,8 @@ absl::Status VerbsLink::Start(LinkObserver& observer) {
   observer_ = &observer;
   connection_->tether().Tie(*this);
 
-  AddSendSlot();
-  for (int i = 0; i < kMinReceiveSlots; ++i) AddReceiveSlot();
+  for (const Slot& memory : connection_->send_slots().essential()) AddSendSlot(memory);
+  for (const Slot& memory : connection_->receive_slots().essential()) AddReceiveSlot(memory);
   Replenish();
   // The client speaks first, and only once it is accepted. The Connection's deletion is posted to
   // the manager too, so it comes after this.
@@ -54,22 +55,26 @@ absl::Status VerbsLink::Start(LinkObserver& observer) {
 
 // Sending.
 
-bool VerbsLink::AddSendSlot() {
-  const std::optional<Slot> memory = connection_->TakeSlot();
-  if (!memory.has_value()) return false;
-  SendSlot& slot = send_slots_.emplace_back();
-  slot.data = memory->data;
-  slot.range = {reinterpret_cast<uintptr_t>(memory->data), 0, memory->key};
+void VerbsLink::AddSendSlot(const Slot& memory) {
+  SendSlot& slot = vacant_sends_.empty() ? send_slots_.emplace_back() : vacant_sends_.PopFront();
+  slot.data = memory.data;
+  slot.range = {reinterpret_cast<uintptr_t>(memory.data), 0, memory.key};
   slot.request.opcode = IBV_WR_SEND;
   slot.request.sg_list = &slot.range;
   slot.request.num_sge = 1;
   free_.PushBack(slot);
-  return true;
+}
+
+bool VerbsLink::GrowSendSlots() {
+  const std::optional<Slot> memory = connection_->send_slots().TakeExtra();
+  if (memory.has_value()) AddSendSlot(*memory);
+  NoteSize();
+  return memory.has_value();
 }
 
 // An entry of the send queue is free only once a later signalled send has been polled.
 bool VerbsLink::HasRoomToSend() {
-  return last_committed_ - last_completed_ < send_depth_ && (!free_.empty() || AddSendSlot());
+  return last_committed_ - last_completed_ < send_depth_ && (!free_.empty() || GrowSendSlots());
 }
 
 std::span<std::byte> VerbsLink::Reserve() {
@@ -106,7 +111,8 @@ void VerbsLink::Flush() {
   last->next = nullptr;
 
   // Without room, only a completion can get this Link going again.
-  if (last_committed_ - last_signalled_ >= signal_interval_ || !HasRoomToSend()) {
+  if (std::exchange(signal_next_, false) || last_committed_ - last_signalled_ >= signal_interval_ ||
+      !HasRoomToSend()) {
     last->send_flags |= IBV_SEND_SIGNALED;
     last_signalled_ = last_committed_;
   }
@@ -135,35 +141,51 @@ void VerbsLink::Probe() {
   probe_due_ = After(now, kAckTimeoutsPerProbe * connection_->options().ack_timeout);
 
   ibv_sge target = connection_->instance().probe_target();
-  ibv_send_wr request = {};
+  ibv_send_wr request =
+      OneSidedRequest(IBV_WR_RDMA_READ, target, peer_beacon_.address, peer_beacon_.key);
   request.wr_id = WorkId::Pack(key_, WorkId::Op::kProbe, 0);
-  request.opcode = IBV_WR_RDMA_READ;
   request.send_flags = IBV_SEND_SIGNALED;
-  request.sg_list = &target;
-  request.num_sge = 1;
-  request.wr.rdma.remote_addr = peer_beacon_.address;
-  request.wr.rdma.rkey = peer_beacon_.key;
   ibv_send_wr* refused = nullptr;
   if (const int error = ibv_post_send(qp_, &request, &refused); error != 0) {
     Close(SystemError("ibv_post_send failed", error));
   }
 }
 
+OneSided* VerbsLink::one_sided() {
+  if (mover_ == nullptr && closing_.ok() && connection_->may_read()) {
+    mover_ = std::make_shared<Mover>(*this, *connection_, key_, peer_beacon_);
+  }
+  return mover_.get();
+}
+
 // Receiving.
 
-bool VerbsLink::AddReceiveSlot() {
-  const std::optional<Slot> memory = connection_->TakeSlot();
-  if (!memory.has_value()) return false;
-  const uint32_t number = receive_slots_.size();
-  ReceiveSlot& slot = receive_slots_.emplace_back();
-  slot.data = memory->data;
-  slot.range = {reinterpret_cast<uintptr_t>(memory->data), static_cast<uint32_t>(info().slot_size),
-                memory->key};
+void VerbsLink::AddReceiveSlot(const Slot& memory) {
+  if (vacant_receives_.empty()) {
+    vacant_receives_.push_back(receive_slots_.size());
+    receive_slots_.emplace_back();
+  }
+  const uint32_t number = vacant_receives_.back();
+  vacant_receives_.pop_back();
+  ReceiveSlot& slot = receive_slots_[number];
+  slot.data = memory.data;
+  slot.range = {reinterpret_cast<uintptr_t>(memory.data), static_cast<uint32_t>(info().slot_size),
+                memory.key};
   slot.request.wr_id = WorkId::Pack(key_, WorkId::Op::kReceive, number);
   slot.request.sg_list = &slot.range;
   slot.request.num_sge = 1;
   QueueForPosting(slot);
-  return true;
+}
+
+void VerbsLink::OnArrival(uint32_t number, size_t size) {
+  ReceiveSlot& slot = receive_slots_[number];
+  observer_->OnReceived({slot.data, size});
+  if (!shrinking_ || number < kMinReceiveSlots) [[likely]] {
+    return QueueForPosting(slot);
+  }
+  connection_->receive_slots().ReturnExtra(slot.data);
+  vacant_receives_.push_back(number);
+  NoteSize();
 }
 
 void VerbsLink::QueueForPosting(ReceiveSlot& slot) {
@@ -182,11 +204,42 @@ int VerbsLink::Replenish() {
   return std::exchange(unposted_count_, 0);
 }
 
+// Growing and shrinking.
+
 void VerbsLink::Grow() {
-  const size_t wanted =
-      std::min<size_t>(2 * receive_slots_.size(), connection_->options().receive_queue_depth);
-  while (receive_slots_.size() < wanted && AddReceiveSlot()) {
+  shrinking_ = false;
+  const int held = static_cast<int>(receive_slots_.size() - vacant_receives_.size());
+  for (int more = std::min(held, connection_->options().receive_queue_depth - held); more > 0;
+       --more) {
+    const std::optional<Slot> memory = connection_->receive_slots().TakeExtra();
+    if (!memory.has_value()) break;
+    AddReceiveSlot(*memory);
   }
+  NoteSize();
+}
+
+std::optional<int> VerbsLink::Shrink() {
+  if (!closing_.ok()) return std::nullopt;
+  free_.ForEach([this](SendSlot& slot) {
+    if (&slot == &send_slots_.front()) return;
+    connection_->send_slots().ReturnExtra(slot.data);
+    slot.Unlink();
+    vacant_sends_.PushBack(slot);
+  });
+  NoteSize();
+
+  // Send slots come free only with a signalled send, and receive slots only by being used.
+  const bool ask_peer =
+      connection_->receive_slots().has_extra() && !std::exchange(shrinking_, true);
+  const bool unsignalled =
+      connection_->send_slots().has_extra() && last_signalled_ != last_committed_;
+  if (!ask_peer && !unsignalled) return std::nullopt;
+  signal_next_ = true;
+  return ask_peer ? static_cast<int>(receive_slots_.size() - vacant_receives_.size()) : 0;
+}
+
+void VerbsLink::NoteSize() {
+  set_grown(connection_->receive_slots().has_extra() || connection_->send_slots().has_extra());
 }
 
 // Completions and the end.
@@ -196,16 +249,15 @@ void VerbsLink::Complete(WorkId id, const ibv_wc& completion) {
     return OnFailed(id.op, completion.status);
   }
   switch (id.op) {
-    case WorkId::Op::kReceive: {
-      ReceiveSlot& slot = receive_slots_[id.number];
-      observer_->OnReceived({slot.data, completion.byte_len});
-      return QueueForPosting(slot);
-    }
+    case WorkId::Op::kReceive:
+      return OnArrival(id.number, completion.byte_len);
     case WorkId::Op::kSend:
       return OnSent(id.number);
     case WorkId::Op::kProbe:
       probe_due_ = kNever;
       return;
+    case WorkId::Op::kOneSided:
+      return mover_->OnCompletion();
   }
 }
 
@@ -216,19 +268,30 @@ void VerbsLink::OnFailed(WorkId::Op op, ibv_wc_status status) {
     only_flushed_ = true;
     return;
   }
-  const char* const what = op == WorkId::Op::kReceive ? "a receive"
-                           : op == WorkId::Op::kSend  ? "a send"
-                                                      : "a probe of the peer";
-  Close(absl::UnavailableError(Cat(what, " failed: ", ibv_wc_status_str(status))));
+  constexpr std::array kWhat = {"a receive", "a send", "a probe of the peer",
+                                "a one-sided request"};
+  Close(absl::UnavailableError(
+      Cat(kWhat[static_cast<size_t>(op)], " failed: ", ibv_wc_status_str(status))));
 }
 
 void VerbsLink::Close(absl::Status why) {
   if (closing_.ok()) connection_->cluster().Remove(key_);
+  if (mover_ != nullptr) mover_->Stop();
   if (closing_.ok() || std::exchange(only_flushed_, false)) closing_ = std::move(why);
 }
 
 void VerbsLink::OnRemoved() {
   connection_->tether().Untie();
+  if (mover_ == nullptr) return Finish();
+  // The observer will release the application's memory, so the device has to be done with it.
+  Manager::Get().Post([this, connection = connection_.get(), host = connection_->cluster().host()] {
+    connection->Sever();
+    host->PostRegardless([this] { Finish(); });
+  });
+}
+
+void VerbsLink::Finish() {
+  mover_.reset();
   // The observer may keep this Link for long, while the peer and a device's removal wait for the
   // queue pair to go.
   connection_.reset();

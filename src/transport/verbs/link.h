@@ -2,18 +2,22 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
+#include <vector>
 
 #include "src/base/list.h"
 #include "src/base/manager.h"
 #include "src/transport/seam/link.h"
 #include "src/transport/seam/preamble.h"
 #include "src/transport/verbs/connection.h"
+#include "src/transport/verbs/mover.h"
 #include "src/transport/verbs/work_id.h"
 
 namespace darpc::internal::verbs {
 
 // The data path of one queue pair. Each slot has a work request that is built once. A Link starts
-// with three receive slots and one send slot, and takes more from the pool as its traffic asks.
+// with three receive slots and one send slot, takes more from the pool as its traffic asks, and
+// gives those back when it is told to shrink.
 class VerbsLink final : public Link {
  public:
   VerbsLink(Managed<Connection> connection, const Preamble& theirs, Side side);
@@ -24,6 +28,8 @@ class VerbsLink final : public Link {
   void Flush() override;
   int Replenish() override;
   void Grow() override;
+  std::optional<int> Shrink() override;
+  OneSided* one_sided() override;
   void Probe() override;
   void Close(absl::Status why) override;
 
@@ -38,7 +44,8 @@ class VerbsLink final : public Link {
     std::byte* data = nullptr;
   };
 
-  // In `free_`, then `committed_`, then `sending_` unless it went inline.
+  // In `free_`, then `committed_`, then `sending_` unless it went inline. In `vacant_sends_` while
+  // it has no memory.
   struct SendSlot : ListNode {
     ibv_send_wr request = {};
     ibv_sge range = {};
@@ -46,8 +53,12 @@ class VerbsLink final : public Link {
     uint32_t sequence = 0;
   };
 
-  bool AddReceiveSlot();
-  bool AddSendSlot();
+  void AddReceiveSlot(const Slot& memory);
+  void AddSendSlot(const Slot& memory);
+  bool GrowSendSlots();
+  void OnArrival(uint32_t number, size_t size);
+  void NoteSize();
+  void Finish();
   bool HasRoomToSend();
   void QueueForPosting(ReceiveSlot& slot);
   void OnSent(uint32_t number);
@@ -68,17 +79,22 @@ class VerbsLink final : public Link {
   std::deque<ReceiveSlot> receive_slots_;
   ibv_recv_wr* unposted_ = nullptr;  // A chain.
   int unposted_count_ = 0;
+  std::vector<uint32_t> vacant_receives_;  // The numbers of those without memory.
+  bool shrinking_ = false;
 
   std::deque<SendSlot> send_slots_;
   List<SendSlot> free_;
   List<SendSlot> committed_;
   List<SendSlot> sending_;
+  List<SendSlot> vacant_sends_;
   // Sequence numbers of the last send that was committed, signalled, and known to be complete.
   uint32_t last_committed_ = 0;
   uint32_t last_signalled_ = 0;
   uint32_t last_completed_ = 0;
+  bool signal_next_ = false;
   bool blocked_ = false;
   TimePoint probe_due_ = kNever;  // While one is outstanding.
+  std::shared_ptr<Mover> mover_;  // From its first use.
 };
 
 }  // namespace darpc::internal::verbs

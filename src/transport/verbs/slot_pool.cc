@@ -1,10 +1,9 @@
 #include "src/transport/verbs/slot_pool.h"
 
-#include <sys/resource.h>
-
-#include <cerrno>
+#include <algorithm>
 
 #include "src/base/errors.h"
+#include "src/base/limits.h"
 #include "src/base/log.h"
 #include "src/base/manager.h"
 #include "src/transport/verbs/instance.h"
@@ -12,90 +11,136 @@
 namespace darpc::internal::verbs {
 namespace {
 
-constexpr size_t kChunkSize = size_t{256} << 10;
+constexpr size_t kChunkSize = size_t{128} << 10;
+static_assert(kChunkSize >= kMaxSlotSize);
+
 constexpr size_t kCacheLine = 64;
-constexpr auto kPauseAfterFailure = std::chrono::seconds(10);
+constexpr auto kPauseAfterFailure = std::chrono::seconds(1);
+constexpr absl::Duration kSweepDelay = absl::Milliseconds(500);
 
 }  // namespace
 
-absl::Status PinningError(std::string_view what, int error) {
-  rlimit limit = {};
-  if ((error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
-      limit.rlim_cur != RLIM_INFINITY) {
-    return absl::ResourceExhaustedError(Cat(what, ": the locked-memory limit is ",
-                                            limit.rlim_cur >> 10, " KiB; raise it with ulimit -l"));
-  }
-  return SystemError(what, error);
-}
-
-absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<std::byte> memory, int access) {
-  MrHandle region(ibv_reg_mr(&pd, memory.data(), memory.size(), access));
-  if (region != nullptr) return region;
-  const int error = errno;
-  return PinningError(Cat("cannot register ", (memory.size() + 1023) >> 10, " KiB on ",
-                          ibv_get_device_name(pd.context->device)),
-                      error);
-}
-
-SlotPool::SlotPool(std::shared_ptr<Instance> instance, size_t slot_size)
-    : instance_(std::move(instance)), slot_size_(slot_size) {}
+SlotPool::SlotPool(std::shared_ptr<Instance> instance, Kind kind)
+    : instance_(std::move(instance)), kind_(kind) {}
 
 absl::StatusOr<Slot> SlotPool::Take() {
   std::unique_lock lock(mutex_);
-  while (free_.empty()) {
+  while (with_free_.empty()) {
     lock.unlock();
     DARPC_RETURN_IF_ERROR(AddChunk());
     lock.lock();
   }
-  const Slot slot = free_.back();
-  free_.pop_back();
-  return slot;
+  return Pop();
 }
 
 std::optional<Slot> SlotPool::TryTake() {
   const std::lock_guard lock(mutex_);
-  if (!free_.empty()) {
-    const Slot slot = free_.back();
-    free_.pop_back();
-    return slot;
-  }
+  if (!with_free_.empty()) return Pop();
   if (next_refill_ != kNever && next_refill_ <= SystemClock().Now()) {
     next_refill_ = kNever;
-    Manager::Get().Post([pool = weak_from_this()] {
-      if (const auto alive = pool.lock()) alive->Refill();
-    });
+    OnManager(&SlotPool::Refill);
   }
   return std::nullopt;
 }
 
-void SlotPool::Return(std::span<const Slot> slots) {
+Slot SlotPool::Pop() {
+  Chunk& chunk = with_free_.front();
+  const Slot slot = {chunk.free.back(), chunk.pin.region->lkey, &chunk};
+  chunk.free.pop_back();
+  ++chunk.taken;
+  if (chunk.free.empty()) chunk.Unlink();
+  return slot;
+}
+
+void SlotPool::Return(const Slot& slot) {
   const std::lock_guard lock(mutex_);
-  free_.insert(free_.end(), slots.begin(), slots.end());
+  Chunk& chunk = *slot.chunk;
+  chunk.free.push_back(slot.data);
+  if (--chunk.taken == 0) {
+    chunk.Unlink();
+    with_free_.PushBack(chunk);
+    OnManager(&SlotPool::SweepLater);
+  } else if (!chunk.linked()) {
+    with_free_.PushFront(chunk);
+  }
+}
+
+void SlotPool::OnManager(void (SlotPool::*step)()) {
+  Manager::Get().Post([pool = weak_from_this(), step] {
+    if (const auto alive = pool.lock()) (*alive.*step)();
+  });
 }
 
 absl::Status SlotPool::AddChunk() {
   absl::StatusOr<Mapping> memory = Mapping::Anonymous(kChunkSize);
   DARPC_RETURN_IF_ERROR(memory.status());
-  absl::StatusOr<MrHandle> region =
-      Register(instance_->pd(), {memory->data(), memory->size()}, IBV_ACCESS_LOCAL_WRITE);
-  DARPC_RETURN_IF_ERROR(region.status());
-  const Chunk& chunk = chunks_.emplace_back(Chunk{*std::move(memory), *std::move(region)});
+  absl::StatusOr<Pin> pin = Pin::Create(instance_->pd(), {memory->data(), kChunkSize},
+                                        IBV_ACCESS_LOCAL_WRITE, kind_.purpose, kind_.need);
+  DARPC_RETURN_IF_ERROR(pin.status());
 
-  const size_t stride = (slot_size_ + kCacheLine - 1) / kCacheLine * kCacheLine;
+  const size_t stride = (kind_.slot_size + kCacheLine - 1) / kCacheLine * kCacheLine;
   const std::lock_guard lock(mutex_);
+  Chunk& chunk = chunks_.emplace_back(*std::move(memory), *std::move(pin));
   for (size_t offset = 0; offset + stride <= kChunkSize; offset += stride) {
-    free_.push_back({chunk.memory.data() + offset, chunk.region->lkey});
+    chunk.free.push_back(chunk.memory.data() + offset);
   }
+  with_free_.PushBack(chunk);
   return absl::OkStatus();
 }
 
 void SlotPool::Refill() {
   const absl::Status status = AddChunk();
-  if (!status.ok()) {
+  if (!status.ok() && !std::exchange(has_warned_, true)) {
     Log(LogLevel::kWarning, Cat("busy connections keep short queues: ", status.message()));
   }
+  SweepLater();  // Whoever asked may not come back for it.
   const std::lock_guard lock(mutex_);
   next_refill_ = status.ok() ? TimePoint::min() : SystemClock().Now() + kPauseAfterFailure;
+}
+
+void SlotPool::SweepLater() {
+  if (!sweep_.is_set()) Manager::Get().SetTimer(sweep_, kSweepDelay);
+}
+
+void SlotPool::Sweep() {
+  std::list<Chunk> unused;  // Deregistered outside the lock, for which a Loop may be waiting.
+  const std::lock_guard lock(mutex_);
+  for (auto next = chunks_.begin(); next != chunks_.end();) {
+    const auto chunk = next++;
+    if (chunk->taken > 0) continue;
+    chunk->Unlink();
+    unused.splice(unused.end(), chunks_, chunk);
+  }
+}
+
+SlotStock::SlotStock(Instance& instance, size_t slot_size, Purpose purpose)
+    : essential_pool_(instance.PoolFor({slot_size, purpose, Need::kEssential})),
+      extra_pool_(instance.PoolFor({slot_size, purpose, Need::kExtra})) {}
+
+SlotStock::~SlotStock() {
+  for (const Slot& slot : essential_) essential_pool_->Return(slot);
+  for (const Slot& slot : extra_) extra_pool_->Return(slot);
+}
+
+absl::Status SlotStock::SetAside(size_t count) {
+  while (essential_.size() < count) {
+    const absl::StatusOr<Slot> slot = essential_pool_->Take();
+    DARPC_RETURN_IF_ERROR(slot.status());
+    essential_.push_back(*slot);
+  }
+  return absl::OkStatus();
+}
+
+std::optional<Slot> SlotStock::TakeExtra() {
+  const std::optional<Slot> slot = extra_pool_->TryTake();
+  if (slot.has_value()) extra_.push_back(*slot);
+  return slot;
+}
+
+void SlotStock::ReturnExtra(const std::byte* data) {
+  Slot& slot = *std::ranges::find(extra_, data, &Slot::data);
+  extra_pool_->Return(std::exchange(slot, extra_.back()));
+  extra_.pop_back();
 }
 
 }  // namespace darpc::internal::verbs

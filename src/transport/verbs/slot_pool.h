@@ -2,40 +2,48 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <span>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "src/base/clock.h"
+#include "src/base/list.h"
 #include "src/base/mapping.h"
-#include "src/transport/verbs/handles.h"
+#include "src/base/timer.h"
+#include "src/transport/verbs/pin.h"
 
 namespace darpc::internal::verbs {
 
 class Instance;
 
-// `SystemError` for a verb that locks memory, as making a region or a queue does.
-absl::Status PinningError(std::string_view what, int error);
-
-// Registers memory, or says why not and how to cure it.
-absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<std::byte> memory, int access);
-
-struct Slot {
-  std::byte* data;
-  uint32_t key;  // Local access only: no slot is ever open to the peer.
-};
-
-// The registered slots of one size on one device. It grows by chunks, which only the manager's
-// thread registers, and gives them back when the last connection that uses it is gone.
+// The registered slots of one kind on one device. It grows and shrinks by chunks, which only the
+// manager's thread registers and frees. It dies on that thread.
 class SlotPool : public std::enable_shared_from_this<SlotPool> {
- public:
-  SlotPool(std::shared_ptr<Instance> instance, size_t slot_size);
+  struct Chunk;
 
-  size_t slot_size() const { return slot_size_; }
+ public:
+  // The slots that a connection keeps for life have a pool apart from those that it takes while it
+  // is busy, or they would keep the chunks of those from ever coming free.
+  struct Kind {
+    size_t slot_size;
+    Purpose purpose;
+    Need need;
+
+    friend bool operator==(const Kind&, const Kind&) = default;
+  };
+
+  struct Slot {
+    std::byte* data;
+    uint32_t key;  // Local access only: no slot is ever open to the peer.
+    Chunk* chunk;
+  };
+
+  SlotPool(std::shared_ptr<Instance> instance, Kind kind);
+
+  const Kind& kind() const { return kind_; }
 
   // On the manager's thread. Registers more if it must.
   absl::StatusOr<Slot> Take();
@@ -43,24 +51,59 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   // On a Loop. If there is none to spare, it has the manager register more for a later try.
   std::optional<Slot> TryTake();
 
-  void Return(std::span<const Slot> slots);
+  // From any thread.
+  void Return(const Slot& slot);
 
  private:
-  struct Chunk {
-    Mapping memory;
-    MrHandle region;
+  struct Chunk : ListNode {
+    Chunk(Mapping pages, Pin registration)
+        : memory(std::move(pages)), pin(std::move(registration)) {}
+
+    const Mapping memory;
+    const Pin pin;
+    std::vector<std::byte*> free;
+    size_t taken = 0;
   };
 
+  Slot Pop();
   absl::Status AddChunk();
   void Refill();
+  void SweepLater();
+  void Sweep();
+  void OnManager(void (SlotPool::*step)());
 
   const std::shared_ptr<Instance> instance_;
-  const size_t slot_size_;
-  std::vector<Chunk> chunks_;  // The manager's.
+  const Kind kind_;
+  bool has_warned_ = false;
+  Timer sweep_{[this] { Sweep(); }};
 
   std::mutex mutex_;
-  std::vector<Slot> free_;
+  List<Chunk> with_free_;  // Those that are wholly free come last.
+  std::list<Chunk> chunks_;
   TimePoint next_refill_ = TimePoint::min();  // kNever while one is on its way.
+};
+
+using Slot = SlotPool::Slot;
+
+// The receive or the send slots of one connection. They go back when it dies.
+class SlotStock {
+ public:
+  // On the manager's thread.
+  SlotStock(Instance& instance, size_t slot_size, Purpose purpose);
+  ~SlotStock();
+  absl::Status SetAside(size_t count);
+
+  // On the Loop.
+  const std::vector<Slot>& essential() const { return essential_; }
+  bool has_extra() const { return !extra_.empty(); }
+  std::optional<Slot> TakeExtra();
+  void ReturnExtra(const std::byte* data);
+
+ private:
+  const std::shared_ptr<SlotPool> essential_pool_;
+  const std::shared_ptr<SlotPool> extra_pool_;
+  std::vector<Slot> essential_;
+  std::vector<Slot> extra_;
 };
 
 }  // namespace darpc::internal::verbs

@@ -17,7 +17,7 @@ static_assert(kMaxConnectionsPerCq <= 1 << 16);
 // What a wr_id holds. It says which operation it was, since the rest of a failed completion may be
 // garbage.
 struct WorkId {
-  enum class Op : uint16_t { kReceive, kSend, kProbe };
+  enum class Op : uint16_t { kReceive, kSend, kProbe, kOneSided };
 
   static constexpr int kNumberBits = 14;
   static constexpr uint32_t kNumberMask = (1 << kNumberBits) - 1;

@@ -29,11 +29,11 @@ absl::Status Callee::OnHello(std::string_view greeting, Pass /*pass*/) {
 
 void Callee::OnRequest(const IncomingCall& incoming) {
   stage_.Require(serving(), "requests come only between the welcome and the close");
-  stage_.Require(calls_.empty() || calls_.back().ticket.generation() < incoming.ticket.generation(),
-                 "no request runs twice");
+  stage_.Require(generations_.insert(incoming.ticket.generation()).second, "no request runs twice");
   stage_.Require(incoming.deadline > stage_.Now(), "an expired request does not run");
   calls_.push_back(
       {incoming.ticket, incoming.method, incoming.deadline, std::string(AsText(incoming.message))});
+  if (incoming.extras != nullptr) calls_.back().stream = incoming.extras->stream;
   if (handler) handler(calls_.back());
   stage_.Require(calls_.back().request == AsText(incoming.message),
                  "a request does not change under its handler");

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ class Callee final : private ServerEndpoint::Owner {
     TimePoint deadline;
     std::string request;
     bool answered = false;
+    std::shared_ptr<Stream> stream = {};
   };
 
   Callee(Stage& stage, std::unique_ptr<Link> link, const ServerEndpoint::Settings& settings);
@@ -56,6 +58,7 @@ class Callee final : private ServerEndpoint::Owner {
   Stage& stage_;
   std::optional<std::string> greeting_;
   std::deque<Call> calls_;
+  std::set<uint64_t> generations_;
   std::vector<Ticket> cancelled_;
   absl::Status closing_;
   bool gone_ = false;

@@ -11,9 +11,11 @@ Caller::Caller(Stage& stage, std::unique_ptr<Link> link, const ClientEndpoint::S
       endpoint_(std::make_unique<ClientEndpoint>(stage.loop(), std::move(link), settings,
                                                  static_cast<Owner&>(*this))) {}
 
-Caller::Call& Caller::Ask(std::string request, TimePoint deadline) {
+Caller::Call& Caller::Ask(std::string request, TimePoint deadline,
+                          std::unique_ptr<CallExtras> extras) {
   Call& call = calls_.emplace_back();
-  call.method = &kMethod;
+  call.method = extras != nullptr && extras->stream != nullptr ? &kStreamingMethod : &kMethod;
+  call.extras = std::move(extras);
   call.deadline = deadline;
   call.request = std::move(request);
   SendQueued();
@@ -23,11 +25,9 @@ Caller::Call& Caller::Ask(std::string request, TimePoint deadline) {
 void Caller::SendQueued() {
   for (; ready() && sent_ < calls_.size(); ++sent_) {
     Call& call = calls_[sent_];
-    std::byte* const payload = endpoint_->TrySend(call, call.request.size());
-    if (payload == nullptr) return;
-    ByteWriter(payload).Put(AsBytes(call.request));
+    if (!endpoint_->TrySend(call, AsBytes(call.request))) return;
     call.fate = Fate::kInFlight;
-    stage_.Require(std::cmp_less(endpoint_->free_places(), endpoint_->queue_depth()),
+    stage_.Require(std::cmp_less_equal(endpoint_->free_places(), endpoint_->queue_depth()),
                    "the calls in flight stay within the queue depth");
   }
 }

@@ -25,7 +25,8 @@ class Caller final : private ClientEndpoint::Owner {
   Caller(Stage& stage, std::unique_ptr<Link> link, const ClientEndpoint::Settings& settings);
 
   // Sends at once if it can, or else when there is room. The Call lives as long as the Caller.
-  Call& Ask(std::string request = {}, TimePoint deadline = kNever);
+  Call& Ask(std::string request = {}, TimePoint deadline = kNever,
+            std::unique_ptr<CallExtras> extras = nullptr);
 
   // Does nothing unless the call is in flight.
   void Withdraw(Call& call);
@@ -41,6 +42,9 @@ class Caller final : private ClientEndpoint::Owner {
 
  private:
   void OnReply(OutgoingCall& call, Bytes message) override;
+  void OnKeptReply(OutgoingCall& call, MessageBuffer message) override {
+    OnReply(call, message.bytes());
+  }
   void OnError(OutgoingCall& call, absl::Status status) override;
   void OnLost(OutgoingCall& call, absl::Status why) override;
   void OnRedirected(int core, Pass pass) override;

@@ -53,11 +53,17 @@ std::optional<OwnedSlot> Decode(std::string_view bytes) {
 }
 
 OwnedFrame Hello(std::string_view greeting, TimePoint sent) {
-  return {FrameType::kHello, 0, {}, Cat(Fields(kNoFeatures, Nanoseconds(sent)), greeting)};
+  return {FrameType::kHello,
+          0,
+          {},
+          Cat(Fields(kNoFeatures, Nanoseconds(sent), kMessageLimit), greeting)};
 }
 
 OwnedFrame Welcome(uint32_t queue_depth) {
-  return {FrameType::kWelcome, 0, {}, Fields(kNoFeatures, queue_depth, uint16_t{0}, uint16_t{1})};
+  return {FrameType::kWelcome,
+          0,
+          {},
+          Fields(kNoFeatures, queue_depth, uint16_t{0}, uint16_t{1}, kMessageLimit)};
 }
 
 OwnedFrame Request(Ticket ticket, std::string_view message) {
@@ -67,6 +73,18 @@ OwnedFrame Request(Ticket ticket, std::string_view message) {
 OwnedFrame TimedRequest(Ticket ticket, TimePoint sent, absl::Duration timeout) {
   return {FrameType::kRequest, FrameHeader::kEnd | FrameHeader::kDeadline, ticket,
           Fields(kMethod.id, Nanoseconds(sent), absl::ToInt64Nanoseconds(timeout))};
+}
+
+OwnedFrame StreamingRequest(Ticket ticket, Streaming sides) {
+  OwnedFrame request = Request(ticket);
+  request.flags |= static_cast<uint8_t>(sides) << 4;
+  return request;
+}
+
+OwnedFrame LargeHead(OwnedFrame frame, uint32_t size) {
+  frame.flags |= FrameHeader::kMore;
+  frame.payload += Fields(size);
+  return frame;
 }
 
 OwnedFrame MetadataOf(Ticket ticket, std::string_view key, std::string_view value) {

@@ -17,6 +17,10 @@
 namespace darpc::internal::rig {
 
 inline constexpr Method kMethod("rig.Rig/Call", Repeatable::kNo);
+inline constexpr Method kStreamingMethod("rig.Rig/Chat", Repeatable::kNo, Streaming::kBoth);
+
+// What both sides ask for in the handshake.
+inline constexpr int kMessageLimit = 1 << 16;
 
 // The values one after another, each little-endian.
 template <Field... Ts>
@@ -67,6 +71,11 @@ OwnedFrame Reply(Ticket ticket, std::string_view message = {});
 OwnedFrame Error(Ticket ticket, const absl::Status& status);
 OwnedFrame Refusal(Ticket ticket, const absl::Status& status);
 OwnedFrame Close(Ticket last_accepted, const absl::Status& why);
+OwnedFrame StreamingRequest(Ticket ticket, Streaming sides);
+
+// `frame`, which has no message, announcing one of `size` bytes.
+OwnedFrame LargeHead(OwnedFrame frame, uint32_t size);
+
 OwnedFrame MetadataOf(Ticket ticket, std::string_view key, std::string_view value);
 inline OwnedFrame Cancel(Ticket ticket) { return {FrameType::kCancel, 0, ticket}; }
 inline OwnedFrame GoAway(Ticket last_accepted) { return {FrameType::kGoAway, 0, last_accepted}; }

@@ -1,0 +1,54 @@
+#include "bench/echo_service.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace darpc::bench {
+namespace {
+
+constexpr uint64_t kLargestAttachment = uint64_t{1} << 30;
+
+// They do not overlap.
+std::array<std::span<std::byte>, 3> PlacesIn(const Buffer& buffer) {
+  const std::span<std::byte> all = buffer.mutable_bytes();
+  const size_t width = std::min(all.size() / 3, sizeof(uint64_t));
+  return {all.first(width), all.subspan((all.size() - width) / 2, width), all.last(width)};
+}
+
+}  // namespace
+
+void Stamp(const Buffer& buffer, uint64_t number) {
+  for (const std::span<std::byte> place : PlacesIn(buffer)) {
+    std::copy_n(reinterpret_cast<const std::byte*>(&number), place.size(), place.begin());
+  }
+}
+
+bool HasStamp(const Buffer& buffer, uint64_t number) {
+  return std::ranges::all_of(PlacesIn(buffer), [&](std::span<std::byte> place) {
+    return std::equal(place.begin(), place.end(), reinterpret_cast<const std::byte*>(&number));
+  });
+}
+
+absl::Status EchoService::Echo(Context& /*context*/, const Payload& request, Payload& reply) {
+  reply.set_data(request.data());
+  return absl::OkStatus();
+}
+
+absl::Status EchoService::Move(Context& context, const Order& order, Order& /*reply*/) {
+  if (context.attachments().size() != 1 || context.attachments()[0].size() > kLargestAttachment) {
+    co_return absl::InvalidArgumentError("Move takes one attachment of at most 1 GiB");
+  }
+  const Region& attachment = context.attachments()[0];
+  const absl::StatusOr<Buffer> buffer = Buffer::Allocate(attachment.size());
+  if (!buffer.ok()) co_return buffer.status();
+  if (attachment.access() == Access::kWrite) {
+    Stamp(*buffer, order.number());
+    co_return co_await attachment.Write(0, *buffer);
+  }
+  const absl::Status status = co_await attachment.Read(0, *buffer);
+  if (!status.ok() || HasStamp(*buffer, order.number())) co_return status;
+  co_return absl::DataLossError("the attachment is not the one that was sent");
+}
+
+}  // namespace darpc::bench

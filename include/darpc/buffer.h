@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/statusor.h"
+
+namespace darpc {
+
+namespace internal {
+
+struct Holding;
+
+// A string, vector, array or span of plain data that outlives the expression that names it.
+template <typename Range>
+concept Memory = std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range> &&
+                 std::is_trivially_copyable_v<std::ranges::range_value_t<Range>>;
+
+}  // namespace internal
+
+// Raw bytes for attachments and regions, counted by reference. Copies and slices share the bytes,
+// and any thread may have one. The library keeps a copy for as long as it, the device or the peer
+// may touch them, so memory is released when its last copy is gone.
+class Buffer {
+ public:
+  // Runs once, on any thread, and must not block.
+  using Release = absl::AnyInvocable<void()>;
+
+  Buffer() = default;
+
+  // From the library's pool: registered as by `Register`, aligned to 4 KiB, in huge pages where
+  // there are some, and on the NUMA node of the first device that uses it. It is not zeroed.
+  static absl::StatusOr<Buffer> Allocate(size_t size);
+
+  // The application's own memory, which is never registered: the CPU copies to and from it. By the
+  // time that a call or transfer has its outcome, the library is done with it.
+  template <internal::Memory Range>
+  static Buffer Wrap(Range&& memory, Release release = {}) {
+    return Adopt(BytesOf(memory), kWritable<Range>, Registered::kNo, std::move(release));
+  }
+
+  // The same, but each RDMA device registers it at first use, and then moves its bytes with no
+  // copy, for every channel and across reconnects. It must stay mapped until `release` has run.
+  // After a timeout or a cancel it may still be in use for a while: see `Lend`.
+  template <internal::Memory Range>
+  static Buffer Register(Range&& memory, Release release) {
+    return Adopt(BytesOf(memory), kWritable<Range>, Registered::kYes, std::move(release));
+  }
+
+  // As `Wrap`, with a string that it takes over.
+  static Buffer FromString(std::string text);
+
+  // A part of it, cut short where it ends.
+  Buffer Slice(size_t offset, size_t length = SIZE_MAX) const {
+    offset = std::min(offset, size());
+    return {holding_, bytes_.subspan(offset, std::min(length, size() - offset)), writable_};
+  }
+
+  // The same bytes with a count of their own, for one use: `returned` runs when the last copy of
+  // the result is gone, and then they may be reused.
+  Buffer Lend(Release returned) const;
+
+  size_t size() const { return bytes_.size(); }
+  bool empty() const { return bytes_.empty(); }
+  std::span<const std::byte> bytes() const { return bytes_; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), size()}; }
+
+  // Memory that was given as const is not, and has no `mutable_bytes`.
+  bool writable() const { return writable_; }
+  std::span<std::byte> mutable_bytes() const { return bytes_.first(writable_ ? size() : 0); }
+
+  // For the library.
+  Buffer(std::shared_ptr<const internal::Holding> holding, std::span<std::byte> bytes,
+         bool writable)
+      : holding_(std::move(holding)), bytes_(bytes), writable_(writable) {}
+  friend const internal::Holding* HoldingOf(const Buffer& buffer) { return buffer.holding_.get(); }
+
+  // A move leaves it empty.
+  Buffer(const Buffer&) = default;
+  Buffer(Buffer&& other) noexcept
+      : Buffer(std::move(other.holding_), std::exchange(other.bytes_, {}), other.writable_) {}
+  Buffer& operator=(Buffer other) noexcept {
+    holding_.swap(other.holding_);
+    bytes_ = other.bytes_;
+    writable_ = other.writable_;
+    return *this;
+  }
+
+ private:
+  enum class Registered : bool { kNo, kYes };
+
+  template <typename Range>
+  static constexpr bool kWritable =
+      !std::is_const_v<std::remove_reference_t<std::ranges::range_reference_t<Range>>>;
+
+  template <typename Range>
+  static std::span<const std::byte> BytesOf(Range& memory) {
+    return std::as_bytes(std::span(std::ranges::data(memory), std::ranges::size(memory)));
+  }
+
+  static Buffer Adopt(std::span<const std::byte> bytes, bool writable, Registered registered,
+                      Release release);
+
+  std::shared_ptr<const internal::Holding> holding_;
+  std::span<std::byte> bytes_;
+  bool writable_ = true;
+};
+
+}  // namespace darpc

@@ -1,0 +1,85 @@
+// The untyped core of a streaming call. Not for applications.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "darpc/future.h"
+#include "darpc/internal/message_buffer.h"
+
+namespace darpc::internal {
+
+// A message, none at the clean end of the stream, or an error.
+using Arrival = absl::StatusOr<std::optional<MessageBuffer>>;
+
+// One `Read`. Whoever claims it settles it.
+class Receipt {
+ public:
+  virtual bool TryClaim() = 0;
+  virtual void Settle(Arrival arrival) = 0;
+  virtual SharedOperation& outcome() = 0;
+
+ protected:
+  ~Receipt() = default;
+};
+
+absl::Status ParseStreamed(const MessageBuffer& bytes, Message& message);
+
+// It is parsed when it is taken, on the reader's thread.
+template <typename T>
+class ReceiptOf final : public Source<std::optional<T>>, public Receipt {
+ public:
+  bool TryClaim() override { return this->Claim(); }
+
+  void Settle(Arrival arrival) override {
+    arrival_ = std::move(arrival);
+    this->Publish();
+  }
+
+  SharedOperation& outcome() override { return *this; }
+
+  void Cancel() override {
+    if (TryClaim()) Settle(CancelledByOwner());
+  }
+
+  Result<std::optional<T>> Take() override {
+    if (!arrival_.ok()) return arrival_.status();
+    std::optional<T> message;
+    if (const std::optional<MessageBuffer>& bytes = *arrival_; bytes.has_value()) {
+      if (absl::Status parsed = ParseStreamed(*bytes, message.emplace()); !parsed.ok())
+        return parsed;
+    }
+    return message;
+  }
+
+ private:
+  Arrival arrival_;
+};
+
+// For any thread. stream.h says what each method does.
+class StreamPort {
+ public:
+  virtual void Read(std::shared_ptr<Receipt> receipt) = 0;
+  virtual void DiscardReads() = 0;
+  virtual absl::Status TryWrite(const Message& message) = 0;
+  virtual bool writable() const = 0;
+  virtual Future<> WhenWritable() = 0;
+  virtual void OnWritableChange(std::function<void(bool writable)> callback) = 0;
+  virtual Future<> CloseWrites() = 0;
+
+ protected:
+  ~StreamPort() = default;
+};
+
+struct StreamingCall {
+  Handle call;
+  std::shared_ptr<StreamPort> port;
+};
+
+// `request` is null if the client streams.
+StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
+                                 const Message* request, const CallOptions& options);
+
+}  // namespace darpc::internal

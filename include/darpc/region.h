@@ -1,0 +1,90 @@
+// Memory that one side opens to the other: a caller's attachments, and a server's grants.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "darpc/access.h"
+#include "darpc/buffer.h"
+#include "darpc/future.h"
+#include "darpc/internal/reach.h"
+
+namespace darpc {
+
+class Channel;
+
+// Goes beside a request, in `CallOptions::attachments`. The handler gets it as a Region, and reads
+// or writes it when it chooses, until it answers.
+struct Attachment {
+  static constexpr size_t kMaxPerCall = 256;
+
+  Buffer buffer;
+  Access access = Access::kRead;  // The handler's.
+};
+
+// A range of the peer's memory. A copyable handle for any thread, which may outlive the range.
+class Region {
+ public:
+  // That of a `Grant::handle()` which came over `channel`. It keeps the channel open.
+  static absl::StatusOr<Region> Open(const Channel& channel, std::string_view handle);
+
+  uint64_t size() const { return offer_.size; }
+  Access access() const { return offer_.access; }
+
+  // Each moves all of the buffer's bytes, starting at `offset` of the region. Transfers are
+  // unordered. A write completes when the region's owner can see its bytes; one that fails may have
+  // changed any of them. An attachment's transfers also end by its call's deadline.
+  Future<> Read(uint64_t offset, Buffer into,
+                absl::Duration timeout = absl::InfiniteDuration()) const {
+    return reach_->Start({offer_.id, internal::Direction::kRead, offset, std::move(into)}, timeout);
+  }
+  Future<> Write(uint64_t offset, Buffer from,
+                 absl::Duration timeout = absl::InfiniteDuration()) const {
+    return reach_->Start({offer_.id, internal::Direction::kWrite, offset, std::move(from)},
+                         timeout);
+  }
+
+  // For the library.
+  Region(std::shared_ptr<internal::Reach> reach, internal::Offer offer)
+      : reach_(std::move(reach)), offer_(offer) {}
+
+  // A move copies, so that there is no such thing as an empty Region.
+  Region(const Region&) = default;
+  Region& operator=(const Region&) = default;
+
+ private:
+  std::shared_ptr<internal::Reach> reach_;
+  internal::Offer offer_;
+};
+
+// One connection's access to a range of the server's memory, from `Connection::GrantAccess`. It
+// ends when it is revoked or dropped, or with the connection. Move-only; for any thread.
+class [[nodiscard]] Grant {
+ public:
+  Grant() = default;
+  Grant(Grant&&) noexcept = default;
+  Grant& operator=(Grant&& other) noexcept;
+  ~Grant();
+
+  // For a `bytes` field of any message to that client. It is of no use on another connection.
+  std::string handle() const;
+
+  // Completes when nothing of the client's can touch the memory any more. The client is asked, and
+  // on rdma cut off after `LinkOptions::revoke_grace`. Dropping the future does not stop that.
+  Future<> Revoke();
+
+  // For the library.
+  Grant(std::shared_ptr<internal::Grantor> grantor, internal::Offer offer)
+      : grantor_(std::move(grantor)), offer_(offer) {}
+
+ private:
+  std::shared_ptr<internal::Grantor> grantor_;
+  internal::Offer offer_;
+};
+
+}  // namespace darpc

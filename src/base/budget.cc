@@ -1,0 +1,102 @@
+#include "src/base/budget.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "darpc/pinned_memory.h"
+#include "src/base/text.h"
+
+namespace darpc {
+namespace internal {
+namespace {
+
+// Beyond this budget the reserves stop growing.
+constexpr size_t kLargestDivided = size_t{512} << 20;
+
+size_t DefaultBudget() {
+  const size_t memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  return std::min<rlim_t>(limit.rlim_cur / 4 * 3, memory / 4);
+}
+
+struct Accounts {
+  struct Account {
+    size_t divisor;  // Of the budget, for its reserve.
+    size_t used = 0;
+    size_t extra = 0;
+  };
+
+  static Accounts& Get() {
+    static Accounts& accounts = *new Accounts;  // The manager's thread outlives main.
+    return accounts;
+  }
+
+  Account& of(Purpose purpose) { return all[static_cast<size_t>(purpose)]; }
+  size_t Reserve(const Account& account) const {
+    return std::min(budget, kLargestDivided) / account.divisor;
+  }
+
+  bool HasRoom(const Account& account, Need need, size_t bytes) const {
+    if (need == Need::kExtra && account.extra + bytes > Reserve(account) / 2) return false;
+    size_t claimed = account.used + bytes;
+    for (const Account& other : all) {
+      if (&other != &account) claimed += std::max(other.used, Reserve(other));
+    }
+    return claimed <= budget;
+  }
+
+  std::mutex mutex;
+  size_t budget = DefaultBudget();
+  std::array<Account, 3> all = {{{4}, {8}, {8}}};
+};
+
+}  // namespace
+
+absl::StatusOr<Charge> Charge::For(Purpose purpose, Need need, size_t bytes) {
+  Accounts& accounts = Accounts::Get();
+  const std::lock_guard lock(accounts.mutex);
+  Accounts::Account& account = accounts.of(purpose);
+  if (!accounts.HasRoom(account, need, bytes)) {
+    constexpr std::array kNames = {"receiving", "sending", "bulk data"};
+    return absl::ResourceExhaustedError(
+        Cat("the pinned-memory budget of ", accounts.budget >> 10, " KiB has no more for ",
+            kNames[static_cast<size_t>(purpose)], ", which holds ", account.used >> 10,
+            " KiB; raise it with ulimit -l or darpc::SetPinnedMemoryBudget()"));
+  }
+  account.used += bytes;
+  if (need == Need::kExtra) account.extra += bytes;
+  return Charge(purpose, need, bytes);
+}
+
+Charge::~Charge() {
+  if (bytes_ == 0) return;
+  Accounts& accounts = Accounts::Get();
+  const std::lock_guard lock(accounts.mutex);
+  accounts.of(purpose_).used -= bytes_;
+  if (need_ == Need::kExtra) accounts.of(purpose_).extra -= bytes_;
+}
+
+}  // namespace internal
+
+using internal::Accounts;
+using internal::Purpose;
+
+PinnedMemory PinnedMemoryInUse() {
+  Accounts& accounts = Accounts::Get();
+  const std::lock_guard lock(accounts.mutex);
+  return {accounts.budget, accounts.of(Purpose::kReceiving).used,
+          accounts.of(Purpose::kSending).used, accounts.of(Purpose::kBulk).used};
+}
+
+void SetPinnedMemoryBudget(size_t bytes) {
+  Accounts& accounts = Accounts::Get();
+  const std::lock_guard lock(accounts.mutex);
+  accounts.budget = bytes;
+}
+
+}  // namespace darpc

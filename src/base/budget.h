@@ -1,0 +1,40 @@
+// The process's account of registered memory.
+//
+// Each purpose has a reserve that no other can take, so a connection that can receive can also
+// send, whatever the application does with its buffers. The rest goes to whoever asks first.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "absl/status/statusor.h"
+
+namespace darpc::internal {
+
+enum class Purpose { kReceiving, kSending, kBulk };
+
+// Extra memory only makes things faster. It may take half of its purpose's reserve and no more, so
+// that busy connections leave room for new ones.
+enum class Need : bool { kEssential, kExtra };
+
+// Bytes taken from the budget for as long as it lives. For any thread.
+class Charge {
+ public:
+  // RESOURCE_EXHAUSTED names the budget and the cure.
+  static absl::StatusOr<Charge> For(Purpose purpose, Need need, size_t bytes);
+
+  Charge(Charge&& other) noexcept
+      : purpose_(other.purpose_), need_(other.need_), bytes_(std::exchange(other.bytes_, 0)) {}
+  Charge& operator=(Charge&&) = delete;
+  ~Charge();
+
+ private:
+  Charge(Purpose purpose, Need need, size_t bytes)
+      : purpose_(purpose), need_(need), bytes_(bytes) {}
+
+  Purpose purpose_;
+  Need need_;
+  size_t bytes_;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,131 @@
+#include "src/base/buffer_pool.h"
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "src/base/errors.h"
+#include "src/base/mapping.h"
+#include "src/base/segment.h"
+
+namespace darpc::internal {
+namespace {
+
+constexpr size_t kPage = 4096;
+constexpr size_t kMaxUnusedBytes = size_t{32} << 20;
+constexpr size_t kMaxSize = SIZE_MAX / 2;
+
+size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+struct Extent {
+  std::byte* end() const { return start + size; }
+  bool whole() const { return size == segment->bytes().size(); }
+
+  std::shared_ptr<Segment> segment;
+  std::byte* start;
+  size_t size;
+};
+
+// Best fit, and neighbours within a Segment merge.
+class Pool {
+ public:
+  static Pool& Get() {
+    static Pool& pool = *new Pool;  // Buffers may outlive main.
+    return pool;
+  }
+
+  absl::StatusOr<Extent> Take(size_t size) {
+    std::unique_lock lock(mutex_);
+    const auto fit = by_size_.lower_bound({size, nullptr});
+    if (fit != by_size_.end()) return Carve(Remove(by_start_.find(fit->second)), size);
+    lock.unlock();
+    absl::StatusOr<Extent> fresh = Map(RoundUp(size, Mapping::kHugePage));
+    DARPC_RETURN_IF_ERROR(fresh.status());
+    lock.lock();
+    return Carve(*std::move(fresh), size);
+  }
+
+  // `extent` dies after the lock is released, since it may hold the last of its Segment.
+  void Return(Extent extent) {
+    const std::lock_guard lock(mutex_);
+    const auto next = by_start_.find(extent.end());
+    if (next != by_start_.end() && next->second.segment == extent.segment) {
+      extent.size += Remove(next).size;
+    }
+    if (auto previous = by_start_.lower_bound(extent.start); previous != by_start_.begin()) {
+      const Extent& before = (--previous)->second;
+      if (before.segment == extent.segment && before.end() == extent.start) {
+        extent.start = before.start;
+        extent.size += Remove(previous).size;
+      }
+    }
+    if (!extent.whole() || unused_bytes_ + extent.size <= kMaxUnusedBytes) Add(extent);
+  }
+
+  void Trim() {
+    std::vector<Extent> unused;
+    const std::lock_guard lock(mutex_);
+    for (auto next = by_start_.begin(); unused_bytes_ > 0;) {
+      const auto place = next++;
+      if (place->second.whole()) unused.push_back(Remove(place));
+    }
+  }
+
+ private:
+  static absl::StatusOr<Extent> Map(size_t size) {
+    absl::StatusOr<Mapping> memory = Mapping::Huge(size);
+    DARPC_RETURN_IF_ERROR(memory.status());
+    const std::span<std::byte> bytes(memory->data(), size);
+    Task unmap = [owned = *std::move(memory)] {};
+    return Extent{Segment::Create(Segment::Origin::kPool, bytes, true, std::move(unmap)),
+                  bytes.data(), size};
+  }
+
+  Extent Carve(Extent extent, size_t size) {
+    if (extent.size > size) Add({extent.segment, extent.start + size, extent.size - size});
+    extent.size = size;
+    return extent;
+  }
+
+  void Add(const Extent& extent) {
+    if (extent.whole()) unused_bytes_ += extent.size;
+    by_size_.emplace(extent.size, extent.start);
+    by_start_.emplace(extent.start, extent);
+  }
+
+  Extent Remove(std::map<std::byte*, Extent>::iterator place) {
+    Extent extent = std::move(by_start_.extract(place).mapped());
+    by_size_.erase({extent.size, extent.start});
+    if (extent.whole()) unused_bytes_ -= extent.size;
+    return extent;
+  }
+
+  std::mutex mutex_;
+  std::map<std::byte*, Extent> by_start_;
+  std::set<std::pair<size_t, std::byte*>> by_size_;
+  size_t unused_bytes_ = 0;  // Of Segments that are free as a whole.
+};
+
+struct Taken final : Holding {
+  explicit Taken(const Extent& extent)
+      : Holding(extent.segment), bytes(extent.start, extent.size) {}
+  ~Taken() override { Pool::Get().Return({segment, bytes.data(), bytes.size()}); }
+
+  const std::span<std::byte> bytes;
+};
+
+}  // namespace
+
+absl::StatusOr<Buffer> TakeFromBufferPool(size_t size) {
+  if (size == 0) return Buffer();
+  if (size > kMaxSize) return absl::ResourceExhaustedError(Cat("cannot map ", size, " bytes"));
+  const absl::StatusOr<Extent> extent = Pool::Get().Take(RoundUp(size, kPage));
+  DARPC_RETURN_IF_ERROR(extent.status());
+  return Buffer(std::make_shared<Taken>(*extent), {extent->start, size}, /*writable=*/true);
+}
+
+void TrimBufferPool() { Pool::Get().Trim(); }
+
+}  // namespace darpc::internal

@@ -1,0 +1,19 @@
+#include "darpc/internal/message_buffer.h"
+
+#include <bit>
+
+#include "src/base/buffer_pool.h"
+
+namespace darpc::internal {
+
+// Malloc gives large blocks back to the kernel, so that each message would fault its pages in anew.
+void MessageBuffer::Grow(size_t size) {
+  constexpr size_t kRoundedBelow = 4096;
+  constexpr size_t kPooledFrom = 65536;
+  capacity_ = size < kRoundedBelow ? std::bit_ceil(size) : size;
+  large_ = size >= kPooledFrom ? TakeFromBufferPool(size).value_or(Buffer()) : Buffer();
+  small_ = large_.empty() ? std::make_unique_for_overwrite<std::byte[]>(capacity_) : nullptr;
+  data_ = large_.empty() ? small_.get() : large_.mutable_bytes().data();
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,63 @@
+// What stands behind a Buffer.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "darpc/buffer.h"
+#include "src/base/task.h"
+
+namespace darpc::internal {
+
+// Memory that a device registers as a whole, at first use.
+class Segment {
+ public:
+  enum class Origin : bool { kPool, kApplication };
+
+  class Device {
+   public:
+    // On the manager's thread. The memory goes when this returns.
+    virtual void Forget(const Segment& segment) = 0;
+
+   protected:
+    ~Device() = default;
+  };
+
+  // `release` runs once the last pointer is gone and every Device has forgotten it.
+  static std::shared_ptr<Segment> Create(Origin origin, std::span<std::byte> bytes, bool writable,
+                                         Task release);
+  ~Segment();
+
+  Origin origin() const { return origin_; }
+  std::span<std::byte> bytes() const { return bytes_; }
+  bool writable() const { return writable_; }
+
+  // On the manager's thread. True for the first.
+  bool AddDevice(std::weak_ptr<Device> device);
+
+ private:
+  Segment(Origin origin, std::span<std::byte> bytes, bool writable, Task release)
+      : origin_(origin), bytes_(bytes), writable_(writable), release_(std::move(release)) {}
+
+  const Origin origin_;
+  const std::span<std::byte> bytes_;
+  const bool writable_;
+  Task release_;
+  std::vector<std::weak_ptr<Device>> devices_;
+};
+
+// What the copies of a Buffer share. Its destructor gives the memory back.
+struct Holding {
+  explicit Holding(std::shared_ptr<Segment> within) : segment(std::move(within)) {}
+  virtual ~Holding() = default;
+
+  const std::shared_ptr<Segment> segment;  // Null if the memory is never registered.
+};
+
+inline Segment* SegmentOf(const Buffer& buffer) {
+  return HoldingOf(buffer) != nullptr ? HoldingOf(buffer)->segment.get() : nullptr;
+}
+
+}  // namespace darpc::internal

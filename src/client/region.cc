@@ -1,0 +1,45 @@
+// A grant, from the server's handle to the client's Region.
+
+#include "darpc/region.h"
+
+#include "darpc/promise.h"
+#include "src/client/twins.h"
+
+namespace darpc {
+
+absl::StatusOr<Region> Region::Open(const Channel& channel, std::string_view handle) {
+  internal::Offer offer;
+  internal::ByteReader reader(internal::AsBytes(handle));
+  if (!reader.Get(offer.id, offer.size, offer.access) || !reader.rest().empty() ||
+      !internal::IsAccess(offer.access)) {
+    return absl::InvalidArgumentError("these bytes are not the handle of a Grant");
+  }
+  return Region(internal::LocalCoreOf(channel), offer);
+}
+
+std::string Grant::handle() const {
+  if (grantor_ == nullptr) return {};
+  std::string handle(sizeof offer_.id + internal::kOfferSize, '\0');
+  internal::ByteWriter(reinterpret_cast<std::byte*>(handle.data()))
+      .Put(offer_.id)
+      .Put(offer_.size)
+      .Put(offer_.access);
+  return handle;
+}
+
+Future<> Grant::Revoke() {
+  return grantor_ != nullptr ? grantor_->Revoke(offer_.id) : ReadyFuture(absl::OkStatus());
+}
+
+Grant& Grant::operator=(Grant&& other) noexcept {
+  Grant taken(std::move(other));
+  grantor_.swap(taken.grantor_);
+  std::swap(offer_, taken.offer_);
+  return *this;
+}
+
+Grant::~Grant() {
+  if (grantor_ != nullptr) static_cast<void>(Revoke());
+}
+
+}  // namespace darpc

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "darpc/internal/reach.h"
+#include "src/endpoint/endpoint.h"
+#include "src/transport/seam/one_sided.h"
+
+namespace darpc::internal {
+
+// An error if `buffer` cannot be opened with that access.
+absl::Status CheckOffer(const Buffer& buffer, Access access);
+
+// The memory that this side has opened to its peer: a client's attachments, or a server's grants.
+//
+// The peer can reach each offer with frames, which this side serves. Registered memory on rdma also
+// gets a key for the peer's device. Taking an offer back is immediate unless it has a key. If it
+// has, the peer is asked to release it, and the key is shut when it has, or when the grace is over.
+class Offers final : private Tap {
+ public:
+  explicit Offers(Endpoint& endpoint);
+
+  size_t room() const { return kMaxOffers - offers_.size(); }
+
+  // Whether one is being taken back, and waits for the peer or the device.
+  bool closing() const { return closing_ > 0; }
+
+  // Each has the number after the last.
+  Offer Open(Buffer buffer, Access access);
+
+  // Runs `then`, perhaps at once, when nothing can touch the memory any more.
+  void Revoke(OfferId id, Task then);
+
+  // An error is the peer's.
+  void OnReleased(OfferId id);
+  absl::Status OnRead(const Frame& frame);
+  absl::Status OnWrite(const Frame& frame);
+
+  // The Link has closed.
+  void End();
+
+ private:
+  enum class Key { kNone, kOpening, kOpen, kShutting };
+
+  struct Entry {
+    Entry(Offers& offers, OfferId id)
+        : grace([&offers, id] { offers.Shut(id, OneSided::Yielded::kNo); }) {}
+
+    Buffer buffer;
+    Access access = {};
+    Key key = Key::kNone;
+    RemoteKey remote;
+    bool closing = false;
+    bool released = false;
+    Timer grace;
+    std::vector<Task> then;
+  };
+
+  // A read or write by frames, until its done frame is sent.
+  struct Errand {
+    OfferId id;
+    uint64_t offset = 0;
+    uint64_t left = 0;  // To send.
+    bool refused = false;
+  };
+
+  bool Emit() override;
+
+  void OnOpened(OfferId id, std::optional<RemoteKey> remote);
+  void Close(OfferId id, Entry& entry);
+  void Shut(OfferId id, OneSided::Yielded yielded);
+  void Remove(OfferId id);
+
+  // Null if it has been taken back, which the peer may not have known.
+  const Entry* FindOpen(OfferId id) const;
+  absl::Status AddErrand(const Errand& errand);
+
+  Endpoint& endpoint_;
+  uint64_t next_id_;
+  absl::node_hash_map<OfferId, Entry> offers_;
+  size_t closing_ = 0;
+  std::deque<Errand> errands_;
+};
+
+}  // namespace darpc::internal

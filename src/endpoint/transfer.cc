@@ -1,0 +1,52 @@
+#include "src/endpoint/transfer.h"
+
+#include "src/base/text.h"
+#include "src/endpoint/transfers.h"
+
+namespace darpc::internal {
+
+absl::Status CheckTransfer(const Offer& offer, const TransferOrder& order) {
+  const bool read = order.direction == Direction::kRead;
+  if (!Allows(offer.access, read ? Access::kRead : Access::kWrite)) {
+    return absl::PermissionDeniedError(
+        Cat("the region is not open for ", read ? "reading" : "writing"));
+  }
+  if (order.offset > offer.size || order.local.size() > offer.size - order.offset) {
+    return absl::OutOfRangeError(Cat(order.local.size(), " bytes at offset ", order.offset,
+                                     " do not fit in a region of ", offer.size));
+  }
+  if (read && !order.local.writable()) {
+    return absl::InvalidArgumentError("the buffer to read into is const");
+  }
+  return absl::OkStatus();
+}
+
+Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferOrder order,
+                         absl::Duration timeout,
+                         absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find) {
+  auto transfer =
+      std::make_shared<Transfer>(loop, std::move(order), DeadlineIn(timeout, loop->clock()));
+  transfer->BelongTo(loop);
+  Future<> future(transfer->MakeHandle());
+  loop->Run([transfer = std::move(transfer), find = std::move(find)]() mutable {
+    if (transfer->done()) return;
+    const absl::StatusOr<Transfers*> transfers = find(transfer->order.offer);
+    transfers.ok() ? (*transfers)->Start(transfer) : transfer->Finish(transfers.status());
+  });
+  return future;
+}
+
+void Transfer::Cancel() {
+  if (!done()) loop_->Run([self = Share()] { self->Finish(CancelledByOwner()); });
+}
+
+void Transfer::Finish(absl::Status status) {
+  const std::shared_ptr<Transfer> self = Share();
+  timer.Stop();
+  Unlink();
+  order.local = {};
+  if (owner != nullptr) std::exchange(owner, nullptr)->Remove(self);
+  Set(std::move(status));
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,37 @@
+#include "src/server/hatch.h"
+
+#include "src/endpoint/cargo.h"
+
+namespace darpc::internal {
+
+Future<> Hatch::Start(TransferOrder order, absl::Duration timeout) {
+  return Transfer::Start(loop_, std::move(order), timeout,
+                         [self = shared_from_this()](OfferId) -> absl::StatusOr<Transfers*> {
+                           if (self->endpoint_ == nullptr) return AttachmentGone();
+                           return &self->endpoint_->cargo().transfers;
+                         });
+}
+
+absl::StatusOr<Grant> Hatch::GrantAccess(Buffer buffer, Access access) {
+  DARPC_RETURN_IF_ERROR(CheckOffer(buffer, access));
+  if (endpoint_ == nullptr) return absl::UnavailableError("the connection has ended");
+  Offers& offers = endpoint_->cargo().offers;
+  if (offers.room() == 0) {
+    return absl::ResourceExhaustedError(
+        Cat("the connection has ", kMaxOffers, " grants, the limit"));
+  }
+  return Grant(shared_from_this(), offers.Open(std::move(buffer), access));
+}
+
+Future<> Hatch::Revoke(OfferId offer) {
+  const auto revoked = std::make_shared<Cell<void>>();
+  revoked->BelongTo(loop_);
+  Future<> future(revoked->MakeHandle());
+  loop_->Run([self = shared_from_this(), offer, revoked] {
+    const auto then = [revoked] { revoked->Set(absl::OkStatus()); };
+    self->endpoint_ != nullptr ? self->endpoint_->cargo().offers.Revoke(offer, then) : then();
+  });
+  return future;
+}
+
+}  // namespace darpc::internal

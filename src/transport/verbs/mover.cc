@@ -1,0 +1,226 @@
+#include "src/transport/verbs/mover.h"
+
+#include "src/base/errors.h"
+#include "src/base/segment.h"
+
+namespace darpc::internal::verbs {
+namespace {
+
+// mlx5 binds no more.
+constexpr size_t kMaxWindowSize = size_t{1} << 31;
+
+// A write that settles takes this many work requests, and no job takes more.
+constexpr size_t kEntriesPerJob = 2;
+
+uint64_t AddressOf(const Buffer& buffer) {
+  return reinterpret_cast<uintptr_t>(buffer.bytes().data());
+}
+
+int RemoteAccess(Access access) {
+  return (Allows(access, Access::kRead) ? IBV_ACCESS_REMOTE_READ : 0) |
+         (Allows(access, Access::kWrite) ? IBV_ACCESS_REMOTE_WRITE : 0);
+}
+
+}  // namespace
+
+Mover::Mover(Link& link, Connection& connection, LinkKey key, Beacon peer_beacon)
+    : link_(link),
+      connection_(connection),
+      host_(connection.cluster().host()),
+      key_(key),
+      peer_beacon_(peer_beacon) {}
+
+void Mover::Start(Move move, absl::AnyInvocable<void(bool)> done) {
+  Push(Moving{std::move(move), std::move(done)});
+}
+
+void Mover::Open(Buffer buffer, Access access,
+                 absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) {
+  Push(Opening{std::move(buffer), access, std::move(opened)});
+}
+
+void Mover::Shut(RemoteKey key, Yielded yielded, Task shut) {
+  Push(Shutting{key.key, yielded, std::move(shut)});
+}
+
+void Mover::Push(Job job) {
+  jobs_.push_back(std::move(job));
+  Pump();
+}
+
+void Mover::Pump() {
+  while (!stopped_ && !waiting_ && !jobs_.empty() &&
+         posted_.size() + kEntriesPerJob <= connection_.one_sided_entries()) {
+    if (std::visit([this](auto& job) { return Begin(job); }, jobs_.front())) jobs_.pop_front();
+  }
+}
+
+// Moving bytes.
+
+bool Mover::Begin(Moving& job) {
+  Move& move = job.move;
+  const std::optional<ibv_mr*> region = RegionOf(move.local);
+  if (!region.has_value()) return false;
+  if (*region == nullptr) {
+    Later(*host_, weak_from_this(), [done = std::move(job.done)]() mutable { done(false); });
+    return true;
+  }
+
+  ibv_sge range = {AddressOf(move.local), static_cast<uint32_t>(move.local.size()),
+                   (*region)->lkey};
+  const bool write = move.direction == Direction::kWrite;
+  ibv_send_wr request = OneSidedRequest(write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, range,
+                                        move.remote.address, move.remote.key);
+  Task finish = [local = std::move(move.local), done = std::move(job.done)]() mutable {
+    local = {};
+    done(true);
+  };
+  // A WRITE's completion says only that it has left, or reached the peer's device. A READ behind it
+  // is answered after it has reached memory.
+  if (write && move.settle) {
+    Post(request, [] {});
+    range = connection_.instance().probe_target();
+    request = OneSidedRequest(IBV_WR_RDMA_READ, range, peer_beacon_.address, peer_beacon_.key);
+  }
+  Post(request, std::move(finish));
+  return true;
+}
+
+// Empty if the manager has to register it first, and null if that has failed.
+std::optional<ibv_mr*> Mover::RegionOf(const Buffer& buffer) {
+  Registry& registry = connection_.registry();
+  const std::optional<ibv_mr*> region = registry.Find(*SegmentOf(buffer));
+  if (region.has_value()) return region;
+  WaitFor([&registry, segment = HoldingOf(buffer)->segment] {
+    registry.Add(*segment);
+    return [] {};
+  });
+  return std::nullopt;
+}
+
+// Opening and shutting.
+
+bool Mover::Begin(Opening& job) {
+  if (connection_.instance().has_windows() && job.buffer.size() <= kMaxWindowSize) {
+    const std::optional<ibv_mr*> region = RegionOf(job.buffer);
+    if (!region.has_value() || (*region != nullptr && NeedsWindow())) return false;
+    if (*region != nullptr && !spare_windows_.empty()) {
+      Bind(job, **region);
+      return true;
+    }
+  }
+  RegisterAlone(job);
+  return true;
+}
+
+// True if it has asked the manager for one. After a refusal, the job at hand goes without.
+bool Mover::NeedsWindow() {
+  if (std::exchange(windows_refused_, false) || !spare_windows_.empty()) return false;
+  WaitFor([this, &connection = connection_] {
+    return [this, window = connection.AddWindow()] {
+      windows_refused_ = window == nullptr;
+      if (window != nullptr) spare_windows_.push_back(window);
+    };
+  });
+  return true;
+}
+
+void Mover::Bind(Opening& job, ibv_mr& region) {
+  ibv_mw* const window = spare_windows_.front();
+  spare_windows_.pop_front();
+  const RemoteKey key = {AddressOf(job.buffer), ibv_inc_rkey(window->rkey)};
+  ibv_send_wr request = {};
+  request.opcode = IBV_WR_BIND_MW;
+  request.bind_mw = {
+      window,
+      key.key,
+      {&region, key.address, job.buffer.size(), static_cast<unsigned>(RemoteAccess(job.access))}};
+  exposures_.emplace(key.key, Exposure{std::move(job.buffer), window});
+  Post(request, [opened = std::move(job.opened), key]() mutable { opened(key); });
+  window->rkey = key.key;  // Providers read it, and leave it to the caller to keep true.
+}
+
+void Mover::RegisterAlone(Opening& job) {
+  const int local = Allows(job.access, Access::kWrite) ? IBV_ACCESS_LOCAL_WRITE : 0;
+  OnManager([this, &connection = connection_, access = RemoteAccess(job.access) | local,
+             buffer = std::move(job.buffer), opened = std::move(job.opened)]() mutable {
+    const std::optional<uint32_t> key = connection.Expose(buffer, access);
+    return [this, key, buffer = std::move(buffer), opened = std::move(opened)]() mutable {
+      const uint64_t address = AddressOf(buffer);
+      Buffer exposed = std::move(buffer);
+      if (key.has_value()) exposures_.emplace(*key, Exposure{std::move(exposed), nullptr});
+      opened(key.has_value() ? std::optional(RemoteKey{address, *key}) : std::nullopt);
+    };
+  });
+}
+
+bool Mover::Begin(Shutting& job) {
+  Exposure exposure = std::move(exposures_.extract(job.key).mapped());
+  ibv_mw* const window = exposure.window;
+  Task finish = [this, window, yielded = job.yielded, buffer = std::move(exposure.buffer),
+                 shut = std::move(job.shut)]() mutable {
+    // A window has only 256 keys, so one whose key the peer may still use is never bound again.
+    if (window != nullptr && yielded == Yielded::kYes) spare_windows_.push_back(window);
+    buffer = {};
+    shut();
+  };
+  if (window == nullptr) {
+    OnManager([&connection = connection_, key = job.key, finish = std::move(finish)]() mutable {
+      connection.Conceal(key);
+      return std::move(finish);
+    });
+    return true;
+  }
+  ibv_send_wr request = {};
+  request.opcode = IBV_WR_LOCAL_INV;
+  request.invalidate_rkey = job.key;
+  Post(request, std::move(finish));
+  return true;
+}
+
+// The device and the manager.
+
+void Mover::Post(ibv_send_wr request, Task completed) {
+  posted_.push_back(std::move(completed));
+  if (stopped_) return;
+  request.wr_id = WorkId::Pack(key_, WorkId::Op::kOneSided, 0);
+  request.send_flags = IBV_SEND_SIGNALED;
+  ibv_send_wr* refused = nullptr;
+  if (const int error = ibv_post_send(&connection_.qp(), &request, &refused); error != 0) {
+    link_.Close(SystemError("ibv_post_send failed", error));
+  }
+}
+
+void Mover::OnCompletion() {
+  if (stopped_) return;  // After a failed post, it may not be that of the oldest.
+  Task completed = std::move(posted_.front());
+  posted_.pop_front();
+  completed();
+  Pump();
+}
+
+// The Connection dies in a task of the manager's too, and that is posted after the Mover stops.
+void Mover::OnManager(absl::AnyInvocable<Task()> work) {
+  Manager::Get().Post([host = host_, self = weak_from_this(), work = std::move(work)]() mutable {
+    Later(*host, std::move(self), std::exchange(work, nullptr)());
+  });
+}
+
+void Mover::WaitFor(absl::AnyInvocable<Task()> work) {
+  waiting_ = true;
+  OnManager([this, work = std::move(work)]() mutable {
+    return [this, then = work()]() mutable {
+      then();
+      waiting_ = false;
+      Pump();
+    };
+  });
+}
+
+void Mover::Later(Host& host, std::weak_ptr<Mover> self, Task task) {
+  host.Post([self = std::move(self), task = std::move(task)]() mutable {
+    if (const auto mover = self.lock(); mover != nullptr && !mover->stopped_) task();
+  });
+}
+
+}  // namespace darpc::internal::verbs

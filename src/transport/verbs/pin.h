@@ -1,0 +1,33 @@
+// Registering memory. For the manager's thread.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "src/base/budget.h"
+#include "src/transport/verbs/handles.h"
+
+namespace darpc::internal::verbs {
+
+// `SystemError` for a verb that locks memory, as making a region or a queue does.
+absl::Status PinningError(std::string_view what, int error);
+
+// Registers memory outside the budget, or says why not and how to cure it.
+absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<const std::byte> memory, int access);
+
+// A registration within the budget.
+struct Pin {
+  static absl::StatusOr<Pin> Create(ibv_pd& pd, std::span<const std::byte> memory, int access,
+                                    Purpose purpose, Need need = Need::kEssential);
+
+  // The same for a Buffer, which can do without: a failure is logged, now and then.
+  static absl::StatusOr<Pin> CreateForBulk(ibv_pd& pd, std::span<const std::byte> memory,
+                                           int access);
+
+  Charge charge;
+  MrHandle region;
+};
+
+}  // namespace darpc::internal::verbs

@@ -1,0 +1,70 @@
+#include "src/transport/verbs/registry.h"
+
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "src/base/text.h"
+#include "src/transport/verbs/instance.h"
+
+namespace darpc::internal::verbs {
+namespace {
+
+constexpr auto kPauseAfterRefusal = std::chrono::seconds(1);
+
+// If it can be done. Pages cannot move once they are pinned.
+void MoveToNodeOf(const ibv_device& device, std::span<std::byte> pages) {
+  int node = -1;
+  if (!(std::ifstream(Cat(device.ibdev_path, "/device/numa_node")) >> node)) return;
+  if (node < 0 || node >= 64) return;
+  const uint64_t nodes = uint64_t{1} << node;
+  syscall(SYS_mbind, pages.data(), pages.size(), MPOL_PREFERRED, &nodes, 64 + 1, MPOL_MF_MOVE);
+}
+
+}  // namespace
+
+std::optional<ibv_mr*> Registry::Find(const Segment& segment) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(&segment);
+  if (found == entries_.end()) return std::nullopt;
+  const Entry& entry = found->second;
+  if (entry.pin != nullptr) return entry.pin->region.get();
+  return SystemClock().Now() < entry.next_try ? std::optional<ibv_mr*>(nullptr) : std::nullopt;
+}
+
+void Registry::Add(Segment& segment) {
+  if (Find(segment).has_value()) return;
+  if (!entries_.contains(&segment)) {
+    const std::shared_ptr<Device> self(instance_.shared_from_this(), static_cast<Device*>(this));
+    const bool first = segment.AddDevice(self);
+    if (segment.origin() == Segment::Origin::kPool) {
+      if (first) MoveToNodeOf(*instance_.context().device, segment.bytes());
+    } else if (++of_application_ == 1 && !abandoned_) {
+      keep_alive_ = instance_.shared_from_this();
+    }
+  }
+  const int access = (segment.writable() ? instance_.read_target_access() : 0) |
+                     (instance_.has_windows() ? IBV_ACCESS_MW_BIND : 0);
+  absl::StatusOr<Pin> pin = Pin::CreateForBulk(instance_.pd(), segment.bytes(), access);
+  const std::lock_guard lock(mutex_);
+  entries_[&segment] = {pin.ok() ? std::make_unique<Pin>(*std::move(pin)) : nullptr,
+                        SystemClock().Now() + kPauseAfterRefusal};
+}
+
+void Registry::Forget(const Segment& segment) {
+  if (segment.origin() == Segment::Origin::kApplication && --of_application_ == 0) {
+    keep_alive_.reset();  // The Segment has a pointer of its own for the length of this call.
+  }
+  std::unique_lock lock(mutex_);
+  const auto entry = entries_.extract(&segment);
+  lock.unlock();
+}
+
+void Registry::Abandon() {
+  abandoned_ = true;
+  Manager::Get().Post([last = std::move(keep_alive_)] {});  // The Instance is on the stack.
+}
+
+}  // namespace darpc::internal::verbs

@@ -1,0 +1,145 @@
+// Memory that a server grants to a client.
+
+#include "tests/support/bytes.h"
+#include "tests/support/network_test.h"
+
+namespace darpc::test {
+namespace {
+
+class Regions : public NetworkTest {
+ protected:
+  // Has the server grant `buffer` to `channel_`, keeps the Grant, and returns its handle.
+  std::string HandleFor(Buffer buffer, Access access) {
+    const auto unsent = std::make_shared<Buffer>(std::move(buffer));
+    service_.SetScript([this, unsent, access](Context& context, const Note&, Note& reply) {
+      Grant grant = Must(context.connection().GrantAccess(std::move(*unsent), access));
+      reply.set_data(grant.handle());
+      const std::lock_guard lock(mutex_);
+      grants_.push_back(std::move(grant));
+      return absl::OkStatus();
+    });
+    return Must(stub_->Script({}).Get()).data();
+  }
+
+  Region Open(Buffer buffer, Access access = Access::kReadWrite) {
+    return Must(Region::Open(*channel_, HandleFor(std::move(buffer), access)));
+  }
+
+  Grant TakeGrant() {
+    const std::lock_guard lock(mutex_);
+    return std::move(grants_.back());
+  }
+
+  // The owner's own view, from its core.
+  std::string AsTheServerSees(const Buffer& buffer) {
+    EXPECT_TRUE(Echoes(*channel_));
+    return Must(server_->cores()[0].Run([&] { return std::string(buffer.text()); }).Get());
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Grant> grants_;
+};
+DARPC_INSTANTIATE(Regions, NetworksWithEveryClient());
+
+TEST_P(Regions, ClientReadsAndWritesInEveryKindOfMemory) {
+  Start();
+  const std::string data = Pattern(10'000);
+  for (const Memory servers : kMemories) {
+    const Buffer granted = Blank(12'000, servers);
+    const Region region = Open(granted);
+    EXPECT_EQ(region.size(), 12'000);
+    for (const Memory clients : kMemories) {
+      SCOPED_TRACE(testing::Message() << servers << " and " << clients);
+      const size_t offset = 1 + static_cast<size_t>(clients);
+      const Buffer back = Blank(data.size(), clients);
+      EXPECT_TRUE(IsOk(region.Write(offset, Holding(data, clients)).Get()));
+      EXPECT_TRUE(IsOk(region.Read(offset, back).Get()));
+      EXPECT_TRUE(back.text() == data);
+      EXPECT_TRUE(AsTheServerSees(granted).substr(offset, data.size()) == data);
+    }
+  }
+}
+
+TEST_P(Regions, FarMoreTransfersThanPermitsAllCompleteByCallback) {
+  Start();
+  const Buffer granted = Blank(300);
+  const Region region = Open(granted);
+  const Buffer data = Holding(Pattern(300));
+  Record<absl::Status> outcomes;
+  for (size_t i = 0; i < data.size(); ++i) {
+    region.Write(i, data.Slice(i, 1)).Then([&](const absl::Status& status) {
+      outcomes.Add(status);
+    });
+  }
+  EXPECT_EQ(outcomes.Await(data.size()), std::vector(data.size(), absl::OkStatus()));
+  EXPECT_EQ(AsTheServerSees(granted), data.text());
+}
+
+TEST_P(Regions, ForgedHandleGainsNoRightNoByteAndNoOtherConnection) {
+  Start();
+  const Buffer all = Holding("public|secret");
+  std::string handle = HandleFor(all.Slice(0, 6), Access::kRead);
+  EXPECT_TRUE(Is(Must(Region::Open(Must(Connect()), handle)).Read(0, Blank(1)).Get(),
+                 Code::kFailedPrecondition, "not one of this channel's"));
+  EXPECT_TRUE(Is(Region::Open(*channel_, handle + "x"), Code::kInvalidArgument));
+
+  handle[8] = 13;
+  handle.back() = static_cast<char>(Access::kReadWrite);
+  const Region forged = Must(Region::Open(*channel_, handle));
+  EXPECT_TRUE(Is(forged.Read(0, Blank(13)).Get(), Code::kOutOfRange));
+  EXPECT_TRUE(Is(forged.Write(0, Blank(1)).Get(), Code::kPermissionDenied));
+  EXPECT_TRUE(IsOk(forged.Read(0, Blank(6)).Get()));
+}
+
+TEST_P(Regions, RevokedMemoryIsReusedUntouchedAndTheConnectionLives) {
+  Start();
+  constexpr size_t kSize = 1 << 20;
+  for (const Memory memory : kMemories) {
+    const Buffer granted = Blank(kSize, memory);
+    const Region region = Open(granted);
+    std::vector<Future<>> writes(3);
+    for (Future<>& write : writes) write = region.Write(0, Holding(std::string(kSize, 'a')));
+    Future<> revoked = TakeGrant().Revoke();
+    ASSERT_TRUE(Eventually([&] { return revoked.Ready(); }));
+    EXPECT_TRUE(IsOk(revoked.Get()));
+
+    const std::string next_use(kSize, 'b');
+    Fill(granted, next_use);
+    writes.push_back(region.Write(0, Holding("late")));
+    EXPECT_TRUE(Is(WhenAll(std::move(writes)).Get(), Code::kFailedPrecondition, "revoked"));
+    EXPECT_TRUE(AsTheServerSees(granted) == next_use) << memory;
+  }
+}
+
+TEST_P(Regions, GrantEndsWhenItIsDroppedOrWithItsConnection) {
+  Start();
+  const auto dropped = std::make_shared<Signal>();
+  const auto cut_off = std::make_shared<Signal>();
+  const Region first = Open(Lent(Blank(10), dropped));
+  static_cast<void>(TakeGrant());
+  EXPECT_TRUE(dropped->Await());
+
+  const Region second = Open(Lent(Blank(10), cut_off));
+  EXPECT_TRUE(IsOk(second.Read(0, Blank(10)).Get()));
+  Serve(StopServer());
+  EXPECT_TRUE(cut_off->Await());
+  EXPECT_TRUE(IsOk(TakeGrant().Revoke().Get()));
+  EXPECT_TRUE(Eventually([&] { return stub_->Echo({}).Get().ok(); }));
+  EXPECT_TRUE(Is(second.Read(0, Blank(10)).Get(), Code::kFailedPrecondition));
+}
+
+TEST_P(Regions, GrantingNeedsTheCoreAndWritableMemory) {
+  Start();
+  const Future<Note> call = stub_->Hold({});
+  const HeldCall held = service_.TakeHeld();
+  Connection& connection = held.context->connection();
+  EXPECT_TRUE(Is(connection.GrantAccess(Blank(1), Access::kRead), Code::kFailedPrecondition));
+  const auto grant_const = [&] {
+    return connection.GrantAccess(Buffer::Wrap(std::string_view("const")), Access::kWrite);
+  };
+  EXPECT_TRUE(Is(connection.core().Run(grant_const).Get(), Code::kInvalidArgument, "const"));
+}
+
+}  // namespace
+}  // namespace darpc::test

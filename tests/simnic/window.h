@@ -1,0 +1,27 @@
+// Memory windows of type 2, each tied to the queue pair that binds it. Requires the simulation's
+// lock, except where noted.
+
+#ifndef DARPC_TESTS_SIMNIC_WINDOW_H_
+#define DARPC_TESTS_SIMNIC_WINDOW_H_
+
+#include <cstdint>
+
+#include "tests/simnic/objects.h"
+
+namespace darpc::simnic {
+
+// The device's operations. They take the lock.
+ibv_mw* AllocWindow(ibv_pd* pd, ibv_mw_type type);
+int DeallocWindow(ibv_mw* handle);
+
+bool IsWindowKey(uint32_t rkey);
+
+// The bound window that has this key now, or null.
+const Mw* FindWindow(uint32_t rkey);
+
+// Carries out a bind or an invalidation. False, and a breach, if it is not allowed.
+bool ChangeWindow(Qp& qp, const Request& request);
+
+}  // namespace darpc::simnic
+
+#endif  // DARPC_TESTS_SIMNIC_WINDOW_H_

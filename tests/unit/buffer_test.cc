@@ -1,0 +1,78 @@
+// Buffers, their pool, and the budget for pinning them.
+
+#include <random>
+
+#include "darpc/pinned_memory.h"
+#include "src/base/budget.h"
+#include "src/base/buffer_pool.h"
+#include "src/base/segment.h"
+#include "tests/support/bytes.h"
+
+namespace darpc::test {
+namespace {
+
+TEST(BufferTest, MemoryIsReleasedOnceWithItsLastSliceOrLoan) {
+  std::string memory = "0123456789";
+  std::vector<std::string> events;
+  Buffer whole = Buffer::Wrap(memory, [&] { events.emplace_back("released"); });
+  Buffer loan = whole.Slice(7, 100).Lend([&] { events.emplace_back("returned"); });
+  Buffer slice = whole.Slice(2, 3);
+  EXPECT_EQ(loan.text(), "789");
+  EXPECT_TRUE(whole.Slice(11).empty());
+  whole = loan = {};
+  EXPECT_EQ(slice.text(), "234");
+  EXPECT_EQ(events, std::vector<std::string>{"returned"});
+  slice = {};
+  EXPECT_EQ(events, (std::vector<std::string>{"returned", "released"}));
+}
+
+TEST(BufferTest, ConstMemoryCannotBeWritten) {
+  const std::vector<uint32_t> numbers = {1, 2};
+  const Buffer buffer = Buffer::Wrap(numbers);
+  EXPECT_EQ(buffer.size(), 8);
+  EXPECT_FALSE(buffer.Slice(1).writable());
+  EXPECT_TRUE(buffer.mutable_bytes().empty());
+}
+
+TEST(BufferTest, PoolBuffersAreAlignedNeverOverlapAndMergeAgain) {
+  internal::TrimBufferPool();
+  std::minstd_rand random(1);
+  std::vector<std::pair<Buffer, unsigned>> held(20);
+  for (unsigned round = 0; round < 500; ++round) {
+    auto& [buffer, seed] = held[random() % held.size()];
+    ASSERT_TRUE(buffer.text() == Pattern(buffer.size(), seed));
+    buffer = Holding(Pattern(1 + random() % 40'000, seed = round));
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(buffer.bytes().data()) % 4096, 0);
+  }
+  const internal::Segment* const segment = internal::SegmentOf(held[0].first);
+  held.clear();
+  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(2 << 20))), segment);
+}
+
+TEST(BufferTest, ImpossibleSizeIsRefused) {
+  EXPECT_TRUE(Is(Buffer::Allocate(SIZE_MAX), Code::kResourceExhausted, "cannot map"));
+  EXPECT_TRUE(Is(Buffer::Allocate(SIZE_MAX / 4), Code::kResourceExhausted, "cannot map"));
+}
+
+TEST(BudgetTest, EachPurposeKeepsItsReserveAndExtrasLeaveHalfOfIt) {
+  using enum internal::Purpose;
+  using enum internal::Need;
+  using internal::Charge;
+  const size_t budget = PinnedMemoryInUse().budget;
+  SetPinnedMemoryBudget(1600);
+  {
+    const Charge bulk = Must(Charge::For(kBulk, kEssential, 1000));
+    EXPECT_TRUE(Is(Charge::For(kBulk, kEssential, 1), Code::kResourceExhausted, "ulimit -l"));
+    const Charge extra = Must(Charge::For(kReceiving, kExtra, 200));
+    EXPECT_FALSE(Charge::For(kReceiving, kExtra, 1).ok());
+    const Charge receiving = Must(Charge::For(kReceiving, kEssential, 200));
+    EXPECT_FALSE(Charge::For(kReceiving, kEssential, 1).ok());
+    const Charge sending = Must(Charge::For(kSending, kEssential, 200));
+    EXPECT_EQ(PinnedMemoryInUse().receiving, 400);
+  }
+  EXPECT_TRUE(IsOk(Charge::For(kReceiving, kEssential, 1200)));
+  SetPinnedMemoryBudget(budget);
+}
+
+}  // namespace
+}  // namespace darpc::test
