@@ -59,8 +59,11 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   if (const std::optional<int> cpu = settings.core(0)) {
     if (absl::Status pinned = PinTo(*cpu); !pinned.ok()) return pinned;
   }
-  const absl::StatusOr<Channel> channel =
-      Channel::Connect(address, OptionsFor<ChannelOptions>(settings));
+  auto options = OptionsFor<ChannelOptions>(settings);
+  // Copying so large a message can keep the server's core for seconds.
+  if (options.max_message_size > ChannelOptions().max_message_size)
+    options.liveness_timeout = absl::Minutes(1);
+  const absl::StatusOr<Channel> channel = Channel::Connect(address, std::move(options));
   if (!channel.ok()) return channel.status();
   const std::optional<ConnectionInfo> connection = channel->connection();
   if (!connection.has_value()) return absl::UnavailableError("the server has gone away");

@@ -23,3 +23,18 @@ if(DARPC_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${DARPC_SANITIZE})
 endif()
+
+# Compiles the sources of each of a target's directories as one file, since most of the time goes to
+# the headers. Names in the unnamed namespaces of one directory must therefore differ.
+function(darpc_compile_by_directory target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH directory)
+    string(MAKE_C_IDENTIFIER "in/${directory}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ON
+    UNITY_BUILD_MODE GROUP
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+endfunction()

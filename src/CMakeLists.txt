@@ -102,10 +102,11 @@ set_target_properties(darpc PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR})
+darpc_compile_by_directory(darpc)
 target_compile_features(darpc PUBLIC cxx_std_20)
 # Lets the compiler inline within the library although it is position-independent.
 target_compile_options(darpc PRIVATE -fno-semantic-interposition)
-set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS DARPC_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(darpc PRIVATE DARPC_VERSION="${PROJECT_VERSION}")
 target_include_directories(darpc
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

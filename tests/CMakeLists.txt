@@ -9,15 +9,10 @@ darpc_add_proto(darpc_probe_proto support/probe.proto IMPORT_DIRS support)
 add_library(darpc_test_support STATIC support/network_test.cc support/probe_service.cc)
 target_link_libraries(darpc_test_support PUBLIC darpc_probe_proto darpc::testing absl::strings GTest::gtest)
 
-# An object library of tests, compiled as one file, since most of the time goes to the headers.
-# Names in its files' unnamed namespaces must therefore differ.
 function(darpc_add_test_objects target)
   add_library(${target} OBJECT ${ARGN})
   target_link_libraries(${target} PUBLIC darpc_test_support)
-  set_target_properties(${target} PROPERTIES
-    UNITY_BUILD ON
-    UNITY_BUILD_BATCH_SIZE 0
-    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  darpc_compile_by_directory(${target})
   # Optimising the tests themselves costs minutes and shows nothing.
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
@@ -46,9 +41,14 @@ target_link_libraries(darpc_simulated_tests PRIVATE
   darpc_conformance_tests darpc_simnic darpc_simnic_tests darpc_verbs_tests darpc_test_support
   GTest::gmock_main)
 
+# In shards, since most of their time is spent waiting.
 foreach(executable darpc_tests darpc_simulated_tests)
-  add_test(NAME ${executable} COMMAND ${executable} --gtest_brief=1)
-  set_tests_properties(${executable} PROPERTIES TIMEOUT 900)
+  foreach(shard RANGE 2)
+    add_test(NAME ${executable}.${shard} COMMAND ${executable} --gtest_brief=1)
+    set_tests_properties(${executable}.${shard} PROPERTIES
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${shard}"
+      TIMEOUT 900)
+  endforeach()
 endforeach()
 
 foreach(scheme shm tcp)

@@ -17,4 +17,6 @@ target_link_libraries(namenode-rpc PRIVATE darpc_program namenode_server)
 add_executable(darpc-fs fs/bench.cc fs/commands.cc fs/main.cc)
 target_link_libraries(darpc-fs PRIVATE absl::str_format darpc_program namenode_client)
 
+darpc_compile_by_directory(namenode_server)
+darpc_compile_by_directory(darpc-fs)
 install(TARGETS namenode-rpc darpc-fs)

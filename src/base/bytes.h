@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstring>
@@ -46,6 +47,10 @@ class ByteWriter {
  private:
   std::byte* next_;
 };
+
+// Keeps the compiler from reading again, later, fields that were just read from memory which the
+// peer can change.
+inline void KeepAsRead() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
 // Takes apart bytes from a peer. A read past the end fails and consumes nothing.
 class ByteReader {

@@ -39,10 +39,24 @@ void Endpoint::OnReceived(Bytes slot) {
   }
 }
 
-absl::Status Endpoint::Unpack(Bytes slot) {
+// For a slot with one frame of raw bytes, which are copied once to where they belong.
+bool Endpoint::TryReceiveInPlace(Bytes slot) {
   ByteReader reader(slot);
   SlotHeader header;
-  if (!reader.Get(header.credits, header.flags)) return ProtocolError("a slot without a header");
+  Frame frame;
+  const bool whole = reader.Get(header.credits, header.flags) && ReadFrame(reader, frame);
+  const bool raw = frame.type == FrameType::kData || frame.type == FrameType::kWrite ||
+                   frame.type == FrameType::kPiece;
+  if (aborted_ || !whole || !raw || !reader.rest().empty()) return false;
+  ++slots_received_;
+  FlushLater();
+  absl::Status status = Account(header);
+  if (status.ok()) status = OnFrame(frame);
+  if (!status.ok()) Abort(std::move(status));
+  return true;
+}
+
+inline absl::Status Endpoint::Account(const SlotHeader& header) {
   switch (credits_.Receive(header.credits)) {
     case Credits::Verdict::kSound:
       break;
@@ -52,7 +66,14 @@ absl::Status Endpoint::Unpack(Bytes slot) {
       return ProtocolError("more credits than the peer has slots");
   }
   if ((header.flags & SlotHeader::kShortOfCredits) != 0) link_->Grow();
+  return absl::OkStatus();
+}
 
+absl::Status Endpoint::Unpack(Bytes slot) {
+  ByteReader reader(slot);
+  SlotHeader header;
+  if (!reader.Get(header.credits, header.flags)) return ProtocolError("a slot without a header");
+  DARPC_RETURN_IF_ERROR(Account(header));
   for (Frame frame; !reader.rest().empty() && !aborted_;) {
     if (!ReadFrame(reader, frame)) return ProtocolError("a frame runs past the end of its slot");
     if (frame.type < FrameType::kFirstOptional) DARPC_RETURN_IF_ERROR(OnFrame(frame));

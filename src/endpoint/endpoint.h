@@ -130,11 +130,13 @@ class Endpoint : private LinkObserver, private Flushable {
 
  private:
   void OnReceived(Bytes slot) override;
+  bool TryReceiveInPlace(Bytes slot) override;
   void OnWritable() override { FlushLater(); }
   void OnClosed(absl::Status why) override;
   void Flush() override;
 
   absl::Status Unpack(Bytes slot);
+  absl::Status Account(const SlotHeader& header);
 
   std::byte* Claim(size_t size) {
     if (room_.size() < size && !OpenSlot()) return nullptr;

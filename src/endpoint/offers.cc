@@ -145,6 +145,7 @@ absl::Status Offers::OnWrite(const Frame& frame) {
   ByteReader reader(frame.payload);
   uint64_t offset = 0;
   if (!reader.Get(offset)) return ProtocolError("a write is cut short");
+  KeepAsRead();
   const Entry* const entry = FindOpen(AsOffer(frame.ticket));
   if (entry != nullptr) {
     DARPC_RETURN_IF_ERROR(

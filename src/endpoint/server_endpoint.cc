@@ -211,7 +211,8 @@ absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras
       [this, call = head, extras = std::move(extras)](absl::StatusOr<Parcel> parcel) mutable {
         if (parcel.ok() && call.deadline <= loop().clock().Now()) parcel = Expired();
         if (!parcel.ok()) return Fail(call.ticket, parcel.status(), Ran::kNo);
-        call.message = parcel->message.bytes();
+        extras.large = std::move(parcel->message);
+        call.message = extras.large.bytes();
         extras.share = std::move(parcel->share);
         call.extras = &extras;
         owner_.OnRequest(call);

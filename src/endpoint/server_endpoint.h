@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "darpc/internal/message_buffer.h"
 #include "darpc/internal/method.h"
 #include "src/endpoint/endpoint.h"
 #include "src/endpoint/peer_clock.h"
@@ -20,7 +21,8 @@ struct RequestExtras {
   Metadata metadata;
   std::vector<Offer> attachments;
   std::shared_ptr<Stream> stream;
-  Quota::Share share;  // To be kept until the answer.
+  Quota::Share share;   // To be kept until the answer.
+  MessageBuffer large;  // Holds the message, if that came in pieces.
 };
 
 struct IncomingCall {

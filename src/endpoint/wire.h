@@ -153,6 +153,7 @@ inline std::byte* WriteFrameHeader(std::byte* at, const FrameHeader& header, siz
   uint16_t size = 0;
   uint64_t ticket = 0;
   if (!reader.Get(frame.type, frame.flags, size, ticket)) return false;
+  KeepAsRead();
   frame.ticket = Ticket(ticket);
   return reader.Take(size, frame.payload);
 }

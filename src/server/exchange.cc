@@ -31,6 +31,7 @@ void Exchange::TakeExtras(RequestExtras& extras) {
   stream_ = std::move(extras.stream);
   arguments_->Bind(stream_);
   share_ = std::move(extras.share);
+  extras.large = {};  // It has been parsed.
 }
 
 void Exchange::Reset() {

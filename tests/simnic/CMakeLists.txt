@@ -30,8 +30,6 @@ add_library(darpc_simnic_tests OBJECT
   rules_test.cc)
 target_link_libraries(darpc_simnic_tests PUBLIC darpc_simnic GTest::gmock)
 
-# The files are small and share their headers, so they compile several times faster as one.
-set_target_properties(darpc_simnic darpc_simnic_tests PROPERTIES
-  UNITY_BUILD ON
-  UNITY_BUILD_BATCH_SIZE 0
-  UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+darpc_compile_by_directory(darpc_simnic)
+darpc_compile_by_directory(darpc_simnic_tests)
+target_compile_options(darpc_simnic_tests PRIVATE -O0)

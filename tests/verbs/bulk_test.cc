@@ -226,7 +226,7 @@ TEST_P(Budget, ApplicationThatKeepsEveryBufferStarvesNeitherCallsNorConnections)
 }
 
 TEST_P(Budget, TinyOneStillMovesLargeMessagesBothWaysAndThenNamesTheCure) {
-  SetPinnedMemoryBudget(size_t{384} << 10);
+  SetPinnedMemoryBudget(size_t{256} << 10);
   const LogCapture log;
   Start();
   EXPECT_TRUE(AllEcho(Flood(*channel_, 4, kSize), kSize));
@@ -235,7 +235,7 @@ TEST_P(Budget, TinyOneStillMovesLargeMessagesBothWaysAndThenNamesTheCure) {
   std::vector<Channel> channels;
   absl::StatusOr<Channel> next = Connect();
   for (; next.ok(); next = Connect()) channels.push_back(*next);
-  EXPECT_TRUE(Is(next, Code::kResourceExhausted, "budget of 384 KiB"));
+  EXPECT_TRUE(Is(next, Code::kResourceExhausted, "budget of 256 KiB"));
   EXPECT_TRUE(Echoes(*channel_));
 }
 

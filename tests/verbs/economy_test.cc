@@ -39,8 +39,9 @@ TEST_P(VerbsEconomy, AtMostOneSendInSixteenIsSignalled) {
   UseSmallSlots();  // So that the pool's first chunk has slots to spare.
   Start();
   for (int i = 0; i < 320; ++i) ASSERT_TRUE(Echoes(*channel_, i));
-  // A send queue of 15 entries has to be signalled each time that half of it is used.
-  const uint64_t interval = On(simnic::Profile::kMinimal) ? 7 : 16;
+  // The 13 entries that this device has for sends have to be signalled each time that half are
+  // used.
+  const uint64_t interval = On(simnic::Profile::kMinimal) ? 6 : 16;
   const simnic::Counters counters = simnic::GetCounters();
   EXPECT_LE(counters.signalled_sends, counters.sends / interval);
 }

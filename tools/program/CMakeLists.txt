@@ -9,3 +9,4 @@ add_library(darpc_program STATIC cores.cc log.cc program.cc serve.cc)
 target_link_libraries(darpc_program
   PUBLIC darpc::darpc darpc_printable absl::strings CLI11::CLI11
   PRIVATE spdlog::spdlog)
+darpc_compile_by_directory(darpc_program)

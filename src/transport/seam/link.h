@@ -35,6 +35,10 @@ class LinkObserver {
   // `slot` is valid during the call, and the peer cannot change it.
   virtual void OnReceived(Bytes slot) = 0;
 
+  // The same for a slot that the peer can still change. False, with nothing done, if it has to be
+  // copied first, as all but raw bytes have to.
+  virtual bool TryReceiveInPlace(Bytes /*slot*/) { return false; }
+
   // `Reserve` came back empty, and may now succeed.
   virtual void OnWritable() = 0;
 

@@ -75,10 +75,15 @@ int ShmLink::Deliver(int budget) {
       Close(absl::InternalError(Cat("protocol error: a slot claims ", *length, " bytes")));
       break;
     }
-    std::memcpy(cluster_->scratch(), reader_.data(), *length);
+    const Bytes slot(reader_.data(), *length);
     reader_.Advance();
+    if (slot.size() == info().slot_size && observer_->TryReceiveInPlace(slot)) {
+      ++unannounced_;  // Only now may the peer write there again.
+      continue;
+    }
+    std::memcpy(cluster_->scratch(), slot.data(), slot.size());
     ++unannounced_;
-    observer_->OnReceived({cluster_->scratch(), *length});
+    observer_->OnReceived({cluster_->scratch(), slot.size()});
   }
   return delivered;
 }

@@ -62,8 +62,9 @@ class RingCursor {
   uint32_t lap_ = 1 << kLengthBits;  // Already shifted to its place in the word.
 };
 
-// Publishing a slot and then reading the flag, and setting the flag and then looking for a slot,
-// are sequentially consistent. So the writer sees the flag, or the reader sees the slot.
+// A full fence lies between publishing slots and reading the flag, and setting the flag and then
+// looking for a slot are sequentially consistent. So the writer sees the flag, or the reader sees
+// the slot.
 class RingWriter : private RingCursor {
  public:
   RingWriter(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
@@ -71,12 +72,15 @@ class RingWriter : private RingCursor {
   using RingCursor::data;
 
   void Publish(size_t length) {
-    word().store(lap() | static_cast<uint32_t>(length));
+    word().store(lap() | static_cast<uint32_t>(length), std::memory_order_release);
     Advance();
   }
 
   // True once for each time that the reader fell asleep.
-  bool TakeWakeUpDuty() const { return asleep().load() != 0 && asleep().exchange(0) != 0; }
+  bool TakeWakeUpDuty() const {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    return asleep().load() != 0 && asleep().exchange(0) != 0;
+  }
 };
 
 class RingReader : private RingCursor {

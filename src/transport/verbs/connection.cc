@@ -20,7 +20,7 @@ int LongestQueue(const ibv_device_attr& limits) {
 }
 
 int OneSidedEntries(const ibv_device_attr& limits) {
-  return std::clamp(LongestQueue(limits) / 4, 2, kMostOneSidedEntries);
+  return std::clamp(LongestQueue(limits) / 8, 2, kMostOneSidedEntries);
 }
 
 int SendEntries(const LinkOptions& options, const ibv_device_attr& limits) {

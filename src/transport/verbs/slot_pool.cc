@@ -11,9 +11,10 @@
 namespace darpc::internal::verbs {
 namespace {
 
-constexpr size_t kChunkSize = size_t{128} << 10;
+constexpr size_t kChunkSize = size_t{64} << 10;
 static_assert(kChunkSize >= kMaxSlotSize);
 
+constexpr int kChunksPerRefill = 4;
 constexpr size_t kCacheLine = 64;
 constexpr auto kPauseAfterFailure = std::chrono::seconds(1);
 constexpr absl::Duration kSweepDelay = absl::Milliseconds(500);
@@ -88,8 +89,14 @@ absl::Status SlotPool::AddChunk() {
   return absl::OkStatus();
 }
 
+void SlotPool::KeepChunkReady() {
+  keeps_chunk_ = true;
+  if (chunks_.empty()) AddChunk().IgnoreError();
+}
+
 void SlotPool::Refill() {
   const absl::Status status = AddChunk();
+  for (int added = 1; added < kChunksPerRefill && status.ok() && AddChunk().ok();) ++added;
   if (!status.ok() && !std::exchange(has_warned_, true)) {
     Log(LogLevel::kWarning, Cat("busy connections keep short queues: ", status.message()));
   }
@@ -107,7 +114,7 @@ void SlotPool::Sweep() {
   const std::lock_guard lock(mutex_);
   for (auto next = chunks_.begin(); next != chunks_.end();) {
     const auto chunk = next++;
-    if (chunk->taken > 0) continue;
+    if (chunk->taken > 0 || (keeps_chunk_ && chunks_.size() == 1)) continue;
     chunk->Unlink();
     unused.splice(unused.end(), chunks_, chunk);
   }
@@ -128,6 +135,8 @@ absl::Status SlotStock::SetAside(size_t count) {
     DARPC_RETURN_IF_ERROR(slot.status());
     essential_.push_back(*slot);
   }
+  // So that the first burst after a lull leaves with one doorbell.
+  if (extra_pool_->kind().purpose == Purpose::kSending) extra_pool_->KeepChunkReady();
   return absl::OkStatus();
 }
 

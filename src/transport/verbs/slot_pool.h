@@ -48,6 +48,9 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   // On the manager's thread. Registers more if it must.
   absl::StatusOr<Slot> Take();
 
+  // On the manager's thread. From now on it has at least one chunk, if it can get one.
+  void KeepChunkReady();
+
   // On a Loop. If there is none to spare, it has the manager register more for a later try.
   std::optional<Slot> TryTake();
 
@@ -74,6 +77,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
 
   const std::shared_ptr<Instance> instance_;
   const Kind kind_;
+  bool keeps_chunk_ = false;
   bool has_warned_ = false;
   Timer sweep_{[this] { Sweep(); }};
 
