@@ -1,5 +1,7 @@
 #include "src/base/buffer_pool.h"
 
+#include <pthread.h>
+
 #include <map>
 #include <mutex>
 #include <set>
@@ -31,9 +33,14 @@ struct Extent {
 // Best fit, and neighbours within a Segment merge.
 class Pool {
  public:
+  // It is never destroyed, since Buffers may outlive main. A forked child lacks its parent's pages,
+  // and so starts another.
   static Pool& Get() {
-    static Pool& pool = *new Pool;  // Buffers may outlive main.
-    return pool;
+    static Pool* pool = [] {
+      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+      return new Pool;
+    }();
+    return *pool;
   }
 
   absl::StatusOr<Extent> Take(size_t size) {
@@ -111,8 +118,9 @@ class Pool {
 struct Taken final : Holding {
   explicit Taken(const Extent& extent)
       : Holding(extent.segment), bytes(extent.start, extent.size) {}
-  ~Taken() override { Pool::Get().Return({segment, bytes.data(), bytes.size()}); }
+  ~Taken() override { pool.Return({segment, bytes.data(), bytes.size()}); }
 
+  Pool& pool = Pool::Get();
   const std::span<std::byte> bytes;
 };
 

@@ -146,24 +146,22 @@ Future<> Stream::WhenWritable() {
 }
 
 Future<> Stream::CloseWrites() {
+  return EndWrites(Writing::kHalfClosing, "the stream's writes have been closed");
+}
+
+void Stream::Drain(absl::AnyInvocable<void(const absl::Status&)> then) {
+  OnWritableChange(nullptr);
+  EndWrites(Writing::kDraining, "the handler has answered").Then(std::move(then));
+}
+
+Future<> Stream::EndWrites(Writing ending, std::string_view why) {
   Lock lock(mutex_);
   if (writing_ == Writing::kOver) return ReadyFuture(drained_);
-  writing_ = Writing::kHalfClosing;
-  why_not_writing_ = absl::FailedPreconditionError("the stream's writes have been closed");
+  writing_ = ending;
+  why_not_writing_ = absl::FailedPreconditionError(Cat(why));
   Future<> drained = Enlist(std::move(lock), await_drain_);
   Wake(Lock(mutex_));
   return drained;
-}
-
-void Stream::Drain(Task then) {
-  OnWritableChange(nullptr);
-  Lock lock(mutex_);
-  if (writing_ == Writing::kOver) return loop_->Schedule(std::move(then));
-  writing_ = Writing::kDraining;
-  why_not_writing_ = absl::FailedPreconditionError("the handler has answered");
-  Future<> drained = Enlist(std::move(lock), await_drain_);
-  drained.Then([then = std::move(then)](const absl::Status& /*sent*/) mutable { then(); });
-  Wake(Lock(mutex_));
 }
 
 Future<> Stream::Enlist(Lock /*lock*/, Waiters& waiters) {

@@ -47,8 +47,9 @@ class Stream final : public StreamPort, public std::enable_shared_from_this<Stre
   void Attach(Endpoint& endpoint, Ticket ticket, std::function<void(absl::Status)> on_failure = {});
   void Detach();
 
-  // The handler has answered. Runs `then` from the ready queue, once its messages have been sent.
-  void Drain(Task then);
+  // The handler has answered. Runs `then` from the ready queue, once its messages have been sent,
+  // or with the reason why some never will be.
+  void Drain(absl::AnyInvocable<void(const absl::Status& sent)> then);
 
   // An error is the peer's.
   absl::Status OnMessage(const Frame& frame, IncomingParcels& parcels);
@@ -61,6 +62,7 @@ class Stream final : public StreamPort, public std::enable_shared_from_this<Stre
   using Waiters = std::vector<std::shared_ptr<Cell<void>>>;
   using Lock = std::unique_lock<std::mutex>;
 
+  Future<> EndWrites(Writing ending, std::string_view why);
   bool Emit() override;
   bool EmitNext(Lock lock);
   void Deliver(Parcel parcel);

@@ -183,7 +183,10 @@ void Session::Answer(std::unique_ptr<Exchange> exchange, const absl::Status& sta
 void Session::OnDeferredAnswer(Exchange& exchange, const absl::Status& status) {
   const Ticket ticket = exchange.ticket();
   if (exchange.stream() == nullptr) return AnswerDeferred(ticket, status);
-  exchange.stream()->Drain([this, ticket, status] { AnswerDeferred(ticket, status); });
+  // An OK would tell the client that it has had every message.
+  exchange.stream()->Drain([this, ticket, status](const absl::Status& sent) {
+    AnswerDeferred(ticket, status.ok() ? sent : status);
+  });
 }
 
 void Session::AnswerDeferred(Ticket ticket, const absl::Status& status) {

@@ -2,6 +2,7 @@
 // side of these is the same code.
 
 #include "src/endpoint/cargo.h"
+#include "tests/support/probe_service.h"
 #include "tests/unit/scripted_peer.h"
 
 namespace darpc::internal::rig {
@@ -59,7 +60,7 @@ TEST_F(CargoBreachTest, FramesOfCallsThatHaveEndedAreSkipped) {
   EXPECT_TRUE(IsOk(server_->closing()));
 }
 
-TEST_F(CargoBreachTest, Stream) {
+TEST_F(CargoBreachTest, StreamFrames) {
   const OwnedFrame both = StreamingRequest(Nth(1), Streaming::kBoth);
   const OwnedFrame message = {FrameType::kMessage, 0, Nth(1)};
   const OwnedFrame half_close = {FrameType::kHalfClose, 0, Nth(1)};
@@ -82,6 +83,21 @@ TEST_F(CargoBreachTest, WriterThatIgnoresTheWindow) {
   }
   ASSERT_TRUE(IsOk(server_->closing()));
   ExpectClosedBy({empty}, "a stream's window is overrun");
+}
+
+TEST_F(CargoBreachTest, ClientThatOutstaysItsDeadlineIsNotToldThatItHasEveryMessage) {
+  Connect();
+  OwnedFrame request = TimedRequest(Nth(1), {}, absl::Milliseconds(1));
+  request.flags |= StreamingRequest(Nth(1), Streaming::kServer).flags;
+  Send({request});
+  Stream& stream = *server_->calls().at(0).stream;
+  EXPECT_TRUE(IsOk(stream.TryWrite(test::Numbered(0, std::string(5000, 'm')))));
+  stage_.Jump(absl::Milliseconds(1));
+  stage_.Settle();
+  absl::Status drained;
+  stream.Drain([&](const absl::Status& sent) { drained = sent; });
+  stage_.Settle();
+  EXPECT_TRUE(Is(drained, Code::kDeadlineExceeded));
 }
 
 TEST_F(CargoBreachTest, Offers) {
