@@ -97,6 +97,7 @@ class ClientSubject final : public Subject {
     stage_.Settle();
     Insist(client_.gone(), "an aborted client goes");
     cargo_.Finish();
+    stage_.Settle();
     Insist(stage_.broken_contract().empty(), stage_.broken_contract());
   }
 
@@ -183,6 +184,7 @@ class ServerSubject final : public Subject {
     for (Callee::Call& call : server_.calls()) server_.Echo(call);
     Insist(server_.endpoint().unanswered() == 0, "each request is answered once");
     cargo_.Finish();
+    stage_.Settle();
     Insist(stage_.broken_contract().empty(), stage_.broken_contract());
   }
 
