@@ -41,8 +41,9 @@ class Buffer {
   // there are some, and on the NUMA node of the first device that uses it. It is not zeroed.
   static absl::StatusOr<Buffer> Allocate(size_t size);
 
-  // The application's own memory, which is never registered: the CPU copies to and from it. By the
-  // time that a call or transfer has its outcome, the library is done with it.
+  // The application's own memory, which is never registered: the CPU copies to and from it. The
+  // library is done with it once a call or transfer has its outcome, or a transfer's future is
+  // dropped. After dropping a call's future, only `release` tells.
   template <internal::Memory Range>
   static Buffer Wrap(Range&& memory, Release release = {}) {
     return Adopt(BytesOf(memory), kWritable<Range>, Registered::kNo, std::move(release));

@@ -74,9 +74,10 @@ struct ServerOptions {
   // Of a serialised message, either way; a client may lower it. 1 to 2,147,483,647.
   int max_message_size = 64 << 20;
 
-  // For each connection and direction, the bytes of messages larger than a slot that it may hold:
-  // requests until they are answered or read, and replies until they are sent. Once it holds that
-  // many, more get RESOURCE_EXHAUSTED. 1 or more.
+  // Bounds the large messages that a connection holds. At this many bytes of unanswered requests,
+  // or of unread streamed messages, more of that kind get RESOURCE_EXHAUSTED. At this many of
+  // unsent replies, its calls wait to start, and at four times as many a deferred reply fails. 1 or
+  // more.
   int64_t max_unfinished_bytes = 256 << 20;
 
   // The most streaming calls of one connection. They count neither in `queue_depth` nor in

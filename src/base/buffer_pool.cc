@@ -30,7 +30,8 @@ struct Extent {
   size_t size;
 };
 
-// Best fit, and neighbours within a Segment merge.
+// Best fit, and neighbours within a Segment merge. A Segment is registered as a whole, so one that
+// is larger than a huge page serves one buffer at a time, of about its own size.
 class Pool {
  public:
   // It is never destroyed, since Buffers may outlive main. A forked child lacks its parent's pages,
@@ -44,14 +45,18 @@ class Pool {
   }
 
   absl::StatusOr<Extent> Take(size_t size) {
+    const bool alone = size > Mapping::kHugePage;
+    const size_t most = alone ? RoundUp(size + size / 8, Mapping::kHugePage) : Mapping::kHugePage;
+    const auto cut = [&](Extent extent) { return alone ? extent : Carve(std::move(extent), size); };
     std::unique_lock lock(mutex_);
     const auto fit = by_size_.lower_bound({size, nullptr});
-    if (fit != by_size_.end()) return Carve(Remove(by_start_.find(fit->second)), size);
+    if (fit != by_size_.end() && fit->first <= most)
+      return cut(Remove(by_start_.find(fit->second)));
     lock.unlock();
     absl::StatusOr<Extent> fresh = Map(RoundUp(size, Mapping::kHugePage));
     DARPC_RETURN_IF_ERROR(fresh.status());
     lock.lock();
-    return Carve(*std::move(fresh), size);
+    return cut(*std::move(fresh));
   }
 
   // `extent` dies after the lock is released, since it may hold the last of its Segment.

@@ -250,7 +250,7 @@ absl::Status ClientEndpoint::OnRareAnswer(const Frame& frame) {
   if (has_cargo()) cargo().Forget(frame.ticket, absl::CancelledError());
 
   if ((frame.flags & FrameHeader::kMore) != 0) {
-    return cargo().incoming.Expect(frame.ticket, frame.payload,
+    return cargo().incoming.Expect(frame.ticket, frame.payload, IncomingParcels::Kind::kOfCall,
                                    [this, call](absl::StatusOr<Parcel> parcel) {
                                      if (parcel.ok()) Conclude(*call, std::move(parcel->message));
                                    });

@@ -36,13 +36,16 @@ bool OutgoingParcels::Lane::Emit() {
   return !queue.empty();
 }
 
-absl::Status IncomingParcels::Expect(Ticket ticket, Bytes head, Done done) {
+absl::Status IncomingParcels::Expect(Ticket ticket, Bytes head, Kind kind, Done done) {
   uint32_t size = 0;
   if (!ByteReader(head).Get(size)) return ProtocolError("a large message has no size");
   if (size == 0 || size > endpoint_.max_message_size()) {
     return ProtocolError(Cat("a large message claims ", size, " bytes"));
   }
-  if (!assemblies_.try_emplace(ticket, Assembly{size, std::move(done)}).second) {
+  Quota* const quota = kind == Kind::kOfCall  ? &of_calls_
+                       : size > kStreamWindow ? &streamed_
+                                              : nullptr;
+  if (!assemblies_.try_emplace(ticket, Assembly{size, quota, std::move(done)}).second) {
     return ProtocolError("a large message begins inside another of its call");
   }
   return absl::OkStatus();
@@ -56,11 +59,14 @@ absl::Status IncomingParcels::OnPiece(const Frame& piece) {
     return ProtocolError("a large message runs past its size");
   }
   if (assembly.next == nullptr) {
-    if (quota_.spent()) {
-      Drop(piece.ticket, QuotaSpent("requests", quota_.limit()));
-      return absl::OkStatus();
+    if (Quota* const quota = assembly.quota) {
+      if (quota->spent()) {
+        const char* const what = quota == &streamed_ ? "streamed messages" : "requests";
+        Drop(piece.ticket, QuotaSpent(what, quota->limit()));
+        return absl::OkStatus();
+      }
+      assembly.parcel.share = quota->Take(assembly.missing);
     }
-    assembly.parcel.share = quota_.Take(assembly.missing);
     assembly.next = assembly.parcel.message.Reset(assembly.missing);
   }
   assembly.next = ByteWriter(assembly.next).Put(piece.payload).next();

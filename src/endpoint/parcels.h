@@ -62,12 +62,16 @@ class IncomingParcels {
  public:
   using Done = absl::AnyInvocable<void(absl::StatusOr<Parcel>)>;
 
-  IncomingParcels(const Endpoint& endpoint, size_t quota) : endpoint_(endpoint), quota_(quota) {}
+  // Requests and streamed messages have a Quota each, so that stalled streams refuse no request.
+  enum class Kind : bool { kOfCall, kStreamed };
+
+  IncomingParcels(const Endpoint& endpoint, size_t quota)
+      : endpoint_(endpoint), of_calls_(quota), streamed_(quota) {}
 
   // `head` is what stands in a frame in place of the message. Unless there is an error, which is
   // the peer's, `done` runs once: with the message, the quota's refusal, or what `Drop` or `End` is
   // told.
-  absl::Status Expect(Ticket ticket, Bytes head, Done done);
+  absl::Status Expect(Ticket ticket, Bytes head, Kind kind, Done done);
 
   // One of a message that is not expected, as after `Drop`, is skipped.
   absl::Status OnPiece(const Frame& piece);
@@ -78,13 +82,15 @@ class IncomingParcels {
  private:
   struct Assembly {
     size_t missing;
+    Quota* quota;  // Null if a stream's window is bound enough.
     Done done;
     Parcel parcel = {};
     std::byte* next = nullptr;
   };
 
   const Endpoint& endpoint_;
-  Quota quota_;
+  Quota of_calls_;
+  Quota streamed_;
   absl::flat_hash_map<Ticket, Assembly> assemblies_;
 };
 

@@ -40,7 +40,7 @@ class Quota {
   explicit Quota(size_t limit) : limit_(limit) {}
 
   size_t limit() const { return limit_; }
-  bool spent() const { return *used_ >= limit_; }
+  bool spent(size_t times = 1) const { return *used_ / times >= limit_; }
 
   Share Take(size_t bytes) {
     *used_ += bytes;

@@ -15,6 +15,8 @@ constexpr size_t kMaxUnreadRefusals = 65536;
 
 absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
 
+constexpr size_t kQuotasForDeferred = 4;
+
 // The deadline of a call that has arrived too late.
 constexpr TimePoint kExpired = TimePoint::min();
 
@@ -127,8 +129,35 @@ absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
   if (const absl::Status why = Admit(call); !why.ok()) [[unlikely]] {
     return Refuse(call.ticket, why);
   }
-  owner_.OnRequest(call);
+  Run(call);
   return absl::OkStatus();
+}
+
+// Or keeps it for later, while too many large replies wait to be sent.
+inline void ServerEndpoint::Run(const IncomingCall& call) {
+  if (!has_cargo() || (postponed_.empty() && !congested())) [[likely]] {
+    return owner_.OnRequest(call);
+  }
+  Postponed& kept = postponed_.emplace_back(Postponed{call, {}});
+  if (call.extras != nullptr) kept.extras = std::move(*call.extras);
+  if (kept.extras.large.bytes().empty()) kept.extras.large = MessageBuffer(call.message);
+}
+
+// One reply, however large, holds up no call.
+bool ServerEndpoint::congested() { return cargo().unsent.spent() && cargo().outgoing.size() > 1; }
+
+void ServerEndpoint::RunPostponed() {
+  while (!postponed_.empty() && (state_ == State::kClosing || !congested())) {
+    Postponed next = std::move(postponed_.front());
+    postponed_.pop_front();
+    if (state_ == State::kClosing || next.call.deadline <= loop().clock().Now()) {
+      Fail(next.call.ticket, Expired(), Ran::kNo);
+      continue;
+    }
+    next.call.message = next.extras.large.bytes();
+    next.call.extras = &next.extras;
+    owner_.OnRequest(next.call);
+  }
 }
 
 absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& frame) {
@@ -146,7 +175,7 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
     status = AwaitPieces(call, std::move(extras));
   } else if (status.ok()) {
     call.extras = &extras;
-    owner_.OnRequest(call);
+    Run(call);
   }
   if (!status.ok()) Fail(call.ticket, status, Ran::kNo);
   return status;
@@ -164,7 +193,6 @@ inline absl::Status ServerEndpoint::Admit(const IncomingCall& call) {
   } else if (at_limit) [[unlikely]] {
     return AtLimit(settings_.max_unfinished_calls, "unfinished calls", "max_unfinished_calls");
   }
-  if (has_cargo() && cargo().unsent.spent()) return QuotaSpent("replies", cargo().unsent.limit());
   return call.deadline == kExpired ? Expired() : absl::OkStatus();
 }
 
@@ -207,7 +235,7 @@ void ServerEndpoint::OpenStream(const IncomingCall& call, RequestExtras& extras)
 
 absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras extras) {
   return cargo().incoming.Expect(
-      head.ticket, head.message,
+      head.ticket, head.message, IncomingParcels::Kind::kOfCall,
       [this, call = head, extras = std::move(extras)](absl::StatusOr<Parcel> parcel) mutable {
         if (parcel.ok() && call.deadline <= loop().clock().Now()) parcel = Expired();
         if (!parcel.ok()) return Fail(call.ticket, parcel.status(), Ran::kNo);
@@ -215,13 +243,17 @@ absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras
         call.message = extras.large.bytes();
         extras.share = std::move(parcel->share);
         call.extras = &extras;
-        owner_.OnRequest(call);
+        Run(call);
       });
 }
 
 void ServerEndpoint::OnCancel(Ticket ticket) {
   owner_.OnCancel(ticket);
   if (!has_cargo()) return;
+  const auto is_it = [ticket](const Postponed& kept) { return kept.call.ticket == ticket; };
+  if (const auto kept = std::ranges::find_if(postponed_, is_it); kept != postponed_.end()) {
+    kept->call.deadline = kExpired;
+  }
   cargo().outgoing.Drop(ticket);
   cargo().incoming.Drop(ticket, absl::CancelledError("the caller gave up"));
 }
@@ -234,7 +266,9 @@ void ServerEndpoint::SendMetadata(Ticket ticket, const Metadata& metadata) {
 
 absl::Status ServerEndpoint::CheckLargeReply(size_t size) {
   if (size > max_message_size()) return TooLarge("the reply", size, max_message_size());
-  return cargo().unsent.spent() ? QuotaSpent("replies", cargo().unsent.limit()) : absl::OkStatus();
+  // Handlers that had deferred before the congestion may go on answering, but not without bound.
+  if (!congested() || !cargo().unsent.spent(kQuotasForDeferred)) return absl::OkStatus();
+  return QuotaSpent("replies", cargo().unsent.limit());
 }
 
 std::byte* ServerEndpoint::Reply(Ticket ticket, size_t size) {
@@ -284,6 +318,7 @@ void ServerEndpoint::GoAway() {
 }
 
 void ServerEndpoint::OnRoom() {
+  if (!postponed_.empty()) RunPostponed();
   if (state_ == State::kDraining && unanswered_ == 0 && !pouring()) Close(ShuttingDown());
 }
 
@@ -302,6 +337,7 @@ void ServerEndpoint::Close(const absl::Status& why) {
 void ServerEndpoint::OnEnded(absl::Status why) {
   timer_.Stop();
   if (std::exchange(state_, State::kClosing) != State::kClosing) owner_.OnClosing(why);
+  RunPostponed();
   if (has_cargo()) cargo().End(AsUnavailable(why));
   owner_.OnGone();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,7 @@ struct RequestExtras {
   std::vector<Offer> attachments;
   std::shared_ptr<Stream> stream;
   Quota::Share share;   // To be kept until the answer.
-  MessageBuffer large;  // Holds the message, if that came in pieces.
+  MessageBuffer large;  // Holds the message, if that came in pieces or had to wait.
 };
 
 struct IncomingCall {
@@ -107,6 +108,11 @@ class ServerEndpoint final : public Endpoint {
  private:
   enum class State { kGreeting, kServing, kDraining, kClosing };
 
+  struct Postponed {
+    IncomingCall call;
+    RequestExtras extras;
+  };
+
   // What the answer to a call has to end.
   struct Ties {
     OfferRun attachments;
@@ -123,6 +129,9 @@ class ServerEndpoint final : public Endpoint {
   absl::Status TakeAttachments(const IncomingCall& call, OfferRun run, RequestExtras& extras);
   void OpenStream(const IncomingCall& call, RequestExtras& extras);
   size_t unfinished();
+  void Run(const IncomingCall& call);
+  bool congested();
+  void RunPostponed();
   absl::Status Admit(const IncomingCall& call);
   absl::Status AwaitPieces(const IncomingCall& head, RequestExtras extras);
   absl::Status Refuse(Ticket ticket, const absl::Status& why);
@@ -139,6 +148,7 @@ class ServerEndpoint final : public Endpoint {
   Ticket last_accepted_;
   size_t unanswered_ = 0;
   absl::flat_hash_map<Ticket, Ties> ties_;
+  std::list<Postponed> postponed_;
   PeerClock peer_clock_;
   Timer timer_{[this] { OnTimer(); }};
   uint64_t slots_at_last_probe_ = 0;

@@ -75,17 +75,18 @@ void Stream::Serve(Lock lock) {
 
 absl::Status Stream::OnMessage(const Frame& frame, IncomingParcels& parcels) {
   if (!peer_streams_ || assembling_) return ProtocolError("a streamed message is out of place");
-  if (received_ >= kWindow) return ProtocolError("a stream's window is overrun");
+  if (received_ >= kStreamWindow) return ProtocolError("a stream's window is overrun");
   if ((frame.flags & FrameHeader::kMore) == 0) {
     Deliver({MessageBuffer(frame.payload)});
     return absl::OkStatus();
   }
   assembling_ = true;
-  return parcels.Expect(
-      ticket_, frame.payload, [self = shared_from_this()](absl::StatusOr<Parcel> parcel) {
-        self->assembling_ = false;
-        parcel.ok() ? self->Deliver(*std::move(parcel)) : self->Fail(parcel.status());
-      });
+  return parcels.Expect(ticket_, frame.payload, IncomingParcels::Kind::kStreamed,
+                        [self = shared_from_this()](absl::StatusOr<Parcel> parcel) {
+                          self->assembling_ = false;
+                          parcel.ok() ? self->Deliver(*std::move(parcel))
+                                      : self->Fail(parcel.status());
+                        });
 }
 
 void Stream::Deliver(Parcel parcel) {

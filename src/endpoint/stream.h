@@ -22,8 +22,6 @@ namespace darpc::internal {
 // completes. The Endpoint's part belongs to the Loop's holder.
 class Stream final : public StreamPort, public std::enable_shared_from_this<Stream>, private Tap {
  public:
-  static constexpr size_t kWindow = size_t{256} << 10;
-
   // So that empty messages fill the window too.
   static constexpr size_t kCostOfMessage = 64;
 
@@ -75,8 +73,8 @@ class Stream final : public StreamPort, public std::enable_shared_from_this<Stre
   void StopWriting(Lock lock, const absl::Status& drained);
   Future<> Enlist(Lock lock, Waiters& waiters);
 
-  bool full() const { return writing_ != Writing::kOver && unread_ >= kWindow; }
-  bool owes_window() const { return consumed_ >= kWindow / 4; }
+  bool full() const { return writing_ != Writing::kOver && unread_ >= kStreamWindow; }
+  bool owes_window() const { return consumed_ >= kStreamWindow / 4; }
 
   const std::shared_ptr<Loop> loop_;
 

@@ -37,7 +37,12 @@ Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferOrder order,
 }
 
 void Transfer::Cancel() {
-  if (!done()) loop_->Run([self = Share()] { self->Finish(CancelledByOwner()); });
+  if (done()) return;
+  {
+    const std::lock_guard lock(copying_);
+    cancelled_ = true;
+  }
+  loop_->Run([self = Share()] { self->Finish(CancelledByOwner()); });
 }
 
 void Transfer::Finish(absl::Status status) {
@@ -46,6 +51,9 @@ void Transfer::Finish(absl::Status status) {
   Unlink();
   order.local = {};
   if (owner != nullptr) std::exchange(owner, nullptr)->Remove(self);
+  std::unique_lock lock(copying_);
+  if (cancelled_) status = CancelledByOwner();  // Some bytes may have been left out.
+  lock.unlock();
   Set(std::move(status));
 }
 

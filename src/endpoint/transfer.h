@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
 
 #include "darpc/internal/reach.h"
 #include "src/base/list.h"
@@ -46,6 +47,16 @@ class Transfer final : public Cell<void>, public ListNode {
   void Finish(absl::Status status);
   void Expire() { Finish(absl::DeadlineExceededError("the transfer's deadline passed")); }
 
+  // Runs `copy`, which touches the local buffer, unless the transfer is over. So from the moment
+  // that any thread has cancelled it, no CPU does.
+  template <typename Copy>
+  bool IfLive(Copy copy) {
+    const std::lock_guard lock(copying_);
+    if (owner == nullptr || cancelled_) return false;
+    copy();
+    return true;
+  }
+
   std::shared_ptr<Transfer> Share() {
     return std::static_pointer_cast<Transfer>(shared_from_this());
   }
@@ -63,6 +74,8 @@ class Transfer final : public Cell<void>, public ListNode {
   void Cancel() override;
 
   const std::shared_ptr<Loop> loop_;
+  std::mutex copying_;
+  bool cancelled_ = false;
 };
 
 }  // namespace darpc::internal

@@ -136,6 +136,12 @@ void Transfers::OnChunkDone(Transfer& transfer) {
   Queue(transfer, transfer.path == Path::kDirect ? Path::kStaged : Path::kFramed);
 }
 
+void Transfers::Land(const Chunk& chunk, Bytes bytes) {
+  Transfer& transfer = *chunk.transfer;
+  transfer.IfLive(
+      [&] { ByteWriter(transfer.order.local.mutable_bytes().data() + chunk.offset).Put(bytes); });
+}
+
 // By the device.
 
 void Transfers::StartMove(Chunk chunk) {
@@ -146,8 +152,9 @@ void Transfers::StartMove(Chunk chunk) {
   if (transfer.path == Path::kStaged) {
     stage = TakeFromBufferPool(chunk.size).value_or(Buffer());
     if (stage.empty()) return OnMoved(chunk, stage, /*moved=*/false);
-    if (order.direction == Direction::kWrite) {
-      ByteWriter(stage.mutable_bytes().data()).Put(local.bytes());
+    const auto fill = [&] { ByteWriter(stage.mutable_bytes().data()).Put(local.bytes()); };
+    if (order.direction == Direction::kWrite && !transfer.IfLive(fill)) {
+      return transfer.Finish(CancelledByOwner());
     }
     local = stage;
   }
@@ -173,8 +180,8 @@ void Transfers::OnMoved(const Chunk& chunk, const Buffer& stage, bool moved) {
   if (!moved) {
     transfer.path_refused = true;
     transfer.Unlink();
-  } else if (transfer.owner != nullptr && transfer.order.direction == Direction::kRead) {
-    ByteWriter(transfer.order.local.mutable_bytes().data() + chunk.offset).Put(stage.bytes());
+  } else if (transfer.order.direction == Direction::kRead) {
+    Land(chunk, stage.bytes());
   }
   OnChunkDone(transfer);
 }
@@ -193,13 +200,19 @@ bool Transfers::Emit() {
         .Put(uint64_t{chunk.size});
     return ++errands_sent_ < errands_.size();
   }
+  const auto send = [&](Bytes bytes, uint8_t flags) {
+    ByteWriter(endpoint_.Write({FrameType::kWrite, flags, ticket}, sizeof offset + bytes.size()))
+        .Put(offset)
+        .Put(bytes);
+  };
   const size_t size = std::min(chunk.size, endpoint_.room() - sizeof offset);
-  const uint8_t flags = size < chunk.size ? FrameHeader::kMore : 0;
-  ByteWriter writer(endpoint_.Write({FrameType::kWrite, flags, ticket}, sizeof offset + size));
-  writer.Put(offset);
-  if (size > 0) writer.Put(order.local.bytes().subspan(chunk.offset, size));
+  const bool sent = chunk.transfer->IfLive([&] {
+    send(order.local.bytes().subspan(chunk.offset, size),
+         size < chunk.size ? FrameHeader::kMore : 0);
+  });
+  if (!sent) send({}, 0);
   chunk.offset += size;
-  chunk.size -= size;
+  chunk.size = sent ? chunk.size - size : 0;
   return chunk.size > 0 || ++errands_sent_ < errands_.size();
 }
 
@@ -209,8 +222,7 @@ absl::Status Transfers::OnData(const Frame& frame) {
     return ProtocolError("data that was not asked for");
   }
   Chunk& chunk = errands_.front();
-  const std::span<std::byte> target = chunk.transfer->order.local.mutable_bytes();
-  if (!target.empty()) ByteWriter(target.data() + chunk.offset).Put(frame.payload);
+  Land(chunk, frame.payload);
   chunk.offset += frame.payload.size();
   chunk.size -= frame.payload.size();
   return absl::OkStatus();

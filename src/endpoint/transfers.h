@@ -73,6 +73,7 @@ class Transfers final : private Tap {
   void Queue(Transfer& transfer, Transfer::Path path);
   void Issue();
   static Chunk NextChunk(List<Transfer>& queue);
+  static void Land(const Chunk& chunk, Bytes bytes);
   void StartMove(Chunk chunk);
   void OnMoved(const Chunk& chunk, const Buffer& stage, bool moved);
   void OnChunkDone(Transfer& transfer);

@@ -51,6 +51,9 @@ inline bool IsAccess(Access access) {
   return access >= Access::kRead && access <= Access::kReadWrite;
 }
 
+// A stream's writer may add a message while less than this is unread.
+inline constexpr size_t kStreamWindow = size_t{256} << 10;
+
 // The reads and writes by frames that one side may have under way.
 inline constexpr size_t kMaxErrands = 8;
 

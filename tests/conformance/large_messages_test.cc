@@ -118,15 +118,14 @@ TEST_P(LargeMessages, RequestThatIsCancelledMidwayNeverRunsAndLeavesNothing) {
 }
 
 TEST_P(LargeMessages, ManyTimeoutsOnLargeRepliesGiveTheServersMemoryBack) {
-  server_options_.max_unfinished_bytes = 1;  // So that one reply which it kept would show.
+  server_options_.max_unfinished_bytes = 1;  // So that two replies which it kept would stop all.
   ReplyBySize();
   Start();
   for (int i = 0; i < 20; ++i) {
     static_cast<void>(
         stub_->Script(Numbered(1 << 20), {.timeout = absl::Microseconds(50 * i + 1)}).Get());
   }
-  EXPECT_TRUE(Eventually([&] { return stub_->Script(Numbered(1 << 20)).Get().ok(); }));
-  EXPECT_TRUE(IsOk(stub_->Script(Numbered(1 << 20)).Get()));
+  EXPECT_TRUE(IsOk(stub_->Script(Numbered(1 << 20), {.timeout = kPatience}).Get()));
 }
 
 TEST_P(LargeMessages, HeldRequestsCountAgainstTheQuotaAndSmallOnesStillPass) {
@@ -143,6 +142,25 @@ TEST_P(LargeMessages, HeldRequestsCountAgainstTheQuotaAndSmallOnesStillPass) {
   service_.TakeHeld().Answer();
   EXPECT_TRUE(EchoesWhole(std::move(first), request));
   EXPECT_TRUE(EchoesWhole(stub_->Echo(request), request));
+}
+
+TEST_P(LargeMessages, RepliesBeyondTheQuotaMakeCallsWaitAndFailNone) {
+  server_options_.max_unfinished_bytes = 1;
+  channel_options_.mode = ClientMode::kPassive;
+  ReplyBySize();
+  Start();
+  std::vector<Future<Note>> calls(6);
+  {
+    const Batch batch(*channel_);
+    for (Future<Note>& call : calls) call = stub_->Script(Numbered(1 << 20));
+  }
+  ASSERT_TRUE(Eventually([&] { return service_.runs() >= 2; }));
+  absl::SleepFor(absl::Milliseconds(20));
+  EXPECT_EQ(service_.runs(), 2);
+  calls.pop_back();
+  calls.push_back(stub_->Echo({}));
+  EXPECT_TRUE(IsOk(WhenAll(std::move(calls)).Get()));
+  EXPECT_EQ(service_.runs(), 6);
 }
 
 TEST_P(LargeMessages, ShutdownLetsOneInFlightFinishBothWays) {

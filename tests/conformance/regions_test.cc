@@ -112,6 +112,22 @@ TEST_P(Regions, RevokedMemoryIsReusedUntouchedAndTheConnectionLives) {
   }
 }
 
+TEST_P(Regions, WrappedMemoryIsLeftAloneOnceItsTransferIsDropped) {
+  Start();
+  const Region region = Open(Holding(std::string(1 << 20, 'r')));
+  std::string memory(1 << 20, '.');
+  for (int round = 0; round < 8; ++round) {
+    region.Read(0, Blank(1 << 20)).Detach();  // So that another thread is polling.
+    {
+      const Future<> read = region.Read(0, Buffer::Wrap(memory));
+      absl::SleepFor(absl::Microseconds(40 * round));
+    }
+    memory.assign(memory.size(), '.');
+    EXPECT_TRUE(IsOk(region.Read(0, Blank(1)).Get()));
+    ASSERT_EQ(memory.find('r'), std::string::npos);
+  }
+}
+
 TEST_P(Regions, GrantEndsWhenItIsDroppedOrWithItsConnection) {
   Start();
   const auto dropped = std::make_shared<Signal>();

@@ -204,6 +204,26 @@ TEST_P(Streams, DeadlineEndsWaitsOnBothSides) {
   EXPECT_TRUE(Is(stream.Write({}).Get(), Code::kDeadlineExceeded));
 }
 
+TEST_P(Streams, UnreadLargeMessagesRefuseNoRequestAndARefusalIsNeverAnOk) {
+  server_options_.max_unfinished_bytes = 1;
+  const FlowRpc::Stub stub = StartFlow();
+  const Note large = Numbered(0, Pattern(300'000));
+  auto stalled = stub.Up();
+  EXPECT_TRUE(IsOk(stalled.TryWrite(large)));
+  EXPECT_TRUE(IsOk(stalled.CloseWrites().Get()));
+  flow_.Next();
+  EXPECT_TRUE(IsOk(stub_->Echo(large).Get()));
+
+  auto other = stub.Both();
+  EXPECT_TRUE(IsOk(other.TryWrite(Numbered(0, Pattern(100'000)))));
+  EXPECT_TRUE(IsOk(other.TryWrite(large)));
+  const HeldStream held = flow_.Next();
+  EXPECT_TRUE(IsOk(Await(held.reader->Read())));
+  EXPECT_TRUE(Is(Await(held.reader->Read()), Code::kResourceExhausted, "max_unfinished_bytes"));
+  held.responder->Finish();
+  EXPECT_TRUE(Is(other.Finish().Get(), Code::kResourceExhausted));
+}
+
 TEST_P(Streams, CancelledReadLosesNoMessageAndAnEarlyAnswerStopsTheWriter) {
   auto stream = StartFlow().Both();
   const HeldStream held = flow_.Next();

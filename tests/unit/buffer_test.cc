@@ -49,6 +49,14 @@ TEST(BufferTest, PoolBuffersAreAlignedNeverOverlapAndMergeAgain) {
   EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(2 << 20))), segment);
 }
 
+TEST(BufferTest, SmallBufferNeverPinsTheSegmentThatALargeOneLeft) {
+  internal::TrimBufferPool();
+  const internal::Segment* const large = internal::SegmentOf(Must(Buffer::Allocate(9 << 20)));
+  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(1)))->bytes().size(), 2 << 20);
+  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(3 << 20)))->bytes().size(), 4 << 20);
+  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(10 << 20))), large);
+}
+
 TEST(BufferTest, ImpossibleSizeIsRefused) {
   EXPECT_TRUE(Is(Buffer::Allocate(SIZE_MAX), Code::kResourceExhausted, "cannot map"));
   EXPECT_TRUE(Is(Buffer::Allocate(SIZE_MAX / 4), Code::kResourceExhausted, "cannot map"));

@@ -77,7 +77,7 @@ TEST_F(CargoBreachTest, WriterThatIgnoresTheWindow) {
   Connect();
   Send({StreamingRequest(Nth(1), Streaming::kClient)});
   const OwnedFrame empty = {FrameType::kMessage, 0, Nth(1)};
-  for (size_t cost = 0; cost < Stream::kWindow; cost += 16 * Stream::kCostOfMessage) {
+  for (size_t cost = 0; cost < kStreamWindow; cost += 16 * Stream::kCostOfMessage) {
     Send(Frames(16, empty));
     Read();
   }

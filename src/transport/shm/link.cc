@@ -28,15 +28,17 @@ absl::StatusOr<std::unique_ptr<ShmLink>> ShmLink::Create(LinkInfo info, Side sid
   Managed<Resources> resources(new Resources(*std::move(memory), host));
   DARPC_RETURN_IF_ERROR(resources->hang_up.Start(socket));
   resources->socket = std::move(socket);
-  return std::unique_ptr<ShmLink>(
-      new ShmLink(std::move(info), side, layout, *std::move(cluster), std::move(resources)));
+  return std::unique_ptr<ShmLink>(new ShmLink(std::move(info), side, region, layout,
+                                              *std::move(cluster), std::move(resources)));
 }
 
-ShmLink::ShmLink(LinkInfo info, Side side, const Layout& layout,
+ShmLink::ShmLink(LinkInfo info, Side side, const Fd& region, const Layout& layout,
                  std::shared_ptr<ShmCluster> cluster, Managed<Resources> resources)
     : Link(std::move(info)),
       cluster_(std::move(cluster)),
       resources_(std::move(resources)),
+      side_(side),
+      witness_(region),
       reader_(RingTowards<RingReader>(side, resources_->memory, layout)),
       writer_(RingTowards<RingWriter>(Opposite(side), resources_->memory, layout)),
       receive_slots_(
@@ -56,6 +58,7 @@ std::span<std::byte> ShmLink::Reserve() {
 }
 
 void ShmLink::Commit(size_t bytes) {
+  witness_.Sending(side_);
   writer_.Publish(bytes);
   unflushed_ = true;
 }
@@ -75,6 +78,7 @@ int ShmLink::Deliver(int budget) {
       Close(absl::InternalError(Cat("protocol error: a slot claims ", *length, " bytes")));
       break;
     }
+    witness_.Arrived(side_);
     const Bytes slot(reader_.data(), *length);
     reader_.Advance();
     if (slot.size() == info().slot_size && observer_->TryReceiveInPlace(slot)) {

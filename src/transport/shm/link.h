@@ -11,6 +11,7 @@
 #include "src/transport/shm/cluster.h"
 #include "src/transport/shm/region.h"
 #include "src/transport/shm/ring.h"
+#include "src/transport/shm/witness.h"
 
 namespace darpc::internal::shm {
 
@@ -59,11 +60,13 @@ class ShmLink final : public Link, public ListNode {
     HangUpWatch hang_up;
   };
 
-  ShmLink(LinkInfo info, Side side, const Layout& layout, std::shared_ptr<ShmCluster> cluster,
-          Managed<Resources> resources);
+  ShmLink(LinkInfo info, Side side, const Fd& region, const Layout& layout,
+          std::shared_ptr<ShmCluster> cluster, Managed<Resources> resources);
 
   const std::shared_ptr<ShmCluster> cluster_;
   Managed<Resources> resources_;  // Null once closed.
+  const Side side_;
+  const Witness witness_;
   RingReader reader_;
   RingWriter writer_;
   const int receive_slots_;
