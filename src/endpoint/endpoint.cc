@@ -92,7 +92,8 @@ absl::Status Endpoint::OnOtherFrame(const Frame& frame) {
   if (frame.type != FrameType::kTrim) return cargo().OnFrame(frame);
   uint16_t slots = 0;
   if (!ByteReader(frame.payload).Get(slots)) return BadFrame(frame, "a trim is cut short");
-  slots_asked_for_ = std::min<int>(slots, link_info().peer_receive_slots);
+  slots_asked_for_ =
+      std::max(slots_asked_for_, std::min<int>(slots, link_info().peer_receive_slots));
   return absl::OkStatus();
 }
 

@@ -220,8 +220,10 @@ void VerbsLink::Grow() {
 
 std::optional<int> VerbsLink::Shrink() {
   if (!closing_.ok()) return std::nullopt;
-  free_.ForEach([this](SendSlot& slot) {
-    if (&slot == &send_slots_.front()) return;
+  // While sends are unsignalled one slot stays, for the send that will get them completed.
+  bool keep_one = !sending_.empty();
+  free_.ForEach([&](SendSlot& slot) {
+    if (std::exchange(keep_one, false) || &slot == &send_slots_.front()) return;
     connection_->send_slots().ReturnExtra(slot.data);
     slot.Unlink();
     vacant_sends_.PushBack(slot);
@@ -231,9 +233,8 @@ std::optional<int> VerbsLink::Shrink() {
   // Send slots come free only with a signalled send, and receive slots only by being used.
   const bool ask_peer =
       connection_->receive_slots().has_extra() && !std::exchange(shrinking_, true);
-  const bool unsignalled =
-      connection_->send_slots().has_extra() && last_signalled_ != last_committed_;
-  if (!ask_peer && !unsignalled) return std::nullopt;
+  if (!ask_peer && (sending_.empty() || !connection_->send_slots().has_extra()))
+    return std::nullopt;
   signal_next_ = true;
   return ask_peer ? static_cast<int>(receive_slots_.size() - vacant_receives_.size()) : 0;
 }
