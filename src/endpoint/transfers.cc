@@ -59,7 +59,7 @@ void Transfers::ForgetIfIdle(OfferId id) {
   const FrameHeader header = {.type = FrameType::kReleased, .ticket = AsTicket(id)};
   if (endpoint_.TryWrite(header, 0) != nullptr) {
     unsent_releases_ = 0;
-  } else if (++unsent_releases_ <= 4 * kMaxOffers) {
+  } else if (++unsent_releases_ <= size_t{4} * kMaxOffers) {
     endpoint_.Write(header, 0);
   } else {
     endpoint_.Abort(absl::ResourceExhaustedError("the peer makes offers and does not read"));

@@ -209,17 +209,17 @@ DARPC_INSTANTIATE(Budget, Networks());
 TEST_P(Budget, ApplicationThatKeepsEveryBufferStarvesNeitherCallsNorConnections) {
   SetPinnedMemoryBudget(size_t{6} << 20);
   Start();
-  std::vector<Buffer> kept;
-  for (int i = 0; i < 8; ++i) {
-    kept.push_back(Holding(Pattern(kSize, i), Memory::kRegistered));
-    EXPECT_TRUE(IsOk(Granted(Blank(kSize, i % 2 == 0 ? Memory::kPool : Memory::kRegistered))
-                         .Write(0, kept.back())
-                         .Get()));
-    EXPECT_TRUE(Pulls(*channel_, kept.back()));
+  const Region region = Granted(Blank(1));
+  std::vector<Buffer> kept(8);
+  for (size_t i = 0; i < kept.size(); ++i) {
+    kept[i] = Holding(Pattern(kSize, i), Memory::kRegistered);
+    EXPECT_TRUE(IsOk(region.Write(0, kept[i].Slice(0, 1)).Get()));
   }
+  // All that the reserves for slots leave, to within one buffer and the pages at its ends.
   const PinnedMemory pinned = PinnedMemoryInUse();
-  EXPECT_GT(pinned.bulk, size_t{2} << 20);
   EXPECT_LE(pinned.bulk, pinned.budget * 5 / 8);
+  EXPECT_GT(pinned.bulk + kSize + 8192, pinned.budget * 5 / 8);
+  for (const Buffer& buffer : kept) EXPECT_TRUE(Pulls(*channel_, buffer, Memory::kRegistered));
   std::vector<Channel> channels;
   for (int i = 0; i < 16; ++i)
     EXPECT_EQ(Pipeline(channels.emplace_back(Must(Connect())), 200, 64), 200);
