@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "bench/histogram.h"
+#include "tools/program/histogram.h"
 
 namespace darpc::bench {
 
@@ -20,7 +20,7 @@ struct Report {
   uint64_t errors = 0;
   absl::Status first_error;
   Clock::duration elapsed = {};
-  Histogram latency;
+  program::Histogram latency;
 };
 
 std::string ToText(const Report& report);

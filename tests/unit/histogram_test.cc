@@ -1,11 +1,11 @@
-#include "bench/histogram.h"
+#include "tools/program/histogram.h"
 
 #include <chrono>
 #include <cstdint>
 
 #include "gtest/gtest.h"
 
-namespace darpc::bench {
+namespace darpc::program {
 namespace {
 
 using std::chrono::nanoseconds;
@@ -41,4 +41,4 @@ TEST(HistogramTest, QuantileIsTheValueAtItsRank) {
 }
 
 }  // namespace
-}  // namespace darpc::bench
+}  // namespace darpc::program

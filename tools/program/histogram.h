@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
-namespace darpc::bench {
+namespace darpc::program {
 
 // Counts durations in constant memory: exactly up to 511 ns, and to within 0.4% beyond.
 class Histogram {
@@ -35,4 +35,4 @@ class Histogram {
   uint64_t total_ = 0;
 };
 
-}  // namespace darpc::bench
+}  // namespace darpc::program
