@@ -8,6 +8,8 @@ set(darpc_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/darpc)
 install(TARGETS darpc darpc_testing protoc-gen-darpc EXPORT darpc-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/darpc TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/src/generated/darpc ${PROJECT_SOURCE_DIR}/proto/darpc
+        TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.proto)
 install(EXPORT darpc-targets NAMESPACE darpc:: DESTINATION ${darpc_package_dir})
 
 # Before 1.0, a minor release may break the API.

@@ -12,12 +12,14 @@ add_library(darpc
   base/buffer_pool.cc
   base/errors.cc
   base/fd.cc
+  base/key.cc
   base/log.cc
   base/manager.cc
   base/mapping.cc
   base/message_buffer.cc
   base/metadata.cc
   base/option_check.cc
+  base/printable.cc
   base/random.cc
   base/segment.cc
   base/socket_address.cc
@@ -32,6 +34,7 @@ add_library(darpc
   client/channel_core.cc
   client/check_options.cc
   client/client_loops.cc
+  client/dynamic_stub.cc
   client/launch.cc
   client/poller.cc
   client/region.cc
@@ -41,6 +44,7 @@ add_library(darpc
   endpoint/cargo.cc
   endpoint/client_endpoint.cc
   endpoint/endpoint.cc
+  endpoint/key_exchange.cc
   endpoint/offers.cc
   endpoint/parcels.cc
   endpoint/server_endpoint.cc
@@ -54,16 +58,19 @@ add_library(darpc
   loop/lookout.cc
   loop/loop.cc
   loop/patience.cc
+  server/builtins.cc
   server/check_options.cc
   server/exchange.cc
   server/guest_list.cc
   server/hatch.cc
   server/method_table.cc
   server/responder.cc
+  server/roster.cc
   server/server.cc
   server/server_core.cc
   server/session.cc
   server/stall_watch.cc
+  server/statistics.cc
   server/team.cc
   server/worker.cc
   transport/dial.cc
@@ -114,8 +121,16 @@ target_include_directories(darpc
 target_link_libraries(darpc
   PUBLIC protobuf::libprotobuf absl::any_invocable absl::status absl::statusor absl::time
   PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
-          absl::strings PkgConfig::darpc_rdma
-          Threads::Threads)
+          absl::strings OpenSSL::Crypto PkgConfig::darpc_rdma Threads::Threads)
+
+# The built-in services' messages and stubs are part of the library.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+foreach(name health reflection statistics)
+  _darpc_generate(darpc ${PROJECT_SOURCE_DIR}/proto/darpc/v1/${name}.proto darpc/v1/${name}.proto
+                  ${PROJECT_SOURCE_DIR}/proto ${generated})
+  set_source_files_properties(${generated}/darpc/v1/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -w)
+endforeach()
+target_include_directories(darpc SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 
 add_library(darpc_testing testing/pipe.cc testing/sandbox.cc testing/test_context.cc)
 add_library(darpc::testing ALIAS darpc_testing)

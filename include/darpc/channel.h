@@ -12,6 +12,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "darpc/interceptor.h"
+#include "darpc/key.h"
 #include "darpc/metadata.h"
 #include "darpc/options.h"
 #include "darpc/region.h"
@@ -131,6 +133,12 @@ struct ChannelOptions {
 
   // Of a serialised message, either way; the server may lower it. 1 to 2,147,483,647.
   int max_message_size = 64 << 20;
+
+  // Both sides prove that they have it, before the greeting is sent. A server with other keys, or
+  // with none, gives UNAUTHENTICATED.
+  std::optional<Key> key = {};
+
+  std::vector<ClientInterceptor> interceptors = {};
 };
 
 // What the two sides of a connection have settled on.

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <any>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "darpc/core.h"
 #include "darpc/region.h"
+#include "darpc/state.h"
 #include "darpc/transport.h"
 
 namespace darpc {
@@ -19,7 +17,7 @@ namespace darpc {
 // valid from the accept hook until the close hook returns, or until the accept hook rejects it.
 // The state and grants belong to the connection's core; everything else may be used from any
 // thread.
-class Connection {
+class Connection : public StateHolder {
  public:
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -34,6 +32,9 @@ class Connection {
 
   // The client's `ChannelOptions::greeting`. Any bytes; not to be trusted.
   virtual std::string_view greeting() const = 0;
+
+  // The name of the key that the client has proved. Empty if the server has no keys.
+  virtual std::string_view key_name() const = 0;
 
   // The core that runs this connection, and all of the server's.
   virtual const Core& core() const = 0;
@@ -55,28 +56,9 @@ class Connection {
   // counts.
   virtual void Close(absl::Status reason) = 0;
 
-  // Makes the application's state for this connection, replacing any other. It is destroyed after
-  // the close hook.
-  template <typename T, typename... Args>
-  T& EmplaceState(Args&&... args) {
-    return *state_.emplace<std::shared_ptr<T>>(std::make_shared<T>(std::forward<Args>(args)...));
-  }
-
-  // Null unless `EmplaceState<T>` made the state.
-  template <typename T>
-  T* state() const {
-    const auto* held = std::any_cast<std::shared_ptr<T>>(&state_);
-    return held != nullptr ? held->get() : nullptr;
-  }
-
  protected:
   Connection() = default;
   ~Connection() = default;
-
-  std::any& any_state() { return state_; }
-
- private:
-  std::any state_;  // A shared_ptr, since std::any holds only what can be copied.
 };
 
 }  // namespace darpc

@@ -13,6 +13,7 @@
 #include "darpc/core.h"
 #include "darpc/future.h"
 #include "darpc/metadata.h"
+#include "darpc/state.h"
 
 namespace darpc {
 
@@ -36,7 +37,7 @@ class Answerable {
 
 // One call, as its handler sees it. Like the request and the reply, it belongs to the server and
 // lives until the handler answers. Until then the const methods may be used from any thread.
-class Context {
+class Context : public StateHolder {
  public:
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;

@@ -1,4 +1,5 @@
-// darpc: typed calls over RDMA. This header brings in the whole public API but darpc/testing.h.
+// darpc: typed calls over RDMA. This header brings in the whole public API, except for
+// darpc/dynamic_stub.h, darpc/statistics.h and darpc/testing.h, which few files need.
 #pragma once
 
 #include "darpc/batch.h"              // IWYU pragma: export
@@ -9,6 +10,8 @@
 #include "darpc/context.h"            // IWYU pragma: export
 #include "darpc/core.h"               // IWYU pragma: export
 #include "darpc/future.h"             // IWYU pragma: export
+#include "darpc/interceptor.h"        // IWYU pragma: export
+#include "darpc/key.h"                // IWYU pragma: export
 #include "darpc/log.h"                // IWYU pragma: export
 #include "darpc/metadata.h"           // IWYU pragma: export
 #include "darpc/options.h"            // IWYU pragma: export
@@ -19,6 +22,7 @@
 #include "darpc/region.h"             // IWYU pragma: export
 #include "darpc/server.h"             // IWYU pragma: export
 #include "darpc/service.h"            // IWYU pragma: export
+#include "darpc/state.h"              // IWYU pragma: export
 #include "darpc/status.h"             // IWYU pragma: export
 #include "darpc/stream.h"             // IWYU pragma: export
 #include "darpc/task.h"               // IWYU pragma: export

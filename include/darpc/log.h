@@ -1,18 +1,24 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <string_view>
 
 namespace darpc {
 
 enum class LogLevel { kInfo, kWarning, kError };
 
-// Takes one line, without its newline and free of control characters. Called from any of the
+// Takes one line, without its newline and as `Printable` gives it. Called from any of the
 // library's threads, possibly from several at once; it should not block.
 using LogSink = std::function<void(LogLevel level, std::string_view line)>;
 
 // Sends the library's log to `sink`, and returns once no thread is inside the previous one. An
 // empty sink restores the default, which writes warnings and errors to stderr.
 void SetLogSink(LogSink sink);
+
+// Makes text from a peer safe to show: it can neither forge a line nor drive a terminal. Each byte
+// of a control character, a line separator, a change of writing direction or malformed UTF-8
+// becomes `\xNN`. Everything else is kept, so a second pass changes nothing.
+std::string Printable(std::string_view text);
 
 }  // namespace darpc

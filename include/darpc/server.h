@@ -12,6 +12,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "darpc/connection.h"
+#include "darpc/interceptor.h"
+#include "darpc/key.h"
 #include "darpc/options.h"
 #include "darpc/service.h"
 #include "darpc/transport.h"
@@ -83,7 +85,30 @@ struct ServerOptions {
   // The most streaming calls of one connection. They count neither in `queue_depth` nor in
   // `max_unfinished_calls`. More get RESOURCE_EXHAUSTED. 1 to 65,536.
   int max_streams = 1024;
+
+  // A client must prove one of these, or get UNAUTHENTICATED, before any hook or handler hears of
+  // it. With none, every client without a key is let in. At most 64, each with its own name.
+  std::vector<Key> keys = {};
+
+  // The most connections on one core that have yet to prove a key. Another ends the oldest, so that
+  // silent strangers keep nobody out. 1 to 65,536.
+  int max_unproven_connections = 256;
+
+  std::vector<ServerInterceptor> interceptors = {};
+
+  // The server's health until the first `SetHealth`.
+  absl::Status health = {};
+
+  // Offer darpc.v1.Reflection, which tells clients the services and their messages.
+  bool reflection = true;
+
+  // Count and time each method's calls, and offer darpc.v1.Statistics.
+  bool statistics = true;
 };
+
+namespace v1 {
+class ServerStatistics;
+}
 
 namespace internal {
 class ServerCore;
@@ -115,6 +140,13 @@ class Server {
 
   // Its threads, in the order of `ServerOptions::cores`.
   std::span<const Core> cores() const;
+
+  // Sets what darpc.v1.Health says of "package.Service", or of the whole server: OK for serving,
+  // or the reason why not. No service is healthier than its server. Calls are served either way.
+  void SetHealth(absl::Status health, std::string_view service = {});
+
+  // Needs darpc/statistics.h. It waits for no core, so it also tells of one that is stuck.
+  v1::ServerStatistics statistics() const;
 
   // Stops accepting, tells clients to go elsewhere, and lets the calls in flight finish. After
   // `grace` it cancels the rest and closes their connections. Returns once the port is free,

@@ -17,18 +17,22 @@ class Service {
 
   // These are not members, so that a .proto is free to use any name for a method.
   friend std::string_view NameOf(const Service& service) { return service.name_; }
+  friend std::string_view DescriptorsOf(const Service& service) { return service.descriptors_; }
   friend std::span<const internal::Handler> HandlersOf(const Service& service) {
     return service.handlers_;
   }
 
  protected:
-  // Both arguments have static storage. `name` is "package.Service".
-  Service(std::string_view name, std::span<const internal::Handler> handlers)
-      : name_(name), handlers_(handlers) {}
+  // The arguments have static storage. `name` is "package.Service", and `descriptors` a serialised
+  // FileDescriptorSet that defines it.
+  Service(std::string_view name, std::span<const internal::Handler> handlers,
+          std::string_view descriptors)
+      : name_(name), handlers_(handlers), descriptors_(descriptors) {}
 
  private:
   std::string_view name_;
   std::span<const internal::Handler> handlers_;
+  std::string_view descriptors_;
 };
 
 }  // namespace darpc

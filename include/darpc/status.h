@@ -16,7 +16,7 @@ enum class ConnectFailure {
   kNoDevice,  // No RDMA device serves the address.
   kNoRoute,
   kNobodyListening,
-  kRejected,  // By the server's accept hook or its connection limit.
+  kRejected,  // By the server's accept hook or its connection limit, or over a key.
   kVersionMismatch,
   kTimedOut,
 };

@@ -72,10 +72,11 @@ struct TestCall {
   Peer peer = {.host = "127.0.0.1"};
   int core = 0;
   int cores = 1;
+  std::string key_name = {};
 
   // Whose clock and cores to use; it must outlive the context. Null for one of the context's own.
   Sandbox* sandbox = nullptr;
-};
+};  // namespace darpc::testing
 
 // A Context with which a test calls a handler, or a hook, as a plain function. For one call.
 // Streams, and the use of a grant, take a Sandbox.

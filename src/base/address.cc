@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "absl/strings/ascii.h"
+#include "darpc/log.h"
 #include "src/base/errors.h"
 #include "src/base/socket_address.h"
 

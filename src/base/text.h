@@ -29,8 +29,4 @@ inline std::string_view MessageOf(const absl::Status& status) {
 // At most `limit` bytes of `text`, not ending within a UTF-8 sequence.
 std::string_view Truncated(std::string_view text, size_t limit);
 
-// `text` with each control character written as \xNN, so that it is one line that cannot steer a
-// terminal. All else is kept.
-std::string Printable(std::string_view text);
-
 }  // namespace darpc::internal

@@ -59,6 +59,10 @@ void Call::AwaitCallback() {
 }
 
 void Call::Drop() {
+  if (!finishers.empty()) [[unlikely]] {
+    RunFinishers(finishers, done() ? status : absl::CancelledError("the future was dropped"),
+                 nullptr);
+  }
   if (!has_posted_ && done()) [[likely]] {
     return Recycle();
   }

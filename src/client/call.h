@@ -9,6 +9,7 @@
 #include "src/base/list.h"
 #include "src/base/timer.h"
 #include "src/endpoint/client_endpoint.h"
+#include "src/endpoint/interception.h"
 #include "src/loop/cancellation.h"
 
 namespace darpc::internal {
@@ -51,6 +52,7 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
   std::shared_ptr<Cancellation> parent;
   Message* reply = nullptr;
   Metadata* reply_metadata = nullptr;
+  Finishers finishers;
   bool refuse_when_full = false;
   bool wait_for_ready = false;
   Call* next = nullptr;  // In a batch, or in the pool.

@@ -231,7 +231,8 @@ void ChannelCore::OnRouteChanged() {
 
 // Each call is owed one try of every address, so that it finds a server that has only just started.
 void ChannelCore::FailHopelessCalls() {
-  const absl::Status why = AsUnavailable(Failures());
+  absl::Status why = Failures();
+  if (!absl::IsUnauthenticated(why)) why = AsUnavailable(why);
   queue_.ForEach([&](Call& call) {
     const auto failed = [&](const auto& route) { return route->FailedSince(call.queued_in_epoch); };
     if (!call.wait_for_ready && std::ranges::all_of(routes_, failed)) End(call, why);

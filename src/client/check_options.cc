@@ -1,8 +1,10 @@
 #include "src/client/check_options.h"
 
 #include "src/base/errors.h"
+#include "src/base/key.h"
 #include "src/base/limits.h"
 #include "src/base/option_check.h"
+#include "src/endpoint/key_exchange.h"
 
 namespace darpc::internal {
 
@@ -11,6 +13,10 @@ absl::Status CheckOptions(const ChannelOptions& options) {
       options.mode != ClientMode::kPassive) {
     return absl::InvalidArgumentError(
         "invalid option: poller is for passive channels, but mode names another kind");
+  }
+  if (options.key.has_value()) {
+    DARPC_RETURN_IF_ERROR(CheckKeys({&*options.key, 1}));
+    DARPC_RETURN_IF_ERROR(KeyExchange::Prepare());
   }
   return OptionCheck()
       .Range("greeting.size()", std::ssize(options.greeting), 0, kMaxGreetingSize)

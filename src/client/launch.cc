@@ -78,13 +78,16 @@ absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
   return absl::OkStatus();
 }
 
-// Applies the options that most calls do without.
-absl::Status ApplyRareOptions(Call& call, const CallOptions& options) {
-  if (options.metadata != nullptr) {
-    DARPC_RETURN_IF_ERROR(CheckSize("the metadata", *options.metadata));
-    call.metadata = *options.metadata;
-  }
+// Applies what most calls do without.
+absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOptions& options) {
+  if (options.metadata != nullptr) call.metadata = *options.metadata;
+  ClientCall intercepted(call.method->name, request, call.finishers, call.metadata, options.parent);
+  DARPC_RETURN_IF_ERROR(RunInterceptors(call.channel->options().interceptors, intercepted));
+  DARPC_RETURN_IF_ERROR(CheckSize("the metadata", call.metadata));
   if (!options.attachments.empty()) DARPC_RETURN_IF_ERROR(Attach(call, options.attachments));
+  if (call.deadline == TimePoint::min()) {
+    return absl::DeadlineExceededError("the timeout is not positive");
+  }
   if (options.parent == nullptr) return absl::OkStatus();
   const bool cancelled = options.parent->cancelled();
   const absl::Duration time_left = options.parent->time_left();
@@ -111,11 +114,10 @@ inline Handle Start(Call& call, const Message* request, const CallOptions& optio
   call.wait_for_ready = options.wait_for_ready;
   call.deadline = DeadlineIn(options.timeout, call.channel->loop().clock());
   absl::Status status;
-  if (call.deadline == TimePoint::min()) [[unlikely]] {
-    status = absl::DeadlineExceededError("the timeout is not positive");
-  } else if (options.metadata != nullptr || options.parent != nullptr ||
-             !options.attachments.empty()) {
-    status = ApplyRareOptions(call, options);
+  if (call.deadline == TimePoint::min() || options.metadata != nullptr ||
+      options.parent != nullptr || !options.attachments.empty() ||
+      !call.channel->options().interceptors.empty()) {
+    status = ApplyRareOptions(call, request, options);
   }
   status.ok() ? Launch(call, request) : call.Fail(status);
   return Handle(call);
@@ -147,6 +149,9 @@ absl::Status FinishCall(Handle& handle, Message* reply) {
     status = absl::InternalError(Cat(call.method->name, ": ", Unparsable("the reply", *reply)));
   }
   if (call.reply_metadata != nullptr) *call.reply_metadata = std::move(call.answer_metadata);
+  if (!call.finishers.empty()) [[unlikely]] {
+    RunFinishers(call.finishers, status, reply);
+  }
   call.Drop();
   return status;
 }

@@ -57,7 +57,8 @@ void Route::OnDialled(absl::StatusOr<Dialled> dialled) {
     auto endpoint = std::make_unique<ClientEndpoint>(
         channel_.loop(), std::move(dialled->link),
         ClientEndpoint::Settings{options.queue_depth, options.liveness_timeout,
-                                 options.max_message_size},
+                                 options.max_message_size,
+                                 options.key.has_value() ? &*options.key : nullptr},
         static_cast<Owner&>(*this));
     status = endpoint->Start(options.greeting, pass_);
     if (status.ok()) {

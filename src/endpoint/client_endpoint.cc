@@ -35,6 +35,8 @@ ClientEndpoint::ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Set
                {static_cast<size_t>(settings.max_message_size), SIZE_MAX}),
       owner_(owner),
       liveness_timeout_(settings.liveness_timeout),
+      state_(settings.key != nullptr ? State::kProving : State::kGreeting),
+      key_exchange_(*this, Side::kClient, {settings.key, settings.key != nullptr ? 1U : 0U}),
       queue_depth_(settings.queue_depth) {}
 
 absl::Status ClientEndpoint::Start(std::string_view greeting, Pass pass) {
@@ -44,13 +46,33 @@ absl::Status ClientEndpoint::Start(std::string_view greeting, Pass pass) {
                                           slot_capacity(), "; raise link.slot_size"));
   }
   DARPC_RETURN_IF_ERROR(StartLink());
-  ByteWriter(Write({.type = FrameType::kHello, .ticket = Ticket(static_cast<uint64_t>(pass))},
-                   kHelloPrefixSize + greeting.size()))
+  greeting_ = greeting;
+  pass_ = pass;
+  if (state_ == State::kGreeting) {
+    SendHello();
+  } else if (absl::Status status = key_exchange_.SendChallenge(); !status.ok()) {
+    Abort(std::move(status));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ClientEndpoint::OnKeyFrame(const Frame& frame) {
+  if (frame.type == FrameType::kClose) return OnClose(frame);
+  const absl::StatusOr<const Key*> key = key_exchange_.OnFrame(frame);
+  if (!key.ok()) return WithCause(ConnectFailure::kRejected, key.status());
+  if (*key != nullptr) SendHello();
+  return absl::OkStatus();
+}
+
+void ClientEndpoint::SendHello() {
+  state_ = State::kGreeting;
+  AllowGrowth();
+  ByteWriter(Write({.type = FrameType::kHello, .ticket = Ticket(static_cast<uint64_t>(pass_))},
+                   kHelloPrefixSize + greeting_.size()))
       .Put(kNoFeatures)
       .Put(loop().clock().Now().time_since_epoch().count())
       .Put(static_cast<uint32_t>(max_message_size()))
-      .Put(AsBytes(greeting));
-  return absl::OkStatus();
+      .Put(AsBytes(greeting_));
 }
 
 // Sending.
@@ -170,6 +192,9 @@ void ClientEndpoint::Untangle(OutgoingCall& call) {
 // Receiving.
 
 absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
+  if (state_ == State::kProving) [[unlikely]] {
+    return OnKeyFrame(frame);
+  }
   switch (frame.type) {
     case FrameType::kReply:
     case FrameType::kError:
@@ -291,9 +316,8 @@ absl::Status ClientEndpoint::OnClose(const Frame& frame) {
   const absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
   DARPC_RETURN_IF_ERROR(annexed.status());
   const absl::Status reason = ReadStatus(frame.payload, *annexed);
-  const absl::Status why = state_ == State::kGreeting
-                               ? Rejection(reason)
-                               : Prefixed("the server closed the connection", reason);
+  const absl::Status why =
+      connecting() ? Rejection(reason) : Prefixed("the server closed the connection", reason);
   OnFarewell(frame.ticket, why);
   Abort(why);
   return absl::OkStatus();
@@ -314,7 +338,7 @@ void ClientEndpoint::OnFarewell(Ticket last_accepted, const absl::Status& why) {
 
 void ClientEndpoint::OnEnded(absl::Status why) {
   watch_.Stop();
-  if (state_ != State::kGreeting) {
+  if (!connecting()) {
     why = WithMessage(why,
                       Cat("the connection to ", link_info().peer.ToString(), " over ",
                           TransportName(link_info().transport), " is lost: ", why.message(), " (",

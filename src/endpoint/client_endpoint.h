@@ -10,6 +10,7 @@
 #include "darpc/internal/method.h"
 #include "darpc/region.h"
 #include "src/endpoint/endpoint.h"
+#include "src/endpoint/key_exchange.h"
 #include "src/endpoint/tickets.h"
 
 namespace darpc::internal {
@@ -76,11 +77,12 @@ class ClientEndpoint final : public Endpoint {
     int queue_depth;
     absl::Duration liveness_timeout;
     int max_message_size = INT32_MAX;
+    const Key* key = nullptr;  // It outlives the Endpoint.
   };
 
   ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
 
-  // After an error there are no calls to the Owner.
+  // After an error there are no calls to the Owner. `greeting` outlives the Endpoint.
   absl::Status Start(std::string_view greeting, Pass pass = Pass::kNone);
 
   int queue_depth() const { return static_cast<int>(queue_depth_); }
@@ -99,13 +101,16 @@ class ClientEndpoint final : public Endpoint {
   void Withdraw(OutgoingCall& call);
 
  private:
-  enum class State { kGreeting, kReady, kRetired };
+  enum class State { kProving, kGreeting, kReady, kRetired };
 
   absl::Status OnFrame(const Frame& frame) override;
   void OnRoom() override;
   void OnEnded(absl::Status why) override;
   void WatchPeer() override;
 
+  absl::Status OnKeyFrame(const Frame& frame);
+  void SendHello();
+  bool connecting() const { return state_ == State::kProving || state_ == State::kGreeting; }
   absl::Status OnWelcome(const Frame& frame);
   absl::Status OnRedirect(const Frame& frame);
   absl::Status OnAnswer(const Frame& frame);
@@ -129,7 +134,10 @@ class ClientEndpoint final : public Endpoint {
 
   Owner& owner_;
   const absl::Duration liveness_timeout_;
-  State state_ = State::kGreeting;
+  State state_;
+  KeyExchange key_exchange_;
+  std::string_view greeting_;
+  Pass pass_ = Pass::kNone;
   size_t queue_depth_;
   uint16_t server_core_ = 0;
   uint16_t server_cores_ = 0;

@@ -32,7 +32,7 @@ Cargo& Endpoint::cargo() {
 
 void Endpoint::OnReceived(Bytes slot) {
   if (aborted_) return;
-  ++slots_received_;
+  ++traffic_.slots_received;
   FlushLater();
   if (absl::Status status = Unpack(slot); !status.ok()) [[unlikely]] {
     Abort(std::move(status));
@@ -48,7 +48,7 @@ bool Endpoint::TryReceiveInPlace(Bytes slot) {
   const bool raw = frame.type == FrameType::kData || frame.type == FrameType::kWrite ||
                    frame.type == FrameType::kPiece;
   if (aborted_ || !whole || !raw || !reader.rest().empty()) return false;
-  ++slots_received_;
+  ++traffic_.slots_received;
   FlushLater();
   absl::Status status = Account(header);
   if (status.ok()) status = OnFrame(frame);
@@ -65,7 +65,10 @@ inline absl::Status Endpoint::Account(const SlotHeader& header) {
     case Credits::Verdict::kPromisesTooMany:
       return ProtocolError("more credits than the peer has slots");
   }
-  if ((header.flags & SlotHeader::kShortOfCredits) != 0) link_->Grow();
+  if ((header.flags & SlotHeader::kShortOfCredits) != 0) {
+    ++traffic_.peer_short_of_credit;
+    if (may_grow_) link_->Grow();
+  }
   return absl::OkStatus();
 }
 
@@ -124,7 +127,11 @@ void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status
 bool Endpoint::OpenSlot() {
   SealSlot();
   if (!credits_.CanSend()) credits_.Owe(link_->Replenish());
-  if (!credits_.CanSend()) return false;
+  if (!credits_.CanSend()) {
+    if (!std::exchange(awaits_credit_, true)) ++traffic_.credit_stalls;
+    return false;
+  }
+  awaits_credit_ = false;
   const std::span<std::byte> slot = link_->Reserve();
   link_was_full_ = slot.empty();
   if (slot.empty()) return false;
@@ -145,7 +152,7 @@ void Endpoint::SealSlot() {
   link_->Commit(room_.data() - open_slot_);
   open_slot_ = nullptr;
   room_ = {};
-  ++slots_sent_;
+  ++traffic_.slots_sent;
 }
 
 void Endpoint::Open(Tap& tap) {
@@ -185,22 +192,24 @@ void Endpoint::Flush() {
     SealSlot();
 
     // The doorbell may itself free send slots, and then no completion will say so.
-    const bool progressed = std::exchange(slots_flushed_, slots_sent_) != slots_sent_;
-    if (progressed) link_->Flush();
-    if (!progressed || !link_was_full_) return;
+    const bool progressed = std::exchange(slots_flushed_, slots_sent()) != slots_sent();
+    if (!progressed) return;
+    ++traffic_.doorbells;
+    link_->Flush();
+    if (!link_was_full_) return;
   }
 }
 
 // Giving slots back.
 
 void Endpoint::WatchForLull() {
-  slots_at_lull_check_ = slots_sent_ + slots_received_;
+  slots_at_lull_check_ = slots_sent() + slots_received();
   loop_.SetTimer(lull_check_, loop_.clock().Now() + kLullPeriod);
 }
 
 // If some are left after this, the next flush starts another watch.
 void Endpoint::OnLullCheck() {
-  if (slots_sent_ + slots_received_ - slots_at_lull_check_ >= kSlotsInLull) return WatchForLull();
+  if (slots_sent() + slots_received() - slots_at_lull_check_ >= kSlotsInLull) return WatchForLull();
   if (const std::optional<int> slots = link_->Shrink()) {
     ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))
         .Put(static_cast<uint16_t>(*slots));

@@ -10,6 +10,7 @@
 #include "src/endpoint/annex.h"
 #include "src/endpoint/backlog.h"
 #include "src/endpoint/credits.h"
+#include "src/endpoint/traffic.h"
 #include "src/endpoint/wire.h"
 #include "src/loop/loop.h"
 #include "src/transport/seam/link.h"
@@ -37,6 +38,9 @@ class Endpoint : private LinkObserver, private Flushable {
   const LinkInfo& link_info() const { return link_->info(); }
   size_t slot_capacity() const { return slot_capacity_; }
   size_t max_message_size() const { return max_message_size_; }
+
+  // For any thread.
+  const Traffic& traffic() const { return traffic_; }
 
   // Sends what can be sent at once, then closes. `OnEnded` follows in a later round.
   void Abort(absl::Status why);
@@ -97,6 +101,9 @@ class Endpoint : private LinkObserver, private Flushable {
   // For the frames that both sides treat alike.
   absl::Status OnOtherFrame(const Frame& frame);
 
+  // Until this, the peer gets no more receive slots than it starts with.
+  void AllowGrowth() { may_grow_ = true; }
+
   void AgreeOnMessageSize(size_t peers) { max_message_size_ = std::min(max_message_size_, peers); }
 
   // As `TryWrite`, but it returns where the frame's header goes.
@@ -125,8 +132,8 @@ class Endpoint : private LinkObserver, private Flushable {
   bool starved() const { return !credits_.CanSend() || link_was_full_; }
   const Backlog& backlog() const { return backlog_; }
   AnnexReader& annex() { return annex_; }
-  uint64_t slots_sent() const { return slots_sent_; }
-  uint64_t slots_received() const { return slots_received_; }
+  uint64_t slots_sent() const { return traffic_.slots_sent.get(); }
+  uint64_t slots_received() const { return traffic_.slots_received.get(); }
 
  private:
   void OnReceived(Bytes slot) override;
@@ -158,13 +165,14 @@ class Endpoint : private LinkObserver, private Flushable {
   Backlog backlog_;
   AnnexReader annex_;
   bool link_was_full_ = false;
+  bool awaits_credit_ = false;
+  bool may_grow_ = false;
   bool aborted_ = false;
   bool ended_ = false;
   int slots_asked_for_ = 0;  // By the peer's trim.
   List<Tap> taps_;
-  uint64_t slots_sent_ = 0;
+  Traffic traffic_;
   uint64_t slots_flushed_ = 0;
-  uint64_t slots_received_ = 0;
 
   Timer lull_check_{[this] { OnLullCheck(); }};
   uint64_t slots_at_lull_check_ = 0;

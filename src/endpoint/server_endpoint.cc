@@ -37,7 +37,9 @@ ServerEndpoint::ServerEndpoint(Loop& loop, std::unique_ptr<Link> link, const Set
                {static_cast<size_t>(settings.max_message_size),
                 static_cast<size_t>(settings.max_unfinished_bytes)}),
       owner_(owner),
-      settings_(settings) {}
+      settings_(settings),
+      state_(settings.keys.empty() ? State::kGreeting : State::kProving),
+      key_exchange_(*this, Side::kServer, settings.keys) {}
 
 absl::Status ServerEndpoint::Start() {
   DARPC_RETURN_IF_ERROR(StartLink());
@@ -46,8 +48,11 @@ absl::Status ServerEndpoint::Start() {
 }
 
 absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
-  if (state_ == State::kClosing) return absl::OkStatus();
-  if (state_ == State::kGreeting) return OnHello(frame);
+  if (state_ != State::kServing && state_ != State::kDraining) [[unlikely]] {
+    if (state_ == State::kGreeting) return OnHello(frame);
+    if (state_ == State::kProving) OnKeyFrame(frame);
+    return absl::OkStatus();
+  }
   switch (frame.type) {
     case FrameType::kRequest:
       return OnRequest(frame);
@@ -66,7 +71,18 @@ absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
   }
 }
 
+void ServerEndpoint::OnKeyFrame(const Frame& frame) {
+  const absl::StatusOr<const Key*> key = key_exchange_.OnFrame(frame);
+  if (!key.ok()) return Close(key.status());
+  key_ = *key;
+  if (key_ != nullptr) state_ = State::kGreeting;
+}
+
 absl::Status ServerEndpoint::OnHello(const Frame& frame) {
+  if (frame.type == FrameType::kChallenge && key_ == nullptr) {
+    Close(absl::UnauthenticatedError("it has no key, so it cannot prove the client's"));
+    return absl::OkStatus();
+  }
   ByteReader reader(frame.payload);
   uint32_t features = 0;
   int64_t sent = 0;
@@ -77,6 +93,7 @@ absl::Status ServerEndpoint::OnHello(const Frame& frame) {
   peer_clock_.Arrival(sent, loop().quiet_since(), loop().clock().Now());
 
   state_ = State::kServing;
+  AllowGrowth();
   const absl::Status verdict = owner_.OnHello(AsText(reader.rest()), Pass{frame.ticket.bits()});
   if (!verdict.ok()) Close(verdict);
   if (state_ == State::kClosing) return absl::OkStatus();
@@ -127,7 +144,7 @@ absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
   }
   if (!accepting_) return absl::OkStatus();  // The go-away or close tells the client.
   if (const absl::Status why = Admit(call); !why.ok()) [[unlikely]] {
-    return Refuse(call.ticket, why);
+    return Refuse(call, why);
   }
   Run(call);
   return absl::OkStatus();
@@ -151,7 +168,7 @@ void ServerEndpoint::RunPostponed() {
     Postponed next = std::move(postponed_.front());
     postponed_.pop_front();
     if (state_ == State::kClosing || next.call.deadline <= loop().clock().Now()) {
-      Fail(next.call.ticket, Expired(), Ran::kNo);
+      TurnAway(next.call, Expired());
       continue;
     }
     next.call.message = next.extras.large.bytes();
@@ -165,7 +182,7 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
   DARPC_RETURN_IF_ERROR(annexed.status());
   if (!accepting_) return absl::OkStatus();
   call.streaming = static_cast<Streaming>(frame.flags >> FrameHeader::kStreamingShift);
-  if (const absl::Status why = Admit(call); !why.ok()) return Refuse(call.ticket, why);
+  if (const absl::Status why = Admit(call); !why.ok()) return Refuse(call, why);
 
   RequestExtras extras;
   extras.metadata = std::move(annexed->metadata);
@@ -177,7 +194,7 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
     call.extras = &extras;
     Run(call);
   }
-  if (!status.ok()) Fail(call.ticket, status, Ran::kNo);
+  if (!status.ok()) TurnAway(call, status);
   return status;
 }
 
@@ -197,12 +214,17 @@ inline absl::Status ServerEndpoint::Admit(const IncomingCall& call) {
 }
 
 inline size_t ServerEndpoint::unfinished() {
-  const size_t count = unanswered_ + backlog().messages();
+  const size_t count = unanswered() + backlog().messages();
   return has_cargo() ? count + cargo().outgoing.size() - cargo().streams.size() : count;
 }
 
-absl::Status ServerEndpoint::Refuse(Ticket ticket, const absl::Status& why) {
-  Fail(ticket, why, Ran::kNo);
+void ServerEndpoint::TurnAway(const IncomingCall& call, const absl::Status& why) {
+  owner_.OnTurnedAway(call.method, why.code());
+  Fail(call.ticket, why, Ran::kNo);
+}
+
+absl::Status ServerEndpoint::Refuse(const IncomingCall& call, const absl::Status& why) {
+  TurnAway(call, why);
   if (unfinished() <= settings_.max_unfinished_calls + kMaxUnreadRefusals + 1)
     return absl::OkStatus();
   return absl::ResourceExhaustedError("the client does not read its replies");
@@ -238,7 +260,7 @@ absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras
       head.ticket, head.message, IncomingParcels::Kind::kOfCall,
       [this, call = head, extras = std::move(extras)](absl::StatusOr<Parcel> parcel) mutable {
         if (parcel.ok() && call.deadline <= loop().clock().Now()) parcel = Expired();
-        if (!parcel.ok()) return Fail(call.ticket, parcel.status(), Ran::kNo);
+        if (!parcel.ok()) return TurnAway(call, parcel.status());
         extras.large = std::move(parcel->message);
         call.message = extras.large.bytes();
         extras.share = std::move(parcel->share);
@@ -310,7 +332,7 @@ void ServerEndpoint::Untangle(Ticket ticket) {
 // Parting.
 
 void ServerEndpoint::GoAway() {
-  if (state_ == State::kGreeting) return Close(ShuttingDown());
+  if (state_ == State::kProving || state_ == State::kGreeting) return Close(ShuttingDown());
   if (state_ != State::kServing) return;
   state_ = State::kDraining;
   accepting_ = false;
@@ -319,13 +341,12 @@ void ServerEndpoint::GoAway() {
 
 void ServerEndpoint::OnRoom() {
   if (!postponed_.empty()) RunPostponed();
-  if (state_ == State::kDraining && unanswered_ == 0 && !pouring()) Close(ShuttingDown());
+  if (state_ == State::kDraining && unanswered() == 0 && !pouring()) Close(ShuttingDown());
 }
 
 void ServerEndpoint::Close(const absl::Status& why) {
-  const State previous = std::exchange(state_, State::kClosing);
-  if (previous == State::kClosing) return;
-  if (previous == State::kGreeting) {
+  if (std::exchange(state_, State::kClosing) == State::kClosing) return;
+  if (slots_received() == 0) {
     Abort(why);  // The client speaks first, and may not have its receives posted yet.
   } else {
     WriteStatus({.type = FrameType::kClose, .ticket = last_accepted_}, why);
@@ -344,8 +365,9 @@ void ServerEndpoint::OnEnded(absl::Status why) {
 
 void ServerEndpoint::OnTimer() {
   switch (state_) {
+    case State::kProving:
     case State::kGreeting:
-      return Close(absl::DeadlineExceededError("the client did not greet in time"));
+      return Abort(absl::DeadlineExceededError("the client did not greet in time"));
     case State::kServing:
     case State::kDraining:
       // An idle client may not be polling, so it cannot be pinged.

@@ -10,6 +10,7 @@
 #include "darpc/internal/message_buffer.h"
 #include "darpc/internal/method.h"
 #include "src/endpoint/endpoint.h"
+#include "src/endpoint/key_exchange.h"
 #include "src/endpoint/peer_clock.h"
 #include "src/endpoint/quota.h"
 
@@ -43,9 +44,12 @@ class ServerEndpoint final : public Endpoint {
     // An error rejects the client. The Owner may call `Redirect` instead.
     virtual absl::Status OnHello(std::string_view greeting, Pass pass) = 0;
 
-    // Each request must be answered once, with `Reply` or `Fail`, even after `OnGone`.
+    // Each request must be answered once, with `Reply`, `Fail` or `TurnAway`, even after `OnGone`.
     virtual void OnRequest(const IncomingCall& call) = 0;
     virtual void OnCancel(Ticket ticket) = 0;
+
+    // See `TurnAway`. It may come in place of `OnRequest`.
+    virtual void OnTurnedAway(MethodId /*method*/, absl::StatusCode /*code*/) {}
 
     // No answer will reach the client any more. Once.
     virtual void OnClosing(const absl::Status& why) = 0;
@@ -67,6 +71,7 @@ class ServerEndpoint final : public Endpoint {
     int max_message_size = INT32_MAX;
     int64_t max_unfinished_bytes = INT64_MAX;
     int max_streams = kMaxQueueDepth;
+    std::span<const Key> keys = {};  // They outlive the Endpoint.
   };
 
   enum class Ran : bool { kNo, kMaybe };
@@ -92,7 +97,14 @@ class ServerEndpoint final : public Endpoint {
   std::byte* Reply(Ticket ticket, size_t size);
   void Fail(Ticket ticket, const absl::Status& status, Ran ran);
 
-  size_t unanswered() const { return unanswered_; }
+  // Fails a call that no handler has seen, and tells the Owner.
+  void TurnAway(const IncomingCall& call, const absl::Status& why);
+
+  // For any thread.
+  size_t unanswered() const { return unanswered_.get(); }
+
+  // The one that the client has proved, by the time of `OnHello`. Null if there are none.
+  const Key* key() const { return key_; }
 
   // Lets no more requests in, without telling the client.
   void StopAccepting() { accepting_ = false; }
@@ -106,7 +118,7 @@ class ServerEndpoint final : public Endpoint {
   void Close(const absl::Status& why);
 
  private:
-  enum class State { kGreeting, kServing, kDraining, kClosing };
+  enum class State { kProving, kGreeting, kServing, kDraining, kClosing };
 
   struct Postponed {
     IncomingCall call;
@@ -123,6 +135,7 @@ class ServerEndpoint final : public Endpoint {
   void OnRoom() override;
   void OnEnded(absl::Status why) override;
 
+  void OnKeyFrame(const Frame& frame);
   absl::Status OnHello(const Frame& frame);
   absl::Status OnRequest(const Frame& frame);
   absl::Status OnRareRequest(IncomingCall& call, const Frame& frame);
@@ -134,7 +147,7 @@ class ServerEndpoint final : public Endpoint {
   void RunPostponed();
   absl::Status Admit(const IncomingCall& call);
   absl::Status AwaitPieces(const IncomingCall& head, RequestExtras extras);
-  absl::Status Refuse(Ticket ticket, const absl::Status& why);
+  absl::Status Refuse(const IncomingCall& call, const absl::Status& why);
   void OnCancel(Ticket ticket);
   absl::Status CheckLargeReply(size_t size);
   void Untangle(Ticket ticket);
@@ -143,10 +156,12 @@ class ServerEndpoint final : public Endpoint {
 
   Owner& owner_;
   const Settings settings_;
-  State state_ = State::kGreeting;
+  State state_;
+  KeyExchange key_exchange_;
+  const Key* key_ = nullptr;
   bool accepting_ = true;
   Ticket last_accepted_;
-  size_t unanswered_ = 0;
+  Counter unanswered_;
   absl::flat_hash_map<Ticket, Ties> ties_;
   std::list<Postponed> postponed_;
   PeerClock peer_clock_;

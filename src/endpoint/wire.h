@@ -93,6 +93,8 @@ enum class FrameType : uint8_t {
   kWrite = 25,
   kData = 26,
   kDone = 27,
+  kChallenge = 28,
+  kProof = 29,
 
   // A side that does not know a type from here up skips the frame.
   kFirstOptional = 128,

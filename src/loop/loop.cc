@@ -200,20 +200,26 @@ bool Loop::Step() {
 bool Loop::Poll() {
   bool worked = baton_.has_mail();
   if (worked) ReadMail();
-  for (const std::shared_ptr<Cluster>& cluster : clusters_)
-    worked |= cluster->Poll(poll_batch_) > 0;
+  for (const std::shared_ptr<Cluster>& cluster : clusters_) {
+    if (const int events = cluster->Poll(poll_batch_); events > 0) {
+      worked = true;
+      meter_.CountCompletions(events);
+    }
+  }
   if (!ready_.empty()) {
     worked = true;
     RunReady();
   }
   Flush();
   if (worked || unannounced_) unannounced_ = !baton_.Announce();
+  meter_.CountRound(worked);
   return worked;
 }
 
 bool Loop::Tick() {
   previous_tick_ = last_tick_;
   ReadClocks();
+  meter_.EndStretch(last_tick_ - previous_tick_);
   ticks_.store(ticks_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if (!timers_.Expire(last_tick_)) return false;
   Flush();

@@ -13,6 +13,7 @@
 #include "src/base/timer.h"
 #include "src/loop/activity.h"
 #include "src/loop/baton.h"
+#include "src/loop/load_meter.h"
 #include "src/loop/lookout.h"
 #include "src/transport/seam/cluster.h"
 
@@ -87,6 +88,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   Duration spin_limit() const { return spin_limit_; }
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
   Activity& activity() { return activity_; }
+  const LoadMeter& meter() const { return meter_; }
 
   bool IsHeldByThisThread() const {
     const Loop* held = current_;
@@ -225,6 +227,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   List<Flushable> unflushed_;
   List<Tenant> tenants_;
   Activity activity_;
+  LoadMeter meter_;
   std::vector<Task> mail_;
   std::vector<Task> ready_;
   std::vector<Task> running_;

@@ -4,9 +4,11 @@
 
 #include "absl/strings/str_join.h"
 #include "src/base/errors.h"
+#include "src/base/key.h"
 #include "src/base/limits.h"
 #include "src/base/option_check.h"
 #include "src/base/thread.h"
+#include "src/endpoint/key_exchange.h"
 
 namespace darpc::internal {
 namespace {
@@ -30,6 +32,8 @@ absl::Status CheckCores(const std::vector<int>& cores) {
 
 absl::Status CheckOptions(const ServerOptions& options) {
   DARPC_RETURN_IF_ERROR(CheckCores(options.cores));
+  DARPC_RETURN_IF_ERROR(CheckKeys(options.keys));
+  if (!options.keys.empty()) DARPC_RETURN_IF_ERROR(KeyExchange::Prepare());
   return OptionCheck()
       .Range("threads", options.threads, 1, kMaxCores)
       .Range("queue_depth", options.queue_depth, 1, kMaxQueueDepth)
@@ -38,6 +42,7 @@ absl::Status CheckOptions(const ServerOptions& options) {
       .Range("max_message_size", options.max_message_size, 1, INT32_MAX)
       .Range("max_unfinished_bytes", options.max_unfinished_bytes, 1, INT64_MAX)
       .Range("max_streams", options.max_streams, 1, kMaxQueueDepth)
+      .Range("max_unproven_connections", options.max_unproven_connections, 1, 65536)
       .Range("backlog", options.backlog, 1, 65535)
       .Interval("handshake_timeout", options.handshake_timeout)
       .Interval("probe_interval", options.probe_interval)

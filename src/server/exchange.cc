@@ -13,8 +13,8 @@ constexpr size_t kMaxSpareMessage = kMaxSlotSize;
 
 }  // namespace
 
-Exchange::Exchange(const BoundMethod& method)
-    : method_(method), arguments_(method.handler->new_arguments()) {}
+Exchange::Exchange(const BoundMethod& method, MethodMeter* meter)
+    : method_(method), arguments_(method.handler->new_arguments()), meter_(meter) {}
 
 void Exchange::Begin(Session& session, const IncomingCall& call) {
   session_ = &session;
@@ -22,6 +22,17 @@ void Exchange::Begin(Session& session, const IncomingCall& call) {
   deadline_ = call.deadline;
   request_size_ = call.message.size();
   if (call.extras != nullptr) TakeExtras(*call.extras);
+  if (meter_ != nullptr && meter_->CountCall()) [[unlikely]] {
+    sample_ = meter_->StartSample(session.loop().clock().Now());
+  }
+}
+
+void Exchange::CountAnswer(absl::StatusCode code) {
+  if (meter_ == nullptr) return;
+  meter_->CountAnswer(code);
+  if (sample_.weight > 0) [[unlikely]] {
+    meter_->EndSample(std::exchange(sample_, {}), session_->loop().clock().Now());
+  }
 }
 
 void Exchange::TakeExtras(RequestExtras& extras) {
@@ -45,12 +56,18 @@ void Exchange::Reset() {
   }
   if (!reply_metadata_.empty()) reply_metadata_ = {};
   on_cancel_.clear();
+  any_state().reset();
   deferred_ = false;
   // Nested calls that go on after the answer must not follow the next call.
   if (cancelled_.load(std::memory_order_relaxed) || cancellation_.use_count() > 1) {
     cancellation_ = std::make_shared<Cancellation>();
     cancelled_.store(false, std::memory_order_relaxed);
   }
+}
+
+absl::Status Exchange::Intercept(const std::vector<ServerInterceptor>& interceptors) {
+  ServerCall call(method(), request(), finishers_, *this);
+  return RunInterceptors(interceptors, call);
 }
 
 absl::Status Exchange::RunHandler() {
@@ -125,9 +142,9 @@ bool Exchange::cancelled() const {
   return cancelled_.load(std::memory_order_relaxed) || time_left() == absl::ZeroDuration();
 }
 
-std::unique_ptr<Exchange> ExchangePool::Take(const BoundMethod& method) {
+std::unique_ptr<Exchange> ExchangePool::Take(const BoundMethod& method, MethodMeter* meter) {
   auto& spare = spare_[method.index];
-  if (spare.empty()) return std::make_unique<Exchange>(method);
+  if (spare.empty()) return std::make_unique<Exchange>(method, meter);
   std::unique_ptr<Exchange> exchange = std::move(spare.back());
   spare.pop_back();
   return exchange;

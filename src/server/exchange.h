@@ -7,9 +7,11 @@
 
 #include "darpc/context.h"
 #include "src/base/task.h"
+#include "src/endpoint/interception.h"
 #include "src/endpoint/message.h"
 #include "src/endpoint/server_endpoint.h"
 #include "src/loop/cancellation.h"
+#include "src/server/method_meter.h"
 #include "src/server/method_table.h"
 
 namespace darpc::internal {
@@ -20,12 +22,23 @@ class Session;
 // of the same method, so its messages keep the memory that they have grown.
 class Exchange final : public Context, private Answerable {
  public:
-  explicit Exchange(const BoundMethod& method);
+  // `meter` may be null.
+  Exchange(const BoundMethod& method, MethodMeter* meter);
 
   void Begin(Session& session, const IncomingCall& call);
 
-  // Never throws.
+  // Neither throws.
+  absl::Status Intercept(const std::vector<ServerInterceptor>& interceptors);
   absl::Status RunHandler();
+
+  // Tells the interceptors how the call ends.
+  void Finish(const absl::Status& status) {
+    if (!finishers_.empty()) [[unlikely]] {
+      RunFinishers(finishers_, status, reply());
+    }
+  }
+
+  void CountAnswer(absl::StatusCode code);
 
   void Cancel();
 
@@ -59,10 +72,13 @@ class Exchange final : public Context, private Answerable {
 
   const BoundMethod& method_;
   const std::unique_ptr<Arguments> arguments_;
+  MethodMeter* const meter_;
 
   Session* session_ = nullptr;
   Ticket ticket_;
   TimePoint deadline_;
+  MethodMeter::Sample sample_;
+  Finishers finishers_;
   bool deferred_ = false;
   std::atomic<bool> cancelled_ = false;
   std::vector<Task> on_cancel_;
@@ -82,7 +98,7 @@ class ExchangePool {
  public:
   explicit ExchangePool(size_t methods) : spare_(methods) {}
 
-  std::unique_ptr<Exchange> Take(const BoundMethod& method);
+  std::unique_ptr<Exchange> Take(const BoundMethod& method, MethodMeter* meter);
 
   // It keeps none whose messages were large, or it would hoard their memory.
   void Return(std::unique_ptr<Exchange> exchange, size_t reply_size);

@@ -9,11 +9,13 @@ void GuestList::Expect(Pass pass, Guest guest) {
   entries_.emplace(pass, Entry{std::move(guest), std::move(expiry)});
 }
 
-std::optional<Guest> GuestList::Admit(Pass pass, const LinkInfo& link) {
+std::optional<Guest> GuestList::Admit(Pass pass, const LinkInfo& link, const Key* key) {
   const auto found = entries_.find(pass);
   if (found == entries_.end()) return std::nullopt;
   Guest guest = std::move(entries_.extract(found).mapped().guest);
-  if (guest.transport != link.transport || guest.host != link.peer.host) return std::nullopt;
+  if (guest.transport != link.transport || guest.host != link.peer.host || guest.key != key) {
+    return std::nullopt;
+  }
   return guest;
 }
 

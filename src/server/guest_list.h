@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "darpc/key.h"
 #include "src/endpoint/wire.h"
 #include "src/loop/loop.h"
 #include "src/transport/seam/link.h"
@@ -18,6 +19,7 @@ struct Guest {
   uint64_t id = 0;
   Transport transport = Transport::kShm;
   std::string host;
+  const Key* key = nullptr;
   std::string greeting;
   std::any state;
 };
@@ -33,8 +35,9 @@ class GuestList {
 
   void Expect(Pass pass, Guest guest);
 
-  // The guest who has this pass, if `link` comes from the same host in the same way.
-  std::optional<Guest> Admit(Pass pass, const LinkInfo& link);
+  // The guest who has this pass, if `link` comes from the same host in the same way and
+  // with the same key.
+  std::optional<Guest> Admit(Pass pass, const LinkInfo& link, const Key* key);
 
   void Clear() { entries_.clear(); }
 

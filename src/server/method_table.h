@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -23,6 +25,8 @@ class MethodTable {
   static absl::StatusOr<MethodTable> Build(const std::vector<Service*>& services);
 
   size_t size() const { return methods_.size(); }
+  const std::map<std::string_view, const Service*>& services() const { return services_; }
+  std::vector<const BoundMethod*> SortedByName() const;
 
   const BoundMethod* Find(MethodId id) const {
     const auto found = methods_.find(id);
@@ -36,6 +40,7 @@ class MethodTable {
   };
 
   absl::flat_hash_map<MethodId, BoundMethod, AsItIs> methods_;
+  std::map<std::string_view, const Service*> services_;
 };
 
 }  // namespace darpc::internal

@@ -6,6 +6,7 @@
 #include "src/base/thread.h"
 #include "src/server/check_options.h"
 #include "src/server/server_core.h"
+#include "src/server/statistics.h"
 
 namespace darpc {
 using internal::Cat;
@@ -16,11 +17,9 @@ absl::StatusOr<Server> Server::Start(std::string_view address,
   DARPC_RETURN_IF_ERROR(parsed.status());
   DARPC_RETURN_IF_ERROR(parsed->RestrictTo(options.transports));
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
-  absl::StatusOr<internal::MethodTable> methods = internal::MethodTable::Build(services);
-  DARPC_RETURN_IF_ERROR(methods.status());
   DARPC_RETURN_IF_ERROR(internal::Manager::Start());
 
-  auto core = internal::ServerCore::Start(*parsed, *std::move(methods), std::move(options));
+  auto core = internal::ServerCore::Start(*parsed, services, std::move(options));
   if (!core.ok())
     return internal::Prefixed(Cat("cannot listen on ", parsed->ToString()), core.status());
   return Server(*std::move(core));
@@ -51,7 +50,15 @@ const std::string& Server::address() const { return core_->address(); }
 
 const std::vector<Transport>& Server::transports() const { return core_->transports(); }
 
-std::span<const Core> Server::cores() const { return core_->cores(); }
+std::span<const Core> Server::cores() const { return core_->team().cores(); }
+
+void Server::SetHealth(absl::Status health, std::string_view service) {
+  core_->team().SetHealth(service, std::move(health));
+}
+
+v1::ServerStatistics Server::statistics() const {
+  return internal::CollectStatistics(core_->team());
+}
 
 void Server::Shutdown(std::optional<absl::Duration> grace) { core_->Shutdown(grace); }
 

@@ -10,7 +10,7 @@
 namespace darpc::internal {
 
 absl::StatusOr<std::unique_ptr<ServerCore>> ServerCore::Start(const Address& address,
-                                                              MethodTable methods,
+                                                              const std::vector<Service*>& services,
                                                               ServerOptions options) {
   const auto hosts = SocketAddress::Resolve(address.host, address.port);
   DARPC_RETURN_IF_ERROR(hosts.status());
@@ -21,8 +21,10 @@ absl::StatusOr<std::unique_ptr<ServerCore>> ServerCore::Start(const Address& add
     loops.push_back(*std::move(loop));
   }
 
-  std::unique_ptr<ServerCore> server(new ServerCore(std::move(options), std::move(methods), loops));
-  for (const auto& worker : server->team_.workers())
+  absl::StatusOr<std::unique_ptr<Team>> team = Team::Create(std::move(options), services, loops);
+  DARPC_RETURN_IF_ERROR(team.status());
+  std::unique_ptr<ServerCore> server(new ServerCore(*std::move(team)));
+  for (const auto& worker : server->team_->workers())
     DARPC_RETURN_IF_ERROR(server->StartThreadFor(*worker));
   absl::Status status;
   Manager::Get().RunAndWait([&] { status = server->Listen(address, *hosts); });
@@ -40,35 +42,37 @@ absl::Status ServerCore::StartThreadFor(Worker& worker) {
       });
   DARPC_RETURN_IF_ERROR(thread.status());
   threads_.push_back(*std::move(thread));
-  if (team_.options().cores.empty()) return absl::OkStatus();
-  return PinThread(threads_.back(), team_.options().cores[worker.index()]);
+  if (team_->options().cores.empty()) return absl::OkStatus();
+  return PinThread(threads_.back(), team_->options().cores[worker.index()]);
 }
 
 absl::Status ServerCore::Listen(const Address& address, const std::vector<SocketAddress>& hosts) {
-  absl::StatusOr<Listeners> listeners = Listeners::Open(
-      address, hosts,
-      {team_.options().link, team_.options().backlog, team_.options().handshake_timeout, &team_});
+  absl::StatusOr<Listeners> listeners =
+      Listeners::Open(address, hosts,
+                      {team_->options().link, team_->options().backlog,
+                       team_->options().handshake_timeout, team_.get()});
   DARPC_RETURN_IF_ERROR(listeners.status());
   port_ = listeners->port;
   address_ = Address{address.transport, address.host, port_}.ToString();
   transports_ = std::move(listeners->transports);
   listeners_ = std::move(listeners->open);
-  for (const auto& worker : team_.workers()) {
-    stall_watches_.emplace_back(worker->activity(), worker->index(), team_.options().stall_warning);
+  for (const auto& worker : team_->workers()) {
+    stall_watches_.emplace_back(worker->activity(), worker->index(),
+                                team_->options().stall_warning);
   }
   return absl::OkStatus();
 }
 
 void ServerCore::Shutdown(std::optional<absl::Duration> grace) {
   const TimePoint deadline =
-      After(SystemClock().Now(), grace.value_or(team_.options().shutdown_grace));
+      After(SystemClock().Now(), grace.value_or(team_->options().shutdown_grace));
   Manager::Get().RunAndWait([this] { listeners_.clear(); });
-  for (const auto& worker : team_.workers()) worker->Drain(deadline);
+  for (const auto& worker : team_->workers()) worker->Drain(deadline);
 }
 
 bool ServerCore::Wait(absl::Duration timeout) {
   const TimePoint deadline = DeadlineIn(timeout, SystemClock());
-  const auto all_finished = [this] { return finished_ == team_.workers().size(); };
+  const auto all_finished = [this] { return finished_ == team_->workers().size(); };
   std::unique_lock lock(mutex_);
   if (Loop::Current() != nullptr || deadline == TimePoint::min()) return all_finished();
   if (deadline != kNever) return stopped_.wait_until(lock, deadline, all_finished);
@@ -78,8 +82,8 @@ bool ServerCore::Wait(absl::Duration timeout) {
 
 ServerCore::~ServerCore() {
   Shutdown(std::nullopt);
-  for (size_t i = threads_.size(); i < team_.workers().size(); ++i)
-    team_.OnDrained();  // Never ran.
+  for (size_t i = threads_.size(); i < team_->workers().size(); ++i)
+    team_->OnDrained();  // Never ran.
   for (std::thread& thread : threads_) thread.join();
   // By the time this has run, the manager has also torn down what the Workers left to it.
   Manager::Get().RunAndWait([this] { stall_watches_.clear(); });

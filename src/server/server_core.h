@@ -10,7 +10,6 @@
 
 #include "darpc/server.h"
 #include "src/base/address.h"
-#include "src/server/method_table.h"
 #include "src/server/stall_watch.h"
 #include "src/server/worker.h"
 #include "src/transport/listeners.h"
@@ -21,7 +20,7 @@ namespace darpc::internal {
 class ServerCore {
  public:
   static absl::StatusOr<std::unique_ptr<ServerCore>> Start(const Address& address,
-                                                           MethodTable methods,
+                                                           const std::vector<Service*>& services,
                                                            ServerOptions options);
 
   // Shuts down and joins the threads, so it must not run on one of them.
@@ -30,20 +29,18 @@ class ServerCore {
   void Shutdown(std::optional<absl::Duration> grace);
   bool Wait(absl::Duration timeout);
 
-  std::span<const Core> cores() const { return team_.cores(); }
+  Team& team() const { return *team_; }
   uint16_t port() const { return port_; }
   const std::string& address() const { return address_; }
   const std::vector<Transport>& transports() const { return transports_; }
 
  private:
-  ServerCore(ServerOptions options, MethodTable methods,
-             const std::vector<std::shared_ptr<Loop>>& loops)
-      : team_(std::move(options), std::move(methods), loops) {}
+  explicit ServerCore(std::unique_ptr<Team> team) : team_(std::move(team)) {}
 
   absl::Status StartThreadFor(Worker& worker);
   absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
 
-  Team team_;
+  const std::unique_ptr<Team> team_;
   std::vector<std::thread> threads_;
   uint16_t port_ = 0;
   std::string address_;

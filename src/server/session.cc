@@ -21,7 +21,8 @@ ServerEndpoint::Settings SettingsOf(const Worker& worker) {
           static_cast<int>(worker.team().cores().size()),
           options.max_message_size,
           options.max_unfinished_bytes,
-          options.max_streams};
+          options.max_streams,
+          options.keys};
 }
 
 absl::Status RunHook(Activity& activity, const std::string_view& name,
@@ -50,6 +51,10 @@ const Core& Session::core() const { return cores()[worker_.index()]; }
 
 std::span<const Core> Session::cores() const { return worker_.team().cores(); }
 
+std::string_view Session::key_name() const {
+  return endpoint_.key() != nullptr ? std::string_view(endpoint_.key()->name) : std::string_view();
+}
+
 const std::shared_ptr<Hatch>& Session::hatch() {
   if (hatch_ == nullptr) hatch_ = std::make_shared<Hatch>(endpoint_);
   return hatch_;
@@ -66,7 +71,9 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
 // Arriving.
 
 absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
-  if (std::optional<Guest> guest = worker_.guests().Admit(pass, endpoint_.link_info())) {
+  worker_.OnProven(id_);
+  if (std::optional<Guest> guest =
+          worker_.guests().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
     public_id_ = guest->id;
     greeting_ = std::move(guest->greeting);
     any_state() = std::move(guest->state);
@@ -92,6 +99,7 @@ absl::Status Session::RunAcceptHook() {
 
 absl::Status Session::RunOpenHook() {
   opened_ = true;
+  worker_.roster().Add(*this);
   const auto& hook = worker_.options().hooks.open;
   if (!hook) return absl::OkStatus();
   // If it throws, handlers might count on state that it did not get to set up.
@@ -117,7 +125,8 @@ absl::Status Session::ChooseCore(int index) {
 void Session::Redirect() {
   const Pass pass{RandomSecret()};
   worker_.team().workers()[chosen_core_]->Expect(
-      pass, {public_id_, transport(), peer().host, greeting_, std::exchange(any_state(), {})});
+      pass, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
+             std::exchange(any_state(), {})});
   redirected_ = true;
   worker_.Unload();
   endpoint_.Redirect(chosen_core_, pass);
@@ -128,56 +137,78 @@ void Session::Redirect() {
 void Session::OnRequest(const IncomingCall& call) {
   const BoundMethod* const method = worker_.team().methods().Find(call.method);
   if (method == nullptr) [[unlikely]] {
-    return endpoint_.Fail(call.ticket, absl::UnimplementedError("the server has no such method"),
-                          Ran::kNo);
+    return endpoint_.TurnAway(call, absl::UnimplementedError("the server has no such method"));
   }
   if (call.streaming != method->handler->method->streaming) [[unlikely]] {
-    return endpoint_.Fail(
-        call.ticket, absl::UnimplementedError("the server's .proto differs on which side streams"),
-        Ran::kNo);
+    return endpoint_.TurnAway(
+        call, absl::UnimplementedError("the server's .proto differs on which side streams"));
   }
-  std::unique_ptr<Exchange> exchange = worker_.exchanges().Take(*method);
+  std::unique_ptr<Exchange> exchange = worker_.exchanges().Take(*method, worker_.MeterFor(*method));
   if (Message* request = exchange->request(); request != nullptr && !Parse(call.message, *request))
       [[unlikely]] {
-    const std::string why = Unparsable("the request", *request);
-    return endpoint_.Fail(call.ticket, absl::InvalidArgumentError(why), Ran::kNo);
+    return endpoint_.TurnAway(call,
+                              absl::InvalidArgumentError(Unparsable("the request", *request)));
   }
   exchange->Begin(*this, call);
-  const absl::Status status = [&] {
+  absl::Status status = [&] {
     const Activity::Scope scope(worker_.activity(), method->handler->method->name);
+    if (const auto& interceptors = worker_.options().interceptors; !interceptors.empty()) {
+      DARPC_RETURN_IF_ERROR(exchange->Intercept(interceptors));
+    }
     return exchange->RunHandler();
   }();
   if (!exchange->deferred() && exchange->stream() == nullptr) [[likely]] {
-    return Answer(std::move(exchange), status);
+    return Answer(std::move(exchange), std::move(status));
   }
   Exchange& kept = *(deferred_[call.ticket] = std::move(exchange));
   if (!kept.deferred()) OnDeferredAnswer(kept, status);
 }
 
-void Session::Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status) {
-  const Ticket ticket = exchange->ticket();
+void Session::OnTurnedAway(MethodId method, absl::StatusCode code) {
+  const BoundMethod* const known = worker_.team().methods().Find(method);
+  if (known == nullptr) return worker_.CountUnknownMethod();
+  if (MethodMeter* meter = worker_.MeterFor(*known)) meter->CountTurnedAway(code);
+}
+
+void Session::Answer(std::unique_ptr<Exchange> exchange, absl::Status status) {
   const Message* const reply = exchange->reply();
-  const auto fail = [&](const absl::Status& why) {
-    endpoint_.Fail(ticket, Prefixed(exchange->method(), why), Ran::kMaybe);
-  };
   const size_t size = reply != nullptr ? reply->ByteSizeLong() : 0;
-  if (const Metadata& metadata = exchange->reply_metadata(); !metadata.empty()) {
-    if (const absl::Status fit = CheckSize("the reply's metadata", metadata); !fit.ok())
-      return fail(fit);
-    endpoint_.SendMetadata(ticket, metadata);
+  if (status.ok()) {
+    if (const absl::Status fit = CheckReply(*exchange, size); !fit.ok()) [[unlikely]] {
+      status = Prefixed(exchange->method(), fit);
+    }
   }
+  exchange->Finish(status);
+  if (!exchange->reply_metadata().empty()) {
+    if (const absl::Status sent = SendMetadata(*exchange); !sent.ok()) {
+      status = Prefixed(exchange->method(), sent);
+    }
+  }
+  exchange->CountAnswer(status.ok() ? absl::StatusCode::kOk : status.code());
   if (!status.ok()) {
-    endpoint_.Fail(ticket, status, Ran::kMaybe);
-  } else if (size > endpoint_.slot_capacity() && exchange->cancelled()) [[unlikely]] {
-    fail(absl::DeadlineExceededError("nobody waits for the reply any more"));
-  } else if (const absl::Status fit = endpoint_.CheckReply(size); !fit.ok()) [[unlikely]] {
-    fail(fit);
-  } else if (reply != nullptr && !reply->IsInitialized()) [[unlikely]] {
-    fail(absl::InternalError(LacksFields("the reply", *reply)));
-  } else if (std::byte* slot = endpoint_.Reply(ticket, size); slot != nullptr && reply != nullptr) {
+    endpoint_.Fail(exchange->ticket(), status, Ran::kMaybe);
+  } else if (std::byte* slot = endpoint_.Reply(exchange->ticket(), size);
+             slot != nullptr && reply != nullptr) {
     Serialize(*reply, slot);
   }
   worker_.exchanges().Return(std::move(exchange), size);
+}
+
+inline absl::Status Session::CheckReply(const Exchange& exchange, size_t size) {
+  if (size > endpoint_.slot_capacity() && exchange.cancelled()) [[unlikely]] {
+    return absl::DeadlineExceededError("nobody waits for the reply any more");
+  }
+  if (const Message* reply = exchange.reply(); reply != nullptr && !reply->IsInitialized())
+      [[unlikely]] {
+    return absl::InternalError(LacksFields("the reply", *reply));
+  }
+  return endpoint_.CheckReply(size);
+}
+
+absl::Status Session::SendMetadata(Exchange& exchange) {
+  DARPC_RETURN_IF_ERROR(CheckSize("the reply's metadata", exchange.reply_metadata()));
+  endpoint_.SendMetadata(exchange.ticket(), exchange.reply_metadata());
+  return absl::OkStatus();
 }
 
 void Session::OnDeferredAnswer(Exchange& exchange, const absl::Status& status) {

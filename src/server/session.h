@@ -21,6 +21,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   Session(Worker& worker, uint64_t id, std::unique_ptr<Link> link);
 
   ServerEndpoint& endpoint() { return endpoint_; }
+  const ServerEndpoint& endpoint() const { return endpoint_; }
   Loop& loop() const;
   const std::shared_ptr<Hatch>& hatch();
 
@@ -38,6 +39,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
     return endpoint_.link_info().queue_pair_number;
   }
   std::string_view greeting() const override { return greeting_; }
+  std::string_view key_name() const override;
   const Core& core() const override;
   std::span<const Core> cores() const override;
   absl::Status ChooseCore(int index) override;
@@ -47,6 +49,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
  private:
   absl::Status OnHello(std::string_view greeting, Pass pass) override;
   void OnRequest(const IncomingCall& call) override;
+  void OnTurnedAway(MethodId method, absl::StatusCode code) override;
   void OnCancel(Ticket ticket) override;
   void OnClosing(const absl::Status& why) override;
   void OnGone() override;
@@ -54,7 +57,9 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   absl::Status RunAcceptHook();
   absl::Status RunOpenHook();
   void Redirect();
-  void Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status);
+  void Answer(std::unique_ptr<Exchange> exchange, absl::Status status);
+  absl::Status CheckReply(const Exchange& exchange, size_t size);
+  absl::Status SendMetadata(Exchange& exchange);
   void AnswerDeferred(Ticket ticket, const absl::Status& status);
   void EndIfDone();
 

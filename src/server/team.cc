@@ -3,21 +3,42 @@
 #include <algorithm>
 
 #include "src/base/log.h"
+#include "src/server/builtins.h"
 #include "src/server/worker.h"
 
 namespace darpc::internal {
 
-Team::Team(ServerOptions options, MethodTable methods,
-           const std::vector<std::shared_ptr<Loop>>& loops)
-    : options_(std::move(options)), methods_(std::move(methods)), undrained_(loops.size()) {
+absl::StatusOr<std::unique_ptr<Team>> Team::Create(
+    ServerOptions options, std::vector<Service*> services,
+    const std::vector<std::shared_ptr<Loop>>& loops) {
+  std::unique_ptr<Team> team(new Team(std::move(options), loops));
+  services.push_back(&team->builtins_->health);
+  if (team->options_.reflection) services.push_back(&team->builtins_->reflection);
+  if (team->options_.statistics) services.push_back(&team->builtins_->statistics);
+  absl::StatusOr<MethodTable> methods = MethodTable::Build(services);
+  DARPC_RETURN_IF_ERROR(methods.status());
+  team->methods_ = *std::move(methods);
+  team->SetHealth({}, team->options_.health);
   for (const std::shared_ptr<Loop>& loop : loops) {
-    const int index = static_cast<int>(cores_.size());
-    cores_.emplace_back(loop, index);
-    workers_.push_back(std::make_unique<Worker>(*this, index, loop));
+    const int index = static_cast<int>(team->cores_.size());
+    team->cores_.emplace_back(loop, index);
+    team->workers_.push_back(std::make_unique<Worker>(*team, index, loop));
   }
+  return team;
 }
 
+Team::Team(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops)
+    : options_(std::move(options)),
+      clock_(loops.front()->clock()),
+      started_(clock_.Now()),
+      builtins_(std::make_unique<Builtins>(*this)),
+      undrained_(loops.size()) {}
+
 Team::~Team() = default;
+
+void Team::SetHealth(std::string_view service, absl::Status health) {
+  builtins_->health.Set(service, std::move(health));
+}
 
 absl::Status Team::Accept(std::optional<int> core,
                           absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {

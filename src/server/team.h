@@ -8,11 +8,13 @@
 
 #include "darpc/core.h"
 #include "darpc/server.h"
+#include "src/base/clock.h"
 #include "src/server/method_table.h"
 #include "src/transport/seam/driver.h"
 
 namespace darpc::internal {
 
+struct Builtins;
 class Worker;
 
 // A server's Workers and what they share. For any thread, but `Accept` for one at a time.
@@ -24,13 +26,18 @@ class Team final : public Acceptor {
   }
 
   // One Worker on each of `loops`.
-  Team(ServerOptions options, MethodTable methods, const std::vector<std::shared_ptr<Loop>>& loops);
+  static absl::StatusOr<std::unique_ptr<Team>> Create(
+      ServerOptions options, std::vector<Service*> services,
+      const std::vector<std::shared_ptr<Loop>>& loops);
   ~Team();
 
   const ServerOptions& options() const { return options_; }
   const MethodTable& methods() const { return methods_; }
   std::span<const Core> cores() const { return cores_; }
   std::span<const std::unique_ptr<Worker>> workers() const { return workers_; }
+  Duration uptime() const { return clock_.Now() - started_; }
+
+  void SetHealth(std::string_view service, absl::Status health);
 
   absl::Status Accept(
       std::optional<int> core,
@@ -42,8 +49,13 @@ class Team final : public Acceptor {
   bool drained() const { return undrained_ == 0; }
 
  private:
+  Team(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops);
+
   const ServerOptions options_;
-  const MethodTable methods_;
+  const Clock& clock_;
+  const TimePoint started_;
+  const std::unique_ptr<Builtins> builtins_;
+  MethodTable methods_;
   std::vector<Core> cores_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::atomic<size_t> undrained_;

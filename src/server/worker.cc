@@ -9,6 +9,8 @@ Worker::Worker(Team& team, int index, std::shared_ptr<Loop> loop)
       loop_(std::move(loop)),
       team_(team),
       exchanges_(team.methods().size()),
+      metered_(team.options().statistics),
+      meters_(team.methods().size()),
       guests_(*loop_, team.options().handshake_timeout, team.options().max_connections) {}
 
 void Worker::Run() {
@@ -33,13 +35,24 @@ void Worker::Adopt(uint64_t id, std::unique_ptr<Link> link) {
     if (const absl::Status status = session.endpoint().Start(); !status.ok()) {
       Log(LogLevel::kWarning,
           Cat("cannot serve ", session.peer().ToString(), ": ", status.message()));
-      Remove(id);
+      return Remove(id);
     }
+    if (!options().keys.empty()) AwaitProof(id);
   });
+}
+
+void Worker::AwaitProof(uint64_t id) {
+  unproven_.insert(id);
+  if (std::ssize(unproven_) <= options().max_unproven_connections) return;
+  sessions_.at(unproven_.extract(unproven_.begin()).value())
+      ->endpoint()
+      .Abort(absl::ResourceExhaustedError("too many connections have yet to prove a key"));
 }
 
 void Worker::Remove(uint64_t id) {
   const auto session = sessions_.extract(id);  // The application's state dies outside the table.
+  unproven_.erase(id);
+  roster_.Remove(*session.mapped());
   if (!session.mapped()->redirected()) Unload();
   NoteIfDrained();
 }

@@ -3,12 +3,16 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <set>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "darpc/server.h"
 #include "src/loop/loop.h"
 #include "src/server/exchange.h"
 #include "src/server/guest_list.h"
+#include "src/server/method_meter.h"
+#include "src/server/roster.h"
 #include "src/server/session.h"
 #include "src/server/team.h"
 
@@ -31,6 +35,10 @@ class Worker {
   // Its connections, counting those that are on their way to it.
   int load() const { return load_.load(); }
 
+  const MethodMeter& meter(const BoundMethod& method) const { return meters_[method.index]; }
+  uint64_t unknown_method_calls() const { return unknown_method_calls_.get(); }
+  const Roster& roster() const { return roster_; }
+
   void Adopt(uint64_t id, std::unique_ptr<Link> link);
   void Expect(Pass pass, Guest guest);
   void CloseLater(uint64_t id, absl::Status reason);
@@ -44,12 +52,22 @@ class Worker {
   const ServerOptions& options() const { return team_.options(); }
   GuestList& guests() { return guests_; }
   ExchangePool& exchanges() { return exchanges_; }
+  Roster& roster() { return roster_; }
+  void CountUnknownMethod() { ++unknown_method_calls_; }
+
+  // Null if the options turn statistics off.
+  MethodMeter* MeterFor(const BoundMethod& method) {
+    return metered_ ? &meters_[method.index] : nullptr;
+  }
+
+  void OnProven(uint64_t id) { unproven_.erase(id); }
   void Remove(uint64_t id);
 
   // A Session no longer counts: it has ended, or its client is on the way to another core.
   void Unload() { --load_; }
 
  private:
+  void AwaitProof(uint64_t id);
   void NoteIfDrained();
   void OnGraceOver();
   void ReportMissingAnswer();
@@ -60,7 +78,12 @@ class Worker {
   std::atomic<int> load_ = 0;
 
   alignas(64) ExchangePool exchanges_;
+  const bool metered_;
+  std::vector<MethodMeter> meters_;
+  Counter unknown_method_calls_;
+  Roster roster_;
   GuestList guests_;
+  std::set<uint64_t> unproven_;  // The oldest has the lowest id.
   absl::flat_hash_map<uint64_t, std::unique_ptr<Session>> sessions_;
   bool draining_ = false;
   bool drained_ = false;

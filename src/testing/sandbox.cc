@@ -92,12 +92,12 @@ absl::StatusOr<std::string> Sandbox::World::Serve(const std::vector<Service*>& s
   options.cores = {};
   options.probe_interval = kRarely;
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
-  absl::StatusOr<internal::MethodTable> methods = internal::MethodTable::Build(services);
-  DARPC_RETURN_IF_ERROR(methods.status());
   std::vector<std::shared_ptr<Loop>> loops(options.threads);
   AsHolder([&] { std::ranges::generate(loops, [this] { return AddCore(); }); });
+  absl::StatusOr<std::unique_ptr<Team>> team = Team::Create(std::move(options), services, loops);
+  DARPC_RETURN_IF_ERROR(team.status());
   std::string address = Cat("sandbox:", servers_.size() + 1);
-  servers_[address] = std::make_unique<Team>(std::move(options), *std::move(methods), loops);
+  servers_[address] = *std::move(team);
   return address;
 }
 

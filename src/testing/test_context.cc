@@ -55,6 +55,7 @@ class TestConnection final : public Connection {
   Transport transport() const override { return Transport::kShm; }
   std::optional<uint32_t> queue_pair_number() const override { return std::nullopt; }
   std::string_view greeting() const override { return call_.greeting; }
+  std::string_view key_name() const override { return call_.key_name; }
   const Core& core() const override { return cores_[core_]; }
   std::span<const Core> cores() const override { return cores_; }
 

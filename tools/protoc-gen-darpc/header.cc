@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "google/protobuf/descriptor.pb.h"
+#include "tools/protoc-gen-darpc/descriptors.h"
 #include "tools/protoc-gen-darpc/names.h"
 
 namespace darpc::codegen {
@@ -38,7 +39,9 @@ $comment$struct $holder$ {
 $constants$  // Override the methods to serve; the others answer UNIMPLEMENTED.
   class $service_class$ : public ::darpc::Service {
    public:
-    $service_class$() : ::darpc::Service("$full_name$", $table$) {}
+    $service_class$()
+        : ::darpc::Service("$full_name$", $table$,
+                           $descriptors$) {}
 $virtuals$$table_function$  };
 
   // Makes calls on a channel. Cheap to copy; any number of threads may use it at once.
@@ -231,6 +234,7 @@ std::string GenerateService(const pb::ServiceDescriptor& service) {
        {"$channel$", names.channel_member},
        {"$comment$", CommentOn(service, "")},
        {"$constants$", constants},
+       {"$descriptors$", DescriptorsName(*service.file())},
        {"$full_name$", service.full_name()},
        {"$holder$", names.holder},
        {"$service_class$", names.service_class},
@@ -249,6 +253,7 @@ std::string GenerateHeader(const pb::FileDescriptor& file) {
   if (const std::string name = NamespaceOf(file); !name.empty() && !body.empty()) {
     body = absl::StrReplaceAll(kNamespace, {{"$body$", body}, {"$namespace$", name}});
   }
+  if (!body.empty()) body = DefineDescriptors(file) + body;
   return absl::StrReplaceAll(kFile, {{"$body$", body}, {"$stem$", StemOf(file)}});
 }
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace darpc::internal {
+
+// A number that one thread at a time changes and any may read. It costs what a plain one does.
+class Counter {
+ public:
+  uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+
+  void operator+=(uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  void operator++() { *this += 1; }
+  void operator--() { value_.store(get() - 1, std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> value_ = 0;
+};
+
+}  // namespace darpc::internal

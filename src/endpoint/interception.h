@@ -1,0 +1,38 @@
+// Running interceptors, for clients and servers alike.
+#pragma once
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "darpc/interceptor.h"
+#include "src/base/log.h"
+
+namespace darpc::internal {
+
+using Finishers = std::vector<InterceptedCall::Finisher>;
+
+// The first error. Never throws.
+template <typename Call>
+absl::Status RunInterceptors(const std::vector<std::function<absl::Status(Call&)>>& interceptors,
+                             Call& call) {
+  try {
+    for (const auto& interceptor : interceptors) DARPC_RETURN_IF_ERROR(interceptor(call));
+    return absl::OkStatus();
+  } catch (...) {
+    Log(LogLevel::kError,
+        Cat(call.method(), ": an interceptor threw an exception: ", CurrentExceptionText()));
+    return absl::InternalError("an interceptor threw an exception");
+  }
+}
+
+// Leaves `finishers` empty.
+inline void RunFinishers(Finishers& finishers, const absl::Status& status,
+                         const InterceptedCall::Message* reply) {
+  for (; !finishers.empty(); finishers.pop_back()) {
+    RunGuarded("an interceptor's OnFinish",
+               [&] { finishers.back()(status, status.ok() ? reply : nullptr); });
+  }
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,60 @@
+#include "src/server/builtins.h"
+
+#include "src/base/text.h"
+#include "src/server/statistics.h"
+#include "src/server/team.h"
+
+namespace darpc::internal {
+namespace {
+
+absl::Status NoSuchService(std::string_view name) {
+  return absl::NotFoundError(Cat("the server has no service ", name));
+}
+
+}  // namespace
+
+void HealthService::Set(std::string_view service, absl::Status health) {
+  const std::lock_guard lock(mutex_);
+  health_[std::string(service)] = std::move(health);
+}
+
+absl::Status HealthService::Check(Context& /*context*/, const v1::CheckHealthRequest& request,
+                                  v1::CheckHealthReply& reply) {
+  const std::lock_guard lock(mutex_);
+  absl::Status health = health_[""];
+  if (const auto found = health_.find(request.service()); found != health_.end()) {
+    health.Update(found->second);
+  } else if (!team_.methods().services().contains(request.service())) {
+    return NoSuchService(request.service());
+  }
+  reply.set_serving(health.ok());
+  reply.set_reason(std::string(health.message()));
+  return absl::OkStatus();
+}
+
+absl::Status ReflectionService::ListServices(Context& /*context*/,
+                                             const v1::ListServicesRequest& /*request*/,
+                                             v1::ListServicesReply& reply) {
+  for (const auto& [name, service] : team_.methods().services()) {
+    reply.add_services(std::string(name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReflectionService::DescribeService(Context& /*context*/,
+                                                const v1::DescribeServiceRequest& request,
+                                                v1::DescribeServiceReply& reply) {
+  const auto found = team_.methods().services().find(request.service());
+  if (found == team_.methods().services().end()) return NoSuchService(request.service());
+  reply.set_files(std::string(DescriptorsOf(*found->second)));
+  return absl::OkStatus();
+}
+
+absl::Status StatisticsService::Get(Context& /*context*/,
+                                    const v1::GetStatisticsRequest& /*request*/,
+                                    v1::ServerStatistics& reply) {
+  reply = CollectStatistics(team_);
+  return absl::OkStatus();
+}
+
+}  // namespace darpc::internal

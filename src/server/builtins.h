@@ -1,0 +1,66 @@
+// The services that a server offers beside the application's.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "darpc/v1/health.darpc.h"
+#include "darpc/v1/reflection.darpc.h"
+#include "darpc/v1/statistics.darpc.h"
+
+namespace darpc::internal {
+
+class Team;
+
+class HealthService final : public v1::HealthRpc::Service {
+ public:
+  explicit HealthService(const Team& team) : team_(team) {}
+
+  // From any thread. An empty `service` is the whole server.
+  void Set(std::string_view service, absl::Status health);
+
+  absl::Status Check(Context& context, const v1::CheckHealthRequest& request,
+                     v1::CheckHealthReply& reply) override;
+
+ private:
+  const Team& team_;
+  std::mutex mutex_;
+  std::map<std::string, absl::Status, std::less<>> health_;
+};
+
+class ReflectionService final : public v1::ReflectionRpc::Service {
+ public:
+  explicit ReflectionService(const Team& team) : team_(team) {}
+
+  absl::Status ListServices(Context& context, const v1::ListServicesRequest& request,
+                            v1::ListServicesReply& reply) override;
+  absl::Status DescribeService(Context& context, const v1::DescribeServiceRequest& request,
+                               v1::DescribeServiceReply& reply) override;
+
+ private:
+  const Team& team_;
+};
+
+class StatisticsService final : public v1::StatisticsRpc::Service {
+ public:
+  explicit StatisticsService(const Team& team) : team_(team) {}
+
+  absl::Status Get(Context& context, const v1::GetStatisticsRequest& request,
+                   v1::ServerStatistics& reply) override;
+
+ private:
+  const Team& team_;
+};
+
+struct Builtins {
+  explicit Builtins(const Team& team) : health(team), reflection(team), statistics(team) {}
+
+  HealthService health;
+  ReflectionService reflection;
+  StatisticsService statistics;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "src/base/clock.h"
+#include "src/base/counter.h"
+
+namespace darpc::internal {
+
+// One core's counts for one method. That core writes them, and any thread may read them.
+class alignas(64) MethodMeter {
+ public:
+  static constexpr size_t kCodes = static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1;
+
+  // Four to each power of two, up to 18 minutes. The last also takes all beyond that.
+  static constexpr size_t kBuckets = size_t{39} * 4;
+
+  // A call that is being timed, and how many calls it stands for.
+  struct Sample {
+    TimePoint start;
+    uint32_t weight = 0;
+  };
+
+  // True if the call is to be timed, from `StartSample`.
+  [[nodiscard]] bool CountCall() {
+    ++calls_;
+    return --until_sample_ == 0;
+  }
+
+  void CountAnswer(absl::StatusCode code) { ++answers_[static_cast<size_t>(code)]; }
+
+  void CountTurnedAway(absl::StatusCode code) {
+    ++calls_;
+    CountAnswer(code);
+  }
+
+  // Strides are odd, so that they do not always fall on the same call of a batch.
+  Sample StartSample(TimePoint now) {
+    const Sample sample = {now, stride_};
+    const Duration gap = std::max(now - last_sample_, Duration(1));
+    last_sample_ = now;
+    const int64_t fitting = stride_ * kSampleInterval / gap;
+    until_sample_ = stride_ = static_cast<uint32_t>(std::min(fitting, kLongestStride)) | 1;
+    return sample;
+  }
+
+  void EndSample(const Sample& sample, TimePoint now) {
+    const auto ns = static_cast<uint64_t>((now - sample.start).count());
+    buckets_[BucketOf(ns)] += sample.weight;
+    sum_ns_ += ns * sample.weight;
+    ++samples_;
+  }
+
+  uint64_t calls() const { return calls_.get(); }
+  uint64_t answers(size_t code) const { return answers_[code].get(); }
+  uint64_t bucket(size_t index) const { return buckets_[index].get(); }
+  uint64_t sum_ns() const { return sum_ns_.get(); }
+  uint64_t samples() const { return samples_.get(); }
+
+  static size_t BucketOf(uint64_t ns) {
+    const size_t shift = std::max<size_t>(std::bit_width(ns), 3) - 3;
+    return std::min(4 * shift + (ns >> shift), kBuckets - 1);
+  }
+
+  // The least time beyond the bucket.
+  static uint64_t BoundOf(size_t bucket) {
+    const size_t shift = std::max<size_t>(bucket / 4, 1) - 1;
+    return (bucket - 4 * shift + 1) << shift;
+  }
+
+ private:
+  static constexpr Duration kSampleInterval = std::chrono::microseconds(50);
+  static constexpr int64_t kLongestStride = 255;
+
+  Counter calls_;
+  uint32_t until_sample_ = 1;
+  uint32_t stride_ = 1;
+  std::array<Counter, kCodes> answers_;
+  TimePoint last_sample_;
+  Counter sum_ns_;
+  Counter samples_;
+  std::array<Counter, kBuckets> buckets_;
+};
+
+}  // namespace darpc::internal

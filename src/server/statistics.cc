@@ -1,0 +1,89 @@
+#include "src/server/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "darpc/pinned_memory.h"
+#include "src/server/worker.h"
+
+namespace darpc {
+namespace internal {
+namespace {
+
+void ReportMethod(const Team& team, const BoundMethod& method, v1::MethodStatistics& report) {
+  const auto sum = [&](auto count, auto... arguments) {
+    uint64_t total = 0;
+    for (const auto& worker : team.workers()) {
+      total += (worker->meter(method).*count)(arguments...);
+    }
+    return total;
+  };
+  report.set_name(std::string(method.name()));
+  for (size_t code = 0; code < MethodMeter::kCodes; ++code) {
+    if (const uint64_t calls = sum(&MethodMeter::answers, code); calls > 0) {
+      v1::MethodStatistics::Outcome& outcome = *report.add_outcomes();
+      outcome.set_code(static_cast<int>(code));
+      outcome.set_calls(calls);
+    }
+  }
+  report.set_calls(sum(&MethodMeter::calls));
+
+  v1::Histogram& latency = *report.mutable_latency();
+  for (size_t index = 0; index < MethodMeter::kBuckets; ++index) {
+    if (const uint64_t calls = sum(&MethodMeter::bucket, index); calls > 0) {
+      v1::Histogram::Bucket& bucket = *latency.add_buckets();
+      bucket.set_below_ns(MethodMeter::BoundOf(index));
+      bucket.set_calls(calls);
+    }
+  }
+  latency.set_sum_ns(sum(&MethodMeter::sum_ns));
+  latency.set_samples(sum(&MethodMeter::samples));
+}
+
+void ReportCore(const Worker& worker, v1::ServerStatistics& server) {
+  v1::CoreStatistics& core = *server.add_cores();
+  core.set_busy_ns(worker.loop().meter().busy_ns());
+  core.set_completions(worker.loop().meter().completions());
+  if (const std::string_view* running = worker.activity().name()) {
+    core.set_running(std::string(*running));
+  }
+  worker.roster().Report(server, core);
+  server.set_unknown_method_calls(server.unknown_method_calls() + worker.unknown_method_calls());
+}
+
+}  // namespace
+
+v1::ServerStatistics CollectStatistics(const Team& team) {
+  v1::ServerStatistics server;
+  for (const BoundMethod* method : team.methods().SortedByName()) {
+    ReportMethod(team, *method, *server.add_methods());
+  }
+  for (const auto& worker : team.workers()) ReportCore(*worker, server);
+  auto& connections = *server.mutable_connections();
+  std::sort(connections.pointer_begin(), connections.pointer_end(),
+            [](const auto* a, const auto* b) { return a->id() < b->id(); });
+  server.set_uptime_ns(team.uptime().count());
+
+  const PinnedMemory in_use = PinnedMemoryInUse();
+  v1::PinnedBytes& pinned = *server.mutable_pinned();
+  pinned.set_budget(in_use.budget);
+  pinned.set_receiving(in_use.receiving);
+  pinned.set_sending(in_use.sending);
+  pinned.set_bulk(in_use.bulk);
+  return server;
+}
+
+}  // namespace internal
+
+absl::Duration Quantile(const v1::Histogram& histogram, double fraction) {
+  double calls = 0;
+  for (const auto& bucket : histogram.buckets()) calls += static_cast<double>(bucket.calls());
+  double rank = std::ceil(std::clamp(fraction, 0.0, 1.0) * calls);
+  for (const auto& bucket : histogram.buckets()) {
+    rank -= static_cast<double>(bucket.calls());
+    if (rank <= 0) return absl::Nanoseconds(bucket.below_ns());
+  }
+  return absl::ZeroDuration();
+}
+
+}  // namespace darpc
