@@ -1,0 +1,29 @@
+// `darpc doctor`: says whether darpc can work on this host, and what to do where it cannot.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "darpc/key.h"
+
+namespace darpc::doctor {
+
+struct Settings {
+  // A server to try, as for `Channel::Connect`. Empty for none.
+  std::string address = {};
+
+  // The key to show that server.
+  std::optional<Key> key = {};
+
+  // Bounds each try to connect to it, and each call. The checks of this host get as long, but at
+  // least 5 s. 1 ms to 1 h.
+  absl::Duration timeout = absl::Seconds(5);
+};
+
+// Prints the report to stdout. Gives FAILED_PRECONDITION if a finding is an error, and
+// INVALID_ARGUMENT, before it prints anything, if the settings are malformed.
+absl::Status Run(const Settings& settings);
+
+}  // namespace darpc::doctor

@@ -1,0 +1,140 @@
+// What the doctor learns, before it judges any of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "darpc/channel.h"
+#include "darpc/transport.h"
+
+namespace darpc::doctor {
+
+// A network interface in this process's namespace.
+struct Interface {
+  std::string name = {};
+  bool up = false;  // As the administrator set it, whatever its cable does.
+  bool loopback = false;
+  std::string hardware_address = {};  // "02:00:5e:10:00:01"; 20 bytes on IPoIB.
+  std::string driver = {};            // Empty for a virtual one.
+
+  // IPv4 first. Link-local IPv6 ones are left out: they mean nothing without a scope.
+  std::vector<std::string> addresses = {};
+};
+
+enum class Protocol { kInfiniBand, kRoce, kIwarp };
+
+enum class PortState {
+  kDown,
+  kInitializing,  // The link is up, but no subnet manager has set it going.
+  kActive,
+};
+
+struct Port {
+  int number = 0;
+  Protocol protocol = Protocol::kRoce;
+  PortState state = PortState::kDown;
+  std::string physical_state = {};         // "LinkUp", "Polling", "Disabled"...
+  std::string rate = {};                   // "100 Gb/sec (4X EDR)"
+  std::vector<Interface> interfaces = {};  // Those whose addresses lead to this port.
+
+  // Empty unless the port can carry a connection.
+  std::optional<std::string> UsableAddress() const {
+    if (state != PortState::kActive) return std::nullopt;
+    for (const Interface& interface : interfaces) {
+      if (interface.up && !interface.addresses.empty()) return interface.addresses.front();
+    }
+    return std::nullopt;
+  }
+};
+
+// A character device in /dev/infiniband.
+struct DeviceFile {
+  std::string path = {};
+  std::string numbers = {};  // "MAJOR:MINOR"
+  int open_error = 0;        // The errno from opening it to read and write.
+};
+
+struct Device {
+  std::string name = {};
+  std::optional<int> numa_node = {};
+  std::optional<DeviceFile> file = {};  // Empty without the ib_uverbs module.
+
+  // Whether libibverbs lists it, which takes a provider library and a file that exists.
+  bool listed = false;
+
+  std::vector<Port> ports = {};
+};
+
+struct NumaNode {
+  int number = 0;
+  std::string cpus = {};  // "0-15,32-47"
+};
+
+// In bytes; a limit is empty if there is none.
+struct LockedMemory {
+  std::optional<uint64_t> limit = {};
+  std::optional<uint64_t> hard_limit = {};
+  uint64_t budget = 0;
+};
+
+// Of 2 MiB, the size that darpc asks for.
+struct HugePages {
+  int64_t reserved = 0;
+  int64_t free = 0;
+  std::string transparent = {};  // "always", "madvise" or "never"; empty if the kernel has none.
+};
+
+struct Host {
+  std::vector<Device> devices = {};
+  std::optional<DeviceFile> connection_manager = {};  // Empty without the rdma_ucm module.
+  std::vector<Interface> interfaces = {};
+  std::vector<NumaNode> numa_nodes = {};
+  LockedMemory locked_memory = {};
+  HugePages huge_pages = {};
+  bool soft_roce_loaded = false;
+  bool root = false;
+
+  // Whether this process has what it takes to use the device, its ports aside.
+  bool CanOpen(const Device& device) const {
+    const auto opens = [](const auto& file) { return file.has_value() && file->open_error == 0; };
+    return device.listed && opens(device.file) && opens(connection_manager);
+  }
+
+  // That of the first port on which rdma should work.
+  std::optional<std::string> RdmaAddress() const {
+    for (const Device& device : devices) {
+      if (!CanOpen(device)) continue;
+      for (const Port& port : device.ports) {
+        if (auto address = port.UsableAddress()) return address;
+      }
+    }
+    return std::nullopt;
+  }
+};
+
+// A call to a server in the doctor's own process.
+struct SelfCall {
+  Transport transport = Transport::kShm;
+  std::string host = {};  // A numeric address.
+  std::string port = {};  // On rdma, the device's: "mlx5_0 port 1".
+  absl::Status outcome = {};
+};
+
+// A client's try of one address.
+struct Visit {
+  std::string address = {};
+  bool names_transport = false;
+  bool loopback = false;  // Or a wildcard, which a client takes for the same.
+  bool with_key = false;
+  absl::StatusOr<ConnectionInfo> connection = absl::UnknownError("not tried");
+
+  // The rest is known only if there was a connection.
+  absl::Status call = {};                       // Of the health service.
+  std::optional<std::string> not_serving = {};  // The server's reason. Not to be trusted.
+  absl::Status rdma_alone = {};                 // Tried if the client fell back to tcp.
+};
+
+}  // namespace darpc::doctor

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tools/darpc/doctor/facts.h"
+
+namespace darpc::doctor {
+
+// Gathers the facts of this host, as this process sees it. A stuck driver can block it.
+Host ExamineHost();
+
+}  // namespace darpc::doctor

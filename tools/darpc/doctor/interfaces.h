@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "tools/darpc/doctor/facts.h"
+
+namespace darpc::doctor {
+
+// Those of this process's network namespace, in the kernel's order.
+std::vector<Interface> ListInterfaces();
+
+}  // namespace darpc::doctor

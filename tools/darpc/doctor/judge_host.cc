@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "tools/darpc/doctor/judge.h"
+#include "tools/darpc/doctor/words.h"
+
+namespace darpc::doctor {
+namespace {
+
+// Leaves room, beside the slots' reserves, for a message of the default largest size.
+constexpr uint64_t kAmpleLimit = uint64_t{256} << 20;
+
+bool IsLow(const std::optional<uint64_t>& limit) { return limit && *limit < kAmpleLimit; }
+
+Finding LowLimit(const Host& host) {
+  const LockedMemory& memory = host.locked_memory;
+  Finding finding = {
+      .severity = host.devices.empty() ? Severity::kNote : Severity::kWarning,
+      .name = "low-limit",
+      .problem = absl::StrCat("the locked-memory limit is ", SizeText(*memory.limit),
+                              "; on rdma that means few connections, and copies of bulk data"),
+      .cure =
+          "raise it: memlock in /etc/security/limits.conf, LimitMEMLOCK=infinity in a systemd "
+          "unit, --ulimit memlock=-1 for a container; or for this shell"};
+  if (IsLow(memory.hard_limit)) {
+    finding.commands = {AsRoot(host, "prlimit --pid $$ --memlock=unlimited")};
+  } else {
+    finding.commands = {memory.hard_limit ? absl::StrCat("ulimit -l ", *memory.hard_limit >> 10)
+                                          : "ulimit -l unlimited"};
+  }
+  return finding;
+}
+
+Finding NoHugePages(const Host& host) {
+  return {
+      .severity = Severity::kNote,
+      .name = "no-huge-pages",
+      .problem = "no huge page is to be had, so large buffers are slower to register and to use",
+      .cure = "reserve some; this adds 256 MiB",
+      .commands = {
+          AsRoot(host, absl::StrCat("sysctl vm.nr_hugepages=", host.huge_pages.reserved + 128))}};
+}
+
+}  // namespace
+
+Findings JudgeMemory(const Host& host) {
+  Findings findings;
+  if (IsLow(host.locked_memory.limit)) findings.push_back(LowLimit(host));
+  const HugePages& pages = host.huge_pages;
+  if (pages.free == 0 && pages.transparent != "always" && pages.transparent != "madvise") {
+    findings.push_back(NoHugePages(host));
+  }
+  return findings;
+}
+
+Findings JudgeSelfCall(const Host& host, const SelfCall& call) {
+  if (call.outcome.ok()) return {};
+  Finding finding = {.name = "self-call",
+                     .problem = absl::StrCat("a call to itself failed on ", CallName(call), ": ",
+                                             MessageText(call.outcome))};
+  const bool rdma = call.transport == Transport::kRdma;
+  const auto loopback = std::ranges::find_if(host.interfaces, &Interface::loopback);
+  if (rdma && absl::IsResourceExhausted(call.outcome) && IsLow(host.locked_memory.limit)) {
+    finding.cure = "raise the locked-memory limit; see low-limit";
+  } else if (loopback != host.interfaces.end() && !loopback->up) {
+    finding.cure = "bring the loopback interface up";
+    finding.commands = {AsRoot(host, "ip link set " + ShellWord(loopback->name) + " up")};
+  } else if (rdma) {
+    finding.cure =
+        "see the kernel's log, and whether rping (rdmacm-utils) fails too; Soft-RoCE needs UDP "
+        "port 4791 open";
+    finding.commands = {AsRoot(host, "dmesg")};
+  } else {
+    finding.cure = "look for a limit (ulimit -a), a firewall rule or a sandbox that forbids it";
+  }
+  return {finding};
+}
+
+}  // namespace darpc::doctor

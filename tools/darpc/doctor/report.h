@@ -1,0 +1,18 @@
+// The text of the doctor's report, a section at a time. No fact can put a control character or a
+// line of its own into it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/darpc/doctor/facts.h"
+#include "tools/darpc/doctor/judge.h"
+
+namespace darpc::doctor {
+
+std::string HostReport(const Host& host);
+std::string SelfCallReport(const std::vector<SelfCall>& calls);
+std::string VisitReport(const Visit& visit);
+std::string FindingsReport(const Findings& findings);
+
+}  // namespace darpc::doctor

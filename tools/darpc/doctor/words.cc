@@ -1,0 +1,69 @@
+#include "tools/darpc/doctor/words.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <system_error>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+
+namespace darpc::doctor {
+
+std::string SizeText(uint64_t bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB"};
+  auto amount = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
+  return absl::StrFormat("%.4g %s", amount, kUnits[unit]);
+}
+
+std::string ErrorText(int error) { return std::generic_category().message(error); }
+
+std::string MessageText(const absl::Status& status) { return std::string(status.message()); }
+
+std::string TransportText(Transport transport) { return std::string(TransportName(transport)); }
+
+std::string PortName(const Device& device, const Port& port) {
+  return absl::StrCat(device.name, " port ", port.number);
+}
+
+std::string CallName(const SelfCall& call) {
+  return absl::StrCat(TransportText(call.transport), " at ", call.host,
+                      call.port.empty() ? "" : " (" + call.port + ")");
+}
+
+std::string JoinAddress(Transport transport, const std::string& host, const std::string& port) {
+  const bool ipv6 = host.find(':') != std::string::npos;
+  return absl::StrCat(TransportText(transport), "://", ipv6 ? "[" + host + "]" : host, ":", port);
+}
+
+AddressParts SplitAddress(const std::string& address) {
+  AddressParts parts = {.scheme = "", .host = address, .port = ""};
+  if (const size_t end = address.find("://"); end != std::string::npos) {
+    parts.scheme = address.substr(0, end);
+    parts.host.erase(0, end + 3);
+  }
+  if (const size_t colon = parts.host.rfind(':'); colon != std::string::npos) {
+    parts.port = parts.host.substr(colon + 1);
+    parts.host.erase(colon);
+  }
+  std::erase_if(parts.host, [](char c) { return c == '[' || c == ']'; });
+  return parts;
+}
+
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("%+,-./:=@_").find(c) != std::string::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", R"('\'')"}}), "'");
+}
+
+std::string AsRoot(const Host& host, const std::string& command) {
+  return host.root ? command : "sudo " + command;
+}
+
+}  // namespace darpc::doctor

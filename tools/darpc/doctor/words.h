@@ -1,0 +1,46 @@
+// How the doctor writes names, sizes, addresses and commands.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "darpc/transport.h"
+#include "tools/darpc/doctor/facts.h"
+
+namespace darpc::doctor {
+
+// "64 KiB", "1.5 GiB".
+std::string SizeText(uint64_t bytes);
+
+// "Permission denied".
+std::string ErrorText(int error);
+
+std::string MessageText(const absl::Status& status);
+std::string TransportText(Transport transport);
+
+// "mlx5_0 port 1".
+std::string PortName(const Device& device, const Port& port);
+
+// "shm at 127.0.0.1", "rdma at 192.0.2.1 (mlx5_0 port 1)".
+std::string CallName(const SelfCall& call);
+
+// "rdma://[2001:db8::1]:9060".
+std::string JoinAddress(Transport transport, const std::string& host, const std::string& port);
+
+struct AddressParts {
+  std::string scheme;  // Empty for a bare address.
+  std::string host;    // Without brackets.
+  std::string port;
+};
+
+// The parts are of use only if `Channel::Connect` finds the address well-formed.
+AddressParts SplitAddress(const std::string& address);
+
+// `text` as one word for a shell, quoted if it needs to be.
+std::string ShellWord(const std::string& text);
+
+// `command`, after "sudo " unless this process is root's.
+std::string AsRoot(const Host& host, const std::string& command);
+
+}  // namespace darpc::doctor
