@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# darpc stats.
+# shellcheck source=tests/command/harness.sh
+source "$(dirname "$0")/harness.sh"
+
+tables_show_methods_cores_and_connections() {
+  local time='[0-9.]+ [num]?s'
+  load 0 Obey --calls 5
+  load 1 Obey '{"code": 5}' --calls 2
+  darpc 0 stats "$address"
+  matches "$out" "zoo.Keeper/Obey +7 +$time +$time +OK 5, NOT_FOUND 2"
+  matches "$out" 'zoo.Keeper/Echo +0 +- +- +-'
+  matches "$out" $'CORE +LOAD +CONNECTIONS +COMPLETIONS +DOORBELLS[^\n]*\n +0 +[0-9.]+% +[1-9]'
+  matches "$out" "CONNECTION +PEER.* $transport "
+  matches "$out" 'pinned [0-9.]+ [KMG]?i?B of '
+}
+
+json_has_the_same_counts() {
+  darpc 0 stats "$address" --json
+  has "${out//[$' \n']/}" '"name":"zoo.Keeper/Obey","calls":"7","outcomes":[{"code":0,"calls":"5"},'
+}
+
+watching_shows_each_interval_alone() {
+  start_client stats "$address" --watch --interval 50ms
+  await_line 'METHOD +CALLS/S'
+  await_line 'zoo.Keeper/Obey +0 +- +- +-'
+  call 0 Obey
+  await_line 'zoo.Keeper/Obey .* OK [0-9.]+$'
+  await_line 'zoo.Keeper/Obey +0 +- +- +-'
+  kill -INT "$client"
+  await_client 0
+}
+
+watching_ends_with_the_server() {
+  start_client stats "$address" --watch --interval 50ms --json
+  await_line '^\{.*"name":"zoo.Keeper/Obey","calls":"0","outcomes":\[\].*\}$'
+  stop_server
+  await_client 1
+  has "$out" UNAVAILABLE
+}
+
+tables_show_methods_cores_and_connections
+json_has_the_same_counts
+watching_shows_each_interval_alone
+watching_ends_with_the_server

@@ -1,0 +1,14 @@
+add_subdirectory(doctor)
+
+# Apart from main.cc, which alone pays for compiling CLI11.
+add_library(darpc_commands STATIC
+  browse.cc call.cc health.cc input.cc interruption.cc json_check.cc json_codec.cc json_reader.cc
+  load.cc load_report.cc output.cc requests.cc schema.cc session.cc stats.cc stats_difference.cc
+  stats_tables.cc suggestion.cc workload.cc)
+target_link_libraries(darpc_commands PUBLIC darpc_program PRIVATE absl::str_format)
+darpc_compile_by_directory(darpc_commands)
+
+add_executable(darpc_command main.cc)
+set_target_properties(darpc_command PROPERTIES OUTPUT_NAME darpc)
+target_link_libraries(darpc_command PRIVATE darpc_commands darpc_doctor)
+install(TARGETS darpc_command)

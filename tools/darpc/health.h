@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "tools/darpc/session.h"
+
+namespace darpc::command {
+
+// `darpc health`: prints whether `service`, or the server if that is empty, is serving. It is an
+// error if not.
+absl::Status Health(const Target& target, const std::string& service);
+
+}  // namespace darpc::command

@@ -1,0 +1,122 @@
+#include "tools/darpc/input.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "tools/program/text_file.h"
+
+namespace darpc::command {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+absl::Status CannotRead(const std::string& name) {
+  return absl::InvalidArgumentError(absl::ErrnoToStatus(errno, "cannot read " + name).message());
+}
+
+// With a byte-order mark, or with ASCII for a first character.
+bool StartsAsUtf16(std::string_view start) {
+  return start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff") ||
+         start.substr(0, 2).find('\0') != std::string_view::npos;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::string& argument) {
+  const bool from_stdin = argument == "-" || argument == "@-";
+  if (!from_stdin && !argument.starts_with('@')) {
+    std::unique_ptr<Input> input(new Input("the argument"));
+    input->buffer_ = argument.substr(argument.starts_with(kByteOrderMark) ? 3 : 0);
+    input->ended_ = true;
+    return input;
+  }
+  if (argument == "@") return absl::InvalidArgumentError("@ needs a file's name; - is stdin");
+
+  std::unique_ptr<Input> input(new Input(from_stdin ? "stdin" : argument.substr(1)));
+  input->file_ = from_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                            : open(input->name_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (input->file_ < 0) return CannotRead(input->name_);
+  input->abandoned_ = eventfd(0, EFD_CLOEXEC);
+  if (input->abandoned_ < 0) return absl::ErrnoToStatus(errno, "cannot make an eventfd");
+  return input;
+}
+
+Input::Input(std::string name) : name_(std::move(name)) {}
+
+Input::~Input() {
+  if (file_ >= 0) close(file_);
+  if (abandoned_ >= 0) close(abandoned_);
+}
+
+void Input::Abandon() const {
+  if (abandoned_ >= 0) eventfd_write(abandoned_, 1);
+}
+
+bool Input::Refill() {
+  buffer_.clear();
+  next_ = 0;
+  if (!std::exchange(started_, true)) DecodeStart();
+  if (buffer_.empty()) ReadMore();
+  if (!status_.ok()) buffer_.clear();
+  return !buffer_.empty();
+}
+
+void Input::DecodeStart() {
+  while (buffer_.size() < kByteOrderMark.size() && ReadMore()) {
+  }
+  if (buffer_.starts_with(kByteOrderMark)) buffer_.erase(0, kByteOrderMark.size());
+  if (!StartsAsUtf16(buffer_)) return;
+
+  // Editors write UTF-16 and pipelines do not, so it may as well be read whole.
+  while (buffer_.size() <= kMaxTextBytes && ReadMore()) {
+  }
+  if (!status_.ok()) return;
+  if (!ended_) {
+    status_ = absl::InvalidArgumentError(absl::StrCat(
+        name_, " is not UTF-8, and has more than ", kMaxTextBytes >> 20, " MiB; save it as UTF-8"));
+    return;
+  }
+  absl::StatusOr<std::string> text = program::DecodeText(std::exchange(buffer_, {}));
+  if (text.ok()) {
+    buffer_ = *std::move(text);
+  } else {
+    status_ = absl::InvalidArgumentError(absl::StrCat(name_, ": ", text.status().message()));
+  }
+}
+
+bool Input::ReadMore() {
+  while (!ended_ && status_.ok()) {
+    std::array<pollfd, 2> waits = {{{file_, POLLIN, 0}, {abandoned_, POLLIN, 0}}};
+    const timespec patience =
+        absl::ToTimespec(std::clamp(deadline_ - absl::Now(), absl::ZeroDuration(), absl::Hours(1)));
+    if (ppoll(waits.data(), waits.size(), &patience, nullptr) < 0 && errno != EINTR) {
+      status_ = CannotRead(name_);
+    } else if (waits[1].revents != 0) {
+      status_ = absl::CancelledError("the rest of " + name_ + " is not needed");
+    } else if (absl::Now() >= deadline_) {
+      status_ = absl::DeadlineExceededError("the timeout passed before " + name_ + " ended");
+    } else if (waits[0].revents != 0) {
+      std::array<char, size_t{64} << 10> chunk;
+      const ssize_t count = read(file_, chunk.data(), chunk.size());
+      if (count > 0) {
+        buffer_.append(chunk.data(), static_cast<size_t>(count));
+        return true;
+      }
+      ended_ = count == 0;
+      if (!ended_ && errno != EINTR && errno != EAGAIN) status_ = CannotRead(name_);
+    }
+  }
+  return false;
+}
+
+}  // namespace darpc::command

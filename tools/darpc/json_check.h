@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tools/darpc/json_reader.h"
+#include "tools/darpc/schema.h"
+
+namespace darpc::command {
+
+struct Mismatch {
+  Position position;
+  std::string problem;
+};
+
+// The first name or shape in `value` that does not fit `type`, at any depth. Of numbers and
+// strings it checks only those that Protocol Buffers would misread or explain badly.
+std::optional<Mismatch> FindMismatch(const JsonValue& value, const pb::Descriptor& type,
+                                     const Schema& schema);
+
+}  // namespace darpc::command

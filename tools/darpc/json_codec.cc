@@ -1,0 +1,142 @@
+#include "tools/darpc/json_codec.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "google/protobuf/dynamic_message.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/type.pb.h"
+#include "google/protobuf/util/json_util.h"
+#include "google/protobuf/util/type_resolver_util.h"
+#include "tools/darpc/output.h"
+#include "tools/program/log.h"
+#include "tools/program/printable.h"
+
+namespace darpc::command {
+
+namespace pb = ::google::protobuf;
+
+namespace {
+
+constexpr char kUrlPrefix[] = "type.googleapis.com";
+
+// `name` may be a URL already, with any host.
+std::string UrlOf(const std::string& name) {
+  return std::string(kUrlPrefix) + "/" + name.substr(name.rfind('/') + 1);
+}
+
+// Maps are sorted by key, so that the same reply is always the same text.
+std::string SerializeInOrder(const pb::Message& message) {
+  std::string bytes;
+  {
+    pb::io::StringOutputStream sink(&bytes);
+    pb::io::CodedOutputStream stream(&sink);
+    stream.SetSerializationDeterministic(true);
+    message.SerializePartialToCodedStream(&stream);
+  }
+  return bytes;
+}
+
+// The same JSON, with a \u escape for each character that could drive a terminal. Protocol Buffers
+// escapes those in ASCII, but only some of the others.
+std::string Defused(std::string_view json) {
+  std::string defused;
+  defused.reserve(json.size());
+  while (!json.empty()) {
+    const auto lead = static_cast<unsigned char>(json.front());
+    const std::string_view character = json.substr(0, std::max(std::countl_one(lead), 1));
+    json.remove_prefix(character.size());
+    if (lead < 0x80 || program::Printable(character) == character) {
+      defused += character;
+      continue;
+    }
+    uint32_t code = lead & (0x7fU >> character.size());
+    for (const char byte : character.substr(1)) code = (code << 6) | (byte & 0x3f);
+    absl::StrAppendFormat(&defused, "\\u%04x", code <= 0xffff ? code : 0xfffd);
+  }
+  return defused;
+}
+
+// Without the excerpt that may follow on further lines.
+std::string Reason(const pb::util::Status& status) {
+  const std::string message(status.message());
+  const absl::string_view reason =
+      absl::StripAsciiWhitespace(absl::string_view(message).substr(0, message.find('\n')));
+  return std::string(absl::StripPrefix(reason, ": "));  // Where the field's path is empty.
+}
+
+}  // namespace
+
+class JsonCodec::Types final : public pb::util::TypeResolver {
+ public:
+  explicit Types(const pb::DescriptorPool& pool)
+      : known_(pb::util::NewTypeResolverForDescriptorPool(kUrlPrefix, &pool)) {}
+
+  // A type that is unknown passes for one without fields, so that the rest can be shown.
+  pb::util::Status ResolveMessageType(const std::string& url, pb::Type* type) override {
+    if (url.empty())
+      return pb::util::NotFoundError("");  // The printer asks for scalars' types too.
+    if (!known_->ResolveMessageType(UrlOf(url), type).ok() && !std::exchange(warned_, true)) {
+      program::Log(LogLevel::kWarning,
+                   "the server does not describe " + url + ", so its fields are left out");
+    }
+    return pb::util::OkStatus();
+  }
+
+  pb::util::Status ResolveEnumType(const std::string& url, pb::Enum* type) override {
+    return known_->ResolveEnumType(UrlOf(url), type);
+  }
+
+  std::unique_ptr<pb::Message> New(const pb::Descriptor& type) {
+    return std::unique_ptr<pb::Message>(factory_.GetPrototype(&type)->New());
+  }
+
+ private:
+  const std::unique_ptr<pb::util::TypeResolver> known_;
+  pb::DynamicMessageFactory factory_;
+  bool warned_ = false;
+};
+
+JsonCodec::JsonCodec(const pb::Descriptor& type)
+    : type_(type), types_(std::make_unique<Types>(*type.file()->pool())) {}
+
+JsonCodec::~JsonCodec() = default;
+
+absl::StatusOr<DynamicStub::Opaque> JsonCodec::Parse(const std::string& json) {
+  std::string bytes;
+  const pb::util::Status converted =
+      pb::util::JsonToBinaryString(types_.get(), UrlOf(type_.full_name()), json, &bytes);
+  if (!converted.ok()) return absl::InvalidArgumentError(Reason(converted));
+  DynamicStub::Opaque message;
+  if (!message.ParseFromString(bytes)) return absl::InvalidArgumentError("it is nested too deeply");
+  return message;
+}
+
+absl::Status JsonCodec::Print(const pb::Message& message, Layout layout) {
+  // The printer takes its bytes on trust, so they are parsed first.
+  const std::unique_ptr<pb::Message> typed = types_->New(type_);
+  if (!typed->ParsePartialFromString(message.SerializeAsString())) {
+    return absl::DataLossError("the reply is not a valid " + type_.full_name() +
+                               "; one cause is a string field that does not hold UTF-8");
+  }
+  pb::util::JsonPrintOptions options;
+  options.add_whitespace = layout == Layout::kIndented;
+  options.always_print_primitive_fields = true;
+  std::string json;
+  const pb::util::Status converted = pb::util::BinaryToJsonString(
+      types_.get(), UrlOf(type_.full_name()), SerializeInOrder(*typed), &json, options);
+  if (!converted.ok()) {
+    return absl::DataLossError("the reply cannot be shown as JSON: " + Reason(converted));
+  }
+  if (!json.ends_with('\n')) json += '\n';
+  return command::Print(Defused(json));
+}
+
+}  // namespace darpc::command

@@ -1,0 +1,201 @@
+// darpc: looks into servers, calls them, and checks this host.
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/stubs/logging.h"
+#include "tools/darpc/browse.h"
+#include "tools/darpc/call.h"
+#include "tools/darpc/doctor/doctor.h"
+#include "tools/darpc/health.h"
+#include "tools/darpc/load.h"
+#include "tools/darpc/stats.h"
+#include "tools/program/printable.h"
+#include "tools/program/program.h"
+
+namespace darpc::command {
+namespace {
+
+void AddMetadata(const std::vector<std::string>& entries, Metadata& metadata) {
+  for (const std::string_view entry : entries) {
+    const size_t equals = entry.find('=');
+    if (equals == 0 || equals == std::string_view::npos) {
+      throw CLI::ValidationError("--metadata", program::Quoted(entry) + " is not KEY=VALUE");
+    }
+    metadata.Add(entry.substr(0, equals), entry.substr(equals + 1));
+  }
+  if (metadata.bytes() > Metadata::kMaxBytes) {
+    throw CLI::ValidationError(
+        "--metadata", absl::StrCat("a call takes ", Metadata::kMaxBytes, " bytes at most"));
+  }
+}
+
+// The commands and their arguments.
+class CommandLine {
+ public:
+  explicit CommandLine(CLI::App& app) : app_(app) {
+    app.require_subcommand(1);
+    app.fallthrough();  // The common options may follow the command.
+    DeclareCommonOptions();
+    DeclareDoctor();
+    DeclareList();
+    DeclareDescribe();
+    DeclareCall();
+    DeclareLoad();
+    DeclareStats();
+    DeclareHealth();
+  }
+
+  // Once it has been parsed.
+  absl::Status Run() {
+    if (app_.count("--timeout") > 0) {
+      if (timeout_ <= absl::ZeroDuration()) {
+        return absl::InvalidArgumentError("--timeout must be above zero; for no limit, give inf");
+      }
+      target_.timeout = timeout_;
+    }
+    return actions_.at(app_.get_subcommands().front())();
+  }
+
+ private:
+  void DeclareCommonOptions() {
+    program::AddKeyOption(app_, target_.key);
+    program::AddDurationOption(app_, "--timeout", timeout_,
+                               "Bounds the connect and each call, such as 500ms. Without it, the "
+                               "call of `darpc call` has no limit");
+    app_.add_option_function<std::vector<std::string>>(
+            "--metadata",
+            [this](const std::vector<std::string>& all) { AddMetadata(all, target_.metadata); },
+            "Goes with each call; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  CLI::App& AddCommand(const char* name, const char* summary, const char* example,
+                       std::function<absl::Status()> action) {
+    CLI::App& command = *app_.add_subcommand(name, summary);
+    command.footer(absl::StrCat(
+        "For --key-file, --timeout and --metadata, see darpc --help.\n\nExample:\n  ", example));
+    command
+        .add_option("ADDRESS", target_.address,
+                    "HOST:PORT for the fastest transport; or put rdma://, shm:// or tcp:// first")
+        ->type_name("")
+        ->required();
+    actions_[&command] = std::move(action);
+    return command;
+  }
+
+  void AddInvocation(CLI::App& command) {
+    command.add_option("METHOD", invocation_.method, "package.Service/Method")
+        ->type_name("")
+        ->required();
+    command
+        .add_option("JSON", invocation_.json,
+                    "The request, or @FILE, or - for stdin; {} if none. For a stream, objects one "
+                    "after another or in an array")
+        ->type_name("");
+  }
+
+  void DeclareDoctor() {
+    const auto run = [this] {
+      doctor::Settings settings = {.address = target_.address, .key = target_.key};
+      settings.timeout = target_.timeout.value_or(settings.timeout);
+      return doctor::Run(settings);
+    };
+    AddCommand("doctor", "Check this host, and the way to a server; name the cure for each fault",
+               "darpc doctor\n  darpc doctor 192.0.2.1:9060", run)
+        .get_option("ADDRESS")
+        ->required(false);
+  }
+
+  void DeclareList() {
+    AddCommand("list", "List a server's services, or the methods of one",
+               "darpc list 127.0.0.1:9060 hello.Greeter", [this] { return List(target_, name_); })
+        .add_option("SERVICE", name_, "package.Service")
+        ->type_name("");
+  }
+
+  void DeclareDescribe() {
+    AddCommand("describe", "Print a service, method, message or enum as .proto text",
+               "darpc describe 127.0.0.1:9060 hello.Greeter/Greet",
+               [this] { return Describe(target_, name_); })
+        .add_option("NAME", name_, "Its full name")
+        ->type_name("")
+        ->required();
+  }
+
+  void DeclareCall() {
+    AddInvocation(AddCommand("call", "Call a method with JSON, and print its replies",
+                             R"(darpc call 127.0.0.1:9060 hello.Greeter/Greet '{"name": "Ada"}')",
+                             [this] { return Call(target_, invocation_); }));
+  }
+
+  void DeclareLoad() {
+    CLI::App& load = AddCommand(
+        "load", "Repeat a call at a fixed depth or rate, and report its latency",
+        "darpc load 127.0.0.1:9060 hello.Greeter/Greet @request.json --rate 5000 --seconds 30",
+        [this] { return Load(target_, invocation_, load_); });
+    AddInvocation(load);
+    load.add_option("--depth", load_.depth,
+                    "Calls in flight: 1 by default, or at most 1024 with --rate")
+        ->type_name("N");
+    load.add_option("--rate", load_.rate, "Calls a second; latency counts from the planned start")
+        ->type_name("N");
+    load.add_option("--seconds", load_.seconds, "Start no call after this long: 10 without --calls")
+        ->type_name("S");
+    load.add_option("--calls", load_.calls, "Start no more than this many")->type_name("N");
+    load.add_flag("--json", load_.json, "Print the report as one line of JSON");
+  }
+
+  void DeclareStats() {
+    CLI::App& stats =
+        AddCommand("stats", "Show a server's calls, latency, cores and connections",
+                   "darpc stats 127.0.0.1:9060 --watch", [this] { return Stats(target_, stats_); });
+    stats.add_flag("--watch", stats_.watch, "Show the rates of each interval, until interrupted");
+    program::AddDurationOption(stats, "--interval", stats_.interval, "Of --watch");
+    stats.add_flag("--json", stats_.json, "Print darpc.v1.ServerStatistics as JSON");
+  }
+
+  void DeclareHealth() {
+    AddCommand("health", "Ask whether a server is serving; exit with 1 if not",
+               "darpc health 127.0.0.1:9060 --timeout 1s",
+               [this] { return Health(target_, name_); })
+        .add_option("SERVICE", name_, "package.Service; the whole server if none")
+        ->type_name("");
+  }
+
+  CLI::App& app_;
+  std::map<const CLI::App*, std::function<absl::Status()>> actions_;
+
+  Target target_;
+  absl::Duration timeout_ = kDefaultTimeout;
+  std::string name_;
+  Invocation invocation_;
+  LoadSettings load_;
+  StatsSettings stats_;
+};
+
+int Main(int argc, char** argv) {
+  // Protocol Buffers would log a peer's text as it is. What it finds comes back as errors too.
+  const google::protobuf::LogSilencer silencer;
+  program::Program self("darpc", "Looks into darpc servers and calls them, with no .proto at hand.",
+                        "darpc doctor\n"
+                        "darpc list 127.0.0.1:9060\n"
+                        R"(darpc call 127.0.0.1:9060 hello.Greeter/Greet '{"name": "Ada"}')");
+  CommandLine command_line(self.app());
+  if (const std::optional<int> status = self.Parse(argc, argv)) return *status;
+  return self.Exit(command_line.Run());
+}
+
+}  // namespace
+}  // namespace darpc::command
+
+// NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws only for a mistake in CommandLine.
+int main(int argc, char** argv) { return darpc::command::Main(argc, argv); }

@@ -1,0 +1,206 @@
+#include "tools/darpc/schema.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "darpc/v1/reflection.darpc.h"
+#include "google/protobuf/any.pb.h"
+#include "google/protobuf/descriptor.pb.h"
+#include "google/protobuf/duration.pb.h"
+#include "google/protobuf/empty.pb.h"
+#include "google/protobuf/field_mask.pb.h"
+#include "google/protobuf/struct.pb.h"
+#include "google/protobuf/timestamp.pb.h"
+#include "google/protobuf/wrappers.pb.h"
+#include "tools/darpc/suggestion.h"
+#include "tools/program/printable.h"
+
+namespace darpc::command {
+namespace {
+
+class FirstBuildError final : public pb::DescriptorPool::ErrorCollector {
+ public:
+  void AddError(const std::string& file, const std::string& element, const pb::Message* /*proto*/,
+                ErrorLocation /*location*/, const std::string& message) override {
+    if (text.empty()) text = absl::StrCat(file, ": ", element, ": ", message);
+  }
+
+  std::string text;
+};
+
+std::string DefaultJsonName(const std::string& field) {
+  std::string name;
+  for (char previous = ' '; const char c : field) {
+    if (c != '_') name += previous == '_' ? absl::ascii_toupper(c) : c;
+    previous = c;
+  }
+  return name;
+}
+
+// protoc fills in every field's JSON name, and .proto text would show each as an option.
+void DropDefaultJsonNames(pb::RepeatedPtrField<pb::DescriptorProto>& messages) {
+  for (pb::DescriptorProto& message : messages) {
+    for (pb::FieldDescriptorProto& field : *message.mutable_field()) {
+      if (field.json_name() == DefaultJsonName(field.name())) field.clear_json_name();
+    }
+    DropDefaultJsonNames(*message.mutable_nested_type());
+  }
+}
+
+// Descriptors write ".package.Type", and gRPC "/package.Service/Method".
+std::string Unrooted(const std::string& name) {
+  return name.starts_with('.') || name.starts_with('/') ? name.substr(1) : name;
+}
+
+absl::Status NoSuch(const std::string& owner, const char* kind, const std::string& name,
+                    const std::vector<std::string>& names) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(owner, " has no ", kind, " ", program::Quoted(name), Suggestion(name, names)));
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> FetchServiceNames(const Session& session) {
+  const absl::StatusOr<v1::ListServicesReply> reply =
+      v1::ReflectionRpc::Stub(session.channel()).ListServices({}, session.Options()).Get();
+  if (absl::IsUnimplemented(reply.status())) {
+    return Failure(absl::UnimplementedError(absl::StrCat(
+        "reflection is switched off on ", session.address(),
+        ", so its services are unknown; start the server with ServerOptions::reflection on")));
+  }
+  if (!reply.ok()) return Failure(reply.status());
+  return std::vector<std::string>(reply->services().begin(), reply->services().end());
+}
+
+absl::StatusOr<Schema> Schema::Fetch(const Session& session) {
+  absl::StatusOr<std::vector<std::string>> services = FetchServiceNames(session);
+  if (!services.ok()) return services.status();
+
+  // Of every service, since an Any may hold a type that only another one imports.
+  Schema schema;
+  v1::ReflectionRpc::Stub reflection(session.channel());
+  for (const std::string& service : *services) {
+    v1::DescribeServiceRequest request;
+    request.set_service(service);
+    const auto reply = reflection.DescribeService(request, session.Options()).Get();
+    if (!reply.ok()) return Failure(reply.status());
+
+    pb::FileDescriptorSet files;
+    if (!files.ParseFromString(reply->files())) {
+      return absl::DataLossError("the server's description of " + service + " is malformed");
+    }
+    for (pb::FileDescriptorProto& file : *files.mutable_file()) {
+      DropDefaultJsonNames(*file.mutable_message_type());
+      if (absl::Status added = schema.AddFile(file); !added.ok()) return added;
+    }
+    if (schema.pool_->FindServiceByName(service) == nullptr) {
+      return absl::DataLossError("the server's description of " + service + " lacks that service");
+    }
+  }
+  schema.services_ = *std::move(services);
+  schema.AddWellKnownTypes();
+  return schema;
+}
+
+absl::Status Schema::AddFile(const pb::FileDescriptorProto& file) {
+  if (pool_->FindFileByName(file.name()) != nullptr) return absl::OkStatus();
+  FirstBuildError error;
+  const pb::FileDescriptor* const built = pool_->BuildFileCollectingErrors(file, &error);
+  if (built == nullptr) {
+    return absl::DataLossError("the server describes an invalid file: " + error.text);
+  }
+  for (int i = 0; i < built->message_type_count(); ++i) Index(*built->message_type(i));
+  for (int i = 0; i < built->enum_type_count(); ++i) {
+    enums_.push_back(built->enum_type(i)->full_name());
+  }
+  return absl::OkStatus();
+}
+
+// An Any may hold these without any file importing them.
+void Schema::AddWellKnownTypes() {
+  for (const pb::Descriptor* const type :
+       {pb::Any::descriptor(), pb::Duration::descriptor(), pb::Empty::descriptor(),
+        pb::FieldMask::descriptor(), pb::Struct::descriptor(), pb::Timestamp::descriptor(),
+        pb::StringValue::descriptor()}) {
+    pb::FileDescriptorProto file;
+    type->file()->CopyTo(&file);
+    AddFile(file).IgnoreError();  // The server has the same types under another file's name.
+  }
+}
+
+void Schema::Index(const pb::Descriptor& message) {
+  if (message.options().map_entry()) return;
+  messages_.push_back(message.full_name());
+  for (int i = 0; i < message.nested_type_count(); ++i) Index(*message.nested_type(i));
+  for (int i = 0; i < message.enum_type_count(); ++i) {
+    enums_.push_back(message.enum_type(i)->full_name());
+  }
+}
+
+absl::StatusOr<const pb::ServiceDescriptor*> Schema::FindService(const std::string& name) const {
+  const std::string service = Unrooted(name);
+  if (std::ranges::find(services_, service) == services_.end()) {
+    return NoSuch("the server", "service", service, services_);
+  }
+  return pool_->FindServiceByName(service);
+}
+
+absl::StatusOr<const pb::MethodDescriptor*> Schema::FindMethod(const std::string& name) const {
+  const std::string path = Unrooted(name);
+  const bool service_alone = FindService(path).ok();
+  const size_t separator = service_alone ? path.size() : path.find_last_of("/.");
+  if (separator == std::string::npos) {
+    std::vector<std::string> paths;
+    for (const std::string& each : services_) {
+      const pb::ServiceDescriptor& service = *pool_->FindServiceByName(each);
+      for (int i = 0; i < service.method_count(); ++i) paths.push_back(PathOf(*service.method(i)));
+    }
+    return NoSuch("the server", "method", path, paths);
+  }
+
+  const auto service = FindService(path.substr(0, separator));
+  if (!service.ok()) return service.status();
+  const std::string wanted = service_alone ? "" : path.substr(separator + 1);
+  if (const pb::MethodDescriptor* const found = (*service)->FindMethodByName(wanted)) return found;
+
+  std::vector<std::string> methods;
+  methods.reserve((*service)->method_count());
+  for (int i = 0; i < (*service)->method_count(); ++i) {
+    methods.push_back((*service)->method(i)->name());
+  }
+  if (wanted.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat("name a method, as in ", (*service)->full_name(),
+                                                   "/METHOD", Suggestion(wanted, methods)));
+  }
+  return NoSuch((*service)->full_name(), "method", wanted, methods);
+}
+
+absl::StatusOr<const pb::Descriptor*> Schema::FindMessage(const std::string& name) const {
+  if (const pb::Descriptor* const message = pool_->FindMessageTypeByName(name)) return message;
+  return NoSuch("the server", "message", name, messages_);
+}
+
+absl::StatusOr<Schema::Symbol> Schema::FindSymbol(const std::string& name) const {
+  const std::string symbol = Unrooted(name);
+  if (const auto service = FindService(symbol); service.ok()) return Symbol(*service);
+  if (const auto* const message = pool_->FindMessageTypeByName(symbol)) return Symbol(message);
+  if (const auto* const enumeration = pool_->FindEnumTypeByName(symbol)) return Symbol(enumeration);
+
+  const auto method = FindMethod(symbol);
+  if (method.ok()) return Symbol(*method);
+  const bool within_service = FindService(symbol.substr(0, symbol.rfind('.'))).ok();
+  if (within_service || symbol.find('/') != std::string::npos) return method.status();
+
+  std::vector<std::string> names = services_;
+  names.insert(names.end(), messages_.begin(), messages_.end());
+  names.insert(names.end(), enums_.begin(), enums_.end());
+  return NoSuch("the server", "service, message or enum", symbol, names);
+}
+
+std::string PathOf(const pb::MethodDescriptor& method) {
+  return absl::StrCat(method.service()->full_name(), "/", method.name());
+}
+
+}  // namespace darpc::command

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "darpc/channel.h"
+#include "darpc/key.h"
+#include "darpc/metadata.h"
+
+namespace darpc::command {
+
+inline constexpr absl::Duration kDefaultTimeout = absl::Seconds(10);
+
+// Which server a command talks to, and how.
+struct Target {
+  std::string address;
+  std::optional<Key> key;
+  Metadata metadata;
+  std::optional<absl::Duration> timeout;  // Unset unless the user gave one.
+};
+
+// A command's channel to its server.
+class Session {
+ public:
+  // Sets the key and the connect timeout of `options`.
+  static absl::StatusOr<Session> Open(Target target, ChannelOptions options = {});
+
+  const Channel& channel() const { return channel_; }
+  const std::string& address() const { return target_.address; }
+
+  // With the user's metadata, and the user's timeout or else `timeout`. It borrows from `*this`.
+  CallOptions Options(absl::Duration timeout = kDefaultTimeout) const;
+
+ private:
+  Session(Target target, const Channel& channel);
+
+  Target target_;
+  Channel channel_;
+};
+
+// Such as "NOT_FOUND", also for a number that is no code.
+std::string CodeName(absl::StatusCode code);
+
+// The outcome of a call as that of the command: the code's name moves into the message, since a
+// command's own INVALID_ARGUMENT means wrong usage and a server's does not. OK stays OK.
+absl::Status Failure(const absl::Status& status);
+
+}  // namespace darpc::command
