@@ -10,6 +10,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 
@@ -35,7 +36,12 @@ absl::StatusOr<Child> Child::Start(absl::FunctionRef<int()> body) {
 absl::StatusOr<Child> Child::StartSelf(std::vector<std::string> arguments) {
   std::vector<char*> argv(arguments.size() + 1);
   std::ranges::transform(arguments, argv.begin(), [](std::string& text) { return text.data(); });
-  return Start([&] { return execv("/proc/self/exe", argv.data()); });
+  std::vector<char*> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("DARPC_")) environment.push_back(*entry);
+  }
+  environment.push_back(nullptr);
+  return Start([&] { return execve("/proc/self/exe", argv.data(), environment.data()); });
 }
 
 Child::~Child() {

@@ -18,7 +18,8 @@ class Child {
   // Forks, so `body` must not log or take any other lock. It returns the exit status.
   static absl::StatusOr<Child> Start(absl::FunctionRef<int()> body);
 
-  // Runs this program again. The first argument is its name.
+  // Runs this program again, with no settings from DARPC_* variables. The first argument is its
+  // name.
   static absl::StatusOr<Child> StartSelf(std::vector<std::string> arguments);
 
   Child(Child&& other) noexcept

@@ -13,6 +13,7 @@
 #include "bench/echo_service.h"
 #include "bench/floor.h"
 #include "bench/load.h"
+#include "bench/one_time_key.h"
 #include "tools/program/log.h"
 #include "tools/program/program.h"
 
@@ -24,42 +25,48 @@ constexpr int kRoomForTag = 16;
 constexpr int kDeepestQueue = 65536;
 
 struct Settings {
-  std::string listen;
+  std::string listen = "shm://127.0.0.1:0";  // Of its own server.
   std::string connect;
+  std::optional<Key> key;
   std::vector<int> cores;
   Polling polling = Polling::kAdaptive;
   Load load;
   std::optional<Access> bulk;
   bool json = false;
+  bool no_statistics = false;
 
   std::optional<int> core(size_t index) const {
     return index < cores.size() ? std::optional(cores[index]) : std::nullopt;
   }
 };
 
-// The library's defaults, unless the load needs more.
+// Raises the library's limits where the load needs more.
 template <typename Options>
-Options OptionsFor(const Settings& settings) {
-  Options options;
-  options.poll.mode = settings.polling;
-  options.max_message_size = std::max(options.max_message_size, settings.load.size + kRoomForTag);
-  options.queue_depth = std::max(options.queue_depth, settings.load.depth);
-  return options;
+void MakeRoom(const Load& load, Options& options) {
+  options.max_message_size = std::max(options.max_message_size, load.size + kRoomForTag);
+  options.queue_depth = std::max(options.queue_depth, load.depth);
 }
 
-absl::Status RunServer(const Settings& settings) {
+absl::Status RunServer(const Settings& settings, program::ServerSettings server) {
   EchoService service;
-  auto options = OptionsFor<ServerOptions>(settings);
-  options.cores = settings.cores;
+  ServerOptions& options = server.options;
+  MakeRoom(settings.load, options);
+  options.statistics = !settings.no_statistics;
+  if (!options.statistics && !server.metrics.empty()) {
+    return absl::InvalidArgumentError("--metrics has nothing to serve with --no-statistics");
+  }
   options.max_unfinished_calls = std::max(options.max_unfinished_calls, options.queue_depth);
-  return program::Serve(settings.listen, {&service}, std::move(options));
+  return program::Serve(server, {&service});
 }
 
 absl::Status RunClient(const Settings& settings, const std::string& address, Report& report) {
   if (const std::optional<int> cpu = settings.core(0)) {
     if (absl::Status pinned = PinTo(*cpu); !pinned.ok()) return pinned;
   }
-  auto options = OptionsFor<ChannelOptions>(settings);
+  ChannelOptions options;
+  options.poll.mode = settings.polling;
+  options.key = settings.key;
+  MakeRoom(settings.load, options);
   // Copying so large a message can keep the server's core for seconds.
   if (options.max_message_size > ChannelOptions().max_message_size)
     options.liveness_timeout = absl::Minutes(1);
@@ -76,17 +83,21 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   return absl::OkStatus();
 }
 
-absl::Status RunAgainstOwnServer(const Settings& settings, const CLI::App& command,
-                                 Report& report) {
+absl::Status RunAgainstOwnServer(Settings settings, const CLI::App& command, Report& report) {
+  const absl::StatusOr<OneTimeKey> key = OneTimeKey::Make();
+  if (!key.ok()) return key.status();
+  settings.key = key->key();
   std::vector<std::string> arguments = {
       "darpc-bench",
       "server",
       "--quiet",
       "--listen=" + settings.listen,
+      "--key-file=" + key->path(),
       "--size=" + std::to_string(settings.load.size),
       "--depth=" + std::to_string(settings.load.depth),
       "--polling=" + command.get_option("--polling")->as<std::string>()};
   if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
+  if (settings.no_statistics) arguments.emplace_back("--no-statistics");
   const absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
   if (!server.ok()) return server.status();
   const std::optional<std::string> ready = server->ReadLine();
@@ -106,9 +117,12 @@ std::vector<int> FirstTwoCpus() {
 }
 
 void AddSizeOption(CLI::App& command, int& size, const std::string& meaning) {
-  command.add_option("--size", size, meaning)
-      ->check(CLI::Range(0, kLargestSize))
-      ->capture_default_str();
+  program::AddSizeOption(command, "--size", size, meaning)->check(CLI::Range(0, kLargestSize));
+}
+
+void AddStatisticsFlag(CLI::App& command, bool& off, const std::string& server) {
+  command.add_flag("--no-statistics", off,
+                   "Keep no statistics in " + server + ", to see their cost");
 }
 
 void AddDepthOption(CLI::App& command, int& depth, const std::string& meaning) {
@@ -124,9 +138,10 @@ CLI::App& AddMeasurement(CLI::App& app, const std::string& name, const std::stri
       ->check(CLI::Range(0.001, 86400.0))
       ->capture_default_str();
   command.add_flag("--json", settings.json, "Print one JSON object");
-  program::AddCoresOption(command, settings.cores);
-  command.get_option("--cores")->description(
-      "The client's CPU, then its own server's (default: the first two, if it has its own server)");
+  program::AddCoresOption(command, settings.cores)
+      ->description(
+          "The client's CPU, then its own server's (default: the first two, if it has its own "
+          "server)");
   return command;
 }
 
@@ -136,10 +151,13 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
   CLI::Option* listen =
       command.add_option("--listen", settings.listen, "The address of its own server")
           ->type_name("ADDRESS")
-          ->default_str("shm://127.0.0.1:0");
+          ->capture_default_str();
   command.add_option("--connect", settings.connect, "A running server (default: start one)")
       ->type_name("ADDRESS")
       ->excludes(listen);
+  program::AddKeyOption(command, settings.key)
+      ->description("The key of the running server; its own gets a random one");
+  AddStatisticsFlag(command, settings.no_statistics, "its own server");
   AddSizeOption(command, load.size, "Bytes in each request and reply, or attachment");
   AddDepthOption(command, load.depth, "Calls in flight");
   program::AddPollingOption(command, settings.polling);
@@ -147,19 +165,19 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
 }
 
 int Main(int argc, const char* const* argv) {
-  program::Program program("darpc-bench", "Measures an echo through darpc's generated stubs.",
-                           "darpc-bench latency\n"
-                           "darpc-bench server --listen rdma://192.0.2.1:9061\n"
-                           "darpc-bench throughput --connect rdma://192.0.2.1:9061 --depth 64");
+  program::Program program(
+      "darpc-bench", "Measures an echo through darpc's generated stubs.",
+      "darpc-bench latency\n"
+      "darpc-bench server --listen rdma://192.0.2.1:9061 --key-file bench.key\n"
+      "darpc-bench throughput --connect rdma://192.0.2.1:9061 --key-file bench.key");
   CLI::App& app = program.app();
   app.require_subcommand(1);
   Settings settings;
-  settings.listen = "127.0.0.1:9061";
+  program::ServerSettings server_settings = {.listen = "127.0.0.1:9061"};
 
   CLI::App& server = *app.add_subcommand("server", "Serve the echo");
-  program::AddListenOption(server, settings.listen);
-  program::AddCoresOption(server, settings.cores);
-  program::AddPollingOption(server, settings.polling);
+  program::AddServerOptions(server, server_settings);
+  AddStatisticsFlag(server, settings.no_statistics, "the server");
   AddSizeOption(server, settings.load.size, "The largest echo of its clients, if over 64 MiB");
   bool quiet = false;
   server.add_flag("--quiet", quiet, "Log only warnings and errors");
@@ -180,7 +198,7 @@ int Main(int argc, const char* const* argv) {
   if (const std::optional<int> status = program.Parse(argc, argv)) return *status;
   if (server.parsed()) {
     if (!quiet) program::SetLogThreshold(LogLevel::kInfo);
-    return program.Exit(RunServer(settings));
+    return program.Exit(RunServer(settings, std::move(server_settings)));
   }
 
   const CLI::App& command = *app.get_subcommands().front();
@@ -195,7 +213,6 @@ int Main(int argc, const char* const* argv) {
   } else if (!settings.connect.empty()) {
     status = RunClient(settings, settings.connect, *report);
   } else {
-    if (command.count("--listen") == 0) settings.listen = "shm://127.0.0.1:0";
     status = RunAgainstOwnServer(settings, command, *report);
   }
   if (!status.ok()) return program.Exit(status);

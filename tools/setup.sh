@@ -10,8 +10,9 @@ say() { echo "${0##*/}: $*" >&2; }
 packages_for() {
   case $1 in
     build) echo g++ make cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
-      protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libcli11-dev libspdlog-dev ;;
-    tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 ;;
+      protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libcli11-dev \
+      libspdlog-dev prometheus-cpp-dev ;;
+    tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck git ;;
@@ -30,6 +31,23 @@ as_root() {
   fi
 }
 
+# apt_install PACKAGE...
+# Debian starts Prometheus as a service on every interface, now and at each boot. The tests start
+# their own, so the service is masked while it is installed, and then left switched off.
+apt_install() {
+  local status=0 masked=false
+  if [[ " $* " == *' prometheus '* ]] && command -v systemctl >/dev/null; then
+    as_root systemctl --quiet mask prometheus.service && masked=true
+  fi
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq install --no-install-recommends "$@" >&2 || status=$?
+  if "$masked"; then
+    as_root systemctl --quiet unmask prometheus.service
+    [[ $status -ne 0 ]] || as_root systemctl --quiet disable prometheus.service >&2
+  fi
+  return "$status"
+}
+
 # install_packages PURPOSE...
 install_packages() {
   local purpose package wanted=() missing=()
@@ -46,8 +64,7 @@ install_packages() {
   if [[ ${#missing[@]} -gt 0 ]]; then
     say "installing ${missing[*]}"
     as_root apt-get -qq update >&2
-    as_root env DEBIAN_FRONTEND=noninteractive \
-      apt-get -qq install --no-install-recommends "${missing[@]}" >&2
+    apt_install "${missing[@]}"
   elif [[ " $* " == *' guest '* && -z $(apt-cache pkgnames linux-image-6.12-amd64) ]]; then
     say "updating the package lists, to find the guest's kernel"
     as_root apt-get -qq update >&2

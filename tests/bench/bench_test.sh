@@ -8,7 +8,9 @@ bench=$1/darpc-bench
 listen=$2
 
 server=
-trap '[[ -z $server ]] || kill -KILL "$server"' EXIT
+key=$(mktemp)
+trap '[[ -z $server ]] || kill -KILL "$server"; rm -f "$key"' EXIT
+echo 'the secret of this test' >"$key"
 
 # expect STATUS PATTERN ARG...
 expect() {
@@ -27,16 +29,20 @@ report() {
     "\"p99_ns\": $n, \"p999_ns\": $n\}$"
 }
 
-expect 0 "$(report 32 1)" latency --listen "$listen" --seconds 0.1 --json
-expect 0 "$(report 9000 5)" throughput --listen "$listen" --seconds 0.1 --json --size 9000 --depth 5
+# Its own server needs no key from the user, and takes no settings from the environment.
+DARPC_METRICS=nowhere expect 0 "$(report 32 1)" latency --listen "$listen" --seconds 0.1 --json
+expect 0 "$(report 9000 5)" throughput --listen "$listen" --seconds 0.1 --json --size 9000 --depth 5 \
+  --no-statistics
 expect 0 "$(report 1048576 2)" bulk --listen "$listen" --seconds 0.1 --json
 expect 0 "$(report 5 3)" bulk --listen "$listen" --seconds 0.1 --json --push --size 5 --depth 3
 expect 2 'depth' throughput --depth 0
 
-coproc "$bench" server --listen "$listen"
+coproc "$bench" server --listen "$listen" --key-file "$key"
 server=$COPROC_PID
 read -r ready <&"${COPROC[0]}"
 address=${ready#listening on }
+expect 1 UNAUTHENTICATED latency --connect "$address"
+export DARPC_KEY_FILE=$key
 expect 0 "$(report 0 64)" throughput --connect "$address" --seconds 0.1 --json --size 0
 # A request that is beyond this server's limit is an error, and no call.
 expect 1 '"calls": 0, "errors": 1,.*the limit is' latency --connect "$address" --size 67108900 --json

@@ -15,6 +15,10 @@ scratch=$(mktemp -d)
 server=
 trap '[[ -z $server ]] || kill -KILL "$server"; rm -rf "$scratch"' EXIT
 
+# Every program finds the key here, unless a flag names another.
+export DARPC_KEY_FILE=$scratch/key
+(umask 077 && echo 'the secret of this test' >"$DARPC_KEY_FILE")
+
 fail() {
   echo "FAILED: $*" >&2
   [[ ! -s $scratch/log ]] || cat "$scratch/log" >&2
@@ -100,6 +104,13 @@ mv_and_rm_act_as_on_unix() {
   printed /c/g '' /: c '' /c: g
 }
 
+wrong_or_missing_key_is_unauthenticated() {
+  fs 1 --key-file - ls <<<'the secret of somebody else'
+  has "$err" UNAUTHENTICATED
+  DARPC_KEY_FILE='' fs 1 ls
+  has "$err" UNAUTHENTICATED
+}
+
 bench_reports_what_it_measured() {
   fs 0 bench --seconds 0.1 /c/g
   has "$out" "transport: $transport"
@@ -135,7 +146,8 @@ pinned_server_drains_on_sigint() {
 
 for test in help_and_version_go_to_stdout wrong_usage_exits_with_2 files_are_made_and_listed \
   one_bad_path_does_not_stop_the_others mv_and_rm_act_as_on_unix bench_reports_what_it_measured \
-  port_in_use_is_a_failure sigterm_drains_and_every_connection_is_logged \
+  wrong_or_missing_key_is_unauthenticated port_in_use_is_a_failure \
+  sigterm_drains_and_every_connection_is_logged \
   absent_server_is_a_failure pinned_server_drains_on_sigint; do
   echo "== $test"
   "$test"

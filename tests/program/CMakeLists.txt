@@ -1,3 +1,17 @@
-add_library(darpc_program_tests OBJECT program_test.cc)
+add_library(darpc_program_tests OBJECT program_test.cc settings_test.cc text_test.cc)
 target_compile_options(darpc_program_tests PRIVATE -O0) # Optimising tests costs time and shows nothing.
 target_link_libraries(darpc_program_tests PUBLIC darpc_program GTest::gmock)
+
+add_test(NAME Programs.Settings
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/settings_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
+set_tests_properties(Programs.Settings PROPERTIES TIMEOUT 300)
+
+if(TARGET darpc::prometheus)
+  target_sources(darpc_program_tests PRIVATE prometheus_test.cc)
+  target_link_libraries(darpc_program_tests PUBLIC darpc::prometheus)
+  add_test(NAME Programs.Metrics
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
+  set_tests_properties(Programs.Metrics PROPERTIES TIMEOUT 300)
+endif()
+
+darpc_compile_by_directory(darpc_program_tests)

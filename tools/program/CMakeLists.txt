@@ -5,8 +5,15 @@ find_package(spdlog REQUIRED)
 add_library(darpc_printable STATIC printable.cc)
 target_include_directories(darpc_printable PUBLIC ${PROJECT_SOURCE_DIR})
 
-add_library(darpc_program STATIC cores.cc log.cc program.cc serve.cc)
+add_library(darpc_program STATIC
+  config_file.cc cores.cc key_file.cc log.cc metrics.cc nearest.cc options.cc program.cc reach.cc
+  serve.cc settings.cc text_file.cc units.cc)
 target_link_libraries(darpc_program
-  PUBLIC darpc::darpc darpc_printable absl::strings CLI11::CLI11
-  PRIVATE spdlog::spdlog)
+  PUBLIC darpc::darpc darpc_printable absl::strings absl::time CLI11::CLI11
+  PRIVATE absl::cleanup absl::int128 spdlog::spdlog)
 darpc_compile_by_directory(darpc_program)
+
+if(TARGET darpc::prometheus)
+  target_link_libraries(darpc_program PRIVATE darpc::prometheus)
+  target_compile_definitions(darpc_program PRIVATE DARPC_HAS_PROMETHEUS)
+endif()

@@ -9,7 +9,11 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "tools/program/log.h"
+#include "tools/program/metrics.h"
+#include "tools/program/printable.h"
+#include "tools/program/reach.h"
 
 namespace darpc::program {
 namespace {
@@ -47,25 +51,59 @@ void Drain(Server& server) {
   waiter.join();
 }
 
-}  // namespace
+// Nobody must be able to connect to an open server by mistake, even for a moment.
+absl::StatusOr<Server> StartGuarded(const ServerSettings& settings,
+                                    const std::vector<Service*>& services) {
+  if (!settings.options.keys.empty() || settings.allow_anonymous) {
+    return Server::Start(settings.listen, services, settings.options);
+  }
+  const Reach reach = ReachOf(settings.listen);
+  if (reach != Reach::kOtherHosts) {
+    ServerOptions options = settings.options;
+    if (reach == Reach::kUnknown) {
+      // The library is left to say what is wrong with the address.
+      options.hooks.accept = [](Connection&) { return absl::UnavailableError("not serving"); };
+    }
+    absl::StatusOr<Server> server = Server::Start(settings.listen, services, std::move(options));
+    if (!server.ok() || reach == Reach::kThisHost) return server;
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("refusing to listen on ", Quoted(settings.listen),
+                   " without a key, since other hosts could connect; give --key-file FILE, or "
+                   "--allow-anonymous to serve them all"));
+}
 
-absl::Status Serve(std::string_view address, const std::vector<Service*>& services,
-                   ServerOptions options) {
-  CatchSignals();
-  absl::StatusOr<Server> server = Server::Start(address, services, std::move(options));
-  if (!server.ok()) return server.status();
-
+void Announce(const Server& server) {
   std::string transports = "serving over";
-  for (const Transport transport : server->transports()) {
+  for (const Transport transport : server.transports()) {
     transports.append(" ").append(TransportName(transport));
   }
   Log(LogLevel::kInfo, transports);
-  std::printf("listening on %s\n", server->address().c_str());
+  std::printf("listening on %s\n", server.address().c_str());
+}
+
+}  // namespace
+
+absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& services,
+                   const ServeHooks& hooks) {
+  CatchSignals();
+  absl::StatusOr<Server> server = StartGuarded(settings, services);
+  if (!server.ok()) return server.status();
+  const absl::StatusOr<Metrics> metrics =
+      settings.metrics.empty() ? Metrics() : ServeMetrics(settings.metrics, *server);
+  if (!metrics.ok()) return metrics.status();
+  if (hooks.started) {
+    if (absl::Status started = hooks.started(*server); !started.ok()) return started;
+  }
+
+  Announce(*server);
+  if (metrics->exporter != nullptr) std::printf("metrics on %s\n", metrics->url.c_str());
   std::fflush(stdout);
   std::clearerr(stdout);  // Serving is the result; that nobody heard of it is no failure.
 
   AwaitWakeUp();
   Drain(*server);
+  if (hooks.stopped) hooks.stopped();
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string_view>
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -8,10 +9,32 @@
 
 namespace darpc::program {
 
+// What every server program can be told. `AddServerOptions` fills it in.
+struct ServerSettings {
+  std::string listen = {};
+  ServerOptions options = {};
+
+  // Without this or a key in `options`, `Serve` listens only where no other host can connect.
+  bool allow_anonymous = false;
+
+  // HOST:PORT for Prometheus to scrape, or empty.
+  std::string metrics = {};
+};
+
+// Each is optional, runs on the thread that called `Serve`, and may block.
+struct ServeHooks {
+  // Runs once clients can connect, before the server is announced. An error stops the server, and
+  // `Serve` returns it.
+  std::function<absl::Status(Server& server)> started = {};
+
+  // Runs once the last handler has finished, unless the start failed.
+  std::function<void()> stopped = {};
+};
+
 // Runs a server until SIGTERM or SIGINT, and then drains it; a second signal cuts the grace short.
-// Prints "listening on ADDRESS" to stdout once clients can connect, and turns on informational log
-// lines. Fails only if the server cannot start. Call it once, from `main`, with a live `Program`.
-absl::Status Serve(std::string_view address, const std::vector<Service*>& services,
-                   ServerOptions options);
+// When it is ready, prints "listening on ADDRESS" to stdout, and then "metrics on URL" if it has
+// them. Fails only if it cannot start. Call it once, from `main`, with a live `Program`.
+absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& services,
+                   const ServeHooks& hooks = {});
 
 }  // namespace darpc::program

@@ -19,6 +19,7 @@ namespace program = ::darpc::program;
 
 struct Arguments {
   std::string address{kDefaultAddress};
+  ClientOptions client;
   std::vector<std::string> paths = {"/"};
   bool parents = false;
   bool recursive = false;
@@ -31,8 +32,9 @@ void DeclareArguments(CLI::App& app, Arguments& arguments) {
          "HOST:PORT for the fastest transport that works; or put rdma://, shm:// or tcp:// first")
       ->type_name("ADDRESS")
       ->capture_default_str();
+  program::AddKeyOption(app, arguments.client.channel.key);
   app.require_subcommand(1);
-  app.fallthrough();  // --namenode may follow the command.
+  app.fallthrough();  // --namenode and --key-file may follow the command.
 
   const auto add_paths = [&arguments](CLI::App* command, const char* help) {
     return command->add_option("PATH", arguments.paths, help)->type_name("");
@@ -77,9 +79,10 @@ void RunFileCommand(const std::string& name, const Arguments& arguments, Command
 }
 
 int Run(int argc, char** argv) {
-  program::Program self("darpc-fs", "Works with the files and directories of a NameNode.",
-                        "darpc-fs mkdir -p /data/logs\n"
-                        "darpc-fs --namenode rdma://192.0.2.1:9060 ls -R /data");
+  program::Program self(
+      "darpc-fs", "Works with the files and directories of a NameNode.",
+      "darpc-fs mkdir -p /data/logs\n"
+      "darpc-fs --namenode rdma://192.0.2.1:9060 --key-file cluster.key ls -R /data");
   Arguments arguments;
   DeclareArguments(self.app(), arguments);
   if (const std::optional<int> status = self.Parse(argc, argv)) return *status;
@@ -88,7 +91,7 @@ int Run(int argc, char** argv) {
     return self.Exit(absl::InvalidArgumentError("--seconds must be from 0.001 to 3600"));
   }
 
-  const absl::StatusOr<Client> client = Client::Connect(arguments.address);
+  const absl::StatusOr<Client> client = Client::Connect(arguments.address, arguments.client);
   if (!client.ok()) return self.Exit(client.status());
 
   const std::string name = self.app().get_subcommands().front()->get_name();

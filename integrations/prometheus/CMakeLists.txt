@@ -1,0 +1,23 @@
+# darpc::prometheus, if prometheus-cpp is installed.
+
+find_package(prometheus-cpp CONFIG QUIET)
+if(NOT TARGET prometheus-cpp::pull)
+  message(STATUS "darpc: leaving darpc::prometheus and --metrics out; they need prometheus-cpp")
+  return()
+endif()
+
+add_library(darpc_prometheus STATIC collector.cc exporter.cc)
+add_library(darpc::prometheus ALIAS darpc_prometheus)
+set_target_properties(darpc_prometheus PROPERTIES EXPORT_NAME prometheus POSITION_INDEPENDENT_CODE ON)
+target_include_directories(darpc_prometheus PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(darpc_prometheus
+  PUBLIC darpc::darpc prometheus-cpp::core prometheus-cpp::pull
+  PRIVATE absl::strings)
+darpc_compile_by_directory(darpc_prometheus)
+
+# An export of its own, so that the package also works where prometheus-cpp is missing.
+install(TARGETS darpc_prometheus EXPORT darpc-prometheus-targets
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/darpc TYPE INCLUDE)
+install(EXPORT darpc-prometheus-targets NAMESPACE darpc::
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/darpc)

@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "darpc/prometheus.h"
+
+namespace darpc {
+namespace {
+
+using ::prometheus::ClientMetric;
+using ::prometheus::MetricFamily;
+using ::prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+// 256 ns to 17 s, doubling. The library's buckets end at each of these, so none is split.
+constexpr uint64_t kFirstBoundNs = uint64_t{1} << 8;
+constexpr uint64_t kLastBoundNs = uint64_t{1} << 34;
+
+struct TrafficCounter {
+  const char* name;
+  const char* help;
+  uint64_t (v1::Traffic::*read)() const;
+};
+
+constexpr std::array<TrafficCounter, 5> kTrafficCounters = {{
+    {"slots_sent", "Slots sent.", &v1::Traffic::slots_sent},
+    {"slots_received", "Slots received.", &v1::Traffic::slots_received},
+    {"doorbells", "Times that slots were handed to the transport.", &v1::Traffic::doorbells},
+    {"credit_stalls", "Times that the server began to wait for a credit.",
+     &v1::Traffic::credit_stalls},
+    {"client_short_of_credit", "Slots in which a client said that it had at most one credit left.",
+     &v1::Traffic::client_short_of_credit},
+}};
+
+double ToSeconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// Gathers series into their families, which keep the order of their first series.
+class Families {
+ public:
+  template <typename Number>
+  void AddCounter(const std::string& name, const char* help, Labels labels, Number value) {
+    Add(name + "_total", help, MetricType::Counter, std::move(labels)).counter.value =
+        static_cast<double>(value);
+  }
+
+  template <typename Number>
+  void AddGauge(const std::string& name, const char* help, Labels labels, Number value) {
+    Add(name, help, MetricType::Gauge, std::move(labels)).gauge.value = static_cast<double>(value);
+  }
+
+  void AddHistogram(const std::string& name, const char* help, Labels labels,
+                    const v1::Histogram& source) {
+    ClientMetric::Histogram& histogram =
+        Add(name, help, MetricType::Histogram, std::move(labels)).histogram;
+    auto next = source.buckets().begin();
+    const auto count_up_to = [&](uint64_t bound_ns) {
+      for (; next != source.buckets().end() && next->below_ns() <= bound_ns; ++next) {
+        histogram.sample_count += next->calls();
+      }
+      return histogram.sample_count;
+    };
+    for (uint64_t bound = kFirstBoundNs; bound <= kLastBoundNs; bound *= 2) {
+      histogram.bucket.push_back({count_up_to(bound), ToSeconds(bound)});
+    }
+    histogram.bucket.push_back({count_up_to(std::numeric_limits<uint64_t>::max()),
+                                std::numeric_limits<double>::infinity()});
+    histogram.sample_sum = ToSeconds(source.sum_ns());
+  }
+
+  std::vector<MetricFamily> Take() && { return std::move(families_); }
+
+ private:
+  ClientMetric& Add(const std::string& suffix, const char* help, MetricType type, Labels labels) {
+    const std::string name = "darpc_" + suffix;
+    auto family = std::ranges::find(families_, name, &MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {name, help, type, {}});
+    ClientMetric& series = family->metric.emplace_back();
+    series.label = std::move(labels);
+    return series;
+  }
+
+  std::vector<MetricFamily> families_;
+};
+
+void AddTraffic(const std::string& prefix, const Labels& labels, const v1::Traffic& traffic,
+                Families& families) {
+  for (const auto& [name, help, read] : kTrafficCounters) {
+    families.AddCounter(prefix + name, help, labels, (traffic.*read)());
+  }
+}
+
+void AddMethod(const v1::MethodStatistics& method, Families& families) {
+  const ClientMetric::Label name = {"method", method.name()};
+  families.AddCounter("calls", "Calls that have arrived, answered or not.", {name}, method.calls());
+
+  // A series that starts at zero lets rate() see the first call.
+  std::map<int, uint64_t> answers = {{static_cast<int>(absl::StatusCode::kOk), 0}};
+  for (const auto& outcome : method.outcomes()) answers[outcome.code()] = outcome.calls();
+  for (const auto& [code, calls] : answers) {
+    std::string text = absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
+    if (text.empty()) text = std::to_string(code);
+    families.AddCounter("answers", "Calls that were answered, by status code.",
+                        {name, {"code", text}}, calls);
+  }
+  families.AddHistogram("call_duration_seconds",
+                        "From a handler's start to its answer, estimated from samples.", {name},
+                        method.latency());
+}
+
+void AddCore(int index, const v1::CoreStatistics& core, Families& families) {
+  const Labels labels = {{"core", std::to_string(index)}};
+  families.AddCounter("core_busy_seconds", "Time spent on work, not polling in vain or asleep.",
+                      labels, ToSeconds(core.busy_ns()));
+  families.AddGauge("core_connections", "Open connections.", labels, core.connections());
+  families.AddCounter("core_completions", "Events from the transports.", labels,
+                      core.completions());
+  AddTraffic("core_", labels, core.traffic(), families);
+}
+
+void AddConnection(const v1::ConnectionStatistics& connection, Families& families) {
+  const Labels labels = {{"connection", std::to_string(connection.id())},
+                         {"peer", connection.peer()},
+                         {"transport", connection.transport()},
+                         {"key", connection.key_name()},
+                         {"core", std::to_string(connection.core())}};
+  families.AddGauge("connection_queue_depth", "Calls that have arrived and are not yet answered.",
+                    labels, connection.queue_depth());
+  AddTraffic("connection_", labels, connection.traffic(), families);
+}
+
+void AddConnections(const v1::ServerStatistics& statistics, int most, Families& families) {
+  for (const Transport transport : {Transport::kRdma, Transport::kShm, Transport::kTcp}) {
+    const std::string name(TransportName(transport));
+    families.AddGauge(
+        "connections", "Open connections.", {{"transport", name}},
+        std::ranges::count(statistics.connections(), name, &v1::ConnectionStatistics::transport));
+  }
+  const int shown = std::clamp(most, 0, statistics.connections_size());
+  families.AddGauge("connections_omitted", "Open connections that have no series of their own.", {},
+                    statistics.connections_size() - shown);
+  for (int i = 0; i < shown; ++i) AddConnection(statistics.connections(i), families);
+}
+
+void AddPinned(const v1::PinnedBytes& pinned, Families& families) {
+  families.AddGauge("pinned_budget_bytes", "The most memory that the process may pin.", {},
+                    pinned.budget());
+  for (const auto& [use, bytes] :
+       {std::pair("receiving", pinned.receiving()), std::pair("sending", pinned.sending()),
+        std::pair("bulk", pinned.bulk())}) {
+    families.AddGauge("pinned_bytes", "Memory that the process has pinned.", {{"use", use}}, bytes);
+  }
+}
+
+}  // namespace
+
+std::vector<MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
+                                    const PrometheusOptions& options) {
+  Families families;
+  families.AddGauge("uptime_seconds", "Time since the server started.", {},
+                    ToSeconds(statistics.uptime_ns()));
+  for (const v1::MethodStatistics& method : statistics.methods()) AddMethod(method, families);
+  families.AddCounter("unknown_method_calls", "Calls of a method that the server lacks.", {},
+                      statistics.unknown_method_calls());
+  for (int i = 0; i < statistics.cores_size(); ++i) AddCore(i, statistics.cores(i), families);
+  AddConnections(statistics, options.max_connections, families);
+  AddPinned(statistics.pinned(), families);
+  return std::move(families).Take();
+}
+
+std::vector<MetricFamily> PrometheusCollector::Collect() const {
+  return ToMetrics(server_.statistics(), options_);
+}
+
+}  // namespace darpc

@@ -1,0 +1,71 @@
+// A server's statistics as Prometheus metrics; docs/programs.md lists them. Link darpc::prometheus.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "darpc/server.h"
+#include "darpc/statistics.h"
+#include "prometheus/collectable.h"
+#include "prometheus/metric_family.h"
+
+namespace prometheus {
+class Exposer;
+}
+
+namespace darpc {
+
+struct PrometheusOptions {
+  // Only this many connections, the oldest, get series of their own. All count in their core's.
+  int max_connections = 64;
+};
+
+std::vector<prometheus::MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
+                                                const PrometheusOptions& options = {});
+
+// For an application that has a prometheus::Exposer of its own. Any thread may collect, and never
+// waits for a core. The server must stay where it is for as long as this lives.
+class PrometheusCollector final : public prometheus::Collectable {
+ public:
+  explicit PrometheusCollector(const Server& server, PrometheusOptions options = {})
+      : server_(server), options_(options) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override;
+
+ private:
+  const Server& server_;
+  PrometheusOptions options_;
+};
+
+// Serves the metrics over HTTP, from threads of its own, until it is destroyed. It asks for no key.
+// The server must stay where it is for as long as this lives. Move-only.
+class PrometheusExporter {
+ public:
+  // Listens on "HOST:PORT": a name, an IPv4 address or, if prometheus-cpp has IPv6, an IPv6 address
+  // in brackets. Port 0 asks for a free one.
+  static absl::StatusOr<PrometheusExporter> Start(std::string_view address, const Server& server,
+                                                  PrometheusOptions options = {});
+
+  PrometheusExporter(PrometheusExporter&& other) noexcept;
+  PrometheusExporter& operator=(PrometheusExporter&& other) noexcept;
+  ~PrometheusExporter();
+
+  uint16_t port() const { return port_; }
+
+  // "http://HOST:PORT/metrics", with the address that was bound.
+  std::string url() const;
+
+ private:
+  PrometheusExporter();
+
+  std::string host_;
+  uint16_t port_ = 0;
+  std::shared_ptr<PrometheusCollector> collector_;
+  std::unique_ptr<prometheus::Exposer> exposer_;
+};
+
+}  // namespace darpc

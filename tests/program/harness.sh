@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Sourced by the tests beside it, which take BIN_DIR. Moves into a scratch directory.
+
+[[ $# -eq 1 ]] || { echo "usage: $0 BIN_DIR" >&2; exit 2; }
+bin=$(realpath "$1")
+scratch=$(mktemp -d)
+cd "$scratch" || exit
+umask 077
+# shellcheck disable=SC2046  # One word for each job.
+trap 'kill -KILL $(jobs -p) 2>/dev/null || true; rm -rf "$scratch"' EXIT
+
+fail() {
+  echo "FAILED: $*" >&2
+  tail -n 20 ./*.log >&2 || true
+  exit 1
+}
+
+has() { [[ $1 == *"$2"* ]] || fail "expected '$2' in: $1"; }
+lacks() { [[ $1 != *"$2"* ]] || fail "did not expect '$2' in: $1"; }
+
+# run STATUS PROGRAM ARG...: expects that exit status, and sets `out` and `err`.
+# shellcheck disable=SC2034
+run() {
+  local status=0
+  out=$(timeout 60 "$bin/$2" "${@:3}" 2>err) || status=$?
+  err=$(<err)
+  [[ $status -eq $1 ]] || fail "${*:2} exited with $status, not $1: $err"
+}
+
+# start_server PROGRAM ARG...: sets `address`, and leaves the rest of its stdout on descriptor 3.
+# shellcheck disable=SC2034
+start_server() {
+  local ready
+  rm -f ready && mkfifo ready
+  "$bin/$1" "${@:2}" >ready 2>server.log &
+  server=$!
+  exec 3<ready
+  read -r -t 100 -u 3 ready || fail "$1 did not start"
+  address=${ready#listening on }
+}
+
+stop_server() {
+  kill -TERM "$server"
+  wait "$server" || fail "the server exited with $?"
+}
+
+run_tests() {
+  local test
+  for test; do
+    echo "== $test"
+    "$test"
+  done
+}
