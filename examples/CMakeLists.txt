@@ -1,3 +1,4 @@
 add_subdirectory(cache)
 add_subdirectory(chain)
 add_subdirectory(hello)
+add_subdirectory(tracing)

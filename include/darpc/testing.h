@@ -76,7 +76,7 @@ struct TestCall {
 
   // Whose clock and cores to use; it must outlive the context. Null for one of the context's own.
   Sandbox* sandbox = nullptr;
-};  // namespace darpc::testing
+};
 
 // A Context with which a test calls a handler, or a hook, as a plain function. For one call.
 // Streams, and the use of a grant, take a Sandbox.

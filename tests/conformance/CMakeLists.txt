@@ -1,6 +1,7 @@
 # What every transport must do alike. It is linked with the real rdma-core and with the simulated NIC.
 darpc_add_test_objects(darpc_conformance_tests
   attachments_test.cc
+  builtins_test.cc
   calls_test.cc
   cancellation_test.cc
   completion_stream_test.cc
@@ -10,7 +11,9 @@ darpc_add_test_objects(darpc_conformance_tests
   futures_test.cc
   handler_forms_test.cc
   hooks_test.cc
+  interceptors_test.cc
   interop_test.cc
+  keys_test.cc
   large_messages_test.cc
   metadata_test.cc
   polling_test.cc

@@ -52,3 +52,13 @@ if output=$("$bin/chain-client" "$head" "$tail" colour blue 2>&1); then
   fail "a write passed through a dead replica"
 fi
 [[ $output == UNAVAILABLE:* ]] || fail "a write to a broken chain said: $output"
+
+serve tracing-server 2>"$scratch/inner"
+serve tracing-server "$address" 2>"$scratch/outer"
+trace=4bf92f3577b34da6a3ce929d0e0e4736
+expect '2 hops' tracing-client "$address" "00-$trace-00f067aa0ba902b7-01"
+span=$(sed -n "s/^trace $trace span \(.*\) parent 00f067aa0ba902b7 OK$/\1/p" "$scratch/outer")
+grep -q "^trace $trace span .* parent ${span:-missing} OK$" "$scratch/inner" ||
+  fail "the nested call left the trace: $(cat "$scratch/outer" "$scratch/inner")"
+expect '2 hops' tracing-client "$address" "00-${trace%?}"$'\n'"-00f067aa0ba902b7-01"
+grep -q ' parent none OK$' "$scratch/outer" || fail "a malformed traceparent was taken"

@@ -75,6 +75,10 @@ void FuzzTcp(Input& input) {
         stage.loop().Step();
     }
   }
+  // Bytes that lay unread until later would count as signs of life from a peer that is silent.
+  do {
+    cluster->Arm();
+  } while (stage.loop().Step());
   subject->Finish();
 }
 

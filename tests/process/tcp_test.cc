@@ -145,6 +145,27 @@ class Tcp : public NetworkTest {
 };
 DARPC_INSTANTIATE(Tcp, (std::vector<Network>{{"Tcp", Transport::kTcp, "127.0.0.1"}}));
 
+TEST_P(Tcp, OldestOfTooManyUnprovenConnectionsMakesWayAndProvenOnesStay) {
+  channel_options_.key = server_options_.keys.emplace_back(Key{"secret"});
+  server_options_.max_unproven_connections = 2;
+  RecordCloses();
+  Start();
+  std::vector<RawSocket> strangers;
+  const auto challenge =
+      RecordOf({.frames = {{internal::FrameType::kChallenge, 0, {}, Noise(32)}}});
+  for (int i = 0; i < 5; ++i) {
+    const RawSocket& stranger = strangers.emplace_back(Knock());
+    ASSERT_TRUE(stranger.Write(Opening() + challenge));
+    stranger.Read(Opening().size());
+    ASSERT_EQ(stranger.ReadSlot().at(0).type, internal::FrameType::kChallenge);
+  }
+  EXPECT_TRUE(closes_.items().empty());
+  EXPECT_TRUE(Echoes(Must(Connect())));
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(strangers[i].ReadToEnd(), "");
+  ASSERT_TRUE(strangers[4].Write(RecordOf({.frames = {rig::Hello()}})));
+  EXPECT_EQ(strangers[4].ReadSlot().at(0).type, internal::FrameType::kClose);
+}
+
 TEST_P(Tcp, CallsOfABatchShareOneWriteAndSoDoTheirReplies) {
   server_options_.probe_interval = absl::Hours(1);
   Start();

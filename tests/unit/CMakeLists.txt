@@ -14,9 +14,11 @@ darpc_add_test_objects(darpc_unit_tests
   flow_test.cc
   handshake_test.cc
   histogram_test.cc
+  key_test.cc
   liveness_test.cc
+  meter_test.cc
   parting_test.cc
   preamble_test.cc
   text_test.cc
   timer_test.cc)
-target_link_libraries(darpc_unit_tests PUBLIC darpc_rig rapidcheck)
+target_link_libraries(darpc_unit_tests PUBLIC darpc_rig OpenSSL::Crypto rapidcheck)

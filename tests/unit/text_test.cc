@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "darpc/log.h"
 #include "gtest/gtest.h"
 
 namespace darpc::internal {
@@ -31,8 +32,13 @@ TEST(TextTest, PrintableEscapesEveryControlCharacter) {
   EXPECT_EQ(Printable("\u0080\u009f"), R"(\xc2\x80\xc2\x9f)");
 }
 
+TEST(TextTest, PrintableEscapesLineSeparatorsAndWhatIsNotUtf8) {
+  EXPECT_EQ(Printable("\u2028"), R"(\xe2\x80\xa8)");
+  EXPECT_EQ(Printable("\x9b cut \xc2"), R"(\x9b cut \xc2)");
+}
+
 TEST(TextTest, PrintableKeepsAllElse) {
-  for (const char* text : {"", " ~\\", "\u00a0é€𝄞", "cut \xc2"}) EXPECT_EQ(Printable(text), text);
+  for (const char* text : {"", " ~\\", "\u00a0é€𝄞"}) EXPECT_EQ(Printable(text), text);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "tests/unit/rig/frames.h"
 
+#include "darpc/log.h"
 #include "src/base/text.h"
 
 namespace darpc::internal::rig {
