@@ -37,6 +37,7 @@ as_root() {
 apt_install() {
   local status=0 masked=false
   if [[ " $* " == *' prometheus '* ]] && command -v systemctl >/dev/null; then
+    say "keeping prometheus.service from starting; its package will complain that it is masked"
     as_root systemctl --quiet mask prometheus.service && masked=true
   fi
   as_root env DEBIAN_FRONTEND=noninteractive \

@@ -12,6 +12,18 @@ if(TARGET darpc::prometheus)
   add_test(NAME Programs.Metrics
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
   set_tests_properties(Programs.Metrics PROPERTIES TIMEOUT 300)
+  if(NOT DARPC_SANITIZE)
+    add_test(NAME Package.Prometheus
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed_test.sh ${PROJECT_BINARY_DIR})
+    set_tests_properties(Package.Prometheus PROPERTIES
+      ENVIRONMENT CXX=${CMAKE_CXX_COMPILER}
+      LABELS package
+      TIMEOUT 300)
+  endif()
+
+  # Never built here. It puts the file in compile_commands.json, for clang-tidy and editors.
+  add_library(darpc_prometheus_consumer OBJECT EXCLUDE_FROM_ALL consumer/app.cc)
+  target_link_libraries(darpc_prometheus_consumer PRIVATE darpc::prometheus)
 endif()
 
 darpc_compile_by_directory(darpc_program_tests)
