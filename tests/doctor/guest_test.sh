@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Breaks the Soft-RoCE guest's RDMA in one way after another, checks what `darpc doctor` says, and
-# mends it with the doctor's own cures. It deletes and remakes the devices, so run it last.
+# mends it with the doctor's own cures. It remakes the devices and reserves memory, so run it last.
 #
 #   tools/softroce-run tests/doctor/guest_test.sh BIN_DIR
 set -euo pipefail
@@ -16,7 +16,7 @@ chmod 755 "$scratch"
 cp "$bin"/{darpc,namenode-rpc} "$scratch"
 bin=$scratch
 nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
-export DARPC_TIMEOUT=60s
+export DARPC_TIMEOUT=30s
 
 # The guest keeps its modules where modprobe does not look.
 modprobe() { insmod "/modules/${*: -1}.ko"; }
@@ -123,15 +123,18 @@ unusable_ports_are_errors_only_if_none_is_left() {
   cure no-ip-address 's|ADDRESS/PREFIX|198.51.100.1/24|'
 }
 
-no_device_is_cured_by_soft_roce() {
+soft_roce_and_huge_pages_can_be_added() {
   rdma link delete rxe0
   rdma link delete rxe1
+  echo never >/sys/kernel/mm/transparent_hugepage/enabled
   doctor 0
   finds 'warning [no-device]'
   cure no-device
+  cure no-huge-pages >/dev/null
   rdma link add rxe1 type rxe netdev net1
   doctor 0
   healthy
+  has $'Findings\n  none'
 }
 
 healthy_guest_has_no_findings
@@ -141,5 +144,5 @@ container_without_devices_or_network_is_told_of_both
 unprivileged_user_needs_permission_and_locked_memory
 device_cgroup_is_told_from_file_modes
 unusable_ports_are_errors_only_if_none_is_left
-no_device_is_cured_by_soft_roce
+soft_roce_and_huge_pages_can_be_added
 echo "doctor in the guest: passed"

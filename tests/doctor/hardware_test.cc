@@ -162,6 +162,16 @@ TEST_F(DoctorHardware, DeviceWithoutUverbsIsNotBlamedOnTheProvider) {
   EXPECT_THAT(findings[0].commands, ElementsAre("sudo modprobe -a ib_uverbs"));
 }
 
+TEST_F(DoctorHardware, OnlySoftRoceIsAddedAnewAfterASilentSelfCall) {
+  const SelfCall call = {Transport::kRdma, "192.0.2.1", "nic0", 1, absl::DeadlineExceededError("")};
+  EXPECT_THAT(JudgeSelfCall(HostWith({}), call).at(0).commands, ElementsAre("sudo dmesg"));
+  SetDevice("node_desc", "rxe");
+  SetDevice("parent", "eth0");
+  EXPECT_THAT(
+      JudgeSelfCall(HostWith({}), call).at(0).commands,
+      ElementsAre("sudo rdma link delete nic0 && sudo rdma link add nic0 type rxe netdev eth0"));
+}
+
 TEST(DoctorNoDevice, CapableAdapterGetsItsDriverAndNotSoftRoce) {
   const Findings findings = JudgeDevices({.interfaces = {{.name = "eth0", .driver = "mlx5_core"}}});
   ASSERT_THAT(Names(findings, Severity::kWarning), ElementsAre("no-device"));

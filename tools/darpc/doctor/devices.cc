@@ -126,6 +126,9 @@ std::vector<Device> ReadDevices(const path& sysfs, const std::vector<Interface>&
     if (const auto node = ReadNumber(directory / "device/numa_node"); node >= 0) {
       device.numa_node = node;
     }
+    if (ReadAttribute(directory / "node_desc") == "rxe") {
+      device.soft_roce_parent = ReadAttribute(directory / "parent");
+    }
     for (const std::string& port : ListDirectory(directory / "ports")) {
       if (int number = 0; absl::SimpleAtoi(port, &number)) {
         device.ports.push_back(ReadPort(directory, number, interfaces));

@@ -66,6 +66,9 @@ struct Device {
   bool listed = false;
 
   std::vector<Port> ports = {};
+
+  // The interface on which a Soft-RoCE device was added. Empty for any other device.
+  std::string soft_roce_parent = {};
 };
 
 struct NumaNode {
@@ -118,8 +121,9 @@ struct Host {
 // A call to a server in the doctor's own process.
 struct SelfCall {
   Transport transport = Transport::kShm;
-  std::string host = {};  // A numeric address.
-  std::string port = {};  // On rdma, the device's: "mlx5_0 port 1".
+  std::string host = {};    // A numeric address.
+  std::string device = {};  // On rdma only, as is the device's port.
+  int port = 0;
   absl::Status outcome = {};
 };
 

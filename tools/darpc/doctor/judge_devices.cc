@@ -66,6 +66,7 @@ void CheckModules(const Host& host, Findings& findings) {
 // The finding for `files`, all of which fail to open with `error`.
 Finding UnopenedFiles(const Host& host, int error, const std::vector<DeviceFile>& files) {
   std::vector<std::string> paths;
+  paths.reserve(files.size());
   for (const DeviceFile& file : files) paths.push_back(file.path);
   Finding finding = {
       .name = "no-permission",
@@ -137,7 +138,8 @@ Finding NoInterface(const Host& host, const std::string& name, Protocol protocol
 }
 
 // The first thing that stands in the way of an unusable port.
-Finding UnusablePort(const Host& host, const std::string& name, const Port& port) {
+Finding UnusablePort(const Host& host, const Device& device, const Port& port) {
+  const std::string name = PortName(device.name, port.number);
   // An IPoIB interface has no say in its port's state.
   const bool switched_off =
       !port.interfaces.empty() && std::ranges::none_of(port.interfaces, &Interface::up) &&
@@ -160,10 +162,16 @@ Finding UnusablePort(const Host& host, const std::string& name, const Port& port
     return std::pair(!i.addresses.empty(), i.up);
   });
   if (!best.up) {
-    return {.name = "port-down",
-            .problem = absl::StrCat(name, " is out of use: its interface ", best.name, " is down"),
-            .cure = "bring the interface up",
-            .commands = {AsRoot(host, "ip link set " + ShellWord(best.name) + " up")}};
+    Finding finding = {
+        .name = "port-down",
+        .problem = absl::StrCat(name, " is out of use: its interface ", best.name, " is down"),
+        .cure = "bring the interface up",
+        .commands = {AsRoot(host, "ip link set " + ShellWord(best.name) + " up")}};
+    if (!device.soft_roce_parent.empty()) {
+      finding.cure += ", and add the Soft-RoCE device anew, since it may not recover";
+      finding.commands.push_back(RemakeCommand(host, device));
+    }
+    return finding;
   }
   return {.name = "no-ip-address",
           .problem = name + " has no IP address, and darpc finds its peers by one",
@@ -181,8 +189,7 @@ Findings JudgeDevices(const Host& host) {
   CheckProviders(host, findings);
   for (const Device& device : host.devices) {
     for (const Port& port : device.ports) {
-      if (!port.UsableAddress())
-        findings.push_back(UnusablePort(host, PortName(device, port), port));
+      if (!port.UsableAddress()) findings.push_back(UnusablePort(host, device, port));
     }
   }
   // A spare port without a cable is no fault of the host's.

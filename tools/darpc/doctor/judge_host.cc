@@ -60,15 +60,17 @@ Findings JudgeSelfCall(const Host& host, const SelfCall& call) {
                                              MessageText(call.outcome))};
   const bool rdma = call.transport == Transport::kRdma;
   const auto loopback = std::ranges::find_if(host.interfaces, &Interface::loopback);
+  const auto device = std::ranges::find(host.devices, call.device, &Device::name);
   if (rdma && absl::IsResourceExhausted(call.outcome) && IsLow(host.locked_memory.limit)) {
     finding.cure = "raise the locked-memory limit; see low-limit";
   } else if (loopback != host.interfaces.end() && !loopback->up) {
     finding.cure = "bring the loopback interface up";
     finding.commands = {AsRoot(host, "ip link set " + ShellWord(loopback->name) + " up")};
+  } else if (device != host.devices.end() && !device->soft_roce_parent.empty()) {
+    finding.cure = "Soft-RoCE may not recover once its interface has been down; add it anew";
+    finding.commands = {RemakeCommand(host, *device)};
   } else if (rdma) {
-    finding.cure =
-        "see the kernel's log, and whether rping (rdmacm-utils) fails too; Soft-RoCE needs UDP "
-        "port 4791 open";
+    finding.cure = "see the kernel's log, and whether rping (rdmacm-utils) fails too";
     finding.commands = {AsRoot(host, "dmesg")};
   } else {
     finding.cure = "look for a limit (ulimit -a), a firewall rule or a sandbox that forbids it";

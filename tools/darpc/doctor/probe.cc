@@ -104,7 +104,7 @@ std::vector<SelfCall> CallSelf(const Host& host, absl::Duration timeout) {
     if (!host.CanOpen(device)) continue;
     for (const Port& port : device.ports) {
       if (const std::optional<std::string> address = port.UsableAddress()) {
-        calls.push_back({Transport::kRdma, *address, PortName(device, port)});
+        calls.push_back({Transport::kRdma, *address, device.name, port.number});
       }
     }
   }

@@ -26,13 +26,13 @@ std::string MessageText(const absl::Status& status) { return std::string(status.
 
 std::string TransportText(Transport transport) { return std::string(TransportName(transport)); }
 
-std::string PortName(const Device& device, const Port& port) {
-  return absl::StrCat(device.name, " port ", port.number);
+std::string PortName(const std::string& device, int port) {
+  return absl::StrCat(device, " port ", port);
 }
 
 std::string CallName(const SelfCall& call) {
   return absl::StrCat(TransportText(call.transport), " at ", call.host,
-                      call.port.empty() ? "" : " (" + call.port + ")");
+                      call.device.empty() ? "" : " (" + PortName(call.device, call.port) + ")");
 }
 
 std::string JoinAddress(Transport transport, const std::string& host, const std::string& port) {
@@ -64,6 +64,13 @@ std::string ShellWord(const std::string& text) {
 
 std::string AsRoot(const Host& host, const std::string& command) {
   return host.root ? command : "sudo " + command;
+}
+
+std::string RemakeCommand(const Host& host, const Device& device) {
+  const std::string name = ShellWord(device.name);
+  return absl::StrCat(AsRoot(host, "rdma link delete " + name), " && ",
+                      AsRoot(host, "rdma link add " + name), " type rxe netdev ",
+                      ShellWord(device.soft_roce_parent));
 }
 
 }  // namespace darpc::doctor

@@ -20,7 +20,7 @@ std::string MessageText(const absl::Status& status);
 std::string TransportText(Transport transport);
 
 // "mlx5_0 port 1".
-std::string PortName(const Device& device, const Port& port);
+std::string PortName(const std::string& device, int port);
 
 // "shm at 127.0.0.1", "rdma at 192.0.2.1 (mlx5_0 port 1)".
 std::string CallName(const SelfCall& call);
@@ -42,5 +42,9 @@ std::string ShellWord(const std::string& text);
 
 // `command`, after "sudo " unless this process is root's.
 std::string AsRoot(const Host& host, const std::string& command);
+
+// Replaces a Soft-RoCE device with a new one. Once its interface has been down, its port may be
+// active again while the kernel's queue pair for connection requests stays in the error state.
+std::string RemakeCommand(const Host& host, const Device& device);
 
 }  // namespace darpc::doctor
