@@ -20,6 +20,20 @@ json_has_the_same_counts() {
   has "${out//[$' \n']/}" '"name":"zoo.Keeper/Obey","calls":"7","outcomes":[{"code":0,"calls":"5"},'
 }
 
+only_the_busiest_of_many_connections_are_shown() {
+  local watchers=() i
+  for i in {1..33}; do
+    "$bin/darpc" stats "$address" --watch --interval 200ms >/dev/null 2>&1 &
+    watchers[i]=$!
+  done
+  start_client stats "$address" --watch --interval 50ms
+  await_line '^and 2 less busy'
+  kill -KILL "${watchers[@]}"
+  wait "${watchers[@]}" 2>/dev/null || true
+  kill -INT "$client"
+  await_client 0
+}
+
 watching_shows_each_interval_alone() {
   start_client stats "$address" --watch --interval 50ms
   await_line 'METHOD +CALLS/S'
@@ -41,5 +55,6 @@ watching_ends_with_the_server() {
 
 tables_show_methods_cores_and_connections
 json_has_the_same_counts
+only_the_busiest_of_many_connections_are_shown
 watching_shows_each_interval_alone
 watching_ends_with_the_server

@@ -72,7 +72,7 @@ class Tables {
                                                        statistics_.connections().pointer_end());
     std::string rest;
     if (shown.size() > kMostConnections) {
-      std::ranges::stable_sort(shown, [](const auto* a, const auto* b) {
+      std::ranges::sort(shown, [](const auto* a, const auto* b) {
         return a->traffic().slots_received() > b->traffic().slots_received();
       });
       rest = absl::StrCat("and ", shown.size() - kMostConnections, " less busy; --json has all\n");
