@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(darpc VERSION 0.1.0 DESCRIPTION "Typed calls over RDMA" LANGUAGES CXX)
 
-option(DARPC_BUILD_PROGRAMS "Build namenode-rpc, darpc-fs and darpc-bench" ${PROJECT_IS_TOP_LEVEL})
+option(DARPC_BUILD_PROGRAMS "Build the darpc command, the NameNode and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 set(DARPC_BUILD_TESTS AUTO CACHE STRING
     "Build the tests and examples: ON, OFF, or AUTO for when their libraries are installed")
 option(DARPC_WERROR "Treat warnings as errors" OFF)
@@ -13,12 +13,14 @@ include(cmake/BuildSettings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/DarpcAddProto.cmake)
 
-add_subdirectory(src)
 add_subdirectory(tools/protoc-gen-darpc)
+add_subdirectory(src)
+add_subdirectory(integrations/prometheus)
 include(cmake/Install.cmake)
 
 if(DARPC_BUILD_PROGRAMS)
   add_subdirectory(tools/program)
+  add_subdirectory(tools/darpc)
   add_subdirectory(services/namenode)
   add_subdirectory(bench)
 endif()

@@ -7,8 +7,8 @@ set -euo pipefail
 
 # The programs start several times faster from the guest's own memory.
 bin=$(mktemp -d)
-cp "$1"/{darpc_tests,darpc_test_peer,darpc-bench,darpc-fs,namenode-rpc} \
-  "$1"/{hello,cache,chain}-{server,client} "$bin"
+cp "$1"/{darpc_tests,darpc_test_peer,darpc_test_zoo,darpc,darpc-bench,darpc-fs,namenode-rpc} \
+  "$1"/{hello,cache,chain,tracing}-{server,client} "$bin"
 
 # A thousand connections take a minute here, so only one kind of client makes them.
 filter='*/Verbs*-*CloseCycles*Active:*CloseCycles*Passive:*CloseCycles*Epoll'
@@ -19,4 +19,6 @@ grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
 tests/namenode/programs_test.sh "$bin" rdma://192.0.2.1:0
 tests/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
 tests/examples/examples_test.sh "$bin" rdma://192.0.2.1:0
+tests/command/brief_test.sh "$bin" rdma://192.0.2.1:0
 tools/demo --built rdma://192.0.2.1:0
+tests/doctor/guest_test.sh "$bin" # Last, since it remakes the devices.

@@ -11,12 +11,13 @@ packages_for() {
   case $1 in
     build) echo g++ make cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
       protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libcli11-dev \
-      libspdlog-dev prometheus-cpp-dev ;;
+      libspdlog-dev \
+      librocksdb-dev libxxhash-dev prometheus-cpp-dev ;;
     tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck git ;;
-    peers) echo perftest ;;
+    peers) echo perftest redis-server redis-tools ;;
   esac
 }
 

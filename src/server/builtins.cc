@@ -50,10 +50,11 @@ absl::Status ReflectionService::DescribeService(Context& /*context*/,
   return absl::OkStatus();
 }
 
-absl::Status StatisticsService::Get(Context& /*context*/,
+absl::Status StatisticsService::Get(Context& context,
                                     const v1::GetStatisticsRequest& /*request*/,
                                     v1::ServerStatistics& reply) {
   reply = CollectStatistics(team_);
+  reply.mutable_cores(context.core().index())->clear_running();  // It is only this.
   return absl::OkStatus();
 }
 

@@ -4,6 +4,7 @@ find_package(spdlog REQUIRED)
 # Apart from the rest, so that a library can use it without CLI11 or spdlog.
 add_library(darpc_printable STATIC printable.cc)
 target_include_directories(darpc_printable PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(darpc_printable PUBLIC darpc::darpc)
 
 add_library(darpc_program STATIC
   config_file.cc cores.cc key_file.cc log.cc metrics.cc nearest.cc options.cc program.cc reach.cc

@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "darpc/log.h"
+
 namespace darpc::program {
 
-// `text` with `\xNN` for each byte of a control character, a line separator, a change of writing
-// direction or malformed UTF-8. Everything else is kept, so a second pass changes nothing.
-std::string Printable(std::string_view text);
+using ::darpc::Printable;
 
 // As `Printable`, between double quotes and with `"` and `\` escaped, so that no two texts agree.
 std::string Quoted(std::string_view text);
