@@ -11,8 +11,7 @@ packages_for() {
   case $1 in
     build) echo g++ make cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
       protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libcli11-dev \
-      libspdlog-dev \
-      librocksdb-dev libxxhash-dev prometheus-cpp-dev ;;
+      libspdlog-dev librocksdb-dev libxxhash-dev prometheus-cpp-dev ;;
     tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
@@ -33,20 +32,22 @@ as_root() {
 }
 
 # apt_install PACKAGE...
-# Debian starts Prometheus as a service on every interface, now and at each boot. The tests start
-# their own, so the service is masked while it is installed, and then left switched off.
+# Debian starts Prometheus and Redis as services, now and at each boot. The tests and benchmarks start
+# their own, so each service is masked while it is installed, and then left switched off.
 apt_install() {
-  local status=0 masked=false
-  if [[ " $* " == *' prometheus '* ]] && command -v systemctl >/dev/null; then
-    say "keeping prometheus.service from starting; its package will complain that it is masked"
-    as_root systemctl --quiet mask prometheus.service && masked=true
-  fi
+  local status=0 service masked=()
+  for service in prometheus redis-server; do
+    if [[ " $* " == *" $service "* ]] && command -v systemctl >/dev/null; then
+      say "keeping $service.service from starting; its package will complain that it is masked"
+      as_root systemctl --quiet mask "$service.service" && masked+=("$service.service")
+    fi
+  done
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get -qq install --no-install-recommends "$@" >&2 || status=$?
-  if "$masked"; then
-    as_root systemctl --quiet unmask prometheus.service
-    [[ $status -ne 0 ]] || as_root systemctl --quiet disable prometheus.service >&2
-  fi
+  for service in "${masked[@]}"; do
+    as_root systemctl --quiet unmask "$service"
+    [[ $status -ne 0 ]] || as_root systemctl --quiet disable "$service" >&2
+  done
   return "$status"
 }
 
