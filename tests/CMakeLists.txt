@@ -34,7 +34,7 @@ add_subdirectory(verbs)
 # With the real rdma-core. The guest runs the same file for its verbs tests.
 add_executable(darpc_tests support/real_networks.cc)
 target_link_libraries(darpc_tests PRIVATE
-  darpc_async_tests darpc_codegen_tests darpc_conformance_tests darpc_namenode_tests
+  darpc_async_tests darpc_codegen_tests darpc_conformance_tests
   darpc_process_tests darpc_program_tests darpc_unit_tests darpc_test_support GTest::gmock_main)
 
 # With the simulated NIC in its place.

@@ -1,17 +1,52 @@
-// What a NameNode and its clients agree on beyond namenode.proto.
+// What a NameNode, its datanodes and its clients agree on beyond the .proto files.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
 namespace namenode {
+
+enum class NamespaceId : uint64_t { kNone };
+enum class DatanodeId : uint64_t { kNone };
+enum class BlockId : uint64_t { kNone };
+enum class Epoch : uint64_t { kNone };
+
+// An id as the messages carry it.
+template <typename Id>
+constexpr uint64_t Raw(Id id) {
+  return static_cast<uint64_t>(id);
+}
 
 inline constexpr std::string_view kDefaultAddress = "127.0.0.1:9060";
 
 inline constexpr size_t kMaxNameBytes = 255;
 inline constexpr size_t kMaxPathBytes = 4096;
+inline constexpr size_t kMaxHostBytes = 255;
 
 inline constexpr size_t kDefaultPageBytes = 4000;
 inline constexpr size_t kMaxPageBytes = 16000;
+inline constexpr int kMaxBlocksLocated = 1024;
+inline constexpr int kMaxBlocksListed = 4096;
+
+inline constexpr uint32_t kMaxBlockLength = 4 << 20;
+inline constexpr size_t kMaxBlocksPerFile = 1 << 18;
+inline constexpr size_t kMaxLeasesPerClient = 16384;
+
+// A datanode stores a block's data and then its table: the XXH3-64 of each chunk of the data, as 8
+// little-endian bytes. The NameNode keeps the XXH3-64 of the table. So a reader can check any part
+// of a block by itself, and need trust no datanode.
+inline constexpr uint32_t kChunkBytes = 4096;
+inline constexpr uint32_t kChecksumBytes = 8;
+
+constexpr uint32_t StoredBytes(uint32_t length) {
+  return length + (length + kChunkBytes - 1) / kChunkBytes * kChecksumBytes;
+}
+
+// What that many stored bytes take of a datanode's capacity.
+constexpr uint64_t Footprint(uint32_t stored_bytes) {
+  constexpr uint64_t kPage = 4096;
+  return (stored_bytes + kPage - 1) / kPage * kPage;
+}
 
 }  // namespace namenode

@@ -1,0 +1,28 @@
+darpc_add_proto(namenode_store_proto ../store/store.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR})
+
+add_library(namenode_server STATIC
+  ../store/records.cc
+  ../store/store.cc
+  ../store/watermark.cc
+  ../tree/changes.cc
+  ../tree/lookup.cc
+  ../tree/transaction.cc
+  ../tree/tree.cc
+  committer.cc
+  datanodes.cc
+  door.cc
+  leases.cc
+  namenode.cc
+  registry.cc
+  service_changes.cc
+  service_lookups.cc
+  service_writing.cc
+  subnet.cc)
+darpc_compile_by_directory(namenode_server)
+target_link_libraries(namenode_server
+  PUBLIC absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref namenode_common
+         namenode_store_proto PkgConfig::darpc_rocksdb)
+
+add_executable(namenode-rpc main.cc)
+target_link_libraries(namenode-rpc PRIVATE darpc_program namenode_server)
+install(TARGETS namenode-rpc)

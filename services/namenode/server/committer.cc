@@ -1,0 +1,110 @@
+#include "services/namenode/server/committer.h"
+
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "services/namenode/tree/changes.h"
+
+namespace namenode {
+namespace {
+
+// These bound how long readers wait for the tree's lock.
+constexpr size_t kMostInGroup = 256;
+constexpr size_t kTrashInGroup = 256;
+constexpr std::chrono::microseconds kPauseForReaders(100);
+
+absl::Status StoreFailed(const absl::Status& cause, const char* consequence) {
+  return {cause.code(), absl::StrCat("the NameNode cannot write its store (", cause.message(),
+                                     "), ", consequence, "; cure that, and restart it")};
+}
+
+}  // namespace
+
+Committer::Committer(Tree& tree, CoreLock& lock, IdSource& ids, Store* store, Events events)
+    : tree_(tree),
+      tree_lock_(lock),
+      ids_(ids),
+      store_(store),
+      events_(std::move(events)),
+      has_trash_(tree.trash().has_entries()),
+      thread_([this] { Run(); }) {}
+
+Committer::~Committer() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+absl::Status Committer::Answer(darpc::Context& context, Operation operation) {
+  if (store_ == nullptr) {
+    Transaction transaction(tree_, ids_, absl::GetCurrentTimeNanos());
+    const std::lock_guard lock(tree_lock_);
+    absl::Status status = operation(transaction);
+    Settle(transaction);
+    return status;
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back({std::move(operation), context.Defer()});
+  }
+  wake_.notify_one();
+  return absl::OkStatus();
+}
+
+void Committer::Run() {
+  for (std::vector<Job> group; AwaitGroup(group); group.clear()) {
+    absl::Status status = failure_;
+    if (status.ok()) status = Commit(group);
+    for (Job& job : group) job.responder.Finish(status.ok() ? job.status : status);
+  }
+}
+
+// False when it is time to stop. The group is empty if there is only trash.
+bool Committer::AwaitGroup(std::vector<Job>& group) {
+  std::unique_lock lock(mutex_);
+  const auto is_needed = [this] { return stopping_ || !waiting_.empty(); };
+  wake_.wait(lock, [&] { return is_needed() || (has_trash_ && failure_.ok()); });
+  if (!is_needed()) wake_.wait_for(lock, kPauseForReaders, is_needed);
+  for (; !waiting_.empty() && group.size() < kMostInGroup; waiting_.pop_front()) {
+    group.push_back(std::move(waiting_.front()));
+  }
+  return !stopping_;
+}
+
+absl::Status Committer::Commit(std::vector<Job>& group) {
+  Transaction transaction(tree_, ids_, absl::GetCurrentTimeNanos());
+  std::unique_lock lock(tree_lock_);
+  for (Job& job : group) job.status = job.operation(transaction);
+  EmptyTrash(transaction, kTrashInGroup);
+
+  absl::Status synced;
+  if (store_ != nullptr && !transaction.empty()) {
+    store_->Stage(transaction);
+    transaction.Undo();
+    lock.unlock();
+    synced = store_->Commit();
+    lock.lock();
+    if (synced.ok()) transaction.Redo();
+  }
+  Settle(transaction);
+  lock.unlock();
+  if (synced.ok()) return synced;
+
+  failure_ = StoreFailed(synced, "so it takes no more changes");
+  events_.failed(failure_);
+  return StoreFailed(synced, "so this change is not made, though a restart may find it");
+}
+
+void Committer::Settle(const Transaction& transaction) {
+  transaction.ForEachRemoved(events_.removed);
+  const bool has_trash = tree_.trash().has_entries();
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(has_trash_, has_trash) && has_trash) wake_.notify_one();
+}
+
+}  // namespace namenode

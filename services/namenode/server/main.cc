@@ -1,0 +1,111 @@
+// namenode-rpc: serves a namespace.
+
+#include <malloc.h>
+
+#include <csignal>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "services/namenode/server/namenode.h"
+#include "tools/program/program.h"
+
+namespace namenode {
+namespace {
+
+namespace program = ::darpc::program;
+
+// Tells the server's health service of a failed store, whichever of the two comes first.
+class Health {
+ public:
+  void Attach(darpc::Server* server) {
+    const std::lock_guard lock(mutex_);
+    server_ = server;
+    if (server_ != nullptr) server_->SetHealth(status_);
+  }
+
+  void Fail(const absl::Status& why) {
+    program::Log(darpc::LogLevel::kError, std::string(why.message()));
+    const std::lock_guard lock(mutex_);
+    status_ = why;
+    if (server_ != nullptr) server_->SetHealth(status_);
+  }
+
+ private:
+  std::mutex mutex_;
+  darpc::Server* server_ = nullptr;
+  absl::Status status_;
+};
+
+void AddNameNodeOptions(CLI::App& app, NameNodeOptions& options, absl::Duration& lease_term) {
+  const auto directory = [&options](const std::string& path) {
+    if (path.empty()) throw CLI::ValidationError("--data-dir", "the path is empty");
+    options.data_dir = path;
+  };
+  app.add_option_function<std::string>("--data-dir", directory,
+                                       "Keep the namespace here; without it, in memory alone")
+      ->type_name("DIR");
+  const auto allow = [&options](const std::vector<std::string>& subnets) {
+    for (const std::string& text : subnets) {
+      const absl::StatusOr<Subnet> subnet = Subnet::Parse(text);
+      if (!subnet.ok())
+        throw CLI::ValidationError("--allow", std::string(subnet.status().message()));
+      options.admission.allow.push_back(*subnet);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--allow", allow, "Let in only clients and datanodes from these subnets")
+      ->delimiter(',')
+      ->type_name("CIDR");
+  app.add_option("--max-clients", options.admission.max_clients, "Turn further clients away")
+      ->check(CLI::Range(1, 16000))
+      ->capture_default_str();
+  program::AddDurationOption(app, "--lease-term", lease_term,
+                             "How long a silent writer keeps its file, from 100ms to 1h");
+}
+
+absl::Status Run(program::ServerSettings settings, NameNodeOptions options,
+                 absl::Duration lease_term) {
+  if (lease_term < absl::Milliseconds(100) || lease_term > absl::Hours(1)) {
+    return absl::InvalidArgumentError("--lease-term must be from 100ms to 1h");
+  }
+  Health health;
+  options.lease_term = absl::ToChronoMilliseconds(lease_term);
+  options.cores = settings.options.cores.size();
+  options.log = program::Log;
+  options.on_store_failure = [&health](const absl::Status& why) { health.Fail(why); };
+  const absl::StatusOr<std::unique_ptr<NameNode>> namenode = NameNode::Open(std::move(options));
+  if (!namenode.ok()) return namenode.status();
+
+  settings.options.hooks = (*namenode)->hooks();
+  const auto started = [&health](darpc::Server& server) {
+    health.Attach(&server);
+    return absl::OkStatus();
+  };
+  return program::Serve(settings, (*namenode)->services(),
+                        {.started = started, .stopped = [&health] { health.Attach(nullptr); }});
+}
+
+}  // namespace
+}  // namespace namenode
+
+int main(int argc, char** argv) {
+  namespace program = ::darpc::program;
+  program::Program self(
+      "namenode-rpc", "Serves a tree of directories and files, whose data is on datanodes.",
+      "namenode-rpc --listen 192.0.2.1:9060 --key-file cluster.key --data-dir /var/lib/namenode");
+  program::ServerSettings settings = {.listen = std::string(namenode::kDefaultAddress)};
+  namenode::NameNodeOptions options;
+  absl::Duration lease_term = absl::FromChrono(options.lease_term);
+  program::AddServerOptions(self.app(), settings);
+  namenode::AddNameNodeOptions(self.app(), options, lease_term);
+  if (const std::optional<int> status = self.Parse(argc, argv)) return *status;
+
+  // Or glibc saves up the nodes of a removed directory, and stalls some later allocation to merge
+  // them all at once.
+  mallopt(M_MXFAST, 0);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, as a full disk is.
+  program::SetLogThreshold(darpc::LogLevel::kInfo);
+  return self.Exit(namenode::Run(std::move(settings), std::move(options), lease_term));
+}

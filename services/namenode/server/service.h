@@ -1,0 +1,44 @@
+#pragma once
+
+#include "services/namenode/namenode.darpc.h"
+#include "services/namenode/server/parts.h"
+
+namespace namenode {
+
+// What clients call. A lookup is answered at once on its own core, and a change by the Committer.
+class NameNodeService final : public NameNodeRpc::Service {
+ public:
+  explicit NameNodeService(const Parts& parts) : parts_(parts) {}
+
+ private:
+  using Context = darpc::Context;
+
+  // service_lookups.cc
+  absl::Status Ping(Context& context, const PingRequest& request, PingReply& reply) override;
+  absl::Status Stat(Context& context, const StatRequest& request, Attributes& reply) override;
+  absl::Status List(Context& context, const ListRequest& request, ListReply& reply) override;
+  absl::Status Locate(Context& context, const LocateRequest& request, LocateReply& reply) override;
+  absl::Status FindBlock(Context& context, const FindBlockRequest& request,
+                         FindBlockReply& reply) override;
+  absl::Status GetUsage(Context& context, const GetUsageRequest& request, Usage& reply) override;
+
+  // service_changes.cc
+  absl::Status Mkdir(Context& context, const MkdirRequest& request, Attributes& reply) override;
+  absl::Status Create(Context& context, const CreateRequest& request, Attributes& reply) override;
+  absl::Status Rename(Context& context, const RenameRequest& request, RenameReply& reply) override;
+  absl::Status Remove(Context& context, const RemoveRequest& request, RemoveReply& reply) override;
+
+  // service_writing.cc
+  absl::Status Open(Context& context, const OpenRequest& request, Lease& reply) override;
+  absl::Status AllocateBlock(Context& context, const AllocateBlockRequest& request,
+                             AllocateBlockReply& reply) override;
+  absl::Status Commit(Context& context, const CommitRequest& request, Attributes& reply) override;
+  absl::Status Abandon(Context& context, const AbandonRequest& request,
+                       AbandonReply& reply) override;
+  absl::Status RenewLeases(Context& context, const RenewLeasesRequest& request,
+                           RenewLeasesReply& reply) override;
+
+  const Parts parts_;
+};
+
+}  // namespace namenode

@@ -1,0 +1,59 @@
+// The calls that change names. A Path points into its request, which lives until the answer.
+
+#include <utility>
+
+#include "services/namenode/server/service.h"
+#include "services/namenode/tree/changes.h"
+#include "services/namenode/tree/lookup.h"
+
+namespace namenode {
+
+absl::Status NameNodeService::Mkdir(Context& context, const MkdirRequest& request,
+                                    Attributes& reply) {
+  absl::StatusOr<Path> path = Path::Parse(request.path());
+  if (!path.ok()) return path.status();
+  return parts_.committer.Answer(context, [&, path = *std::move(path)](Transaction& transaction) {
+    const absl::StatusOr<Node*> made = namenode::Mkdir(transaction, path, request.parents());
+    if (!made.ok()) return Cannot("make directory", Show(request.path()), made.status());
+    Describe(**made, reply);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status NameNodeService::Create(Context& context, const CreateRequest& request,
+                                     Attributes& reply) {
+  absl::StatusOr<Path> path = Path::Parse(request.path());
+  if (!path.ok()) return path.status();
+  return parts_.committer.Answer(context, [&, path = *std::move(path)](Transaction& transaction) {
+    const absl::StatusOr<Node*> made = namenode::Create(transaction, path, request.touch());
+    if (!made.ok()) return Cannot("create", Show(request.path()), made.status());
+    Describe(**made, reply);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status NameNodeService::Rename(Context& context, const RenameRequest& request,
+                                     RenameReply& /*reply*/) {
+  absl::StatusOr<Path> from = Path::Parse(request.from());
+  if (!from.ok()) return from.status();
+  absl::StatusOr<Path> to = Path::Parse(request.to());
+  if (!to.ok()) return to.status();
+  return parts_.committer.Answer(context, [&, from = *std::move(from),
+                                           to = *std::move(to)](Transaction& transaction) {
+    const absl::Status moved = namenode::Rename(transaction, from, to, request.into_directory());
+    return moved.ok() ? moved
+                      : Cannot("move", Show(request.from()) + " to " + Show(request.to()), moved);
+  });
+}
+
+absl::Status NameNodeService::Remove(Context& context, const RemoveRequest& request,
+                                     RemoveReply& /*reply*/) {
+  absl::StatusOr<Path> path = Path::Parse(request.path());
+  if (!path.ok()) return path.status();
+  return parts_.committer.Answer(context, [&, path = *std::move(path)](Transaction& transaction) {
+    const absl::Status removed = namenode::Remove(transaction, path, request.recursive());
+    return removed.ok() ? removed : Cannot("remove", Show(request.path()), removed);
+  });
+}
+
+}  // namespace namenode

@@ -1,0 +1,50 @@
+// A namespace as keys and values.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "services/namenode/store/store.pb.h"
+#include "services/namenode/tree/tree.h"
+
+namespace namenode {
+
+inline constexpr int kStoreFormat = 1;
+
+inline constexpr std::string_view kFormatKey = "format";
+inline constexpr std::string_view kHeaderKey = "header";
+inline constexpr std::string_view kDatanodePrefix = "d";
+inline constexpr std::string_view kNodePrefix = "n";
+
+std::string DatanodeKey(DatanodeId id);
+std::string NodeKey(NodeId parent, std::string_view name);
+std::string NodeValue(const Node& node);
+
+// Fills a new Tree from the records of its nodes, in any order. An error says what is wrong with
+// them, and leaves the Tree fit only to be destroyed.
+class TreeLoader {
+ public:
+  explicit TreeLoader(Tree& tree);
+
+  absl::Status Add(std::string_view key, std::string_view value);
+
+  // Checks that all are there, and in one piece.
+  absl::Status Finish(uint64_t nodes);
+
+ private:
+  struct Directory {
+    Node* node = nullptr;
+    std::unique_ptr<Node> awaited;  // Its entries have come ahead of it.
+  };
+
+  Directory& DirectoryFor(NodeId id);
+
+  Tree& tree_;
+  absl::flat_hash_map<NodeId, Directory> directories_;
+  stored::Node record_;
+};
+
+}  // namespace namenode

@@ -1,0 +1,215 @@
+#include "services/namenode/store/store.h"
+
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "rocksdb/db.h"
+#include "rocksdb/write_batch.h"
+#include "services/namenode/identity.h"
+#include "services/namenode/store/records.h"
+#include "services/namenode/tree/lookup.h"
+
+namespace namenode {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kDatabase = "rocksdb";
+
+absl::Status FromRocksDb(const rocksdb::Status& status) {
+  if (status.ok()) return absl::OkStatus();
+  if (status.IsNoSpace()) return absl::ResourceExhaustedError(status.ToString());
+  if (status.IsCorruption() || status.IsPathNotFound())
+    return absl::DataLossError(status.ToString());
+  return absl::InternalError(status.ToString());
+}
+
+rocksdb::Options OptionsWith(rocksdb::Env* env) {
+  rocksdb::Options options;
+  if (env != nullptr) options.env = env;
+  options.create_if_missing = true;
+  // It stops at the first bad record. The watermark tells whether that was the last.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
+  options.write_buffer_size = 16 << 20;
+  options.keep_log_file_num = 2;
+  options.max_bgerror_resume_count = 0;
+  return options;
+}
+
+// The first entry of `directory` for which `test` holds, or empty.
+std::string FindEntry(const fs::path& directory, absl::FunctionRef<bool(const fs::path&)> test) {
+  std::error_code error;
+  for (fs::directory_iterator entry(directory, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (test(entry->path().filename())) return entry->path().filename();
+  }
+  return "";
+}
+
+absl::Status Explained(const fs::path& directory, const absl::Status& status) {
+  const absl::Status reason =
+      absl::IsDataLoss(status)
+          ? absl::DataLossError(absl::StrCat("it is damaged: ", status.message()))
+          : status;
+  return Cannot("open the store in", Show(directory.native()), reason);
+}
+
+}  // namespace
+
+Store::Store(fs::path directory, Watermark watermark, IdSource& ids)
+    : directory_(std::move(directory)),
+      watermark_(std::move(watermark)),
+      ids_(ids),
+      batch_(std::make_unique<rocksdb::WriteBatch>()) {}
+
+Store::~Store() = default;
+
+// Opening.
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& directory, Tree& tree,
+                                                   IdSource& ids, rocksdb::Env* env) {
+  const rocksdb::Options options = OptionsWith(env);
+  absl::StatusOr<std::unique_ptr<Store>> store = Lock(directory, ids);
+  absl::Status status = store.status();
+  if (status.ok()) status = (*store)->Load(options, tree);
+  if (status.ok()) status = (*store)->StartWriting(options, tree);
+  if (!status.ok()) return Explained(directory, status);
+  return store;
+}
+
+absl::StatusOr<std::unique_ptr<Store>> Store::Lock(const fs::path& directory, IdSource& ids) {
+  if (absl::Status made = MakeDirectories(directory); !made.ok()) return made;
+  const auto is_ours = [](const fs::path& name) {
+    return name == kDatabase || name == Watermark::kName;
+  };
+  const std::string other =
+      FindEntry(directory, [](const fs::path& name) { return name != "lost+found"; });
+  if (!other.empty() && FindEntry(directory, is_ours).empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("it has no store, but has ", Show(other), "; give an empty directory"));
+  }
+  absl::StatusOr<Watermark> watermark = Watermark::Open(directory);
+  if (!watermark.ok()) return watermark.status();
+  return std::unique_ptr<Store>(new Store(directory, *std::move(watermark), ids));
+}
+
+// Read-only, since opening for writes would discard whatever follows a bad record.
+absl::Status Store::Load(const rocksdb::Options& options, Tree& tree) {
+  const auto has_data = [](const fs::path& name) {
+    return name.extension() == ".log" || name.extension() == ".sst";
+  };
+  std::unique_ptr<rocksdb::DB> database;
+  if (!FindEntry(directory_ / kDatabase, has_data).empty()) {
+    rocksdb::Options as_it_is = options;
+    as_it_is.create_if_missing = false;
+    rocksdb::DB* opened = nullptr;
+    const rocksdb::Status status =
+        rocksdb::DB::OpenForReadOnly(as_it_is, directory_ / kDatabase, &opened);
+    if (!status.ok()) return FromRocksDb(status);
+    database.reset(opened);
+    if (absl::Status read = ReadHeader(*database); !read.ok()) return read;
+  }
+  if (header_.commits() < watermark_.commits()) {
+    return absl::DataLossError(absl::StrCat(
+        watermark_.commits(), " commits were acknowledged, but it has only ", header_.commits(),
+        "; restore a copy, or remove the file `", std::string(Watermark::kName),
+        "` to go on with what is left, for which datanodes will discard the rest"));
+  }
+  return database != nullptr ? ReadRecords(*database, tree) : absl::OkStatus();
+}
+
+// A database whose first commit was cut short has neither key.
+absl::Status Store::ReadHeader(rocksdb::DB& database) {
+  std::string text;
+  rocksdb::Status status = database.Get({}, kFormatKey, &text);
+  if (status.IsNotFound()) return absl::OkStatus();
+  if (!status.ok()) return FromRocksDb(status);
+  int format = 0;
+  if (!absl::SimpleAtoi(text, &format)) return absl::DataLossError("its format is not a number");
+  if (format > kStoreFormat) {
+    return absl::FailedPreconditionError(absl::StrCat("it has format ", format,
+                                                      ", and this version reads up to ",
+                                                      kStoreFormat, "; use a newer namenode-rpc"));
+  }
+  status = database.Get({}, kHeaderKey, &text);
+  if (!status.ok() && !status.IsNotFound()) return FromRocksDb(status);
+  if (status.ok() && header_.ParseFromString(text) && header_.commits() > 0)
+    return absl::OkStatus();
+  return absl::DataLossError("its header cannot be read");
+}
+
+absl::Status Store::ReadRecords(rocksdb::DB& database, Tree& tree) {
+  rocksdb::ReadOptions once;
+  once.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> record(database.NewIterator(once));
+  record->SeekToFirst();
+  if (header_.commits() == 0) {
+    return record->Valid() ? absl::DataLossError("it has records, but no format")
+                           : FromRocksDb(record->status());
+  }
+  ids_.StartAt(header_.next_id());
+  tree.root().modified_ns = header_.created_ns();
+  TreeLoader loader(tree);
+  for (; record->Valid(); record->Next()) {
+    const std::string_view key = record->key().ToStringView();
+    if (key.starts_with(kNodePrefix)) {
+      if (absl::Status added = loader.Add(key, record->value().ToStringView()); !added.ok()) {
+        return added;
+      }
+    } else if (key.starts_with(kDatanodePrefix) &&
+               !datanodes_.emplace_back().ParseFromString(record->value().ToString())) {
+      return absl::DataLossError("the record of a datanode cannot be read");
+    }
+  }
+  return record->status().ok() ? loader.Finish(header_.nodes()) : FromRocksDb(record->status());
+}
+
+absl::Status Store::StartWriting(const rocksdb::Options& options, const Tree& tree) {
+  rocksdb::DB* opened = nullptr;
+  const rocksdb::Status status = rocksdb::DB::Open(options, directory_ / kDatabase, &opened);
+  if (!status.ok()) return FromRocksDb(status);
+  database_.reset(opened);
+  if (header_.commits() == 0) {
+    batch_->Put(kFormatKey, absl::StrCat(kStoreFormat));
+    header_.set_namespace_id(Raw(RandomId<NamespaceId>()));
+    header_.set_nodes(tree.directories());
+    header_.set_created_ns(tree.root().modified_ns);
+  }
+  // The commit moves the horizon of the ids beyond those of this run.
+  if (absl::Status synced = SyncDirectory(directory_); !synced.ok()) return synced;
+  return Commit();
+}
+
+// Writing.
+
+void Store::Stage(const Transaction& transaction) {
+  transaction.ForEachChange(
+      [this](NodeId parent, std::string_view name) { batch_->Delete(NodeKey(parent, name)); },
+      [this](const Node& node) {
+        batch_->Put(NodeKey(node.parent->id, View(node.name)), NodeValue(node));
+      });
+  for (const Datanode& datanode : transaction.datanodes()) {
+    batch_->Put(DatanodeKey(DatanodeId{datanode.id()}), datanode.SerializeAsString());
+  }
+  header_.set_nodes(transaction.tree().files() + transaction.tree().directories());
+}
+
+void Store::StageForgetting(DatanodeId datanode) { batch_->Delete(DatanodeKey(datanode)); }
+
+absl::Status Store::Commit() {
+  header_.set_commits(header_.commits() + 1);
+  header_.set_next_id(ids_.Horizon());
+  batch_->Put(kHeaderKey, header_.SerializeAsString());
+  rocksdb::WriteOptions synced;
+  synced.sync = true;
+  const rocksdb::Status status = database_->Write(synced, batch_.get());
+  batch_->Clear();
+  if (!status.ok()) return FromRocksDb(status);
+  watermark_.Raise(header_.commits()).IgnoreError();  // The commit stands without it.
+  return absl::OkStatus();
+}
+
+}  // namespace namenode

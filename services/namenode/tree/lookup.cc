@@ -1,0 +1,76 @@
+#include "services/namenode/tree/lookup.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace namenode {
+
+absl::StatusOr<Trail> Walk(const Tree& tree, const Path& path) {
+  Trail trail = {&tree.root(), 0};
+  while (!trail.Arrives(path)) {
+    Node* const child = tree.Find(*trail.node, path.name(trail.depth));
+    if (child == nullptr) break;
+    trail = {child, trail.depth + 1};
+    const bool directory_wanted = !trail.Arrives(path) || path.wants_directory();
+    if (directory_wanted && !child->is_directory()) return NotADirectory(path.Prefix(trail.depth));
+  }
+  return trail;
+}
+
+absl::StatusOr<Trail> WalkToParent(const Tree& tree, const Path& path) {
+  absl::StatusOr<Trail> trail = Walk(tree, path);
+  if (!trail.ok() || trail->depth + 1 >= path.depth()) return trail;
+  return absl::NotFoundError(Show(path.Prefix(trail->depth + 1)) +
+                             " does not exist; make that directory first");
+}
+
+absl::StatusOr<Node*> Find(const Tree& tree, const Path& path) {
+  const absl::StatusOr<Trail> trail = Walk(tree, path);
+  if (!trail.ok()) return trail.status();
+  if (trail->Arrives(path)) return trail->node;
+  if (trail->depth + 1 == path.depth()) return absl::NotFoundError("no such file or directory");
+  return absl::NotFoundError(Show(path.Prefix(trail->depth + 1)) + " does not exist");
+}
+
+absl::StatusOr<Node*> FindFile(const Tree& tree, const Path& path) {
+  absl::StatusOr<Node*> node = Find(tree, path);
+  if (node.ok() && (*node)->is_directory()) return NotAFile(path);
+  return node;
+}
+
+absl::StatusOr<Node*> FindDirectory(const Tree& tree, const Path& path) {
+  absl::StatusOr<Node*> node = Find(tree, path);
+  if (node.ok() && !(*node)->is_directory()) return NotADirectory(path);
+  return node;
+}
+
+bool IsWithin(const Node& node, const Node& ancestor) {
+  const Node* at = &node;
+  while (at != nullptr && at != &ancestor) at = at->parent;
+  return at != nullptr;
+}
+
+absl::Status NotADirectory(const Path& path) {
+  return absl::FailedPreconditionError(Show(path) + " is a file, not a directory");
+}
+
+absl::Status NotAFile(const Path& path) {
+  return absl::FailedPreconditionError(Show(path) + " is a directory, not a file");
+}
+
+absl::Status Cannot(const char* action, const std::string& subject, const absl::Status& reason) {
+  return {reason.code(), absl::StrCat("cannot ", action, " ", subject, ": ", reason.message())};
+}
+
+void Describe(const Node& node, Attributes& attributes) {
+  attributes.set_id(Raw(node.id));
+  attributes.set_modified_ns(node.modified_ns);
+  if (node.is_directory()) {
+    attributes.set_type(NODE_TYPE_DIRECTORY);
+    attributes.set_entries(node.entries().size());
+  } else {
+    attributes.set_type(NODE_TYPE_FILE);
+    attributes.set_size(node.size());
+  }
+}
+
+}  // namespace namenode

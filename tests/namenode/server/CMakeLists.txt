@@ -1,0 +1,19 @@
+find_package(rapidcheck REQUIRED)
+
+add_executable(namenode_tests
+  crash_test.cc
+  disk.cc
+  model.cc
+  model_test.cc
+  names_test.cc
+  registry_test.cc
+  rig.cc
+  store_test.cc
+  writers_test.cc)
+darpc_compile_by_directory(namenode_tests)
+target_compile_options(namenode_tests PRIVATE -O0)
+target_link_libraries(namenode_tests PRIVATE namenode_server rapidcheck GTest::gmock_main)
+add_dependencies(namenode_tests namenode-rpc)
+
+add_test(NAME namenode_tests COMMAND namenode_tests --gtest_brief=1)
+set_tests_properties(namenode_tests PROPERTIES TIMEOUT 900)
