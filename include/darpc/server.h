@@ -90,9 +90,10 @@ struct ServerOptions {
   // it. With none, every client without a key is let in. At most 64, each with its own name.
   std::vector<Key> keys = {};
 
-  // The most connections on one core that have yet to prove a key. Another ends the oldest, so that
-  // silent strangers keep nobody out. 1 to 65,536.
-  int max_unproven_connections = 256;
+  // The most connections on one core that have yet to prove a key. They do not count in
+  // `max_connections`, and another ends the oldest, whose client tries again: so silent strangers
+  // keep nobody out. 1 to 65,536.
+  int max_unproven_connections = 1024;
 
   std::vector<ServerInterceptor> interceptors = {};
 

@@ -5,7 +5,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "src/base/errors.h"
 
 namespace darpc {
@@ -40,7 +39,8 @@ absl::Status CheckNextKey(const Key& key, std::span<const Key> earlier) {
   for (const Key& other : earlier) {
     if (other.name == key.name) {
       return absl::InvalidArgumentError(
-          Cat("two keys are named ", key.name, "; give each a name of its own"));
+          Cat("two keys are named ", key.name,
+              "; give each a name, as in `new: SECRET`, and keep a secret on one line"));
     }
     if (other.secret == key.secret) {
       return absl::InvalidArgumentError(
@@ -66,8 +66,8 @@ Key ParseKeyLine(absl::string_view line) {
 }  // namespace
 
 absl::StatusOr<std::vector<Key>> ParseKeys(std::string_view text) {
-  const std::string lines = absl::StrReplaceAll(absl::StripPrefix(Cat(text), "\xef\xbb\xbf"),
-                                                {{"\r\n", "\n"}, {"\r", "\n"}});
+  const std::string lines = absl::StrReplaceAll(
+      Cat(text), {{"\r\n", "\n"}, {"\r", "\n"}, {"\ufeff", ""}, {"\u00a0", " "}});
   std::vector<Key> keys;
   int number = 0;
   for (absl::string_view line : absl::StrSplit(lines, '\n')) {

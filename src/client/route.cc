@@ -28,11 +28,15 @@ void Route::Connect() {
   DialCore(channel_.options().server_core, channel_.options().connect_timeout);
 }
 
-// Within the same try, and its timeout.
 void Route::OnRedirected(int core, Pass pass) {
   timer_.Stop();
   current_ = nullptr;
   if (state_ == State::kClosed) return;
+  DialAgain(core, pass);
+}
+
+// Within the same try, and its timeout.
+void Route::DialAgain(std::optional<int> core, Pass pass) {
   pass_ = pass;
   const Duration spent = channel_.loop().clock().Now() - state_since_;
   DialCore(core, channel_.options().connect_timeout - absl::FromChrono(spent));
@@ -93,6 +97,14 @@ void Route::OnRetired(const absl::Status& why) {
   current_ = nullptr;
   if (state_ == State::kClosed) return;
   if (state_ == State::kConnecting) {
+    // A server with too many unproven connections hangs up on some. That is not its verdict.
+    const bool hung_up = absl::IsUnavailable(why) && !ConnectFailureOf(why).has_value();
+    const TimePoint again =
+        channel_.loop().clock().Now() + Jittered(channel_.options().min_backoff);
+    if (hung_up && channel_.options().key.has_value() &&
+        again < After(state_since_, channel_.options().connect_timeout)) {
+      return channel_.loop().SetTimer(timer_, again);
+    }
     RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), why));
   } else {
     Log(LogLevel::kInfo, Cat(address_.ToString(), ": ", why.message()));
@@ -129,6 +141,7 @@ void Route::Hurry() {
 
 void Route::OnTimer() {
   if (state_ == State::kPausing) return Connect();
+  if (current_ == nullptr) return DialAgain(channel_.options().server_core, Pass::kNone);
   current_->Abort(WithCause(
       ConnectFailure::kTimedOut,
       absl::DeadlineExceededError(Cat("the server did not answer the greeting within ",

@@ -54,6 +54,7 @@ class Route final : private ClientEndpoint::Owner {
   enum class State { kConnecting, kReady, kPausing, kClosed };
 
   void DialCore(std::optional<int> core, absl::Duration timeout);
+  void DialAgain(std::optional<int> core, Pass pass);
   void LogFallback();
   void OnDialled(absl::StatusOr<Dialled> dialled);
   void OnTimer();
@@ -75,7 +76,7 @@ class Route final : private ClientEndpoint::Owner {
   const LinkMaker make_link_;  // Null but in a test.
   State state_ = State::kConnecting;
   TimePoint state_since_;
-  Timer timer_{[this] { OnTimer(); }};  // Ends the handshake or the pause.
+  Timer timer_{[this] { OnTimer(); }};  // Ends the handshake or a pause.
   absl::Duration backoff_;              // Zero after a connection that lasted.
   bool hurried_ = false;
 

@@ -22,7 +22,7 @@ void Exchange::Begin(Session& session, const IncomingCall& call) {
   deadline_ = call.deadline;
   request_size_ = call.message.size();
   if (call.extras != nullptr) TakeExtras(*call.extras);
-  if (meter_ != nullptr && meter_->CountCall()) [[unlikely]] {
+  if (meter_ != nullptr && meter_->CountCall(session.loop().quiet_since())) [[unlikely]] {
     sample_ = meter_->StartSample(session.loop().clock().Now());
   }
 }

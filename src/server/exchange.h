@@ -32,11 +32,8 @@ class Exchange final : public Context, private Answerable {
   absl::Status RunHandler();
 
   // Tells the interceptors how the call ends.
-  void Finish(const absl::Status& status) {
-    if (!finishers_.empty()) [[unlikely]] {
-      RunFinishers(finishers_, status, reply());
-    }
-  }
+  bool has_finishers() const { return !finishers_.empty(); }
+  void Finish(const absl::Status& status) { RunFinishers(finishers_, status, reply()); }
 
   void CountAnswer(absl::StatusCode code);
 

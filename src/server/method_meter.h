@@ -26,10 +26,10 @@ class alignas(64) MethodMeter {
     uint32_t weight = 0;
   };
 
-  // True if the call is to be timed, from `StartSample`.
-  [[nodiscard]] bool CountCall() {
+  // True if the call is to be timed, from `StartSample`. `lately` is any recent time.
+  [[nodiscard]] bool CountCall(TimePoint lately) {
     ++calls_;
-    return --until_sample_ == 0;
+    return --until_sample_ == 0 || lately > stale_after_;
   }
 
   void CountAnswer(absl::StatusCode code) { ++answers_[static_cast<size_t>(code)]; }
@@ -41,18 +41,21 @@ class alignas(64) MethodMeter {
 
   // Strides are odd, so that they do not always fall on the same call of a batch.
   Sample StartSample(TimePoint now) {
+    if (until_sample_ > 0) {  // A burst is over, and its last calls were like its last sample.
+      Record(latest_ns_, stride_ - until_sample_ - 1);
+      stride_ = 1;
+    }
     const Sample sample = {now, stride_};
-    const Duration gap = std::max(now - last_sample_, Duration(1));
-    last_sample_ = now;
+    const Duration gap = std::max(now - (stale_after_ - kLongestGap), Duration(1));
+    stale_after_ = now + kLongestGap;
     const int64_t fitting = stride_ * kSampleInterval / gap;
     until_sample_ = stride_ = static_cast<uint32_t>(std::min(fitting, kLongestStride)) | 1;
     return sample;
   }
 
   void EndSample(const Sample& sample, TimePoint now) {
-    const auto ns = static_cast<uint64_t>((now - sample.start).count());
-    buckets_[BucketOf(ns)] += sample.weight;
-    sum_ns_ += ns * sample.weight;
+    latest_ns_ = static_cast<uint64_t>((now - sample.start).count());
+    Record(latest_ns_, sample.weight);
     ++samples_;
   }
 
@@ -76,12 +79,19 @@ class alignas(64) MethodMeter {
  private:
   static constexpr Duration kSampleInterval = std::chrono::microseconds(50);
   static constexpr int64_t kLongestStride = 255;
+  static constexpr Duration kLongestGap = std::chrono::milliseconds(1);
+
+  void Record(uint64_t ns, uint32_t calls) {
+    buckets_[BucketOf(ns)] += calls;
+    sum_ns_ += ns * calls;
+  }
 
   Counter calls_;
   uint32_t until_sample_ = 1;
   uint32_t stride_ = 1;
+  TimePoint stale_after_;
   std::array<Counter, kCodes> answers_;
-  TimePoint last_sample_;
+  uint64_t latest_ns_ = 0;
   Counter sum_ns_;
   Counter samples_;
   std::array<Counter, kBuckets> buckets_;

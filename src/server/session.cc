@@ -71,7 +71,8 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
 // Arriving.
 
 absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
-  worker_.OnProven(id_);
+  greeted_ = true;
+  DARPC_RETURN_IF_ERROR(worker_.OnProven(id_));
   if (std::optional<Guest> guest =
           worker_.guests().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
     public_id_ = guest->id;
@@ -128,7 +129,7 @@ void Session::Redirect() {
       pass, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
              std::exchange(any_state(), {})});
   redirected_ = true;
-  worker_.Unload();
+  worker_.Unload(id_);
   endpoint_.Redirect(chosen_core_, pass);
 }
 
@@ -178,7 +179,10 @@ void Session::Answer(std::unique_ptr<Exchange> exchange, absl::Status status) {
       status = Prefixed(exchange->method(), fit);
     }
   }
-  exchange->Finish(status);
+  if (exchange->has_finishers()) [[unlikely]] {
+    const absl::Status fit = CheckSize("the reply's metadata", exchange->reply_metadata());
+    exchange->Finish(fit.ok() ? status : fit);
+  }
   if (!exchange->reply_metadata().empty()) {
     if (const absl::Status sent = SendMetadata(*exchange); !sent.ok()) {
       status = Prefixed(exchange->method(), sent);
@@ -244,6 +248,7 @@ void Session::Close(absl::Status reason) {
 }
 
 void Session::OnClosing(const absl::Status& why) {
+  if (!greeted_ && absl::IsUnauthenticated(why)) worker_.OnKeyRefused(peer(), why);
   close_reason_ = why;
   for (const auto& [ticket, exchange] : deferred_) exchange->Cancel();
 }

@@ -70,6 +70,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   std::shared_ptr<Hatch> hatch_;  // From its first use.
   std::string greeting_;
   absl::flat_hash_map<Ticket, std::unique_ptr<Exchange>> deferred_;
+  bool greeted_ = false;
   bool in_accept_hook_ = false;
   int chosen_core_;
   bool redirected_ = false;

@@ -49,6 +49,8 @@ void ReportCore(const Worker& worker, v1::ServerStatistics& server) {
   }
   worker.roster().Report(server, core);
   server.set_unknown_method_calls(server.unknown_method_calls() + worker.unknown_method_calls());
+  server.set_refused_keys(server.refused_keys() + worker.refused_keys());
+  server.set_unproven_dropped(server.unproven_dropped() + worker.unproven_dropped());
 }
 
 }  // namespace

@@ -42,12 +42,12 @@ void Team::SetHealth(std::string_view service, absl::Status health) {
 
 absl::Status Team::Accept(std::optional<int> core,
                           absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {
-  int connections = 0;
+  int64_t connections = 0;
   for (const auto& worker : workers_) connections += worker->load();
-  if (connections >= options_.max_connections) {
-    return absl::ResourceExhaustedError(
-        Cat("it has ", options_.max_connections, " connections, its limit (max_connections)"));
-  }
+  // Twice over, since a core that is busy has not yet ended the oldest of those sent to it.
+  const int64_t unproven =
+      options_.keys.empty() ? 0 : 2 * std::ssize(workers_) * options_.max_unproven_connections;
+  if (connections >= options_.max_connections + unproven) return Full();
   if (core >= std::ssize(workers_)) {
     return absl::InvalidArgumentError(
         Cat("server_core is ", *core, ", but its cores are 0 to ", workers_.size() - 1));
@@ -61,6 +61,17 @@ absl::Status Team::Accept(std::optional<int> core,
   }
   chosen.Adopt(++connections_accepted_, *std::move(link));
   return absl::OkStatus();
+}
+
+absl::Status Team::TakePlace() {
+  if (++places_taken_ <= options_.max_connections) return absl::OkStatus();
+  LeavePlace();
+  return Full();
+}
+
+absl::Status Team::Full() const {
+  return absl::ResourceExhaustedError(
+      Cat("it has ", options_.max_connections, " connections, its limit (max_connections)"));
 }
 
 void Team::OnDrained() {

@@ -43,6 +43,10 @@ class Team final : public Acceptor {
       std::optional<int> core,
       absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
 
+  // With keys, a connection counts in `max_connections` only from its proof on.
+  absl::Status TakePlace();
+  void LeavePlace() { --places_taken_; }
+
   // The Workers stop together, since a handler on one core may need any other. Each says once that
   // it has drained.
   void OnDrained();
@@ -50,6 +54,8 @@ class Team final : public Acceptor {
 
  private:
   Team(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops);
+
+  absl::Status Full() const;
 
   const ServerOptions options_;
   const Clock& clock_;
@@ -59,6 +65,7 @@ class Team final : public Acceptor {
   std::vector<Core> cores_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::atomic<size_t> undrained_;
+  std::atomic<int> places_taken_ = 0;
   uint64_t connections_accepted_ = 0;
 };
 

@@ -44,16 +44,43 @@ void Worker::Adopt(uint64_t id, std::unique_ptr<Link> link) {
 void Worker::AwaitProof(uint64_t id) {
   unproven_.insert(id);
   if (std::ssize(unproven_) <= options().max_unproven_connections) return;
-  sessions_.at(unproven_.extract(unproven_.begin()).value())
-      ->endpoint()
-      .Abort(absl::ResourceExhaustedError("too many connections have yet to prove a key"));
+  ++unproven_dropped_;
+  const absl::Status why = absl::ResourceExhaustedError(
+      "too many connections have yet to prove a key (max_unproven_connections)");
+  WarnNowAndThen(MessageOf(why));
+  sessions_.at(unproven_.extract(unproven_.begin()).value())->endpoint().Abort(why);
+}
+
+absl::Status Worker::OnProven(uint64_t id) {
+  if (unproven_.erase(id) == 0) return absl::OkStatus();
+  DARPC_RETURN_IF_ERROR(team_.TakePlace());
+  proven_.insert(id);
+  return absl::OkStatus();
+}
+
+void Worker::OnKeyRefused(const Peer& peer, const absl::Status& why) {
+  ++refused_keys_;
+  WarnNowAndThen(Cat("the server refused ", peer.ToString(), ": ", why.message()));
+}
+
+// Anybody can bring these about, so the log gets one a second. The statistics count them all.
+void Worker::WarnNowAndThen(std::string_view text) {
+  const TimePoint now = loop_->clock().Now();
+  if (now < next_warning_) return;
+  next_warning_ = now + std::chrono::seconds(1);
+  Log(LogLevel::kWarning, text);
+}
+
+void Worker::Unload(uint64_t id) {
+  if (proven_.erase(id) > 0) team_.LeavePlace();
+  --load_;
 }
 
 void Worker::Remove(uint64_t id) {
   const auto session = sessions_.extract(id);  // The application's state dies outside the table.
   unproven_.erase(id);
   roster_.Remove(*session.mapped());
-  if (!session.mapped()->redirected()) Unload();
+  if (!session.mapped()->redirected()) Unload(id);
   NoteIfDrained();
 }
 

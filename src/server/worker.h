@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "darpc/server.h"
 #include "src/loop/loop.h"
 #include "src/server/exchange.h"
@@ -37,6 +38,8 @@ class Worker {
 
   const MethodMeter& meter(const BoundMethod& method) const { return meters_[method.index]; }
   uint64_t unknown_method_calls() const { return unknown_method_calls_.get(); }
+  uint64_t refused_keys() const { return refused_keys_.get(); }
+  uint64_t unproven_dropped() const { return unproven_dropped_.get(); }
   const Roster& roster() const { return roster_; }
 
   void Adopt(uint64_t id, std::unique_ptr<Link> link);
@@ -60,14 +63,18 @@ class Worker {
     return metered_ ? &meters_[method.index] : nullptr;
   }
 
-  void OnProven(uint64_t id) { unproven_.erase(id); }
+  // An error if the server is full.
+  absl::Status OnProven(uint64_t id);
+  void OnKeyRefused(const Peer& peer, const absl::Status& why);
+
   void Remove(uint64_t id);
 
   // A Session no longer counts: it has ended, or its client is on the way to another core.
-  void Unload() { --load_; }
+  void Unload(uint64_t id);
 
  private:
   void AwaitProof(uint64_t id);
+  void WarnNowAndThen(std::string_view text);
   void NoteIfDrained();
   void OnGraceOver();
   void ReportMissingAnswer();
@@ -84,6 +91,10 @@ class Worker {
   Roster roster_;
   GuestList guests_;
   std::set<uint64_t> unproven_;  // The oldest has the lowest id.
+  absl::flat_hash_set<uint64_t> proven_;
+  Counter refused_keys_;
+  Counter unproven_dropped_;
+  TimePoint next_warning_;
   absl::flat_hash_map<uint64_t, std::unique_ptr<Session>> sessions_;
   bool draining_ = false;
   bool drained_ = false;

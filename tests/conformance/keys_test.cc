@@ -1,5 +1,6 @@
 // Who gets in when a server has keys.
 
+#include "darpc/statistics.h"
 #include "darpc/v1/health.darpc.h"
 #include "tests/support/network_test.h"
 
@@ -38,12 +39,15 @@ TEST_P(Keys, EachKeyLetsInAndHooksAndHandlersSeeItsName) {
 }
 
 TEST_P(Keys, WrongOrMissingKeyIsUnauthenticatedBeforeAnyHook) {
+  const LogCapture log;
   Serve();
   EXPECT_TRUE(Is(Connect(), Code::kUnauthenticated, "requires a key"));
   channel_options_.key = Key{"the new secreT", "new"};
   EXPECT_TRUE(Is(Connect(), Code::kUnauthenticated, "not among the server's"));
   EXPECT_EQ(ConnectFailureOf(Connect().status()), ConnectFailure::kRejected);
   EXPECT_TRUE(accepted_.items().empty());
+  EXPECT_EQ(server_->statistics().refused_keys(), 3);
+  EXPECT_TRUE(log.Has("the server refused"));
 }
 
 TEST_P(Keys, CallOnALazyChannelIsUnauthenticatedEvenToABuiltInService) {
@@ -72,6 +76,30 @@ TEST_P(Keys, NameSurvivesAMoveToAnotherCoreAndAReconnect) {
   Serve(StopServer());
   ASSERT_TRUE(Eventually([&] { return stub_->Echo({}).Get().ok(); }));
   EXPECT_EQ(Must(stub_->Script({}).Get()).data(), "old");
+}
+
+TEST_P(Keys, ClientsThatAreDroppedInARushGetInAllTheSame) {
+  server_options_.max_unproven_connections = 1;
+  channel_options_.key = Key{"the new secret"};
+  Start();
+  Signal release;
+  Future<Note> blocking = BlockCore(release);
+  channel_options_.lazy = true;
+  std::vector<Future<Note>> calls(8);
+  for (Future<Note>& call : calls) call = ProbeRpc::Stub(Must(Connect())).Echo({});
+  absl::SleepFor(absl::Milliseconds(50));  // So that several wait for the core together.
+  release.Raise();
+  EXPECT_TRUE(IsOk(WhenAll(std::move(calls)).Get()));
+  EXPECT_TRUE(IsOk(blocking.Get()));
+}
+
+TEST_P(Keys, ProvenClientsCountAgainstTheLimitOnConnections) {
+  server_options_.max_connections = 1;
+  channel_options_.key = Key{"the new secret"};
+  Start();
+  EXPECT_TRUE(Is(Connect(), Code::kResourceExhausted, "max_connections"));
+  Disconnect();
+  EXPECT_TRUE(Eventually([&] { return Connect().ok(); }));
 }
 
 TEST_P(Keys, BadKeysAreRefusedAtTheStart) {

@@ -148,6 +148,7 @@ DARPC_INSTANTIATE(Tcp, (std::vector<Network>{{"Tcp", Transport::kTcp, "127.0.0.1
 TEST_P(Tcp, OldestOfTooManyUnprovenConnectionsMakesWayAndProvenOnesStay) {
   channel_options_.key = server_options_.keys.emplace_back(Key{"secret"});
   server_options_.max_unproven_connections = 2;
+  server_options_.max_connections = 2;
   RecordCloses();
   Start();
   std::vector<RawSocket> strangers;

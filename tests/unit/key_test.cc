@@ -21,7 +21,7 @@ std::string Parsed(std::string_view text) {
 
 TEST(KeyFileTest, OneLineIsTheSecretHoweverItWasSaved) {
   for (const char* text : {"s3 c:r=t#=", "s3 c:r=t#=\n", "\xef\xbb\xbfs3 c:r=t#=\r\n",
-                           "\n \ts3 c:r=t#= \r\r", "# Ours.\ns3 c:r=t#="}) {
+                           "\n \ts3 c:r=t#= \r\r", "# Ours.\n\ufeffs3 c:r=t#=\u00a0"}) {
     EXPECT_EQ(Parsed(text), "default=s3 c:r=t#=;");
   }
 }
@@ -32,7 +32,8 @@ TEST(KeyFileTest, NamedKeysKeepTheirOrder) {
 
 TEST(KeyFileTest, ErrorNamesTheLineAndNoSecret) {
   EXPECT_EQ(Parsed("hush\r\n\r\nshush"),
-            "line 3: two keys are named default; give each a name of its own");
+            "line 3: two keys are named default; give each a name, as in `new: SECRET`, and keep a "
+            "secret on one line");
   EXPECT_EQ(Parsed("a: hush\nb: hush"), "line 2: the keys a and b have the same secret");
   EXPECT_THAT(Parsed("a:"), testing::StartsWith("line 1: a secret must have 1 to 4096 bytes"));
   EXPECT_THAT(Parsed(std::string(4097, 's')), testing::EndsWith("not 4097"));

@@ -38,7 +38,7 @@ TEST(MethodMeterTest, EachTimeIsBelowItsBucketsBoundAndNotBelowThePrevious) {
 // Calls that each take `each`, one straight after the other.
 void RunCalls(MethodMeter& meter, TimePoint& now, int calls, Duration each) {
   for (int i = 0; i < calls; ++i, now += each) {
-    if (meter.CountCall()) meter.EndSample(meter.StartSample(now), now + each);
+    if (meter.CountCall(now)) meter.EndSample(meter.StartSample(now), now + each);
   }
 }
 
@@ -52,6 +52,11 @@ TEST(MethodMeterTest, RareCallsAreAllTimedAndFrequentOnesStandForTheRest) {
   EXPECT_EQ(meter.calls(), 1'001'000);
   EXPECT_LT(meter.samples(), 1000 + 1'000'000 / 250);
   EXPECT_NEAR(meter.bucket(MethodMeter::BucketOf(100)), 1'000'000, 255);
+
+  now += std::chrono::seconds(1);
+  RunCalls(meter, now, 10, std::chrono::milliseconds(20));
+  EXPECT_EQ(meter.bucket(MethodMeter::BucketOf(20'000'000)), 10);
+  EXPECT_EQ(meter.bucket(MethodMeter::BucketOf(100)), 1'000'000);
 }
 
 TEST(QuantileTest, IsTheBoundOfTheBucketThatHoldsTheRank) {
