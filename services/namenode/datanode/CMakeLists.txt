@@ -1,0 +1,23 @@
+add_library(namenode_datanode STATIC
+  address.cc
+  allowance.cc
+  arena.cc
+  block_store.cc
+  data_directory.cc
+  datanode.cc
+  disk_store.cc
+  durable_file.cc
+  identity_file.cc
+  ledger.cc
+  membership.cc
+  memory_store.cc)
+darpc_compile_by_directory(namenode_datanode)
+# GCC takes a coroutine that holds a lambda for a mistake, if its file is included by another.
+target_compile_options(namenode_datanode PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+target_link_libraries(namenode_datanode
+  PUBLIC absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref namenode_common
+  PRIVATE absl::memory PkgConfig::darpc_xxhash)
+
+add_executable(datanode-rpc main.cc)
+target_link_libraries(datanode-rpc PRIVATE darpc_program namenode_datanode)
+install(TARGETS datanode-rpc)

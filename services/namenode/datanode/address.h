@@ -1,0 +1,28 @@
+// The address that a datanode gives out.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace namenode {
+
+struct DatanodeAddress {
+  // [SCHEME://]HOST:PORT, as darpc takes it.
+  static absl::StatusOr<DatanodeAddress> Parse(std::string_view text);
+
+  std::string ToString() const;
+  bool is_wildcard() const;
+
+  // With that address of this machine for its host from which it would reach `peer`, which is
+  // numeric. It asks the routing table, and sends nothing.
+  absl::StatusOr<DatanodeAddress> Facing(const std::string& peer) const;
+
+  std::string scheme = {};  // With its "://", or empty.
+  std::string host = {};    // Without brackets.
+  uint16_t port = 0;
+};
+
+}  // namespace namenode

@@ -1,0 +1,136 @@
+#include "services/namenode/datanode/data_directory.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "services/namenode/datanode/block_store.h"
+#include "services/namenode/datanode/durable_file.h"
+#include "services/namenode/path.h"
+
+namespace namenode {
+namespace {
+
+constexpr uint64_t kShards = 256;
+
+// Blocks of about one age share a directory, so that one sync of it serves many.
+uint64_t ShardOf(BlockId id) { return Raw(id) / 4096 % kShards; }
+
+// With the size in the name, a start needs no stat, and a file that was cut short shows.
+std::string FileNameOf(DataDirectory::Entry block) {
+  return absl::StrCat(Raw(block.id), "-", block.bytes);
+}
+
+std::optional<DataDirectory::Entry> ParseFileName(std::string_view name) {
+  const size_t dash = name.find('-');
+  if (dash == std::string_view::npos) return std::nullopt;
+  uint64_t id = 0;
+  uint32_t bytes = 0;
+  std::from_chars(name.data(), name.data() + dash, id);
+  std::from_chars(name.data() + dash + 1, name.data() + name.size(), bytes);
+  const DataDirectory::Entry block = {BlockId{id}, bytes};
+  if (name != FileNameOf(block) || !CheckNewBlock(block.id, bytes).ok()) return std::nullopt;
+  return block;
+}
+
+absl::Status WrongSize(const std::filesystem::path& path, uint32_t expected) {
+  return absl::DataLossError(absl::StrCat("the block file ", Show(path.native()),
+                                          " no longer has its ", expected, " bytes"));
+}
+
+}  // namespace
+
+absl::StatusOr<DataDirectory> DataDirectory::Open(const std::filesystem::path& path) {
+  if (absl::Status made = MakeDirectories(path); !made.ok()) return made;
+  absl::StatusOr<File> lock = File::Open(path, O_RDONLY | O_DIRECTORY);
+  if (!lock.ok()) return lock.status();
+  if (flock(lock->fd(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return FileError("cannot lock", path, errno);
+    return absl::FailedPreconditionError(absl::StrCat(
+        Show(path.native()), " is in use by another process; give each its own --data-dir"));
+  }
+  const absl::StatusOr<DiskIdentity> identity = ReadOrMakeIdentity(path);
+  if (!identity.ok()) return identity.status();
+  return DataDirectory(path, *std::move(lock), *identity);
+}
+
+DataDirectory::DataDirectory(std::filesystem::path path, File lock, DiskIdentity identity)
+    : path_(std::move(path)), lock_(std::move(lock)), identity_(identity) {}
+
+absl::Status DataDirectory::Recover(absl::FunctionRef<void(Entry)> found) const {
+  if (absl::Status made = MakeDirectories(path_ / "blocks"); !made.ok()) return made;
+  for (uint64_t shard = 0; shard < kShards; ++shard) {
+    const std::filesystem::path directory = ShardPath(shard);
+    if (mkdir(directory.c_str(), 0777) != 0 && errno != EEXIST) {
+      return FileError("cannot make the directory", directory, errno);
+    }
+    absl::Status listed = ForEachName(directory, [&](const std::string& name) {
+      if (name.ends_with(kPartSuffix)) return RemoveFile(directory / name);
+      const std::optional<Entry> block = ParseFileName(name);
+      if (block.has_value() && ShardOf(block->id) == shard) found(*block);
+      return absl::OkStatus();
+    });
+    if (!listed.ok()) return listed;
+  }
+  // The last process may have been killed before it synced these.
+  const absl::Status synced = SyncDirectory(path_ / "blocks");
+  return synced.ok() ? lock_.Sync() : synced;
+}
+
+absl::Status DataDirectory::SetNamespace(NamespaceId namespace_id) const {
+  // Or a power cut could bring back removed blocks, as blocks of the new namespace.
+  for (uint64_t shard = 0; shard < kShards; ++shard) {
+    if (absl::Status synced = SyncDirectory(ShardPath(shard)); !synced.ok()) return synced;
+  }
+  return WriteIdentity(path_, {identity_.datanode, namespace_id});
+}
+
+absl::Status DataDirectory::Write(BlockId id, std::string_view bytes) const {
+  const std::filesystem::path path = PathOf({id, static_cast<uint32_t>(bytes.size())});
+  absl::Status written = WriteDurably(path, bytes);
+  if (written.ok()) return written;
+  RemoveFile(path).IgnoreError();
+  return absl::IsResourceExhausted(written) ? written : absl::InternalError(written.message());
+}
+
+absl::Status DataDirectory::Read(Entry block, std::span<const Range> ranges) const {
+  const std::filesystem::path path = PathOf(block);
+  const absl::StatusOr<File> file = File::Open(path, O_RDONLY);
+  if (!file.ok()) return file.status();
+  struct stat facts = {};
+  if (fstat(file->fd(), &facts) != 0) return FileError("cannot examine", path, errno);
+  if (std::cmp_not_equal(facts.st_size, block.bytes)) return WrongSize(path, block.bytes);
+  for (const Range& range : ranges) {
+    const absl::StatusOr<size_t> count = file->ReadAt(range.offset, range.into);
+    if (!count.ok()) return absl::DataLossError(count.status().message());
+    if (*count != range.into.size()) return WrongSize(path, block.bytes);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> DataDirectory::SizeOf(Entry block) const {
+  const std::filesystem::path path = PathOf(block);
+  struct stat facts = {};
+  if (stat(path.c_str(), &facts) != 0) return FileError("cannot examine", path, errno);
+  return facts.st_size;
+}
+
+absl::Status DataDirectory::Remove(Entry block) const { return RemoveFile(PathOf(block)); }
+
+std::filesystem::path DataDirectory::ShardPath(uint64_t shard) const {
+  return path_ / absl::StrFormat("blocks/%02x", shard);
+}
+
+std::filesystem::path DataDirectory::PathOf(Entry block) const {
+  return ShardPath(ShardOf(block.id)) / FileNameOf(block);
+}
+
+}  // namespace namenode

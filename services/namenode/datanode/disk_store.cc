@@ -1,0 +1,335 @@
+#include "services/namenode/datanode/disk_store.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "services/namenode/path.h"
+
+namespace namenode {
+namespace {
+
+constexpr size_t kConnectionBufferBytes = 4 * Footprint(kMaxStoredBytes);
+constexpr size_t kAllBufferBytes = 8 * kConnectionBufferBytes;
+
+// So that a client that has stopped gives its buffers up.
+constexpr absl::Duration kTransferTimeout = absl::Seconds(30);
+
+// The syncs of this many blocks overlap, which lets the file system commit them together.
+constexpr int kWriterThreads = 32;
+constexpr int kReaderThreads = 8;
+
+// More than there can be buffers, so that no read or write is refused.
+constexpr int kLongestDiskQueue = 65536;
+static_assert(kAllBufferBytes / Footprint(1) < kLongestDiskQueue);
+
+constexpr std::chrono::seconds kPauseBetweenComplaints(10);
+
+// A connection's state.
+struct OwnBuffers {
+  const std::shared_ptr<Allowance> allowance = std::make_shared<Allowance>(kConnectionBufferBytes);
+};
+
+// The client chooses the sizes, so a sum that is too large stays so.
+uint64_t TotalSize(std::span<const darpc::Region> regions) {
+  uint64_t total = 0;
+  for (const darpc::Region& region : regions) total += std::min(region.size(), UINT64_MAX - total);
+  return total;
+}
+
+absl::Status CheckRanges(const ReadRequest& request, std::span<const darpc::Region> regions,
+                         uint32_t block_bytes) {
+  if (std::cmp_not_equal(request.offsets_size(), regions.size())) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the read has ", request.offsets_size(), " offsets for ", regions.size(), " attachments"));
+  }
+  for (int i = 0; i < request.offsets_size(); ++i) {
+    const uint32_t offset = request.offsets(i);
+    if (offset > block_bytes || regions[i].size() > block_bytes - offset) {
+      return absl::OutOfRangeError(absl::StrCat("cannot read ", regions[i].size(), " bytes at ",
+                                                offset, " of a block of ", block_bytes));
+    }
+  }
+  if (TotalSize(regions) <= kConnectionBufferBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("one call reads at most ", kConnectionBufferBytes, " bytes"));
+}
+
+// One slice for each region, end to end.
+std::vector<darpc::Buffer> SlicesFor(std::span<const darpc::Region> regions,
+                                     const darpc::Buffer& buffer) {
+  std::vector<darpc::Buffer> slices;
+  size_t offset = 0;
+  for (const darpc::Region& region : regions) {
+    slices.push_back(buffer.Slice(offset, region.size()));
+    offset += region.size();
+  }
+  return slices;
+}
+
+// `transfer` is Region's Read or Write.
+darpc::Future<> TransferAll(std::span<const darpc::Region> regions, const darpc::Buffer& buffer,
+                            decltype(&darpc::Region::Read) transfer) {
+  std::vector<darpc::Future<>> transfers;
+  for (darpc::Buffer& slice : SlicesFor(regions, buffer)) {
+    const darpc::Region& region = regions[transfers.size()];
+    transfers.push_back((region.*transfer)(0, std::move(slice), kTransferTimeout));
+  }
+  return darpc::WhenAll(std::move(transfers));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<BlockStore>> DiskStore::Open(const std::filesystem::path& path,
+                                                            uint64_t capacity, darpc::LogSink log) {
+  absl::StatusOr<DataDirectory> directory = DataDirectory::Open(path);
+  if (!directory.ok()) return directory.status();
+  auto writers = darpc::WorkerPool::Start({kWriterThreads, kLongestDiskQueue});
+  if (!writers.ok()) return writers.status();
+  auto readers = darpc::WorkerPool::Start({kReaderThreads, kLongestDiskQueue});
+  if (!readers.ok()) return readers.status();
+  auto store = absl::WrapUnique(new DiskStore(*std::move(directory), capacity, std::move(log),
+                                              *std::move(writers), *std::move(readers)));
+  if (absl::Status loaded = store->Load(); !loaded.ok()) return loaded;
+  if (store->namespace_id_ == NamespaceId::kNone && !store->blocks_.empty()) {
+    return absl::DataLossError(
+        absl::StrCat(Show(path.native()),
+                     " has blocks, but its identity names no namespace; restore that file"));
+  }
+  return store;
+}
+
+DiskStore::DiskStore(DataDirectory directory, uint64_t capacity, darpc::LogSink log,
+                     darpc::WorkerPool writers, darpc::WorkerPool readers)
+    : BlockStore(directory.identity().datanode, directory.identity().namespace_id),
+      directory_(std::move(directory)),
+      capacity_(capacity),
+      log_(std::move(log)),
+      buffers_(std::make_shared<Allowance>(kAllBufferBytes)),
+      writers_(std::move(writers)),
+      readers_(std::move(readers)) {}
+
+absl::Status DiskStore::Load() {
+  return directory_.Recover([this](Entry block) {
+    if (blocks_.emplace(block.id, Block{block.bytes, Block::State::kStored}).second) {
+      used_ += Footprint(block.bytes);
+    }
+  });
+}
+
+darpc::ServerHooks DiskStore::hooks() {
+  return {.open = [](darpc::Connection& connection) { connection.EmplaceState<OwnBuffers>(); }};
+}
+
+darpc::Task<darpc::Buffer> DiskStore::TakeBuffer(const darpc::Context& context, size_t bytes) {
+  const size_t pages = Footprint(std::max<size_t>(bytes, 1));
+  auto own = co_await context.connection().state<OwnBuffers>()->allowance->Take(pages);
+  auto common = co_await buffers_->Take(pages);
+  if (context.cancelled()) co_return absl::CancelledError("the call ended while it waited");
+  const absl::StatusOr<darpc::Buffer> buffer = darpc::Buffer::Allocate(bytes);
+  if (!buffer.ok()) co_return buffer.status();
+  co_return buffer->Lend([own = std::move(own), common = std::move(common)] {});
+}
+
+// Writing.
+
+absl::Status DiskStore::Write(darpc::Context& context, const BlockName& name,
+                              DataNodeDone& /*reply*/) {
+  const uint64_t bytes = TotalSize(context.attachments());
+  if (absl::Status admitted = Admit(name, bytes); !admitted.ok()) co_return admitted;
+  const Entry block = {BlockId{name.block_id()}, static_cast<uint32_t>(bytes)};
+  absl::Status written = co_await Receive(context, block);
+  co_return Settle(block.id, std::move(written));
+}
+
+absl::Status DiskStore::Admit(const BlockName& name, uint64_t bytes) {
+  const BlockId id{name.block_id()};
+  if (absl::Status sound = CheckNewBlock(id, bytes); !sound.ok()) return sound;
+  const Block block = {static_cast<uint32_t>(bytes), Block::State::kWriting};
+  const std::lock_guard lock(mutex_);
+  if (absl::Status ours = CheckAddressee(name); !ours.ok()) return ours;
+  if (blocks_.contains(id)) return BlockExists(id);
+  if (absl::Status room = CheckCapacity(block.bytes, used_, capacity_); !room.ok()) return room;
+  blocks_.emplace(id, block);
+  used_ += Footprint(block.bytes);
+  return absl::OkStatus();
+}
+
+darpc::Task<> DiskStore::Receive(const darpc::Context& context, Entry block) {
+  const absl::StatusOr<darpc::Buffer> buffer = co_await TakeBuffer(context, block.bytes);
+  if (!buffer.ok()) co_return buffer.status();
+  absl::Status fetched = co_await TransferAll(context.attachments(), *buffer, &darpc::Region::Read);
+  if (!fetched.ok()) co_return fetched;
+  co_return co_await writers_.Run(
+      [&] { return Noted(directory_.Write(block.id, buffer->text())); });
+}
+
+absl::Status DiskStore::Settle(BlockId id, absl::Status written) {
+  const std::lock_guard lock(mutex_);
+  if (!written.ok()) {
+    Forget(id);
+    return written;
+  }
+  Block::State& state = blocks_.at(id).state;
+  state = state == Block::State::kWriting ? Block::State::kStored : Block::State::kFreeing;
+  return state == Block::State::kStored ? absl::OkStatus() : FreedWhileWritten(id);
+}
+
+// Reading.
+
+absl::Status DiskStore::Read(darpc::Context& context, const ReadRequest& request,
+                             DataNodeDone& /*reply*/) {
+  const std::span<const darpc::Region> regions = context.attachments();
+  const absl::StatusOr<Entry> block = FindStored(request.block());
+  if (!block.ok()) co_return block.status();
+  if (absl::Status fits = CheckRanges(request, regions, block->bytes); !fits.ok()) co_return fits;
+  const absl::StatusOr<darpc::Buffer> buffer = co_await TakeBuffer(context, TotalSize(regions));
+  if (!buffer.ok()) co_return buffer.status();
+
+  std::vector<DataDirectory::Range> ranges;
+  for (const darpc::Buffer& slice : SlicesFor(regions, *buffer)) {
+    ranges.push_back({request.offsets(static_cast<int>(ranges.size())), slice.mutable_bytes()});
+  }
+  absl::Status read = co_await readers_.Run([&] { return directory_.Read(*block, ranges); });
+  if (absl::IsNotFound(read)) {
+    OnMissing(NamespaceId{request.block().namespace_id()}, block->id);
+    co_return NoSuchBlock(block->id);
+  }
+  if (!read.ok()) co_return Noted(std::move(read));
+  co_return co_await TransferAll(regions, *buffer, &darpc::Region::Write);
+}
+
+absl::StatusOr<DiskStore::Entry> DiskStore::FindStored(const BlockName& name) {
+  const BlockId id{name.block_id()};
+  const std::lock_guard lock(mutex_);
+  if (absl::Status ours = CheckAddressee(name); !ours.ok()) return ours;
+  const auto found = blocks_.find(id);
+  if (found == blocks_.end() || found->second.state != Block::State::kStored) {
+    return NoSuchBlock(id);
+  }
+  return Entry{id, found->second.bytes};
+}
+
+absl::Status DiskStore::ListBlocks(darpc::Context& context, const ListBlocksRequest& request,
+                                   ListBlocksReply& reply) {
+  return readers_.Answer(context, [&, this] { return List(request, reply); });
+}
+
+// It looks at each file, so that a check of the cluster finds those that are gone or cut short.
+absl::Status DiskStore::List(const ListBlocksRequest& request, ListBlocksReply& reply) {
+  for (BlockId after{request.after()}; reply.blocks().empty();) {
+    const absl::StatusOr<std::vector<Entry>> page = StoredAfter(request, after);
+    if (!page.ok() || page->empty()) return page.status();
+    after = page->back().id;
+    for (const Entry& block : *page) {
+      const absl::StatusOr<uint64_t> size = directory_.SizeOf(block);
+      if (absl::IsNotFound(size.status())) {
+        OnMissing(NamespaceId{request.namespace_id()}, block.id);
+        continue;
+      }
+      if (!size.ok()) return Noted(size.status());
+      ListBlocksReply::Stored& stored = *reply.add_blocks();
+      stored.set_id(Raw(block.id));
+      stored.set_bytes(std::min<uint64_t>(*size, UINT32_MAX));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<DiskStore::Entry>> DiskStore::StoredAfter(
+    const ListBlocksRequest& request, BlockId after) {
+  const std::lock_guard lock(mutex_);
+  if (absl::Status ours = CheckAddressee(request); !ours.ok()) return ours;
+  std::vector<Entry> page;
+  for (auto next = blocks_.upper_bound(after);
+       next != blocks_.end() && page.size() < kMaxBlocksListed; ++next) {
+    const auto& [id, block] = *next;
+    if (block.state == Block::State::kStored) page.push_back({id, block.bytes});
+  }
+  return page;
+}
+
+// That is no loss if it has just been freed.
+void DiskStore::OnMissing(NamespaceId namespace_id, BlockId id) {
+  std::unique_lock lock(mutex_);
+  const auto found = blocks_.find(id);
+  if (namespace_id != namespace_id_ || found == blocks_.end()) return;
+  if (found->second.state != Block::State::kStored) return;
+  Forget(id);
+  lock.unlock();
+  Noted(absl::DataLossError(absl::StrCat("the file of block ", Raw(id), " is missing")))
+      .IgnoreError();
+}
+
+// The NameNode's errands.
+
+NamespaceId DiskStore::NamespaceToKeep() {
+  const std::lock_guard lock(mutex_);
+  return blocks_.empty() ? NamespaceId::kNone : namespace_id_;
+}
+
+absl::Status DiskStore::Join(NamespaceId namespace_id) {
+  std::unique_lock lock(mutex_);
+  if (namespace_id == namespace_id_) return absl::OkStatus();
+  if (!blocks_.empty()) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the datanode has blocks of namespace %016x, but this NameNode serves %016x",
+        Raw(namespace_id_), Raw(namespace_id)));
+  }
+  namespace_id_ = NamespaceId::kNone;  // Keeps writers out.
+  lock.unlock();
+  if (absl::Status saved = directory_.SetNamespace(namespace_id); !saved.ok()) return saved;
+  lock.lock();
+  namespace_id_ = namespace_id;
+  return absl::OkStatus();
+}
+
+std::vector<BlockId> DiskStore::IdsAfter(BlockId after) {
+  const std::lock_guard lock(mutex_);
+  return KeysAfter(blocks_, after);
+}
+
+std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Duration patience) {
+  const auto deadline = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(patience);
+  std::vector<BlockId> gone;
+  for (const BlockId id : blocks) {
+    if (TryToFree(id)) gone.push_back(id);
+    if (!gone.empty() && std::chrono::steady_clock::now() > deadline) break;
+  }
+  return gone;
+}
+
+// The removal is not synced: a block that a power cut brings back is reported, and freed again.
+bool DiskStore::TryToFree(BlockId id) {
+  std::unique_lock lock(mutex_);
+  const auto found = blocks_.find(id);
+  if (found == blocks_.end()) return true;
+  Block& block = found->second;
+  if (block.state == Block::State::kWriting) block.state = Block::State::kWritingInVain;
+  if (block.state == Block::State::kWritingInVain) return false;
+  block.state = Block::State::kFreeing;
+  const Entry entry = {id, block.bytes};
+  lock.unlock();
+  if (!Noted(directory_.Remove(entry)).ok()) return false;
+  lock.lock();
+  Forget(id);
+  return true;
+}
+
+void DiskStore::Forget(BlockId id) { used_ -= Footprint(blocks_.extract(id).mapped().bytes); }
+
+absl::Status DiskStore::Noted(absl::Status status) {
+  if (status.ok()) return status;
+  const auto now = std::chrono::steady_clock::now();
+  std::unique_lock lock(mutex_);
+  if (now < quiet_until_) return status;
+  quiet_until_ = now + kPauseBetweenComplaints;
+  lock.unlock();
+  log_(darpc::LogLevel::kError, std::string(status.message()));
+  return status;
+}
+
+}  // namespace namenode

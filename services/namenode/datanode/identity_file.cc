@@ -1,0 +1,84 @@
+#include "services/namenode/datanode/identity_file.h"
+
+#include <fcntl.h>
+#include <xxhash.h>
+
+#include <ios>
+#include <span>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "services/namenode/datanode/durable_file.h"
+#include "services/namenode/file.h"
+#include "services/namenode/identity.h"
+#include "services/namenode/path.h"
+
+namespace namenode {
+namespace {
+
+constexpr uint64_t kFormat = 1;
+constexpr char kHeading[] = "darpc datanode format ";
+constexpr char kIdentityName[] = "identity";
+
+std::string Render(const DiskIdentity& identity) {
+  const std::string text = absl::StrFormat("%s%d\nid %016x\nnamespace %016x\n", kHeading, kFormat,
+                                           Raw(identity.datanode), Raw(identity.namespace_id));
+  return absl::StrFormat("%schecksum %016x\n", text, XXH3_64bits(text.data(), text.size()));
+}
+
+absl::StatusOr<DiskIdentity> ParseIdentity(const std::string& text,
+                                           const std::filesystem::path& path) {
+  std::istringstream words(text.starts_with(kHeading) ? text.substr(sizeof kHeading - 1) : "");
+  uint64_t format = 0;
+  if (words >> format && format > kFormat) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(Show(path.native()), " has format ", format, ", newer than the ", kFormat,
+                     " that this program knows; use a newer datanode-rpc"));
+  }
+  std::string label;
+  uint64_t datanode = 0;
+  uint64_t namespace_id = 0;
+  words >> std::hex >> label >> datanode >> label >> namespace_id;
+  const DiskIdentity identity = {DatanodeId{datanode}, NamespaceId{namespace_id}};
+  if (datanode != 0 && text == Render(identity)) return identity;
+  return absl::DataLossError(absl::StrCat(
+      Show(path.native()), " is damaged, or is not a datanode's; restore it from a copy"));
+}
+
+absl::Status CheckUnused(const std::filesystem::path& directory) {
+  return ForEachName(directory, [&](const std::string& name) {
+    if (name == "lost+found" || name == absl::StrCat(kIdentityName, kPartSuffix)) {
+      return absl::OkStatus();
+    }
+    return absl::FailedPreconditionError(absl::StrCat(
+        Show(directory.native()), " is not a datanode's directory: it holds ", Show(name),
+        " but no identity file; restore that, or give an empty --data-dir"));
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<DiskIdentity> ReadOrMakeIdentity(const std::filesystem::path& directory) {
+  const std::filesystem::path path = directory / kIdentityName;
+  const absl::StatusOr<File> file = File::Open(path, O_RDONLY | O_NONBLOCK);
+  if (absl::IsNotFound(file.status())) {
+    const DiskIdentity identity = {RandomId<DatanodeId>()};
+    if (absl::Status unused = CheckUnused(directory); !unused.ok()) return unused;
+    if (absl::Status written = WriteIdentity(directory, identity); !written.ok()) return written;
+    return identity;
+  }
+  if (!file.ok()) return file.status();
+  std::string text(4096, '\0');
+  const absl::StatusOr<size_t> size = file->ReadAt(0, std::as_writable_bytes(std::span(text)));
+  if (!size.ok()) return size.status();
+  return ParseIdentity(text.substr(0, *size), path);
+}
+
+absl::Status WriteIdentity(const std::filesystem::path& directory, const DiskIdentity& identity) {
+  return WriteDurably(directory / kIdentityName, Render(identity));
+}
+
+}  // namespace namenode

@@ -1,0 +1,96 @@
+// datanode-rpc: keeps blocks for a NameNode.
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <optional>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "darpc/pinned_memory.h"
+#include "services/namenode/datanode/datanode.h"
+#include "tools/program/program.h"
+
+namespace namenode {
+namespace {
+
+namespace program = ::darpc::program;
+
+// How long the announcement waits for a NameNode that is out of reach.
+constexpr absl::Duration kWaitForNameNode = absl::Seconds(3);
+
+void AddDataNodeOptions(CLI::App& app, DataNodeOptions& options) {
+  app.add_option("--namenode", options.namenode, "The NameNode to work for")
+      ->type_name("ADDRESS")
+      ->capture_default_str();
+  program::AddSizeOption(app, "--capacity", options.capacity,
+                         "How much to store, such as 4GiB; required")
+      ->default_str("");
+  app.add_option("--advertise", options.advertise,
+                 "Where clients reach it, if not at --listen. Port 0 is the port that it binds")
+      ->type_name("ADDRESS");
+  const auto directory = [&options](const std::string& path) {
+    if (path.empty()) throw CLI::ValidationError("--data-dir", "the path is empty");
+    options.data_dir = path;
+  };
+  app.add_option_function<std::string>("--data-dir", directory,
+                                       "Keep the blocks here; without it, in memory")
+      ->type_name("DIR");
+  app.add_option("--host", options.host,
+                 "This machine's name, for placing blocks near their writer; else the host name")
+      ->type_name("NAME");
+}
+
+// By default darpc pins at most a quarter of the memory, but here the operator has asked for more.
+void PrepareMemory(uint64_t capacity) {
+  const uint64_t memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  if (capacity > memory) {
+    program::Log(darpc::LogLevel::kWarning, "--capacity is more than this machine's memory");
+  }
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return;
+  const uint64_t usual = darpc::PinnedMemoryInUse().budget;
+  const uint64_t wanted = usual + std::min(capacity, memory) / 8 * 9;
+  darpc::SetPinnedMemoryBudget(std::min<uint64_t>(wanted, limit.rlim_cur / 4 * 3));
+}
+
+absl::Status Run(program::ServerSettings settings, DataNodeOptions options) {
+  if (!settings.options.keys.empty()) options.channel.key = settings.options.keys.front();
+  options.log = program::Log;
+  if (options.data_dir.empty()) PrepareMemory(options.capacity);
+  const absl::StatusOr<std::unique_ptr<DataNode>> opened = DataNode::Open(std::move(options));
+  if (!opened.ok()) return opened.status();
+  DataNode& datanode = **opened;
+
+  settings.options.hooks = datanode.hooks();
+  settings.options.health = absl::UnavailableError("it is starting");
+  const auto started = [&datanode](darpc::Server& server) {
+    datanode.Start(server);
+    if (!datanode.AwaitInService(kWaitForNameNode)) datanode.AwaitFirstTry();
+    return absl::OkStatus();
+  };
+  return program::Serve(settings, datanode.services(),
+                        {.started = started, .stopped = [&datanode] { datanode.Stop(); }});
+}
+
+}  // namespace
+}  // namespace namenode
+
+int main(int argc, char** argv) {
+  namespace program = ::darpc::program;
+  program::Program self("datanode-rpc",
+                        "Keeps the blocks of a NameNode's files, in memory or on disk.",
+                        "datanode-rpc --listen 192.0.2.2:9061 --namenode 192.0.2.1:9060 "
+                        "--key-file cluster.key --capacity 16GiB");
+  program::ServerSettings settings = {.listen = "127.0.0.1:9061"};
+  namenode::DataNodeOptions options = {.namenode = std::string(namenode::kDefaultAddress)};
+  program::AddServerOptions(self.app(), settings);
+  namenode::AddDataNodeOptions(self.app(), options);
+  if (const std::optional<int> status = self.Parse(argc, argv)) return *status;
+
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, as a full disk is.
+  program::SetLogThreshold(darpc::LogLevel::kInfo);
+  return self.Exit(namenode::Run(std::move(settings), std::move(options)));
+}

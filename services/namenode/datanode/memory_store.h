@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "services/namenode/datanode/arena.h"
+#include "services/namenode/datanode/block_store.h"
+#include "services/namenode/datanode/ledger.h"
+
+namespace namenode {
+
+// Blocks in registered memory, which clients read and write through grants.
+//
+// Freeing a block only drops its grants and its Buffer. darpc keeps a copy of that for as long as a
+// client could touch the bytes, and the last copy returns them to the Arena and the Ledger.
+class MemoryStore final : public BlockStore {
+ public:
+  static absl::StatusOr<std::unique_ptr<BlockStore>> Open(uint64_t capacity, size_t max_grants);
+
+  absl::Status BeginWrite(darpc::Context& context, const BeginWriteRequest& request,
+                          BlockGrant& reply) override;
+  absl::Status Seal(darpc::Context& context, const BlockName& name, DataNodeDone& reply) override;
+  absl::Status BeginRead(darpc::Context& context, const BlockName& name,
+                         BlockGrant& reply) override;
+  absl::Status Release(darpc::Context& context, const ReleaseRequest& request,
+                       DataNodeDone& reply) override;
+  absl::Status ListBlocks(darpc::Context& context, const ListBlocksRequest& request,
+                          ListBlocksReply& reply) override;
+
+  StorageClass storage_class() const override { return STORAGE_CLASS_MEMORY; }
+  darpc::ServerHooks hooks() override;
+  NamespaceId NamespaceToKeep() override { return NamespaceId::kNone; }
+  absl::Status Join(NamespaceId namespace_id) override;
+  std::vector<BlockId> IdsAfter(BlockId after) override;
+  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience) override;
+
+ private:
+  enum class ConnectionId : uint64_t {};
+
+  struct Block {
+    enum class State { kPreparing, kWriting, kSealed, kFreed };
+
+    BlockId id = BlockId::kNone;
+    State state = State::kPreparing;
+    Ledger::Charge charge = {};
+    darpc::Buffer data = {};
+    absl::flat_hash_map<ConnectionId, darpc::Grant> grants = {};  // Until sealed, the writer's.
+  };
+
+  MemoryStore(uint64_t capacity, size_t max_grants, darpc::WorkerPool zeroers,
+              darpc::WorkerPool mover);
+
+  // The steps of a write.
+  absl::StatusOr<std::shared_ptr<Block>> Admit(ConnectionId writer,
+                                               const BeginWriteRequest& request);
+  darpc::Task<darpc::Buffer> TakeZeros(BlockId id, uint32_t bytes);
+  absl::Status OpenToWriter(darpc::Connection& writer, Block& block, const darpc::Buffer& zeros,
+                            BlockGrant& reply);
+
+  // On `mover_`.
+  absl::StatusOr<darpc::Buffer> MakeRoom(BlockId id, uint32_t bytes);
+  void Move(const Arena::Tenant& tenant);
+
+  void OnClose(ConnectionId connection);
+
+  // With `mutex_` held.
+  std::shared_ptr<Block> Find(BlockId id) const;
+  absl::Status CheckQuota(ConnectionId connection);
+  void EndGrant(Block& block, ConnectionId connection);
+  void Discard(BlockId id);
+
+  const size_t max_grants_;
+  const std::shared_ptr<Ledger> ledger_;
+  const std::shared_ptr<Arena> arena_;
+
+  absl::btree_map<BlockId, std::shared_ptr<Block>> blocks_;
+  absl::flat_hash_map<ConnectionId, absl::flat_hash_set<BlockId>> granted_;
+
+  darpc::WorkerPool zeroers_;
+  darpc::WorkerPool mover_;  // One thread.
+};
+
+}  // namespace namenode

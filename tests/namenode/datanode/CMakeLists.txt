@@ -1,0 +1,19 @@
+add_executable(datanode_tests
+  blocks_test.cc
+  disk_test.cc
+  membership_test.cc
+  memory_test.cc
+  rig.cc
+  scale_test.cc
+  syncs.cc)
+darpc_compile_by_directory(datanode_tests)
+target_sources(datanode_tests PRIVATE ../../support/real_networks.cc)
+target_compile_options(datanode_tests PRIVATE -O0)
+target_link_libraries(datanode_tests PRIVATE
+  absl::cleanup namenode_datanode namenode_server GTest::gmock_main)
+
+add_test(NAME datanode_tests COMMAND datanode_tests --gtest_brief=1)
+add_test(NAME Datanode.Program
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/program_test.sh $<TARGET_FILE_DIR:datanode-rpc>
+                 127.0.0.1:0)
+set_tests_properties(datanode_tests Datanode.Program PROPERTIES TIMEOUT 600)

@@ -1,0 +1,111 @@
+// A real NameNode and datanode in this process, and raw stubs for them.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "services/namenode/datanode.darpc.h"
+#include "services/namenode/datanode/datanode.h"
+#include "services/namenode/server/namenode.h"
+#include "tests/namenode/matchers.h"
+#include "tests/support/bytes.h"
+#include "tests/support/network.h"
+
+namespace namenode::datanode_test {
+
+using darpc::test::Code;
+using darpc::test::Eventually;
+using darpc::test::kPatience;
+using darpc::test::Must;
+using darpc::test::Pattern;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Pair;
+
+// One connection to the datanode.
+struct Peer {
+  explicit Peer(const darpc::Channel& to) : channel(to), stub(to) {}
+
+  absl::StatusOr<darpc::Region> BeginWrite(const BlockName& name, uint32_t bytes);
+  absl::StatusOr<darpc::Region> BeginRead(const BlockName& name);
+  absl::Status Seal(const BlockName& name) { return stub.Seal(name).Get().status(); }
+  absl::Status Release(const BlockName& name);
+
+  darpc::Future<DataNodeDone> StartWrite(const BlockName& name, const std::string& bytes);
+  absl::StatusOr<std::string> Read(const BlockName& name, uint32_t offset, size_t size);
+
+  darpc::Channel channel;
+  DataNodeRpc::Stub stub;
+};
+
+// A block that the NameNode has allotted.
+struct Allotted {
+  BlockName name;
+  uint64_t epoch;
+  uint32_t length;
+
+  uint32_t bytes() const { return StoredBytes(length); }
+};
+
+absl::StatusOr<std::string> ReadAll(const darpc::Region& region);
+
+// The tests do not report blocks from time to time unless they say so, which lets them make up ids.
+class Rig : public ::testing::TestWithParam<darpc::test::Network> {
+ protected:
+  Rig();
+  ~Rig() override;
+
+  // Each NameNode of a test has the same port. With no `store`, it has a new namespace.
+  void StartNameNode(const std::string& store = {}, std::vector<darpc::Key> keys = {});
+  void StopNameNode();
+
+  void LaunchDataNode();
+  void StartDataNode();  // And waits until it is in service.
+  void StopDataNode();
+  void UseDisk() { options_.data_dir = scratch_ / "data"; }
+  absl::Status OpenError() { return DataNode::Open(options_).status(); }
+
+  Peer Connect(darpc::ChannelOptions options = {});
+  BlockName Name(uint64_t block) const;
+
+  // Each in the way of the datanode's storage class.
+  absl::Status Put(Peer& peer, const BlockName& name, const std::string& bytes);
+  absl::StatusOr<std::string> Get(Peer& peer, const BlockName& name, size_t size);
+
+  // Ids and sizes, from all pages.
+  std::map<uint64_t, uint32_t> List(Peer& peer) const;
+
+  // Empty while it serves.
+  std::string WhyNotServing();
+  int CountLogged(std::string_view text) const;
+
+  absl::StatusOr<Allotted> Allot(const std::string& path, uint32_t length);
+  Allotted PutFile(Peer& peer, const std::string& path, uint32_t length);
+  void Abandon(const Allotted& block);
+  void Remove(const std::string& path);
+  Datanode AsNameNodeSeesIt();
+  [[nodiscard]] bool EventuallyUses(uint64_t bytes);
+
+  std::filesystem::path scratch_;
+  darpc::test::Record<std::string> log_;
+  DataNodeOptions options_;
+  darpc::ServerOptions server_options_;
+  std::string listen_ = GetParam().AddressOf(0);
+
+  std::unique_ptr<NameNode> namenode_;
+  std::optional<darpc::Server> namenode_server_;
+  std::optional<NameNodeRpc::Stub> names_;
+  uint16_t namenode_port_ = 0;
+  uint64_t namespace_id_ = 0;
+
+  std::unique_ptr<DataNode> datanode_;
+  std::optional<darpc::Server> server_;
+};
+
+}  // namespace namenode::datanode_test

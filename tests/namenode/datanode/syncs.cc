@@ -1,0 +1,44 @@
+#include "tests/namenode/datanode/syncs.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+#include <utility>
+
+namespace namenode::datanode_test {
+namespace {
+
+std::shared_mutex hook_mutex;
+std::function<int(const std::filesystem::path&)> sync_hook;
+
+int AskHook(int fd) {
+  const std::shared_lock lock(hook_mutex);
+  if (!sync_hook) return 0;
+  return sync_hook(std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd)));
+}
+
+}  // namespace
+
+SyncHook::SyncHook(std::function<int(const std::filesystem::path& path)> hook) {
+  const std::lock_guard lock(hook_mutex);
+  sync_hook = std::move(hook);
+}
+
+SyncHook::~SyncHook() {
+  const std::lock_guard lock(hook_mutex);
+  sync_hook = nullptr;
+}
+
+}  // namespace namenode::datanode_test
+
+// Takes the place of the C library's.
+extern "C" int fsync(int fd) {
+  const int error = namenode::datanode_test::AskHook(fd);
+  if (error == 0) return static_cast<int>(syscall(SYS_fsync, fd));
+  errno = error;
+  return -1;
+}
