@@ -1,0 +1,34 @@
+#include "services/namenode/client/block_cache.h"
+
+namespace namenode::internal {
+
+std::optional<Source> BlockCache::Find(int index) {
+  const std::lock_guard lock(mutex_);
+  const auto found = places_.find(index);
+  if (found == places_.end()) return std::nullopt;
+  entries_.splice(entries_.begin(), entries_, found->second);
+  return found->second->second;
+}
+
+void BlockCache::Put(int index, Source source) {
+  Entries leaving;
+  const std::lock_guard lock(mutex_);
+  MoveOut(index, leaving);
+  entries_.emplace_front(index, std::move(source));
+  places_[index] = entries_.begin();
+  if (entries_.size() > capacity_) MoveOut(entries_.back().first, leaving);
+}
+
+void BlockCache::Forget(int index) {
+  Entries leaving;
+  const std::lock_guard lock(mutex_);
+  MoveOut(index, leaving);
+}
+
+void BlockCache::MoveOut(int index, Entries& leaving) {
+  if (const auto place = places_.extract(index)) {
+    leaving.splice(leaving.end(), entries_, place.mapped());
+  }
+}
+
+}  // namespace namenode::internal

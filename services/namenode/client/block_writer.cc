@@ -1,0 +1,123 @@
+#include "services/namenode/client/block_writer.h"
+
+#include <array>
+#include <vector>
+
+#include "services/namenode/client/checksums.h"
+#include "services/namenode/client/errors.h"
+
+namespace namenode::internal {
+namespace {
+
+constexpr size_t kMostDatanodesTried = 16;
+
+absl::Status Blame(const Datanode& datanode, const absl::Status& why) {
+  const bool keeps_code = absl::IsResourceExhausted(why) || absl::IsUnauthenticated(why);
+  return {keeps_code ? why.code() : absl::StatusCode::kUnavailable,
+          Mention(datanode) + " did not take a block: " + TextOf(why)};
+}
+
+}  // namespace
+
+darpc::Task<uint64_t> BlockWriter::Store(uint32_t index, darpc::Buffer data) {
+  const std::shared_ptr<BlockWriter> self = shared_from_this();
+  const auto length = static_cast<uint32_t>(data.size());
+  const absl::StatusOr<darpc::Buffer> table = darpc::Buffer::Allocate(TableBytes(length));
+  if (!table.ok()) co_return table.status();
+  FillTable(data.bytes(), table->mutable_bytes());
+
+  DatanodeIds avoid = Suspects();
+  DatanodeIds tried;
+  absl::Status failure;
+  for (size_t failures = 0; failures < kMostDatanodesTried;) {
+    const absl::StatusOr<AllocateBlockReply> place = co_await Allocate(index, length, avoid);
+    if (absl::IsResourceExhausted(place.status()) && avoid != tried) {
+      ClearSuspects();
+      avoid = tried;
+      continue;
+    }
+    if (!place.ok()) {
+      if (failure.ok() || absl::IsAborted(place.status())) co_return place.status();
+      co_return absl::Status(failure.code(),
+                             TextOf(failure) + "; as for others, " + TextOf(place.status()));
+    }
+    darpc::Task<> sending = Send(*place, data, *table);
+    const absl::Status sent = co_await sending;
+    if (sent.ok()) co_return Checksum(table->bytes());
+
+    const DatanodeId datanode{place->datanode().id()};
+    Suspect(datanode);
+    avoid.insert(datanode);
+    tried.insert(datanode);
+    failure = Blame(place->datanode(), sent);
+    ++failures;
+  }
+  co_return failure;
+}
+
+darpc::Future<AllocateBlockReply> BlockWriter::Allocate(uint32_t index, uint32_t length,
+                                                        const DatanodeIds& avoid) const {
+  AllocateBlockRequest request;
+  request.set_epoch(lease_->terms().epoch());
+  request.set_index(index);
+  request.set_length(length);
+  for (const DatanodeId datanode : avoid) request.add_avoid(Raw(datanode));
+  return client_->Persist<AllocateBlockReply>(
+      [client = client_, lease = lease_, request = std::move(request)] {
+        const absl::Status held = lease->Check();
+        return held.ok() ? client->namenode().AllocateBlock(request, client->call_options())
+                         : darpc::ReadyFuture<AllocateBlockReply>(held);
+      });
+}
+
+darpc::Task<> BlockWriter::Send(AllocateBlockReply place, darpc::Buffer data, darpc::Buffer table) {
+  const absl::Duration timeout = client_->timeout();
+  const absl::StatusOr<std::shared_ptr<Peer>> peer = client_->PeerAt(place.datanode().address());
+  if (!peer.ok()) co_return peer.status();
+  const DataNodeRpc::Stub& stub = (*peer)->stub();
+  BeginWriteRequest request;
+  BlockName& name = *request.mutable_block();
+  name.set_namespace_id(lease_->terms().namespace_id());
+  name.set_datanode_id(place.datanode().id());
+  name.set_block_id(place.block_id());
+
+  if (place.datanode().storage_class() == STORAGE_CLASS_DISK) {
+    const std::array<darpc::Attachment, 2> parts = {{{data}, {table}}};
+    const absl::StatusOr<DataNodeDone> stored =
+        co_await stub.Write(name, {.timeout = timeout, .attachments = parts});
+    co_return stored.status();
+  }
+
+  request.set_bytes(static_cast<uint32_t>(data.size() + table.size()));
+  const absl::StatusOr<BlockGrant> grant = co_await stub.BeginWrite(request, {.timeout = timeout});
+  if (!grant.ok()) co_return grant.status();
+  const absl::StatusOr<darpc::Region> region =
+      darpc::Region::Open((*peer)->channel(), grant->handle());
+  if (!region.ok()) co_return region.status();
+  std::vector<darpc::Future<>> writes;
+  writes.push_back(region->Write(0, data, timeout));
+  writes.push_back(region->Write(data.size(), table, timeout));
+  darpc::Future<> writing = darpc::WhenAll(std::move(writes));
+  const absl::Status written = co_await writing;
+  if (!written.ok()) co_return written;
+  const absl::StatusOr<DataNodeDone> sealed = co_await stub.Seal(name, {.timeout = timeout});
+  co_return sealed.status();
+}
+
+BlockWriter::DatanodeIds BlockWriter::Suspects() {
+  const std::lock_guard lock(mutex_);
+  return suspects_;
+}
+
+void BlockWriter::Suspect(DatanodeId datanode) {
+  constexpr size_t kMostSuspects = 256;
+  const std::lock_guard lock(mutex_);
+  if (suspects_.size() < kMostSuspects) suspects_.insert(datanode);
+}
+
+void BlockWriter::ClearSuspects() {
+  const std::lock_guard lock(mutex_);
+  suspects_.clear();
+}
+
+}  // namespace namenode::internal

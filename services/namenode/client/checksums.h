@@ -1,0 +1,24 @@
+// The table of checksums that follows a block's data. protocol.h gives its form.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "services/namenode/protocol.h"
+
+namespace namenode::internal {
+
+constexpr uint32_t TableBytes(uint32_t length) { return StoredBytes(length) - length; }
+
+uint64_t Checksum(std::span<const std::byte> bytes);
+
+// `table` has room for the TableBytes of `data`.
+void FillTable(std::span<const std::byte> data, std::span<std::byte> table);
+
+// Where in its block the first damaged chunk starts. `chunks` are whole, and start at `start`.
+std::optional<uint32_t> FindDamage(std::span<const std::byte> chunks, uint32_t start,
+                                   std::span<const std::byte> table);
+
+}  // namespace namenode::internal

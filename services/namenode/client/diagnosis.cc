@@ -1,0 +1,50 @@
+#include "services/namenode/client/diagnosis.h"
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "darpc/darpc.h"
+#include "services/namenode/client/errors.h"
+
+namespace namenode::internal {
+namespace {
+
+// Nobody has its port, or somebody else has.
+bool HasLeftItsAddress(const absl::Status& why) {
+  return darpc::ConnectFailureOf(why) == darpc::ConnectFailure::kNobodyListening ||
+         absl::IsFailedPrecondition(why) || absl::IsUnimplemented(why);
+}
+
+// These say more about the client than about the data.
+bool KeepsItsCode(const absl::Status& why) {
+  return absl::IsUnauthenticated(why) || absl::IsPermissionDenied(why) ||
+         absl::IsResourceExhausted(why) || absl::IsCancelled(why);
+}
+
+}  // namespace
+
+absl::Status Diagnose(const Block& block, const Datanode& datanode, const absl::Status& why,
+                      const absl::StatusOr<FindBlockReply>& found) {
+  if (found.ok() && found->state() != BLOCK_STATE_HELD) {
+    return absl::NotFoundError("it was removed or replaced after it was opened");
+  }
+  const auto verdict = [&](absl::StatusCode code, const char* state, const std::string& more = "") {
+    return absl::Status(
+        code, absl::StrCat("its block at offset ", block.offset(), ", on ", Mention(datanode), ", ",
+                           state, ": ", TextOf(why), more));
+  };
+  if (absl::IsDataLoss(why)) return verdict(absl::StatusCode::kDataLoss, "is damaged");
+  if (KeepsItsCode(why)) return verdict(why.code(), "cannot be fetched");
+  if (!found.ok()) {
+    return verdict(absl::StatusCode::kUnavailable, "is out of reach",
+                   "; and the NameNode cannot tell why: " + TextOf(found.status()));
+  }
+  if (absl::IsNotFound(why)) return verdict(absl::StatusCode::kDataLoss, "is missing");
+  if (datanode.storage_class() == STORAGE_CLASS_MEMORY && !found->datanode().live() &&
+      HasLeftItsAddress(why)) {
+    return verdict(absl::StatusCode::kDataLoss, "is gone, since that memory datanode has ended");
+  }
+  return verdict(absl::StatusCode::kUnavailable, "is out of reach");
+}
+
+}  // namespace namenode::internal

@@ -1,0 +1,27 @@
+#include "services/namenode/client/errors.h"
+
+#include "absl/strings/cord.h"
+#include "services/namenode/path.h"
+#include "tools/program/printable.h"
+
+namespace namenode::internal {
+
+absl::Status FailedTo(std::string_view verb, std::string_view path, const absl::Status& why) {
+  const std::string start = "cannot " + std::string(verb) + " " + Show(path) + ": ";
+  const std::string text = TextOf(why);
+  absl::Status named(why.code(), text.starts_with(start) ? text : start + text);
+  why.ForEachPayload(
+      [&](absl::string_view url, const absl::Cord& payload) { named.SetPayload(url, payload); });
+  return named;
+}
+
+std::string TextOf(const absl::Status& status) {
+  return darpc::program::Printable(std::string(status.message()));
+}
+
+std::string Mention(const Datanode& datanode) {
+  if (datanode.address().empty()) return "a datanode of unknown address";
+  return "the datanode at " + darpc::program::Printable(datanode.address());
+}
+
+}  // namespace namenode::internal

@@ -1,0 +1,239 @@
+#include "services/namenode/client/file_writer.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "services/namenode/client/block_writer.h"
+#include "services/namenode/client/errors.h"
+#include "services/namenode/client/open.h"
+#include "services/namenode/path.h"
+
+namespace namenode {
+namespace {
+
+using internal::BlockWriter;
+using internal::HeldLease;
+
+constexpr int kMostBlocksInFlight = 1024;
+
+}  // namespace
+
+// Cuts what is written into blocks, and commits them. One operation runs at a time.
+class FileWriter::State : public std::enable_shared_from_this<State> {
+ public:
+  State(std::shared_ptr<ClientCore> client, std::string path, const WriteOptions& options,
+        std::shared_ptr<HeldLease> lease)
+      : client_(std::move(client)),
+        path_(std::move(path)),
+        options_(options),
+        lease_(std::move(lease)),
+        blocks_(std::make_shared<BlockWriter>(client_, lease_)) {}
+
+  darpc::Future<> Write(std::string_view bytes) { return Run(&State::TakeInput, bytes); }
+
+  darpc::Future<> Flush() {
+    if (options_.mode != WRITE_MODE_REPLACE) return Run(&State::CommitSoFar);
+    return darpc::ReadyFuture(Named(absl::FailedPreconditionError(
+        "a file that replaces another appears only when it is closed; to flush, open it with "
+        "WRITE_MODE_CREATE or WRITE_MODE_APPEND")));
+  }
+
+  darpc::Task<Attributes> Close() {
+    const std::shared_ptr<State> self = shared_from_this();
+    const absl::Status closed = co_await Run(&State::CommitAndClose);
+    if (!closed.ok()) co_return closed;
+    co_return attributes_;
+  }
+
+ private:
+  using Work = darpc::Task<> (State::*)();
+
+  // A task that is dropped while it runs goes on until it next waits. This one does nothing but
+  // wait, so it ends at once, and takes the caller's bytes away from the work.
+  darpc::Task<> Run(Work work, std::string_view input = {}) {
+    const std::shared_ptr<State> self = shared_from_this();
+    if (absl::Status begun = Begin(input); !begun.ok()) co_return begun;
+    absl::Cleanup dropped = [this] {
+      End(absl::CancelledError("one of the writer's futures was cancelled")).IgnoreError();
+    };
+    absl::Status status = lease_->Check();
+    if (status.ok()) {
+      darpc::Task<> working = (this->*work)();
+      status = co_await working;
+    }
+    std::move(dropped).Cancel();
+    if (!status.ok()) in_flight_.clear();
+    co_return End(status);
+  }
+
+  absl::Status Begin(std::string_view input) {
+    const std::lock_guard lock(mutex_);
+    if (!error_.ok()) return error_;
+    if (busy_) {
+      return Named(absl::FailedPreconditionError("wait for each future before asking for another"));
+    }
+    if (closed_) return Named(absl::FailedPreconditionError("it is closed"));
+    busy_ = true;
+    input_ = input;
+    return absl::OkStatus();
+  }
+
+  absl::Status End(const absl::Status& status) {
+    absl::Status named = status.ok() ? status : Named(status);
+    {
+      const std::lock_guard lock(mutex_);
+      busy_ = false;
+      input_ = {};
+      error_ = named;
+    }
+    if (!status.ok()) lease_->Abandon();
+    return named;
+  }
+
+  absl::Status Named(const absl::Status& why) const {
+    return internal::FailedTo("write", path_, why);
+  }
+
+  darpc::Task<> TakeInput() {
+    const std::shared_ptr<State> self = shared_from_this();
+    while (true) {
+      if (absl::Status copied = FillBlock(); !copied.ok()) co_return copied;
+      if (filled_ < kMaxBlockLength) co_return absl::OkStatus();
+      const absl::Status sent = co_await SendBlock();
+      if (!sent.ok()) co_return sent;
+    }
+  }
+
+  // Copies input until that ends or the block is full.
+  absl::Status FillBlock() {
+    const std::lock_guard lock(mutex_);
+    const size_t count = std::min<size_t>(input_.size(), kMaxBlockLength - filled_);
+    if (count == 0) return absl::OkStatus();
+    if (absl::Status room = Reserve(filled_ + count); !room.ok()) return room;
+    std::memcpy(&block_.mutable_bytes()[filled_], input_.data(), count);
+    filled_ += count;
+    input_.remove_prefix(count);
+    return absl::OkStatus();
+  }
+
+  // A block is likely to be as long as what is still expected, or else as the one before.
+  absl::Status Reserve(size_t bytes) {
+    if (bytes <= block_.size()) return absl::OkStatus();
+    const uint64_t likely =
+        options_.expected_size > sent_ ? options_.expected_size - sent_ : last_length_;
+    absl::StatusOr<darpc::Buffer> larger = darpc::Buffer::Allocate(std::min<uint64_t>(
+        std::max<uint64_t>({bytes, 2 * block_.size(), likely}), kMaxBlockLength));
+    if (!larger.ok()) return larger.status();
+    std::ranges::copy(block_.bytes().first(filled_), larger->mutable_bytes().begin());
+    block_ = *std::move(larger);
+    return absl::OkStatus();
+  }
+
+  darpc::Task<> SendBlock() {
+    const std::shared_ptr<State> self = shared_from_this();
+    const absl::Status room = co_await AwaitBlocks(options_.blocks_in_flight - 1);
+    if (!room.ok()) co_return room;
+    last_length_ = std::exchange(filled_, 0);
+    sent_ += last_length_;
+    in_flight_.push_back(
+        blocks_->Store(next_index_++, std::exchange(block_, {}).Slice(0, last_length_)));
+    co_return absl::OkStatus();
+  }
+
+  // Until no more than `left` are in flight.
+  darpc::Task<> AwaitBlocks(size_t left) {
+    const std::shared_ptr<State> self = shared_from_this();
+    while (in_flight_.size() > left) {
+      darpc::Task<uint64_t> oldest = std::move(in_flight_.front());
+      in_flight_.pop_front();
+      const absl::StatusOr<uint64_t> checksum = co_await oldest;
+      if (!checksum.ok()) co_return checksum.status();
+      commit_.add_checksums(*checksum);
+    }
+    co_return absl::OkStatus();
+  }
+
+  darpc::Task<> CommitSoFar() { return Commit(/*close=*/false); }
+  darpc::Task<> CommitAndClose() { return Commit(/*close=*/true); }
+
+  darpc::Task<> Commit(bool close) {
+    const std::shared_ptr<State> self = shared_from_this();
+    absl::Status status;
+    if (filled_ > 0) status = co_await SendBlock();
+    if (status.ok()) status = co_await AwaitBlocks(0);
+    if (status.ok()) status = lease_->Check();
+    if (!status.ok()) co_return status;
+
+    commit_.set_epoch(lease_->terms().epoch());
+    commit_.set_size(lease_->terms().size() + sent_);
+    commit_.set_close(close);
+    status = co_await client_->namenode().Commit(commit_, &attributes_, client_->call_options());
+    commit_.Clear();
+    if (status.ok() && close) {
+      lease_->Forget();
+      const std::lock_guard lock(mutex_);
+      closed_ = true;
+    }
+    co_return status;
+  }
+
+  const std::shared_ptr<ClientCore> client_;
+  const std::string path_;
+  const WriteOptions options_;
+  const std::shared_ptr<HeldLease> lease_;
+  const std::shared_ptr<BlockWriter> blocks_;
+
+  std::mutex mutex_;
+  bool busy_ = false;
+  bool closed_ = false;
+  absl::Status error_;
+  std::string_view input_;  // What is left of the caller's bytes.
+
+  // These belong to the operation that is running.
+  darpc::Buffer block_;
+  size_t filled_ = 0;
+  size_t last_length_ = 0;
+  uint64_t sent_ = 0;
+  uint32_t next_index_ = 0;
+  std::deque<darpc::Task<uint64_t>> in_flight_;
+  CommitRequest commit_;  // Has the checksums of the blocks that are stored, and not yet committed.
+  Attributes attributes_;
+};
+
+FileWriter::FileWriter(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+darpc::Future<> FileWriter::Write(std::string_view bytes) { return state_->Write(bytes); }
+
+darpc::Future<> FileWriter::Flush() { return state_->Flush(); }
+
+darpc::Future<Attributes> FileWriter::Close() { return state_->Close(); }
+
+darpc::Task<FileWriter> internal::OpenWriter(std::shared_ptr<ClientCore> client, std::string path,
+                                             WriteOptions options) {
+  if (absl::Status sound = Path::Parse(path).status(); !sound.ok()) co_return sound;
+  if (options.blocks_in_flight < 1 || options.blocks_in_flight > kMostBlocksInFlight) {
+    co_return FailedTo(
+        "write", path,
+        absl::InvalidArgumentError(absl::StrCat("blocks_in_flight is ", options.blocks_in_flight,
+                                                "; it must be 1 to ", kMostBlocksInFlight)));
+  }
+  OpenRequest request;
+  request.set_path(path);
+  request.set_mode(options.mode);
+  request.set_storage_class(options.storage_class);
+  request.set_expected_size(options.expected_size);
+  darpc::Task<std::shared_ptr<HeldLease>> acquiring = client->Persist<std::shared_ptr<HeldLease>>(
+      [client, request = std::move(request)] { return HeldLease::Acquire(client, request); });
+  absl::StatusOr<std::shared_ptr<HeldLease>> lease = co_await acquiring;
+  if (!lease.ok()) co_return FailedTo("write", path, lease.status());
+  co_return FileWriter(std::make_shared<FileWriter::State>(std::move(client), std::move(path),
+                                                           options, *std::move(lease)));
+}
+
+}  // namespace namenode

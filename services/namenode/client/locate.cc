@@ -1,0 +1,79 @@
+#include "services/namenode/client/locate.h"
+
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "services/namenode/client/errors.h"
+#include "services/namenode/path.h"
+
+namespace namenode::internal {
+
+// Joins pages. The first fixes the file's size, so what is appended meanwhile is left out.
+class Layout {
+ public:
+  uint64_t end() const { return end_; }
+  bool complete() const { return started_ && end_ == whole_.attributes().size(); }
+  LocateReply Take() { return std::move(whole_); }
+
+  bool IsOfAnotherFile(const LocateReply& page) const {
+    return started_ && (page.namespace_id() != whole_.namespace_id() ||
+                        page.attributes().id() != whole_.attributes().id());
+  }
+
+  // False if the page makes no sense, or does not advance.
+  bool Add(const LocateReply& page) {
+    if (!std::exchange(started_, true)) {
+      whole_.set_namespace_id(page.namespace_id());
+      *whole_.mutable_attributes() = page.attributes();
+    }
+    for (const Datanode& datanode : page.datanodes()) {
+      if (datanodes_.insert(datanode.id()).second) *whole_.add_datanodes() = datanode;
+    }
+    for (const Block& block : page.blocks()) {
+      if (complete()) break;
+      if (!ComesNext(block)) return false;
+      *whole_.add_blocks() = block;
+      end_ += block.length();
+    }
+    return datanodes_.size() <= kMaxBlocksPerFile && (complete() || !page.blocks().empty());
+  }
+
+ private:
+  bool ComesNext(const Block& block) const {
+    return block.offset() == end_ && block.length() > 0 && block.length() <= kMaxBlockLength &&
+           block.length() <= whole_.attributes().size() - end_ &&
+           datanodes_.contains(block.datanode_id()) &&
+           std::cmp_less(whole_.blocks_size(), kMaxBlocksPerFile);
+  }
+
+  LocateReply whole_;
+  absl::flat_hash_set<uint64_t> datanodes_;
+  uint64_t end_ = 0;
+  bool started_ = false;
+};
+
+darpc::Task<LocateReply> LocateAll(std::shared_ptr<ClientCore> client, std::string path) {
+  constexpr int kMostReplacements = 3;
+  if (absl::Status sound = Path::Parse(path).status(); !sound.ok()) co_return sound;
+  LocateRequest request;
+  request.set_path(path);
+  Layout layout;
+  for (int replacements = 0; !layout.complete();) {
+    request.set_offset(layout.end());
+    const absl::StatusOr<LocateReply> page =
+        co_await client->namenode().Locate(request, client->call_options());
+    if (!page.ok()) co_return FailedTo("read", path, page.status());
+    if (layout.IsOfAnotherFile(*page)) {
+      if (++replacements > kMostReplacements) {
+        co_return FailedTo("read", path, absl::AbortedError("it keeps being replaced"));
+      }
+      layout = Layout();
+    } else if (!layout.Add(*page)) {
+      co_return FailedTo("read", path,
+                         absl::InternalError("the NameNode sent blocks that do not make a file"));
+    }
+  }
+  co_return layout.Take();
+}
+
+}  // namespace namenode::internal
