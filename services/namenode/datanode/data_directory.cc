@@ -13,13 +13,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/datanode/block_store.h"
-#include "services/namenode/datanode/durable_file.h"
 #include "services/namenode/path.h"
 
 namespace namenode {
 namespace {
 
-constexpr uint64_t kShards = 256;
+constexpr uint64_t kShards = 16;
 
 // Blocks of about one age share a directory, so that one sync of it serves many.
 uint64_t ShardOf(BlockId id) { return Raw(id) / 4096 % kShards; }
@@ -63,7 +62,7 @@ absl::StatusOr<DataDirectory> DataDirectory::Open(const std::filesystem::path& p
 }
 
 DataDirectory::DataDirectory(std::filesystem::path path, File lock, DiskIdentity identity)
-    : path_(std::move(path)), lock_(std::move(lock)), identity_(identity) {}
+    : path_(std::move(path)), lock_(std::move(lock)), identity_(identity), syncs_(kShards) {}
 
 absl::Status DataDirectory::Recover(absl::FunctionRef<void(Entry)> found) const {
   if (absl::Status made = MakeDirectories(path_ / "blocks"); !made.ok()) return made;
@@ -95,7 +94,8 @@ absl::Status DataDirectory::SetNamespace(NamespaceId namespace_id) const {
 
 absl::Status DataDirectory::Write(BlockId id, std::string_view bytes) const {
   const std::filesystem::path path = PathOf({id, static_cast<uint32_t>(bytes.size())});
-  absl::Status written = WriteDurably(path, bytes);
+  absl::Status written = WriteWhole(path, bytes);
+  if (written.ok()) written = syncs_[ShardOf(id)].Sync(path.parent_path());
   if (written.ok()) return written;
   RemoveFile(path).IgnoreError();
   return absl::IsResourceExhausted(written) ? written : absl::InternalError(written.message());
@@ -126,7 +126,7 @@ absl::StatusOr<uint64_t> DataDirectory::SizeOf(Entry block) const {
 absl::Status DataDirectory::Remove(Entry block) const { return RemoveFile(PathOf(block)); }
 
 std::filesystem::path DataDirectory::ShardPath(uint64_t shard) const {
-  return path_ / absl::StrFormat("blocks/%02x", shard);
+  return path_ / absl::StrFormat("blocks/%x", shard);
 }
 
 std::filesystem::path DataDirectory::PathOf(Entry block) const {

@@ -4,9 +4,11 @@
 #include <filesystem>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "services/namenode/datanode/durable_file.h"
 #include "services/namenode/datanode/identity_file.h"
 #include "services/namenode/file.h"
 #include "services/namenode/protocol.h"
@@ -60,6 +62,7 @@ class DataDirectory {
   std::filesystem::path path_;
   File lock_;
   DiskIdentity identity_;
+  mutable std::vector<GroupSync> syncs_;  // One for each shard.
 };
 
 }  // namespace namenode

@@ -21,15 +21,29 @@ absl::Status WriteAndSync(const std::filesystem::path& path, std::string_view by
 
 }  // namespace
 
-absl::Status WriteDurably(const std::filesystem::path& path, std::string_view bytes) {
+absl::Status WriteWhole(const std::filesystem::path& path, std::string_view bytes) {
   const std::filesystem::path part = path.native() + kPartSuffix;
   absl::Status status = WriteAndSync(part, bytes);
   if (status.ok() && std::rename(part.c_str(), path.c_str()) != 0) {
     status = FileError("cannot rename", part, errno);
   }
-  if (status.ok()) return SyncDirectory(path.parent_path());
-  RemoveFile(part).IgnoreError();
+  if (!status.ok()) RemoveFile(part).IgnoreError();
   return status;
+}
+
+absl::Status GroupSync::Sync(const std::filesystem::path& directory) {
+  const uint64_t ticket = ++last_ticket_;
+  const std::lock_guard lock(mutex_);
+  // The kernel tells of a failure once, so another try might succeed with nothing written.
+  if (ticket <= failed_through_) return failure_;
+  if (ticket <= synced_through_) return absl::OkStatus();
+  const uint64_t covered = last_ticket_;
+  if (absl::Status synced = SyncDirectory(directory); !synced.ok()) {
+    failed_through_ = last_ticket_;
+    return failure_ = synced;
+  }
+  synced_through_ = covered;
+  return absl::OkStatus();
 }
 
 absl::Status RemoveFile(const std::filesystem::path& path) {

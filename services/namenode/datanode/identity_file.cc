@@ -78,7 +78,8 @@ absl::StatusOr<DiskIdentity> ReadOrMakeIdentity(const std::filesystem::path& dir
 }
 
 absl::Status WriteIdentity(const std::filesystem::path& directory, const DiskIdentity& identity) {
-  return WriteDurably(directory / kIdentityName, Render(identity));
+  const absl::Status written = WriteWhole(directory / kIdentityName, Render(identity));
+  return written.ok() ? SyncDirectory(directory) : written;
 }
 
 }  // namespace namenode

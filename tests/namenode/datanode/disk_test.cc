@@ -2,8 +2,10 @@
 #include <cerrno>
 #include <fstream>
 #include <iterator>
+#include <thread>
 
 #include "services/namenode/datanode/block_store.h"
+#include "services/namenode/datanode/durable_file.h"
 #include "tests/namenode/datanode/rig.h"
 #include "tests/namenode/datanode/syncs.h"
 
@@ -25,7 +27,7 @@ class DiskTest : public Rig {
  protected:
   DiskTest() { UseDisk(); }
 
-  fs::path Shard() const { return options_.data_dir / "blocks/00"; }
+  fs::path Shard() const { return options_.data_dir / "blocks/0"; }
   fs::path Identity() const { return options_.data_dir / "identity"; }
 
   std::vector<std::string> BlockFiles() const {
@@ -71,7 +73,7 @@ TEST_P(DiskTest, ABlockIsSyncedBeforeItHasItsNameAndThatBeforeTheAnswer) {
     return 0;
   });
   ASSERT_THAT(Put(peer, Name(1), "data"), Succeeds());
-  EXPECT_THAT(syncs.items(), ElementsAre("1-4.part unnamed data", "00 named"));
+  EXPECT_THAT(syncs.items(), ElementsAre("1-4.part unnamed data", "0 named"));
 }
 
 TEST_P(DiskTest, AFullDiskOrAFailedSyncIsAnErrorThatLeavesNothing) {
@@ -90,6 +92,26 @@ TEST_P(DiskTest, AFullDiskOrAFailedSyncIsAnErrorThatLeavesNothing) {
   EXPECT_THAT(List(peer), IsEmpty());
   EXPECT_EQ(CountLogged("No space left"), 1);
   EXPECT_THAT(Put(peer, Name(1), "data"), Succeeds());
+}
+
+TEST(GroupSyncTest, ASyncThatIsUnderWayServesNoLaterCaller) {
+  GroupSync group;
+  std::atomic<int> begun = 0;
+  const SyncHook hook([&](const fs::path&) {
+    ++begun;
+    absl::SleepFor(absl::Milliseconds(1));
+    return 0;
+  });
+  std::vector<std::jthread> threads(8);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (int round = 0; round < 10; ++round) {
+        const int before = begun;
+        EXPECT_THAT(group.Sync(fs::temp_directory_path()), Succeeds());
+        EXPECT_GT(begun, before);
+      }
+    });
+  }
 }
 
 TEST_P(DiskTest, SyncsOverlapWhileFurtherWritesQueueAndReadsGoOn) {
@@ -190,8 +212,8 @@ TEST_P(DiskTest, ARestartKeepsTheIdAndTheBlocksButNoHalfOnesNorGarbage) {
   Overwrite(Shard() / "77-100.part", "half");
   Overwrite(Shard() / "notes", "not a block");
   for (int id = 1; id < 4096; ++id) {  // With the others, more than one page of the report.
-    fs::create_hard_link(Shard() / "notes", options_.data_dir / "blocks/ff" /
-                                                (std::to_string(255 * 4096 + id) + "-11"));
+    fs::create_hard_link(Shard() / "notes",
+                         options_.data_dir / "blocks/f" / (std::to_string(15 * 4096 + id) + "-11"));
   }
 
   options_.capacity = 4096;  // Less than it holds.
