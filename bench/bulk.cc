@@ -1,62 +1,34 @@
 #include "bench/bulk.h"
 
-#include <algorithm>
 #include <vector>
 
-#include "bench/echo_service.h"
+#include "bench/carrier.h"
 
 namespace darpc::bench {
-namespace {
-
-struct Carrier {
-  Attachment attachment;
-  Order order;
-  Clock::time_point sent;
-  Future<Order> outcome;
-};
-
-void Run(const EchoRpc::Stub& stub, std::vector<Carrier>& carriers, Clock::duration duration,
-         Report& report) {
-  report.calls = 0;
-  report.latency = {};
-  const auto send = [&](Carrier& carrier, Clock::time_point now) {
-    carrier.order.set_number(carrier.order.number() + carriers.size());
-    if (carrier.attachment.access == Access::kRead)
-      Stamp(carrier.attachment.buffer, carrier.order.number());
-    carrier.sent = now;
-    carrier.outcome = stub.Move(carrier.order, {.attachments = {&carrier.attachment, 1}});
-  };
-  const Clock::time_point start = Clock::now();
-  for (Carrier& carrier : carriers) send(carrier, start);
-  for (size_t next = 0; carriers[next].outcome.valid(); next = (next + 1) % carriers.size()) {
-    Carrier& carrier = carriers[next];
-    absl::Status status = carrier.outcome.Get().status();
-    if (status.ok() && !HasStamp(carrier.attachment.buffer, carrier.order.number())) {
-      status = absl::DataLossError("the attachment is not the one that was asked for");
-    }
-    ++(status.ok() ? report.calls : report.errors);
-    report.first_error.Update(status);
-    const Clock::time_point now = Clock::now();
-    report.latency.Add(now - carrier.sent);
-    report.elapsed = now - start;
-    if (report.elapsed < duration && report.errors == 0) send(carrier, now);
-  }
-}
-
-}  // namespace
 
 absl::Status RunBulk(const Channel& channel, const Load& load, Access access, Report& report) {
-  std::vector<Carrier> carriers(load.depth);
-  for (size_t i = 0; i < carriers.size(); ++i) {
-    const absl::StatusOr<Buffer> buffer = Buffer::Allocate(load.size);
-    if (!buffer.ok()) return buffer.status();
-    std::ranges::fill(buffer->mutable_bytes(), std::byte{'x'});  // Or all would be one zero page.
-    carriers[i].attachment = {*buffer, access};
-    carriers[i].order.set_number(i);
-  }
+  absl::StatusOr<std::vector<Carrier>> made = Carrier::Make(load.depth, load.size, access);
+  if (!made.ok()) return made.status();
+  std::vector<Carrier>& carriers = *made;
   const EchoRpc::Stub stub(channel);
-  Run(stub, carriers, load.warm_up(), report);
-  if (report.errors == 0) Run(stub, carriers, load.duration(), report);
+  uint64_t number = 0;
+  const auto run = [&](Clock::duration duration) {
+    report.Restart();
+    const Clock::time_point start = Clock::now();
+    std::vector<Clock::time_point> sent(carriers.size(), start);
+    for (Carrier& carrier : carriers) carrier.Send(stub, ++number);
+    for (size_t next = 0; carriers[next].in_flight(); next = (next + 1) % carriers.size()) {
+      const absl::Status status = carriers[next].Collect();
+      ++(status.ok() ? report.calls : report.errors);
+      report.first_error.Update(status);
+      const Clock::time_point now = Clock::now();
+      report.latency.Add(now - std::exchange(sent[next], now));
+      report.elapsed = now - start;
+      if (report.elapsed < duration && report.errors == 0) carriers[next].Send(stub, ++number);
+    }
+  };
+  run(load.warm_up());
+  if (report.errors == 0) run(load.duration());
   return absl::OkStatus();
 }
 

@@ -1,19 +1,15 @@
 // darpc-bench: latency, call rate and bandwidth through generated stubs.
 
 #include <sched.h>
+#include <sys/resource.h>
 
-#include <algorithm>
 #include <iostream>
 #include <map>
 #include <memory>
 
 #include "CLI/CLI.hpp"
-#include "bench/bulk.h"
-#include "bench/child.h"
-#include "bench/echo_service.h"
-#include "bench/floor.h"
-#include "bench/load.h"
-#include "bench/one_time_key.h"
+#include "bench/floor/floor.h"
+#include "bench/run.h"
 #include "tools/program/log.h"
 #include "tools/program/program.h"
 
@@ -21,89 +17,8 @@ namespace darpc::bench {
 namespace {
 
 constexpr int kLargestSize = 1 << 30;
-constexpr int kRoomForTag = 16;
 constexpr int kDeepestQueue = 65536;
-
-struct Settings {
-  std::string listen = "shm://127.0.0.1:0";  // Of its own server.
-  std::string connect;
-  std::optional<Key> key;
-  std::vector<int> cores;
-  Polling polling = Polling::kAdaptive;
-  Load load;
-  std::optional<Access> bulk;
-  bool json = false;
-  bool no_statistics = false;
-
-  std::optional<int> core(size_t index) const {
-    return index < cores.size() ? std::optional(cores[index]) : std::nullopt;
-  }
-};
-
-// Raises the library's limits where the load needs more.
-template <typename Options>
-void MakeRoom(const Load& load, Options& options) {
-  options.max_message_size = std::max(options.max_message_size, load.size + kRoomForTag);
-  options.queue_depth = std::max(options.queue_depth, load.depth);
-}
-
-absl::Status RunServer(const Settings& settings, program::ServerSettings server) {
-  EchoService service;
-  ServerOptions& options = server.options;
-  MakeRoom(settings.load, options);
-  options.statistics = !settings.no_statistics;
-  if (!options.statistics && !server.metrics.empty()) {
-    return absl::InvalidArgumentError("--metrics has nothing to serve with --no-statistics");
-  }
-  options.max_unfinished_calls = std::max(options.max_unfinished_calls, options.queue_depth);
-  return program::Serve(server, {&service});
-}
-
-absl::Status RunClient(const Settings& settings, const std::string& address, Report& report) {
-  if (const std::optional<int> cpu = settings.core(0)) {
-    if (absl::Status pinned = PinTo(*cpu); !pinned.ok()) return pinned;
-  }
-  ChannelOptions options;
-  options.poll.mode = settings.polling;
-  options.key = settings.key;
-  MakeRoom(settings.load, options);
-  // Copying so large a message can keep the server's core for seconds.
-  if (options.max_message_size > ChannelOptions().max_message_size)
-    options.liveness_timeout = absl::Minutes(1);
-  const absl::StatusOr<Channel> channel = Channel::Connect(address, std::move(options));
-  if (!channel.ok()) return channel.status();
-  const std::optional<ConnectionInfo> connection = channel->connection();
-  if (!connection.has_value()) return absl::UnavailableError("the server has gone away");
-  report.transport = TransportName(connection->transport);
-  report.size = settings.load.size;
-  report.depth = std::min(settings.load.depth, connection->queue_depth);
-  const Load load = {report.size, report.depth, settings.load.seconds};
-  if (settings.bulk.has_value()) return RunBulk(*channel, load, *settings.bulk, report);
-  RunLoad(*channel, load, report);
-  return absl::OkStatus();
-}
-
-absl::Status RunAgainstOwnServer(Settings settings, const CLI::App& command, Report& report) {
-  const absl::StatusOr<OneTimeKey> key = OneTimeKey::Make();
-  if (!key.ok()) return key.status();
-  settings.key = key->key();
-  std::vector<std::string> arguments = {
-      "darpc-bench",
-      "server",
-      "--quiet",
-      "--listen=" + settings.listen,
-      "--key-file=" + key->path(),
-      "--size=" + std::to_string(settings.load.size),
-      "--depth=" + std::to_string(settings.load.depth),
-      "--polling=" + command.get_option("--polling")->as<std::string>()};
-  if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
-  if (settings.no_statistics) arguments.emplace_back("--no-statistics");
-  const absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
-  if (!server.ok()) return server.status();
-  const std::optional<std::string> ready = server->ReadLine();
-  if (!ready.has_value()) return absl::UnavailableError("the server did not start");
-  return RunClient(settings, ready->substr(ready->rfind(' ') + 1), report);
-}
+constexpr int kMostConnections = 8192;  // Of each kind, so that a default server takes them all.
 
 // One for each side, if the process has two.
 std::vector<int> FirstTwoCpus() {
@@ -114,6 +29,14 @@ std::vector<int> FirstTwoCpus() {
     if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+// A thousand connections need more than the usual soft limit.
+void AllowAllDescriptors() {
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void AddSizeOption(CLI::App& command, int& size, const std::string& meaning) {
@@ -160,8 +83,39 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
   AddStatisticsFlag(command, settings.no_statistics, "its own server");
   AddSizeOption(command, load.size, "Bytes in each request and reply, or attachment");
   AddDepthOption(command, load.depth, "Calls in flight");
+  command
+      .add_option("--idle", settings.idle, "Other connections, which make one call and fall quiet")
+      ->check(CLI::Range(0, kMostConnections));
   program::AddPollingOption(command, settings.polling);
   return command;
+}
+
+void AddPaceOptions(CLI::App& command, Pace& pace) {
+  command.add_option("--rate", pace.calls_per_s, "Calls a second")
+      ->check(CLI::Range(1, 1'000'000'000))
+      ->capture_default_str();
+  program::AddSizeOption(command, "--beside", pace.attachment_size,
+                         "Keep attachments of this size moving on the same connection")
+      ->check(CLI::Range(0, kLargestSize));
+}
+
+void AddFloorOptions(CLI::App& command, Floor& floor, Load& load) {
+  const std::map<std::string, Floor::Kind> kinds = {
+      {"ping-pong", Floor::Kind::kPingPong}, {"protobuf", Floor::Kind::kProtobuf},
+      {"two-copy", Floor::Kind::kTwoCopy},   {"sockets", Floor::Kind::kSockets},
+      {"copy", Floor::Kind::kCopy},          {"fdatasync", Floor::Kind::kFdatasync}};
+  command
+      .add_option_function<std::string>(
+          "KIND", [&floor, kinds](const std::string& name) { floor.kind = kinds.at(name); },
+          "What to measure (default: ping-pong)")
+      ->check(CLI::IsMember(kinds));
+  AddSizeOption(command, load.size, "Bytes in each message, copy or write");
+  AddDepthOption(command, load.depth, "Messages in flight, for protobuf");
+  command.add_option("--peer", floor.peer, "A running floor-server, for sockets")
+      ->type_name("IPV4:PORT");
+  command.add_option("--directory", floor.directory, "Where fdatasync writes")
+      ->type_name("DIR")
+      ->capture_default_str();
 }
 
 int Main(int argc, const char* const* argv) {
@@ -186,16 +140,30 @@ int Main(int argc, const char* const* argv) {
   std::map<std::string, Load> loads = {{"latency", {}},
                                        {"throughput", {.depth = 64}},
                                        {"bulk", {.size = 1 << 20, .depth = 2}},
-                                       {"floor", {.size = 0}}};
+                                       {"paced", {.depth = 256}},
+                                       {"floor", {}}};
   AddClient(app, "latency", "One call at a time", settings, loads["latency"]);
-  AddClient(app, "throughput", "Many calls in flight", settings, loads["throughput"]);
+  AddClient(app, "throughput", "Many calls in flight", settings, loads["throughput"])
+      .add_option("--connections", settings.connections, "Busy connections, each at that depth")
+      ->check(CLI::Range(1, kMostConnections));
   CLI::App& bulk = AddClient(app, "bulk", "Calls with an attachment", settings, loads["bulk"]);
   bool push = false;
   bulk.add_flag("--push", push, "The server writes it, and does not read it");
-  CLI::App& floor = AddMeasurement(app, "floor", "Bare shared memory, to compare with", settings);
-  AddSizeOption(floor, loads["floor"].size, "Bytes to copy through a ring; 0 for a ping-pong");
+  CLI::App& paced = AddClient(app, "paced", "Calls at a fixed rate", settings, loads["paced"]);
+  Pace pace;
+  AddPaceOptions(paced, pace);
+  CLI::App& floor = AddMeasurement(app, "floor", "Work without darpc, to compare with", settings);
+  Floor floor_settings;
+  AddFloorOptions(floor, floor_settings, loads["floor"]);
+  CLI::App& floor_server = *app.add_subcommand("floor-server", "Serve the floor of sockets");
+  std::string floor_address = "127.0.0.1:0";
+  floor_server.add_option("--bind", floor_address, "Where to echo bytes, for anybody")
+      ->type_name("IPV4:PORT")
+      ->capture_default_str();
 
   if (const std::optional<int> status = program.Parse(argc, argv)) return *status;
+  AllowAllDescriptors();
+  if (floor_server.parsed()) return program.Exit(ServeSockets(floor_address));
   if (server.parsed()) {
     if (!quiet) program::SetLogThreshold(LogLevel::kInfo);
     return program.Exit(RunServer(settings, std::move(server_settings)));
@@ -205,15 +173,16 @@ int Main(int argc, const char* const* argv) {
   const Load& load = loads[command.get_name()];
   settings.load = {load.size, load.depth, settings.load.seconds};
   if (bulk.parsed()) settings.bulk = push ? Access::kWrite : Access::kRead;
+  if (paced.parsed()) settings.pace = pace;
   if (settings.connect.empty() && settings.cores.empty()) settings.cores = FirstTwoCpus();
   const auto report = std::make_unique<Report>();
   absl::Status status;
   if (floor.parsed()) {
-    status = RunFloor(settings.load, settings.core(0), settings.core(1), *report);
+    status = RunFloor(floor_settings, settings.load, {settings.core(0), settings.core(1)}, *report);
   } else if (!settings.connect.empty()) {
     status = RunClient(settings, settings.connect, *report);
   } else {
-    status = RunAgainstOwnServer(settings, command, *report);
+    status = RunAgainstOwnServer(settings, *report);
   }
   if (!status.ok()) return program.Exit(status);
   std::cout << (settings.json ? ToJson(*report) : ToText(*report));

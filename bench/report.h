@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -21,6 +22,13 @@ struct Report {
   absl::Status first_error;
   Clock::duration elapsed = {};
   program::Histogram latency;
+  std::optional<uint64_t> bytes_beside;  // Of the attachments that moved meanwhile.
+
+  // Forgets the warm-up.
+  void Restart() {
+    calls = 0;
+    latency = {};
+  }
 };
 
 std::string ToText(const Report& report);

@@ -30,6 +30,7 @@ add_subdirectory(program)
 add_subdirectory(simnic)
 add_subdirectory(unit)
 add_subdirectory(verbs)
+add_subdirectory(${PROJECT_SOURCE_DIR}/bench/simulated bench/simulated)
 
 # With the real rdma-core. The guest runs the same file for its verbs tests.
 add_executable(darpc_tests support/real_networks.cc)
@@ -63,6 +64,13 @@ foreach(scheme shm tcp)
   set_tests_properties(Bench.ReportsCompletedCalls.${scheme} Examples.Run.${scheme}
                        PROPERTIES TIMEOUT 120)
 endforeach()
+find_package(Python3 3.11 QUIET COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME Bench.CompareSumsUp
+           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/compare_test.py)
+  set_tests_properties(Bench.CompareSumsUp PROPERTIES
+    ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench TIMEOUT 120)
+endif()
 add_test(NAME Examples.CacheTest COMMAND cache-test --gtest_brief=1)
 add_test(NAME Tools.IncludeCheckBites COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/check_includes_test.sh)
 set_tests_properties(Examples.CacheTest Tools.IncludeCheckBites PROPERTIES TIMEOUT 120)

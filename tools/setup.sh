@@ -15,8 +15,9 @@ packages_for() {
     tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
-    lint) echo clang-format-19 clang-tidy-19 shellcheck git ;;
-    peers) echo perftest redis-server redis-tools ;;
+    lint) echo clang-format-19 clang-tidy-19 shellcheck git python3 mypy black flake8 ;;
+    peers) echo perftest ucx-utils libgrpc++-dev protobuf-compiler-grpc redis-server redis-tools \
+      libbenchmark-dev valgrind python3 python3-matplotlib ;;
   esac
 }
 

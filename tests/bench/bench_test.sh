@@ -21,12 +21,12 @@ expect() {
   exit 1
 }
 
-# report SIZE DEPTH: the pattern of a run without errors.
+# report SIZE DEPTH [MORE_FIELDS]: the pattern of a run without errors.
 report() {
   local n='[1-9][0-9]*'
-  echo "^\{\"transport\": \"${listen%%://*}\", \"size\": $1, \"depth\": $2, \"calls\": $n," \
+  echo "^\{\"transport\": \"${transport:-${listen%%://*}}\", \"size\": $1, \"depth\": $2, \"calls\": $n," \
     "\"errors\": 0, \"calls_per_s\": [0-9.]+, \"bytes_per_s\": [0-9.]+, \"p50_ns\": $n," \
-    "\"p99_ns\": $n, \"p999_ns\": $n\}$"
+    "\"p99_ns\": $n, \"p999_ns\": $n${3:-}\}$"
 }
 
 # Its own server needs no key from the user, and takes no settings from the environment.
@@ -35,7 +35,24 @@ expect 0 "$(report 9000 5)" throughput --listen "$listen" --seconds 0.1 --json -
   --no-statistics
 expect 0 "$(report 1048576 2)" bulk --listen "$listen" --seconds 0.1 --json
 expect 0 "$(report 5 3)" bulk --listen "$listen" --seconds 0.1 --json --push --size 5 --depth 3
+expect 0 "$(report 32 6)" throughput --listen "$listen" --seconds 0.1 --json --depth 6 \
+  --connections 3 --idle 2
+# However fast the machine is, these are the calls that are planned.
+expect 0 '"calls": [1-5], "errors": 0,.*"beside_bytes_per_s": [0-9.]+}$' paced --listen "$listen" \
+  --seconds 0.25 --json --rate 20 --beside 64KiB
 expect 2 'depth' throughput --depth 0
+
+if [[ $listen == shm:* ]]; then
+  floor() { transport="bare $1" && expect 0 "$(report "$2" "$3")" floor "${@:4}" --seconds 0.02 --json; }
+  floor 'shared memory' 8 1 ping-pong
+  floor 'ring with protobuf' 32 7 protobuf --depth 7
+  floor 'two-copy ring' 40000 1 two-copy --size 40000
+  floor sockets 32 1 sockets
+  floor copy 4096 1 copy --size 4KiB
+  floor fdatasync 32 1 fdatasync --directory "${key%/*}"
+  unset transport
+  expect 2 'up to 48' floor protobuf --size 49
+fi
 
 coproc "$bench" server --listen "$listen" --key-file "$key"
 server=$COPROC_PID

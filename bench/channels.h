@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "darpc/channel.h"
+
+namespace darpc::bench {
+
+// Opens `count` connections, and proves each with one empty echo.
+absl::StatusOr<std::vector<Channel>> OpenChannels(const std::string& address,
+                                                  const ChannelOptions& options, int count);
+
+// An error unless each of them is still connected.
+absl::Status CheckStillOpen(const std::vector<Channel>& channels);
+
+}  // namespace darpc::bench

@@ -1,0 +1,1 @@
+"""What bench/compare runs. rows.py says what is measured, and probes/ how."""

@@ -1,0 +1,122 @@
+"""The terms in which rows.py and curves.py say what to measure."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+from .rig import Rig
+
+Sample = dict[str, float]
+Round = dict[str, Sample]  # By the probe's name. A probe that failed is missing.
+
+
+class Unit(Enum):
+    """Its symbol, and how many of a sample's own units make one."""
+
+    MICROSECONDS = "µs", 1e3
+    MILLISECONDS = "ms", 1e6
+    SECONDS = "s", 1e9
+    THOUSAND_A_SECOND = "k/s", 1e3
+    MILLION_A_SECOND = "M/s", 1e6
+    GIGABYTES_A_SECOND = "GB/s", 1e9
+    BYTES = "bytes", 1.0
+    KIBIBYTES = "KiB", 1024.0
+    MEBIBYTES = "MiB", float(1 << 20)
+    INSTRUCTIONS = "instructions", 1.0
+    SHARE_OF_CORE = "% of a core", 0.01
+
+    def __init__(self, symbol: str, size: float) -> None:
+        self.symbol = symbol
+        self.size = size
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str  # Rows of one group share the samples of probes with the same name.
+    run: Callable[[Rig], Sample]
+    programs: tuple[str, ...] = ("darpc-bench",)  # To build first.
+
+
+@dataclass(frozen=True)
+class Figure:
+    probe: Probe
+    field: str
+    unit: Unit
+
+    def of(self, one_round: Round) -> float | None:
+        sample = one_round.get(self.probe.name)
+        return None if sample is None else sample[self.field] / self.unit.size
+
+
+@dataclass(frozen=True)
+class Target:
+    must: float
+    aim: float | None
+    higher_is_better: bool
+
+    def allows(self, value: float, bound: float) -> bool:
+        return value >= bound if self.higher_is_better else value <= bound
+
+
+def at_least(must: float, aim: float | None = None) -> Target:
+    return Target(must, aim, higher_is_better=True)
+
+
+def at_most(must: float, aim: float | None = None) -> Target:
+    return Target(must, aim, higher_is_better=False)
+
+
+@dataclass(frozen=True)
+class Row:
+    """The target is for `figure` over `reference`; with no reference, for the figure itself."""
+
+    name: str
+    title: str
+    figure: Figure
+    reference: Figure | None = None
+    target: Target | None = None
+    remote: bool = False  # Whether it can be measured against another host.
+
+    def figures(self) -> Iterator[Figure]:
+        if self.reference is not None:
+            yield self.reference
+        yield self.figure
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    points: tuple[tuple[Figure, Figure], ...]
+    dashed: bool = False  # And in the colour of the one before.
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    x_label: str
+    y_label: str
+    series: tuple[Series, ...]
+    remote: bool = False
+
+    def figures(self) -> Iterator[Figure]:
+        for series in self.series:
+            for point in series.points:
+                yield from point
+
+
+@dataclass(frozen=True)
+class Group:
+    """Its probes run in turn, round after round."""
+
+    name: str
+    heading: str
+    rows: tuple[Row, ...] = ()
+    plots: tuple[Plot, ...] = ()
+    most_rounds: int | None = None  # For what is slow and steady.
+    verbs: bool = False  # Runs in the Soft-RoCE guest, unless there is a remote host.
+    opt_in: bool = False
+
+    def probes(self) -> list[Probe]:
+        items: tuple[Row | Plot, ...] = self.rows + self.plots
+        figures = [figure for item in items for figure in item.figures()]
+        return list({figure.probe.name: figure.probe for figure in figures}.values())

@@ -1,0 +1,1 @@
+"""Each probe runs one program once, and returns what that measured."""

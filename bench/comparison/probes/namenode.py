@@ -1,0 +1,130 @@
+"""The NameNode and a datanode, through darpc-fs."""
+
+import base64
+import json
+import signal
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ..model import Probe, Sample
+from ..processes import Command, Failure, Process, run, spawn
+from ..rig import Rig
+from .report import parse_report, run_client
+
+_PROGRAMS = ("namenode-rpc", "darpc-fs")
+_ANY_PORT = "shm://127.0.0.1:0"
+_MILLION = 1_000_000
+_NAME_SIZE = 7
+_PATHS_IN_COMMAND = 50_000
+_SLOW_S = 1800
+
+
+@contextmanager
+def _namenode(rig: Rig, *flags: str) -> Iterator[tuple[Process, str]]:
+    with spawn(
+        [rig.programs / "namenode-rpc", "--listen", _ANY_PORT, *flags], [rig.server_cpu]
+    ) as server:
+        yield server, server.listening_address(_SLOW_S)
+
+
+def _fs(rig: Rig, address: str, *words: str | int | float) -> Command:
+    return [rig.programs / "darpc-fs", "--namenode", address, *words]
+
+
+def _bench(rig: Rig, address: str, *words: str | int) -> Command:
+    return _fs(rig, address, "--json", "bench", *words, "--seconds", rig.seconds)
+
+
+def _tree(files: int) -> tuple[str | int, ...]:
+    """Makes files four levels deep unless they are there, and looks them up."""
+    return "lookup", "--nodes", files, "--dir", "/", "--keep"
+
+
+def _lookups(rig: Rig) -> Sample:
+    _, address = rig.fixture("namenode", lambda: _namenode(rig))
+    return run_client(rig, _bench(rig, address, *_tree(_MILLION)))
+
+
+def creates(depth: int) -> Probe:
+    def measure(rig: Rig) -> Sample:
+        with tempfile.TemporaryDirectory(dir=rig.scratch) as store:
+            with _namenode(rig, "--data-dir", store) as (_, address):
+                return run_client(rig, _bench(rig, address, "create", "--depth", depth, "--keep"))
+
+    return Probe(f"durable creates at depth {depth}", measure, _PROGRAMS)
+
+
+def _reads(rig: Rig) -> Sample:
+    with _namenode(rig) as (_, address):
+        flags = "--listen", _ANY_PORT, "--namenode", address, "--capacity", "256MiB"
+        with spawn([rig.programs / "datanode-rpc", *flags], [rig.server_cpu]) as datanode:
+            datanode.listening_address()
+            return run_client(rig, _bench(rig, address, "read"))
+
+
+def _slowest_lookup_ns(rig: Rig, address: str, meanwhile: Callable[[], object]) -> float:
+    """Of a thousand a second, each from its planned start."""
+    request = json.dumps({"path": base64.b64encode(b"/small").decode()})
+    load: Command = [rig.programs / "darpc", "load", address, "namenode.NameNode/Stat", request]
+    with spawn([*load, "--rate", 1000, "--seconds", _SLOW_S, "--json"], [rig.client_cpu]) as client:
+        time.sleep(0.3)
+        meanwhile()
+        time.sleep(0.7)  # For work that goes on after the reply.
+        client.child.send_signal(signal.SIGINT)
+        return parse_report(client.child.communicate()[0].decode())["max_ns"]
+
+
+def _huge_directory(rig: Rig) -> Sample:
+    with _namenode(rig) as (server, address):
+
+        def fs(*words: str) -> str:
+            # It shares the core of the client that is timed, and must not hold that up.
+            return run(["chrt", "--idle", 0, *_fs(rig, address, *words)], [rig.client_cpu])
+
+        def list_all() -> None:
+            if fs("ls", "/big").count("\n") != _MILLION:
+                raise Failure("the listing is not whole")
+
+        fs("mkdir", "/small", "/big")
+        empty_bytes = server.memory_bytes("VmRSS")
+        for first in range(0, _MILLION, _PATHS_IN_COMMAND):
+            fs(
+                "touch",
+                *(f"/big/{n:0{_NAME_SIZE}}" for n in range(first, first + _PATHS_IN_COMMAND)),
+            )
+        return {
+            "bytes_per_node": (server.memory_bytes("VmRSS") - empty_bytes) / _MILLION - _NAME_SIZE,
+            "quiet_ns": _slowest_lookup_ns(rig, address, lambda: None),
+            "list_ns": _slowest_lookup_ns(rig, address, list_all),
+            "remove_ns": _slowest_lookup_ns(rig, address, lambda: fs("rm", "-r", "/big")),
+        }
+
+
+@contextmanager
+def _filled_store(rig: Rig, files: int) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(dir=rig.scratch) as store:
+        with _namenode(rig, "--data-dir", store) as (server, address):
+            run(_bench(rig, address, *_tree(files)), [rig.client_cpu], _SLOW_S)
+            server.child.terminate()
+            server.output()
+        yield store
+
+
+def restart(files: int) -> Probe:
+    def measure(rig: Rig) -> Sample:
+        store = rig.fixture(("store", files), lambda: _filled_store(rig, files))
+        start_ns = time.monotonic_ns()
+        with _namenode(rig, "--data-dir", store) as (server, _):
+            return {
+                "ready_ns": time.monotonic_ns() - start_ns,
+                "peak_bytes": server.memory_bytes("VmHWM"),
+            }
+
+    return Probe(f"restart with {files} files", measure, _PROGRAMS)
+
+
+LOOKUPS = Probe("lookups", _lookups, _PROGRAMS)
+READS = Probe("reads", _reads, (*_PROGRAMS, "datanode-rpc"))
+HUGE_DIRECTORY = Probe("huge directory", _huge_directory, (*_PROGRAMS, "darpc_command"))

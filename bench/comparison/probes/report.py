@@ -1,0 +1,22 @@
+"""The JSON that darpc-bench prints, as do the programs beside it."""
+
+import json
+
+from ..model import Sample
+from ..processes import Command, Failure, run
+from ..rig import Rig
+
+
+def parse_report(text: str) -> Sample:
+    """Its numbers. A run with an error or without a call has measured nothing."""
+    try:
+        fields = json.loads(text)
+    except ValueError:
+        raise Failure(f"this is no report: {text[:200]}") from None
+    if fields["errors"] > 0 or fields["calls"] == 0:
+        raise Failure(f"calls failed, or none completed: {text.strip()}")
+    return {name: float(value) for name, value in fields.items() if type(value) in (int, float)}
+
+
+def run_client(rig: Rig, command: Command) -> Sample:
+    return parse_report(run(command, [rig.client_cpu], rig.patience_s))

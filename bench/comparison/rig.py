@@ -1,0 +1,45 @@
+"""Where and for how long probes run."""
+
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar, cast
+
+from .processes import PATIENCE_S
+
+ROOT = Path(__file__).resolve().parents[2]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rig:
+    programs: Path
+    scratch: Path  # For files, on the file system whose syncs are measured.
+    client_cpu: int
+    server_cpu: int
+    seconds: float
+    host: str = "127.0.0.1"  # Of the servers.
+    remote_port: int | None = None  # The first port of `--serve`. None: start servers here.
+    device: str | None = None  # For perftest.
+    in_guest: bool = False
+
+    # Closed at the end of each group.
+    fixtures: ExitStack = field(default_factory=ExitStack)
+    _made: dict[Hashable, object] = field(default_factory=dict)
+
+    @property
+    def bench(self) -> Path:
+        return self.programs / "darpc-bench"
+
+    @property
+    def patience_s(self) -> float:
+        return PATIENCE_S + 20 * self.seconds
+
+    def fixture(self, key: Hashable, make: Callable[[], AbstractContextManager[T]]) -> T:
+        """Something that is slow to set up, and so lasts for all the rounds of a group."""
+        if key not in self._made:
+            self._made[key] = self.fixtures.enter_context(make())
+            self.fixtures.callback(self._made.pop, key)
+        return cast(T, self._made[key])

@@ -1,0 +1,117 @@
+"""The servers that probes call, whether started here or by `--serve` on another host."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from .machine import has_only_soft_roce
+from .processes import Command, Process, run, spawn
+from .rig import Rig
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    command: Callable[[Rig, int], Command]  # Given the port.
+    # For one that does not announce its address, and ends after one client.
+    is_listening: Callable[[Process, int], bool] | None = None
+
+
+def _listens_on_tcp(server: Process, port: int) -> bool:
+    sockets = {f"socket:[{fields[9]}]" for fields in _tcp_listeners(port)}
+    try:
+        return any(
+            os.readlink(fd) in sockets for fd in Path(f"/proc/{server.child.pid}/fd").iterdir()
+        )
+    except OSError:  # It has just closed one of them.
+        return False
+
+
+def _tcp_listeners(port: int) -> list[list[str]]:
+    lines = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    return [fields for fields in lines if fields[1].endswith(f":{port:04X}") and fields[3] == "0A"]
+
+
+def _listens_on_rdma(server: Process, _port: int) -> bool:
+    ids = run(["rdma", "resource", "show", "cm_id"], sorted(os.sched_getaffinity(0)))
+    return any(
+        "LISTEN" in line and f" pid {server.child.pid} " in line for line in ids.splitlines()
+    )
+
+
+def _darpc(prefix: str, *flags: str) -> Service:
+    def command(rig: Rig, port: int) -> Command:
+        address = f"{prefix}{rig.host}:{port}"
+        return [rig.bench, "server", "--listen", address, "--allow-anonymous", "--quiet", *flags]
+
+    return Service(" ".join([f"darpc {prefix or 'on every transport'}", *flags]), command)
+
+
+def perftest_command(tool: str, rig: Rig, port: int) -> Command:
+    """The same for both ends."""
+    size, count = {"ib_send_lat": (32, 2000), "ib_send_bw": (32, 5000)}.get(tool, (1 << 20, 30))
+    count *= 1 if has_only_soft_roce() else 200
+    device = ["-d", rig.device] if rig.device else []
+    return [tool, "-R", "-F", "-p", port, "-s", size, "-n", count, *device]
+
+
+def _perftest(tool: str) -> Service:
+    return Service(tool, lambda rig, port: perftest_command(tool, rig, port), _listens_on_rdma)
+
+
+DARPC = {scheme: _darpc(f"{scheme}://") for scheme in ("shm", "tcp", "rdma")}
+DARPC_BARE = _darpc("")
+DARPC_NO_STATISTICS = _darpc("shm://", "--no-statistics")
+SOCKETS = Service(
+    "sockets", lambda rig, port: [rig.bench, "floor-server", "--bind", f"{rig.host}:{port}"]
+)
+GRPC = {
+    "tcp": Service(
+        "gRPC",
+        lambda rig, port: [rig.programs / "grpc-echo", "server", f"{rig.host}:{port}", "block"],
+    ),
+}
+UCX = Service("UCX", lambda _rig, port: ["ucx_perftest", "-p", port], _listens_on_tcp)
+PERFTEST = {tool: _perftest(tool) for tool in ("ib_send_lat", "ib_send_bw", "ib_read_bw")}
+
+# `--serve` runs these on successive ports. None of them spins without a client.
+REMOTE = (DARPC["tcp"], SOCKETS, GRPC["tcp"], UCX, DARPC["rdma"], *PERFTEST.values())
+REMOTE_VERBS = (DARPC["rdma"], *PERFTEST.values())
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@contextmanager
+def start(
+    service: Service, rig: Rig, cpus: list[int], port: int = 0
+) -> Iterator[tuple[Process, str]]:
+    """Starts it here, and gives its address without a scheme once it is ready."""
+    is_listening = service.is_listening
+    if is_listening is not None:
+        port = port or _free_port()
+    with spawn(service.command(rig, port), cpus, discard=is_listening is not None) as server:
+        if is_listening is None:
+            yield server, server.listening_address().split("://")[-1]
+        else:
+            server.wait_until(partial(is_listening, server, port))
+            yield server, f"{rig.host}:{port}"
+
+
+@contextmanager
+def reach(service: Service, rig: Rig) -> Iterator[str]:
+    """The address of a server for one probe."""
+    if rig.remote_port is not None:
+        yield f"{rig.host}:{rig.remote_port + REMOTE.index(service)}"
+    elif rig.in_guest and service.is_listening is None:  # A start takes seconds there.
+        yield rig.fixture(service, lambda: start(service, rig, [rig.server_cpu]))[1]
+    else:
+        with start(service, rig, [rig.server_cpu]) as (_, address):
+            yield address

@@ -1,0 +1,84 @@
+// The floors of bare shared memory.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <string>
+
+#include "bench/floor/kinds.h"
+
+namespace darpc::bench {
+namespace {
+
+constexpr size_t kCells = 16;
+constexpr size_t kCellSize = size_t{32} << 10;
+
+struct Counters {
+  alignas(128) std::atomic<uint64_t> ping = 0;
+  alignas(128) std::atomic<uint64_t> pong = 0;
+};
+
+// `ping` counts the cells that were filled, and `pong` those that were emptied.
+struct ByteRing : Counters {
+  alignas(4096) std::array<std::array<char, kCellSize>, kCells> cells;
+};
+
+void SpinUntil(const std::atomic<uint64_t>& line, uint64_t value) {
+  while (line.load(std::memory_order_acquire) < value) {
+  }
+}
+
+}  // namespace
+
+absl::Status RunPingPong(const Load& load, const Cpus& cpus, Report& report) {
+  const absl::StatusOr<std::shared_ptr<Counters>> shared = MakeShared<Counters>();
+  if (!shared.ok()) return shared.status();
+  Counters& counters = **shared;
+  uint64_t count = 0;
+  const absl::StatusOr<Child> child = StartOtherSide(cpus, [&]() -> int {
+    for (;;) {
+      SpinUntil(counters.ping, ++count);
+      counters.pong.store(count, std::memory_order_release);
+    }
+  });
+  if (!child.ok()) return child.status();
+  report.transport = "bare shared memory";
+  report.size = sizeof count;
+  TimeEach(load, report, [&] {
+    counters.ping.store(++count, std::memory_order_release);
+    SpinUntil(counters.pong, count);
+    return true;
+  });
+  return absl::OkStatus();
+}
+
+absl::Status RunTwoCopyRing(const Load& load, const Cpus& cpus, Report& report) {
+  const absl::StatusOr<std::shared_ptr<ByteRing>> shared = MakeShared<ByteRing>();
+  if (!shared.ok()) return shared.status();
+  ByteRing& ring = **shared;
+  std::string bytes(load.size, 'x');
+  uint64_t count = 0;
+  const absl::StatusOr<Child> child = StartOtherSide(cpus, [&]() -> int {
+    for (;;) {
+      for (size_t at = 0; at < bytes.size(); at += kCellSize) {
+        SpinUntil(ring.ping, count + 1);
+        std::copy_n(ring.cells[count % kCells].data(), std::min(kCellSize, bytes.size() - at),
+                    bytes.data() + at);
+        ring.pong.store(++count, std::memory_order_release);
+      }
+    }
+  });
+  if (!child.ok()) return child.status();
+  report.transport = "bare two-copy ring";
+  TimeEach(load, report, [&] {
+    for (size_t at = 0; at < bytes.size(); at += kCellSize) {
+      if (count >= kCells) SpinUntil(ring.pong, count - kCells + 1);
+      bytes.copy(ring.cells[count % kCells].data(), kCellSize, at);
+      ring.ping.store(++count, std::memory_order_release);
+    }
+    return true;
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace darpc::bench

@@ -1,0 +1,38 @@
+// The echo over gRPC's completion-queue API: one thread and one queue a side, without TLS, with
+// the minimal filter stack, and with messages that are reused.
+#pragma once
+
+#include <grpcpp/grpcpp.h>
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "bench/report.h"
+#include "bench/shape.h"
+
+namespace darpc::bench {
+
+enum class Waiting { kBlock, kSpin };
+
+// Prints "listening on ADDRESS", and serves until it is killed.
+absl::Status ServeGrpc(const std::string& address, Waiting waiting);
+
+// Keeps `load.depth` calls in flight, and checks each reply against its request.
+void RunGrpcLoad(const std::string& address, Waiting waiting, const Load& load, Report& report);
+
+struct Event {
+  void* tag = nullptr;
+  bool ok = false;
+};
+
+// The queue must not be shut down.
+inline Event NextEvent(grpc::CompletionQueue& queue, Waiting waiting) {
+  const gpr_timespec deadline = waiting == Waiting::kSpin ? gpr_time_0(GPR_CLOCK_MONOTONIC)
+                                                          : gpr_inf_future(GPR_CLOCK_MONOTONIC);
+  Event event;
+  while (queue.AsyncNext(&event.tag, &event.ok, deadline) != grpc::CompletionQueue::GOT_EVENT) {
+  }
+  return event;
+}
+
+}  // namespace darpc::bench

@@ -1,0 +1,46 @@
+#include <vector>
+
+#include "bench/echo_service.h"
+#include "bench/lane.h"
+#include "benchmark/benchmark.h"
+#include "darpc/testing.h"
+#include "src/server/method_table.h"
+
+namespace darpc::internal {
+namespace {
+
+void DispatchFindMethod(benchmark::State& state) {
+  bench::EchoService service;
+  const absl::StatusOr<MethodTable> table = MethodTable::Build({&service});
+  if (!table.ok()) return state.SkipWithError("cannot build the table");
+  MethodId id = HandlersOf(service).front().method->id;
+  while (state.KeepRunning()) {
+    benchmark::DoNotOptimize(id);
+    benchmark::DoNotOptimize(table->Find(id));
+  }
+}
+BENCHMARK(DispatchFindMethod);
+
+// From stub to handler and back in one thread, in Batches of so many. It includes protobuf, and
+// the Sandbox's pipe in place of a transport.
+void DispatchWholeCall(benchmark::State& state) {
+  bench::EchoService service;
+  testing::Sandbox sandbox;
+  const absl::StatusOr<Channel> channel = sandbox.ServeAndConnect({&service});
+  if (!channel.ok()) return state.SkipWithError("cannot connect");
+  const bench::EchoRpc::Stub stub(*channel);
+  std::vector<bench::Lane> lanes;
+  lanes.reserve(state.range(0));
+  for (int i = 0; i < state.range(0); ++i) lanes.emplace_back(32);
+  bench::Report report;
+  while (state.KeepRunningBatch(state.range(0))) {
+    const Batch batch(*channel);
+    for (bench::Lane& lane : lanes) lane.Send(stub, report.calls);
+    for (bench::Lane& lane : lanes) lane.Collect(report);
+  }
+  if (report.errors > 0) state.SkipWithError("a call failed");
+}
+BENCHMARK(DispatchWholeCall)->Arg(1)->Arg(64);
+
+}  // namespace
+}  // namespace darpc::internal

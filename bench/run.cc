@@ -1,0 +1,97 @@
+#include "bench/run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "bench/bulk.h"
+#include "bench/channels.h"
+#include "bench/child.h"
+#include "bench/echo_service.h"
+#include "bench/one_time_key.h"
+
+namespace darpc::bench {
+namespace {
+
+constexpr int kRoomForTag = 16;
+
+std::string PollingName(Polling mode) {
+  if (mode == Polling::kAdaptive) return "adaptive";
+  return mode == Polling::kBusy ? "busy" : "blocking";
+}
+
+// Raises the library's limits where the load needs more.
+template <typename Options>
+void MakeRoom(const Load& load, Options& options) {
+  options.max_message_size = std::max(options.max_message_size, load.size + kRoomForTag);
+  options.queue_depth = std::max(options.queue_depth, load.depth);
+}
+
+absl::Status Drive(const Settings& settings, const std::vector<Channel>& busy, Report& report) {
+  const Load load = {report.size, report.depth, settings.load.seconds};
+  if (settings.bulk) return RunBulk(busy.front(), load, *settings.bulk, report);
+  if (settings.pace) return RunPaced(busy.front(), load, *settings.pace, report);
+  RunLoad(busy, load, report);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunServer(const Settings& settings, program::ServerSettings server) {
+  EchoService service;
+  ServerOptions& options = server.options;
+  MakeRoom(settings.load, options);
+  options.statistics = !settings.no_statistics;
+  if (!options.statistics && !server.metrics.empty()) {
+    return absl::InvalidArgumentError("--metrics has nothing to serve with --no-statistics");
+  }
+  options.max_unfinished_calls = std::max(options.max_unfinished_calls, options.queue_depth);
+  return program::Serve(server, {&service});
+}
+
+absl::Status RunClient(const Settings& settings, const std::string& address, Report& report) {
+  if (const std::optional<int> cpu = settings.core(0)) {
+    if (absl::Status pinned = PinTo(*cpu); !pinned.ok()) return pinned;
+  }
+  ChannelOptions options;
+  options.poll.mode = settings.polling;
+  options.key = settings.key;
+  MakeRoom(settings.load, options);
+  // Copying so large a message can keep the server's core for seconds.
+  if (options.max_message_size > ChannelOptions().max_message_size)
+    options.liveness_timeout = absl::Minutes(1);
+  const absl::StatusOr<std::vector<Channel>> idle = OpenChannels(address, options, settings.idle);
+  if (!idle.ok()) return idle.status();
+  const absl::StatusOr<std::vector<Channel>> busy =
+      OpenChannels(address, options, settings.connections);
+  if (!busy.ok()) return busy.status();
+  const std::optional<ConnectionInfo> connection = busy->front().connection();
+  if (!connection.has_value()) return absl::UnavailableError("the server has gone away");
+  report.transport = TransportName(connection->transport);
+  report.size = settings.load.size;
+  report.depth = std::min(settings.load.depth, connection->queue_depth);
+  const absl::Status status = Drive(settings, *busy, report);
+  return status.ok() && report.errors == 0 ? CheckStillOpen(*idle) : status;
+}
+
+absl::Status RunAgainstOwnServer(Settings settings, Report& report) {
+  const absl::StatusOr<OneTimeKey> key = OneTimeKey::Make();
+  if (!key.ok()) return key.status();
+  settings.key = key->key();
+  std::vector<std::string> arguments = {"darpc-bench",
+                                        "server",
+                                        "--quiet",
+                                        "--listen=" + settings.listen,
+                                        "--key-file=" + key->path(),
+                                        "--size=" + std::to_string(settings.load.size),
+                                        "--depth=" + std::to_string(settings.load.depth),
+                                        "--polling=" + PollingName(settings.polling)};
+  if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
+  if (settings.no_statistics) arguments.emplace_back("--no-statistics");
+  const absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
+  if (!server.ok()) return server.status();
+  const std::optional<std::string> ready = server->ReadLine();
+  if (!ready.has_value()) return absl::UnavailableError("the server did not start");
+  return RunClient(settings, ready->substr(ready->rfind(' ') + 1), report);
+}
+
+}  // namespace darpc::bench

@@ -1,0 +1,36 @@
+// What darpc-bench does once it has read its command line.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/paced.h"
+#include "tools/program/serve.h"
+
+namespace darpc::bench {
+
+struct Settings {
+  std::string listen = "shm://127.0.0.1:0";  // Of its own server.
+  std::string connect;
+  std::optional<Key> key;
+  std::vector<int> cores;
+  Polling polling = Polling::kAdaptive;
+  Load load;
+  int connections = 1;
+  int idle = 0;
+  std::optional<Access> bulk;
+  std::optional<Pace> pace;
+  bool json = false;
+  bool no_statistics = false;
+
+  std::optional<int> core(size_t index) const {
+    return index < cores.size() ? std::optional(cores[index]) : std::nullopt;
+  }
+};
+
+absl::Status RunServer(const Settings& settings, program::ServerSettings server);
+absl::Status RunClient(const Settings& settings, const std::string& address, Report& report);
+absl::Status RunAgainstOwnServer(Settings settings, Report& report);
+
+}  // namespace darpc::bench

@@ -1,0 +1,2 @@
+add_executable(darpc-bench-simulated EXCLUDE_FROM_ALL main.cc)
+target_link_libraries(darpc-bench-simulated PRIVATE darpc_bench_loads darpc_simnic)
