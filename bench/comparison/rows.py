@@ -257,7 +257,7 @@ def _spinning() -> Group:
             f"{crowd.name}-{name}-{depth}",
             f"Calls on {name} at depth {depth}, {crowd.title}",
             _slow_rate(crowding.darpc(crowd, name, depth)),
-            _slow_rate(crowding.grpc(crowd, depth)),
+            _slow_rate(crowding.grpc(crowd, "unix" if name == "shm" else name, depth)),
             at_least(1),
         )
         for crowd in crowding.CROWDS

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -51,6 +52,25 @@ def _darpc(prefix: str, *flags: str) -> Service:
     return Service(" ".join([f"darpc {prefix or 'on every transport'}", *flags]), command)
 
 
+def _grpc(transport: str, waiting: str) -> Service:
+    def command(rig: Rig, port: int) -> Command:
+        address = f"{rig.host}:{port}" if transport == "tcp" else f"unix-abstract:{uuid.uuid4()}"
+        return [rig.programs / "grpc-echo", "server", address, waiting]
+
+    return Service(f"gRPC {transport} {waiting}", command)
+
+
+def ucx_command(transport: str, rig: Rig, port: int) -> Command:
+    """What both ends have in common."""
+    settings = ["UCX_TLS=tcp"] if transport == "tcp" else []
+    settings += ["UCX_NET_DEVICES=lo"] if rig.host.startswith("127.") else []
+    return ["env", *settings, "ucx_perftest", "-p", port]
+
+
+def _ucx(transport: str) -> Service:
+    return Service(f"UCX {transport}", partial(ucx_command, transport), _listens_on_tcp)
+
+
 def perftest_command(tool: str, rig: Rig, port: int) -> Command:
     """The same for both ends."""
     size, count = {"ib_send_lat": (32, 2000), "ib_send_bw": (32, 5000)}.get(tool, (1 << 20, 30))
@@ -60,7 +80,7 @@ def perftest_command(tool: str, rig: Rig, port: int) -> Command:
 
 
 def _perftest(tool: str) -> Service:
-    return Service(tool, lambda rig, port: perftest_command(tool, rig, port), _listens_on_rdma)
+    return Service(tool, partial(perftest_command, tool), _listens_on_rdma)
 
 
 DARPC = {scheme: _darpc(f"{scheme}://") for scheme in ("shm", "tcp", "rdma")}
@@ -70,16 +90,15 @@ SOCKETS = Service(
     "sockets", lambda rig, port: [rig.bench, "floor-server", "--bind", f"{rig.host}:{port}"]
 )
 GRPC = {
-    "tcp": Service(
-        "gRPC",
-        lambda rig, port: [rig.programs / "grpc-echo", "server", f"{rig.host}:{port}", "block"],
-    ),
+    (transport, waiting): _grpc(transport, waiting)
+    for transport in ("unix", "tcp")
+    for waiting in ("spin", "block")
 }
-UCX = Service("UCX", lambda _rig, port: ["ucx_perftest", "-p", port], _listens_on_tcp)
+UCX = {transport: _ucx(transport) for transport in ("shm", "tcp")}
 PERFTEST = {tool: _perftest(tool) for tool in ("ib_send_lat", "ib_send_bw", "ib_read_bw")}
 
 # `--serve` runs these on successive ports. None of them spins without a client.
-REMOTE = (DARPC["tcp"], SOCKETS, GRPC["tcp"], UCX, DARPC["rdma"], *PERFTEST.values())
+REMOTE = (DARPC["tcp"], SOCKETS, GRPC["tcp", "spin"], UCX["tcp"], DARPC["rdma"], *PERFTEST.values())
 REMOTE_VERBS = (DARPC["rdma"], *PERFTEST.values())
 
 

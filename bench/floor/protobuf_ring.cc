@@ -1,9 +1,9 @@
-// The echo with protobuf and nothing else: a ring each way, with a cache line for each message.
+// The echo with protobuf and nothing else. As in `RunLoad`, the calls in flight form up to four
+// groups; each is packed into a cell of a ring, and published with one store.
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstring>
 #include <string>
 
 #include "bench/floor/kinds.h"
@@ -12,83 +12,94 @@
 namespace darpc::bench {
 namespace {
 
-constexpr int kRingLines = 1024;
-constexpr int kLargestInLine = 48;
+constexpr int kGroupsInFlight = 4;
+constexpr int kLargestGroup = 64;
+constexpr int kLargestInGroup = 48;
+constexpr int kGroupCells = 16;
 
-struct alignas(64) Line {
-  void Put(const Payload& message, uint64_t its_number) {
-    size = static_cast<int>(message.ByteSizeLong());
-    message.SerializeWithCachedSizesToArray(bytes.data());
-    number.store(its_number, std::memory_order_release);
-  }
-
-  bool Take(Payload& message, uint64_t its_number) const {
+struct alignas(128) GroupCell {
+  void Await(uint64_t its_number) const {
     while (number.load(std::memory_order_acquire) != its_number) {
     }
-    return message.ParseFromArray(bytes.data(), size);
   }
 
   std::atomic<uint64_t> number = 0;
-  int size = 0;
-  std::array<uint8_t, kLargestInLine + 2> bytes = {};  // With protobuf's tag and length.
-};
-static_assert(sizeof(Line) == 64);
-
-struct LineRings {
-  std::array<Line, kRingLines> requests;
-  std::array<Line, kRingLines> replies;
+  // Each message follows its size, and has protobuf's tag and length.
+  std::array<uint8_t, size_t{kLargestGroup} * (kLargestInGroup + 3)> bytes = {};
 };
 
-[[noreturn]] void EchoLines(LineRings& rings) {
+struct GroupRings {
+  std::array<GroupCell, kGroupCells> requests;
+  std::array<GroupCell, kGroupCells> replies;
+};
+
+// Each returns where the next message goes.
+uint8_t* PutMessage(const Payload& message, uint8_t* at) {
+  *at = static_cast<uint8_t>(message.ByteSizeLong());
+  return message.SerializeWithCachedSizesToArray(at + 1);
+}
+const uint8_t* TakeMessage(Payload& message, const uint8_t* at) {
+  if (!message.ParseFromArray(at + 1, *at)) message.Clear();
+  return at + 1 + *at;
+}
+
+[[noreturn]] void EchoGroups(GroupRings& rings, int group_size) {
   Payload request;
   Payload reply;
   for (uint64_t number = 1;; ++number) {
-    if (!rings.requests[number % kRingLines].Take(request, number)) request.Clear();
-    reply.set_data(request.data());
-    rings.replies[number % kRingLines].Put(reply, number);
+    const GroupCell& in = rings.requests[number % kGroupCells];
+    GroupCell& out = rings.replies[number % kGroupCells];
+    in.Await(number);
+    const uint8_t* from = in.bytes.data();
+    uint8_t* to = out.bytes.data();
+    for (int i = 0; i < group_size; ++i) {
+      from = TakeMessage(request, from);
+      reply.set_data(request.data());
+      to = PutMessage(reply, to);
+    }
+    out.number.store(number, std::memory_order_release);
   }
 }
 
 }  // namespace
 
 absl::Status RunProtobufRing(const Load& load, const Cpus& cpus, Report& report) {
-  if (load.size > kLargestInLine || load.depth > kRingLines) {
-    return absl::InvalidArgumentError("protobuf takes a --size up to 48 and a --depth up to 1024");
+  if (load.size > kLargestInGroup || load.depth > kGroupsInFlight * kLargestGroup) {
+    return absl::InvalidArgumentError("protobuf takes a --size up to 48 and a --depth up to 256");
   }
-  const absl::StatusOr<std::shared_ptr<LineRings>> shared = MakeShared<LineRings>();
+  const int groups = std::min(load.depth, kGroupsInFlight);
+  const int group_size = load.depth / groups;
+  const absl::StatusOr<std::shared_ptr<GroupRings>> shared = MakeShared<GroupRings>();
   if (!shared.ok()) return shared.status();
-  LineRings& rings = **shared;
-  const absl::StatusOr<Child> child = StartOtherSide(cpus, [&]() -> int { EchoLines(rings); });
+  GroupRings& rings = **shared;
+  const absl::StatusOr<Child> child =
+      StartOtherSide(cpus, [&]() -> int { EchoGroups(rings, group_size); });
   if (!child.ok()) return child.status();
 
-  // As in `RunLoad`, a quarter of the calls is sent or collected at a time, with one look at the
-  // clock.
-  const int group = std::max(load.depth / 4, 1);
   Payload request;
   request.set_data(std::string(load.size, 'x'));
   Payload reply;
   uint64_t sent = 0;
   uint64_t collected = 0;
-  const size_t stamp = std::min(request.data().size(), sizeof sent);
   const bool right = TimeEach(load, report, [&] {
-    while (sent < collected + load.depth) {
-      std::memcpy(request.mutable_data()->data(), &++sent, stamp);
-      rings.requests[sent % kRingLines].Put(request, sent);
+    while (sent < collected + groups) {
+      GroupCell& out = rings.requests[++sent % kGroupCells];
+      uint8_t* to = out.bytes.data();
+      for (int i = 0; i < group_size; ++i) to = PutMessage(request, to);
+      out.number.store(sent, std::memory_order_release);
     }
-    for (int i = 0; i < group; ++i) {
-      ++collected;
-      if (!rings.replies[collected % kRingLines].Take(reply, collected) ||
-          std::memcmp(reply.data().c_str(), &collected, std::min(stamp, reply.data().size())) !=
-              0 ||
-          reply.data().size() != request.data().size()) {
-        return false;
-      }
+    const GroupCell& in = rings.replies[++collected % kGroupCells];
+    in.Await(collected);
+    const uint8_t* from = in.bytes.data();
+    for (int i = 0; i < group_size; ++i) {
+      from = TakeMessage(reply, from);
+      if (reply.data() != request.data()) return false;
     }
     return true;
   });
   report.transport = "bare ring with protobuf";
-  report.depth = load.depth;
-  report.calls *= group;
+  report.depth = groups * group_size;
+  report.calls *= group_size;
   return right ? absl::OkStatus() : absl::DataLossError("a reply differs from its request");
 }
 

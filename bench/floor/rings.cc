@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <memory>
 #include <string>
 
 #include "bench/floor/kinds.h"
@@ -10,6 +11,7 @@
 namespace darpc::bench {
 namespace {
 
+constexpr size_t kPageSize = 4096;
 constexpr size_t kCells = 16;
 constexpr size_t kCellSize = size_t{32} << 10;
 
@@ -20,7 +22,7 @@ struct Counters {
 
 // `ping` counts the cells that were filled, and `pong` those that were emptied.
 struct ByteRing : Counters {
-  alignas(4096) std::array<std::array<char, kCellSize>, kCells> cells;
+  alignas(kPageSize) std::array<std::array<char, kCellSize>, kCells> cells;
 };
 
 void SpinUntil(const std::atomic<uint64_t>& line, uint64_t value) {
@@ -56,14 +58,18 @@ absl::Status RunTwoCopyRing(const Load& load, const Cpus& cpus, Report& report) 
   const absl::StatusOr<std::shared_ptr<ByteRing>> shared = MakeShared<ByteRing>();
   if (!shared.ok()) return shared.status();
   ByteRing& ring = **shared;
-  std::string bytes(load.size, 'x');
+  // Aligned as the pool's buffers are: some processors copy ten times slower at malloc's offset.
+  const size_t size = load.size;
+  std::string storage(size + kPageSize, 'x');
+  void* start = storage.data();
+  size_t room = storage.size();
+  char* const bytes = static_cast<char*>(std::align(kPageSize, size, start, room));
   uint64_t count = 0;
   const absl::StatusOr<Child> child = StartOtherSide(cpus, [&]() -> int {
     for (;;) {
-      for (size_t at = 0; at < bytes.size(); at += kCellSize) {
+      for (size_t at = 0; at < size; at += kCellSize) {
         SpinUntil(ring.ping, count + 1);
-        std::copy_n(ring.cells[count % kCells].data(), std::min(kCellSize, bytes.size() - at),
-                    bytes.data() + at);
+        std::copy_n(ring.cells[count % kCells].data(), std::min(kCellSize, size - at), bytes + at);
         ring.pong.store(++count, std::memory_order_release);
       }
     }
@@ -71,9 +77,9 @@ absl::Status RunTwoCopyRing(const Load& load, const Cpus& cpus, Report& report) 
   if (!child.ok()) return child.status();
   report.transport = "bare two-copy ring";
   TimeEach(load, report, [&] {
-    for (size_t at = 0; at < bytes.size(); at += kCellSize) {
+    for (size_t at = 0; at < size; at += kCellSize) {
       if (count >= kCells) SpinUntil(ring.pong, count - kCells + 1);
-      bytes.copy(ring.cells[count % kCells].data(), kCellSize, at);
+      std::copy_n(bytes + at, std::min(kCellSize, size - at), ring.cells[count % kCells].data());
       ring.ping.store(++count, std::memory_order_release);
     }
     return true;

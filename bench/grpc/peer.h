@@ -25,13 +25,15 @@ struct Event {
   bool ok = false;
 };
 
-// The queue must not be shut down.
+// The queue must not be shut down. Spinning gives way to blocking once the other side is gone.
 inline Event NextEvent(grpc::CompletionQueue& queue, Waiting waiting) {
-  const gpr_timespec deadline = waiting == Waiting::kSpin ? gpr_time_0(GPR_CLOCK_MONOTONIC)
-                                                          : gpr_inf_future(GPR_CLOCK_MONOTONIC);
+  constexpr int kMostLooks = 100'000;
   Event event;
-  while (queue.AsyncNext(&event.tag, &event.ok, deadline) != grpc::CompletionQueue::GOT_EVENT) {
+  for (int looks = 0; waiting == Waiting::kSpin && looks < kMostLooks; ++looks) {
+    const auto found = queue.AsyncNext(&event.tag, &event.ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
+    if (found == grpc::CompletionQueue::GOT_EVENT) return event;
   }
+  queue.Next(&event.tag, &event.ok);
   return event;
 }
 

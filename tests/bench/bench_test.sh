@@ -45,7 +45,7 @@ expect 2 'depth' throughput --depth 0
 if [[ $listen == shm:* ]]; then
   floor() { transport="bare $1" && expect 0 "$(report "$2" "$3")" floor "${@:4}" --seconds 0.02 --json; }
   floor 'shared memory' 8 1 ping-pong
-  floor 'ring with protobuf' 32 7 protobuf --depth 7
+  floor 'ring with protobuf' 32 8 protobuf --depth 8
   floor 'two-copy ring' 40000 1 two-copy --size 40000
   floor sockets 32 1 sockets
   floor copy 4096 1 copy --size 4KiB

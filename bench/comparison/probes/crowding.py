@@ -56,13 +56,11 @@ def darpc(crowd: Crowd, scheme: str, depth: int) -> Probe:
     return Probe(f"{crowd.name} {scheme} depth {depth}", measure)
 
 
-def grpc(crowd: Crowd, depth: int) -> Probe:
+def grpc(crowd: Crowd, transport: str, depth: int) -> Probe:
     def measure(rig: Rig) -> Sample:
-        return _total_rate(
-            rig,
-            crowd,
-            services.GRPC["tcp"],
-            lambda address: grpc_client_command(rig, address, depth),
-        )
+        def client(address: str) -> Command:
+            return grpc_client_command(rig, address, "block", depth)
 
-    return Probe(f"{crowd.name} gRPC depth {depth}", measure, ("grpc-echo",))
+        return _total_rate(rig, crowd, services.GRPC[transport, "block"], client)
+
+    return Probe(f"{crowd.name} gRPC {transport} depth {depth}", measure, ("grpc-echo",))
