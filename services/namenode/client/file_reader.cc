@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <deque>
 #include <string>
 #include <utility>
@@ -20,7 +19,7 @@ using internal::Piece;
 
 // A piece from memory is small enough to be checked and used while it is in the CPU's cache. One
 // from disk costs a call and a hand-off between threads, and so is larger.
-const size_t kMemoryPieceBytes = getenv("PIECE") ? atoi(getenv("PIECE")) << 10 : 256 << 10;
+constexpr size_t kMemoryPieceBytes = 256 << 10;
 constexpr size_t kDiskPieceBytes = 1 << 20;
 
 constexpr size_t kMostPiecesAhead = 64;

@@ -1,47 +1,40 @@
+// The commands of darpc-fs. Each prints its results to stdout, and gives its errors to the session.
 #pragma once
 
-#include <functional>
 #include <string>
-#include <utility>
+#include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "services/namenode/client.h"
+#include "services/namenode/fs/session.h"
 
-namespace namenode {
+namespace namenode::commands {
 
-// The file commands of darpc-fs, which print their results to stdout. As on Unix, an error with
-// one path is reported and the command goes on to the next, unless the NameNode is out of reach.
-class Commands {
- public:
-  using Paths = std::vector<std::string>;
-  using Reporter = std::function<void(const absl::Status& error)>;
+using Paths = std::vector<std::string>;
 
-  Commands(Client client, Reporter report)
-      : client_(std::move(client)), report_(std::move(report)) {}
+// In place of a local path: stdin or stdout.
+inline constexpr std::string_view kStandardStream = "-";
 
-  void Mkdir(const Paths& paths, bool parents);
-  void Touch(const Paths& paths);
-  void List(const Paths& paths, bool recursive);
-  void Stat(const Paths& paths);
-  void Move(const Paths& sources, const std::string& destination);
-  void Remove(const Paths& paths, bool recursive);
-
-  // Whether any error has been reported.
-  bool failed() const { return failed_; }
-
- private:
-  // Reports `status` if it is an error. True if it is not.
-  bool Check(const absl::Status& status);
-  void ForEach(const Paths& paths, absl::FunctionRef<absl::Status(const std::string&)> action);
-
-  // Returns the paths of its subdirectories if `recursive`.
-  Paths PrintDirectory(const std::string& path, bool recursive);
-
-  Client client_;
-  Reporter report_;
-  bool failed_ = false;
-  bool out_of_reach_ = false;
+struct Flags {
+  bool parents = false;
+  bool recursive = false;
+  bool long_listing = false;
+  bool verify = false;
+  StorageClass storage_class = STORAGE_CLASS_ANY;
 };
 
-}  // namespace namenode
+void Mkdir(Session& session, const Paths& paths, const Flags& flags);
+void Touch(Session& session, const Paths& paths);
+void List(Session& session, const Paths& paths, const Flags& flags);
+void Stat(Session& session, const Paths& paths);
+void Move(Session& session, const Paths& sources, const std::string& destination);
+void Remove(Session& session, const Paths& paths, const Flags& flags);
+
+void Put(Session& session, const std::string& local, const std::string& path, const Flags& flags);
+void Get(Session& session, const std::string& path, const std::string& local, const Flags& flags);
+void Cat(Session& session, const Paths& paths);
+
+void Df(Session& session);
+void Locate(Session& session, const Paths& paths);
+void Fsck(Session& session, const Flags& flags);
+
+}  // namespace namenode::commands

@@ -1,0 +1,60 @@
+#include "services/namenode/fs/descriptor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "services/namenode/file.h"
+
+namespace namenode {
+namespace {
+
+// After a failed read or write. A stream that is inherited may be non-blocking.
+bool AwaitRetry(int fd, short event) {
+  if (errno != EAGAIN) return errno == EINTR;
+  pollfd wanted = {.fd = fd, .events = event, .revents = 0};
+  return poll(&wanted, 1, -1) >= 0 || errno == EINTR;
+}
+
+}  // namespace
+
+absl::StatusOr<Descriptor> Descriptor::Open(int directory, const std::string& name, int flags,
+                                            std::string path) {
+  const int fd = openat(directory, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666);
+  if (const int error = errno; fd < 0) return FileError("cannot open", path, error);
+  return Descriptor(fd, std::move(path));
+}
+
+absl::StatusOr<Descriptor> Descriptor::Duplicate(int fd, std::string path) {
+  const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+  if (const int error = errno; copy < 0) return FileError("cannot open", path, error);
+  return Descriptor(copy, std::move(path));
+}
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+absl::StatusOr<size_t> Descriptor::Read(std::span<char> into) const {
+  for (;;) {
+    const ssize_t count = read(fd_, into.data(), into.size());
+    if (count >= 0) return static_cast<size_t>(count);
+    if (!AwaitRetry(fd_, POLLIN)) return FileError("cannot read", path_, errno);
+  }
+}
+
+absl::Status Descriptor::Write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd_, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(count));
+    } else if (!AwaitRetry(fd_, POLLOUT)) {
+      return FileError("cannot write", path_, errno);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace namenode

@@ -1,0 +1,163 @@
+// The commands get and cat.
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "services/namenode/file.h"
+#include "services/namenode/fs/commands.h"
+#include "services/namenode/fs/copy.h"
+#include "services/namenode/fs/format.h"
+#include "services/namenode/fs/interruption.h"
+#include "services/namenode/fs/jobs.h"
+#include "services/namenode/fs/staged_file.h"
+#include "services/namenode/fs/target_tree.h"
+#include "services/namenode/fs/walk.h"
+#include "services/namenode/path.h"
+
+namespace namenode::commands {
+namespace {
+
+// Makes errors of what would end the process without a word.
+void ExpectFailedWrites() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+absl::Status DownloadTo(Session& session, const std::string& path, const Descriptor& to) {
+  return Download(session, path, [&to](std::string_view piece) { return to.Write(piece); });
+}
+
+absl::Status GetFile(Session& session, const std::string& path, const Descriptor& directory,
+                     const std::string& name) {
+  const absl::StatusOr<std::unique_ptr<StagedFile>> staged = StagedFile::Create(directory, name);
+  if (!staged.ok()) return staged.status();
+  absl::Status outcome = DownloadTo(session, path, (*staged)->file());
+  if (outcome.ok()) outcome = (*staged)->Publish();
+  if (outcome.ok()) ++session.progress().files;
+  return outcome;
+}
+
+// `below` is the local directory's path in `tree`.
+absl::Status GetDirectory(Session& session, Jobs& jobs, const std::string& path, TargetTree& tree,
+                          const std::string& below) {
+  if (absl::Status made = tree.Enter(below).status(); !made.ok()) return made;
+  ++session.progress().directories;
+  return ForEachEntry(session, path, [&](const Entry& entry) {
+    const std::string child = JoinPath(path, entry.name());
+    if (IsDirectory(entry.attributes())) {
+      session.Check(GetDirectory(session, jobs, child, tree, JoinPath(below, entry.name())));
+      return;
+    }
+    const absl::StatusOr<TargetTree::Directory> entered = tree.Enter(below);
+    if (!session.Check(entered.status())) return;
+    jobs.Add(
+        entry.attributes().size(),
+        [&session, child, directory = *entered, name = entry.name()] {
+          return GetFile(session, child, *directory, name);
+        },
+        [&session](const absl::Status& outcome) { session.Check(outcome); });
+  });
+}
+
+absl::Status GetTree(Session& session, const std::string& path, Descriptor directory,
+                     const std::string& name) {
+  absl::StatusOr<darpc::WorkerPool> pool = Jobs::StartPool();
+  if (!pool.ok()) return pool.status();
+  Jobs jobs(*std::move(pool));
+  TargetTree tree(std::move(directory));
+  absl::Status walked = GetDirectory(session, jobs, path, tree, name);
+  jobs.Finish();
+  return walked;
+}
+
+// The directory and the name in it that `source` gets when it is copied to `local`. Links in
+// `local` itself are followed, since the user named them.
+absl::StatusOr<std::pair<std::string, std::string>> LocalTarget(const Path& source, bool is_tree,
+                                                                const std::string& local) {
+  namespace fs = ::std::filesystem;
+  std::error_code error;
+  if (fs::is_directory(local, error)) {
+    return std::pair(local, std::string(source.depth() > 0 ? source.last_name() : ""));
+  }
+  fs::path target = local;
+  if (is_tree && !target.has_filename()) target = target.parent_path();
+  if (!target.has_filename()) return FileError("cannot write", local, error.value());
+  if (fs::is_symlink(target, error)) {
+    target = fs::canonical(target, error);
+    if (error) return FileError("cannot follow the symbolic link", local, error.value());
+  }
+  return std::pair(target.parent_path().native(), target.filename().native());
+}
+
+// Such as /dev/null or a pipe, which is written to and not replaced.
+bool IsStream(const std::string& local) {
+  struct stat node = {};
+  return stat(local.c_str(), &node) == 0 && !S_ISREG(node.st_mode) && !S_ISDIR(node.st_mode);
+}
+
+absl::Status GetToStream(Session& session, const std::string& path, const std::string& local) {
+  const absl::StatusOr<Descriptor> stream =
+      local == kStandardStream ? Descriptor::Duplicate(STDOUT_FILENO, "stdout")
+                               : Descriptor::Open(AT_FDCWD, local, O_WRONLY, local);
+  absl::Status outcome = stream.ok() ? DownloadTo(session, path, *stream) : stream.status();
+  if (outcome.ok()) ++session.progress().files;
+  return outcome;
+}
+
+absl::Status GetAnything(Session& session, const std::string& text, const std::string& local,
+                         const Flags& flags) {
+  const absl::StatusOr<Path> path = Path::Parse(text);
+  if (!path.ok()) return path.status();
+  const absl::StatusOr<Attributes> node = session.client().Stat(text).Get();
+  if (!node.ok()) return node.status();
+  const bool is_tree = IsDirectory(*node);
+  if (is_tree && (!flags.recursive || local == kStandardStream)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("cannot get ", Show(text), ": it is a directory; ",
+                     flags.recursive ? "name a local one for it" : "use get -r"));
+  }
+  session.progress().Start("read", node->size());
+  if (!is_tree && (local == kStandardStream || IsStream(local))) {
+    return GetToStream(session, text, local);
+  }
+
+  const auto target = LocalTarget(*path, is_tree, local);
+  if (!target.ok()) return target.status();
+  const auto& [parent, name] = *target;
+  absl::StatusOr<Descriptor> directory =
+      Descriptor::Open(AT_FDCWD, parent.empty() ? "." : parent, O_PATH | O_DIRECTORY, parent);
+  if (!directory.ok()) return directory.status();
+  const DeferredInterruption deferred;  // Until the staged files are gone.
+  return is_tree ? GetTree(session, path->ToString(), *std::move(directory), name)
+                 : GetFile(session, text, *directory, name);
+}
+
+}  // namespace
+
+void Get(Session& session, const std::string& path, const std::string& local, const Flags& flags) {
+  ExpectFailedWrites();
+  session.Check(GetAnything(session, path, local, flags));
+  if (local != kStandardStream) FinishCopy(session);
+}
+
+void Cat(Session& session, const Paths& paths) {
+  ExpectFailedWrites();
+  const absl::StatusOr<Descriptor> out = Descriptor::Duplicate(STDOUT_FILENO, "stdout");
+  if (!session.Check(out.status())) return;
+  absl::Status written;
+  for (const std::string& path : paths) {
+    if (session.stopped() || !written.ok()) return;
+    session.Check(Download(session, path,
+                           [&](std::string_view piece) { return written = out->Write(piece); }));
+  }
+}
+
+}  // namespace namenode::commands

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "services/namenode/client/client.h"
+#include "services/namenode/fs/progress.h"
+
+namespace namenode {
+
+enum class Output { kText, kJson };
+
+// One run of a command. As on Unix, an error with one path is reported and the command goes on to
+// the next, unless the NameNode is out of reach. Other threads may use the client and the progress.
+class Session {
+ public:
+  using Reporter = std::function<void(const absl::Status& error)>;
+
+  Session(Client client, Output output, Reporter report)
+      : client_(std::move(client)), output_(output), report_(std::move(report)) {}
+
+  const Client& client() const { return client_; }
+  bool json() const { return output_ == Output::kJson; }
+  Progress& progress() { return progress_; }
+
+  // Reports `status` if it is an error. True if it is not.
+  bool Check(const absl::Status& status);
+
+  uint64_t errors() const { return errors_; }
+
+  // Whether to start no more work.
+  bool stopped() const;
+
+ private:
+  bool NameNodeAnswers() const;
+
+  Client client_;
+  Output output_;
+  Reporter report_;
+  Progress progress_;
+  uint64_t errors_ = 0;
+  bool out_of_reach_ = false;
+};
+
+}  // namespace namenode
