@@ -7,16 +7,26 @@ set -euo pipefail
 
 # The programs start several times faster from the guest's own memory.
 bin=$(mktemp -d)
-cp "$1"/{darpc_tests,darpc_test_peer,darpc_test_zoo,darpc,darpc-bench,darpc-fs,namenode-rpc} \
+cp "$1"/{darpc_tests,darpc_test_peer,darpc_test_zoo,darpc,darpc-bench} \
+  "$1"/{darpc-fs,namenode-rpc,datanode-rpc,datanode_tests,namenode_client_tests} \
   "$1"/{hello,cache,chain,tracing}-{server,client} "$bin"
 
-# A thousand connections take a minute here, so only one kind of client makes them.
-filter='*/Verbs*-*CloseCycles*Active:*CloseCycles*Passive:*CloseCycles*Epoll'
-DARPC_TEST_IN_GUEST=1 DARPC_TEST_RDMA_HOST=192.0.2.1 \
-  "$bin/darpc_tests" --gtest_brief=1 --gtest_filter="$filter" | tee "$bin/log"
-grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
+# verbs_tests EXECUTABLE LEFT_OUT
+verbs_tests() {
+  DARPC_TEST_IN_GUEST=1 DARPC_TEST_RDMA_HOST=192.0.2.1 \
+    "$bin/$1" --gtest_brief=1 --gtest_filter="*/Verbs*-$2" | tee "$bin/log"
+  grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
+}
 
-tests/namenode/programs_test.sh "$bin" rdma://192.0.2.1:0
+# A thousand connections take a minute here, so only one kind of client makes them.
+verbs_tests darpc_tests '*CloseCycles*Active:*CloseCycles*Passive:*CloseCycles*Epoll'
+
+# To save time, without the cases in which the transport matters least.
+verbs_tests datanode_tests '*Membership*:*Report*:*DiskTest.*NameNode*:*Joining*:*Restart*Garbage*'
+verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*Avoided*:*Lease*:*NewNamespace*'
+tests/namenode/fs/names_test.sh "$bin" rdma://192.0.2.1:0
+tests/namenode/fs/transfers_test.sh "$bin" rdma://192.0.2.1:0 /usr/include/google
+
 tests/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
 tests/examples/examples_test.sh "$bin" rdma://192.0.2.1:0
 tests/command/brief_test.sh "$bin" rdma://192.0.2.1:0

@@ -1,0 +1,16 @@
+add_executable(namenode_client_tests
+  ../../support/real_networks.cc
+  cluster.cc
+  darpc_fs_test.cc
+  faulty_server_test.cc
+  files_test.cc
+  reader_failures_test.cc
+  writer_failures_test.cc)
+darpc_compile_by_directory(namenode_client_tests)
+target_compile_options(namenode_client_tests PRIVATE -O0)
+target_link_libraries(namenode_client_tests PRIVATE
+  namenode_client namenode_datanode namenode_fs namenode_server GTest::gmock_main)
+add_dependencies(namenode_client_tests darpc-fs)
+
+add_test(NAME namenode_client_tests COMMAND namenode_client_tests --gtest_brief=1)
+set_tests_properties(namenode_client_tests PROPERTIES TIMEOUT 900)

@@ -1,0 +1,189 @@
+#include "tests/namenode/client/cluster.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+namespace namenode::test {
+
+std::string Noise(size_t size, uint64_t seed) {
+  std::string bytes(size + sizeof seed, '\0');
+  char* const start = bytes.data();
+  for (size_t at = 0; at < size; at += sizeof seed) {
+    seed = seed * 6364136223846793005 + 1442695040888963407;
+    std::memcpy(start + at, &seed, sizeof seed);
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+absl::StatusOr<std::string> TextOf(darpc::Future<darpc::Buffer> read) {
+  const absl::StatusOr<darpc::Buffer> bytes = read.Get();
+  if (!bytes.ok()) return bytes.status();
+  return std::string(bytes->text());
+}
+
+absl::StatusOr<std::string> ReadRest(FileReader& reader) {
+  for (std::string all;;) {
+    const absl::StatusOr<darpc::Buffer> piece = reader.Next().Get();
+    if (!piece.ok()) return piece.status();
+    if (piece->empty()) return all;
+    all += piece->text();
+  }
+}
+
+testing::AssertionResult Gives(const absl::StatusOr<std::string>& read, std::string_view expected) {
+  if (!read.ok()) return testing::AssertionFailure() << read.status();
+  if (*read == expected) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << read->size() << " bytes differ from the " << expected.size() << " expected, from byte "
+         << std::ranges::mismatch(*read, expected).in2 - expected.begin();
+}
+
+darpc::ServerInterceptor Tap::interceptor() {
+  return [this](darpc::ServerCall& call) {
+    const std::string method(call.method().substr(call.method().find('/') + 1));
+    std::unique_lock lock(mutex_);
+    ++calls_[method];
+    const Action action = actions_[method];
+    lock.unlock();
+    return action ? action() : absl::OkStatus();
+  };
+}
+
+int Tap::calls(const std::string& method) {
+  const std::lock_guard lock(mutex_);
+  return calls_[method];
+}
+
+int Tap::all_calls() {
+  const std::lock_guard lock(mutex_);
+  int sum = 0;
+  for (const auto& [method, count] : calls_) sum += count;
+  return sum;
+}
+
+void Tap::Before(const std::string& method, Action action) {
+  const std::lock_guard lock(mutex_);
+  actions_[method] = std::move(action);
+}
+
+void Tap::Fail(const std::string& method, const absl::Status& status) {
+  Before(method, [status] { return status; });
+}
+
+Stall::Stall(const darpc::Server& server) {
+  const auto begun = std::make_shared<Signal>();
+  server.cores()[0].Post([begun, over = over_] {
+    begun->Raise();
+    EXPECT_TRUE(over->Await());
+  });
+  EXPECT_TRUE(begun->Await());
+}
+
+ClusterTest::ClusterTest() {
+  std::string name = testing::TempDir() + "namenode-client-XXXXXX";
+  EXPECT_NE(mkdtemp(name.data()), nullptr);
+  directory_ = name;
+  StartNameNode();
+}
+
+ClusterTest::~ClusterTest() {
+  client_.reset();
+  for (const auto& datanode : datanodes_) Stop(*datanode);
+  StopNameNode();
+  std::filesystem::remove_all(directory_);
+}
+
+void ClusterTest::StartNameNode(bool durable, std::chrono::milliseconds lease_term) {
+  StopNameNode();
+  NameNodeOptions options;
+  if (durable) options.data_dir = directory_ / "namenode";
+  options.lease_term = lease_term;
+  options.clock = [this] {
+    return std::chrono::steady_clock::time_point(std::chrono::milliseconds(now_ms_));
+  };
+  namenode_ = Must(NameNode::Open(options));
+  server_ = Must(darpc::Server::Start(
+      GetParam().AddressOf(port_), namenode_->services(),
+      {.hooks = namenode_->hooks(), .interceptors = {namenode_tap_.interceptor()}}));
+  port_ = server_->port();
+}
+
+void ClusterTest::StopNameNode() {
+  if (server_) server_->Shutdown(absl::ZeroDuration());
+  server_.reset();
+  namenode_.reset();
+}
+
+TestDatanode& ClusterTest::AddDatanode(StorageClass storage_class, uint64_t capacity) {
+  TestDatanode& datanode = *datanodes_.emplace_back(std::make_unique<TestDatanode>());
+  datanode.options.namenode = namenode_address();
+  datanode.options.capacity = capacity;
+  if (storage_class == STORAGE_CLASS_DISK) {
+    datanode.options.data_dir = directory_ / std::to_string(datanodes_.size());
+  }
+  Start(datanode, 0);
+  return datanode;
+}
+
+void ClusterTest::Start(TestDatanode& datanode, uint16_t port) {
+  datanode.node = Must(DataNode::Open(datanode.options));
+  darpc::Server& server = datanode.server.emplace(Must(darpc::Server::Start(
+      GetParam().AddressOf(port), datanode.node->services(),
+      {.hooks = datanode.node->hooks(), .interceptors = {datanode.tap.interceptor()}})));
+  datanode.port = server.port();
+  datanode.node->Start(server);
+  ASSERT_TRUE(datanode.node->AwaitInService(kPatience));
+}
+
+void ClusterTest::Stop(TestDatanode& datanode) {
+  if (!datanode.server) return;
+  datanode.node->Stop();
+  datanode.server->Shutdown(absl::ZeroDuration());
+  datanode.server.reset();
+  datanode.node.reset();
+}
+
+void ClusterTest::AwaitLiveDatanodes(int count) {
+  ASSERT_TRUE(Eventually([&] {
+    const absl::StatusOr<Usage> usage = client().GetUsage().Get();
+    return usage.ok() && std::ranges::count_if(usage->datanodes(), &Datanode::live) == count;
+  }));
+}
+
+Client ClusterTest::Connect(absl::Duration timeout) const {
+  return Must(Client::Connect(namenode_address(), {.timeout = timeout}));
+}
+
+const Client& ClusterTest::client() { return client_ ? *client_ : client_.emplace(Connect()); }
+
+uint64_t ClusterTest::BytesUsed() {
+  const Usage now = usage();
+  uint64_t used = 0;
+  for (const Datanode& datanode : now.datanodes()) used += datanode.used();
+  return used;
+}
+
+FileWriter ClusterTest::Writer(std::string_view path, WriteOptions options) {
+  return Must(client().OpenWriter(path, options).Get());
+}
+
+FileReader ClusterTest::Reader(std::string_view path, ReadOptions options) {
+  return Must(client().OpenReader(path, options).Get());
+}
+
+absl::Status ClusterTest::Put(std::string_view path, std::string_view bytes, WriteOptions options) {
+  absl::StatusOr<FileWriter> writer = client().OpenWriter(path, options).Get();
+  if (!writer.ok()) return writer.status();
+  const absl::Status written = writer->Write(bytes).Get();
+  return written.ok() ? writer->Close().Get().status() : written;
+}
+
+absl::StatusOr<std::string> ClusterTest::Get(std::string_view path) {
+  absl::StatusOr<FileReader> reader = client().OpenReader(path).Get();
+  if (!reader.ok()) return reader.status();
+  return ReadRest(*reader);
+}
+
+}  // namespace namenode::test

@@ -1,0 +1,125 @@
+// A real NameNode and datanodes in this process, and a client of theirs.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "services/namenode/client/client.h"
+#include "services/namenode/datanode/datanode.h"
+#include "services/namenode/server/namenode.h"
+#include "tests/namenode/matchers.h"
+#include "tests/support/checks.h"
+#include "tests/support/network.h"
+
+namespace namenode::test {
+
+using darpc::test::Eventually;
+using darpc::test::kPatience;
+using darpc::test::Must;
+using darpc::test::Signal;
+using enum absl::StatusCode;
+
+inline constexpr size_t kMiB = 1 << 20;
+
+// No two chunks of it are alike.
+std::string Noise(size_t size, uint64_t seed = 1);
+
+absl::StatusOr<std::string> ReadRest(FileReader& reader);
+absl::StatusOr<std::string> TextOf(darpc::Future<darpc::Buffer> read);
+
+// As Succeeds, with a value that is equal to `expected`. It prints neither.
+testing::AssertionResult Gives(const absl::StatusOr<std::string>& read, std::string_view expected);
+
+// Counts a server's calls by the method's own name, and can interfere with them.
+class Tap {
+ public:
+  using Action = std::function<absl::Status()>;
+
+  darpc::ServerInterceptor interceptor();
+  int calls(const std::string& method);
+  int all_calls();
+
+  // Runs before the handler, which an error replaces. An empty action ends that.
+  void Before(const std::string& method, Action action);
+  void Fail(const std::string& method, const absl::Status& status);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, int> calls_;
+  std::map<std::string, Action> actions_;
+};
+
+// Keeps a server's core busy while it lives.
+class Stall {
+ public:
+  explicit Stall(const darpc::Server& server);
+  Stall(const Stall&) = delete;
+  Stall& operator=(const Stall&) = delete;
+  ~Stall() { over_->Raise(); }
+
+ private:
+  const std::shared_ptr<Signal> over_ = std::make_shared<Signal>();
+};
+
+struct TestDatanode {
+  DataNodeOptions options;
+  Tap tap;
+  uint16_t port = 0;
+  std::unique_ptr<DataNode> node;
+  std::optional<darpc::Server> server;
+};
+
+class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
+ protected:
+  static constexpr std::chrono::milliseconds kLongTerm = std::chrono::seconds(30);
+
+  ClusterTest();
+  ~ClusterTest() override;
+
+  // On the port that it had before, if any. Its clock moves only in `Advance`.
+  void StartNameNode(bool durable = false, std::chrono::milliseconds lease_term = kLongTerm);
+  void StopNameNode();
+  std::string namenode_address() const { return GetParam().AddressOf(port_); }
+  void Advance(std::chrono::milliseconds time) { now_ms_ += time.count(); }
+
+  TestDatanode& AddDatanode(StorageClass storage_class, uint64_t capacity = 64 * kMiB);
+  void Start(TestDatanode& datanode, uint16_t port);
+  static void Stop(TestDatanode& datanode);
+  void AwaitLiveDatanodes(int count);
+
+  Client Connect(absl::Duration timeout = kPatience) const;
+  const Client& client();
+  Usage usage() { return Must(client().GetUsage().Get()); }
+  uint64_t BytesUsed();
+
+  FileWriter Writer(std::string_view path, WriteOptions options = {});
+  FileReader Reader(std::string_view path, ReadOptions options = {});
+  absl::Status Put(std::string_view path, std::string_view bytes, WriteOptions options = {});
+  absl::StatusOr<std::string> Get(std::string_view path);
+
+  Tap namenode_tap_;
+
+ private:
+  std::filesystem::path directory_;
+  std::atomic<int64_t> now_ms_ = 0;
+  uint16_t port_ = 0;
+  std::unique_ptr<NameNode> namenode_;
+  std::optional<darpc::Server> server_;
+  std::vector<std::unique_ptr<TestDatanode>> datanodes_;
+  std::optional<Client> client_;
+};
+
+#define NAMENODE_ON_EVERY_NETWORK(suite)                                          \
+  INSTANTIATE_TEST_SUITE_P(On, suite, testing::ValuesIn(darpc::test::Networks()), \
+                           testing::PrintToStringParamName())
+
+}  // namespace namenode::test

@@ -1,0 +1,131 @@
+#!/usr/bin/env bash
+# What darpc-fs makes of its arguments and of local files, and what it prints.
+#
+#   files_test.sh BIN_DIR LISTEN_ADDRESS
+set -euo pipefail
+# shellcheck source=tests/namenode/fs/cluster.sh
+source "$(dirname "$0")/cluster.sh"
+
+echo 'a short file' >short
+
+wrong_usage_exits_with_2() {
+  fs 2 mv /only
+  fs 2 put --class tape short /short
+  has "$err" tape
+  fs 2 bench sideways
+  has "$err" random-read
+}
+
+json_is_whole_whatever_fails_and_keeps_every_byte() {
+  local rest='"id": [0-9]+, "size": 0, "entries": 0, "modified_ns": [0-9]+}'
+  fs 1 --json mkdir /j /j
+  matches "$out" '^\[.  \{"path": "/j", "name": "j", "type": "directory", '"$rest"'.\]$'
+  fs 0 touch --json $'/j/"é\n' $'/j/\xff'
+  has "$out" '"name": "\"\u00e9\u000a", "type": "file"'
+  fs 0 ls --json /j
+  has "$out" '"name": "\ufffd", "name_base64": "/w==", "type": "file"'
+  fs 1 stat --json /absent
+  printed '[]'
+  fs 0 mv --json /j /k
+  printed '[' '  {"path": "/j"}' ']'
+  fs 0 rm -r --json /k
+  printed '[' '  {"path": "/k"}' ']'
+}
+
+class_chooses_the_datanode() {
+  local class
+  for class in memory disk; do
+    fs 0 put --class "$class" short "/$class"
+    fs 0 locate --json "/$class"
+    matches "$out" '"size": 13, .*"offset": 0, "length": 13, .*"class": "'$class'", "live": true'
+  done
+  fs 0 df
+  matches "$out" $'total +128.0 MiB +8.0 KiB +128.0 MiB +2  2 datanodes\n'
+  fs 0 ls -l
+  matches "$out" '^- +13 [-0-9]+T[:0-9]+Z disk.- +13 .* memory$'
+}
+
+streams_are_read_and_written() {
+  fs 0 put - /piped < <(echo from a pipe)
+  fs 1 cat /piped /absent / /disk
+  printed 'from a pipe' 'a short file'
+  has "$err" '"/absent"'
+  fs 0 get /memory -
+  printed 'a short file'
+  fs 1 get /disk /dev/full
+  has "$err" 'No space left'
+  fs 1 put - / </dev/null
+  has "$err" 'it has no name'
+}
+
+put_and_get_replace_a_file() {
+  echo older >back && chmod 640 back
+  fs 0 put short /piped
+  fs 0 get --json /piped back
+  printed '{"files": 1, "directories": 0, "bytes": 13, "errors": 0}'
+  same short back
+  [[ $(stat -c %a back) == 640 ]] || fail "the permissions changed"
+}
+
+tree_keeps_odd_names_and_empty_things() {
+  mkdir -p tree/{empty,deep/er} into
+  touch tree/nothing
+  for name in -r ' ' ... $'new\nline' $'\xff' "$(printf '%0255d' 0)"; do
+    echo "$name" >"tree/deep/er/$name"
+  done
+  ln -s ../short tree/link
+  fs 1 put tree /tree
+  has "$err" 'use put -r'
+  fs 0 put -r --json tree /tree
+  matches "$out" '"files": 8, "directories": 4, "bytes": [0-9]+, "errors": 0'
+  fs 1 get /tree into
+  has "$err" 'use get -r'
+  fs 0 get -r /tree into
+  same tree into/tree
+}
+
+put_names_what_it_cannot_store_and_stores_the_rest() {
+  mkdir odd
+  mkfifo odd/pipe
+  ln -s nowhere odd/dangling
+  ln -s . odd/loop
+  cp short odd/whole
+  fs 1 put -r --json odd /odd
+  printed '{"files": 1, "directories": 1, "bytes": 13, "errors": 3}'
+  matches "$err" 'dangling.*link to nothing.*loop.*leads back.*pipe.*a pipe'
+}
+
+get_follows_no_link_out_of_its_target() {
+  mkdir -p outside linked/tree
+  echo precious >outside/file
+  ln -s ../../outside linked/tree/deep
+  ln -s ../../outside/file linked/tree/link
+  ln outside/file linked/tree/nothing
+  fs 1 get -r /tree linked
+  matches "$err" 'linked/tree/deep": it is a symbolic link'
+  matches "$err" 'linked/tree/link": it is a symbolic link'
+  [[ $(ls -A outside) == file && $(<outside/file) == precious ]] || fail "it wrote outside"
+  [[ -d linked/tree/empty && ! -s linked/tree/nothing ]] || fail "it left out the rest"
+}
+
+file_that_does_not_fit_leaves_no_node() {
+  truncate -s 100M huge
+  fs 1 put --class memory huge /huge
+  has "$err" 'no room'
+  fs 1 stat /huge
+}
+
+put_without_a_datanode_says_so() {
+  stop memory
+  fs 1 put --class memory short /short
+  has "$err" 'no memory datanode is in service'
+}
+
+start_cluster
+run_tests wrong_usage_exits_with_2 json_is_whole_whatever_fails_and_keeps_every_byte \
+  class_chooses_the_datanode streams_are_read_and_written put_and_get_replace_a_file \
+  tree_keeps_odd_names_and_empty_things put_names_what_it_cannot_store_and_stores_the_rest \
+  get_follows_no_link_out_of_its_target file_that_does_not_fit_leaves_no_node \
+  put_without_a_datanode_says_so
+stop disk
+stop namenode
