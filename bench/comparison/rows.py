@@ -334,7 +334,9 @@ def _namespace() -> Group:
             target=at_most(200),
         ),
         Row(
-            "namespace-stall-quiet", "Slowest lookup while nothing else happens", stall("quiet_ns")
+            "namespace-stall-control",
+            "Slowest lookup beside a process that only counts",
+            stall("control_ns"),
         ),
         Row(
             "namespace-stall-list",

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -129,6 +130,8 @@ def reach(service: Service, rig: Rig) -> Iterator[str]:
     """The address of a server for one probe."""
     if rig.remote_port is not None:
         yield f"{rig.host}:{rig.remote_port + REMOTE.index(service)}"
+        if service.is_listening is not None:
+            time.sleep(1)  # Its restart would take the server's core from the next probe.
     elif rig.in_guest and service.is_listening is None:  # A start takes seconds there.
         yield rig.fixture(service, lambda: start(service, rig, [rig.server_cpu]))[1]
     else:

@@ -27,7 +27,7 @@ struct Event {
 
 // The queue must not be shut down. Spinning gives way to blocking once the other side is gone.
 inline Event NextEvent(grpc::CompletionQueue& queue, Waiting waiting) {
-  constexpr int kMostLooks = 100'000;
+  constexpr int kMostLooks = 2000;
   Event event;
   for (int looks = 0; waiting == Waiting::kSpin && looks < kMostLooks; ++looks) {
     const auto found = queue.AsyncNext(&event.tag, &event.ok, gpr_time_0(GPR_CLOCK_MONOTONIC));

@@ -5,11 +5,11 @@ import json
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..model import Probe, Sample
-from ..processes import Command, Failure, Process, run, spawn
+from ..processes import Command, Process, run, spawn
 from ..rig import Rig
 from .report import parse_report, run_client
 
@@ -19,6 +19,7 @@ _MILLION = 1_000_000
 _NAME_SIZE = 7
 _PATHS_IN_COMMAND = 50_000
 _SLOW_S = 1800
+_COUNT_A_WHILE = "n=0; while [ $n -lt 500000 ]; do n=$((n + 1)); done"
 
 
 @contextmanager
@@ -64,13 +65,19 @@ def _reads(rig: Rig) -> Sample:
             return run_client(rig, _bench(rig, address, "read"))
 
 
-def _slowest_lookup_ns(rig: Rig, address: str, meanwhile: Callable[[], object]) -> float:
+def _slowest_lookup_ns(rig: Rig, address: str, meanwhile: Command) -> float:
     """Of a thousand a second, each from its planned start."""
     request = json.dumps({"path": base64.b64encode(b"/small").decode()})
     load: Command = [rig.programs / "darpc", "load", address, "namenode.NameNode/Stat", request]
-    with spawn([*load, "--rate", 1000, "--seconds", _SLOW_S, "--json"], [rig.client_cpu]) as client:
+    # It shares the timed client's core, and must not hold that up. Nor must this process, by
+    # forking or reading.
+    on_cue: Command = ["chrt", "--idle", 0, "sh", "-c", 'read -r _ && exec "$@"', "sh", *meanwhile]
+    with (
+        spawn(on_cue, [rig.client_cpu], discard=True) as other,
+        spawn([*load, "--rate", 1000, "--seconds", _SLOW_S, "--json"], [rig.client_cpu]) as client,
+    ):
         time.sleep(0.3)
-        meanwhile()
+        other.output(b"\n")
         time.sleep(0.7)  # For work that goes on after the reply.
         client.child.send_signal(signal.SIGINT)
         return parse_report(client.child.communicate()[0].decode())["max_ns"]
@@ -80,12 +87,7 @@ def _huge_directory(rig: Rig) -> Sample:
     with _namenode(rig) as (server, address):
 
         def fs(*words: str) -> str:
-            # It shares the core of the client that is timed, and must not hold that up.
-            return run(["chrt", "--idle", 0, *_fs(rig, address, *words)], [rig.client_cpu])
-
-        def list_all() -> None:
-            if fs("ls", "/big").count("\n") != _MILLION:
-                raise Failure("the listing is not whole")
+            return run(_fs(rig, address, *words), [rig.client_cpu])
 
         fs("mkdir", "/small", "/big")
         empty_bytes = server.memory_bytes("VmRSS")
@@ -96,9 +98,9 @@ def _huge_directory(rig: Rig) -> Sample:
             )
         return {
             "bytes_per_node": (server.memory_bytes("VmRSS") - empty_bytes) / _MILLION - _NAME_SIZE,
-            "quiet_ns": _slowest_lookup_ns(rig, address, lambda: None),
-            "list_ns": _slowest_lookup_ns(rig, address, list_all),
-            "remove_ns": _slowest_lookup_ns(rig, address, lambda: fs("rm", "-r", "/big")),
+            "control_ns": _slowest_lookup_ns(rig, address, ["sh", "-c", _COUNT_A_WHILE]),
+            "list_ns": _slowest_lookup_ns(rig, address, _fs(rig, address, "ls", "/big")),
+            "remove_ns": _slowest_lookup_ns(rig, address, _fs(rig, address, "rm", "-r", "/big")),
         }
 
 
