@@ -120,6 +120,10 @@ void AddCore(int index, const v1::CoreStatistics& core, Families& families) {
   families.AddCounter("core_completions", "Events from the transports.", labels,
                       core.completions());
   AddTraffic("core_", labels, core.traffic(), families);
+  if (!core.running().empty()) {
+    families.AddGauge("core_running", "1 for the handler or hook that the core is in just now.",
+                      {labels.front(), {"handler", core.running()}}, 1);
+  }
 }
 
 void AddConnection(const v1::ConnectionStatistics& connection, Families& families) {
@@ -166,6 +170,10 @@ std::vector<MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
   for (const v1::MethodStatistics& method : statistics.methods()) AddMethod(method, families);
   families.AddCounter("unknown_method_calls", "Calls of a method that the server lacks.", {},
                       statistics.unknown_method_calls());
+  families.AddCounter("refused_keys", "Connections refused for a wrong or missing key.", {},
+                      statistics.refused_keys());
+  families.AddCounter("unproven_dropped", "Connections ended because too many were unproven.", {},
+                      statistics.unproven_dropped());
   for (int i = 0; i < statistics.cores_size(); ++i) AddCore(i, statistics.cores(i), families);
   AddConnections(statistics, options.max_connections, families);
   AddPinned(statistics.pinned(), families);

@@ -27,6 +27,21 @@ wrong_usage_exits_with_2() {
   has "$err" KEY=VALUE
 }
 
+a_misspelt_command_or_option_gets_the_nearest() {
+  darpc 2 stast "$address"
+  has "$err" '"stast" (did you mean stats?)'
+  darpc 2 stats "$address" --wacth
+  has "$err" '"--wacth" (did you mean --watch?)'
+  darpc 2 stats --timeuot=1s
+  has "$err" '(did you mean --timeout?)'
+  darpc 2 list "$address" --wacth
+  lacks "$err" 'did you mean'
+  darpc 2 --watch stats "$address"
+  lacks "$err" 'did you mean'
+  darpc 2 stats "$address" lost
+  lacks "$err" 'did you mean'
+}
+
 list_prints_services_or_methods() {
   darpc 0 list "$address"
   printed darpc.v1.{Health,Reflection,Statistics} zoo.Keeper
@@ -104,13 +119,15 @@ the_key_goes_before_or_after_the_command() {
   has "$out" warden
   DARPC_KEY_FILE=$scratch/right call 0 Echo
   darpc 1 list "$address" --key-file "$scratch/wrong"
-  has "$err" UNAUTHENTICATED
+  matches "$err" 'UNAUTHENTICATED.*--key-file'
   darpc 1 health "$address"
   matches "$err" 'UNAUTHENTICATED.*--key-file'
+  lacks "${err#*--key-file}" --key-file
 }
 
 each_command_has_help_with_an_example
 wrong_usage_exits_with_2
+a_misspelt_command_or_option_gets_the_nearest
 list_prints_services_or_methods
 describe_prints_proto_text_with_the_types_that_it_uses
 a_misspelt_name_gets_the_nearest

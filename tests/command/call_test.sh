@@ -10,6 +10,16 @@ a_request_that_is_left_out_is_empty_and_defaults_are_shown() {
   has "$out" '"diet": "DIET_UNKNOWN"'
 }
 
+stdin_that_is_not_read_draws_a_warning() {
+  call 0 Echo < <(echo '{"name": "a"}')
+  has "$out" '"name": ""'
+  has "$err" 'ignoring stdin; to read the request from it, put - after METHOD'
+  call 0 Echo '{}' < <(echo '{"name": "a"}')
+  lacks "$err" stdin
+  call 0 Echo </dev/null
+  lacks "$err" stdin
+}
+
 every_kind_of_field_comes_back_intact() {
   local part
   call 0 Echo '{"name": "Zoë 象 🐘\ud83d\udc18", "leg_count": 4, "tag": 18446744073709551615,
@@ -137,6 +147,7 @@ lost_output_is_a_failure() {
 }
 
 a_request_that_is_left_out_is_empty_and_defaults_are_shown
+stdin_that_is_not_read_draws_a_warning
 every_kind_of_field_comes_back_intact
 an_any_of_an_unknown_type_spoils_only_itself
 a_peers_text_cannot_drive_the_terminal

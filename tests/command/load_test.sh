@@ -42,6 +42,32 @@ a_rate_plans_a_fixed_number_of_calls() {
   (($(number calls) > 0)) || fail "no calls: $out"
 }
 
+# The second call starts at 0.5 s, and stands for the half second after it.
+the_reported_rate_is_never_above_the_planned_one() {
+  load 0 Echo --rate 2 --seconds 1 --json
+  has "$out" '"calls":2,'
+  (($(number seconds) >= 1 && $(number calls_per_s) <= 2)) || fail "$out"
+}
+
+a_depth_that_the_server_caps_draws_a_warning() {
+  load 0 Echo --depth 2000 --calls 1
+  has "$err" "--depth 2000 is above the server's queue depth of 256"
+  load 0 Echo --depth 256 --calls 1
+  lacks "$err" depth
+  load 0 Echo --rate 1000 --calls 1
+  lacks "$err" depth
+  load 0 Chat --depth 300 --calls 1
+  lacks "$err" depth
+}
+
+seconds_take_a_unit_and_counts_are_decimal() {
+  load 0 Echo --rate 50 --seconds 200ms --json
+  has "$out" '"calls":10,'
+  load 0 Echo --calls 010 --depth 010 --json
+  has "$out" '"depth":10,'
+  has "$out" '"calls":10,'
+}
+
 # Ten calls of 20 ms each are due within 10 us and go one at a time. However fast or slow the host
 # is, the last cannot complete sooner than 200 ms after its planned start.
 latency_counts_from_the_planned_start() {
@@ -65,7 +91,8 @@ an_interruption_gives_the_report() {
 
 bad_settings_are_wrong_usage() {
   local setting
-  for setting in --depth=0 --rate=nan --rate=-1 --seconds=0 --calls=0 --calls=many; do
+  for setting in --depth=0 --rate=nan --rate=-1 --seconds=0 --calls=0 --calls=many \
+    --seconds=soon --seconds=inf --depth=99999999999; do
     load 2 Echo "$setting"
     has "$err" "${setting%=*}"
   done
@@ -87,6 +114,9 @@ the_server_sees_exactly_the_calls_that_are_reported
 a_whole_stream_is_one_call
 failed_calls_are_counted_by_code
 a_rate_plans_a_fixed_number_of_calls
+the_reported_rate_is_never_above_the_planned_one
+a_depth_that_the_server_caps_draws_a_warning
+seconds_take_a_unit_and_counts_are_decimal
 latency_counts_from_the_planned_start
 calls_that_found_no_place_are_reported
 an_interruption_gives_the_report

@@ -53,8 +53,23 @@ watching_ends_with_the_server() {
   has "$out" UNAVAILABLE
 }
 
+clients_without_the_key_are_counted() {
+  local key=(--key-file "$scratch/key")
+  start_server key 'a secret of the zoo'
+  (umask 077 && echo 'a secret of the zoo' >"$scratch/key")
+  darpc 1 health "$address"
+  darpc 0 stats "$address" "${key[@]}"
+  has "$out" 'turned away: 1 for a wrong or missing key, 0 while unproven'
+  start_client stats "$address" "${key[@]}" --watch --interval 50ms
+  await_line '^turned away'
+  has "$out" 'a second: 0 for a wrong or missing key'
+  kill -INT "$client"
+  await_client 0
+}
+
 tables_show_methods_cores_and_connections
 json_has_the_same_counts
 only_the_busiest_of_many_connections_are_shown
 watching_shows_each_interval_alone
 watching_ends_with_the_server
+clients_without_the_key_are_counted

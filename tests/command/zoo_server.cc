@@ -1,8 +1,9 @@
 // The server that the tests of the darpc command talk to.
 //
-//   darpc_test_zoo ADDRESS (open | closed | key SECRET)
+//   darpc_test_zoo ADDRESS (open | closed | tenants | key SECRET)
 //
-// "closed" switches reflection and statistics off. It runs until it is killed.
+// "closed" switches reflection and statistics off, and "tenants" refuses a call that lacks the
+// metadata "tenant". It runs until it is killed.
 
 #include <atomic>
 #include <cstdio>
@@ -96,10 +97,15 @@ int main(int argc, char** argv) {
   if (arguments.size() == 2 && arguments[1] == "closed") {
     options.reflection = false;
     options.statistics = false;
+  } else if (arguments.size() == 2 && arguments[1] == "tenants") {
+    options.interceptors.emplace_back([](darpc::ServerCall& call) {
+      return call.context().metadata().Find("tenant") ? absl::OkStatus()
+                                                      : absl::PermissionDeniedError("no tenant");
+    });
   } else if (arguments.size() == 3 && arguments[1] == "key") {
     options.keys.push_back({.secret = arguments[2], .name = "warden"});
   } else if (arguments.size() != 2 || arguments[1] != "open") {
-    std::fputs("usage: darpc_test_zoo ADDRESS (open | closed | key SECRET)\n", stderr);
+    std::fputs("usage: darpc_test_zoo ADDRESS (open | closed | tenants | key SECRET)\n", stderr);
     return 2;
   }
 

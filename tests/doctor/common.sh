@@ -44,16 +44,19 @@ cure() {
 sudo() { "$@"; }
 darpc() { doctor 0 "${@:2}"; }
 
-# start_server ADDRESS ARG...: sets `port`.
-start_server() {
+# start_program PROGRAM ARG...: starts a server, and sets `port`.
+start_program() {
   local ready
   rm -f "$scratch/ready"
   mkfifo "$scratch/ready"
-  "$bin/namenode-rpc" --listen "$@" >"$scratch/ready" 2>"$scratch/log" &
+  "$bin/$1" "${@:2}" >"$scratch/ready" 2>"$scratch/log" &
   server=$!
-  read -r -t 100 ready <"$scratch/ready" || fail "namenode-rpc did not start: $(<"$scratch/log")"
+  read -r -t 100 ready <"$scratch/ready" || fail "$1 did not start: $(<"$scratch/log")"
   export port=${ready##*:}
 }
+
+# start_server ADDRESS ARG...
+start_server() { start_program namenode-rpc --listen "$@"; }
 
 stop_server() {
   kill "$server"

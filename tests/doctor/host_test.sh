@@ -115,6 +115,15 @@ wrong_key_is_told_from_none() {
   stop_server
 }
 
+metadata_goes_with_the_call() {
+  start_program darpc_test_zoo shm://127.0.0.1:0 tenants
+  doctor 1 "shm://127.0.0.1:$port"
+  finds 'warning [no-device]' 'error [call-failed]'
+  doctor 0 "shm://127.0.0.1:$port" --metadata tenant=a
+  has 'finds it serving'
+  stop_server || true # It dies of the signal.
+}
+
 unreachable_addresses_name_their_cause() {
   doctor 1 rdma://192.0.2.1:1,tcp://198.51.100.1:1,nowhere.invalid:1
   finds 'warning [no-device]' 'error [no-rdma-route]' 'error [no-route]' 'error [unknown-host]'
@@ -137,6 +146,7 @@ working_address_hides_no_dead_one
 stopped_server_gives_no_answer
 fall_back_to_tcp_is_explained
 wrong_key_is_told_from_none
+metadata_goes_with_the_call
 unreachable_addresses_name_their_cause
 stuck_sysfs_does_not_hang_it
 echo "doctor on a host: passed"

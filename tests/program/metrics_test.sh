@@ -3,8 +3,9 @@
 #
 #   metrics_test.sh BIN_DIR
 set -euo pipefail
+self=$(realpath "$0")
 # shellcheck source=tests/program/harness.sh
-source "$(dirname "$0")/harness.sh"
+source "${self%/*}/harness.sh"
 
 get() { curl --silent --show-error --fail --noproxy '*' --max-time 30 "$@"; }
 
@@ -88,6 +89,31 @@ bad_metrics_address_stops_the_server_before_it_is_announced() {
   has "$err" 'nothing to serve'
 }
 
+# Run only in a network namespace that has nothing but loopback, so nobody can reach the wildcard.
+page_beyond_loopback_takes_a_key_or_consent() {
+  local serve=(darpc-bench server --listen 127.0.0.1:0)
+  ip link set lo up
+  echo 'the secret of this test' >key
+  run 2 "${serve[@]}" --metrics 0.0.0.0:0
+  has "$err" 'refusing to serve metrics on "0.0.0.0:0"'
+  lacks "$out" listening
+
+  start_server "${serve[@]}" --metrics 0.0.0.0:0 --allow-anonymous
+  stop_server
+  lacks "$(<server.log)" 'asks for no key'
+  start_server "${serve[@]}" --metrics 127.0.0.1:0 --key-file key
+  stop_server
+  lacks "$(<server.log)" 'asks for no key'
+  start_server "${serve[@]}" --metrics 0.0.0.0:0 --key-file key
+  stop_server
+  has "$(<server.log)" '/metrics asks for no key'
+}
+
+if [[ -n ${DARPC_TEST_IN_NAMESPACE:-} ]]; then
+  run_tests page_beyond_loopback_takes_a_key_or_consent
+  exit
+fi
+DARPC_TEST_IN_NAMESPACE=1 PATH=$PATH:/usr/sbin unshare --map-root-user --net "$self" "$bin"
 run_tests promtool_accepts_a_fresh_server promtool_accepts_a_server_with_a_connection \
   prometheus_returns_the_exact_counts bad_metrics_address_stops_the_server_before_it_is_announced \
   stop_server

@@ -55,6 +55,24 @@ TEST(Prometheus, ConnectionsBeyondTheCapAreOnlyCounted) {
   EXPECT_THAT(text, HasSubstr("\ndarpc_connections_omitted 3\n"));
 }
 
+TEST(Prometheus, ConnectionsThatWereTurnedAwayAreCounted) {
+  v1::ServerStatistics statistics;
+  statistics.set_refused_keys(3);
+  statistics.set_unproven_dropped(5);
+  const std::string text = Exposition(statistics);
+  EXPECT_THAT(text, HasSubstr("\ndarpc_refused_keys_total 3\n"));
+  EXPECT_THAT(text, HasSubstr("\ndarpc_unproven_dropped_total 5\n"));
+}
+
+TEST(Prometheus, OnlyACoreThatIsInAHandlerNamesOne) {
+  v1::ServerStatistics statistics;
+  statistics.add_cores();
+  statistics.add_cores()->set_running("zoo.Keeper/Obey");
+  const std::string text = Exposition(statistics);
+  EXPECT_THAT(text, HasSubstr(R"(darpc_core_running{core="1",handler="zoo.Keeper/Obey"} 1)"));
+  EXPECT_THAT(text, Not(HasSubstr("darpc_core_running{core=\"0\"")));
+}
+
 TEST(Prometheus, LabelCannotForgeASeries) {
   v1::ServerStatistics statistics;
   statistics.add_connections()->set_peer("\"} 1\nforged 1");

@@ -121,6 +121,34 @@ TEST_F(Settings, UnknownNameGetsItsLineAndTheNearest) {
   EXPECT_THAT(Parse("", "version = 1"), HasSubstr("unknown setting"));
 }
 
+TEST_F(Settings, KeyFileGivenAsConfigKeepsItsSecret) {
+  for (const std::string secret :
+       {"q3VzLk8w+Jx1mN0pR7sT/uY2aB4cD6eF9gH5iKoPlZE=", "q3VzLk8wJx1mN0pR7sTuYw==", "hunter2",
+        "9f86d081884c7d659a2feaa0c55ad015", "correct-horse-battery-staple",
+        "open sesame and all that", "x7$Lp!0q#Zr=k", "x7$Lp!0q#Zr='k"}) {
+    const std::string error = Parse("", secret + "\n");
+    EXPECT_THAT(error, HasSubstr("line 1: ")) << secret;
+    EXPECT_THAT(error, HasSubstr("...\"")) << secret;
+    EXPECT_THAT(error, testing::Not(HasSubstr(secret.substr(2, 4))));
+  }
+}
+
+TEST_F(Settings, OrdinaryUnknownSettingIsNamedInFull) {
+  for (const std::string name : {"frobnicate", "max_idle_connections_per_ipv6_host", "größe"}) {
+    EXPECT_THAT(Parse("", name + " = 1"), HasSubstr('"' + name + "\" (known: "));
+  }
+  EXPECT_THAT(Parse("", "enable-fast-path"), HasSubstr("\"enable-fast-path\" (known: "));
+}
+
+TEST_F(Settings, VariableWithTheLettersOfASettingIsAnError) {
+  Export("DARPC_TREENAME", "");
+  Export("DARPC_SEEDS", "another program's");
+  EXPECT_EQ(Parse("", "tree-name = a"), "");
+  Export("DARPC_TREENAME", "oak");
+  EXPECT_EQ(Parse("", "tree-name = a"),
+            "unknown variable DARPC_TREENAME (did you mean DARPC_TREE_NAME?)");
+}
+
 TEST_F(Settings, BadValueNamesItsSource) {
   EXPECT_THAT(Parse("plant", "girth = 2m"), HasSubstr("line 1: --girth: Value 2097152 not in"));
   EXPECT_THAT(Parse("plant", "girth = 4g"), HasSubstr("more than 2147483647 bytes"));

@@ -62,9 +62,11 @@ weak_key_files_draw_warnings_that_keep_the_secret() {
   lacks "$err" hunter2
 }
 
-misspelt_variable_is_a_warning_and_a_strange_one_is_ignored() {
-  DARPC_KEYFILE=new.key fs 1 ls
+misspelt_variable_is_named_and_a_strange_one_is_ignored() {
+  DARPC_KEYFILE=new.key fs 2 ls
   has "$err" 'unknown variable DARPC_KEYFILE (did you mean DARPC_KEY_FILE?)'
+  DARPC_KEY_FIEL=wrong.key fs 0 --key-file new.key ls
+  has "$err" 'ignoring the unknown variable DARPC_KEY_FIEL (did you mean DARPC_KEY_FILE?)'
   DARPC_TEST_SEED=1 DARPC_VERSION=1 DARPC_LISTEN=x fs 0 --key-file new.key ls
   [[ $out == with && -z $err ]] || fail "the variables of others gave: $out $err"
   stop_server
@@ -130,6 +132,6 @@ if [[ -n ${DARPC_TEST_IN_NAMESPACE:-} ]]; then
 fi
 run_tests server_takes_every_key_and_client_the_first flag_beats_variable_beats_file \
   files_may_be_utf16 weak_key_files_draw_warnings_that_keep_the_secret \
-  misspelt_variable_is_a_warning_and_a_strange_one_is_ignored \
+  misspelt_variable_is_named_and_a_strange_one_is_ignored \
   bad_settings_exit_with_2_and_name_their_source one_file_serves_every_command_of_a_program
 DARPC_TEST_IN_NAMESPACE=1 PATH=$PATH:/usr/sbin unshare --map-root-user --net "$self" "$bin"

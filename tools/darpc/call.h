@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -10,7 +11,7 @@ namespace darpc::command {
 // What to call, as the user wrote it.
 struct Invocation {
   std::string method;
-  std::string json = "{}";  // Or "@FILE", or "-" for stdin.
+  std::optional<std::string> json;  // As for `Input::Open`.
 };
 
 // `darpc call`: makes one call of any shape, and prints its replies as they come.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "tools/program/log.h"
 #include "tools/program/text_file.h"
 
 namespace darpc::command {
@@ -30,9 +32,19 @@ bool StartsAsUtf16(std::string_view start) {
          start.substr(0, 2).find('\0') != std::string_view::npos;
 }
 
+bool StdinIsPipeOrFile() {
+  struct stat file = {};
+  return fstat(STDIN_FILENO, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISREG(file.st_mode));
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::string& argument) {
+absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::optional<std::string>& given) {
+  if (!given.has_value() && StdinIsPipeOrFile()) {
+    program::Log(LogLevel::kWarning,
+                 "sending {} and ignoring stdin; to read the request from it, put - after METHOD");
+  }
+  const std::string argument = given.value_or("{}");
   const bool from_stdin = argument == "-" || argument == "@-";
   if (!from_stdin && !argument.starts_with('@')) {
     std::unique_ptr<Input> input(new Input("the argument"));

@@ -17,8 +17,9 @@ inline constexpr size_t kMaxTextBytes = size_t{256} << 20;
 // thread, but for `Abandon`.
 class Input {
  public:
-  // `argument` is "-" for stdin, "@FILE", or the text itself.
-  static absl::StatusOr<std::unique_ptr<Input>> Open(const std::string& argument);
+  // `given` is "-" for stdin, "@FILE", or the text itself. None stands for "{}", and draws a
+  // warning if stdin is a pipe or a file.
+  static absl::StatusOr<std::unique_ptr<Input>> Open(const std::optional<std::string>& given);
 
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;

@@ -16,6 +16,7 @@
 #include "tools/darpc/load_report.h"
 #include "tools/darpc/output.h"
 #include "tools/darpc/workload.h"
+#include "tools/program/log.h"
 
 namespace darpc::command {
 namespace {
@@ -65,6 +66,10 @@ class Schedule {
     return After(static_cast<double>(started_) / *rate_);
   }
 
+  // The time that the started calls take up at the rate, which lasts one interval beyond the start
+  // of the last. Zero without a rate.
+  Clock::duration planned_span() const { return planned().value_or(start_) - start_; }
+
   void Advance() { ++started_; }
 
   // Lets no more calls start. Returns how many were overdue.
@@ -107,8 +112,9 @@ class Driver {
       if (in_flight_ > 0 || !schedule_.exhausted()) TakeOutcomes(Patience(now));
     }
     const Clock::time_point now = Clock::now();
-    report_.elapsed = now - start_;
     report_.interrupted = Interrupted();
+    report_.elapsed =
+        report_.interrupted ? now - start_ : std::max(now - start_, schedule_.planned_span());
     report_.unfinished = in_flight_;
     if (in_flight_ == report_.depth) report_.unsent += schedule_.Close(now);
   }
@@ -164,6 +170,16 @@ class Driver {
   uint64_t calls_at_progress_ = 0;
 };
 
+void WarnIfCapped(int depth, const pb::MethodDescriptor& method, const ConnectionInfo& connection) {
+  const bool streams = method.client_streaming() || method.server_streaming();
+  if (streams || depth <= connection.queue_depth) return;  // A stream takes no place in the queue.
+  program::Log(LogLevel::kWarning,
+               absl::StrCat("--depth ", depth, " is above the server's queue depth of ",
+                            connection.queue_depth,
+                            ", so the other calls wait here, which counts as latency; lower it, or "
+                            "raise ServerOptions::queue_depth"));
+}
+
 absl::Status Conclude(const LoadReport& report, bool json) {
   absl::Status printed = Print(json ? ToJson(report) : ToText(report));
   if (!printed.ok() || report.errors == 0) return printed;
@@ -193,6 +209,7 @@ absl::Status Load(Target target, const Invocation& invocation, const LoadSetting
   if (!workload.ok()) return workload.status();
 
   const std::optional<ConnectionInfo> connection = session->channel().connection();
+  if (settings.depth && connection) WarnIfCapped(depth, **method, *connection);
   LoadReport report;
   report.method = PathOf(**method);
   report.transport = connection ? TransportName(connection->transport) : "none";

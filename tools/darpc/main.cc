@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "google/protobuf/stubs/logging.h"
+#include "google/protobuf/stubs/common.h"
 #include "tools/darpc/browse.h"
 #include "tools/darpc/call.h"
 #include "tools/darpc/doctor/doctor.h"
@@ -19,6 +20,11 @@
 #include "tools/darpc/stats.h"
 #include "tools/program/printable.h"
 #include "tools/program/program.h"
+#include "tools/program/units.h"
+
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+#include "google/protobuf/stubs/logging.h"
+#endif
 
 namespace darpc::command {
 namespace {
@@ -35,6 +41,29 @@ void AddMetadata(const std::vector<std::string>& entries, Metadata& metadata) {
     throw CLI::ValidationError(
         "--metadata", absl::StrCat("a call takes ", Metadata::kMaxBytes, " bytes at most"));
   }
+}
+
+// CLI11 would read 010 as octal.
+template <typename Integer>
+void AddCountOption(CLI::App& app, const char* name, std::optional<Integer>& count,
+                    const char* description) {
+  const auto store = [name, &count](const std::string& text) {
+    if (!absl::SimpleAtoi(text, &count.emplace())) {
+      throw CLI::ValidationError(name,
+                                 program::Quoted(text) + " is not a whole number, or is too large");
+    }
+  };
+  app.add_option_function<std::string>(name, store, description)->type_name("N");
+}
+
+void AddSecondsOption(CLI::App& app, const char* name, std::optional<double>& seconds,
+                      const char* description) {
+  const auto store = [name, &seconds](const std::string& text) {
+    const absl::StatusOr<absl::Duration> duration = program::ParseDuration(text);
+    if (!duration.ok()) throw CLI::ValidationError(name, std::string(duration.status().message()));
+    seconds = absl::ToDoubleSeconds(*duration);
+  };
+  app.add_option_function<std::string>(name, store, description)->type_name("DURATION");
 }
 
 // The commands and their arguments.
@@ -97,15 +126,17 @@ class CommandLine {
         ->type_name("")
         ->required();
     command
-        .add_option("JSON", invocation_.json,
-                    "The request, or @FILE, or - for stdin; {} if none. For a stream, objects one "
-                    "after another or in an array")
+        .add_option_function<std::string>(
+            "JSON", [this](const std::string& json) { invocation_.json = json; },
+            "The request, or @FILE, or - for stdin; {} if none. For a stream, objects one "
+            "after another or in an array")
         ->type_name("");
   }
 
   void DeclareDoctor() {
     const auto run = [this] {
-      doctor::Settings settings = {.address = target_.address, .key = target_.key};
+      doctor::Settings settings = {
+          .address = target_.address, .key = target_.key, .metadata = target_.metadata};
       settings.timeout = target_.timeout.value_or(settings.timeout);
       return doctor::Run(settings);
     };
@@ -143,14 +174,13 @@ class CommandLine {
         "darpc load 127.0.0.1:9060 hello.Greeter/Greet @request.json --rate 5000 --seconds 30",
         [this] { return Load(target_, invocation_, load_); });
     AddInvocation(load);
-    load.add_option("--depth", load_.depth,
-                    "Calls in flight: 1 by default, or at most 1024 with --rate")
-        ->type_name("N");
+    AddCountOption(load, "--depth", load_.depth,
+                   "Calls in flight: 1 by default, or at most 1024 with --rate");
     load.add_option("--rate", load_.rate, "Calls a second; latency counts from the planned start")
         ->type_name("N");
-    load.add_option("--seconds", load_.seconds, "Start no call after this long: 10 without --calls")
-        ->type_name("S");
-    load.add_option("--calls", load_.calls, "Start no more than this many")->type_name("N");
+    AddSecondsOption(load, "--seconds", load_.seconds,
+                     "Start no call after this long, such as 30 or 200ms: 10 without --calls");
+    AddCountOption(load, "--calls", load_.calls, "Start no more than this many");
     load.add_flag("--json", load_.json, "Print the report as one line of JSON");
   }
 
@@ -183,8 +213,10 @@ class CommandLine {
 };
 
 int Main(int argc, char** argv) {
-  // Protocol Buffers would log a peer's text as it is. What it finds comes back as errors too.
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  // What Protocol Buffers would log comes back as an error too, and once is enough.
   const google::protobuf::LogSilencer silencer;
+#endif
   program::Program self("darpc", "Looks into darpc servers and calls them, with no .proto at hand.",
                         "darpc doctor\n"
                         "darpc list 127.0.0.1:9060\n"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "darpc/status.h"
 
@@ -17,7 +18,7 @@ absl::StatusOr<Session> Session::Open(Target target, ChannelOptions options) {
   if (channel.ok()) return Session(std::move(target), *channel);
 
   const absl::Status& error = channel.status();
-  if (absl::IsUnauthenticated(error)) {
+  if (absl::IsUnauthenticated(error) && !absl::StrContains(error.message(), "--key-file")) {
     return Failure(absl::UnauthenticatedError(absl::StrCat(error.message(), "; check --key-file")));
   }
   const bool malformed_address = absl::IsInvalidArgument(error) && !ConnectFailureOf(error);

@@ -69,6 +69,8 @@ v1::ServerStatistics Difference(v1::ServerStatistics later, const v1::ServerStat
   later.set_uptime_ns(later.uptime_ns() - earlier.uptime_ns());
   later.set_unknown_method_calls(
       Less(later.unknown_method_calls(), earlier.unknown_method_calls()));
+  later.set_refused_keys(Less(later.refused_keys(), earlier.refused_keys()));
+  later.set_unproven_dropped(Less(later.unproven_dropped(), earlier.unproven_dropped()));
   SubtractEach(*later.mutable_methods(), earlier.methods(), &v1::MethodStatistics::name,
                SubtractMethod);
   SubtractEach(*later.mutable_connections(), earlier.connections(), &v1::ConnectionStatistics::id,

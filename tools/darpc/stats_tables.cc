@@ -98,6 +98,12 @@ class Tables {
     return table.ToString() + rest;
   }
 
+  std::string TurnedAway() const {
+    return absl::StrFormat("turned away%s: %s for a wrong or missing key, %s while unproven\n",
+                           rates_ ? " a second" : "", Count(statistics_.refused_keys()),
+                           Count(statistics_.unproven_dropped()));
+  }
+
   std::string Pinned() const {
     const v1::PinnedBytes& pinned = statistics_.pinned();
     return absl::StrFormat("pinned %s of %s: %s receiving, %s sending, %s bulk\n",
@@ -126,9 +132,9 @@ class Tables {
 
 std::string ToTables(const v1::ServerStatistics& statistics, Counts counts) {
   const Tables tables(statistics, counts);
-  return absl::StrJoin(
-      {tables.Title(), tables.Methods(), tables.Cores(), tables.Connections(), tables.Pinned()},
-      "\n");
+  return absl::StrJoin({tables.Title(), tables.Methods(), tables.Cores(), tables.Connections(),
+                        tables.TurnedAway() + tables.Pinned()},
+                       "\n");
 }
 
 }  // namespace darpc::command

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "tools/program/excerpt.h"
 #include "tools/program/printable.h"
 
 namespace darpc::program {
@@ -93,13 +94,14 @@ absl::StatusOr<std::vector<ConfigEntry>> ParseConfig(std::string_view text) {
     const size_t separator = content.find_first_of("=:");
     const std::string_view name = Trim(content.substr(0, separator));
     if (name.empty() || name.find_first_of(" \t") != std::string_view::npos) {
-      return invalid(Quoted(content), " is not a setting; write NAME = VALUE");
+      return invalid(Excerpt(content), " is not a setting; write NAME = VALUE");
     }
     ConfigEntry entry = {number, section, std::string(name), std::nullopt};
     if (separator != std::string_view::npos) {
       entry.value = ParseValue(line.substr(separator + 1));
       if (!entry.value) {
-        return invalid("the value of ", Quoted(name),
+        const bool plain = ReadsAsName(name, line.substr(separator + 1));
+        return invalid("the value of ", plain ? Quoted(name) : Excerpt(name),
                        " starts with a quote, so it must end in one");
       }
     }

@@ -1,24 +1,60 @@
 #include "tools/program/program.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "darpc/version.h"
+#include "tools/program/nearest.h"
 #include "tools/program/printable.h"
 
 namespace darpc::program {
 namespace {
 
+// `app`, and the commands that were chosen below it.
+std::vector<const CLI::App*> ChosenCommands(const CLI::App& app) {
+  std::vector<const CLI::App*> chosen = {&app};
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    for (const CLI::App* const command : chosen[i]->get_subcommands()) chosen.push_back(command);
+  }
+  return chosen;
+}
+
+// The command or long option that the word `stray` is most likely a slip for.
+std::optional<std::string> Meant(const CLI::App& app, const std::string& stray) {
+  const std::vector<const CLI::App*> chosen = ChosenCommands(app);
+  std::vector<std::string> names;
+  if (!stray.starts_with('-')) {
+    for (const CLI::App* const command : chosen.back()->get_subcommands(nullptr)) {
+      names.push_back(command->get_name());
+    }
+    return Nearest(stray, names);
+  }
+  for (const CLI::App* const command : chosen) {
+    for (const CLI::Option* const option : command->get_options()) {
+      names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+    }
+  }
+  const std::string flag = stray.substr(0, stray.find('='));
+  const std::optional<std::string> name =
+      Nearest(flag.substr(std::min(flag.find_first_not_of('-'), flag.size())), names);
+  if (!name || "--" + *name == flag) return std::nullopt;  // The latter is only out of place.
+  return "--" + *name;
+}
+
 // CLI11 tells of a missing subcommand or option first, though a stray word is the likelier cause.
 std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
+  const bool missing = dynamic_cast<const CLI::RequiredError*>(&error) != nullptr;
+  const bool extra = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
   const std::vector<std::string> stray = app.remaining(/*recurse=*/true);
-  if (dynamic_cast<const CLI::RequiredError*>(&error) != nullptr && !stray.empty() &&
-      stray.front() != "--") {
-    return "unknown command or option " + Quoted(stray.front());
-  }
-  return error.what();
+  if (!(missing || extra) || stray.empty() || stray.front() == "--") return error.what();
+
+  const std::optional<std::string> meant = Meant(app, stray.front());
+  if (extra && !meant) return error.what();
+  return absl::StrCat("unknown command or option ", Quoted(stray.front()),
+                      meant ? absl::StrCat(" (did you mean ", *meant, "?)") : "");
 }
 
 }  // namespace

@@ -51,10 +51,14 @@ void Drain(Server& server) {
   waiter.join();
 }
 
+bool MayListenAnywhere(const ServerSettings& settings) {
+  return !settings.options.keys.empty() || settings.allow_anonymous;
+}
+
 // Nobody must be able to connect to an open server by mistake, even for a moment.
 absl::StatusOr<Server> StartGuarded(const ServerSettings& settings,
                                     const std::vector<Service*>& services) {
-  if (!settings.options.keys.empty() || settings.allow_anonymous) {
+  if (MayListenAnywhere(settings)) {
     return Server::Start(settings.listen, services, settings.options);
   }
   const Reach reach = ReachOf(settings.listen);
@@ -73,6 +77,28 @@ absl::StatusOr<Server> StartGuarded(const ServerSettings& settings,
                    "--allow-anonymous to serve them all"));
 }
 
+absl::StatusOr<Metrics> ServeMetricsGuarded(const ServerSettings& settings, const Server& server) {
+  if (settings.metrics.empty()) return Metrics();
+  const Reach reach = ReachOf(settings.metrics);
+  // The exporter is left to say what is wrong with an address whose reach is unknown.
+  if (reach != Reach::kOtherHosts || MayListenAnywhere(settings)) {
+    absl::StatusOr<Metrics> metrics = ServeMetrics(settings.metrics, server);
+    if (!metrics.ok() || reach == Reach::kThisHost) return metrics;
+    if (!settings.options.keys.empty()) {
+      Log(LogLevel::kWarning,
+          absl::StrCat(metrics->url,
+                       " asks for no key, so other hosts can read the names of methods and keys "
+                       "and the addresses of clients; guard it with a firewall, or give --metrics "
+                       "a loopback address"));
+    }
+    if (MayListenAnywhere(settings)) return metrics;
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "refusing to serve metrics on ", Quoted(settings.metrics),
+      ", since other hosts could read them; give a loopback address, or else --key-file FILE or "
+      "--allow-anonymous (the page asks for no key either way)"));
+}
+
 void Announce(const Server& server) {
   std::string transports = "serving over";
   for (const Transport transport : server.transports()) {
@@ -89,8 +115,7 @@ absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& 
   CatchSignals();
   absl::StatusOr<Server> server = StartGuarded(settings, services);
   if (!server.ok()) return server.status();
-  const absl::StatusOr<Metrics> metrics =
-      settings.metrics.empty() ? Metrics() : ServeMetrics(settings.metrics, *server);
+  const absl::StatusOr<Metrics> metrics = ServeMetricsGuarded(settings, *server);
   if (!metrics.ok()) return metrics.status();
   if (hooks.started) {
     if (absl::Status started = hooks.started(*server); !started.ok()) return started;

@@ -19,6 +19,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "tools/program/config_file.h"
+#include "tools/program/excerpt.h"
 #include "tools/program/log.h"
 #include "tools/program/nearest.h"
 #include "tools/program/printable.h"
@@ -82,18 +83,39 @@ std::vector<std::string> SettingNames(const std::vector<CLI::App*>& commands) {
                                    : absl::StrCat(" (known: ", absl::StrJoin(valid, ", "), ")")));
 }
 
-// Other programs share the environment, so an unknown variable is at worst a warning.
-void WarnOfMisspeltVariables(std::vector<std::string> names) {
+[[noreturn]] void ThrowUnknownSetting(const std::string& origin, const ConfigEntry& entry,
+                                      const std::vector<std::string>& valid) {
+  if (Nearest(entry.name, valid) || ReadsAsName(entry.name, entry.value.value_or(""))) {
+    ThrowUnknown(origin, "setting", entry.name, valid);
+  }
+  throw CLI::ValidationError(
+      origin, absl::StrCat("unknown setting ", Excerpt(entry.name),
+                           " (cut short, as it may be a secret; a key goes to --key-file)"));
+}
+
+std::string WithoutSeparators(const std::string& name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", ""}, {"-", ""}});
+}
+
+// Programs share the environment, and none knows the settings of the others. So a variable is an
+// error only if it has the very letters of a setting; one that is merely near may be another's.
+void CheckVariableNames(std::vector<std::string> names) {
   names.emplace_back("config");
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     if (!text.starts_with(kVariablePrefix)) continue;
     const std::string variable(text.substr(0, text.find('=')));
-    const std::optional<std::string> nearest =
-        Nearest(variable.substr(kVariablePrefix.size()), names);
-    if (nearest && VariableName(*nearest) != variable) {
-      Log(LogLevel::kWarning, absl::StrCat("ignoring the unknown variable ", variable,
-                                           " (did you mean ", VariableName(*nearest), "?)"));
+    if (!Variable(variable) || std::ranges::count(names, variable, VariableName) > 0) continue;
+
+    const auto complaint = [&variable](const std::string& meant) {
+      return absl::StrCat("unknown variable ", variable, " (did you mean ", VariableName(meant),
+                          "?)");
+    };
+    const std::string written = variable.substr(kVariablePrefix.size());
+    const auto same = std::ranges::find(names, WithoutSeparators(written), WithoutSeparators);
+    if (same != names.end()) throw CLI::ValidationError(complaint(*same));
+    if (const std::optional<std::string> nearest = Nearest(written, names)) {
+      Log(LogLevel::kWarning, "ignoring the " + complaint(*nearest));
     }
   }
 }
@@ -138,8 +160,7 @@ std::map<const CLI::App*, Layer> FromFile(CLI::App& app, const std::string& path
     }
     const std::vector<std::string> valid = SettingNames(scope);
     const std::string name = SettingName(entry.name);
-    if (!std::ranges::binary_search(valid, name))
-      ThrowUnknown(origin, "setting", entry.name, valid);
+    if (!std::ranges::binary_search(valid, name)) ThrowUnknownSetting(origin, entry, valid);
     sections[&section].push_back({name, entry.value, origin});
   }
   return sections;
@@ -230,7 +251,7 @@ void FillInSettings(CLI::App& app, std::vector<Setting>& taken) {
     }
   }
 
-  WarnOfMisspeltVariables(SettingNames(Commands(app, /*only_chosen=*/false)));
+  CheckVariableNames(SettingNames(Commands(app, /*only_chosen=*/false)));
   std::vector<Layer> layers = {FromEnvironment(SettingNames(chosen))};
   if (path) {
     std::map<const CLI::App*, Layer> sections = FromFile(app, *path, named_by);

@@ -33,7 +33,8 @@ absl::StatusOr<std::vector<Visit>> VisitAll(const Settings& settings) {
   if (settings.address.empty()) return visits;
   for (const absl::string_view piece : absl::StrSplit(settings.address, ',')) {
     const std::string address(absl::StripAsciiWhitespace(piece));
-    const Visit& visit = visits.emplace_back(VisitServer(address, settings.key, settings.timeout));
+    const Visit& visit = visits.emplace_back(
+        VisitServer(address, settings.key, settings.timeout, settings.metadata));
     // A server may reject with any code, so only one without a cause is the user's mistake.
     const absl::Status& status = visit.connection.status();
     if (absl::IsInvalidArgument(status) && !ConnectFailureOf(status)) return status;

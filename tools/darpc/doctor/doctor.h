@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "darpc/key.h"
+#include "darpc/metadata.h"
 
 namespace darpc::doctor {
 
@@ -16,6 +17,9 @@ struct Settings {
 
   // The key to show that server.
   std::optional<Key> key = {};
+
+  // Goes with the call to that server.
+  Metadata metadata = {};
 
   // Bounds each try to connect to it, and each call. The checks of this host get as long, but at
   // least 5 s. 1 ms to 1 h.

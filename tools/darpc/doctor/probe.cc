@@ -24,8 +24,9 @@ absl::Status Stuck(absl::Duration timeout) {
   return absl::DeadlineExceededError("stuck for " + absl::FormatDuration(WatchdogLimit(timeout)));
 }
 
-absl::StatusOr<v1::CheckHealthReply> CheckHealth(const Channel& channel, absl::Duration timeout) {
-  return v1::HealthRpc::Stub(channel).Check(v1::CheckHealthRequest(), {.timeout = timeout}).Get();
+absl::StatusOr<v1::CheckHealthReply> CheckHealth(const Channel& channel,
+                                                 const CallOptions& options) {
+  return v1::HealthRpc::Stub(channel).Check(v1::CheckHealthRequest(), options).Get();
 }
 
 absl::Status ServeAndCall(Transport transport, const std::string& host, absl::Duration timeout) {
@@ -45,7 +46,7 @@ absl::Status ServeAndCall(Transport transport, const std::string& host, absl::Du
   const absl::StatusOr<Channel> channel =
       Channel::Connect(server->address(), {.connect_timeout = timeout, .key = key});
   if (!channel.ok()) return channel.status();
-  return CheckHealth(*channel, timeout).status();
+  return CheckHealth(*channel, {.timeout = timeout}).status();
 }
 
 bool IsLoopbackOrWildcard(const sockaddr& address) {
@@ -68,7 +69,7 @@ bool ResolvesToLoopback(const std::string& host) {
   return true;
 }
 
-Visit Complete(Visit visit, ChannelOptions options) {
+Visit Complete(Visit visit, ChannelOptions options, const Metadata& metadata) {
   const absl::StatusOr<Channel> channel = Channel::Connect(visit.address, options);
   if (!channel.ok()) {
     visit.connection = channel.status();
@@ -84,7 +85,8 @@ Visit Complete(Visit visit, ChannelOptions options) {
   visit.connection = *connection;
   visit.loopback = ResolvesToLoopback(connection->peer.host);
 
-  const auto health = CheckHealth(*channel, options.connect_timeout);
+  const auto health =
+      CheckHealth(*channel, {.timeout = options.connect_timeout, .metadata = &metadata});
   visit.call = health.status();
   if (health.ok() && !health->serving()) visit.not_serving = health->reason();
 
@@ -118,14 +120,14 @@ std::vector<SelfCall> CallSelf(const Host& host, absl::Duration timeout) {
   return calls;
 }
 
-Visit VisitServer(const std::string& address, const std::optional<Key>& key,
-                  absl::Duration timeout) {
+Visit VisitServer(const std::string& address, const std::optional<Key>& key, absl::Duration timeout,
+                  const Metadata& metadata) {
   const Visit begun = {.address = address,
                        .names_transport = !SplitAddress(address).scheme.empty(),
                        .with_key = key.has_value(),
                        .connection = Stuck(timeout)};
   const ChannelOptions options = {.connect_timeout = timeout, .key = key};
-  return RunWithin(WatchdogLimit(timeout), [=] { return Complete(begun, options); })
+  return RunWithin(WatchdogLimit(timeout), [=] { return Complete(begun, options, metadata); })
       .value_or(begun);
 }
 

@@ -7,6 +7,7 @@
 
 #include "absl/time/time.h"
 #include "darpc/key.h"
+#include "darpc/metadata.h"
 #include "tools/darpc/doctor/facts.h"
 
 namespace darpc::doctor {
@@ -15,7 +16,7 @@ namespace darpc::doctor {
 std::vector<SelfCall> CallSelf(const Host& host, absl::Duration timeout);
 
 // Connects to one address as a client would, and asks the server for its health.
-Visit VisitServer(const std::string& address, const std::optional<Key>& key,
-                  absl::Duration timeout);
+Visit VisitServer(const std::string& address, const std::optional<Key>& key, absl::Duration timeout,
+                  const Metadata& metadata = {});
 
 }  // namespace darpc::doctor
