@@ -39,7 +39,7 @@ inline TimePoint After(TimePoint start, absl::Duration delay) {
 }
 
 // The end of a wait that starts now. Reads the clock only if it must.
-inline TimePoint DeadlineIn(absl::Duration timeout, const Clock& clock) {
+[[gnu::always_inline]] inline TimePoint DeadlineIn(absl::Duration timeout, const Clock& clock) {
   if (timeout == absl::InfiniteDuration()) return kNever;
   if (timeout <= absl::ZeroDuration()) return TimePoint::min();
   return After(clock.Now(), timeout);

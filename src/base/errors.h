@@ -33,7 +33,7 @@ absl::Status Prefixed(std::string_view context, const absl::Status& status);
 bool IsMark(std::string_view key);
 
 // What a peer did against the protocol.
-absl::Status ProtocolError(std::string_view what);
+[[gnu::cold]] absl::Status ProtocolError(std::string_view what);
 
 // Marks a status so that `MayHaveRun` is false.
 absl::Status NotRun(absl::Status status);

@@ -9,9 +9,10 @@
 
 namespace darpc::internal {
 
-// absl::StrCat that also takes std::string_view, which in Debian's Abseil is a foreign type.
+// absl::StrCat that also takes std::string_view, which in Debian's Abseil is a foreign type. It is
+// for errors and the log, so the compiler is told to keep it out of the way of a call's path.
 template <typename... Pieces>
-std::string Cat(const Pieces&... pieces) {
+[[gnu::cold, gnu::noinline]] std::string Cat(const Pieces&... pieces) {
   const auto adapt = []<typename Piece>(const Piece& piece) -> decltype(auto) {
     if constexpr (std::is_same_v<Piece, std::string_view>) {
       return absl::string_view(piece.data(), piece.size());

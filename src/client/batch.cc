@@ -1,6 +1,7 @@
 #include "darpc/batch.h"
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "src/client/batch.h"
@@ -12,15 +13,16 @@ namespace darpc {
 namespace internal {
 namespace {
 
-// The vector's first use on a thread is not free, and most threads have none.
-constinit thread_local bool any_batch = false;
 constinit thread_local uint64_t batches_opened = 0;
 thread_local std::vector<OpenBatch> batches;  // The outermost first.
+
+// The same, for each call to read: a use of the vector checks whether this thread has made it yet.
+constinit thread_local std::span<OpenBatch> open_batches;
 
 void EndBatch(std::vector<OpenBatch>::iterator batch) {
   OpenBatch ended = *batch;
   batches.erase(batch);
-  any_batch = !batches.empty();
+  open_batches = batches;
   ended.Send();
 }
 
@@ -37,23 +39,21 @@ void OpenBatch::Send() {
 }
 
 OpenBatch* FindBatch(const ChannelCore& channel) {
-  if (!any_batch) return nullptr;
-  for (OpenBatch& batch : batches) {
+  for (OpenBatch& batch : open_batches) {
     if (batch.channel == &channel && batch.holding == Loop::Current()) return &batch;
   }
   return nullptr;
 }
 
 void SendBatches() {
-  if (!any_batch) return;
   // NOLINTNEXTLINE(modernize-loop-convert): sending on a Loop that has stopped runs callbacks.
-  for (size_t i = 0; i < batches.size(); ++i) batches[i].Send();
+  for (size_t i = 0; i < open_batches.size(); ++i) open_batches[i].Send();
 }
 
 BatchMark MarkBatches() { return BatchMark{batches_opened}; }
 
 void EndBatchesSince(BatchMark mark) {
-  while (any_batch && batches.back().opened >= mark) EndBatch(batches.end() - 1);
+  while (!open_batches.empty() && open_batches.back().opened >= mark) EndBatch(batches.end() - 1);
 }
 
 }  // namespace internal
@@ -62,7 +62,7 @@ Batch::Batch(const Channel& channel) : channel_(internal::LocalCoreOf(channel)) 
   internal::batches.push_back({this, internal::BatchMark{internal::batches_opened++},
                                CoreOf(channel_).get(), internal::Loop::Current(), nullptr,
                                nullptr});
-  internal::any_batch = true;
+  internal::open_batches = internal::batches;
 }
 
 Batch::~Batch() {

@@ -83,7 +83,7 @@ void Call::SetHeir(Heir heir, std::shared_ptr<Watcher> watcher) {
   watcher_ = std::move(watcher);
 }
 
-void Call::WatchLimits() {
+void Call::StartWatching() {
   if (deadline != kNever) channel->loop().SetTimer(deadline_timer_, deadline);
   if (parent != nullptr) parent->Add(follower_, channel->loop());
 }
@@ -98,15 +98,15 @@ void Call::Fail(const absl::Status& why) {
 }
 
 void Call::Complete(absl::Status outcome) {
+  status = may_have_run ? MightHaveRun(std::move(outcome)) : std::move(outcome);
+  Conclude();
+}
+
+void Call::ConcludeWithCare() {
   deadline_timer_.Stop();
   if (parent != nullptr) std::exchange(parent, nullptr)->Remove(follower_);
-  stage = Stage::kDone;
-  status = may_have_run ? MightHaveRun(std::move(outcome)) : std::move(outcome);
-  if (extras != nullptr) [[unlikely]] {
-    DropExtras();
-  }
-  if (heir_ != Heir::kHandle) return CompleteForHeir();
-  set_done(true);  // From here the handle's owner may recycle the call.
+  if (extras != nullptr) DropExtras();
+  heir_ == Heir::kHandle ? set_done(true) : CompleteForHeir();
 }
 
 void Call::DropExtras() {
@@ -123,17 +123,25 @@ void Call::CompleteForHeir() {
   heir == Heir::kCallback ? DispatchCallback() : Recycle();
 }
 
-void Call::Recycle() {
+[[gnu::flatten]] void Call::Recycle() {
   // Last to go: it may be the channel's last reference.
   const std::shared_ptr<ChannelCore> released = std::move(channel);
   has_posted_ = cancelled_early = may_have_run = false;
   stage = Stage::kNew;
   times_lost = 0;
-  if (message.capacity() > kMaxKeptBuffer) message = {};
-  if (!metadata.empty()) metadata = {};
-  if (!answer_metadata.empty()) answer_metadata = {};
+  if (!status.ok() || message.capacity() > kMaxKeptBuffer || !metadata.empty() ||
+      !answer_metadata.empty()) [[unlikely]] {
+    DropBelongings();
+  }
   set_done(false);
   ReturnToCallPool(*this);
+}
+
+void Call::DropBelongings() {
+  status = absl::OkStatus();
+  if (message.capacity() > kMaxKeptBuffer) message = {};
+  metadata = {};
+  answer_metadata = {};
 }
 
 }  // namespace darpc::internal

@@ -35,14 +35,19 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
   void Drop() override;
 
   // On the Loop: from now on its deadline and its parent can end it.
-  void WatchLimits();
+  void WatchLimits() {
+    if (deadline != kNever || parent != nullptr) StartWatching();
+  }
 
   // Once: on the Loop, or by the caller before the Loop has seen the call.
   void Complete(absl::Status outcome);
   void CompleteWithReply(Bytes bytes) {
     ByteWriter(message.Reset(bytes.size())).Put(bytes);
-    Complete(absl::OkStatus());
+    Conclude();
   }
+
+  // As `Drop`, for one that is done.
+  void Dispose() { has_posted_ ? Drop() : Recycle(); }
 
   // The same, for an error of the library's own, which names the method.
   void Fail(const absl::Status& why);
@@ -66,7 +71,7 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
 
   // The request unless it went straight into a slot, and then the reply.
   MessageBuffer message;
-  absl::Status status;
+  absl::Status status;  // OK until it has failed.
 
  private:
   enum class Heir : uint8_t { kHandle, kWatcher, kCallback, kNobody };
@@ -79,6 +84,15 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
 
   // On the Loop.
   void SetHeir(Heir heir, std::shared_ptr<Watcher> watcher = nullptr);
+  void StartWatching();
+  void Conclude() {
+    stage = Stage::kDone;
+    if (heir_ != Heir::kHandle || deadline != kNever || parent != nullptr || extras != nullptr) {
+      return ConcludeWithCare();
+    }
+    set_done(true);  // From here the handle's owner may recycle the call.
+  }
+  [[gnu::noinline]] void ConcludeWithCare();
   void CompleteForHeir();
   void DropExtras();
   void OnDeadline();
@@ -86,6 +100,7 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
 
   // Back to the pool, so that a call in steady state allocates nothing.
   void Recycle();
+  [[gnu::noinline]] void DropBelongings();
 
   bool has_posted_ = false;  // The owner's: a task that points here may still be on its way.
 

@@ -80,25 +80,36 @@ bool CacheIsOpen() {
   return cache.state == Cache::State::kOpen;
 }
 
-}  // namespace
-
-Call& TakeFromCallPool() {
-  if (cache.current.size == 0) [[unlikely]] {
-    if (CacheIsOpen()) {
-      cache.current = cache.full.size > 0 ? std::exchange(cache.full, {}) : depot.Take();
-    }
-    if (cache.current.size == 0) return *new Call;
+[[gnu::noinline]] void Refill() {
+  if (CacheIsOpen()) {
+    cache.current = cache.full.size > 0 ? std::exchange(cache.full, {}) : depot.Take();
   }
-  return cache.current.Pop();
+  if (cache.current.size == 0) cache.current.Push(*new Call);
 }
 
-void ReturnToCallPool(Call& call) {
-  if (!CacheIsOpen()) [[unlikely]] {
+[[gnu::noinline]] void ReturnWithCare(Call& call) {
+  if (!CacheIsOpen()) {
     delete &call;
     return;
   }
   if (cache.current.size == kBundleSize) {
     depot.Put(std::exchange(cache.full, std::exchange(cache.current, {})));
+  }
+  cache.current.Push(call);
+}
+
+}  // namespace
+
+Call& TakeFromCallPool() {
+  if (cache.current.size == 0) [[unlikely]] {
+    Refill();
+  }
+  return cache.current.Pop();
+}
+
+void ReturnToCallPool(Call& call) {
+  if (cache.state != Cache::State::kOpen || cache.current.size == kBundleSize) [[unlikely]] {
+    return ReturnWithCare(call);
   }
   cache.current.Push(call);
 }

@@ -59,6 +59,7 @@ void ChannelCore::Close() {
   if (closed()) return;
   for (const auto& route : routes_) route->Close();
   usable_.clear();
+  direct_ = nullptr;
   SetState(ChannelState::kClosed);
   while (!queue_.empty()) End(queue_.front(), ClosedError());
   OnEndpointGone();
@@ -73,22 +74,20 @@ void ChannelCore::OnEndpointGone() {
 
 // Sending.
 
-std::byte* ChannelCore::TrySendAtOnce(Call& call, size_t size) {
-  // With several addresses the request is kept, for the case that it has to go to another.
-  if (routes_.size() != 1 || usable_.empty() || !queue_.empty()) return nullptr;
-  ClientEndpoint& endpoint = *usable_.front();
-  if (size > std::min(endpoint.slot_capacity(), endpoint.max_message_size())) return nullptr;
-  std::byte* const slot = endpoint.TrySend(call, size);
-  if (slot == nullptr) return nullptr;
-  call.stage = Call::Stage::kSent;
-  call.WatchLimits();
-  return slot;
-}
-
 void ChannelCore::Submit(Call& first) {
   loop_->Run([this, call = &first]() mutable {
-    while (call != nullptr) Admit(*std::exchange(call, call->next));
+    while (call != nullptr) Forward(*std::exchange(call, call->next));
   });
+}
+
+// Past the queue, if that is empty.
+[[gnu::always_inline]] inline void ChannelCore::Forward(Call& call) {
+  const Bytes request = call.message.bytes();
+  const bool plain = call.extras == nullptr && !call.cancelled_early;
+  std::byte* const slot = plain ? TrySendAtOnce(call, request.size()) : nullptr;
+  if (slot == nullptr) return Admit(call);
+  ByteWriter(slot).Put(request);
+  CountUnqueued();
 }
 
 void ChannelCore::Admit(Call& call) {
@@ -148,7 +147,7 @@ void ChannelCore::Enqueue(Call& call) {
 void ChannelCore::Dequeue(Call& call) {
   call.Unlink();
   --queue_size_;
-  left_queue_.store(left_queue_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  CountUnqueued();
 }
 
 Future<> ChannelCore::Start(TransferOrder order, absl::Duration timeout) {
@@ -217,6 +216,8 @@ void ChannelCore::OnRouteChanged() {
     // A later address must not take the calls just because it connected faster.
     if (failover && (route->ready() != nullptr || route->on_first_try())) break;
   }
+  // With several addresses the request is kept, for the case that it has to go to another.
+  direct_ = routes_.size() == 1 && !usable_.empty() ? usable_.front() : nullptr;
 
   if (!usable_.empty()) {
     SetState(ChannelState::kReady);

@@ -58,7 +58,14 @@ class ChannelCore final : public Reach, private Tenant {
   // For the Loop's holder.
 
   // Puts the call in flight if nothing is in its way, and returns where its request goes.
-  std::byte* TrySendAtOnce(Call& call, size_t size);
+  [[gnu::always_inline]] std::byte* TrySendAtOnce(Call& call, size_t size) {
+    if (direct_ == nullptr || !queue_.empty() || !direct_->IsSmall(size)) return nullptr;
+    std::byte* const slot = direct_->TrySend(call, size);
+    if (slot == nullptr) return nullptr;
+    call.stage = Call::Stage::kSent;
+    call.WatchLimits();
+    return slot;
+  }
 
   void Cancel(Call& call);
   void Expire(Call& call);
@@ -79,9 +86,13 @@ class ChannelCore final : public Reach, private Tenant {
 
   static void Orphan(ChannelCore* core);
   void Evict() override { Close(); }
-  void Admit(Call& call);
+  void Forward(Call& call);
+  [[gnu::noinline]] void Admit(Call& call);
   void Enqueue(Call& call);
   void Dequeue(Call& call);
+  void CountUnqueued() {
+    left_queue_.store(left_queue_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
   void End(Call& call, const absl::Status& why);
   bool IsFull() const;
   bool TrySend(Call& call);
@@ -99,6 +110,7 @@ class ChannelCore final : public Reach, private Tenant {
   std::vector<std::unique_ptr<Route>> routes_;
 
   std::vector<ClientEndpoint*> usable_;  // Where a call may go now.
+  ClientEndpoint* direct_ = nullptr;     // Where it may go without being kept.
   size_t next_usable_ = 0;
   List<Call> queue_;
   size_t queue_size_ = 0;

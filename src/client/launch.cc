@@ -20,7 +20,6 @@ namespace {
 // Waits while too many calls are queued, if this thread may.
 absl::Status AwaitRoomInQueue(const Call& call) {
   ChannelCore& channel = *call.channel;
-  if (channel.HasRoomInQueue()) return absl::OkStatus();
   if (call.refuse_when_full || Loop::Current() != nullptr) {
     return absl::ResourceExhaustedError(
         Cat(channel.options().max_queued_calls, " calls are waiting already (max_queued_calls)"));
@@ -32,15 +31,35 @@ absl::Status AwaitRoomInQueue(const Call& call) {
   return absl::DeadlineExceededError("the deadline passed while the call waited for a place");
 }
 
+// For a call that cannot go straight into a slot. It joins `batch`, if that is not null.
+[[gnu::always_inline]] inline void Queue(Call& call, const Message* request, size_t size,
+                                         OpenBatch* batch) {
+  std::byte* const message = call.message.Reset(size);
+  if (request != nullptr) Serialize(*request, message);
+  call.channel->CountQueued();
+  if (batch != nullptr) return batch->Add(call);
+  call.next = nullptr;
+  call.channel->Submit(call);
+}
+
+[[gnu::noinline]] void QueueWhenRoom(Call& call, const Message* request, size_t size) {
+  if (const absl::Status room = AwaitRoomInQueue(call); !room.ok()) return call.Fail(room);
+  Queue(call, request, size, FindBatch(*call.channel));  // The wait may have ended the batch.
+}
+
+[[gnu::cold]] void FailUnsendable(Call& call, const Message& request, size_t size) {
+  call.Fail(request.IsInitialized()
+                ? TooLarge("the request", size, call.channel->max_message_size())
+                : absl::InvalidArgumentError(LacksFields("the request", request)));
+}
+
 // `request` is null if the client streams.
-void Launch(Call& call, const Message* request) {
+[[gnu::always_inline]] inline void Launch(Call& call, const Message* request) {
   ChannelCore& channel = *call.channel;
-  if (request != nullptr && !request->IsInitialized()) [[unlikely]] {
-    return call.Fail(absl::InvalidArgumentError(LacksFields("the request", *request)));
-  }
   const size_t size = request != nullptr ? request->ByteSizeLong() : 0;
-  if (size > channel.max_message_size()) [[unlikely]] {
-    return call.Fail(TooLarge("the request", size, channel.max_message_size()));
+  if (request != nullptr && (size > channel.max_message_size() || !request->IsInitialized()))
+      [[unlikely]] {
+    return FailUnsendable(call, *request, size);
   }
 
   OpenBatch* const batch = FindBatch(channel);
@@ -50,16 +69,7 @@ void Launch(Call& call, const Message* request) {
       return Serialize(*request, slot);
     }
   }
-
-  if (const absl::Status room = AwaitRoomInQueue(call); !room.ok()) return call.Fail(room);
-  std::byte* const message = call.message.Reset(size);
-  if (request != nullptr) Serialize(*request, message);
-  channel.CountQueued();
-  if (OpenBatch* const still_open = batch != nullptr ? FindBatch(channel) : nullptr) {
-    return still_open->Add(call);
-  }
-  call.next = nullptr;
-  channel.Submit(call);
+  channel.HasRoomInQueue() ? Queue(call, request, size, batch) : QueueWhenRoom(call, request, size);
 }
 
 absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
@@ -100,7 +110,15 @@ absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOpti
   return absl::OkStatus();
 }
 
-inline Call& NewCall(const Channel& channel, const Method& method, Message* reply) {
+[[gnu::noinline]] bool FailsByRareOptions(Call& call, const Message* request,
+                                          const CallOptions& options) {
+  const absl::Status status = ApplyRareOptions(call, request, options);
+  if (!status.ok()) call.Fail(status);
+  return !status.ok();
+}
+
+[[gnu::always_inline]] inline Call& NewCall(const Channel& channel, const Method& method,
+                                            Message* reply) {
   Call& call = TakeFromCallPool();
   call.channel = LocalCoreOf(channel);
   call.method = &method;
@@ -108,19 +126,29 @@ inline Call& NewCall(const Channel& channel, const Method& method, Message* repl
   return call;
 }
 
-inline Handle Start(Call& call, const Message* request, const CallOptions& options) {
+[[gnu::always_inline]] inline Handle Start(Call& call, const Message* request,
+                                           const CallOptions& options) {
   call.reply_metadata = options.reply_metadata;
   call.refuse_when_full = options.refuse_when_full;
   call.wait_for_ready = options.wait_for_ready;
   call.deadline = DeadlineIn(options.timeout, call.channel->loop().clock());
-  absl::Status status;
-  if (call.deadline == TimePoint::min() || options.metadata != nullptr ||
-      options.parent != nullptr || !options.attachments.empty() ||
-      !call.channel->options().interceptors.empty()) {
-    status = ApplyRareOptions(call, request, options);
-  }
-  status.ok() ? Launch(call, request) : call.Fail(status);
+  const bool rare = call.deadline == TimePoint::min() || options.metadata != nullptr ||
+                    options.parent != nullptr || !options.attachments.empty() ||
+                    !call.channel->options().interceptors.empty();
+  if (!rare || !FailsByRareOptions(call, request, options)) Launch(call, request);
   return Handle(call);
+}
+
+[[gnu::cold]] void BlameReply(Call& call, const Message& reply) {
+  call.status = absl::InternalError(Cat(call.method->name, ": ", Unparsable("the reply", reply)));
+}
+
+[[gnu::noinline]] absl::Status FinishWithCare(Call& call, const Message* reply) {
+  absl::Status status = call.status;
+  if (call.reply_metadata != nullptr) *call.reply_metadata = std::move(call.answer_metadata);
+  if (!call.finishers.empty()) RunFinishers(call.finishers, status, reply);
+  call.Dispose();
+  return status;
 }
 
 }  // namespace
@@ -143,17 +171,15 @@ StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
 
 absl::Status FinishCall(Handle& handle, Message* reply) {
   Call& call = static_cast<Call&>(*handle.Release());
-  absl::Status status = std::move(call.status);
   if (reply == nullptr) reply = call.reply;
-  if (status.ok() && reply != nullptr && !Parse(call.message.bytes(), *reply)) [[unlikely]] {
-    status = absl::InternalError(Cat(call.method->name, ": ", Unparsable("the reply", *reply)));
+  if (call.status.ok() && reply != nullptr && !Parse(call.message.bytes(), *reply)) {
+    BlameReply(call, *reply);
   }
-  if (call.reply_metadata != nullptr) *call.reply_metadata = std::move(call.answer_metadata);
-  if (!call.finishers.empty()) [[unlikely]] {
-    RunFinishers(call.finishers, status, reply);
+  if (!call.status.ok() || call.reply_metadata != nullptr || !call.finishers.empty()) {
+    return FinishWithCare(call, reply);
   }
-  call.Drop();
-  return status;
+  call.Dispose();
+  return absl::OkStatus();
 }
 
 }  // namespace darpc::internal

@@ -13,9 +13,8 @@ namespace {
 constexpr int kChecksPerTimeout = 10;
 constexpr int kSilentChecksToGiveUp = 8;
 
-FrameHeader HeaderOf(const OutgoingCall& call, uint8_t flags = 0) {
-  flags |= FrameHeader::kEnd | (call.deadline != kNever ? FrameHeader::kDeadline : 0);
-  return {FrameType::kRequest, flags, call.ticket};
+uint8_t FlagsOf(const OutgoingCall& call) {
+  return FrameHeader::kEnd | (call.deadline != kNever ? FrameHeader::kDeadline : 0);
 }
 
 size_t PrefixSize(const OutgoingCall& call) {
@@ -77,18 +76,10 @@ void ClientEndpoint::SendHello() {
 
 // Sending.
 
-std::byte* ClientEndpoint::TrySend(OutgoingCall& call, size_t size) {
-  WatchPeer();
-  if (!call.metadata.empty()) [[unlikely]] {
-    return HasRoomFor(call) ? SendWithAnnex(call, size, 0) : nullptr;
-  }
-  if (free_places() == 0 || tickets_.size() == kMaxQueueDepth) return nullptr;
-  size += PrefixSize(call);
-  std::byte* const frame = TryClaim(size);
-  if (frame == nullptr) return nullptr;
-  call.endpoint = this;
-  call.ticket = tickets_.Issue(call);
-  return StartRequest(call, WriteFrameHeader(frame, HeaderOf(call), size));
+std::byte* ClientEndpoint::TrySendWithPrefixes(OutgoingCall& call, size_t size) {
+  if (!call.metadata.empty()) return HasRoomFor(call) ? SendWithAnnex(call, size, 0) : nullptr;
+  std::byte* const payload = TryStartFrame(call, FlagsOf(call), PrefixSize(call) + size);
+  return payload != nullptr ? StartRequest(call, payload) : nullptr;
 }
 
 bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
@@ -128,7 +119,9 @@ std::byte* ClientEndpoint::SendWithAnnex(OutgoingCall& call, size_t size, uint8_
   call.ticket = tickets_.Issue(call);
   if (call.extras != nullptr && !call.extras->attachments.empty()) OfferAttachments(call);
   WriteAnnex(FrameType::kMetadata, call.ticket, call.metadata);
-  return StartRequest(call, Write(HeaderOf(call, flags), PrefixSize(call) + size));
+  flags |= FlagsOf(call);
+  return StartRequest(call,
+                      Write({FrameType::kRequest, flags, call.ticket}, PrefixSize(call) + size));
 }
 
 void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
@@ -191,10 +184,22 @@ void ClientEndpoint::Untangle(OutgoingCall& call) {
 
 // Receiving.
 
+// Only a call that was sent has a ticket, so the handshake is over if one is found.
 absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
-  if (state_ == State::kProving) [[unlikely]] {
-    return OnKeyFrame(frame);
+  OutgoingCall* const call =
+      frame.type == FrameType::kReply ? tickets_.Find(frame.ticket) : nullptr;
+  if (call == nullptr || call->extras != nullptr || frame.flags != FrameHeader::kEnd ||
+      !annex().empty()) [[unlikely]] {
+    return OnRareFrame(frame);
   }
+  tickets_.Redeem(frame.ticket);
+  call->endpoint = nullptr;
+  owner_.OnReply(*call, frame.payload);
+  return absl::OkStatus();
+}
+
+[[gnu::noinline]] absl::Status ClientEndpoint::OnRareFrame(const Frame& frame) {
+  if (state_ == State::kProving) return OnKeyFrame(frame);
   switch (frame.type) {
     case FrameType::kReply:
     case FrameType::kError:
@@ -248,18 +253,6 @@ absl::Status ClientEndpoint::OnRedirect(const Frame& frame) {
 }
 
 absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
-  OutgoingCall* const call = tickets_.Find(frame.ticket);
-  if (call == nullptr || call->extras != nullptr || frame.type != FrameType::kReply ||
-      frame.flags != FrameHeader::kEnd || !annex().empty()) [[unlikely]] {
-    return OnRareAnswer(frame);
-  }
-  tickets_.Redeem(frame.ticket);
-  call->endpoint = nullptr;
-  owner_.OnReply(*call, frame.payload);
-  return absl::OkStatus();
-}
-
-absl::Status ClientEndpoint::OnRareAnswer(const Frame& frame) {
   const bool is_reply = frame.type == FrameType::kReply;
   if ((frame.flags & ~(is_reply ? FrameHeader::kMore : FrameHeader::kNotRun)) !=
       FrameHeader::kEnd) {
@@ -366,12 +359,6 @@ void ClientEndpoint::Lose(uint64_t after_generation, const absl::Status& why) {
 // The device's progress counts, since a region can be reached while its server is stopped.
 uint64_t ClientEndpoint::signs_of_life() {
   return slots_received() + (has_cargo() ? cargo().transfers.progress() : 0);
-}
-
-void ClientEndpoint::WatchPeer() {
-  if (!watch_.is_set()) [[unlikely]] {
-    WatchServer();
-  }
 }
 
 void ClientEndpoint::WatchServer() {

@@ -92,7 +92,12 @@ class ClientEndpoint final : public Endpoint {
 
   // Only between `OnReady` and `OnRetired`. Puts the call in flight, and returns where its `size`
   // bytes go; null if it must wait for `OnRoom`. For a call without extras that fits in a slot.
-  std::byte* TrySend(OutgoingCall& call, size_t size);
+  [[gnu::always_inline]] std::byte* TrySend(OutgoingCall& call, size_t size) {
+    WatchPeer();
+    if (call.deadline != kNever || !call.metadata.empty()) return TrySendWithPrefixes(call, size);
+    std::byte* const payload = TryStartFrame(call, FrameHeader::kEnd, sizeof(MethodId) + size);
+    return payload != nullptr ? ByteWriter(payload).Put(call.method->id).next() : nullptr;
+  }
 
   // The same for any call within the size limit. `request` must last while it is in flight.
   bool TrySend(OutgoingCall& call, Bytes request);
@@ -106,15 +111,30 @@ class ClientEndpoint final : public Endpoint {
   absl::Status OnFrame(const Frame& frame) override;
   void OnRoom() override;
   void OnEnded(absl::Status why) override;
-  void WatchPeer() override;
+  void WatchPeer() override {
+    if (!watch_.is_set()) [[unlikely]] {
+      WatchServer();
+    }
+  }
 
+  // Puts the call in flight if there is room, and returns where the frame's payload goes.
+  [[gnu::always_inline]] std::byte* TryStartFrame(OutgoingCall& call, uint8_t flags, size_t size) {
+    if (free_places() == 0 || tickets_.size() == kMaxQueueDepth) return nullptr;
+    std::byte* const frame = TryClaim(size);
+    if (frame == nullptr) return nullptr;
+    call.endpoint = this;
+    call.ticket = tickets_.Issue(call);
+    return WriteFrameHeader(frame, {FrameType::kRequest, flags, call.ticket}, size);
+  }
+  std::byte* TrySendWithPrefixes(OutgoingCall& call, size_t size);
+
+  absl::Status OnRareFrame(const Frame& frame);
   absl::Status OnKeyFrame(const Frame& frame);
   void SendHello();
   bool connecting() const { return state_ == State::kProving || state_ == State::kGreeting; }
   absl::Status OnWelcome(const Frame& frame);
   absl::Status OnRedirect(const Frame& frame);
   absl::Status OnAnswer(const Frame& frame);
-  absl::Status OnRareAnswer(const Frame& frame);
   void Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer);
   void DeliverIfFree(Ticket ticket);
   void Land(OutgoingCall& call);

@@ -72,7 +72,7 @@ inline absl::Status Endpoint::Account(const SlotHeader& header) {
   return absl::OkStatus();
 }
 
-absl::Status Endpoint::Unpack(Bytes slot) {
+[[gnu::always_inline]] inline absl::Status Endpoint::Unpack(Bytes slot) {
   ByteReader reader(slot);
   SlotHeader header;
   if (!reader.Get(header.credits, header.flags)) return ProtocolError("a slot without a header");
@@ -124,6 +124,18 @@ void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status
       .Put(AsBytes(text));
 }
 
+std::byte* Endpoint::WriteElsewhere(FrameHeader header, size_t payload_size) {
+  std::byte* const payload = TryWrite(header, payload_size);
+  return payload != nullptr ? payload : backlog_.Push(header, payload_size);
+}
+
+bool Endpoint::StartSlot() {
+  if (!backlog_.empty() || !OpenSlot()) return false;
+  // Not after a failure: two full Endpoints of one channel would wake each other for ever.
+  FlushLater();
+  return true;
+}
+
 bool Endpoint::OpenSlot() {
   SealSlot();
   if (!credits_.CanSend()) credits_.Owe(link_->Replenish());
@@ -132,7 +144,8 @@ bool Endpoint::OpenSlot() {
     return false;
   }
   awaits_credit_ = false;
-  const std::span<std::byte> slot = link_->Reserve();
+  const std::span<std::byte> slot =
+      link_->Reserve(taps_.empty() ? Link::Contents::kCalls : Link::Contents::kBulk);
   link_was_full_ = slot.empty();
   if (slot.empty()) return false;
   open_slot_ = slot.data();
@@ -140,7 +153,7 @@ bool Endpoint::OpenSlot() {
   return true;
 }
 
-void Endpoint::SealSlot() {
+inline void Endpoint::SealSlot() {
   if (open_slot_ == nullptr) return;
   const auto returned = static_cast<uint16_t>(credits_.Spend());
   uint16_t flags = credits_.available() <= 1 ? SlotHeader::kShortOfCredits : 0;
@@ -161,6 +174,15 @@ void Endpoint::Open(Tap& tap) {
   FlushLater();
 }
 
+[[gnu::noinline]] void Endpoint::DrainBacklog() {
+  backlog_.Drain([this](const Frame& frame) {
+    const size_t size = FrameHeader::kSize + frame.payload.size();
+    if (room_.size() < size && !OpenSlot()) return false;
+    ByteWriter(WriteFrameHeader(Take(size), frame, frame.payload.size())).Put(frame.payload);
+    return true;
+  });
+}
+
 void Endpoint::Pour() {
   while (!taps_.empty() && backlog_.empty() &&
          (room_.size() >= FrameHeader::kSize + kLeastRoom || OpenSlot())) {
@@ -176,14 +198,7 @@ void Endpoint::Flush() {
   credits_.Owe(link_->Replenish());
   for (;;) {
     link_was_full_ = false;
-    if (!backlog_.empty()) {
-      backlog_.Drain([this](const Frame& frame) {
-        std::byte* const at = Claim(FrameHeader::kSize + frame.payload.size());
-        if (at == nullptr) return false;
-        ByteWriter(WriteFrameHeader(at, frame, frame.payload.size())).Put(frame.payload);
-        return true;
-      });
-    }
+    if (!backlog_.empty()) DrainBacklog();
     if (backlog_.empty()) OnRoom();
     if (!taps_.empty()) Pour();
     while (slots_asked_for_ > (open_slot_ != nullptr ? 1 : 0) && OpenSlot()) {

@@ -39,6 +39,9 @@ class Endpoint : private LinkObserver, private Flushable {
   size_t slot_capacity() const { return slot_capacity_; }
   size_t max_message_size() const { return max_message_size_; }
 
+  // Whether a message of that size is allowed, and goes in one frame.
+  bool IsSmall(size_t size) const { return size <= slot_capacity_ && size <= max_message_size_; }
+
   // For any thread.
   const Traffic& traffic() const { return traffic_; }
 
@@ -60,9 +63,11 @@ class Endpoint : private LinkObserver, private Flushable {
   }
 
   // The same, with the backlog to fall back on.
-  std::byte* Write(const FrameHeader& header, size_t payload_size) {
-    std::byte* const payload = TryWrite(header, payload_size);
-    return payload != nullptr ? payload : backlog_.Push(header, payload_size);
+  [[gnu::always_inline]] std::byte* Write(const FrameHeader& header, size_t payload_size) {
+    if (room_.size() < FrameHeader::kSize + payload_size) [[unlikely]] {
+      return WriteElsewhere(header, payload_size);
+    }
+    return WriteFrameHeader(Take(FrameHeader::kSize + payload_size), header, payload_size);
   }
 
   void Open(Tap& tap);
@@ -108,18 +113,12 @@ class Endpoint : private LinkObserver, private Flushable {
 
   // As `TryWrite`, but it returns where the frame's header goes.
   std::byte* TryClaim(size_t payload_size) {
-    std::byte* const at = backlog_.empty() ? Claim(FrameHeader::kSize + payload_size) : nullptr;
-    // Not after a failure: two full Endpoints of one channel would wake each other for ever.
-    if (at != nullptr) FlushLater();
-    return at;
+    const size_t size = FrameHeader::kSize + payload_size;
+    return room_.size() >= size || StartSlot() ? Take(size) : nullptr;
   }
 
   // Whether a slot is open or can be opened. The caller then writes to it.
-  bool HasSlot() {
-    const bool has_slot = backlog_.empty() && (open_slot_ != nullptr || OpenSlot());
-    if (has_slot) FlushLater();
-    return has_slot;
-  }
+  bool HasSlot() { return open_slot_ != nullptr || StartSlot(); }
 
   // As `Write`, in as many frames as it takes. The frame that it belongs to must be written next.
   void WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries);
@@ -145,11 +144,11 @@ class Endpoint : private LinkObserver, private Flushable {
   absl::Status Unpack(Bytes slot);
   absl::Status Account(const SlotHeader& header);
 
-  std::byte* Claim(size_t size) {
-    if (room_.size() < size && !OpenSlot()) return nullptr;
-    return std::exchange(room_, room_.subspan(size)).data();
-  }
+  std::byte* Take(size_t size) { return std::exchange(room_, room_.subspan(size)).data(); }
+  std::byte* WriteElsewhere(FrameHeader header, size_t payload_size);
+  bool StartSlot();
   bool OpenSlot();
+  void DrainBacklog();
   void SealSlot();
   void Pour();
   void WatchForLull();
@@ -160,6 +159,7 @@ class Endpoint : private LinkObserver, private Flushable {
   const size_t slot_capacity_;
   size_t max_message_size_;
   Credits credits_;
+  // While a slot is open a flush is due, and nothing is in the backlog.
   std::byte* open_slot_ = nullptr;
   std::span<std::byte> room_;  // What is left of the open slot.
   Backlog backlog_;

@@ -48,14 +48,16 @@ absl::Status ServerEndpoint::Start() {
 }
 
 absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
-  if (state_ != State::kServing && state_ != State::kDraining) [[unlikely]] {
+  return frame.type == FrameType::kRequest && serving() ? OnRequest(frame) : OnRareFrame(frame);
+}
+
+[[gnu::noinline]] absl::Status ServerEndpoint::OnRareFrame(const Frame& frame) {
+  if (!serving()) {
     if (state_ == State::kGreeting) return OnHello(frame);
     if (state_ == State::kProving) OnKeyFrame(frame);
     return absl::OkStatus();
   }
   switch (frame.type) {
-    case FrameType::kRequest:
-      return OnRequest(frame);
     case FrameType::kMetadata:
     case FrameType::kAttachments:
       return annex().Add(frame);
@@ -118,7 +120,7 @@ void ServerEndpoint::Redirect(int core, Pass pass) {
 
 // Requests.
 
-absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
+[[gnu::always_inline]] inline absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
   constexpr uint8_t kRare = FrameHeader::kMore | FrameHeader::kStreaming;
   ByteReader reader(frame.payload);
   IncomingCall call;
@@ -131,9 +133,7 @@ absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
     int64_t sent = 0;
     int64_t timeout = 0;
     if (!reader.Get(sent, timeout)) return BadFrame(frame, "a request is cut short");
-    const TimePoint now = loop().clock().Now();
-    call.deadline = After(peer_clock_.Arrival(sent, loop().quiet_since(), now), Duration(timeout));
-    if (call.deadline <= now) call.deadline = kExpired;
+    call.deadline = DeadlineOf(sent, Duration(timeout));
   }
   call.message = reader.rest();
   if (call.ticket.generation() <= last_accepted_.generation()) {
@@ -143,18 +143,26 @@ absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
     return OnRareRequest(call, frame);
   }
   if (!accepting_) return absl::OkStatus();  // The go-away or close tells the client.
-  if (const absl::Status why = Admit(call); !why.ok()) [[unlikely]] {
-    return Refuse(call, why);
+  if (const Obstacle obstacle = Admit(call); obstacle != Obstacle::kNone) [[unlikely]] {
+    return Refuse(call, obstacle);
   }
   Run(call);
   return absl::OkStatus();
 }
 
+[[gnu::noinline]] TimePoint ServerEndpoint::DeadlineOf(int64_t sent, Duration timeout) {
+  const TimePoint now = loop().clock().Now();
+  const TimePoint deadline = After(peer_clock_.Arrival(sent, loop().quiet_since(), now), timeout);
+  return deadline > now ? deadline : kExpired;
+}
+
 // Or keeps it for later, while too many large replies wait to be sent.
-inline void ServerEndpoint::Run(const IncomingCall& call) {
-  if (!has_cargo() || (postponed_.empty() && !congested())) [[likely]] {
-    return owner_.OnRequest(call);
-  }
+[[gnu::always_inline]] inline void ServerEndpoint::Run(const IncomingCall& call) {
+  const bool must_wait = has_cargo() && (!postponed_.empty() || congested());
+  must_wait ? Postpone(call) : owner_.OnRequest(call);
+}
+
+void ServerEndpoint::Postpone(const IncomingCall& call) {
   Postponed& kept = postponed_.emplace_back(Postponed{call, {}});
   if (call.extras != nullptr) kept.extras = std::move(*call.extras);
   if (kept.extras.large.bytes().empty()) kept.extras.large = MessageBuffer(call.message);
@@ -182,7 +190,9 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
   DARPC_RETURN_IF_ERROR(annexed.status());
   if (!accepting_) return absl::OkStatus();
   call.streaming = static_cast<Streaming>(frame.flags >> FrameHeader::kStreamingShift);
-  if (const absl::Status why = Admit(call); !why.ok()) return Refuse(call, why);
+  if (const Obstacle obstacle = Admit(call); obstacle != Obstacle::kNone) {
+    return Refuse(call, obstacle);
+  }
 
   RequestExtras extras;
   extras.metadata = std::move(annexed->metadata);
@@ -198,22 +208,23 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
   return status;
 }
 
-// Counts the call, which must then be answered. An error says why it may not run.
-inline absl::Status ServerEndpoint::Admit(const IncomingCall& call) {
+// Counts the call, which must then be answered.
+[[gnu::always_inline]] inline ServerEndpoint::Obstacle ServerEndpoint::Admit(
+    const IncomingCall& call) {
   last_accepted_ = call.ticket;
-  const bool at_limit = std::cmp_greater_equal(unfinished(), settings_.max_unfinished_calls);
+  const bool at_limit = unfinished() >= static_cast<size_t>(settings_.max_unfinished_calls);
   ++unanswered_;
   if (call.streaming != Streaming::kNone) {
     if (std::cmp_greater_equal(cargo().streams.size(), settings_.max_streams)) {
-      return AtLimit(settings_.max_streams, "streams", "max_streams");
+      return Obstacle::kTooManyStreams;
     }
-  } else if (at_limit) [[unlikely]] {
-    return AtLimit(settings_.max_unfinished_calls, "unfinished calls", "max_unfinished_calls");
+  } else if (at_limit) {
+    return Obstacle::kTooManyCalls;
   }
-  return call.deadline == kExpired ? Expired() : absl::OkStatus();
+  return call.deadline == kExpired ? Obstacle::kExpired : Obstacle::kNone;
 }
 
-inline size_t ServerEndpoint::unfinished() {
+[[gnu::always_inline]] inline size_t ServerEndpoint::unfinished() {
   const size_t count = unanswered() + backlog().messages();
   return has_cargo() ? count + cargo().outgoing.size() - cargo().streams.size() : count;
 }
@@ -223,8 +234,15 @@ void ServerEndpoint::TurnAway(const IncomingCall& call, const absl::Status& why)
   Fail(call.ticket, why, Ran::kNo);
 }
 
-absl::Status ServerEndpoint::Refuse(const IncomingCall& call, const absl::Status& why) {
-  TurnAway(call, why);
+absl::Status ServerEndpoint::Refuse(const IncomingCall& call, Obstacle obstacle) {
+  if (obstacle == Obstacle::kTooManyStreams) {
+    TurnAway(call, AtLimit(settings_.max_streams, "streams", "max_streams"));
+  } else if (obstacle == Obstacle::kTooManyCalls) {
+    TurnAway(call,
+             AtLimit(settings_.max_unfinished_calls, "unfinished calls", "max_unfinished_calls"));
+  } else {
+    TurnAway(call, Expired());
+  }
   if (unfinished() <= settings_.max_unfinished_calls + kMaxUnreadRefusals + 1)
     return absl::OkStatus();
   return absl::ResourceExhaustedError("the client does not read its replies");
@@ -286,20 +304,18 @@ void ServerEndpoint::SendMetadata(Ticket ticket, const Metadata& metadata) {
   if (state_ != State::kClosing) WriteAnnex(FrameType::kMetadata, ticket, metadata);
 }
 
-absl::Status ServerEndpoint::CheckLargeReply(size_t size) {
+absl::Status ServerEndpoint::CheckReply(size_t size) {
+  if (IsSmall(size)) return absl::OkStatus();
   if (size > max_message_size()) return TooLarge("the reply", size, max_message_size());
   // Handlers that had deferred before the congestion may go on answering, but not without bound.
   if (!congested() || !cargo().unsent.spent(kQuotasForDeferred)) return absl::OkStatus();
   return QuotaSpent("replies", cargo().unsent.limit());
 }
 
-std::byte* ServerEndpoint::Reply(Ticket ticket, size_t size) {
-  --unanswered_;
+std::byte* ServerEndpoint::RareReply(Ticket ticket, size_t size) {
   if (!ties_.empty()) Untangle(ticket);
   if (state_ == State::kClosing) return nullptr;
-  if (size <= slot_capacity()) [[likely]] {
-    return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
-  }
+  if (size <= slot_capacity()) return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
   const FrameHeader head = {FrameType::kReply, FrameHeader::kEnd | FrameHeader::kMore, ticket};
   ByteWriter(Write(head, sizeof(uint32_t))).Put(static_cast<uint32_t>(size));
   Parcel parcel = {.message = {}, .share = cargo().unsent.Take(size)};

@@ -87,14 +87,17 @@ class ServerEndpoint final : public Endpoint {
   // Just before the answer that it goes with.
   void SendMetadata(Ticket ticket, const Metadata& metadata);
 
-  // An error if a reply of that size cannot be sent now.
-  absl::Status CheckReply(size_t size) {
-    return size <= std::min(slot_capacity(), max_message_size()) ? absl::OkStatus()
-                                                                 : CheckLargeReply(size);
-  }
+  // An error if a reply of that size cannot be sent now. A small one always can.
+  absl::Status CheckReply(size_t size);
 
   // Returns where the `size` bytes go, or null if nobody would read them.
-  std::byte* Reply(Ticket ticket, size_t size);
+  [[gnu::always_inline]] std::byte* Reply(Ticket ticket, size_t size) {
+    --unanswered_;
+    if (!ties_.empty() || state_ == State::kClosing || !IsSmall(size)) [[unlikely]] {
+      return RareReply(ticket, size);
+    }
+    return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
+  }
   void Fail(Ticket ticket, const absl::Status& status, Ran ran);
 
   // Fails a call that no handler has seen, and tells the Owner.
@@ -120,6 +123,9 @@ class ServerEndpoint final : public Endpoint {
  private:
   enum class State { kProving, kGreeting, kServing, kDraining, kClosing };
 
+  // Why a request may not run.
+  enum class Obstacle { kNone, kTooManyCalls, kTooManyStreams, kExpired };
+
   struct Postponed {
     IncomingCall call;
     RequestExtras extras;
@@ -135,21 +141,25 @@ class ServerEndpoint final : public Endpoint {
   void OnRoom() override;
   void OnEnded(absl::Status why) override;
 
+  bool serving() const { return state_ == State::kServing || state_ == State::kDraining; }
+  absl::Status OnRareFrame(const Frame& frame);
   void OnKeyFrame(const Frame& frame);
   absl::Status OnHello(const Frame& frame);
   absl::Status OnRequest(const Frame& frame);
+  TimePoint DeadlineOf(int64_t sent, Duration timeout);
   absl::Status OnRareRequest(IncomingCall& call, const Frame& frame);
   absl::Status TakeAttachments(const IncomingCall& call, OfferRun run, RequestExtras& extras);
   void OpenStream(const IncomingCall& call, RequestExtras& extras);
   size_t unfinished();
   void Run(const IncomingCall& call);
+  void Postpone(const IncomingCall& call);
   bool congested();
   void RunPostponed();
-  absl::Status Admit(const IncomingCall& call);
+  Obstacle Admit(const IncomingCall& call);
   absl::Status AwaitPieces(const IncomingCall& head, RequestExtras extras);
-  absl::Status Refuse(const IncomingCall& call, const absl::Status& why);
+  absl::Status Refuse(const IncomingCall& call, Obstacle obstacle);
   void OnCancel(Ticket ticket);
-  absl::Status CheckLargeReply(size_t size);
+  std::byte* RareReply(Ticket ticket, size_t size);
   void Untangle(Ticket ticket);
   void OnTimer();
   void SetTimer(absl::Duration delay);

@@ -13,17 +13,15 @@ namespace darpc::internal {
 template <typename Call>
 class Tickets {
  public:
-  size_t size() const { return entries_.size() - vacant_.size(); }
+  size_t size() const { return size_; }
   uint64_t last_generation() const { return last_generation_; }
 
   // The caller keeps `size()` within kMaxQueueDepth.
   Ticket Issue(Call& call) {
-    if (vacant_.empty()) {
-      vacant_.push_back(static_cast<uint16_t>(entries_.size()));
-      entries_.emplace_back();
+    if (size_ == vacant_.size()) [[unlikely]] {
+      Grow();
     }
-    const Ticket ticket(vacant_.back(), ++last_generation_);
-    vacant_.pop_back();
+    const Ticket ticket(vacant_[size_++], ++last_generation_);
     entries_[ticket.index()] = {ticket, &call};
     return ticket;
   }
@@ -36,7 +34,7 @@ class Tickets {
   }
   Call* Redeem(Ticket ticket) {
     if (Find(ticket) == nullptr) return nullptr;
-    vacant_.push_back(ticket.index());
+    vacant_[--size_] = ticket.index();
     return std::exchange(entries_[ticket.index()].call, nullptr);
   }
 
@@ -57,8 +55,14 @@ class Tickets {
     Call* call = nullptr;
   };
 
+  [[gnu::noinline]] void Grow() {
+    vacant_.push_back(static_cast<uint16_t>(entries_.size()));
+    entries_.emplace_back();
+  }
+
   std::vector<Entry> entries_;
-  std::vector<uint16_t> vacant_;
+  std::vector<uint16_t> vacant_;  // A stack of indexes, from `size_` on.
+  size_t size_ = 0;
   uint64_t last_generation_ = 0;
 };
 

@@ -141,7 +141,8 @@ constexpr size_t SlotCapacity(size_t slot_size) {
   return MaxPayloadSize(slot_size) - sizeof(MethodId) - kDeadlineSize;
 }
 
-inline absl::Status BadFrame(const Frame& frame, std::string_view what = "an unexpected frame") {
+[[gnu::cold]] inline absl::Status BadFrame(const Frame& frame,
+                                           std::string_view what = "an unexpected frame") {
   return ProtocolError(Cat(what, " (type ", static_cast<int>(frame.type), ", flags ", frame.flags,
                            ", ", frame.payload.size(), " bytes)"));
 }

@@ -197,7 +197,7 @@ bool Loop::Step() {
   return Tick() || worked;
 }
 
-bool Loop::Poll() {
+[[gnu::always_inline]] inline bool Loop::Poll() {
   bool worked = baton_.has_mail();
   if (worked) ReadMail();
   for (const std::shared_ptr<Cluster>& cluster : clusters_) {
@@ -232,7 +232,7 @@ void Loop::ReadClocks() {
   system_time_ = manual_clock_ == nullptr ? last_tick_ : SystemClock().Now();
 }
 
-void Loop::ReadMail() {
+[[gnu::noinline]] void Loop::ReadMail() {
   baton_.SwapMail(mail_);
   for (Task& task : mail_) std::exchange(task, nullptr)();
   mail_.clear();
@@ -240,7 +240,7 @@ void Loop::ReadMail() {
 }
 
 // What these tasks schedule waits for the next round, so that they cannot starve the Clusters.
-void Loop::RunReady() {
+[[gnu::noinline]] void Loop::RunReady() {
   running_.swap(ready_);
   for (Task& task : running_) {
     const Activity::Scope scope(activity_, Activity::kContinuation);
@@ -249,7 +249,7 @@ void Loop::RunReady() {
   running_.clear();
 }
 
-void Loop::Flush() {
+inline void Loop::Flush() {
   while (!unflushed_.empty()) {
     Flushable& output = unflushed_.front();
     output.Flush();

@@ -6,33 +6,14 @@
 #include "src/server/session.h"
 
 namespace darpc::internal {
-namespace {
-
-constexpr size_t kMaxSparePerMethod = 1024;
-constexpr size_t kMaxSpareMessage = kMaxSlotSize;
-
-}  // namespace
 
 Exchange::Exchange(const BoundMethod& method, MethodMeter* meter)
     : method_(method), arguments_(method.handler->new_arguments()), meter_(meter) {}
 
-void Exchange::Begin(Session& session, const IncomingCall& call) {
-  session_ = &session;
-  ticket_ = call.ticket;
-  deadline_ = call.deadline;
-  request_size_ = call.message.size();
-  if (call.extras != nullptr) TakeExtras(*call.extras);
-  if (meter_ != nullptr && meter_->CountCall(session.loop().quiet_since())) [[unlikely]] {
-    sample_ = meter_->StartSample(session.loop().clock().Now());
-  }
-}
+void Exchange::StartSample() { sample_ = meter_->StartSample(session_->loop().clock().Now()); }
 
-void Exchange::CountAnswer(absl::StatusCode code) {
-  if (meter_ == nullptr) return;
-  meter_->CountAnswer(code);
-  if (sample_.weight > 0) [[unlikely]] {
-    meter_->EndSample(std::exchange(sample_, {}), session_->loop().clock().Now());
-  }
+void Exchange::EndSample() {
+  meter_->EndSample(std::exchange(sample_, {}), session_->loop().clock().Now());
 }
 
 void Exchange::TakeExtras(RequestExtras& extras) {
@@ -45,8 +26,7 @@ void Exchange::TakeExtras(RequestExtras& extras) {
   extras.large = {};  // It has been parsed.
 }
 
-void Exchange::Reset() {
-  if (reply() != nullptr) reply()->Clear();
+void Exchange::ResetRest() {
   if (std::exchange(has_extras_, false)) {
     metadata_ = {};
     attachments_.clear();
@@ -65,21 +45,16 @@ void Exchange::Reset() {
   }
 }
 
-absl::Status Exchange::Intercept(const std::vector<ServerInterceptor>& interceptors) {
+absl::Status Exchange::RunIntercepted(const std::vector<ServerInterceptor>& interceptors) {
   ServerCall call(method(), request(), finishers_, *this);
-  return RunInterceptors(interceptors, call);
+  DARPC_RETURN_IF_ERROR(RunInterceptors(interceptors, call));
+  return RunHandler();
 }
 
-absl::Status Exchange::RunHandler() {
-  absl::Status status;
-  try {
-    status = arguments_->Run(*method_.service, *this);
-  } catch (...) {
-    status = absl::InternalError(
-        Cat(method(), ": the handler threw an exception: ", CurrentExceptionText()));
-    Log(LogLevel::kError, MessageOf(status));
-  }
-  if (deferred_) handler_error_ = status;
+absl::Status Exchange::OnException() const {
+  absl::Status status = absl::InternalError(
+      Cat(method(), ": the handler threw an exception: ", CurrentExceptionText()));
+  Log(LogLevel::kError, MessageOf(status));
   return status;
 }
 
@@ -140,22 +115,6 @@ absl::Duration Exchange::time_left() const {
 
 bool Exchange::cancelled() const {
   return cancelled_.load(std::memory_order_relaxed) || time_left() == absl::ZeroDuration();
-}
-
-std::unique_ptr<Exchange> ExchangePool::Take(const BoundMethod& method, MethodMeter* meter) {
-  auto& spare = spare_[method.index];
-  if (spare.empty()) return std::make_unique<Exchange>(method, meter);
-  std::unique_ptr<Exchange> exchange = std::move(spare.back());
-  spare.pop_back();
-  return exchange;
-}
-
-void ExchangePool::Return(std::unique_ptr<Exchange> exchange, size_t reply_size) {
-  auto& spare = spare_[exchange->method_.index];
-  if (spare.size() == kMaxSparePerMethod) return;
-  if (std::max(exchange->request_size_, reply_size) > kMaxSpareMessage) return;
-  exchange->Reset();
-  spare.push_back(std::move(exchange));
 }
 
 }  // namespace darpc::internal

@@ -25,17 +25,37 @@ class Exchange final : public Context, private Answerable {
   // `meter` may be null.
   Exchange(const BoundMethod& method, MethodMeter* meter);
 
-  void Begin(Session& session, const IncomingCall& call);
+  void Begin(Session& session, const IncomingCall& call, const Loop& loop) {
+    session_ = &session;
+    ticket_ = call.ticket;
+    deadline_ = call.deadline;
+    request_size_ = call.message.size();
+    if (call.extras != nullptr) TakeExtras(*call.extras);
+    if (meter_ != nullptr && meter_->CountCall(loop.quiet_since())) StartSample();
+  }
 
   // Neither throws.
-  absl::Status Intercept(const std::vector<ServerInterceptor>& interceptors);
-  absl::Status RunHandler();
+  absl::Status RunHandler() {
+    try {
+      return arguments_->Run(*method_.service, *this);
+    } catch (...) {
+      return OnException();
+    }
+  }
+  absl::Status RunIntercepted(const std::vector<ServerInterceptor>& interceptors);
+
+  // What a handler returned although it had deferred.
+  void KeepHandlerError(const absl::Status& status) { handler_error_ = status; }
 
   // Tells the interceptors how the call ends.
   bool has_finishers() const { return !finishers_.empty(); }
   void Finish(const absl::Status& status) { RunFinishers(finishers_, status, reply()); }
 
-  void CountAnswer(absl::StatusCode code);
+  void CountAnswer(absl::StatusCode code) {
+    if (meter_ == nullptr) return;
+    meter_->CountAnswer(code);
+    if (sample_.weight > 0) EndSample();
+  }
 
   void Cancel();
 
@@ -50,6 +70,7 @@ class Exchange final : public Context, private Answerable {
   Responder Defer() override;
   absl::Status AnswerWith(Future<> future) override;
 
+  const std::string_view& name() const { return method_.handler->method->name; }
   Ticket ticket() const { return ticket_; }
   bool deferred() const { return deferred_; }
   Stream* stream() const { return stream_.get(); }
@@ -64,8 +85,19 @@ class Exchange final : public Context, private Answerable {
   const std::shared_ptr<Cancellation>& cancellation() const override { return cancellation_; }
   void Answer(std::optional<absl::Status> status) override;
   void Conclude(const absl::Status& status);
-  void TakeExtras(RequestExtras& extras);
-  void Reset();
+  [[gnu::cold]] absl::Status OnException() const;
+  [[gnu::noinline]] void TakeExtras(RequestExtras& extras);
+  [[gnu::noinline]] void StartSample();
+  [[gnu::noinline]] void EndSample();
+
+  void Reset() {
+    if (reply() != nullptr) reply()->Clear();
+    if (has_extras_ || deferred_ || cancellation_.use_count() > 1 || !reply_metadata_.empty() ||
+        !on_cancel_.empty() || any_state().has_value()) [[unlikely]] {
+      ResetRest();
+    }
+  }
+  [[gnu::noinline]] void ResetRest();
 
   const BoundMethod& method_;
   const std::unique_ptr<Arguments> arguments_;
@@ -87,21 +119,7 @@ class Exchange final : public Context, private Answerable {
   std::shared_ptr<Stream> stream_;
   Quota::Share share_;
   Metadata reply_metadata_;
-  absl::Status handler_error_;  // What a handler returned although it had deferred.
-};
-
-// One core's spare Exchanges.
-class ExchangePool {
- public:
-  explicit ExchangePool(size_t methods) : spare_(methods) {}
-
-  std::unique_ptr<Exchange> Take(const BoundMethod& method, MethodMeter* meter);
-
-  // It keeps none whose messages were large, or it would hoard their memory.
-  void Return(std::unique_ptr<Exchange> exchange, size_t reply_size);
-
- private:
-  std::vector<std::vector<std::unique_ptr<Exchange>>> spare_;
+  absl::Status handler_error_;
 };
 
 }  // namespace darpc::internal

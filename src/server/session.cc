@@ -137,32 +137,43 @@ void Session::Redirect() {
 
 void Session::OnRequest(const IncomingCall& call) {
   const BoundMethod* const method = worker_.team().methods().Find(call.method);
-  if (method == nullptr) [[unlikely]] {
-    return endpoint_.TurnAway(call, absl::UnimplementedError("the server has no such method"));
+  if (method == nullptr || call.streaming != method->handler->method->streaming) [[unlikely]] {
+    return TurnAwayMismatch(call, method);
   }
-  if (call.streaming != method->handler->method->streaming) [[unlikely]] {
-    return endpoint_.TurnAway(
-        call, absl::UnimplementedError("the server's .proto differs on which side streams"));
-  }
-  std::unique_ptr<Exchange> exchange = worker_.exchanges().Take(*method, worker_.MeterFor(*method));
+  std::unique_ptr<Exchange> exchange = worker_.exchanges().Take(*method);
   if (Message* request = exchange->request(); request != nullptr && !Parse(call.message, *request))
       [[unlikely]] {
-    return endpoint_.TurnAway(call,
-                              absl::InvalidArgumentError(Unparsable("the request", *request)));
+    return TurnAwayUnparsable(call, *request);
   }
-  exchange->Begin(*this, call);
-  absl::Status status = [&] {
-    const Activity::Scope scope(worker_.activity(), method->handler->method->name);
-    if (const auto& interceptors = worker_.options().interceptors; !interceptors.empty()) {
-      DARPC_RETURN_IF_ERROR(exchange->Intercept(interceptors));
-    }
-    return exchange->RunHandler();
-  }();
-  if (!exchange->deferred() && exchange->stream() == nullptr) [[likely]] {
-    return Answer(std::move(exchange), std::move(status));
+  exchange->Begin(*this, call, endpoint_.loop());
+  const absl::Status status = RunHandler(*exchange);
+  if (exchange->deferred() || exchange->stream() != nullptr) [[unlikely]] {
+    return Keep(std::move(exchange), status);
   }
-  Exchange& kept = *(deferred_[call.ticket] = std::move(exchange));
-  if (!kept.deferred()) OnDeferredAnswer(kept, status);
+  Answer(std::move(exchange), status);
+}
+
+[[gnu::always_inline]] inline absl::Status Session::RunHandler(Exchange& exchange) {
+  const Activity::Scope scope(endpoint_.loop().activity(), exchange.name());
+  const std::vector<ServerInterceptor>& interceptors = worker_.options().interceptors;
+  return interceptors.empty() ? exchange.RunHandler() : exchange.RunIntercepted(interceptors);
+}
+
+void Session::Keep(std::unique_ptr<Exchange> exchange, const absl::Status& status) {
+  const Ticket ticket = exchange->ticket();
+  Exchange& kept = *(deferred_[ticket] = std::move(exchange));
+  kept.deferred() ? kept.KeepHandlerError(status) : OnDeferredAnswer(kept, status);
+}
+
+void Session::TurnAwayMismatch(const IncomingCall& call, const BoundMethod* method) {
+  endpoint_.TurnAway(
+      call, absl::UnimplementedError(method == nullptr
+                                         ? "the server has no such method"
+                                         : "the server's .proto differs on which side streams"));
+}
+
+void Session::TurnAwayUnparsable(const IncomingCall& call, const Message& request) {
+  endpoint_.TurnAway(call, absl::InvalidArgumentError(Unparsable("the request", request)));
 }
 
 void Session::OnTurnedAway(MethodId method, absl::StatusCode code) {
@@ -171,39 +182,49 @@ void Session::OnTurnedAway(MethodId method, absl::StatusCode code) {
   if (MethodMeter* meter = worker_.MeterFor(*known)) meter->CountTurnedAway(code);
 }
 
-void Session::Answer(std::unique_ptr<Exchange> exchange, absl::Status status) {
+[[gnu::always_inline]] inline void Session::Answer(std::unique_ptr<Exchange> exchange,
+                                                   const absl::Status& status) {
   const Message* const reply = exchange->reply();
   const size_t size = reply != nullptr ? reply->ByteSizeLong() : 0;
-  if (status.ok()) {
-    if (const absl::Status fit = CheckReply(*exchange, size); !fit.ok()) [[unlikely]] {
-      status = Prefixed(exchange->method(), fit);
-    }
-  }
-  if (exchange->has_finishers()) [[unlikely]] {
-    const absl::Status fit = CheckSize("the reply's metadata", exchange->reply_metadata());
-    exchange->Finish(fit.ok() ? status : fit);
-  }
-  if (!exchange->reply_metadata().empty()) {
-    if (const absl::Status sent = SendMetadata(*exchange); !sent.ok()) {
-      status = Prefixed(exchange->method(), sent);
-    }
-  }
-  exchange->CountAnswer(status.ok() ? absl::StatusCode::kOk : status.code());
-  if (!status.ok()) {
-    endpoint_.Fail(exchange->ticket(), status, Ran::kMaybe);
-  } else if (std::byte* slot = endpoint_.Reply(exchange->ticket(), size);
-             slot != nullptr && reply != nullptr) {
-    Serialize(*reply, slot);
-  }
+  const bool plain = status.ok() && reply != nullptr && endpoint_.IsSmall(size) &&
+                     !exchange->has_finishers() && exchange->reply_metadata().empty() &&
+                     reply->IsInitialized();
+  plain ? SendReply(*exchange, size) : AnswerWithCare(*exchange, status, size);
   worker_.exchanges().Return(std::move(exchange), size);
 }
 
-inline absl::Status Session::CheckReply(const Exchange& exchange, size_t size) {
-  if (size > endpoint_.slot_capacity() && exchange.cancelled()) [[unlikely]] {
+[[gnu::always_inline]] inline void Session::SendReply(Exchange& exchange, size_t size) {
+  exchange.CountAnswer(absl::StatusCode::kOk);
+  std::byte* const slot = endpoint_.Reply(exchange.ticket(), size);
+  if (slot != nullptr && exchange.reply() != nullptr) Serialize(*exchange.reply(), slot);
+}
+
+void Session::AnswerWithCare(Exchange& exchange, const absl::Status& returned, size_t size) {
+  absl::Status status = returned;
+  if (status.ok()) {
+    if (const absl::Status fit = CheckReply(exchange, size); !fit.ok()) {
+      status = Prefixed(exchange.method(), fit);
+    }
+  }
+  if (exchange.has_finishers()) {
+    const absl::Status fit = CheckSize("the reply's metadata", exchange.reply_metadata());
+    exchange.Finish(fit.ok() ? status : fit);
+  }
+  if (!exchange.reply_metadata().empty()) {
+    if (const absl::Status sent = SendMetadata(exchange); !sent.ok()) {
+      status = Prefixed(exchange.method(), sent);
+    }
+  }
+  if (status.ok()) return SendReply(exchange, size);
+  exchange.CountAnswer(status.code());
+  endpoint_.Fail(exchange.ticket(), status, Ran::kMaybe);
+}
+
+absl::Status Session::CheckReply(const Exchange& exchange, size_t size) {
+  if (size > endpoint_.slot_capacity() && exchange.cancelled()) {
     return absl::DeadlineExceededError("nobody waits for the reply any more");
   }
-  if (const Message* reply = exchange.reply(); reply != nullptr && !reply->IsInitialized())
-      [[unlikely]] {
+  if (const Message* reply = exchange.reply(); reply != nullptr && !reply->IsInitialized()) {
     return absl::InternalError(LacksFields("the reply", *reply));
   }
   return endpoint_.CheckReply(size);

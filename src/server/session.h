@@ -57,7 +57,13 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   absl::Status RunAcceptHook();
   absl::Status RunOpenHook();
   void Redirect();
-  void Answer(std::unique_ptr<Exchange> exchange, absl::Status status);
+  absl::Status RunHandler(Exchange& exchange);
+  [[gnu::noinline]] void Keep(std::unique_ptr<Exchange> exchange, const absl::Status& status);
+  [[gnu::cold]] void TurnAwayMismatch(const IncomingCall& call, const BoundMethod* method);
+  [[gnu::cold]] void TurnAwayUnparsable(const IncomingCall& call, const Message& request);
+  void Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status);
+  void SendReply(Exchange& exchange, size_t size);
+  void AnswerWithCare(Exchange& exchange, const absl::Status& returned, size_t size);
   absl::Status CheckReply(const Exchange& exchange, size_t size);
   absl::Status SendMetadata(Exchange& exchange);
   void AnswerDeferred(Ticket ticket, const absl::Status& status);

@@ -8,9 +8,9 @@ Worker::Worker(Team& team, int index, std::shared_ptr<Loop> loop)
     : index_(index),
       loop_(std::move(loop)),
       team_(team),
-      exchanges_(team.methods().size()),
       metered_(team.options().statistics),
       meters_(team.methods().size()),
+      exchanges_(meters_.size(), metered_ ? meters_ : std::span<MethodMeter>()),
       guests_(*loop_, team.options().handshake_timeout, team.options().max_connections) {}
 
 void Worker::Run() {

@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "darpc/server.h"
 #include "src/loop/loop.h"
-#include "src/server/exchange.h"
+#include "src/server/exchange_pool.h"
 #include "src/server/guest_list.h"
 #include "src/server/method_meter.h"
 #include "src/server/roster.h"
@@ -84,9 +84,9 @@ class Worker {
   Team& team_;
   std::atomic<int> load_ = 0;
 
-  alignas(64) ExchangePool exchanges_;
-  const bool metered_;
+  alignas(64) const bool metered_;
   std::vector<MethodMeter> meters_;
+  ExchangePool exchanges_;
   Counter unknown_method_calls_;
   Roster roster_;
   GuestList guests_;

@@ -10,6 +10,8 @@
 #include <deque>
 #include <mutex>
 
+#include "tests/simnic/mutex.h"
+
 namespace darpc::simnic {
 
 // A queue of events behind a descriptor that is readable exactly while the queue is not empty.
@@ -37,7 +39,7 @@ class Mailbox {
 
   // Returns true once there is an event, releasing `lock` while it waits. Otherwise sets errno:
   // EAGAIN if the descriptor's user has set O_NONBLOCK on it.
-  bool Wait(std::unique_lock<std::mutex>& lock) {
+  bool Wait(std::unique_lock<Mutex>& lock) {
     while (events_.empty()) {
       const int flags = fcntl(fd_, F_GETFL);
       if (flags < 0) return false;

@@ -24,13 +24,13 @@ struct Process {
     for (int i = 0; i < kDeviceCount; ++i) OpenDevice(devices[i], i, nic.traits);
   }
 
-  std::mutex mutex;
+  Mutex mutex;
   Nic nic;
   std::array<Device, kDeviceCount> devices = {};
   uint64_t last_serial = 0;
   std::deque<std::shared_ptr<Object>> graveyard;
   std::multimap<Clock::time_point, Timer> timers;
-  std::condition_variable timer_added;
+  std::condition_variable_any timer_added;
   bool timer_thread_started = false;
 };
 
@@ -89,7 +89,7 @@ int ScriptedError(Call call) {
 
 }  // namespace
 
-std::unique_lock<std::mutex> Lock() { return std::unique_lock(process().mutex); }
+std::unique_lock<Mutex> Lock() { return std::unique_lock(process().mutex); }
 
 Nic& nic() { return process().nic; }
 

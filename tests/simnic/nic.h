@@ -19,13 +19,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "tests/simnic/mutex.h"
 #include "tests/simnic/objects.h"
 #include "tests/simnic/simnic.h"
 #include "tests/simnic/traits.h"
 
 namespace darpc::simnic {
 
-[[nodiscard]] std::unique_lock<std::mutex> Lock();
+[[nodiscard]] std::unique_lock<Mutex> Lock();
 
 // A number that is never 0 and never repeats, even after Reset.
 uint64_t NextSerial();

@@ -92,6 +92,8 @@ std::vector<uint32_t> LiveQpNumbers() {
   return numbers;
 }
 
+bool IsInside() { return Mutex::held(); }
+
 Counters GetCounters() {
   const auto lock = Lock();
   return nic().counters;

@@ -136,6 +136,9 @@ struct Counters {
 };
 Counters GetCounters();
 
+// Whether this thread is running the NIC's own code, for a test that leaves out what that costs.
+bool IsInside();
+
 struct ConnectionParameters {
   int retry_count = 0;
   int rnr_retry_count = 0;

@@ -30,7 +30,7 @@ class Host {
 
 // What the Links of one device share on one Loop. It outlives them. It is made on the manager's
 // thread, and from then on belongs to the Loop's holder.
-class Cluster : public std::enable_shared_from_this<Cluster> {
+class alignas(64) Cluster : public std::enable_shared_from_this<Cluster> {
  public:
   virtual ~Cluster() = default;
 

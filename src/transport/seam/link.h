@@ -51,8 +51,12 @@ class LinkObserver {
 
 // Moves slots for one connection, reliably and in order, and knows nothing of calls. It belongs to
 // its Loop's holder and never blocks. Once started, it may be destroyed only after `OnClosed`.
-class Link {
+// One thread makes the Links and Clusters of all Loops, so each takes whole cache lines.
+class alignas(64) Link {
  public:
+  // What a slot is mostly filled with: small frames one by one, or raw bytes in one copy.
+  enum class Contents { kCalls, kBulk };
+
   virtual ~Link() = default;
 
   const LinkInfo& info() const { return info_; }
@@ -63,7 +67,7 @@ class Link {
 
   // The next send slot, of `info().slot_size` bytes, for writing only. The caller must hold a
   // credit. Empty if there is none; try again after `Flush` or `OnWritable`.
-  virtual std::span<std::byte> Reserve() = 0;
+  virtual std::span<std::byte> Reserve(Contents likely) = 0;
 
   // Queues the start of the reserved slot for sending.
   virtual void Commit(size_t bytes) = 0;

@@ -29,31 +29,36 @@ absl::StatusOr<std::shared_ptr<ShmCluster>> ShmCluster::For(const std::shared_pt
 }
 
 int ShmCluster::Poll(int budget) {
-  if (std::exchange(armed_, false)) AnswerDoorbells();
+  if (armed_) AnswerDoorbells();
   if (hot_.size() < links_.size()) Sweep(next_sweep_);
 
   int events = 0;
   for (size_t i = 0; i < hot_.size();) {  // An observer may heat other Links.
     ShmLink& link = *hot_[i];
-    const int received = link.Deliver(budget);
+    const int received = link.HasArrival() ? link.Deliver(budget) : 0;
     events += received;
     link.polling.rounds_left = received > 0 ? kHotRounds : link.polling.rounds_left - 1;
     if (link.polling.rounds_left > 0 && !link.closing()) {
       ++i;
       continue;
     }
-    if (link.closing()) events += link.Deliver(link.receive_slots());
-    link.polling.rounds_left = 0;
-    hot_[i] = hot_.back();
-    hot_.pop_back();
-    if (link.closing()) {
-      Remove(link);
-      ++events;
-    }
+    events += Cool(i);
   }
   // The longer the rounds, the more of the cold Links each has to look at.
   next_sweep_ = 1 + events;
   return events;
+}
+
+// Removes the Link too if it is closing, and returns the events of that.
+[[gnu::noinline]] int ShmCluster::Cool(size_t hot_index) {
+  ShmLink& link = *hot_[hot_index];
+  const int received = link.closing() ? link.DeliverRest() : 0;
+  link.polling.rounds_left = 0;
+  hot_[hot_index] = hot_.back();
+  hot_.pop_back();
+  if (!link.closing()) return 0;
+  Remove(link);
+  return received + 1;
 }
 
 void ShmCluster::Sweep(int count) {
@@ -87,7 +92,8 @@ bool ShmCluster::Arm() {
   return true;
 }
 
-void ShmCluster::AnswerDoorbells() {
+[[gnu::noinline]] void ShmCluster::AnswerDoorbells() {
+  armed_ = false;
   std::array<epoll_event, 64> events;
   const int count = epoll_wait(doorbells_.get(), events.data(), events.size(), 0);
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {

@@ -38,6 +38,7 @@ class ShmCluster final : public Cluster {
       : Cluster(std::move(host)), doorbells_(std::move(doorbells)) {}
 
   void AnswerDoorbells();
+  int Cool(size_t hot_index);
   void Sweep(int count);
   void Remove(ShmLink& link);
 

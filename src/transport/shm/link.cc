@@ -8,6 +8,10 @@
 namespace darpc::internal::shm {
 namespace {
 
+// Answers leave when a round ends. If it went on for as long as calls kept arriving, the two sides
+// would take turns, each idle while the other works.
+constexpr size_t kCallBytesPerRound = 512;
+
 template <typename Cursor>
 Cursor RingTowards(Side reader, const Mapping& memory, const Layout& layout) {
   if (reader == Side::kServer) return Cursor(memory.data(), layout.to_server);
@@ -48,16 +52,21 @@ ShmLink::ShmLink(LinkInfo info, Side side, const Fd& region, const Layout& layou
 absl::Status ShmLink::Start(LinkObserver& observer) {
   DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
   observer_ = &observer;
+  draft_ = std::make_unique_for_overwrite<std::byte[]>(info().slot_size);
   resources_->hang_up.tether().Tie(*this);
   return absl::OkStatus();
 }
 
-std::span<std::byte> ShmLink::Reserve() {
+// The reader spins on the slot's first cache line, and would take it back after each of the many
+// small stores that make up a call. So those go to a draft, and into the ring at once.
+std::span<std::byte> ShmLink::Reserve(Contents likely) {
   if (closing()) return {};
-  return {writer_.data(), info().slot_size};
+  drafting_ = likely == Contents::kCalls;
+  return {drafting_ ? draft_.get() : writer_.data(), info().slot_size};
 }
 
 void ShmLink::Commit(size_t bytes) {
+  if (drafting_) writer_.Fill({draft_.get(), bytes});
   witness_.Sending(side_);
   writer_.Publish(bytes);
   unflushed_ = true;
@@ -71,7 +80,7 @@ void ShmLink::Flush() {
 
 int ShmLink::Deliver(int budget) {
   int delivered = 0;
-  for (; delivered < budget; ++delivered) {
+  for (size_t copied = 0; delivered < budget && copied < kCallBytesPerRound; ++delivered) {
     const std::optional<size_t> length = reader_.Peek();
     if (!length.has_value()) break;
     if (*length > info().slot_size) [[unlikely]] {
@@ -86,10 +95,18 @@ int ShmLink::Deliver(int budget) {
       continue;
     }
     std::memcpy(cluster_->scratch(), slot.data(), slot.size());
+    copied += slot.size();
     ++unannounced_;
     observer_->OnReceived({cluster_->scratch(), slot.size()});
   }
   return delivered;
+}
+
+// A peer that goes on writing must not keep the Loop here.
+int ShmLink::DeliverRest() {
+  int total = 0;
+  while (total < receive_slots_ && Deliver(1) > 0) ++total;
+  return total;
 }
 
 void ShmLink::AnswerDoorbell() {

@@ -26,7 +26,7 @@ class ShmLink final : public Link, public ListNode {
   const Fd& socket() const { return resources_->socket; }
 
   absl::Status Start(LinkObserver& observer) override;
-  std::span<std::byte> Reserve() override;
+  std::span<std::byte> Reserve(Contents likely) override;
   void Commit(size_t bytes) override;
   void Flush() override;
   int Replenish() override { return std::exchange(unannounced_, 0); }
@@ -39,7 +39,6 @@ class ShmLink final : public Link, public ListNode {
     int rounds_left = 0;  // Zero when cold.
   } polling;
 
-  int receive_slots() const { return receive_slots_; }
   bool closing() const { return !closing_.ok(); }
   bool HasArrival() const { return reader_.Peek().has_value(); }
   void FallAsleep() const { reader_.FallAsleep(); }
@@ -48,6 +47,7 @@ class ShmLink final : public Link, public ListNode {
 
   // Hands up to `budget` slots to the observer, and returns how many.
   int Deliver(int budget);
+  int DeliverRest();
   void OnRemoved();
 
  private:
@@ -71,6 +71,8 @@ class ShmLink final : public Link, public ListNode {
   RingWriter writer_;
   const int receive_slots_;
   int unannounced_;  // Free receive slots that are not yet credits.
+  std::unique_ptr<std::byte[]> draft_;
+  bool drafting_ = false;  // The reserved slot is `draft_`.
   bool unflushed_ = false;
   LinkObserver* observer_ = nullptr;
   absl::Status closing_;

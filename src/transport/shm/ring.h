@@ -6,11 +6,13 @@
 // anywhere at any time.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
+#include "src/base/bytes.h"
 #include "src/base/limits.h"
 
 namespace darpc::internal::shm {
@@ -70,6 +72,13 @@ class RingWriter : private RingCursor {
   RingWriter(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
 
   using RingCursor::data;
+
+  // The line that the reader polls comes last, so that it changes hands once.
+  void Fill(Bytes bytes) const {
+    constexpr size_t kHead = 64 - RingShape::kWordSize;
+    if (bytes.size() > kHead) ByteWriter(data() + kHead).Put(bytes.subspan(kHead));
+    ByteWriter(data()).Put(bytes.first(std::min(bytes.size(), kHead)));
+  }
 
   void Publish(size_t length) {
     word().store(lap() | static_cast<uint32_t>(length), std::memory_order_release);

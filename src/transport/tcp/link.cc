@@ -38,7 +38,7 @@ absl::Status TcpLink::Start(LinkObserver& observer) {
 
 // Sending.
 
-std::span<std::byte> TcpLink::Reserve() {
+std::span<std::byte> TcpLink::Reserve(Contents /*likely*/) {
   if (committed_ + sizeof(RecordWord) + info().slot_size > sizeof(TcpCluster::SendBuffer)) Flush();
   if (!may_send()) return {};
   if (output_ == nullptr) output_ = cluster_->Borrow();

@@ -25,7 +25,7 @@ class TcpLink final : public Link, public ListNode {
   ~TcpLink() override;
 
   absl::Status Start(LinkObserver& observer) override;
-  std::span<std::byte> Reserve() override;
+  std::span<std::byte> Reserve(Contents likely) override;
   void Commit(size_t bytes) override;
   void Flush() override;
   int Replenish() override { return std::exchange(unannounced_, 0); }

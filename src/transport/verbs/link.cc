@@ -77,7 +77,7 @@ bool VerbsLink::HasRoomToSend() {
   return last_committed_ - last_completed_ < send_depth_ && (!free_.empty() || GrowSendSlots());
 }
 
-std::span<std::byte> VerbsLink::Reserve() {
+std::span<std::byte> VerbsLink::Reserve(Contents /*likely*/) {
   blocked_ = !closing_.ok() || !HasRoomToSend();
   if (blocked_) return {};
   return {free_.front().data, info().slot_size};

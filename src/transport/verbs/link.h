@@ -23,7 +23,7 @@ class VerbsLink final : public Link {
   VerbsLink(Managed<Connection> connection, const Preamble& theirs, Side side);
 
   absl::Status Start(LinkObserver& observer) override;
-  std::span<std::byte> Reserve() override;
+  std::span<std::byte> Reserve(Contents likely) override;
   void Commit(size_t bytes) override;
   void Flush() override;
   int Replenish() override;

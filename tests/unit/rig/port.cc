@@ -21,7 +21,7 @@ class Port::FakeLink final : public Link {
     return absl::OkStatus();
   }
 
-  std::span<std::byte> Reserve() override {
+  std::span<std::byte> Reserve(Contents /*likely*/) override {
     const auto in_use = port_.uncompleted_ + std::ssize(port_.committed_);
     port_.blocked_ = port_.closing() || in_use == port_.shape_.send_slots;
     if (port_.blocked_) return {};

@@ -1,0 +1,18 @@
+// Watching what one thread asks of the allocator and of the kernel.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace darpc::test {
+
+// This thread's calls of operator new so far, without those of the simulated NIC.
+uint64_t Allocations();
+
+enum class SystemCall : uint32_t {};
+
+// From now on any other system call by this thread kills the process with SIGSYS. False if the
+// kernel cannot do that.
+[[nodiscard]] bool AllowOnly(const std::vector<SystemCall>& calls);
+
+}  // namespace darpc::test
