@@ -12,7 +12,7 @@ absl::StatusOr<std::vector<Channel>> OpenChannels(const std::string& address,
   for (int i = 0; i < count; ++i) {
     const absl::StatusOr<Channel> channel = Channel::Connect(address, options);
     if (!channel.ok()) return channel.status();
-    const absl::Status echoed = EchoRpc::Stub(*channel).Echo(Payload()).Get().status();
+    absl::Status echoed = EchoRpc::Stub(*channel).Echo(Payload()).Get().status();
     if (!echoed.ok()) return echoed;
     channels.push_back(*channel);
   }

@@ -29,7 +29,7 @@ class Pacer {
     for (bool sending = true; sending || collected_ < sent_;) {
       const Clock::duration elapsed = Clock::now() - start_;
       sending = Planned(sent_) < duration && elapsed < 2 * duration && report.errors == 0;
-      if (sending) SendDue(elapsed);
+      if (sending) SendDue(std::min(elapsed, duration - Clock::duration(1)));
       // Each look at a future that is not ready polls, so an echo in flight serves for both.
       if (collected_ < sent_) CollectReady(report);
       if (!carriers_.empty() && (collected_ == sent_ || ++rounds_ % kRoundsPerLook == 0)) {

@@ -37,7 +37,7 @@ expect 0 "$(report 1048576 2)" bulk --listen "$listen" --seconds 0.1 --json
 expect 0 "$(report 5 3)" bulk --listen "$listen" --seconds 0.1 --json --push --size 5 --depth 3
 expect 0 "$(report 32 6)" throughput --listen "$listen" --seconds 0.1 --json --depth 6 \
   --connections 3 --idle 2
-# However fast the machine is, these are the calls that are planned.
+# However fast the machine is, no more than five calls are planned.
 expect 0 '"calls": [1-5], "errors": 0,.*"beside_bytes_per_s": [0-9.]+}$' paced --listen "$listen" \
   --seconds 0.25 --json --rate 20 --beside 64KiB
 expect 2 'depth' throughput --depth 0
