@@ -13,7 +13,8 @@ add_library(namenode_datanode STATIC
   memory_store.cc)
 darpc_compile_by_directory(namenode_datanode)
 # GCC takes a coroutine that holds a lambda for a mistake, if its file is included by another.
-target_compile_options(namenode_datanode PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# Clang and clang-tidy do not know that warning.
+target_compile_options(namenode_datanode PRIVATE -Wno-unknown-warning-option -Wno-subobject-linkage)
 target_link_libraries(namenode_datanode
   PUBLIC absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref namenode_common
   PRIVATE absl::memory PkgConfig::darpc_xxhash)

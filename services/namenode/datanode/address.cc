@@ -54,7 +54,7 @@ std::optional<std::string> SourceAddressFor(const std::string& peer) {
 }  // namespace
 
 absl::StatusOr<DatanodeAddress> DatanodeAddress::Parse(std::string_view text) {
-  const absl::Status invalid = absl::InvalidArgumentError(absl::StrCat(
+  absl::Status invalid = absl::InvalidArgumentError(absl::StrCat(
       "the address ", darpc::program::Quoted(text.substr(0, 300)),
       " needs the form HOST:PORT, bare or after rdma://, shm:// or tcp://, in at most ",
       kMaxHostBytes - 4, " bytes"));

@@ -33,8 +33,9 @@ std::optional<DataDirectory::Entry> ParseFileName(std::string_view name) {
   if (dash == std::string_view::npos) return std::nullopt;
   uint64_t id = 0;
   uint32_t bytes = 0;
-  std::from_chars(name.data(), name.data() + dash, id);
-  std::from_chars(name.data() + dash + 1, name.data() + name.size(), bytes);
+  const char* const start = name.data();
+  std::from_chars(start, start + dash, id);
+  std::from_chars(start + dash + 1, start + name.size(), bytes);
   const DataDirectory::Entry block = {BlockId{id}, bytes};
   if (name != FileNameOf(block) || !CheckNewBlock(block.id, bytes).ok()) return std::nullopt;
   return block;

@@ -78,6 +78,7 @@ absl::Status Run(program::ServerSettings settings, DataNodeOptions options) {
 }  // namespace
 }  // namespace namenode
 
+// NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws only for a mistake in a declaration.
 int main(int argc, char** argv) {
   namespace program = ::darpc::program;
   program::Program self("datanode-rpc",

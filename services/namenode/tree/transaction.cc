@@ -1,5 +1,6 @@
 #include "services/namenode/tree/transaction.h"
 
+#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -29,7 +30,7 @@ void Transaction::SetExtents(Node& file, Extents extents) { Make({&file, std::mo
 void Transaction::Make(Edit edit) { Swap(edits_.emplace_back(std::move(edit))); }
 
 void Transaction::Undo() {
-  for (auto edit = edits_.rbegin(); edit != edits_.rend(); ++edit) Swap(*edit);
+  for (Edit& edit : std::views::reverse(edits_)) Swap(edit);
 }
 
 void Transaction::Redo() {

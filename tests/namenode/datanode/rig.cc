@@ -44,7 +44,7 @@ absl::StatusOr<std::string> Peer::Read(const BlockName& name, uint32_t offset, s
   *request.mutable_block() = name;
   request.add_offsets(offset);
   const darpc::Attachment into[] = {{darpc::test::Blank(size), darpc::Access::kWrite}};
-  const absl::Status read = stub.Read(request, {.attachments = into}).Get().status();
+  absl::Status read = stub.Read(request, {.attachments = into}).Get().status();
   if (!read.ok()) return read;
   return std::string(into[0].buffer.text());
 }
@@ -73,7 +73,7 @@ Rig::~Rig() {
   std::filesystem::remove_all(scratch_);
 }
 
-void Rig::StartNameNode(const std::string& store, std::vector<darpc::Key> keys) {
+void Rig::StartNameNode(const std::string& store, const std::vector<darpc::Key>& keys) {
   StopNameNode();
   namenode_ = Must(NameNode::Open({.data_dir = store.empty() ? "" : scratch_ / store}));
   darpc::ChannelOptions client;

@@ -62,7 +62,7 @@ class Rig : public ::testing::TestWithParam<darpc::test::Network> {
   ~Rig() override;
 
   // Each NameNode of a test has the same port. With no `store`, it has a new namespace.
-  void StartNameNode(const std::string& store = {}, std::vector<darpc::Key> keys = {});
+  void StartNameNode(const std::string& store = {}, const std::vector<darpc::Key>& keys = {});
   void StopNameNode();
 
   void LaunchDataNode();

@@ -6,6 +6,9 @@
 # It copies up to 10,000 files of TREE.
 set -euo pipefail
 tree=$(realpath "${3:?usage: $0 BIN_DIR LISTEN_ADDRESS TREE}")
+# On a disk, most of the time would go to syncing and removing thousands of files.
+room=$(df --output=avail -m /dev/shm 2>/dev/null | tail -n 1) || room=0
+((room < 4096)) || export TMPDIR=/dev/shm
 # shellcheck source=tests/namenode/fs/cluster.sh
 source "$(dirname "$0")/cluster.sh"
 

@@ -7,7 +7,7 @@
 namespace namenode::bench {
 
 absl::StatusOr<bool> Workspace::Ensure(const std::string& directory) {
-  const absl::Status made = client_.Mkdir(directory).Get().status();
+  absl::Status made = client_.Mkdir(directory).Get().status();
   if (absl::IsAlreadyExists(made)) return false;
   if (!made.ok()) return made;
   Own(directory);
