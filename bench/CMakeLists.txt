@@ -9,7 +9,6 @@ add_executable(darpc-bench
   floor/alone.cc floor/floor.cc floor/protobuf_ring.cc floor/rings.cc floor/sockets.cc main.cc)
 target_link_libraries(darpc-bench PRIVATE darpc_bench_loads)
 darpc_compile_by_directory(darpc-bench)
-install(TARGETS darpc-bench)
 
 # Not in a normal build: parts/ is built by name, simulated/ is added with the simulated NIC, and
 # grpc/ is a project of its own.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <vector>
 
 namespace darpc::bench {
 namespace {
@@ -14,6 +15,23 @@ std::array<std::span<std::byte>, 3> PlacesIn(const Buffer& buffer) {
   const std::span<std::byte> all = buffer.mutable_bytes();
   const size_t width = std::min(all.size() / 3, sizeof(uint64_t));
   return {all.first(width), all.subspan((all.size() - width) / 2, width), all.last(width)};
+}
+
+// As a storage server does, each core uses its memory again. The pool keeps too little for large
+// attachments, each of which would be mapped, faulted in and registered anew.
+thread_local std::vector<Buffer> spare_buffers;
+constexpr size_t kMostSpareBuffers = 4;
+
+absl::StatusOr<Buffer> TakeBuffer(size_t size) {
+  std::erase_if(spare_buffers, [size](const Buffer& spare) { return spare.size() != size; });
+  if (spare_buffers.empty()) return Buffer::Allocate(size);
+  Buffer buffer = std::move(spare_buffers.back());
+  spare_buffers.pop_back();
+  return buffer;
+}
+
+void KeepBuffer(const Buffer& buffer) {
+  if (spare_buffers.size() < kMostSpareBuffers) spare_buffers.push_back(buffer);
 }
 
 }  // namespace
@@ -40,14 +58,14 @@ absl::Status EchoService::Move(Context& context, const Order& order, Order& /*re
     co_return absl::InvalidArgumentError("Move takes one attachment of at most 1 GiB");
   }
   const Region& attachment = context.attachments()[0];
-  const absl::StatusOr<Buffer> buffer = Buffer::Allocate(attachment.size());
+  const absl::StatusOr<Buffer> buffer = TakeBuffer(attachment.size());
   if (!buffer.ok()) co_return buffer.status();
-  if (attachment.access() == Access::kWrite) {
-    Stamp(*buffer, order.number());
-    co_return co_await attachment.Write(0, *buffer);
-  }
-  const absl::Status status = co_await attachment.Read(0, *buffer);
-  if (!status.ok() || HasStamp(*buffer, order.number())) co_return status;
+  const bool pushes = attachment.access() == Access::kWrite;
+  if (pushes) Stamp(*buffer, order.number());
+  Future<> moved = pushes ? attachment.Write(0, *buffer) : attachment.Read(0, *buffer);
+  if (const absl::Status status = co_await moved; !status.ok()) co_return status;
+  KeepBuffer(*buffer);
+  if (HasStamp(*buffer, order.number())) co_return absl::OkStatus();
   co_return absl::DataLossError("the attachment is not the one that was sent");
 }
 

@@ -16,9 +16,7 @@ function(darpc_add_proto target)
   endif()
 
   # Imported targets are local to a directory, and the caller's may not be below darpc's.
-  if(NOT TARGET protobuf::protoc)
-    find_package(Protobuf REQUIRED)
-  endif()
+  _darpc_find_protobuf()
   if(NOT TARGET protobuf::protoc)
     message(FATAL_ERROR "${call}: cannot find protoc; install protobuf-compiler")
   endif()

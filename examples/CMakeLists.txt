@@ -1,4 +1,9 @@
+add_subdirectory(hello) # First, since others use its .proto.
+
+add_subdirectory(bulk)
 add_subdirectory(cache)
 add_subdirectory(chain)
-add_subdirectory(hello)
+add_subdirectory(epoll)
+add_subdirectory(hooks)
+add_subdirectory(streams)
 add_subdirectory(tracing)

@@ -1,10 +1,10 @@
 add_library(darpc
   async/buffer.cc
+  async/completion_list.cc
   async/core.cc
   async/coroutine.cc
   async/gathering.cc
   async/operation.cc
-  async/stream_core.cc
   async/waiter.cc
   async/worker_pool.cc
   base/address.cc
@@ -64,6 +64,7 @@ add_library(darpc
   server/guest_list.cc
   server/hatch.cc
   server/method_table.cc
+  server/reactor.cc
   server/responder.cc
   server/roster.cc
   server/server.cc
@@ -72,7 +73,6 @@ add_library(darpc
   server/stall_watch.cc
   server/statistics.cc
   server/team.cc
-  server/worker.cc
   transport/dial.cc
   transport/drivers.cc
   transport/listeners.cc
@@ -83,7 +83,7 @@ add_library(darpc
   transport/shm/connector.cc
   transport/shm/link.cc
   transport/shm/listener.cc
-  transport/shm/region.cc
+  transport/shm/memfd.cc
   transport/shm/socket.cc
   transport/tcp/cluster.cc
   transport/tcp/connector.cc
@@ -105,10 +105,11 @@ add_library(darpc
 )
 add_library(darpc::darpc ALIAS darpc)
 
+# Option structs grow, so a minor release keeps the API but not the ABI.
 set_target_properties(darpc PROPERTIES
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR})
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 darpc_compile_by_directory(darpc)
 target_compile_features(darpc PUBLIC cxx_std_20)
 # Lets the compiler inline within the library although it is position-independent.
@@ -138,6 +139,6 @@ set_target_properties(darpc_testing PROPERTIES
   EXPORT_NAME testing
   POSITION_INDEPENDENT_CODE ON
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR})
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_include_directories(darpc_testing PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(darpc_testing PUBLIC darpc PRIVATE absl::flat_hash_map absl::leak_check)

@@ -20,8 +20,10 @@ endfunction()
 add_subdirectory(async)
 add_subdirectory(codegen)
 add_subdirectory(command)
+add_subdirectory(compat)
 add_subdirectory(conformance)
 add_subdirectory(cost)
+add_subdirectory(docs)
 add_subdirectory(doctor)
 add_subdirectory(fuzz)
 add_subdirectory(namenode)
@@ -36,7 +38,7 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/bench/simulated bench/simulated)
 # With the real rdma-core. The guest runs the same file for its verbs tests.
 add_executable(darpc_tests support/real_networks.cc)
 target_link_libraries(darpc_tests PRIVATE
-  darpc_async_tests darpc_codegen_tests darpc_conformance_tests
+  darpc_async_tests darpc_codegen_tests darpc_compat_tests darpc_conformance_tests
   darpc_process_tests darpc_program_tests darpc_unit_tests darpc_test_support GTest::gmock_main)
 
 # With the simulated NIC in its place.

@@ -9,7 +9,7 @@ set -euo pipefail
 bin=$(mktemp -d)
 cp "$1"/{darpc_tests,darpc_test_peer,darpc_test_zoo,darpc,darpc-bench} \
   "$1"/{darpc-fs,namenode-rpc,datanode-rpc,datanode_tests,namenode_client_tests} \
-  "$1"/{hello,cache,chain,tracing}-{server,client} "$bin"
+  "$1"/{hello,bulk,cache,chain,hooks,streams,tracing}-{server,client} "$1"/epoll-client "$bin"
 
 # verbs_tests EXECUTABLE LEFT_OUT
 verbs_tests() {

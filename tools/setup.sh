@@ -9,10 +9,11 @@ say() { echo "${0##*/}: $*" >&2; }
 # The Debian 12 packages for one purpose.
 packages_for() {
   case $1 in
-    build) echo g++ make cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
+    build) echo g++ make ninja-build cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
       protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libcli11-dev \
       libspdlog-dev librocksdb-dev libxxhash-dev prometheus-cpp-dev ;;
-    tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus ;;
+    tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus \
+      dpkg-dev file git ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck git python3 mypy black flake8 ;;
@@ -76,7 +77,12 @@ install_packages() {
 }
 
 # configure DIRECTORY [CMAKE_ARG...]
-configure() { cmake -S . -B "$1" --log-level=WARNING "${@:2}" >&2; }
+# A directory that exists keeps the generator that it has.
+configure() {
+  local generator='Unix Makefiles'
+  if command -v ninja >/dev/null; then generator=Ninja; fi
+  CMAKE_GENERATOR=$generator cmake -S . -B "$1" --log-level=WARNING "${@:2}" >&2
+}
 
 # build DIRECTORY [TARGET...]
 build() { cmake --build "$1" --parallel "$(nproc)" --target "${2:-all}" "${@:3}" >&2; }

@@ -10,7 +10,7 @@ namespace darpc {
 // are not affected.
 class Batch {
  public:
-  explicit Batch(const Channel& channel);
+  [[nodiscard]] explicit Batch(const Channel& channel);
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch();

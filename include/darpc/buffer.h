@@ -13,6 +13,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "darpc/internal/inside.h"
 
 namespace darpc {
 
@@ -79,12 +80,6 @@ class Buffer {
   bool writable() const { return writable_; }
   std::span<std::byte> mutable_bytes() const { return bytes_.first(writable_ ? size() : 0); }
 
-  // For the library.
-  Buffer(std::shared_ptr<const internal::Holding> holding, std::span<std::byte> bytes,
-         bool writable)
-      : holding_(std::move(holding)), bytes_(bytes), writable_(writable) {}
-  friend const internal::Holding* HoldingOf(const Buffer& buffer) { return buffer.holding_.get(); }
-
   // A move leaves it empty.
   Buffer(const Buffer&) = default;
   Buffer(Buffer&& other) noexcept
@@ -97,7 +92,13 @@ class Buffer {
   }
 
  private:
+  friend struct internal::Inside;
+
   enum class Registered : bool { kNo, kYes };
+
+  Buffer(std::shared_ptr<const internal::Holding> holding, std::span<std::byte> bytes,
+         bool writable)
+      : holding_(std::move(holding)), bytes_(bytes), writable_(writable) {}
 
   template <typename Range>
   static constexpr bool kWritable =

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "darpc/interceptor.h"
+#include "darpc/internal/inside.h"
 #include "darpc/key.h"
 #include "darpc/metadata.h"
 #include "darpc/options.h"
@@ -188,13 +189,11 @@ class Channel {
   // Ends every call, present and future, with CANCELLED, for all copies. Never blocks.
   void Close() const;
 
-  // For the library.
-  explicit Channel(std::shared_ptr<internal::ChannelCore> core) : core_(std::move(core)) {}
-  friend const std::shared_ptr<internal::ChannelCore>& CoreOf(const Channel& channel) {
-    return channel.core_;
-  }
-
  private:
+  friend struct internal::Inside;
+
+  explicit Channel(std::shared_ptr<internal::ChannelCore> core) : core_(std::move(core)) {}
+
   std::shared_ptr<internal::ChannelCore> core_;
 };
 

@@ -9,7 +9,7 @@
 
 #include "absl/time/time.h"
 #include "darpc/future.h"
-#include "darpc/internal/stream_core.h"
+#include "darpc/internal/completion_list.h"
 
 namespace darpc {
 
@@ -74,44 +74,46 @@ class CompletionStream {
   // Consumes the future.
   template <typename T>
   void Add(Future<T> future, Tag tag) {
-    core_.Add(std::make_shared<Entry>(std::move(HandleOf(future)), std::move(tag),
+    list_.Add(std::make_shared<Entry>(std::move(internal::Inside::HandleOf(future)), std::move(tag),
                                       &Completion<Tag>::template kType<T>));
   }
 
   // The futures that were added and not yet taken.
-  size_t size() const { return core_.size(); }
+  size_t size() const { return list_.size(); }
 
   // Does not wait.
   std::optional<Completion<Tag>> Poll() { return Take(absl::ZeroDuration()); }
 
   // Waits for the next. Empty if the stream is, so `while (auto done = stream.Take())` drains it.
   // In a callback or handler, which must not block, both forms of `Take` are `Poll`.
-  std::optional<Completion<Tag>> Take() { return Unwrap(core_.Take(std::nullopt)); }
+  std::optional<Completion<Tag>> Take() { return Unwrap(list_.Take(std::nullopt)); }
 
   // Waits at most `timeout`, even in an empty stream, to which another thread may add.
   std::optional<Completion<Tag>> Take(absl::Duration timeout) {
-    return Unwrap(core_.Take(timeout));
+    return Unwrap(list_.Take(timeout));
   }
 
  private:
   using Type = typename Completion<Tag>::Type;
 
-  struct Entry final : internal::StreamCore::Entry {
+  struct Entry final : internal::CompletionList::Entry {
     Entry(internal::Handle future, Tag its_tag, const Type* its_type)
-        : internal::StreamCore::Entry(std::move(future)), tag(std::move(its_tag)), type(its_type) {}
+        : internal::CompletionList::Entry(std::move(future)),
+          tag(std::move(its_tag)),
+          type(its_type) {}
 
     Tag tag;
     const Type* type;
   };
 
   static std::optional<Completion<Tag>> Unwrap(
-      const std::shared_ptr<internal::StreamCore::Entry>& taken) {
+      const std::shared_ptr<internal::CompletionList::Entry>& taken) {
     if (taken == nullptr) return std::nullopt;
     Entry& entry = static_cast<Entry&>(*taken);
     return Completion<Tag>(std::move(entry.tag), entry.type, std::move(entry.handle));
   }
 
-  internal::StreamCore core_;
+  internal::CompletionList list_;
 };
 
 }  // namespace darpc

@@ -12,6 +12,7 @@
 #include "darpc/connection.h"
 #include "darpc/core.h"
 #include "darpc/future.h"
+#include "darpc/internal/inside.h"
 #include "darpc/metadata.h"
 #include "darpc/state.h"
 
@@ -95,16 +96,13 @@ class Context : public StateHolder {
     }
   }
 
-  // For the library.
-  friend const std::shared_ptr<internal::Cancellation>& CancellationOf(const Context& context) {
-    return context.cancellation();
-  }
-
  protected:
   Context() = default;
   ~Context() = default;
 
  private:
+  friend struct internal::Inside;
+
   virtual const std::shared_ptr<internal::Cancellation>& cancellation() const = 0;
 };
 
@@ -113,7 +111,6 @@ class Context : public StateHolder {
 class Responder {
  public:
   Responder() = default;
-  explicit Responder(internal::Answerable& call) : call_(&call) {}
   Responder(Responder&& other) noexcept : call_(std::exchange(other.call_, nullptr)) {}
   Responder& operator=(Responder&& other) noexcept;
   ~Responder();
@@ -125,6 +122,10 @@ class Responder {
   explicit operator bool() const { return call_ != nullptr; }
 
  private:
+  friend struct internal::Inside;
+
+  explicit Responder(internal::Answerable& call) : call_(&call) {}
+
   internal::Answerable* call_ = nullptr;
 };
 

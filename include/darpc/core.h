@@ -7,6 +7,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/time/time.h"
 #include "darpc/future.h"
+#include "darpc/internal/inside.h"
 #include "darpc/internal/job.h"
 
 namespace darpc {
@@ -48,15 +49,16 @@ class Core {
     return RunAfter(delay, [] {});
   }
 
-  // For the library.
-  Core(std::shared_ptr<internal::Loop> loop, int index, bool always_current = false)
-      : loop_(std::move(loop)), index_(index), always_current_(always_current) {}
-
   // A move copies, so that there is no such thing as an empty Core.
   Core(const Core&) = default;
   Core& operator=(const Core&) = default;
 
  private:
+  friend struct internal::Inside;
+
+  Core(std::shared_ptr<internal::Loop> loop, int index, bool always_current = false)
+      : loop_(std::move(loop)), index_(index), always_current_(always_current) {}
+
   void Submit(const std::shared_ptr<internal::Job>& job, absl::Duration delay) const;
 
   std::shared_ptr<internal::Loop> loop_;

@@ -1,7 +1,9 @@
 // darpc: typed calls over RDMA. This header brings in the whole public API, except for
-// darpc/dynamic_stub.h, darpc/statistics.h and darpc/testing.h, which few files need.
+// darpc/dynamic_stub.h, darpc/statistics.h and darpc/testing.h, which few files need. Whatever is
+// in darpc::internal, or takes an argument from there, may change with any release.
 #pragma once
 
+#include "darpc/access.h"             // IWYU pragma: export
 #include "darpc/batch.h"              // IWYU pragma: export
 #include "darpc/buffer.h"             // IWYU pragma: export
 #include "darpc/channel.h"            // IWYU pragma: export

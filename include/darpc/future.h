@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "darpc/internal/call.h"
+#include "darpc/internal/inside.h"
 #include "darpc/internal/operation.h"
 #include "darpc/internal/shared_operation.h"
 
@@ -68,16 +69,17 @@ class [[nodiscard]] Future {
     handle_.Then([](internal::Handle /*done*/) {});
   }
 
-  // For the library.
+  // For generated code.
   explicit Future(internal::Handle handle) : handle_(std::move(handle)) {}
-  friend internal::Handle& HandleOf(Future& future) { return future.handle_; }
 
  private:
+  friend struct internal::Inside;
+
   Result FinishCall() {
     if constexpr (std::is_void_v<T>) {
       return internal::FinishCall(handle_, nullptr);
     } else {
-      Result result(absl::in_place);
+      Result result(internal::kInPlace);
       absl::Status status = internal::FinishCall(handle_, &*result);
       if (!status.ok()) result = std::move(status);
       return result;

@@ -11,6 +11,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
+#include "darpc/internal/inside.h"
 #include "darpc/metadata.h"
 
 namespace google::protobuf {
@@ -62,12 +63,13 @@ class ClientCall final : public InterceptedCall {
   // `CallOptions::parent`.
   const Context* parent() const { return parent_; }
 
-  // For the library.
+ private:
+  friend struct internal::Inside;
+
   ClientCall(std::string_view method, const Message* request, std::vector<Finisher>& finishers,
              Metadata& metadata, const Context* parent)
       : InterceptedCall(method, request, finishers), metadata_(metadata), parent_(parent) {}
 
- private:
   Metadata& metadata_;
   const Context* const parent_;
 };
@@ -77,12 +79,13 @@ class ServerCall final : public InterceptedCall {
   // The handler's own. Its state is the way to hand something on to the handler.
   Context& context() const { return context_; }
 
-  // For the library.
+ private:
+  friend struct internal::Inside;
+
   ServerCall(std::string_view method, const Message* request, std::vector<Finisher>& finishers,
              Context& context)
       : InterceptedCall(method, request, finishers), context_(context) {}
 
- private:
   Context& context_;
 };
 

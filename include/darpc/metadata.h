@@ -7,10 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include "darpc/internal/inside.h"
+
 namespace darpc {
 
 // Keys and values that travel beside a request or an answer. Both are any bytes, compared exactly.
-// Their order is kept, and a key may occur more than once.
+// Their order is kept, and a key may occur more than once. A value that owns its bytes, and that
+// any number of threads may read at once.
 class Metadata {
  public:
   // The most that `bytes()` may be in a call. Beyond it the call ends with RESOURCE_EXHAUSTED.
@@ -65,13 +68,9 @@ class Metadata {
 
   friend bool operator==(const Metadata&, const Metadata&) = default;
 
-  // For the library.
-  friend const std::vector<std::byte>& Encoded(const Metadata& metadata) {
-    return metadata.encoded_;
-  }
-  static std::optional<Metadata> Decode(std::vector<std::byte> encoded);
-
  private:
+  friend struct internal::Inside;
+
   std::vector<std::byte> encoded_;
 };
 

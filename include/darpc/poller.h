@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "darpc/internal/inside.h"
 #include "darpc/options.h"
 
 namespace darpc {
@@ -34,13 +35,14 @@ class Poller {
   // Never blocks. False if there was nothing to do, or another thread is polling.
   bool Poll() const;
 
-  // For the library.
-  friend std::shared_ptr<internal::Loop> LoopOf(const Poller& poller);
-
  private:
+  friend struct internal::Inside;
+
   struct State;
 
   explicit Poller(std::unique_ptr<State> state);
+
+  std::shared_ptr<internal::Loop> loop() const;
 
   std::unique_ptr<State> state_;
 };

@@ -12,6 +12,7 @@
 #include "darpc/access.h"
 #include "darpc/buffer.h"
 #include "darpc/future.h"
+#include "darpc/internal/inside.h"
 #include "darpc/internal/reach.h"
 
 namespace darpc {
@@ -49,15 +50,16 @@ class Region {
                          timeout);
   }
 
-  // For the library.
-  Region(std::shared_ptr<internal::Reach> reach, internal::Offer offer)
-      : reach_(std::move(reach)), offer_(offer) {}
-
   // A move copies, so that there is no such thing as an empty Region.
   Region(const Region&) = default;
   Region& operator=(const Region&) = default;
 
  private:
+  friend struct internal::Inside;
+
+  Region(std::shared_ptr<internal::Reach> reach, internal::Offer offer)
+      : reach_(std::move(reach)), offer_(offer) {}
+
   std::shared_ptr<internal::Reach> reach_;
   internal::Offer offer_;
 };
@@ -78,11 +80,12 @@ class [[nodiscard]] Grant {
   // on rdma cut off after `LinkOptions::revoke_grace`. Dropping the future does not stop that.
   Future<> Revoke();
 
-  // For the library.
+ private:
+  friend struct internal::Inside;
+
   Grant(std::shared_ptr<internal::Grantor> grantor, internal::Offer offer)
       : grantor_(std::move(grantor)), offer_(offer) {}
 
- private:
   std::shared_ptr<internal::Grantor> grantor_;
   internal::Offer offer_;
 };

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "darpc/internal/handler.h"
+#include "darpc/internal/inside.h"
 
 namespace darpc {
 
@@ -15,24 +16,18 @@ class Service {
   Service& operator=(const Service&) = delete;
   virtual ~Service() = default;
 
-  // These are not members, so that a .proto is free to use any name for a method.
-  friend std::string_view NameOf(const Service& service) { return service.name_; }
-  friend std::string_view DescriptorsOf(const Service& service) { return service.descriptors_; }
-  friend std::span<const internal::Handler> HandlersOf(const Service& service) {
-    return service.handlers_;
-  }
-
  protected:
   // The arguments have static storage. `name` is "package.Service", and `descriptors` a serialised
   // FileDescriptorSet that defines it.
   Service(std::string_view name, std::span<const internal::Handler> handlers,
           std::string_view descriptors)
-      : name_(name), handlers_(handlers), descriptors_(descriptors) {}
+      : definition_{name, handlers, descriptors} {}
 
  private:
-  std::string_view name_;
-  std::span<const internal::Handler> handlers_;
-  std::string_view descriptors_;
+  friend struct internal::Inside;
+
+  // No public member tells of it, so that a .proto is free to use any name for a method.
+  internal::ServiceDefinition definition_;
 };
 
 }  // namespace darpc

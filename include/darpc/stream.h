@@ -14,6 +14,7 @@
 
 namespace darpc {
 
+// The receiving end.
 template <typename T>
 class Reader {
  public:
@@ -27,14 +28,15 @@ class Reader {
     return future;
   }
 
-  // For the library.
+  // For generated code.
   explicit Reader(std::shared_ptr<internal::StreamPort> port) : port_(std::move(port)) {}
 
  private:
   std::shared_ptr<internal::StreamPort> port_;
 };
 
-// A stream is full while 256 KiB or more of its messages have not been read by the other side.
+// The sending end. A stream is full while 256 KiB or more of its messages have not been read by the
+// other side.
 template <typename T>
 class Writer {
  public:
@@ -58,7 +60,7 @@ class Writer {
     port_->OnWritableChange(std::move(callback));
   }
 
-  // For the library.
+  // For generated code.
   explicit Writer(std::shared_ptr<internal::StreamPort> port) : port_(std::move(port)) {}
 
  private:

@@ -1,6 +1,6 @@
 // For unit tests of services and their clients: no network, no thread and no sleep. Link with
 // darpc::testing. It works with any test framework, and aborts if the process has no descriptors
-// left.
+// left. `Promise` and `ReadyFuture` make the futures that a fake has to return.
 #pragma once
 
 #include <memory>
@@ -10,9 +10,6 @@
 #include "darpc/darpc.h"
 
 namespace darpc::testing {
-
-using ::darpc::Promise;
-using ::darpc::ReadyFuture;
 
 // Servers and channels inside the test's own thread, on a clock that moves only when told to. Calls
 // pass through the real client, protocol and server. They get on while the test waits for a future,

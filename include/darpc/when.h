@@ -78,7 +78,7 @@ Future<std::tuple<internal::Value<Ts>...>> WhenAll(Future<Ts>... futures) {
     return std::apply(join, results);
   };
   std::vector<internal::Handle> handles;
-  (handles.push_back(std::move(HandleOf(futures))), ...);
+  (handles.push_back(std::move(internal::Inside::HandleOf(futures))), ...);
   return internal::GatherAll<Values>(std::move(handles), collect);
 }
 

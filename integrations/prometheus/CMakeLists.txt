@@ -14,10 +14,3 @@ target_link_libraries(darpc_prometheus
   PUBLIC darpc::darpc prometheus-cpp::core prometheus-cpp::pull
   PRIVATE absl::strings)
 darpc_compile_by_directory(darpc_prometheus)
-
-# An export of its own, so that the package also works where prometheus-cpp is missing.
-install(TARGETS darpc_prometheus EXPORT darpc-prometheus-targets
-        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/darpc TYPE INCLUDE)
-install(EXPORT darpc-prometheus-targets NAMESPACE darpc::
-        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/darpc)

@@ -15,7 +15,7 @@
 namespace darpc::internal {
 namespace {
 
-constexpr size_t kPage = 4096;
+constexpr size_t kGranule = 4096;
 constexpr size_t kMaxUnusedBytes = size_t{32} << 20;
 constexpr size_t kMaxSize = SIZE_MAX / 2;
 
@@ -90,7 +90,7 @@ class Pool {
     absl::StatusOr<Mapping> memory = Mapping::Huge(size);
     DARPC_RETURN_IF_ERROR(memory.status());
     const std::span<std::byte> bytes(memory->data(), size);
-    Task unmap = [owned = *std::move(memory)] {};
+    Closure unmap = [owned = *std::move(memory)] {};
     return Extent{Segment::Create(Segment::Origin::kPool, bytes, true, std::move(unmap)),
                   bytes.data(), size};
   }
@@ -134,9 +134,10 @@ struct Taken final : Holding {
 absl::StatusOr<Buffer> TakeFromBufferPool(size_t size) {
   if (size == 0) return Buffer();
   if (size > kMaxSize) return absl::ResourceExhaustedError(Cat("cannot map ", size, " bytes"));
-  const absl::StatusOr<Extent> extent = Pool::Get().Take(RoundUp(size, kPage));
+  const absl::StatusOr<Extent> extent = Pool::Get().Take(RoundUp(size, kGranule));
   DARPC_RETURN_IF_ERROR(extent.status());
-  return Buffer(std::make_shared<Taken>(*extent), {extent->start, size}, /*writable=*/true);
+  return Inside::Make<Buffer>(std::make_shared<Taken>(*extent), std::span(extent->start, size),
+                              /*writable=*/true);
 }
 
 void TrimBufferPool() { Pool::Get().Trim(); }

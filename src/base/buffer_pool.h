@@ -1,5 +1,5 @@
-// The process's pool behind `Buffer::Allocate`. It carves whole pages out of a few large Segments,
-// so that one registration serves many buffers. For any thread.
+// The process's pool behind `Buffer::Allocate`. It carves multiples of 4 KiB out of a few large
+// Segments, so that one registration serves many buffers. For any thread.
 #pragma once
 
 #include <cstddef>

@@ -36,6 +36,12 @@ absl::StatusOr<Fd> CreateEpoll() {
   return fd;
 }
 
+absl::Status WatchForInput(const Fd& epoll, int fd) {
+  epoll_event event = {.events = EPOLLIN, .data = {}};
+  if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) == 0) return absl::OkStatus();
+  return SystemError("cannot watch a descriptor", errno);
+}
+
 absl::Status SetNonBlocking(int fd) {
   const int flags = fcntl(fd, F_GETFL);
   if (flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0) {

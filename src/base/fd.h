@@ -44,6 +44,9 @@ class Bell {
 
 absl::StatusOr<Fd> CreateEpoll();
 
+// Makes `epoll` readable whenever `fd` is.
+absl::Status WatchForInput(const Fd& epoll, int fd);
+
 absl::Status SetNonBlocking(int fd);
 
 // Sleeps until `bell` rings, which clears it, or `other` is readable, or the system clock reaches

@@ -1,7 +1,16 @@
 // Bounds that the options, the transports and the protocol all rely on.
 #pragma once
 
+#include <cstddef>
+
 namespace darpc::internal {
+
+// What two cores write is kept this far apart. Only speed depends on it.
+#if defined(__x86_64__)
+inline constexpr size_t kCacheLine = 64;
+#else
+inline constexpr size_t kCacheLine = 128;
+#endif
 
 inline constexpr int kMinSlotSize = 256;
 inline constexpr int kMaxSlotSize = 65536;
@@ -11,7 +20,7 @@ inline constexpr int kMaxSlotSize = 65536;
 inline constexpr int kMinReceiveSlots = 3;
 inline constexpr int kMaxSlots = 4096;
 
-inline constexpr int kMaxCores = 1024;  // As Core::kMaxCount.
+inline constexpr int kMaxCores = 1024;
 inline constexpr int kMaxQueueDepth = 65536;
 inline constexpr int kMaxPollBatch = 1024;
 inline constexpr int kMaxConnectionsPerCq = 65536;

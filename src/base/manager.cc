@@ -38,7 +38,7 @@ Manager& Manager::Get() { return *the_manager; }
 
 bool Manager::IsThisThread() { return is_manager_thread; }
 
-void Manager::Post(Task task) {
+void Manager::Post(Closure task) {
   const std::lock_guard lock(mutex_);
   if (posted_.empty()) bell_.Ring();
   posted_.push_back(std::move(task));
@@ -64,7 +64,7 @@ void Manager::SetTimer(Timer& timer, absl::Duration delay) {
 
 void Manager::Run() {
   is_manager_thread = true;
-  for (std::vector<Task> tasks;; tasks.clear()) {
+  for (std::vector<Closure> tasks;; tasks.clear()) {
     SleepOn(bell_, epoll_.get(), timers_.next());
 
     // One event at a time, since its task may destroy any other Watch.
@@ -76,7 +76,7 @@ void Manager::Run() {
       const std::lock_guard lock(mutex_);
       tasks.swap(posted_);
     }
-    for (Task& task : tasks) std::exchange(task, nullptr)();
+    for (Closure& task : tasks) std::exchange(task, nullptr)();
   }
 }
 

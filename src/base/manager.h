@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "src/base/closure.h"
 #include "src/base/fd.h"
-#include "src/base/task.h"
 #include "src/base/timer.h"
 
 namespace darpc::internal {
@@ -27,7 +27,7 @@ class Manager {
   static Manager& Get();
 
   // Tasks run in the order in which they were posted.
-  void Post(Task task);
+  void Post(Closure task);
   void RunAndWait(absl::FunctionRef<void()> task);
 
   static bool IsThisThread();
@@ -47,7 +47,7 @@ class Manager {
   TimerQueue timers_;
 
   std::mutex mutex_;
-  std::vector<Task> posted_;
+  std::vector<Closure> posted_;
 };
 
 // Runs a task on the manager's thread for as long as a descriptor is ready. It belongs to that
@@ -56,7 +56,7 @@ class Watch {
  public:
   enum class For : uint32_t { kInput = EPOLLIN, kOutput = EPOLLOUT, kHangUp = EPOLLRDHUP };
 
-  explicit Watch(Task task) : task_(std::move(task)) {}
+  explicit Watch(Closure task) : task_(std::move(task)) {}
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
   ~Watch() { Stop(); }
@@ -67,7 +67,7 @@ class Watch {
  private:
   friend class Manager;
 
-  Task task_;
+  Closure task_;
   int fd_ = -1;
 };
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "src/base/bytes.h"
+#include "src/base/metadata.h"
 
 namespace darpc {
 namespace {
@@ -66,18 +67,18 @@ std::optional<std::string_view> Metadata::Find(std::string_view key) const {
   return std::nullopt;
 }
 
-std::optional<Metadata> Metadata::Decode(std::vector<std::byte> encoded) {
+std::optional<Metadata> internal::DecodeMetadata(std::vector<std::byte> encoded) {
   for (ByteReader reader(encoded); !reader.rest().empty();) {
     uint32_t key_size = 0;
     uint32_t value_size = 0;
-    internal::Bytes skipped;
+    Bytes skipped;
     if (!reader.Get(key_size, value_size) || !reader.Take(key_size, skipped) ||
         !reader.Take(value_size, skipped)) {
       return std::nullopt;
     }
   }
   Metadata metadata;
-  metadata.encoded_ = std::move(encoded);
+  Inside::EncodingOf(metadata) = std::move(encoded);
   return metadata;
 }
 

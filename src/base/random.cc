@@ -4,14 +4,18 @@
 #include <unistd.h>
 
 #include <random>
+#include <utility>
 
 #include "src/base/clock.h"
 
 namespace darpc::internal {
 
 int64_t RandomBetween(int64_t lowest, int64_t highest) {
-  thread_local std::mt19937_64 generator(SystemClock().Now().time_since_epoch().count() ^
-                                         int64_t{gettid()} << 32);
+  thread_local std::mt19937_64 generator;
+  thread_local pid_t seeded_for = 0;
+  if (const pid_t thread = gettid(); std::exchange(seeded_for, thread) != thread) {
+    generator.seed(SystemClock().Now().time_since_epoch().count() ^ int64_t{thread} << 32);
+  }
   return std::uniform_int_distribution<int64_t>(lowest, highest)(generator);
 }
 

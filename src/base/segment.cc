@@ -5,7 +5,7 @@
 namespace darpc::internal {
 
 std::shared_ptr<Segment> Segment::Create(Origin origin, std::span<std::byte> bytes, bool writable,
-                                         Task release) {
+                                         Closure release) {
   return {new Segment(origin, bytes, writable, std::move(release)), [](Segment* segment) {
             segment->devices_.empty() ? delete segment : DeleteOnManager()(segment);
           }};

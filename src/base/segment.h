@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "darpc/buffer.h"
-#include "src/base/task.h"
+#include "src/base/closure.h"
 
 namespace darpc::internal {
 
@@ -27,7 +27,7 @@ class Segment {
 
   // `release` runs once the last pointer is gone and every Device has forgotten it.
   static std::shared_ptr<Segment> Create(Origin origin, std::span<std::byte> bytes, bool writable,
-                                         Task release);
+                                         Closure release);
   ~Segment();
 
   Origin origin() const { return origin_; }
@@ -38,13 +38,13 @@ class Segment {
   bool AddDevice(std::weak_ptr<Device> device);
 
  private:
-  Segment(Origin origin, std::span<std::byte> bytes, bool writable, Task release)
+  Segment(Origin origin, std::span<std::byte> bytes, bool writable, Closure release)
       : origin_(origin), bytes_(bytes), writable_(writable), release_(std::move(release)) {}
 
   const Origin origin_;
   const std::span<std::byte> bytes_;
   const bool writable_;
-  Task release_;
+  Closure release_;
   std::vector<std::weak_ptr<Device>> devices_;
 };
 
@@ -57,7 +57,7 @@ struct Holding {
 };
 
 inline Segment* SegmentOf(const Buffer& buffer) {
-  return HoldingOf(buffer) != nullptr ? HoldingOf(buffer)->segment.get() : nullptr;
+  return Inside::HoldingOf(buffer) != nullptr ? Inside::HoldingOf(buffer)->segment.get() : nullptr;
 }
 
 }  // namespace darpc::internal

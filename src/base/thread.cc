@@ -12,7 +12,7 @@
 
 namespace darpc::internal {
 
-absl::StatusOr<std::thread> StartThread(std::string name, Task body) {
+absl::StatusOr<std::thread> StartThread(std::string name, Closure body) {
   // A thread inherits its mask, so this leaves no moment in which it could take a signal. Faults
   // stay open for the application's crash handler, and SIGPROF for its profiler.
   sigset_t blocked;
@@ -34,7 +34,7 @@ absl::StatusOr<std::thread> StartThread(std::string name, Task body) {
   }
 }
 
-absl::Status StartDetachedThread(std::string name, Task body) {
+absl::Status StartDetachedThread(std::string name, Closure body) {
   absl::StatusOr<std::thread> thread = StartThread(std::move(name), std::move(body));
   if (thread.ok()) thread->detach();
   return thread.status();

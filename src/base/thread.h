@@ -5,15 +5,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "src/base/task.h"
+#include "src/base/closure.h"
 
 namespace darpc::internal {
 
 // Starts a thread that leaves the process's signals to the application's own threads.
-absl::StatusOr<std::thread> StartThread(std::string name, Task body);
+absl::StatusOr<std::thread> StartThread(std::string name, Closure body);
 
 // The same, for one that nobody will join.
-absl::Status StartDetachedThread(std::string name, Task body);
+absl::Status StartDetachedThread(std::string name, Closure body);
 
 absl::Status PinThread(std::thread& thread, int cpu);
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "src/base/clock.h"
-#include "src/base/task.h"
+#include "src/base/closure.h"
 
 namespace darpc::internal {
 
@@ -15,7 +15,7 @@ class TimerQueue;
 // set the timer again, or destroy it as its last act.
 class Timer {
  public:
-  explicit Timer(Task task) : task_(std::move(task)) {}
+  explicit Timer(Closure task) : task_(std::move(task)) {}
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
   ~Timer() { Stop(); }
@@ -35,7 +35,7 @@ class Timer {
 
   void Remove();
 
-  Task task_;
+  Closure task_;
   TimerQueue* queue_ = nullptr;
   size_t position_ = 0;
   TimePoint when_;

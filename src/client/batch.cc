@@ -58,10 +58,11 @@ void EndBatchesSince(BatchMark mark) {
 
 }  // namespace internal
 
-Batch::Batch(const Channel& channel) : channel_(internal::LocalCoreOf(channel)) {
+Batch::Batch(const Channel& channel)
+    : channel_(internal::Inside::Make<Channel>(internal::LocalCoreOf(channel))) {
   internal::batches.push_back({this, internal::BatchMark{internal::batches_opened++},
-                               CoreOf(channel_).get(), internal::Loop::Current(), nullptr,
-                               nullptr});
+                               internal::Inside::CoreOf(channel_).get(), internal::Loop::Current(),
+                               nullptr, nullptr});
   internal::open_batches = internal::batches;
 }
 

@@ -46,11 +46,11 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
     Conclude();
   }
 
+  // With an error of the library's own, to which it adds the method's name.
+  void Fail(const absl::Status& why);
+
   // As `Drop`, for one that is done.
   void Dispose() { has_posted_ ? Drop() : Recycle(); }
-
-  // The same, for an error of the library's own, which names the method.
-  void Fail(const absl::Status& why);
 
   // Set by the caller.
   std::shared_ptr<ChannelCore> channel;

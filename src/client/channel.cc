@@ -15,7 +15,7 @@ namespace {
 using internal::Loop;
 
 absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
-  if (options.poller != nullptr) return LoopOf(*options.poller);
+  if (options.poller != nullptr) return internal::Inside::LoopOf(*options.poller);
   if (options.mode != ClientMode::kPassive) {
     const bool active = options.mode == ClientMode::kActive;
     return internal::LeaseClientLoop(active ? Loop::Kind::kActive : Loop::Kind::kShared,
@@ -24,7 +24,7 @@ absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
   // A Poller of its own, which dies with the last copy of the pointer.
   absl::StatusOr<Poller> poller = Poller::Create(options.poll);
   DARPC_RETURN_IF_ERROR(poller.status());
-  Loop* const loop = LoopOf(*poller).get();
+  Loop* const loop = internal::Inside::LoopOf(*poller).get();
   return std::shared_ptr<Loop>(std::make_shared<Poller>(*std::move(poller)), loop);
 }
 

@@ -39,7 +39,7 @@ class ChannelCore final : public Reach, private Tenant {
   ChannelState state() const { return state_.load(std::memory_order_acquire); }
   std::optional<ConnectionInfo> connection() const;
 
-  // Empty until the channel has first been ready or unavailable, and then OK or the cause.
+  // Whether the channel has been ready or unavailable yet, and then OK or the cause.
   bool has_first_outcome() const { return has_first_outcome_.load(std::memory_order_acquire); }
   const absl::Status& first_outcome() const { return first_outcome_; }
 

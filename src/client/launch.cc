@@ -91,7 +91,8 @@ absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
 // Applies what most calls do without.
 absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOptions& options) {
   if (options.metadata != nullptr) call.metadata = *options.metadata;
-  ClientCall intercepted(call.method->name, request, call.finishers, call.metadata, options.parent);
+  auto intercepted = Inside::Make<ClientCall>(call.method->name, request, call.finishers,
+                                              call.metadata, options.parent);
   DARPC_RETURN_IF_ERROR(RunInterceptors(call.channel->options().interceptors, intercepted));
   DARPC_RETURN_IF_ERROR(CheckSize("the metadata", call.metadata));
   if (!options.attachments.empty()) DARPC_RETURN_IF_ERROR(Attach(call, options.attachments));
@@ -106,7 +107,7 @@ absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOpti
   }
   if (cancelled) return absl::CancelledError("the parent call was cancelled");
   call.deadline = std::min(call.deadline, DeadlineIn(time_left, call.channel->loop().clock()));
-  call.parent = CancellationOf(*options.parent);
+  call.parent = Inside::CancellationOf(*options.parent);
   return absl::OkStatus();
 }
 

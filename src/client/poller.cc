@@ -50,6 +50,6 @@ bool Poller::Poll() const {
   return loop->Visit(state_->watched.load(std::memory_order_relaxed)) == Loop::Visited::kWorked;
 }
 
-std::shared_ptr<Loop> LoopOf(const Poller& poller) { return poller.state_->loop; }
+std::shared_ptr<Loop> Poller::loop() const { return state_->loop; }
 
 }  // namespace darpc

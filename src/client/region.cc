@@ -14,7 +14,7 @@ absl::StatusOr<Region> Region::Open(const Channel& channel, std::string_view han
       !internal::IsAccess(offer.access)) {
     return absl::InvalidArgumentError("these bytes are not the handle of a Grant");
   }
-  return Region(internal::LocalCoreOf(channel), offer);
+  return internal::Inside::Make<Region>(internal::LocalCoreOf(channel), offer);
 }
 
 std::string Grant::handle() const {

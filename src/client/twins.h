@@ -44,7 +44,7 @@ class Twins {
 
 // What a call on `channel` goes through if this thread makes it now. Copy it to keep it.
 inline const std::shared_ptr<ChannelCore>& LocalCoreOf(const Channel& channel) {
-  const std::shared_ptr<ChannelCore>& core = CoreOf(channel);
+  const std::shared_ptr<ChannelCore>& core = Inside::CoreOf(channel);
   if (core->twins() == nullptr) return core;
   Loop* const here = Loop::Current();
   return here != nullptr && here->kind() == Loop::Kind::kCore ? core->twins()->On(*here) : core;

@@ -3,6 +3,7 @@
 #include "absl/strings/cord.h"
 #include "darpc/region.h"
 #include "src/base/errors.h"
+#include "src/base/metadata.h"
 
 namespace darpc::internal {
 namespace {
@@ -55,8 +56,8 @@ absl::Status AnnexReader::Add(const Frame& piece) {
 
 absl::StatusOr<Annex> AnnexReader::Take(Ticket ticket) {
   if (std::exchange(started_, false) && ticket != ticket_) return Misplaced();
-  std::optional<Metadata> metadata = Metadata::Decode(std::exchange(metadata_, {}));
-  std::optional<Metadata> payloads = Metadata::Decode(std::exchange(payloads_, {}));
+  std::optional<Metadata> metadata = DecodeMetadata(std::exchange(metadata_, {}));
+  std::optional<Metadata> payloads = DecodeMetadata(std::exchange(payloads_, {}));
   if (!metadata.has_value() || !payloads.has_value()) return ProtocolError("metadata is cut short");
   return Annex{*std::move(metadata), *std::move(payloads), std::exchange(attachments_, {})};
 }

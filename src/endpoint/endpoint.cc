@@ -103,7 +103,7 @@ absl::Status Endpoint::OnOtherFrame(const Frame& frame) {
 // Sending.
 
 void Endpoint::WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries) {
-  for (Bytes rest = Encoded(entries); !rest.empty();) {
+  for (Bytes rest = Inside::EncodingOf(entries); !rest.empty();) {
     const Bytes piece = rest.first(std::min(rest.size(), slot_capacity_));
     ByteWriter(Write({.type = type, .ticket = ticket}, piece.size())).Put(piece);
     rest = rest.subspan(piece.size());

@@ -36,7 +36,7 @@ class KeyExchange {
   absl::Status SendProof(const Key& key);
   absl::StatusOr<Digest> ProofBy(Side prover, const Key& key) const;
   Digest& ChallengeBy(Side side) { return side == Side::kClient ? by_client_ : by_server_; }
-  Side peer() const { return side_ == Side::kClient ? Side::kServer : Side::kClient; }
+  Side peer() const { return Opposite(side_); }
 
   Endpoint& endpoint_;
   const Side side_;

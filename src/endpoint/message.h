@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <tuple>
+
 #include "absl/status/status.h"
 #include "darpc/internal/call.h"
 #include "src/base/bytes.h"
@@ -16,7 +18,7 @@ namespace darpc::internal {
 
 // `ByteSizeLong` must have been called since the message last changed.
 inline void Serialize(const Message& message, std::byte* destination) {
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(destination));
+  std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(destination));
 }
 
 // In two steps, since protobuf's own check of required fields writes to stderr.

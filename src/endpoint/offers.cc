@@ -41,11 +41,11 @@ Offer Offers::Open(Buffer buffer, Access access) {
   entry.access = access;
   const bool registered = SegmentOf(entry.buffer) != nullptr && offer.size > 0;
   if (OneSided* const device = registered ? endpoint_.link().one_sided() : nullptr) {
-    entry.key = Key::kOpening;
+    entry.key = KeyState::kOpening;
     device->Open(entry.buffer, access,
                  [this, id = offer.id](std::optional<RemoteKey> remote) { OnOpened(id, remote); });
   }
-  const uint8_t flags = entry.key == Key::kOpening ? FrameHeader::kMore : 0;
+  const uint8_t flags = entry.key == KeyState::kOpening ? FrameHeader::kMore : 0;
   ByteWriter(endpoint_.Write({FrameType::kOffer, flags, AsTicket(offer.id)}, kOfferSize))
       .Put(offer.size)
       .Put(access);
@@ -54,7 +54,7 @@ Offer Offers::Open(Buffer buffer, Access access) {
 
 void Offers::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
   Entry& entry = offers_.at(id);
-  entry.key = remote.has_value() ? Key::kOpen : Key::kNone;
+  entry.key = remote.has_value() ? KeyState::kOpen : KeyState::kNone;
   entry.remote = remote.value_or(RemoteKey());
   if (entry.closing) {
     entry.released = true;  // Of a key that the peer never had.
@@ -67,7 +67,7 @@ void Offers::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
 
 // Taking back.
 
-void Offers::Revoke(OfferId id, Task then) {
+void Offers::Revoke(OfferId id, Closure then) {
   const auto found = offers_.find(id);
   if (found == offers_.end()) return then();
   Entry& entry = found->second;
@@ -87,39 +87,39 @@ void Offers::OnReleased(OfferId id) {
 void Offers::Close(OfferId id, Entry& entry) {
   if (!std::exchange(entry.closing, true)) ++closing_;
   switch (entry.key) {
-    case Key::kNone:
+    case KeyState::kNone:
       return Remove(id);
-    case Key::kOpen:
+    case KeyState::kOpen:
       if (entry.released) return Shut(id, OneSided::Yielded::kYes);
       return endpoint_.loop().SetTimer(entry.grace, After(endpoint_.loop().clock().Now(),
                                                           endpoint_.link().one_sided()->grace()));
-    case Key::kOpening:
-    case Key::kShutting:
+    case KeyState::kOpening:
+    case KeyState::kShutting:
       return;
   }
 }
 
 void Offers::Shut(OfferId id, OneSided::Yielded yielded) {
   Entry& entry = offers_.at(id);
-  entry.key = Key::kShutting;
+  entry.key = KeyState::kShutting;
   entry.grace.Stop();
   endpoint_.link().one_sided()->Shut(entry.remote, yielded, [this, id] { Remove(id); });
 }
 
 void Offers::Remove(OfferId id) {
-  std::vector<Task> then = std::move(offers_.at(id).then);
+  std::vector<Closure> then = std::move(offers_.at(id).then);
   offers_.erase(id);
   --closing_;
   endpoint_.FlushLater();  // A call may be waiting for the room.
-  for (Task& task : then) task();
+  for (Closure& task : then) task();
 }
 
 void Offers::End() {
-  std::vector<Task> then;
+  std::vector<Closure> then;
   for (auto& [id, entry] : offers_) std::ranges::move(entry.then, std::back_inserter(then));
   offers_.clear();
   closing_ = 0;
-  for (Task& task : then) task();
+  for (Closure& task : then) task();
 }
 
 // Serving frames.

@@ -33,7 +33,7 @@ class Offers final : private Tap {
   Offer Open(Buffer buffer, Access access);
 
   // Runs `then`, perhaps at once, when nothing can touch the memory any more.
-  void Revoke(OfferId id, Task then);
+  void Revoke(OfferId id, Closure then);
 
   // An error is the peer's.
   void OnReleased(OfferId id);
@@ -44,7 +44,7 @@ class Offers final : private Tap {
   void End();
 
  private:
-  enum class Key { kNone, kOpening, kOpen, kShutting };
+  enum class KeyState { kNone, kOpening, kOpen, kShutting };
 
   struct Entry {
     Entry(Offers& offers, OfferId id)
@@ -52,12 +52,12 @@ class Offers final : private Tap {
 
     Buffer buffer;
     Access access = {};
-    Key key = Key::kNone;
+    KeyState key = KeyState::kNone;
     RemoteKey remote;
     bool closing = false;
     bool released = false;
     Timer grace;
-    std::vector<Task> then;
+    std::vector<Closure> then;
   };
 
   // A read or write by frames, until its done frame is sent.

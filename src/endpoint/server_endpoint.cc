@@ -20,6 +20,8 @@ constexpr size_t kQuotasForDeferred = 4;
 // The deadline of a call that has arrived too late.
 constexpr TimePoint kExpired = TimePoint::min();
 
+absl::Status GivenUp() { return absl::CancelledError("the caller gave up"); }
+
 absl::Status Expired() {
   return absl::DeadlineExceededError("the deadline passed before the handler's turn");
 }
@@ -175,7 +177,11 @@ void ServerEndpoint::RunPostponed() {
   while (!postponed_.empty() && (state_ == State::kClosing || !congested())) {
     Postponed next = std::move(postponed_.front());
     postponed_.pop_front();
-    if (state_ == State::kClosing || next.call.deadline <= loop().clock().Now()) {
+    if (state_ == State::kClosing || next.cancelled) {
+      TurnAway(next.call, GivenUp());
+      continue;
+    }
+    if (next.call.deadline <= loop().clock().Now()) {
       TurnAway(next.call, Expired());
       continue;
     }
@@ -292,10 +298,10 @@ void ServerEndpoint::OnCancel(Ticket ticket) {
   if (!has_cargo()) return;
   const auto is_it = [ticket](const Postponed& kept) { return kept.call.ticket == ticket; };
   if (const auto kept = std::ranges::find_if(postponed_, is_it); kept != postponed_.end()) {
-    kept->call.deadline = kExpired;
+    kept->cancelled = true;
   }
   cargo().outgoing.Drop(ticket);
-  cargo().incoming.Drop(ticket, absl::CancelledError("the caller gave up"));
+  cargo().incoming.Drop(ticket, GivenUp());
 }
 
 // Answers.

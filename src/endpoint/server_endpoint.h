@@ -129,6 +129,7 @@ class ServerEndpoint final : public Endpoint {
   struct Postponed {
     IncomingCall call;
     RequestExtras extras;
+    bool cancelled = false;
   };
 
   // What the answer to a call has to end.

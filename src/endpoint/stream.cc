@@ -31,7 +31,7 @@ Stream::Stream(std::shared_ptr<Loop> loop, size_t max_message_size, Side side, S
     : loop_(std::move(loop)),
       max_message_size_(max_message_size),
       writing_(Streams(side, sides) ? Writing::kOpen : Writing::kOver),
-      peer_streams_(Streams(side == Side::kClient ? Side::kServer : Side::kClient, sides)) {}
+      peer_streams_(Streams(Opposite(side), sides)) {}
 
 // Reading.
 

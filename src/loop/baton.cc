@@ -7,19 +7,19 @@ Baton::Baton(Bell holder_bell, std::optional<Bell> keeper_bell)
       keeper_bell_(std::move(keeper_bell)),
       state_(keeper_bell_.has_value() ? 0 : uint32_t{kHeld}) {}
 
-bool Baton::Post(Task&& task) {
+bool Baton::Post(Closure&& task) {
   const std::lock_guard lock(mutex_);
   if (!closed_) Push(std::move(task));
   return !closed_;
 }
 
-void Baton::PostRegardless(Task&& task) {
+void Baton::PostRegardless(Closure&& task) {
   const std::lock_guard lock(mutex_);
   Push(std::move(task));
 }
 
 // All under the lock: once the task has run, this object may be gone.
-void Baton::Push(Task&& task) {
+void Baton::Push(Closure&& task) {
   inbox_.push_back(std::move(task));
   if (inbox_.size() > 1) return;  // The first task's poster has raised the alarm.
   const uint32_t state = state_.fetch_or(kMail);
@@ -27,7 +27,7 @@ void Baton::Push(Task&& task) {
   if ((state & kHeld) == 0) CallKeeper();
 }
 
-void Baton::SwapMail(std::vector<Task>& empty) {
+void Baton::SwapMail(std::vector<Closure>& empty) {
   const std::lock_guard lock(mutex_);
   inbox_.swap(empty);
   state_.fetch_and(~kMail);

@@ -9,9 +9,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "src/base/clock.h"
+#include "src/base/closure.h"
 #include "src/base/fd.h"
+#include "src/base/limits.h"
 #include "src/base/list.h"
-#include "src/base/task.h"
 
 namespace darpc::internal {
 
@@ -38,10 +39,10 @@ class Baton {
   }
 
   // False, with `task` left as it was, once the inbox is closed.
-  bool Post(Task&& task);
+  bool Post(Closure&& task);
 
   // The same, even then.
-  void PostRegardless(Task&& task);
+  void PostRegardless(Closure&& task);
 
   void CallKeeper();
 
@@ -52,7 +53,7 @@ class Baton {
   // For the holder.
 
   bool has_mail() const { return (state_.load(std::memory_order_relaxed) & kMail) != 0; }
-  void SwapMail(std::vector<Task>& empty);
+  void SwapMail(std::vector<Closure>& empty);
   void CloseInbox();
 
   // Wakes the parked threads whose conditions hold. False if none is parked, as far as this thread
@@ -103,14 +104,14 @@ class Baton {
 
   void DropWithCare(bool urgent, uint32_t keeper_flag);
   void WakeParked(bool and_a_successor);
-  void Push(Task&& task);
+  void Push(Closure&& task);
 
   const Bell holder_bell_;
   const std::optional<Bell> keeper_bell_;
-  alignas(64) std::atomic<uint32_t> state_;
+  alignas(kCacheLine) std::atomic<uint32_t> state_;
 
   std::mutex mutex_;
-  std::vector<Task> inbox_;
+  std::vector<Closure> inbox_;
   bool closed_ = false;
   List<Parked> parked_;
 };

@@ -3,8 +3,8 @@
 #include <memory>
 #include <mutex>
 
+#include "src/base/closure.h"
 #include "src/base/list.h"
-#include "src/base/task.h"
 #include "src/loop/loop.h"
 
 namespace darpc::internal {
@@ -15,12 +15,12 @@ class Cancellation : public std::enable_shared_from_this<Cancellation> {
   // It belongs to the holder of the Loop that it is added with, where its task runs.
   class Follower : public ListNode {
    public:
-    explicit Follower(Task on_cancel) : on_cancel_(std::move(on_cancel)) {}
+    explicit Follower(Closure on_cancel) : on_cancel_(std::move(on_cancel)) {}
 
    private:
     friend class Cancellation;
 
-    Task on_cancel_;
+    Closure on_cancel_;
     Loop* loop_ = nullptr;
   };
 

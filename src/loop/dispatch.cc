@@ -4,13 +4,13 @@
 
 namespace darpc::internal {
 
-void RunOffLoop(Task task) {
+void RunOffLoop(Closure task) {
   constexpr int kMaxDepth = 32;
   thread_local int depth = 0;
-  thread_local std::deque<Task>* put_off = nullptr;
+  thread_local std::deque<Closure>* put_off = nullptr;
   if (depth == kMaxDepth) return put_off->push_back(std::move(task));
 
-  std::deque<Task> mine;
+  std::deque<Closure> mine;
   if (depth++ == 0) put_off = &mine;
   RunGuarded("a callback", task);
   for (; !mine.empty(); mine.pop_front()) RunGuarded("a callback", mine.front());

@@ -26,7 +26,7 @@ bool ScheduleOn(Loop& loop, const Code& code) {
 
 // Runs `task` now, unless many are running inside one another already, as when each of a long
 // chain of coroutines completes the next. The outermost then runs it.
-void RunOffLoop(Task task);
+void RunOffLoop(Closure task);
 
 // Has `code` run at `home`. Failing that it runs on the Loop that this thread holds, and with none,
 // at once.

@@ -1,6 +1,5 @@
 #include "src/loop/lookout.h"
 
-#include <sys/epoll.h>
 #include <sys/timerfd.h>
 
 #include <cerrno>
@@ -15,10 +14,7 @@ absl::StatusOr<Lookout> Lookout::Create(const Fd& clusters, const Bell& bell) {
   Fd alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
   if (!alarm) return SystemError("cannot create a timerfd", errno);
   for (const int fd : {clusters.get(), bell.fd(), alarm.get()}) {
-    epoll_event event = {.events = EPOLLIN, .data = {}};
-    if (epoll_ctl(epoll->get(), EPOLL_CTL_ADD, fd, &event) != 0) {
-      return SystemError("cannot watch a descriptor", errno);
-    }
+    DARPC_RETURN_IF_ERROR(WatchForInput(*epoll, fd));
   }
   return Lookout(*std::move(epoll), std::move(alarm));
 }

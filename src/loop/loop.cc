@@ -36,10 +36,10 @@ absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Kind kind, const PollOptions&
                                         std::move(lookout)));
 }
 
-absl::StatusOr<std::shared_ptr<Loop>> Loop::CreateGuest(const std::shared_ptr<Loop>& landlord) {
-  absl::StatusOr<std::shared_ptr<Loop>> guest = Create(Kind::kGuest, {}, landlord->manual_clock_);
-  if (guest.ok()) (*guest)->landlord_ = landlord;
-  return guest;
+absl::StatusOr<std::shared_ptr<Loop>> Loop::CreateLodger(const std::shared_ptr<Loop>& landlord) {
+  absl::StatusOr<std::shared_ptr<Loop>> lodger = Create(Kind::kLodger, {}, landlord->manual_clock_);
+  if (lodger.ok()) (*lodger)->landlord_ = landlord;
+  return lodger;
 }
 
 Loop::Loop(Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock,
@@ -71,14 +71,14 @@ void Loop::Release() {
 }
 
 // The task may drop all other owners as soon as it is posted, so these copy the landlord first.
-bool Loop::Post(Task&& task) {
+bool Loop::Post(Closure&& task) {
   const std::shared_ptr<Loop> landlord = landlord_;
   const bool posted = baton_.Post(std::move(task));
   if (landlord != nullptr) landlord->baton_.Post([] {});
   return posted;
 }
 
-void Loop::PostRegardless(Task&& task) {
+void Loop::PostRegardless(Closure&& task) {
   const std::shared_ptr<Loop> landlord = landlord_;
   baton_.PostRegardless(std::move(task));
   if (landlord != nullptr) landlord->baton_.Post([] {});
@@ -91,7 +91,7 @@ void Loop::Enter(absl::FunctionRef<void()> code) {
   current_ = outer_;
 }
 
-void Loop::Hand(Task task) {
+void Loop::Hand(Closure task) {
   const std::shared_ptr<Loop> alive = shared_from_this();  // The task may drop all other owners.
   PostRegardless(std::move(task));
   const Hold hold(*this);
@@ -102,7 +102,7 @@ bool Loop::Await(Condition done, TimePoint deadline) {
   for (unsigned looks = 0;; ++looks) {
     if (const Hold hold(*this); hold) return done() || Drive(done, deadline, WhenIdle::kSleep);
     if (done()) return true;
-    if (looks % Patience::kLooksPerClockRead != 0) {
+    if (looks % Patience::kLooksPerClockRead != 0 && !Patience::crowded()) {
       CpuRelax();
       continue;
     }
@@ -150,7 +150,8 @@ bool Loop::Drive(Condition done, TimePoint deadline, WhenIdle when_idle) {
     // timers would otherwise starve.
     if (++looks_ % Patience::kLooksPerClockRead != 0) {
       if (done()) return true;
-      if (!worked && deadline > system_time_ && spin_limit_ != Duration::zero()) continue;
+      const bool spins = spin_limit_ != Duration::zero() && !Patience::crowded();
+      if (!worked && spins && deadline > system_time_) continue;
     }
     const bool expired = Tick();
     if (done()) return true;
@@ -234,7 +235,7 @@ void Loop::ReadClocks() {
 
 [[gnu::noinline]] void Loop::ReadMail() {
   baton_.SwapMail(mail_);
-  for (Task& task : mail_) std::exchange(task, nullptr)();
+  for (Closure& task : mail_) std::exchange(task, nullptr)();
   mail_.clear();
   unannounced_ = true;
 }
@@ -242,7 +243,7 @@ void Loop::ReadClocks() {
 // What these tasks schedule waits for the next round, so that they cannot starve the Clusters.
 [[gnu::noinline]] void Loop::RunReady() {
   running_.swap(ready_);
-  for (Task& task : running_) {
+  for (Closure& task : running_) {
     const Activity::Scope scope(activity_, Activity::kContinuation);
     RunGuarded("a callback", task);
   }
@@ -273,10 +274,7 @@ void Loop::NoteWakeUp() {
 TimePoint Loop::NextAlarm() const { return manual_clock_ == nullptr ? timers_.next() : kNever; }
 
 absl::Status Loop::Attach(std::shared_ptr<Cluster> cluster) {
-  epoll_event event = {.events = EPOLLIN, .data = {}};
-  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, cluster->fd(), &event) != 0) {
-    return SystemError("cannot watch a descriptor", errno);
-  }
+  DARPC_RETURN_IF_ERROR(WatchForInput(epoll_, cluster->fd()));
   clusters_.push_back(std::move(cluster));
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "darpc/options.h"
 #include "src/base/clock.h"
+#include "src/base/limits.h"
 #include "src/base/list.h"
 #include "src/base/timer.h"
 #include "src/loop/activity.h"
@@ -50,14 +51,14 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
     kActive,   // A client's thread keeps it for good.
     kShared,   // Callers take it in turn, and a Keeper steps in when none does.
     kPassive,  // Callers take it in turn, and there is no thread.
-    kGuest,    // A core in a Sandbox. The holder of another Loop, its landlord, runs it.
+    kLodger,   // A core in a Sandbox. The holder of another Loop, its landlord, runs it.
   };
 
   // Its timers go by `manual_clock` if there is one. Waits always go by the system's.
   static absl::StatusOr<std::shared_ptr<Loop>> Create(
       Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock = nullptr);
 
-  static absl::StatusOr<std::shared_ptr<Loop>> CreateGuest(const std::shared_ptr<Loop>& landlord);
+  static absl::StatusOr<std::shared_ptr<Loop>> CreateLodger(const std::shared_ptr<Loop>& landlord);
 
   // The Loop that this thread took last, or null. A thread that holds one must not block.
   static Loop* Current() { return current_; }
@@ -99,11 +100,11 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // The Loop that has to be polled for this one to get on.
   std::shared_ptr<Loop> polled() { return landlord_ != nullptr ? landlord_ : shared_from_this(); }
 
-  bool Post(Task&& task) override;
-  void PostRegardless(Task&& task) override;
+  bool Post(Closure&& task) override;
+  void PostRegardless(Closure&& task) override;
 
   // Has `task` run after what was posted before, even if the Loop has stopped or nobody polls it.
-  void Hand(Task task);
+  void Hand(Closure task);
 
   // Runs `task` as the holder: now if this thread can be that, else by handing it over.
   template <typename Code>
@@ -138,8 +139,8 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // Holds a core's or an active Loop on this thread until `finished`, then stops it.
   void RunDedicated(absl::FunctionRef<bool()> finished);
 
-  // For the holder of its landlord: runs `code` as the holder of a guest. If that stops the guest,
-  // it is from then on like any Loop that has stopped.
+  // For the holder of its landlord: runs `code` as the holder of a lodger. If that stops the
+  // lodger, it is from then on like any Loop that has stopped.
   void Enter(absl::FunctionRef<void()> code);
 
   // For the holder.
@@ -158,7 +159,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   void SetTimer(Timer& timer, TimePoint when) { timer.Set(timers_, when); }
 
   // Queues the application's code for a moment when no Endpoint is on the stack.
-  void Schedule(Task task) { ready_.push_back(std::move(task)); }
+  void Schedule(Closure task) { ready_.push_back(std::move(task)); }
 
   void FlushLater(Flushable& output) {
     if (!output.linked()) unflushed_.PushBack(output);
@@ -221,16 +222,16 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   std::shared_ptr<Loop> landlord_;
   Baton baton_;
 
-  alignas(64) Loop* outer_ = nullptr;  // What the holder held when it took this one.
+  alignas(kCacheLine) Loop* outer_ = nullptr;  // What the holder held when it took this one.
   std::vector<std::shared_ptr<Cluster>> clusters_;
   TimerQueue timers_;
   List<Flushable> unflushed_;
   List<Tenant> tenants_;
   Activity activity_;
   LoadMeter meter_;
-  std::vector<Task> mail_;
-  std::vector<Task> ready_;
-  std::vector<Task> running_;
+  std::vector<Closure> mail_;
+  std::vector<Closure> ready_;
+  std::vector<Closure> running_;
   int awaited_ = 0;
   std::atomic<int> urged_ = 0;
   unsigned looks_ = 0;

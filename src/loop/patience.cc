@@ -10,11 +10,8 @@
 namespace darpc::internal {
 namespace {
 
-constexpr Duration kShortestTurn = std::chrono::microseconds(2);
-constexpr Duration kLongestTurn = std::chrono::microseconds(200);
-
-// How long this thread spins before it yields.
-constinit thread_local Duration turn = std::chrono::microseconds(16);
+// A thread that keeps the processor for longer was not just answering.
+constexpr Duration kLongestUsefulYield = std::chrono::microseconds(500);
 
 // True if the thread has had to make way for another since it last yielded.
 bool Yield() {
@@ -35,9 +32,14 @@ Duration Patience::SpinLimit(const PollOptions& options) {
 bool Patience::KeepSpinning(TimePoint now) {
   if (idle_since_ == kNever) idle_since_ = last_yield_ = now;
   if (now - idle_since_ >= spin_limit_) return false;
-  if (now - last_yield_ >= turn) {
-    last_yield_ = now;
-    turn = std::clamp(Yield() ? turn / 2 : turn * 2, kShortestTurn, kLongestTurn);
+  if (crowded() || now - last_yield_ >= turn_) {
+    const bool made_way = Yield();
+    last_yield_ = made_way ? SystemClock().Now() : now;
+    if (last_yield_ - now > kLongestUsefulYield) {
+      turn_ = kLongestTurn;
+    } else {
+      turn_ = std::clamp(made_way ? turn_ / 2 : turn_ * 2, kShortestTurn, kLongestTurn);
+    }
   }
   return true;
 }

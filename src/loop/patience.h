@@ -8,12 +8,16 @@ namespace darpc::internal {
 // Decides, within one wait, how long a thread with nothing to do goes on spinning.
 //
 // The thread that owes the answer may be waiting for this very processor, so a spinning thread
-// yields now and then. Each thread learns how often from whether its yields let another thread run:
-// alone on its processor it soon makes no system call, and sharing one it gives way almost at once.
+// yields now and then. Each thread learns how often from whether its yields let another thread run
+// briefly: alone on its processor it soon makes no system call, sharing one with its peer it gives
+// way at once, and it does not hand whole time slices to a thread that only computes.
 class Patience {
  public:
-  // A spinning thread reads the clock only once in this many looks.
+  // A spinning thread reads the clock only once in this many looks, unless it is crowded.
   static constexpr unsigned kLooksPerClockRead = 32;
+
+  // Whether this thread should give way as soon as it has nothing to do.
+  static bool crowded() { return turn_ == kShortestTurn; }
 
   // How long to spin in a mode, kept by the Loop since the conversion is not free.
   static Duration SpinLimit(const PollOptions& options);
@@ -26,6 +30,12 @@ class Patience {
   bool KeepSpinning(TimePoint now);
 
  private:
+  static constexpr Duration kShortestTurn = std::chrono::microseconds(2);
+  static constexpr Duration kLongestTurn = std::chrono::microseconds(200);
+
+  // How long this thread spins before it yields.
+  static inline thread_local Duration turn_ = std::chrono::microseconds(16);
+
   const Duration spin_limit_;
   TimePoint idle_since_ = kNever;
   TimePoint last_yield_;

@@ -46,12 +46,11 @@ absl::Status ReflectionService::DescribeService(Context& /*context*/,
                                                 v1::DescribeServiceReply& reply) {
   const auto found = team_.methods().services().find(request.service());
   if (found == team_.methods().services().end()) return NoSuchService(request.service());
-  reply.set_files(std::string(DescriptorsOf(*found->second)));
+  reply.set_files(std::string(Inside::DefinitionOf(*found->second).descriptors));
   return absl::OkStatus();
 }
 
-absl::Status StatisticsService::Get(Context& context,
-                                    const v1::GetStatisticsRequest& /*request*/,
+absl::Status StatisticsService::Get(Context& context, const v1::GetStatisticsRequest& /*request*/,
                                     v1::ServerStatistics& reply) {
   reply = CollectStatistics(team_);
   reply.mutable_cores(context.core().index())->clear_running();  // It is only this.

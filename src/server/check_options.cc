@@ -11,6 +11,8 @@
 #include "src/endpoint/key_exchange.h"
 
 namespace darpc::internal {
+
+static_assert(kMaxCores == Core::kMaxCount);
 namespace {
 
 absl::Status CheckCores(const std::vector<int>& cores) {

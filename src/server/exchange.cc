@@ -19,7 +19,9 @@ void Exchange::EndSample() {
 void Exchange::TakeExtras(RequestExtras& extras) {
   has_extras_ = true;
   metadata_ = std::move(extras.metadata);
-  for (const Offer& offer : extras.attachments) attachments_.emplace_back(session_->hatch(), offer);
+  for (const Offer& offer : extras.attachments) {
+    attachments_.push_back(Inside::Make<Region>(session_->hatch(), offer));
+  }
   stream_ = std::move(extras.stream);
   arguments_->Bind(stream_);
   share_ = std::move(extras.share);
@@ -46,7 +48,7 @@ void Exchange::ResetRest() {
 }
 
 absl::Status Exchange::RunIntercepted(const std::vector<ServerInterceptor>& interceptors) {
-  ServerCall call(method(), request(), finishers_, *this);
+  auto call = Inside::Make<ServerCall>(method(), request(), finishers_, *this);
   DARPC_RETURN_IF_ERROR(RunInterceptors(interceptors, call));
   return RunHandler();
 }
@@ -59,10 +61,12 @@ absl::Status Exchange::OnException() const {
 }
 
 Responder Exchange::Defer() {
-  return std::exchange(deferred_, true) ? Responder() : Responder(*this);
+  return std::exchange(deferred_, true) ? Responder()
+                                        : Inside::Make<Responder>(static_cast<Answerable&>(*this));
 }
 
 absl::Status Exchange::AnswerWith(Future<> future) {
+  if (!future.valid()) return future.Get();  // Its `Then` would answer before the handler returns.
   if (std::exchange(deferred_, true)) {
     return absl::InternalError(Cat(method(), ": the handler deferred its call twice"));
   }
@@ -72,7 +76,7 @@ absl::Status Exchange::AnswerWith(Future<> future) {
 
 // Always by way of a task: on the Loop, the handler itself may not have returned yet.
 void Exchange::Answer(std::optional<absl::Status> status) {
-  Task conclude;
+  Closure conclude;
   if (status.has_value()) {
     conclude = [this, answer = *std::move(status)] { Conclude(answer); };
   } else {
@@ -97,7 +101,8 @@ void Exchange::Cancel() {
   if (cancelled_.exchange(true, std::memory_order_relaxed)) return;
   cancellation_->Cancel();
   if (stream_ != nullptr) stream_->End(absl::CancelledError("the caller has given up, or is gone"));
-  for (Task& callback : std::exchange(on_cancel_, {})) RunGuarded("an OnCancel callback", callback);
+  for (Closure& callback : std::exchange(on_cancel_, {}))
+    RunGuarded("an OnCancel callback", callback);
 }
 
 void Exchange::OnCancel(absl::AnyInvocable<void()> callback) {

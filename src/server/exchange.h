@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "darpc/context.h"
-#include "src/base/task.h"
+#include "src/base/closure.h"
 #include "src/endpoint/interception.h"
 #include "src/endpoint/message.h"
 #include "src/endpoint/server_endpoint.h"
@@ -70,6 +70,7 @@ class Exchange final : public Context, private Answerable {
   Responder Defer() override;
   absl::Status AnswerWith(Future<> future) override;
 
+  // As `method`, at an address that outlives the call.
   const std::string_view& name() const { return method_.handler->method->name; }
   Ticket ticket() const { return ticket_; }
   bool deferred() const { return deferred_; }
@@ -110,7 +111,7 @@ class Exchange final : public Context, private Answerable {
   Finishers finishers_;
   bool deferred_ = false;
   std::atomic<bool> cancelled_ = false;
-  std::vector<Task> on_cancel_;
+  std::vector<Closure> on_cancel_;
   std::shared_ptr<Cancellation> cancellation_ = std::make_shared<Cancellation>();
   size_t request_size_ = 0;
   bool has_extras_ = false;  // The next four.

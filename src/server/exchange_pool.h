@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "src/base/limits.h"
 #include "src/server/exchange.h"
 
 namespace darpc::internal {
@@ -37,7 +38,7 @@ class ExchangePool {
   static constexpr size_t kMaxSparePerMethod = 1024;
   static constexpr size_t kMaxSpareMessage = kMaxSlotSize;
 
-  struct alignas(64) Spare {  // The pools of all cores are made by one thread.
+  struct alignas(kCacheLine) Spare {  // The pools of all cores are made by one thread.
     [[gnu::noinline]] bool Grow() {
       if (count < kMaxSparePerMethod) exchanges.emplace_back();
       return count < kMaxSparePerMethod;

@@ -20,7 +20,7 @@ absl::StatusOr<Grant> Hatch::GrantAccess(Buffer buffer, Access access) {
     return absl::ResourceExhaustedError(
         Cat("the connection has ", kMaxOffers, " grants, the limit"));
   }
-  return Grant(shared_from_this(), offers.Open(std::move(buffer), access));
+  return Inside::Make<Grant>(shared_from_this(), offers.Open(std::move(buffer), access));
 }
 
 Future<> Hatch::Revoke(OfferId offer) {

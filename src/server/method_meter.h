@@ -9,11 +9,12 @@
 #include "absl/status/status.h"
 #include "src/base/clock.h"
 #include "src/base/counter.h"
+#include "src/base/limits.h"
 
 namespace darpc::internal {
 
 // One core's counts for one method. That core writes them, and any thread may read them.
-class alignas(64) MethodMeter {
+class alignas(kCacheLine) MethodMeter {
  public:
   static constexpr size_t kCodes = static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "src/base/errors.h"
-#include "src/base/log.h"
 #include "src/base/manager.h"
 #include "src/base/thread.h"
 
@@ -24,18 +23,18 @@ absl::StatusOr<std::unique_ptr<ServerCore>> ServerCore::Start(const Address& add
   absl::StatusOr<std::unique_ptr<Team>> team = Team::Create(std::move(options), services, loops);
   DARPC_RETURN_IF_ERROR(team.status());
   std::unique_ptr<ServerCore> server(new ServerCore(*std::move(team)));
-  for (const auto& worker : server->team_->workers())
-    DARPC_RETURN_IF_ERROR(server->StartThreadFor(*worker));
+  for (const auto& reactor : server->team_->reactors())
+    DARPC_RETURN_IF_ERROR(server->StartThreadFor(*reactor));
   absl::Status status;
   Manager::Get().RunAndWait([&] { status = server->Listen(address, *hosts); });
   DARPC_RETURN_IF_ERROR(status);
   return server;
 }
 
-absl::Status ServerCore::StartThreadFor(Worker& worker) {
+absl::Status ServerCore::StartThreadFor(Reactor& reactor) {
   absl::StatusOr<std::thread> thread =
-      StartThread(Cat("darpc-core-", worker.index()), [this, &worker] {
-        worker.Run();
+      StartThread(Cat("darpc-core-", reactor.index()), [this, &reactor] {
+        reactor.Run();
         const std::lock_guard lock(mutex_);
         ++finished_;
         stopped_.notify_all();
@@ -43,7 +42,7 @@ absl::Status ServerCore::StartThreadFor(Worker& worker) {
   DARPC_RETURN_IF_ERROR(thread.status());
   threads_.push_back(*std::move(thread));
   if (team_->options().cores.empty()) return absl::OkStatus();
-  return PinThread(threads_.back(), team_->options().cores[worker.index()]);
+  return PinThread(threads_.back(), team_->options().cores[reactor.index()]);
 }
 
 absl::Status ServerCore::Listen(const Address& address, const std::vector<SocketAddress>& hosts) {
@@ -56,8 +55,8 @@ absl::Status ServerCore::Listen(const Address& address, const std::vector<Socket
   address_ = Address{address.transport, address.host, port_}.ToString();
   transports_ = std::move(listeners->transports);
   listeners_ = std::move(listeners->open);
-  for (const auto& worker : team_->workers()) {
-    stall_watches_.emplace_back(worker->activity(), worker->index(),
+  for (const auto& reactor : team_->reactors()) {
+    stall_watches_.emplace_back(reactor->activity(), reactor->index(),
                                 team_->options().stall_warning);
   }
   return absl::OkStatus();
@@ -67,12 +66,12 @@ void ServerCore::Shutdown(std::optional<absl::Duration> grace) {
   const TimePoint deadline =
       After(SystemClock().Now(), grace.value_or(team_->options().shutdown_grace));
   Manager::Get().RunAndWait([this] { listeners_.clear(); });
-  for (const auto& worker : team_->workers()) worker->Drain(deadline);
+  for (const auto& reactor : team_->reactors()) reactor->Drain(deadline);
 }
 
 bool ServerCore::Wait(absl::Duration timeout) {
   const TimePoint deadline = DeadlineIn(timeout, SystemClock());
-  const auto all_finished = [this] { return finished_ == team_->workers().size(); };
+  const auto all_finished = [this] { return finished_ == team_->reactors().size(); };
   std::unique_lock lock(mutex_);
   if (Loop::Current() != nullptr || deadline == TimePoint::min()) return all_finished();
   if (deadline != kNever) return stopped_.wait_until(lock, deadline, all_finished);
@@ -82,10 +81,10 @@ bool ServerCore::Wait(absl::Duration timeout) {
 
 ServerCore::~ServerCore() {
   Shutdown(std::nullopt);
-  for (size_t i = threads_.size(); i < team_->workers().size(); ++i)
+  for (size_t i = threads_.size(); i < team_->reactors().size(); ++i)
     team_->OnDrained();  // Never ran.
   for (std::thread& thread : threads_) thread.join();
-  // By the time this has run, the manager has also torn down what the Workers left to it.
+  // By the time this has run, the manager has also torn down what the Reactors left to it.
   Manager::Get().RunAndWait([this] { stall_watches_.clear(); });
 }
 

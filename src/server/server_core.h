@@ -10,8 +10,8 @@
 
 #include "darpc/server.h"
 #include "src/base/address.h"
+#include "src/server/reactor.h"
 #include "src/server/stall_watch.h"
-#include "src/server/worker.h"
 #include "src/transport/listeners.h"
 
 namespace darpc::internal {
@@ -37,7 +37,7 @@ class ServerCore {
  private:
   explicit ServerCore(std::unique_ptr<Team> team) : team_(std::move(team)) {}
 
-  absl::Status StartThreadFor(Worker& worker);
+  absl::Status StartThreadFor(Reactor& reactor);
   absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
 
   const std::unique_ptr<Team> team_;

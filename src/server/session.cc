@@ -4,25 +4,20 @@
 #include "src/base/log.h"
 #include "src/base/random.h"
 #include "src/endpoint/stream.h"
-#include "src/server/worker.h"
+#include "src/server/reactor.h"
 
 namespace darpc::internal {
 namespace {
 
 using Ran = ServerEndpoint::Ran;
 
-ServerEndpoint::Settings SettingsOf(const Worker& worker) {
-  const ServerOptions& options = worker.options();
-  return {options.queue_depth,
-          options.max_unfinished_calls,
-          options.handshake_timeout,
-          options.probe_interval,
-          worker.index(),
-          static_cast<int>(worker.team().cores().size()),
-          options.max_message_size,
-          options.max_unfinished_bytes,
-          options.max_streams,
-          options.keys};
+ServerEndpoint::Settings SettingsOf(const Reactor& reactor) {
+  const ServerOptions& options = reactor.options();
+  return {options.queue_depth,       options.max_unfinished_calls,
+          options.handshake_timeout, options.probe_interval,
+          reactor.index(),           static_cast<int>(reactor.team().cores().size()),
+          options.max_message_size,  options.max_unfinished_bytes,
+          options.max_streams,       options.keys};
 }
 
 absl::Status RunHook(Activity& activity, const std::string_view& name,
@@ -38,18 +33,18 @@ absl::Status RunHook(Activity& activity, const std::string_view& name,
 
 }  // namespace
 
-Session::Session(Worker& worker, uint64_t id, std::unique_ptr<Link> link)
-    : worker_(worker),
+Session::Session(Reactor& reactor, uint64_t id, std::unique_ptr<Link> link)
+    : reactor_(reactor),
       id_(id),
       public_id_(id),
-      endpoint_(worker.loop(), std::move(link), SettingsOf(worker), *this),
-      chosen_core_(worker.index()) {}
+      endpoint_(reactor.loop(), std::move(link), SettingsOf(reactor), *this),
+      chosen_core_(reactor.index()) {}
 
-Loop& Session::loop() const { return worker_.loop(); }
+Loop& Session::loop() const { return reactor_.loop(); }
 
-const Core& Session::core() const { return cores()[worker_.index()]; }
+const Core& Session::core() const { return cores()[reactor_.index()]; }
 
-std::span<const Core> Session::cores() const { return worker_.team().cores(); }
+std::span<const Core> Session::cores() const { return reactor_.team().cores(); }
 
 std::string_view Session::key_name() const {
   return endpoint_.key() != nullptr ? std::string_view(endpoint_.key()->name) : std::string_view();
@@ -72,9 +67,9 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
 
 absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
   greeted_ = true;
-  DARPC_RETURN_IF_ERROR(worker_.OnProven(id_));
+  DARPC_RETURN_IF_ERROR(reactor_.OnProven(id_));
   if (std::optional<Guest> guest =
-          worker_.guests().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
+          reactor_.guests().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
     public_id_ = guest->id;
     greeting_ = std::move(guest->greeting);
     any_state() = std::move(guest->state);
@@ -83,28 +78,28 @@ absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
   greeting_ = greeting;
   DARPC_RETURN_IF_ERROR(RunAcceptHook());
   // A connection that the hook has closed does not get away by moving.
-  if (chosen_core_ == worker_.index() || !endpoint_.accepting()) return RunOpenHook();
+  if (chosen_core_ == reactor_.index() || !endpoint_.accepting()) return RunOpenHook();
   Redirect();
   return absl::OkStatus();
 }
 
 absl::Status Session::RunAcceptHook() {
-  const auto& hook = worker_.options().hooks.accept;
+  const auto& hook = reactor_.options().hooks.accept;
   if (!hook) return absl::OkStatus();
   in_accept_hook_ = true;
   absl::Status verdict =
-      RunHook(worker_.activity(), Activity::kAcceptHook, [&] { return hook(*this); });
+      RunHook(reactor_.activity(), Activity::kAcceptHook, [&] { return hook(*this); });
   in_accept_hook_ = false;
   return verdict;
 }
 
 absl::Status Session::RunOpenHook() {
   opened_ = true;
-  worker_.roster().Add(*this);
-  const auto& hook = worker_.options().hooks.open;
+  reactor_.roster().Add(*this);
+  const auto& hook = reactor_.options().hooks.open;
   if (!hook) return absl::OkStatus();
   // If it throws, handlers might count on state that it did not get to set up.
-  return RunHook(worker_.activity(), Activity::kOpenHook, [&] {
+  return RunHook(reactor_.activity(), Activity::kOpenHook, [&] {
     hook(*this);
     return absl::OkStatus();
   });
@@ -125,22 +120,22 @@ absl::Status Session::ChooseCore(int index) {
 
 void Session::Redirect() {
   const Pass pass{RandomSecret()};
-  worker_.team().workers()[chosen_core_]->Expect(
+  reactor_.team().reactors()[chosen_core_]->Expect(
       pass, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
              std::exchange(any_state(), {})});
   redirected_ = true;
-  worker_.Unload(id_);
+  reactor_.Unload(id_);
   endpoint_.Redirect(chosen_core_, pass);
 }
 
 // Calls.
 
 void Session::OnRequest(const IncomingCall& call) {
-  const BoundMethod* const method = worker_.team().methods().Find(call.method);
+  const BoundMethod* const method = reactor_.team().methods().Find(call.method);
   if (method == nullptr || call.streaming != method->handler->method->streaming) [[unlikely]] {
     return TurnAwayMismatch(call, method);
   }
-  std::unique_ptr<Exchange> exchange = worker_.exchanges().Take(*method);
+  std::unique_ptr<Exchange> exchange = reactor_.exchanges().Take(*method);
   if (Message* request = exchange->request(); request != nullptr && !Parse(call.message, *request))
       [[unlikely]] {
     return TurnAwayUnparsable(call, *request);
@@ -155,7 +150,7 @@ void Session::OnRequest(const IncomingCall& call) {
 
 [[gnu::always_inline]] inline absl::Status Session::RunHandler(Exchange& exchange) {
   const Activity::Scope scope(endpoint_.loop().activity(), exchange.name());
-  const std::vector<ServerInterceptor>& interceptors = worker_.options().interceptors;
+  const std::vector<ServerInterceptor>& interceptors = reactor_.options().interceptors;
   return interceptors.empty() ? exchange.RunHandler() : exchange.RunIntercepted(interceptors);
 }
 
@@ -177,9 +172,9 @@ void Session::TurnAwayUnparsable(const IncomingCall& call, const Message& reques
 }
 
 void Session::OnTurnedAway(MethodId method, absl::StatusCode code) {
-  const BoundMethod* const known = worker_.team().methods().Find(method);
-  if (known == nullptr) return worker_.CountUnknownMethod();
-  if (MethodMeter* meter = worker_.MeterFor(*known)) meter->CountTurnedAway(code);
+  const BoundMethod* const known = reactor_.team().methods().Find(method);
+  if (known == nullptr) return reactor_.CountUnknownMethod();
+  if (MethodMeter* meter = reactor_.MeterFor(*known)) meter->CountTurnedAway(code);
 }
 
 [[gnu::always_inline]] inline void Session::Answer(std::unique_ptr<Exchange> exchange,
@@ -190,7 +185,7 @@ void Session::OnTurnedAway(MethodId method, absl::StatusCode code) {
                      !exchange->has_finishers() && exchange->reply_metadata().empty() &&
                      reply->IsInitialized();
   plain ? SendReply(*exchange, size) : AnswerWithCare(*exchange, status, size);
-  worker_.exchanges().Return(std::move(exchange), size);
+  reactor_.exchanges().Return(std::move(exchange), size);
 }
 
 [[gnu::always_inline]] inline void Session::SendReply(Exchange& exchange, size_t size) {
@@ -265,11 +260,11 @@ std::string_view Session::AnyDeferredMethod() const {
 void Session::Close(absl::Status reason) {
   if (reason.ok()) reason = absl::UnavailableError("no reason was given");
   if (loop().IsHeldByThisThread()) endpoint_.StopAccepting();
-  worker_.CloseLater(id_, std::move(reason));
+  reactor_.CloseLater(id_, std::move(reason));
 }
 
 void Session::OnClosing(const absl::Status& why) {
-  if (!greeted_ && absl::IsUnauthenticated(why)) worker_.OnKeyRefused(peer(), why);
+  if (!greeted_ && absl::IsUnauthenticated(why)) reactor_.OnKeyRefused(peer(), why);
   close_reason_ = why;
   for (const auto& [ticket, exchange] : deferred_) exchange->Cancel();
 }
@@ -282,11 +277,11 @@ void Session::OnGone() {
 
 void Session::EndIfDone() {
   if (!gone_ || !deferred_.empty()) return;
-  if (const auto& hook = worker_.options().hooks.close; opened_ && hook) {
-    const Activity::Scope scope(worker_.activity(), Activity::kCloseHook);
+  if (const auto& hook = reactor_.options().hooks.close; opened_ && hook) {
+    const Activity::Scope scope(reactor_.activity(), Activity::kCloseHook);
     RunGuarded(Activity::kCloseHook, [&] { hook(*this, close_reason_); });
   }
-  worker_.Remove(id_);
+  reactor_.Remove(id_);
 }
 
 }  // namespace darpc::internal

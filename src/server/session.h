@@ -12,13 +12,13 @@
 
 namespace darpc::internal {
 
-class Worker;
+class Reactor;
 
 // One connection on the server: runs its hooks and handlers, and keeps its deferred calls. It ends
 // when its Link has closed and its last handler has answered.
 class Session final : public Connection, private ServerEndpoint::Owner {
  public:
-  Session(Worker& worker, uint64_t id, std::unique_ptr<Link> link);
+  Session(Reactor& reactor, uint64_t id, std::unique_ptr<Link> link);
 
   ServerEndpoint& endpoint() { return endpoint_; }
   const ServerEndpoint& endpoint() const { return endpoint_; }
@@ -69,7 +69,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   void AnswerDeferred(Ticket ticket, const absl::Status& status);
   void EndIfDone();
 
-  Worker& worker_;
+  Reactor& reactor_;
   const uint64_t id_;
   uint64_t public_id_;  // That of the connection which the accept hook saw.
   ServerEndpoint endpoint_;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "darpc/pinned_memory.h"
-#include "src/server/worker.h"
+#include "src/server/reactor.h"
 
 namespace darpc {
 namespace internal {
@@ -13,8 +13,8 @@ namespace {
 void ReportMethod(const Team& team, const BoundMethod& method, v1::MethodStatistics& report) {
   const auto sum = [&](auto count, auto... arguments) {
     uint64_t total = 0;
-    for (const auto& worker : team.workers()) {
-      total += (worker->meter(method).*count)(arguments...);
+    for (const auto& reactor : team.reactors()) {
+      total += (reactor->meter(method).*count)(arguments...);
     }
     return total;
   };
@@ -40,17 +40,17 @@ void ReportMethod(const Team& team, const BoundMethod& method, v1::MethodStatist
   latency.set_samples(sum(&MethodMeter::samples));
 }
 
-void ReportCore(const Worker& worker, v1::ServerStatistics& server) {
+void ReportCore(const Reactor& reactor, v1::ServerStatistics& server) {
   v1::CoreStatistics& core = *server.add_cores();
-  core.set_busy_ns(worker.loop().meter().busy_ns());
-  core.set_completions(worker.loop().meter().completions());
-  if (const std::string_view* running = worker.activity().name()) {
+  core.set_busy_ns(reactor.loop().meter().busy_ns());
+  core.set_completions(reactor.loop().meter().completions());
+  if (const std::string_view* running = reactor.activity().name()) {
     core.set_running(std::string(*running));
   }
-  worker.roster().Report(server, core);
-  server.set_unknown_method_calls(server.unknown_method_calls() + worker.unknown_method_calls());
-  server.set_refused_keys(server.refused_keys() + worker.refused_keys());
-  server.set_unproven_dropped(server.unproven_dropped() + worker.unproven_dropped());
+  reactor.roster().Report(server, core);
+  server.set_unknown_method_calls(server.unknown_method_calls() + reactor.unknown_method_calls());
+  server.set_refused_keys(server.refused_keys() + reactor.refused_keys());
+  server.set_unproven_dropped(server.unproven_dropped() + reactor.unproven_dropped());
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ v1::ServerStatistics CollectStatistics(const Team& team) {
   for (const BoundMethod* method : team.methods().SortedByName()) {
     ReportMethod(team, *method, *server.add_methods());
   }
-  for (const auto& worker : team.workers()) ReportCore(*worker, server);
+  for (const auto& reactor : team.reactors()) ReportCore(*reactor, server);
   auto& connections = *server.mutable_connections();
   std::sort(connections.pointer_begin(), connections.pointer_end(),
             [](const auto* a, const auto* b) { return a->id() < b->id(); });

@@ -4,7 +4,7 @@
 
 #include "src/base/log.h"
 #include "src/server/builtins.h"
-#include "src/server/worker.h"
+#include "src/server/reactor.h"
 
 namespace darpc::internal {
 
@@ -21,8 +21,8 @@ absl::StatusOr<std::unique_ptr<Team>> Team::Create(
   team->SetHealth({}, team->options_.health);
   for (const std::shared_ptr<Loop>& loop : loops) {
     const int index = static_cast<int>(team->cores_.size());
-    team->cores_.emplace_back(loop, index);
-    team->workers_.push_back(std::make_unique<Worker>(*team, index, loop));
+    team->cores_.push_back(Inside::Make<Core>(loop, index));
+    team->reactors_.push_back(std::make_unique<Reactor>(*team, index, loop));
   }
   return team;
 }
@@ -43,17 +43,17 @@ void Team::SetHealth(std::string_view service, absl::Status health) {
 absl::Status Team::Accept(std::optional<int> core,
                           absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {
   int64_t connections = 0;
-  for (const auto& worker : workers_) connections += worker->load();
+  for (const auto& reactor : reactors_) connections += reactor->load();
   // Twice over, since a core that is busy has not yet ended the oldest of those sent to it.
   const int64_t unproven =
-      options_.keys.empty() ? 0 : 2 * std::ssize(workers_) * options_.max_unproven_connections;
+      options_.keys.empty() ? 0 : 2 * std::ssize(reactors_) * options_.max_unproven_connections;
   if (connections >= options_.max_connections + unproven) return Full();
-  if (core >= std::ssize(workers_)) {
+  if (core >= std::ssize(reactors_)) {
     return absl::InvalidArgumentError(
-        Cat("server_core is ", *core, ", but its cores are 0 to ", workers_.size() - 1));
+        Cat("server_core is ", *core, ", but its cores are 0 to ", reactors_.size() - 1));
   }
-  Worker& chosen =
-      core.has_value() ? *workers_[*core] : **std::ranges::min_element(workers_, {}, &Worker::load);
+  Reactor& chosen = core.has_value() ? *reactors_[*core]
+                                     : **std::ranges::min_element(reactors_, {}, &Reactor::load);
   LinkOrError link = make_link(chosen.loop().shared_from_this());
   if (!link.ok()) {
     Log(LogLevel::kWarning, Cat("cannot accept a connection: ", link.status().message()));
@@ -76,7 +76,7 @@ absl::Status Team::Full() const {
 
 void Team::OnDrained() {
   if (--undrained_ > 0) return;
-  for (const auto& worker : workers_) worker->loop().Post([] {});
+  for (const auto& reactor : reactors_) reactor->loop().Post([] {});
 }
 
 }  // namespace darpc::internal

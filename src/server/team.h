@@ -15,9 +15,9 @@
 namespace darpc::internal {
 
 struct Builtins;
-class Worker;
+class Reactor;
 
-// A server's Workers and what they share. For any thread, but `Accept` for one at a time.
+// A server's Reactors and what they share. For any thread, but `Accept` for one at a time.
 class Team final : public Acceptor {
  public:
   // How many Loops a server with these options needs.
@@ -25,7 +25,7 @@ class Team final : public Acceptor {
     return options.cores.empty() ? options.threads : options.cores.size();
   }
 
-  // One Worker on each of `loops`.
+  // One Reactor on each of `loops`.
   static absl::StatusOr<std::unique_ptr<Team>> Create(
       ServerOptions options, std::vector<Service*> services,
       const std::vector<std::shared_ptr<Loop>>& loops);
@@ -34,7 +34,7 @@ class Team final : public Acceptor {
   const ServerOptions& options() const { return options_; }
   const MethodTable& methods() const { return methods_; }
   std::span<const Core> cores() const { return cores_; }
-  std::span<const std::unique_ptr<Worker>> workers() const { return workers_; }
+  std::span<const std::unique_ptr<Reactor>> reactors() const { return reactors_; }
   Duration uptime() const { return clock_.Now() - started_; }
 
   void SetHealth(std::string_view service, absl::Status health);
@@ -47,7 +47,7 @@ class Team final : public Acceptor {
   absl::Status TakePlace();
   void LeavePlace() { --places_taken_; }
 
-  // The Workers stop together, since a handler on one core may need any other. Each says once that
+  // The Reactors stop together, since a handler on one core may need any other. Each says once that
   // it has drained.
   void OnDrained();
   bool drained() const { return undrained_ == 0; }
@@ -63,7 +63,7 @@ class Team final : public Acceptor {
   const std::unique_ptr<Builtins> builtins_;
   MethodTable methods_;
   std::vector<Core> cores_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<std::unique_ptr<Reactor>> reactors_;
   std::atomic<size_t> undrained_;
   std::atomic<int> places_taken_ = 0;
   uint64_t connections_accepted_ = 0;

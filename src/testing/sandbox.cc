@@ -7,8 +7,8 @@
 #include "src/client/channel_core.h"
 #include "src/client/check_options.h"
 #include "src/server/check_options.h"
-#include "src/server/worker.h"
-#include "src/testing/guest.h"
+#include "src/server/reactor.h"
+#include "src/testing/lodger.h"
 #include "src/testing/world.h"
 
 namespace darpc::testing {
@@ -51,19 +51,19 @@ void Sandbox::World::LayPipes(const std::shared_ptr<Loop>& loop) {
 }
 
 std::shared_ptr<Loop> Sandbox::World::AddCore() {
-  std::shared_ptr<Loop> core = cores_.emplace_back(Required(Loop::CreateGuest(loop_)));
+  std::shared_ptr<Loop> core = cores_.emplace_back(Required(Loop::CreateLodger(loop_)));
   core->Enter([&] { LayPipes(core); });
   // By the inbox, since the Loop may be going through its Clusters.
   loop_->Post([this, core] {
-    Require(loop_->Attach(
-        std::make_shared<internal::GuestCluster>(loop_, core, Required(internal::Bell::Create()))));
+    Require(loop_->Attach(std::make_shared<internal::LodgerCluster>(
+        loop_, core, Required(internal::Bell::Create()))));
   });
   return core;
 }
 
 Sandbox::World::~World() {
   for (const auto& [address, team] : servers_) {
-    for (const auto& worker : team->workers()) worker->Drain(clock_->Now());
+    for (const auto& reactor : team->reactors()) reactor->Drain(clock_->Now());
   }
   const auto drained = [this] {
     return std::ranges::all_of(servers_,
@@ -128,7 +128,7 @@ absl::StatusOr<Channel> Sandbox::World::Connect(const std::string& address,
                                           std::move(options), loop_, make_link);
   Advance(absl::ZeroDuration());
   if (!lazy && core->has_first_outcome()) DARPC_RETURN_IF_ERROR(core->first_outcome());
-  return Channel(std::move(core));
+  return internal::Inside::Make<Channel>(std::move(core));
 }
 
 void Sandbox::World::Advance(absl::Duration time) {

@@ -47,7 +47,7 @@ class TestConnection final : public Connection {
   TestConnection(const TestCall& call, const std::shared_ptr<Loop>& loop)
       : call_(call), core_(std::max(call.core, 0)) {
     for (int i = 0; i < std::max(call.cores, core_ + 1); ++i)
-      cores_.emplace_back(loop, i, i == core_);
+      cores_.push_back(internal::Inside::Make<Core>(loop, i, i == core_));
   }
 
   uint64_t id() const override { return 1; }
@@ -70,7 +70,7 @@ class TestConnection final : public Connection {
   absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) override {
     DARPC_RETURN_IF_ERROR(internal::CheckOffer(buffer, access));
     const auto memory = std::make_shared<LocalMemory>(std::move(buffer), access);
-    return Grant(memory, memory->offer());
+    return internal::Inside::Make<Grant>(memory, memory->offer());
   }
 
   void Close(absl::Status reason) override {
@@ -93,7 +93,7 @@ class DeferredAnswer final : public internal::Answerable {
   using Given = std::optional<absl::Status>;
 
   static Responder For(Promise<Given> promise) {
-    return Responder(*new DeferredAnswer(std::move(promise)));
+    return internal::Inside::Make<Responder>(*new DeferredAnswer(std::move(promise)));
   }
 
  private:
@@ -101,7 +101,7 @@ class DeferredAnswer final : public internal::Answerable {
 
   void Answer(Given status) override {
     const std::unique_ptr<DeferredAnswer> self(this);
-    promise_.Set(absl::StatusOr<Given>(absl::in_place, std::move(status)));
+    promise_.Set(absl::StatusOr<Given>(internal::kInPlace, std::move(status)));
   }
 
   Promise<Given> promise_;
@@ -125,7 +125,7 @@ struct TestContext::State {
         connection(call, loop) {
     for (const auto& [buffer, access] : call.attachments) {
       const auto memory = std::make_shared<LocalMemory>(buffer, access);
-      attachments.emplace_back(memory, memory->offer());
+      attachments.push_back(internal::Inside::Make<Region>(memory, memory->offer()));
     }
   }
 
@@ -183,7 +183,8 @@ Responder TestContext::Defer() {
   Promise<DeferredAnswer::Given> promise;
   state_->given = promise.TakeFuture();
   // Whoever will answer may be a callback in the Sandbox.
-  static_cast<internal::SharedOperation&>(*HandleOf(state_->given)).Need(state_->loop);
+  static_cast<internal::SharedOperation&>(*internal::Inside::HandleOf(state_->given))
+      .Need(state_->loop);
   return DeferredAnswer::For(std::move(promise));
 }
 

@@ -13,7 +13,7 @@
 
 namespace darpc::testing {
 
-// What a Sandbox is made of: a passive Loop for its clients, with a guest for each core.
+// What a Sandbox is made of: a passive Loop for its clients, with a lodger for each core.
 class Sandbox::World {
  public:
   World();

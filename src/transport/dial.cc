@@ -6,6 +6,7 @@
 #include "src/base/errors.h"
 #include "src/base/manager.h"
 #include "src/base/thread.h"
+#include "src/transport/reasons.h"
 
 namespace darpc::internal {
 namespace {
@@ -126,10 +127,8 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   std::string Reasons(size_t count, std::string_view if_pending) const {
     std::string reasons;
     for (const Candidate& candidate : std::span(candidates_).first(count)) {
-      const std::string reason =
-          Cat(TransportName(candidate.driver->transport), ": ",
-              candidate.pending() ? if_pending : MessageOf(candidate.failure));
-      if (!reasons.ends_with(reason)) reasons += Cat(reasons.empty() ? "" : "; ", reason);
+      AddReason(reasons, candidate.driver->transport,
+                candidate.pending() ? if_pending : MessageOf(candidate.failure));
     }
     return reasons;
   }

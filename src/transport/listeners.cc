@@ -4,6 +4,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/log.h"
+#include "src/transport/reasons.h"
 
 namespace darpc::internal {
 namespace {
@@ -20,9 +21,7 @@ struct Candidate {
 std::string ReasonsPassedOver(const std::vector<Candidate>& candidates) {
   std::string reasons;
   for (const auto& [driver, host, why] : candidates) {
-    const std::string reason = Cat(TransportName(driver->transport), ": ", why.message());
-    if (why.ok() || reasons.ends_with(reason)) continue;
-    reasons += Cat(reasons.empty() ? "" : "; ", reason);
+    if (!why.ok()) AddReason(reasons, driver->transport, MessageOf(why));
   }
   return reasons;
 }

@@ -92,6 +92,13 @@ TEST_P(HandlerForms, CoroutineAnswersWithOrWithoutSuspending) {
   EXPECT_TRUE(IsOk(stub.Next(Numbered(1)).Get()));
 }
 
+TEST_P(HandlerForms, AnsweringWithAnEmptyFutureFailsThatCallAlone) {
+  service_.SetScript([](Context& context, const Note&, Note&) { return context.AnswerWith({}); });
+  Start();
+  EXPECT_TRUE(Is(stub_->Script({}).Get(), Code::kFailedPrecondition, "the future is empty"));
+  EXPECT_TRUE(Echoes(*channel_));
+}
+
 TEST_P(HandlerForms, AnswerThatWasGivenOutrunsAClose) {
   const OtherRpc::Stub stub = StartRelay();
   relay_.SetWork([](Context& context, const Note&, Note&) {

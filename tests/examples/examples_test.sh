@@ -31,8 +31,36 @@ expect() {
   [[ $output == "$1" ]] || fail "${*:2} printed: $output"
 }
 
+# refused PATTERN PROGRAM [ARG...]
+refused() {
+  local output
+  if output=$("$bin/$2" "${@:3}" 2>&1); then fail "${*:2} succeeded"; fi
+  # shellcheck disable=SC2053  # It is a pattern.
+  [[ $output == $1 ]] || fail "${*:2} said: $output"
+}
+
 serve hello-server
 expect 'Hello, you' hello-client "$address" you
+expect $'Hello, a\nHello, b\nHello, c' epoll-client "$address" a b c
+
+serve streams-server
+expect $'2 entries\na\nb' streams-client "$address" a b
+expect $'3 entries\na\nb\nc' streams-client "$address" c
+
+serve bulk-server
+expect 50000 bulk-client "$address" block 1234550000
+half=$(seq 10000)
+expect "$half" bulk-client "$address" block "${half//1/x}$half"
+
+export SECRET=open-sesame
+serve hooks-server 2>"$scratch/visits"
+expect 'Hello, Ada' hooks-client "$address" Ada
+refused 'PERMISSION_DENIED:*say who you are*' hooks-client "$address" ''
+SECRET=guess refused 'UNAUTHENTICATED:*' hooks-client "$address" Eve
+until grep -qx 'Ada has left; calls: 1' "$scratch/visits"; do
+  ((SECONDS < 100)) || fail "the close hook did not run"
+  sleep 0.05
+done
 
 serve cache-server
 expect $'2\n1\n(none)' cache-client "$address" a=1 b=2 c=3 b a z
@@ -48,10 +76,7 @@ expect '3 copies of red' chain-client "$head" "$tail" colour red
 
 kill -KILL "$middle_process"
 wait "$middle_process" 2>/dev/null || true
-if output=$("$bin/chain-client" "$head" "$tail" colour blue 2>&1); then
-  fail "a write passed through a dead replica"
-fi
-[[ $output == UNAVAILABLE:* ]] || fail "a write to a broken chain said: $output"
+refused 'UNAVAILABLE:*' chain-client "$head" "$tail" colour blue
 
 serve tracing-server 2>"$scratch/inner"
 serve tracing-server "$address" 2>"$scratch/outer"

@@ -116,7 +116,8 @@ std::unique_ptr<CallExtras> CargoPlay::AnyExtras(Stage& stage, Input& input) {
 
 void CargoPlay::Finish() {
   Insist(revoking_ == 0, "every revoke completes");
-  for (Future<>& transfer : transfers_) Insist(HandleOf(transfer)->done(), "every transfer ends");
+  for (Future<>& transfer : transfers_)
+    Insist(internal::Inside::HandleOf(transfer)->done(), "every transfer ends");
   for (const auto& stream : streams_) stream->End(absl::CancelledError());
 }
 

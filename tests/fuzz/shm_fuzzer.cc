@@ -20,8 +20,8 @@ class ShmPeer {
       : link_side_(link_side),
         preamble_(link_side == Side::kServer ? client : server),
         layout_(client, server),
-        region_(shm::CreateRegion(layout_).value()),
-        memory_(shm::MapRegion(region_, layout_).value()),
+        memfd_(shm::CreateMemfd(layout_).value()),
+        memory_(shm::MapMemfd(memfd_, layout_).value()),
         writer_(Ring<shm::RingWriter>(link_side == Side::kServer)),
         reader_(Ring<shm::RingReader>(link_side != Side::kServer)) {}
 
@@ -38,9 +38,9 @@ class ShmPeer {
     Fd link_socket(ends[1]);
     std::unique_ptr<Link> link;
     Manager::Get().RunAndWait([&] {
-      cluster_ = shm::ShmCluster::For(host).value();
+      cluster_ = SocketClusterFor<shm::ShmCluster>(host).value();
       link = shm::ShmLink::Create(Agree(Transport::kShm, {}, {}, preamble_), link_side_,
-                                  link_socket, region_, layout_, host)
+                                  link_socket, memfd_, layout_, host)
                  .value();
     });
     return link;
@@ -84,7 +84,7 @@ class ShmPeer {
   const Side link_side_;
   const Preamble preamble_;
   const shm::Layout layout_;
-  const Fd region_;
+  const Fd memfd_;
   const Mapping memory_;
   shm::RingWriter writer_;
   shm::RingReader reader_;

@@ -30,7 +30,7 @@ void FuzzTcp(Input& input) {
   const Fd peer(ends[0]);
 
   Stage stage;
-  const auto cluster = tcp::TcpCluster::For(stage.loop().shared_from_this()).value();
+  const auto cluster = SocketClusterFor<tcp::TcpCluster>(stage.loop().shared_from_this()).value();
   const std::unique_ptr<Subject> subject =
       Subject::Start(side, stage,
                      std::make_unique<tcp::TcpLink>(Agree(Transport::kTcp, {}, {}, preamble),

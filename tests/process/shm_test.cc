@@ -7,7 +7,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "src/transport/shm/region.h"
+#include "src/transport/shm/memfd.h"
 #include "src/transport/shm/socket.h"
 #include "tests/process/peer.h"
 #include "tests/support/network_test.h"
@@ -16,7 +16,7 @@ namespace darpc::test {
 namespace {
 
 using internal::Fd;
-using internal::shm::MapRegion;
+using internal::shm::MapMemfd;
 
 class Shm : public NetworkTest {
  protected:
@@ -116,12 +116,12 @@ TEST_P(Shm, MemoryThatCouldShrinkOrIsTooSmallIsRefused) {
   const internal::shm::Layout layout({256, 3}, {256, 3});
   const Fd unsealed(memfd_create("unsealed", MFD_CLOEXEC));
   ASSERT_EQ(ftruncate(unsealed.get(), static_cast<off_t>(layout.bytes())), 0);
-  EXPECT_TRUE(Is(MapRegion(unsealed, layout), Code::kUnavailable, "sealed"));
+  EXPECT_TRUE(Is(MapMemfd(unsealed, layout), Code::kUnavailable, "sealed"));
 
-  const Fd sealed = Must(CreateRegion(layout));
-  EXPECT_TRUE(IsOk(MapRegion(sealed, layout)));
+  const Fd sealed = Must(CreateMemfd(layout));
+  EXPECT_TRUE(IsOk(MapMemfd(sealed, layout)));
   EXPECT_NE(ftruncate(sealed.get(), 0), 0);
-  EXPECT_TRUE(Is(MapRegion(sealed, {{256, 4}, {256, 3}}), Code::kUnavailable, "sealed"));
+  EXPECT_TRUE(Is(MapMemfd(sealed, {{256, 4}, {256, 3}}), Code::kUnavailable, "sealed"));
 }
 
 }  // namespace

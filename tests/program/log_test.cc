@@ -11,8 +11,6 @@
 #include "google/protobuf/wrappers.pb.h"
 #include "gtest/gtest.h"
 
-#if GOOGLE_PROTOBUF_VERSION < 4022000
-
 namespace darpc::program {
 namespace {
 
@@ -49,6 +47,7 @@ TEST(ProgramLog, StringThatIsNotUtf8DoesNotWaitForStderr) {
   EXPECT_THAT(full.ReadLine(), testing::ContainsRegex("warning. protobuf: .*invalid UTF-8"));
 }
 
+#if GOOGLE_PROTOBUF_VERSION < 4022000
 TEST(ProgramLog, ProtobufGetsItsHandlerBack) {
   google::protobuf::LogHandler* const own = [](google::protobuf::LogLevel, const char*, int,
                                                const std::string&) {};
@@ -58,8 +57,7 @@ TEST(ProgramLog, ProtobufGetsItsHandlerBack) {
   }
   EXPECT_EQ(google::protobuf::SetLogHandler(original), own);
 }
+#endif
 
 }  // namespace
 }  // namespace darpc::program
-
-#endif

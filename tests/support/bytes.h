@@ -23,7 +23,7 @@ inline std::string Pattern(size_t size, unsigned seed = 0) {
   std::string bytes;
   bytes.reserve(size);
   while (bytes.size() < size) {
-    bytes.append(twice, seed * 7919 % kPeriod, std::min(kPeriod, size - bytes.size()));
+    bytes.append(twice, size_t{seed} * 7919 % kPeriod, std::min(kPeriod, size - bytes.size()));
   }
   return bytes;
 }

@@ -21,7 +21,7 @@ using Kind = JsonValue::Kind;
 
 constexpr std::string_view kTypeMember = "@type";
 
-Mismatch WrongShape(const JsonValue& value, const std::string& what, const char* shape) {
+Mismatch WrongShape(const JsonValue& value, absl::string_view what, const char* shape) {
   return {value.position, absl::StrCat(what, " takes ", shape)};
 }
 
@@ -39,7 +39,7 @@ Mismatch UnknownField(const JsonValue& member, const pb::Descriptor& type) {
   std::vector<std::string> names;
   names.reserve(type.field_count());
   for (int i = 0; i < type.field_count(); ++i) {
-    names.push_back(camel_case ? type.field(i)->json_name() : type.field(i)->name());
+    names.emplace_back(camel_case ? type.field(i)->json_name() : type.field(i)->name());
   }
   return {member.position,
           absl::StrCat(type.full_name(), " has no field ", program::Quoted(member.name),
@@ -52,7 +52,7 @@ std::optional<Mismatch> CheckEnum(const JsonValue& value, const pb::EnumDescript
   }
   std::vector<std::string> names;
   names.reserve(type.value_count());
-  for (int i = 0; i < type.value_count(); ++i) names.push_back(type.value(i)->name());
+  for (int i = 0; i < type.value_count(); ++i) names.emplace_back(type.value(i)->name());
   return Mismatch{value.position,
                   absl::StrCat(type.full_name(), " has no value ", program::Quoted(value.string),
                                Suggestion(value.string, names))};
@@ -117,7 +117,7 @@ std::optional<Mismatch> CheckField(const JsonValue& value, const pb::FieldDescri
   const pb::FieldDescriptor& element = field.is_map() ? *field.message_type()->map_value() : field;
   for (const JsonValue& child : value.children) {
     if (child.kind == Kind::kNull && !TakesNull(element)) {
-      return Mismatch{child.position, field.full_name() + " cannot hold null"};
+      return Mismatch{child.position, absl::StrCat(field.full_name(), " cannot hold null")};
     }
     if (auto mismatch = CheckElement(child, element, schema)) return mismatch;
   }
@@ -132,7 +132,7 @@ std::optional<Mismatch> CheckMembers(const JsonValue& object, const pb::Descript
     const pb::FieldDescriptor* const field = FindField(type, member.name);
     if (field == nullptr) return UnknownField(member, type);
     if (!seen.insert(field).second) {
-      return Mismatch{member.position, field->full_name() + " is given twice"};
+      return Mismatch{member.position, absl::StrCat(field->full_name(), " is given twice")};
     }
     if (auto mismatch = CheckField(member, *field, schema)) return mismatch;
   }
@@ -155,7 +155,7 @@ std::optional<Mismatch> CheckAny(const JsonValue& object, const Schema& schema) 
   if (!HasOwnJsonForm(**type)) return CheckMembers(object, **type, /*in_any=*/true, schema);
 
   // Protocol Buffers knows a well-known type by its whole URL.
-  const std::string standard = "type.googleapis.com/" + (*type)->full_name();
+  const std::string standard = absl::StrCat("type.googleapis.com/", (*type)->full_name());
   if (url->string == standard) return std::nullopt;
   return Mismatch{url->position, "write this type as " + standard};
 }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -27,9 +28,23 @@ namespace {
 
 constexpr char kUrlPrefix[] = "type.googleapis.com";
 
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+using ProtobufStatus = pb::util::Status;
+using pb::util::NotFoundError;
+#else
+using ProtobufStatus = absl::Status;
+using absl::NotFoundError;
+#endif
+
+#if GOOGLE_PROTOBUF_VERSION < 5026000
+constexpr auto kPrintDefaults = &pb::util::JsonPrintOptions::always_print_primitive_fields;
+#else
+constexpr auto kPrintDefaults = &pb::util::JsonPrintOptions::always_print_fields_with_no_presence;
+#endif
+
 // `name` may be a URL already, with any host.
-std::string UrlOf(const std::string& name) {
-  return std::string(kUrlPrefix) + "/" + name.substr(name.rfind('/') + 1);
+std::string UrlOf(std::string_view name) {
+  return std::string(kUrlPrefix) + "/" + std::string(name.substr(name.rfind('/') + 1));
 }
 
 // Maps are sorted by key, so that the same reply is always the same text.
@@ -39,7 +54,7 @@ std::string SerializeInOrder(const pb::Message& message) {
     pb::io::StringOutputStream sink(&bytes);
     pb::io::CodedOutputStream stream(&sink);
     stream.SetSerializationDeterministic(true);
-    message.SerializePartialToCodedStream(&stream);
+    std::ignore = message.SerializePartialToCodedStream(&stream);  // It was parsed, so it fits.
   }
   return bytes;
 }
@@ -65,7 +80,7 @@ std::string Defused(std::string_view json) {
 }
 
 // Without the excerpt that may follow on further lines.
-std::string Reason(const pb::util::Status& status) {
+std::string Reason(const ProtobufStatus& status) {
   const std::string message(status.message());
   const absl::string_view reason =
       absl::StripAsciiWhitespace(absl::string_view(message).substr(0, message.find('\n')));
@@ -80,17 +95,16 @@ class JsonCodec::Types final : public pb::util::TypeResolver {
       : known_(pb::util::NewTypeResolverForDescriptorPool(kUrlPrefix, &pool)) {}
 
   // A type that is unknown passes for one without fields, so that the rest can be shown.
-  pb::util::Status ResolveMessageType(const std::string& url, pb::Type* type) override {
-    if (url.empty())
-      return pb::util::NotFoundError("");  // The printer asks for scalars' types too.
+  ProtobufStatus ResolveMessageType(const std::string& url, pb::Type* type) override {
+    if (url.empty()) return NotFoundError("");  // The printer asks for scalars' types too.
     if (!known_->ResolveMessageType(UrlOf(url), type).ok() && !std::exchange(warned_, true)) {
       program::Log(LogLevel::kWarning,
                    "the server does not describe " + url + ", so its fields are left out");
     }
-    return pb::util::OkStatus();
+    return ProtobufStatus();
   }
 
-  pb::util::Status ResolveEnumType(const std::string& url, pb::Enum* type) override {
+  ProtobufStatus ResolveEnumType(const std::string& url, pb::Enum* type) override {
     return known_->ResolveEnumType(UrlOf(url), type);
   }
 
@@ -111,7 +125,7 @@ JsonCodec::~JsonCodec() = default;
 
 absl::StatusOr<DynamicStub::Opaque> JsonCodec::Parse(const std::string& json) {
   std::string bytes;
-  const pb::util::Status converted =
+  const ProtobufStatus converted =
       pb::util::JsonToBinaryString(types_.get(), UrlOf(type_.full_name()), json, &bytes);
   if (!converted.ok()) return absl::InvalidArgumentError(Reason(converted));
   DynamicStub::Opaque message;
@@ -123,14 +137,14 @@ absl::Status JsonCodec::Print(const pb::Message& message, Layout layout) {
   // The printer takes its bytes on trust, so they are parsed first.
   const std::unique_ptr<pb::Message> typed = types_->New(type_);
   if (!typed->ParsePartialFromString(message.SerializeAsString())) {
-    return absl::DataLossError("the reply is not a valid " + type_.full_name() +
+    return absl::DataLossError("the reply is not a valid " + std::string(type_.full_name()) +
                                "; one cause is a string field that does not hold UTF-8");
   }
   pb::util::JsonPrintOptions options;
   options.add_whitespace = layout == Layout::kIndented;
-  options.always_print_primitive_fields = true;
+  options.*kPrintDefaults = true;
   std::string json;
-  const pb::util::Status converted = pb::util::BinaryToJsonString(
+  const ProtobufStatus converted = pb::util::BinaryToJsonString(
       types_.get(), UrlOf(type_.full_name()), SerializeInOrder(*typed), &json, options);
   if (!converted.ok()) {
     return absl::DataLossError("the reply cannot be shown as JSON: " + Reason(converted));

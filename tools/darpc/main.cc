@@ -11,7 +11,6 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "google/protobuf/stubs/common.h"
 #include "tools/darpc/browse.h"
 #include "tools/darpc/call.h"
 #include "tools/darpc/doctor/doctor.h"
@@ -20,11 +19,8 @@
 #include "tools/darpc/stats.h"
 #include "tools/program/printable.h"
 #include "tools/program/program.h"
+#include "tools/program/protobuf_log.h"
 #include "tools/program/units.h"
-
-#if GOOGLE_PROTOBUF_VERSION < 4022000
-#include "google/protobuf/stubs/logging.h"
-#endif
 
 namespace darpc::command {
 namespace {
@@ -213,10 +209,7 @@ class CommandLine {
 };
 
 int Main(int argc, char** argv) {
-#if GOOGLE_PROTOBUF_VERSION < 4022000
-  // What Protocol Buffers would log comes back as an error too, and once is enough.
-  const google::protobuf::LogSilencer silencer;
-#endif
+  program::SilenceProtobufLog();  // What it would log comes back as an error too.
   program::Program self("darpc", "Looks into darpc servers and calls them, with no .proto at hand.",
                         "darpc doctor\n"
                         "darpc list 127.0.0.1:9060\n"

@@ -22,8 +22,13 @@ namespace {
 
 class FirstBuildError final : public pb::DescriptorPool::ErrorCollector {
  public:
+#if GOOGLE_PROTOBUF_VERSION < 4022000
   void AddError(const std::string& file, const std::string& element, const pb::Message* /*proto*/,
                 ErrorLocation /*location*/, const std::string& message) override {
+#else
+  void RecordError(absl::string_view file, absl::string_view element, const pb::Message* /*proto*/,
+                   ErrorLocation /*location*/, absl::string_view message) override {
+#endif
     if (text.empty()) text = absl::StrCat(file, ": ", element, ": ", message);
   }
 
@@ -113,7 +118,7 @@ absl::Status Schema::AddFile(const pb::FileDescriptorProto& file) {
   }
   for (int i = 0; i < built->message_type_count(); ++i) Index(*built->message_type(i));
   for (int i = 0; i < built->enum_type_count(); ++i) {
-    enums_.push_back(built->enum_type(i)->full_name());
+    enums_.emplace_back(built->enum_type(i)->full_name());
   }
   return absl::OkStatus();
 }
@@ -132,10 +137,10 @@ void Schema::AddWellKnownTypes() {
 
 void Schema::Index(const pb::Descriptor& message) {
   if (message.options().map_entry()) return;
-  messages_.push_back(message.full_name());
+  messages_.emplace_back(message.full_name());
   for (int i = 0; i < message.nested_type_count(); ++i) Index(*message.nested_type(i));
   for (int i = 0; i < message.enum_type_count(); ++i) {
-    enums_.push_back(message.enum_type(i)->full_name());
+    enums_.emplace_back(message.enum_type(i)->full_name());
   }
 }
 
@@ -168,13 +173,13 @@ absl::StatusOr<const pb::MethodDescriptor*> Schema::FindMethod(const std::string
   std::vector<std::string> methods;
   methods.reserve((*service)->method_count());
   for (int i = 0; i < (*service)->method_count(); ++i) {
-    methods.push_back((*service)->method(i)->name());
+    methods.emplace_back((*service)->method(i)->name());
   }
   if (wanted.empty()) {
     return absl::InvalidArgumentError(absl::StrCat("name a method, as in ", (*service)->full_name(),
                                                    "/METHOD", Suggestion(wanted, methods)));
   }
-  return NoSuch((*service)->full_name(), "method", wanted, methods);
+  return NoSuch(std::string((*service)->full_name()), "method", wanted, methods);
 }
 
 absl::StatusOr<const pb::Descriptor*> Schema::FindMessage(const std::string& name) const {

@@ -1,18 +1,13 @@
 #include "tools/program/log.h"
 
 #include <cstddef>
-#include <cstdio>
 #include <memory>
 
-#include "google/protobuf/stubs/common.h"
 #include "spdlog/async.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
 #include "tools/program/printable.h"
-
-#if GOOGLE_PROTOBUF_VERSION < 4022000
-#include "google/protobuf/stubs/logging.h"
-#endif
+#include "tools/program/protobuf_log.h"
 
 namespace darpc::program {
 namespace {
@@ -30,36 +25,6 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
   }
   return spdlog::level::err;
 }
-
-// Protocol Buffers writes to stderr on the thread that parses, and any peer can make it do so with
-// a string that is not UTF-8. From version 22 it logs through Abseil, and has no handler to set.
-#if GOOGLE_PROTOBUF_VERSION < 4022000
-
-google::protobuf::LogHandler* earlier_protobuf_handler = nullptr;
-
-void LogForProtobuf(google::protobuf::LogLevel level, const char* /*file*/, int /*line*/,
-                    const std::string& message) {
-  if (level == google::protobuf::LOGLEVEL_FATAL) {
-    // The process would end before the queue is written.
-    std::fprintf(stderr, "protobuf: %s\n", Printable(message).c_str());
-    return;
-  }
-  Log(level == google::protobuf::LOGLEVEL_INFO ? LogLevel::kInfo : LogLevel::kWarning,
-      "protobuf: " + message);
-}
-
-void DivertProtobufLog() {
-  earlier_protobuf_handler = google::protobuf::SetLogHandler(LogForProtobuf);
-}
-
-void RestoreProtobufLog() { google::protobuf::SetLogHandler(earlier_protobuf_handler); }
-
-#else
-
-void DivertProtobufLog() {}
-void RestoreProtobufLog() {}
-
-#endif
 
 }  // namespace
 

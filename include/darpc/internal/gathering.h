@@ -96,7 +96,7 @@ template <typename F>
 std::vector<Handle> HandlesOf(std::vector<F>& futures) {
   std::vector<Handle> handles;
   handles.reserve(futures.size());
-  for (F& future : futures) handles.push_back(std::move(HandleOf(future)));
+  for (F& future : futures) handles.push_back(std::move(Inside::HandleOf(future)));
   return handles;
 }
 

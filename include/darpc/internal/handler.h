@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "darpc/context.h"
@@ -34,6 +36,12 @@ class Arguments {
 struct Handler {
   const Method* method;
   std::unique_ptr<Arguments> (*new_arguments)();
+};
+
+struct ServiceDefinition {
+  std::string_view name;
+  std::span<const Handler> handlers;
+  std::string_view descriptors;
 };
 
 // A message, or with the specialisation below a Reader or a Writer.

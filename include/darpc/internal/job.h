@@ -31,7 +31,7 @@ class Job {
 template <typename Returned>
 struct Yield : std::type_identity<Returned> {
   static_assert(
-      !requires(Returned& returned) { HandleOf(returned); },
+      !requires(Returned& returned) { Future(std::move(returned)); },
       "to start a call or a coroutine elsewhere, Detach() it there");
 };
 template <>

@@ -19,6 +19,14 @@ class Loop;
 template <typename T>
 using Result = std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
 
+// The tag of StatusOr's constructor. Debian 12's Abseil has its own, and current ones deprecate
+// that.
+#if defined(ABSL_LTS_RELEASE_VERSION) && ABSL_LTS_RELEASE_VERSION < 20250500
+inline constexpr auto kInPlace = absl::in_place;
+#else
+inline constexpr auto kInPlace = std::in_place;
+#endif
+
 // Waits for an Operation without owning it. It may be called on any thread and deep inside the
 // library, so it runs none of the application's code while that thread holds a Loop.
 class Watcher {

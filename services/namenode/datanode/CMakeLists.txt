@@ -21,4 +21,3 @@ target_link_libraries(namenode_datanode
 
 add_executable(datanode-rpc main.cc)
 target_link_libraries(datanode-rpc PRIVATE darpc_program namenode_datanode)
-install(TARGETS datanode-rpc)

@@ -30,4 +30,3 @@ target_link_libraries(namenode_fs
 
 add_executable(darpc-fs main.cc)
 target_link_libraries(darpc-fs PRIVATE darpc_program namenode_fs)
-install(TARGETS darpc-fs)

@@ -5,6 +5,7 @@ add_library(namenode_server STATIC
   ../store/store.cc
   ../store/watermark.cc
   ../tree/changes.cc
+  ../tree/index.cc
   ../tree/lookup.cc
   ../tree/transaction.cc
   ../tree/tree.cc
@@ -25,4 +26,3 @@ target_link_libraries(namenode_server
 
 add_executable(namenode-rpc main.cc)
 target_link_libraries(namenode-rpc PRIVATE darpc_program namenode_server)
-install(TARGETS namenode-rpc)

@@ -7,11 +7,15 @@ namespace namenode {
 absl::StatusOr<Trail> Walk(const Tree& tree, const Path& path) {
   Trail trail = {&tree.root(), 0};
   while (!trail.Arrives(path)) {
-    Node* const child = tree.Find(*trail.node, path.name(trail.depth));
-    if (child == nullptr) break;
+    const std::string_view name = path.name(trail.depth);
+    const bool file_will_do = trail.depth + 1 == path.depth() && !path.wants_directory();
+    Node* child = file_will_do ? tree.FindFile(*trail.node, name) : nullptr;
+    if (child == nullptr) child = tree.FindDirectory(*trail.node, name);
+    if (child == nullptr) {
+      if (file_will_do || tree.FindFile(*trail.node, name) == nullptr) break;
+      return NotADirectory(path.Prefix(trail.depth + 1));
+    }
     trail = {child, trail.depth + 1};
-    const bool directory_wanted = !trail.Arrives(path) || path.wants_directory();
-    if (directory_wanted && !child->is_directory()) return NotADirectory(path.Prefix(trail.depth));
   }
   return trail;
 }

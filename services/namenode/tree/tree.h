@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string_view>
-#include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "services/namenode/tree/index.h"
 #include "services/namenode/tree/node.h"
 
 namespace namenode {
@@ -22,11 +20,16 @@ class Tree {
   Node& trash() const { return *trash_; }
 
   // They count the root, and what is in the trash.
-  uint64_t files() const { return files_; }
-  uint64_t directories() const { return directories_ - 1; }
+  uint64_t files() const { return file_index_.size(); }
+  uint64_t directories() const { return directory_index_.size() - 1; }
 
-  // Null if there is none.
-  Node* Find(const Node& parent, std::string_view name) const;
+  // Null if there is none of that kind.
+  Node* FindDirectory(const Node& parent, std::string_view name) const {
+    return directory_index_.Find(parent, name);
+  }
+  Node* FindFile(const Node& parent, std::string_view name) const {
+    return file_index_.Find(parent, name);
+  }
 
   // The node's name must be free in `parent`.
   Node& Link(std::unique_ptr<Node> node, Node& parent);
@@ -35,36 +38,12 @@ class Tree {
   std::unique_ptr<Node> Unlink(Node& node);
 
  private:
-  struct Place {
-    // NOLINTNEXTLINE(google-explicit-constructor): a node is found by its place.
-    Place(const std::unique_ptr<Node>& node) : Place(node->parent, View(node->name)) {}
-    Place(const Node* directory, std::string_view entry) : parent(directory), name(entry) {}
-
-    const Node* parent;
-    std::string_view name;
-  };
-  struct Hash {
-    using is_transparent = void;
-    size_t operator()(const Place& place) const;
-  };
-  struct Equal {
-    using is_transparent = void;
-    bool operator()(const Place& a, const Place& b) const {
-      return a.parent == b.parent && a.name == b.name;
-    }
-  };
-
-  // A lookup in a table misses the cache less often than one in a directory's B-tree. There are
-  // many tables, so that the growth of one holds nobody up.
-  static constexpr int kShardBits = 12;
-  using Shard = absl::flat_hash_set<std::unique_ptr<Node>, Hash, Equal>;
-  static size_t ShardOf(size_t hash) { return hash >> (8 * sizeof hash - kShardBits); }
-
+  Index& IndexFor(const Node& node) { return node.is_directory() ? directory_index_ : file_index_; }
   Node& AddToTop(NodeId id, std::string_view name, int64_t now_ns);
 
-  std::vector<Shard> shards_{size_t{1} << kShardBits};
-  uint64_t files_ = 0;
-  uint64_t directories_ = 0;
+  // Apart, so that the few directories that most paths go through stay in the cache.
+  Index directory_index_;
+  Index file_index_;
   Node top_ = {.content = Node::Entries()};
   Node* const root_;
   Node* const trash_;

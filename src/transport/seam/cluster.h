@@ -4,7 +4,8 @@
 #include <memory>
 
 #include "absl/status/status.h"
-#include "src/base/task.h"
+#include "src/base/closure.h"
+#include "src/base/limits.h"
 
 namespace darpc::internal {
 
@@ -15,10 +16,10 @@ class Host {
  public:
   // From any thread: has the Loop's holder run `task`, after those posted before. False, with
   // `task` left as it was, if the Loop has shut down.
-  virtual bool Post(Task&& task) = 0;
+  virtual bool Post(Closure&& task) = 0;
 
   // The same, for a task that an open Link is waiting for: a Loop runs until those have closed.
-  virtual void PostRegardless(Task&& task) = 0;
+  virtual void PostRegardless(Closure&& task) = 0;
 
   // From a posted task: starts and stops the polling of a Cluster.
   virtual absl::Status Attach(std::shared_ptr<Cluster> cluster) = 0;
@@ -30,12 +31,13 @@ class Host {
 
 // What the Links of one device share on one Loop. It outlives them. It is made on the manager's
 // thread, and from then on belongs to the Loop's holder.
-class alignas(64) Cluster : public std::enable_shared_from_this<Cluster> {
+class alignas(kCacheLine) Cluster : public std::enable_shared_from_this<Cluster> {
  public:
   virtual ~Cluster() = default;
 
-  // Reports up to about `budget` events to Links' observers, which are called from nowhere else.
-  // Returns how many there were. Costs by the links that are active, not those that are open.
+  // Reports up to about `budget` events to Links' observers, which are called from nowhere else
+  // but a posted task that reports a close. Returns how many there were. Costs by the links that
+  // are active, not those that are open.
   virtual int Poll(int budget) = 0;
 
   // Makes the next event turn `fd()` readable. False if there is work already, so that the Loop

@@ -10,12 +10,15 @@
 #include "absl/status/status.h"
 #include "darpc/transport.h"
 #include "src/base/bytes.h"
+#include "src/base/limits.h"
 
 namespace darpc::internal {
 
 class OneSided;
 
 enum class Side { kClient, kServer };
+
+constexpr Side Opposite(Side side) { return side == Side::kClient ? Side::kServer : Side::kClient; }
 
 // Why a Link closes when its peer has closed, or died.
 inline absl::Status PeerClosed() {
@@ -52,7 +55,7 @@ class LinkObserver {
 // Moves slots for one connection, reliably and in order, and knows nothing of calls. It belongs to
 // its Loop's holder and never blocks. Once started, it may be destroyed only after `OnClosed`.
 // One thread makes the Links and Clusters of all Loops, so each takes whole cache lines.
-class alignas(64) Link {
+class alignas(kCacheLine) Link {
  public:
   // What a slot is mostly filled with: small frames one by one, or raw bytes in one copy.
   enum class Contents { kCalls, kBulk };

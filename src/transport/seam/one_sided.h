@@ -10,7 +10,7 @@
 #include "darpc/access.h"
 #include "darpc/buffer.h"
 #include "darpc/internal/reach.h"
-#include "src/base/task.h"
+#include "src/base/closure.h"
 
 namespace darpc::internal {
 
@@ -51,7 +51,7 @@ class OneSided {
                     absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) = 0;
 
   // From `shut` on, a use of the key touches nothing and breaks the connection.
-  virtual void Shut(RemoteKey key, Yielded yielded, Task shut) = 0;
+  virtual void Shut(RemoteKey key, Yielded yielded, Closure shut) = 0;
 
  protected:
   ~OneSided() = default;

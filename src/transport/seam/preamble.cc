@@ -89,7 +89,7 @@ absl::StatusOr<Preamble> DecodePreamble(Bytes bytes) {
 
   uint32_t slot_size = 0;
   uint32_t receive_slots = 0;
-  Beacon beacon;
+  RemoteKey beacon;
   uint16_t core = 0;
   if (!ByteReader(body).Get(slot_size, receive_slots, beacon.address, beacon.key, core) ||
       slot_size < kMinSlotSize || slot_size > kMaxSlotSize || receive_slots < kMinReceiveSlots ||

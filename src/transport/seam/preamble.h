@@ -10,24 +10,24 @@
 #include "darpc/options.h"
 #include "src/base/bytes.h"
 #include "src/transport/seam/link.h"
+#include "src/transport/seam/one_sided.h"
 
 namespace darpc::internal {
 
 // The smallest limit on private data with a refusal: InfiniBand's.
 inline constexpr size_t kMaxPreambleSize = 148;
 
-// One byte that the peer may read to see that this host is there. Verbs only.
-struct Beacon {
-  uint64_t address = 0;
-  uint32_t key = 0;
-};
-
 struct Preamble {
   int slot_size = 0;
   int receive_slots = 0;
-  Beacon beacon = {};
+  RemoteKey beacon = {};  // Verbs: one byte that the peer may read to see that this host is there.
   std::optional<int> core = {};  // The server's core that a client asks for.
 };
+
+inline Preamble PreambleOf(const LinkOptions& options, std::optional<int> core = {},
+                           RemoteKey beacon = {}) {
+  return {options.slot_size, options.receive_queue_depth, beacon, core};
+}
 
 std::vector<std::byte> EncodePreamble(const Preamble& preamble);
 

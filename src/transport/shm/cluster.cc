@@ -7,7 +7,6 @@
 #include <span>
 
 #include "src/base/errors.h"
-#include "src/base/weak_set.h"
 #include "src/transport/shm/link.h"
 
 namespace darpc::internal::shm {
@@ -17,16 +16,6 @@ namespace {
 constexpr int kHotRounds = 256;
 
 }  // namespace
-
-absl::StatusOr<std::shared_ptr<ShmCluster>> ShmCluster::For(const std::shared_ptr<Host>& host) {
-  thread_local WeakSet<ShmCluster> clusters;
-  if (auto cluster = clusters.Find([&](const ShmCluster& c) { return c.host() == host; })) {
-    return cluster;
-  }
-  absl::StatusOr<Fd> epoll = CreateEpoll();
-  DARPC_RETURN_IF_ERROR(epoll.status());
-  return clusters.Add(std::shared_ptr<ShmCluster>(new ShmCluster(host, *std::move(epoll))));
-}
 
 int ShmCluster::Poll(int budget) {
   if (armed_) AnswerDoorbells();

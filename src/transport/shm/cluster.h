@@ -9,7 +9,7 @@
 #include "src/base/fd.h"
 #include "src/base/limits.h"
 #include "src/base/list.h"
-#include "src/transport/seam/cluster.h"
+#include "src/transport/seam/socket_cluster.h"
 
 namespace darpc::internal::shm {
 
@@ -20,8 +20,9 @@ class ShmLink;
 // few in each round, so that a busy Loop makes no system call.
 class ShmCluster final : public Cluster {
  public:
-  // On the manager's thread.
-  static absl::StatusOr<std::shared_ptr<ShmCluster>> For(const std::shared_ptr<Host>& host);
+  // For `SocketClusterFor`.
+  ShmCluster(std::shared_ptr<Host> host, Fd doorbells)
+      : Cluster(std::move(host)), doorbells_(std::move(doorbells)) {}
 
   int Poll(int budget) override;
   bool Arm() override;
@@ -34,9 +35,6 @@ class ShmCluster final : public Cluster {
   std::byte* scratch() { return scratch_.data(); }
 
  private:
-  ShmCluster(std::shared_ptr<Host> host, Fd doorbells)
-      : Cluster(std::move(host)), doorbells_(std::move(doorbells)) {}
-
   void AnswerDoorbells();
   int Cool(size_t hot_index);
   void Sweep(int count);
@@ -49,7 +47,7 @@ class ShmCluster final : public Cluster {
   size_t sweep_position_ = 0;
   int next_sweep_ = 1;
   bool armed_ = false;
-  alignas(64) std::array<std::byte, kMaxSlotSize> scratch_;
+  alignas(kCacheLine) std::array<std::byte, kMaxSlotSize> scratch_;
 };
 
 }  // namespace darpc::internal::shm

@@ -18,31 +18,29 @@ Cursor RingTowards(Side reader, const Mapping& memory, const Layout& layout) {
   return Cursor(memory.data() + layout.to_server.bytes(), layout.to_client);
 }
 
-Side Opposite(Side side) { return side == Side::kClient ? Side::kServer : Side::kClient; }
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ShmLink>> ShmLink::Create(LinkInfo info, Side side, Fd& socket,
-                                                         const Fd& region, const Layout& layout,
+                                                         const Fd& memfd, const Layout& layout,
                                                          const std::shared_ptr<Host>& host) {
-  absl::StatusOr<std::shared_ptr<ShmCluster>> cluster = ShmCluster::For(host);
+  absl::StatusOr<std::shared_ptr<ShmCluster>> cluster = SocketClusterFor<ShmCluster>(host);
   DARPC_RETURN_IF_ERROR(cluster.status());
-  absl::StatusOr<Mapping> memory = MapRegion(region, layout);
+  absl::StatusOr<Mapping> memory = MapMemfd(memfd, layout);
   DARPC_RETURN_IF_ERROR(memory.status());
   Managed<Resources> resources(new Resources(*std::move(memory), host));
   DARPC_RETURN_IF_ERROR(resources->hang_up.Start(socket));
   resources->socket = std::move(socket);
-  return std::unique_ptr<ShmLink>(new ShmLink(std::move(info), side, region, layout,
-                                              *std::move(cluster), std::move(resources)));
+  return std::unique_ptr<ShmLink>(
+      new ShmLink(std::move(info), side, memfd, layout, *std::move(cluster), std::move(resources)));
 }
 
-ShmLink::ShmLink(LinkInfo info, Side side, const Fd& region, const Layout& layout,
+ShmLink::ShmLink(LinkInfo info, Side side, const Fd& memfd, const Layout& layout,
                  std::shared_ptr<ShmCluster> cluster, Managed<Resources> resources)
     : Link(std::move(info)),
       cluster_(std::move(cluster)),
       resources_(std::move(resources)),
       side_(side),
-      witness_(region),
+      witness_(memfd),
       reader_(RingTowards<RingReader>(side, resources_->memory, layout)),
       writer_(RingTowards<RingWriter>(Opposite(side), resources_->memory, layout)),
       receive_slots_(
@@ -84,7 +82,7 @@ int ShmLink::Deliver(int budget) {
     const std::optional<size_t> length = reader_.Peek();
     if (!length.has_value()) break;
     if (*length > info().slot_size) [[unlikely]] {
-      Close(absl::InternalError(Cat("protocol error: a slot claims ", *length, " bytes")));
+      Close(ProtocolError(Cat("a slot claims ", *length, " bytes")));
       break;
     }
     witness_.Arrived(side_);

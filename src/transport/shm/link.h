@@ -9,7 +9,7 @@
 #include "src/transport/seam/driver.h"
 #include "src/transport/seam/hang_up_watch.h"
 #include "src/transport/shm/cluster.h"
-#include "src/transport/shm/region.h"
+#include "src/transport/shm/memfd.h"
 #include "src/transport/shm/ring.h"
 #include "src/transport/shm/witness.h"
 
@@ -20,7 +20,7 @@ class ShmLink final : public Link, public ListNode {
  public:
   // On the manager's thread. Takes `socket` only on success.
   static absl::StatusOr<std::unique_ptr<ShmLink>> Create(LinkInfo info, Side side, Fd& socket,
-                                                         const Fd& region, const Layout& layout,
+                                                         const Fd& memfd, const Layout& layout,
                                                          const std::shared_ptr<Host>& host);
 
   const Fd& socket() const { return resources_->socket; }
@@ -60,7 +60,7 @@ class ShmLink final : public Link, public ListNode {
     HangUpWatch hang_up;
   };
 
-  ShmLink(LinkInfo info, Side side, const Fd& region, const Layout& layout,
+  ShmLink(LinkInfo info, Side side, const Fd& memfd, const Layout& layout,
           std::shared_ptr<ShmCluster> cluster, Managed<Resources> resources);
 
   const std::shared_ptr<ShmCluster> cluster_;

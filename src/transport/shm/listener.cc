@@ -44,14 +44,14 @@ class ShmListener final : public SocketListener {
   LinkOrError Admit(Fd& socket, const Preamble& theirs, const Preamble& ours,
                     const std::shared_ptr<Host>& host) override {
     const Layout layout(theirs, ours);
-    const absl::StatusOr<Fd> region = CreateRegion(layout);
-    DARPC_RETURN_IF_ERROR(region.status());
+    const absl::StatusOr<Fd> memfd = CreateMemfd(layout);
+    DARPC_RETURN_IF_ERROR(memfd.status());
     const SocketAddress& local = request().address;
     const Peer peer = {local.is_wildcard() ? "127.0.0.1" : local.host(), 0, PeerPid(socket)};
     auto link = ShmLink::Create(Agree(Transport::kShm, peer, request().settings.link, theirs),
-                                Side::kServer, socket, *region, layout, host);
+                                Side::kServer, socket, *memfd, layout, host);
     DARPC_RETURN_IF_ERROR(link.status());
-    DARPC_RETURN_IF_ERROR(SendPacket((*link)->socket(), EncodePreamble(ours), *region));
+    DARPC_RETURN_IF_ERROR(SendPacket((*link)->socket(), EncodePreamble(ours), *memfd));
     return *std::move(link);
   }
 

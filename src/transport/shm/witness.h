@@ -19,10 +19,10 @@ namespace darpc::internal::shm {
 #ifdef ABSL_HAVE_THREAD_SANITIZER
 class Witness {
  public:
-  explicit Witness(const Fd& region) {
+  explicit Witness(const Fd& memfd) {
     static std::array<std::array<long, 2>, 1024> tokens;
     struct stat status = {};
-    fstat(region.get(), &status);
+    fstat(memfd.get(), &status);
     tokens_ = tokens[status.st_ino % tokens.size()].data();
   }
 
@@ -35,7 +35,7 @@ class Witness {
 #else
 class Witness {
  public:
-  explicit Witness(const Fd& /*region*/) {}
+  explicit Witness(const Fd& /*memfd*/) {}
 
   void Sending(Side /*sender*/) const {}
   void Arrived(Side /*receiver*/) const {}

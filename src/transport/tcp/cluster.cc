@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "src/base/errors.h"
-#include "src/base/weak_set.h"
 #include "src/transport/tcp/link.h"
 
 namespace darpc::internal::tcp {
@@ -25,16 +24,6 @@ constexpr int kStreakToFavour = 16;
 constexpr int kMaxLinksPerScan = 64;
 
 }  // namespace
-
-absl::StatusOr<std::shared_ptr<TcpCluster>> TcpCluster::For(const std::shared_ptr<Host>& host) {
-  thread_local WeakSet<TcpCluster> clusters;
-  if (auto cluster = clusters.Find([&](const TcpCluster& c) { return c.host() == host; })) {
-    return cluster;
-  }
-  absl::StatusOr<Fd> epoll = CreateEpoll();
-  DARPC_RETURN_IF_ERROR(epoll.status());
-  return clusters.Add(std::shared_ptr<TcpCluster>(new TcpCluster(host, *std::move(epoll))));
-}
 
 // Polling.
 

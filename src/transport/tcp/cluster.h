@@ -10,7 +10,7 @@
 #include "src/base/clock.h"
 #include "src/base/fd.h"
 #include "src/base/list.h"
-#include "src/transport/seam/cluster.h"
+#include "src/transport/seam/socket_cluster.h"
 #include "src/transport/tcp/record.h"
 
 namespace darpc::internal::tcp {
@@ -27,8 +27,9 @@ class TcpCluster final : public Cluster {
  public:
   using SendBuffer = std::array<std::byte, kMaxRecordSize>;
 
-  // On the manager's thread.
-  static absl::StatusOr<std::shared_ptr<TcpCluster>> For(const std::shared_ptr<Host>& host);
+  // For `SocketClusterFor`.
+  TcpCluster(std::shared_ptr<Host> host, Fd sockets)
+      : Cluster(std::move(host)), sockets_(std::move(sockets)) {}
 
   int Poll(int budget) override;
   bool Arm() override;
@@ -50,9 +51,6 @@ class TcpCluster final : public Cluster {
   void GiveBack(std::unique_ptr<SendBuffer> buffer);
 
  private:
-  TcpCluster(std::shared_ptr<Host> host, Fd sockets)
-      : Cluster(std::move(host)), sockets_(std::move(sockets)) {}
-
   int Look(int budget);
   int Scan(int budget);
   int Serve(TcpLink& link);

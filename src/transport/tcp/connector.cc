@@ -25,8 +25,7 @@ class TcpConnector final : public Connector {
 
   absl::Status Greet() {
     DARPC_RETURN_IF_ERROR(FinishConnecting(socket_, request_.address));
-    const LinkOptions& link = request_.link;
-    const Preamble ours = {link.slot_size, link.receive_queue_depth, {}, request_.core};
+    const Preamble ours = PreambleOf(request_.link, request_.core);
     DARPC_RETURN_IF_ERROR(SendPreamble(socket_, EncodePreamble(ours)));
     return input_.Start(socket_.get(), Watch::For::kInput);
   }
@@ -41,7 +40,8 @@ class TcpConnector final : public Connector {
   LinkOrError MakeLink() {
     const absl::StatusOr<Preamble> theirs = DecodePreamble(answer_);
     DARPC_RETURN_IF_ERROR(theirs.status());
-    absl::StatusOr<std::shared_ptr<TcpCluster>> cluster = TcpCluster::For(request_.host);
+    absl::StatusOr<std::shared_ptr<TcpCluster>> cluster =
+        SocketClusterFor<TcpCluster>(request_.host);
     DARPC_RETURN_IF_ERROR(cluster.status());
     const Peer peer = {request_.address.host(), request_.address.port()};
     return TcpLink::Watched(std::make_unique<TcpLink>(

@@ -109,7 +109,7 @@ int TcpLink::Unpack(Bytes input) {
   for (RecordWord word = 0; reader.Get(word); input = reader.rest()) {
     if (word == kProbe) continue;
     if (word > info().slot_size) [[unlikely]] {
-      StopReading(absl::InternalError(Cat("protocol error: a slot claims ", word, " bytes")));
+      StopReading(ProtocolError(Cat("a slot claims ", word, " bytes")));
       return slots;
     }
     Bytes slot;

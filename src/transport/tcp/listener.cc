@@ -24,7 +24,7 @@ class TcpListener final : public SocketListener {
                     const std::shared_ptr<Host>& host) override {
     const absl::StatusOr<SocketAddress> peer = PeerAddress(socket);
     DARPC_RETURN_IF_ERROR(peer.status());
-    absl::StatusOr<std::shared_ptr<TcpCluster>> cluster = TcpCluster::For(host);
+    absl::StatusOr<std::shared_ptr<TcpCluster>> cluster = SocketClusterFor<TcpCluster>(host);
     DARPC_RETURN_IF_ERROR(cluster.status());
     DARPC_RETURN_IF_ERROR(SendPreamble(socket, EncodePreamble(ours)));
     return TcpLink::Watched(std::make_unique<TcpLink>(

@@ -124,7 +124,7 @@ void VerbsCluster::Remove(LinkKey key) {
 }
 
 // The caller is a user of the Cluster, and stops being one when `task` has run.
-void VerbsCluster::AfterDrain(Task task) {
+void VerbsCluster::AfterDrain(Closure task) {
   drains_.push_back({reaped_ + completions_.size() + cq_->cqe, std::move(task)});
 }
 
@@ -132,7 +132,7 @@ int VerbsCluster::FinishDrains(size_t seen_empty) {
   size_t finished = 0;
   for (; finished < seen_empty || (!drains_.empty() && drains_.front().sure_by <= reaped_);
        ++finished) {
-    Task task = std::move(drains_.front().then);
+    Closure task = std::move(drains_.front().then);
     drains_.pop_front();
     task();
     RemoveUser();

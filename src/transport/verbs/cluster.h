@@ -51,7 +51,7 @@ class VerbsCluster final : public Cluster {
   // Work that must wait until all that is in the queue now has been polled.
   struct Drain {
     uint64_t sure_by;  // A busy queue may never be seen empty, but it holds only so much.
-    Task then;
+    Closure then;
   };
 
   VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<Host> host,
@@ -59,7 +59,7 @@ class VerbsCluster final : public Cluster {
 
   int Reap(int budget);
   void FailAll(const absl::Status& why);
-  void AfterDrain(Task task);
+  void AfterDrain(Closure task);
   int FinishDrains(size_t seen_empty);
   void Vacate(int entries);
 

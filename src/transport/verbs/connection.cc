@@ -118,8 +118,7 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
 }
 
 std::vector<std::byte> Connection::OwnPreamble(std::optional<int> core) const {
-  return EncodePreamble(
-      {options_.slot_size, options_.receive_queue_depth, instance_->beacon(), core});
+  return EncodePreamble(PreambleOf(options_, core, instance_->beacon()));
 }
 
 rdma_conn_param Connection::Parameters(std::span<const std::byte> preamble) const {
@@ -140,11 +139,11 @@ absl::Status Connection::Connect(std::optional<int> core) {
   return absl::OkStatus();
 }
 
-void Connection::Prepare(const CmEvent& request) {
+void Connection::Prepare(const CmEvent& offer) {
   id_->set_handler(*this);
   // The event's values are already turned to this side's view.
-  initiator_depth_ = std::min(initiator_depth_, request.initiator_depth);
-  responder_resources_ = std::min(responder_resources_, request.responder_resources);
+  initiator_depth_ = std::min(initiator_depth_, offer.initiator_depth);
+  responder_resources_ = std::min(responder_resources_, offer.responder_resources);
 }
 
 void Connection::Accept() {

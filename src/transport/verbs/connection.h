@@ -38,8 +38,9 @@ class Connection final : public CmHandler, public ListNode {
 
   absl::Status Connect(std::optional<int> core);
 
-  // Takes note of the client's request. `Accept` answers it, once the first receives are posted.
-  void Prepare(const CmEvent& request);
+  // Takes note of the peer's request or answer, and hears of the events that follow. On a server,
+  // `Accept` answers once the first receives are posted.
+  void Prepare(const CmEvent& offer);
   void Accept();
 
   void OnCmEvent(CmEvent& event) override;

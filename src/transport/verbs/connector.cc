@@ -81,7 +81,7 @@ class VerbsConnector final : public Connector, private CmHandler {
   absl::Status Finish(const CmEvent& event) {
     const absl::StatusOr<Preamble> theirs = DecodePreamble(event.private_data);
     DARPC_RETURN_IF_ERROR(theirs.status());
-    connection_->id().set_handler(*connection_);
+    connection_->Prepare(event);
     request_.done(std::make_unique<VerbsLink>(std::move(connection_), *theirs, Side::kClient));
     return absl::OkStatus();
   }

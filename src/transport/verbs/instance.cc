@@ -87,7 +87,7 @@ int Instance::read_target_access() const {
   return IBV_ACCESS_LOCAL_WRITE | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
 }
 
-Beacon Instance::beacon() const {
+RemoteKey Instance::beacon() const {
   return {reinterpret_cast<uintptr_t>(beacon_->addr), beacon_->rkey};
 }
 

@@ -51,7 +51,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   int read_target_access() const;
 
   // The byte that peers may read, and the one that a read of theirs lands in.
-  Beacon beacon() const;
+  RemoteKey beacon() const;
   ibv_sge probe_target() const;
 
   std::shared_ptr<SlotPool> PoolFor(const SlotPool::Kind& kind);

@@ -67,7 +67,7 @@ class VerbsLink final : public Link {
   Managed<Connection> connection_;  // Null once closed.
   ibv_qp* const qp_;
   const Side side_;
-  const Beacon peer_beacon_;
+  const RemoteKey peer_beacon_;
   const uint32_t send_depth_;
   const uint32_t signal_interval_;
   const size_t inline_size_;

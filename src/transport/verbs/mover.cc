@@ -23,7 +23,7 @@ int RemoteAccess(Access access) {
 
 }  // namespace
 
-Mover::Mover(Link& link, Connection& connection, LinkKey key, Beacon peer_beacon)
+Mover::Mover(Link& link, Connection& connection, LinkKey key, RemoteKey peer_beacon)
     : link_(link),
       connection_(connection),
       host_(connection.cluster().host()),
@@ -39,7 +39,7 @@ void Mover::Open(Buffer buffer, Access access,
   Push(Opening{std::move(buffer), access, std::move(opened)});
 }
 
-void Mover::Shut(RemoteKey key, Yielded yielded, Task shut) {
+void Mover::Shut(RemoteKey key, Yielded yielded, Closure shut) {
   Push(Shutting{key.key, yielded, std::move(shut)});
 }
 
@@ -71,7 +71,7 @@ bool Mover::Begin(Moving& job) {
   const bool write = move.direction == Direction::kWrite;
   ibv_send_wr request = OneSidedRequest(write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, range,
                                         move.remote.address, move.remote.key);
-  Task finish = [local = std::move(move.local), done = std::move(job.done)]() mutable {
+  Closure finish = [local = std::move(move.local), done = std::move(job.done)]() mutable {
     local = {};
     done(true);
   };
@@ -91,7 +91,7 @@ std::optional<ibv_mr*> Mover::RegionOf(const Buffer& buffer) {
   Registry& registry = connection_.registry();
   const std::optional<ibv_mr*> region = registry.Find(*SegmentOf(buffer));
   if (region.has_value()) return region;
-  WaitFor([&registry, segment = HoldingOf(buffer)->segment] {
+  WaitFor([&registry, segment = Inside::HoldingOf(buffer)->segment] {
     registry.Add(*segment);
     return [] {};
   });
@@ -157,8 +157,8 @@ void Mover::RegisterAlone(Opening& job) {
 bool Mover::Begin(Shutting& job) {
   Exposure exposure = std::move(exposures_.extract(job.key).mapped());
   ibv_mw* const window = exposure.window;
-  Task finish = [this, window, yielded = job.yielded, buffer = std::move(exposure.buffer),
-                 shut = std::move(job.shut)]() mutable {
+  Closure finish = [this, window, yielded = job.yielded, buffer = std::move(exposure.buffer),
+                    shut = std::move(job.shut)]() mutable {
     // A window has only 256 keys, so one whose key the peer may still use is never bound again.
     if (window != nullptr && yielded == Yielded::kYes) spare_windows_.push_back(window);
     buffer = {};
@@ -180,7 +180,7 @@ bool Mover::Begin(Shutting& job) {
 
 // The device and the manager.
 
-void Mover::Post(ibv_send_wr request, Task completed) {
+void Mover::Post(ibv_send_wr request, Closure completed) {
   posted_.push_back(std::move(completed));
   if (stopped_) return;
   request.wr_id = WorkId::Pack(key_, WorkId::Op::kOneSided, 0);
@@ -193,20 +193,20 @@ void Mover::Post(ibv_send_wr request, Task completed) {
 
 void Mover::OnCompletion() {
   if (stopped_) return;  // After a failed post, it may not be that of the oldest.
-  Task completed = std::move(posted_.front());
+  Closure completed = std::move(posted_.front());
   posted_.pop_front();
   completed();
   Pump();
 }
 
 // The Connection dies in a task of the manager's too, and that is posted after the Mover stops.
-void Mover::OnManager(absl::AnyInvocable<Task()> work) {
+void Mover::OnManager(absl::AnyInvocable<Closure()> work) {
   Manager::Get().Post([host = host_, self = weak_from_this(), work = std::move(work)]() mutable {
     Later(*host, std::move(self), std::exchange(work, nullptr)());
   });
 }
 
-void Mover::WaitFor(absl::AnyInvocable<Task()> work) {
+void Mover::WaitFor(absl::AnyInvocable<Closure()> work) {
   waiting_ = true;
   OnManager([this, work = std::move(work)]() mutable {
     return [this, then = work()]() mutable {
@@ -217,7 +217,7 @@ void Mover::WaitFor(absl::AnyInvocable<Task()> work) {
   });
 }
 
-void Mover::Later(Host& host, std::weak_ptr<Mover> self, Task task) {
+void Mover::Later(Host& host, std::weak_ptr<Mover> self, Closure task) {
   host.Post([self = std::move(self), task = std::move(task)]() mutable {
     if (const auto mover = self.lock(); mover != nullptr && !mover->stopped_) task();
   });

@@ -22,14 +22,14 @@ namespace darpc::internal::verbs {
 // the Connection keeps for them. The job at the head may wait for the manager's thread.
 class Mover final : public OneSided, public std::enable_shared_from_this<Mover> {
  public:
-  Mover(Link& link, Connection& connection, LinkKey key, Beacon peer_beacon);
+  Mover(Link& link, Connection& connection, LinkKey key, RemoteKey peer_beacon);
 
   int permits() const override { return connection_.move_permits(); }
   absl::Duration grace() const override { return connection_.options().revoke_grace; }
   void Start(Move move, absl::AnyInvocable<void(bool moved)> done) override;
   void Open(Buffer buffer, Access access,
             absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) override;
-  void Shut(RemoteKey key, Yielded yielded, Task shut) override;
+  void Shut(RemoteKey key, Yielded yielded, Closure shut) override;
 
   // For the Link.
 
@@ -52,7 +52,7 @@ class Mover final : public OneSided, public std::enable_shared_from_this<Mover> 
   struct Shutting {
     uint32_t key;
     Yielded yielded;
-    Task shut;
+    Closure shut;
   };
   using Job = std::variant<Moving, Opening, Shutting>;
 
@@ -73,25 +73,25 @@ class Mover final : public OneSided, public std::enable_shared_from_this<Mover> 
   bool NeedsWindow();
   void Bind(Opening& job, ibv_mr& region);
   void RegisterAlone(Opening& job);
-  void Post(ibv_send_wr request, Task completed);
+  void Post(ibv_send_wr request, Closure completed);
 
   // Runs `work` on the manager's thread, and then the task that it returns on the Loop.
-  void OnManager(absl::AnyInvocable<Task()> work);
+  void OnManager(absl::AnyInvocable<Closure()> work);
 
   // The same, and no job starts meanwhile.
-  void WaitFor(absl::AnyInvocable<Task()> work);
+  void WaitFor(absl::AnyInvocable<Closure()> work);
 
   // Has `task` run in a later round, unless the Mover has stopped by then.
-  static void Later(Host& host, std::weak_ptr<Mover> self, Task task);
+  static void Later(Host& host, std::weak_ptr<Mover> self, Closure task);
 
   Link& link_;
   Connection& connection_;
   const std::shared_ptr<Host> host_;
   const LinkKey key_;
-  const Beacon peer_beacon_;
+  const RemoteKey peer_beacon_;
 
   std::deque<Job> jobs_;
-  std::deque<Task> posted_;  // What follows each work request's completion.
+  std::deque<Closure> posted_;  // What follows each work request's completion.
   std::deque<ibv_mw*> spare_windows_;
   bool windows_refused_ = false;
   absl::flat_hash_map<uint32_t, Exposure> exposures_;  // By key.

@@ -15,7 +15,6 @@ constexpr size_t kChunkSize = size_t{64} << 10;
 static_assert(kChunkSize >= kMaxSlotSize);
 
 constexpr int kChunksPerRefill = 4;
-constexpr size_t kCacheLine = 64;
 constexpr auto kPauseAfterFailure = std::chrono::seconds(1);
 constexpr absl::Duration kSweepDelay = absl::Milliseconds(500);
 

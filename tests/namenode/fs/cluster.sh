@@ -7,7 +7,7 @@
 listen=$2
 transport=${listen%%://*}
 # shellcheck source=tests/program/harness.sh
-source "$(dirname "$0")/../../program/harness.sh" "$1"
+source "$(dirname "${BASH_SOURCE[0]}")/../../program/harness.sh" "$1"
 
 # Every program finds the key here, unless a flag names another.
 export DARPC_KEY_FILE=$scratch/key

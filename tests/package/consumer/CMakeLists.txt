@@ -1,4 +1,4 @@
-# A user's project. package_test.sh copies it, and adds the .proto files.
+# A user's project. install_test.sh copies it, and adds the .proto files.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 add_compile_options(-Wall -Wextra -Werror)

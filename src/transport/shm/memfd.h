@@ -20,9 +20,9 @@ struct Layout {
   RingShape to_client;
 };
 
-absl::StatusOr<Fd> CreateRegion(const Layout& layout);
+absl::StatusOr<Fd> CreateMemfd(const Layout& layout);
 
 // Refuses memory that its maker could shrink, which would turn a load here into SIGBUS.
-absl::StatusOr<Mapping> MapRegion(const Fd& region, const Layout& layout);
+absl::StatusOr<Mapping> MapMemfd(const Fd& memfd, const Layout& layout);
 
 }  // namespace darpc::internal::shm

@@ -6,6 +6,6 @@ namespace darpc::internal {
 
 // Work for another thread or a later moment. Up to two pointers are captured without allocation,
 // which the call path relies on.
-using Task = absl::AnyInvocable<void()>;
+using Closure = absl::AnyInvocable<void()>;
 
 }  // namespace darpc::internal

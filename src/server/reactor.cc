@@ -1,10 +1,10 @@
-#include "src/server/worker.h"
+#include "src/server/reactor.h"
 
 #include "src/base/log.h"
 
 namespace darpc::internal {
 
-Worker::Worker(Team& team, int index, std::shared_ptr<Loop> loop)
+Reactor::Reactor(Team& team, int index, std::shared_ptr<Loop> loop)
     : index_(index),
       loop_(std::move(loop)),
       team_(team),
@@ -13,7 +13,7 @@ Worker::Worker(Team& team, int index, std::shared_ptr<Loop> loop)
       exchanges_(meters_.size(), metered_ ? meters_ : std::span<MethodMeter>()),
       guests_(*loop_, team.options().handshake_timeout, team.options().max_connections) {}
 
-void Worker::Run() {
+void Reactor::Run() {
   loop_->RunDedicated([this] {
     if (!team_.drained()) return false;
     // Now, since other threads may hold the Loop once it has stopped.
@@ -24,11 +24,11 @@ void Worker::Run() {
   });
 }
 
-void Worker::NoteIfDrained() {
+void Reactor::NoteIfDrained() {
   if (draining_ && sessions_.empty() && !std::exchange(drained_, true)) team_.OnDrained();
 }
 
-void Worker::Adopt(uint64_t id, std::unique_ptr<Link> link) {
+void Reactor::Adopt(uint64_t id, std::unique_ptr<Link> link) {
   ++load_;
   loop_->Post([this, id, link = std::move(link)]() mutable {
     Session& session = *(sessions_[id] = std::make_unique<Session>(*this, id, std::move(link)));
@@ -41,7 +41,7 @@ void Worker::Adopt(uint64_t id, std::unique_ptr<Link> link) {
   });
 }
 
-void Worker::AwaitProof(uint64_t id) {
+void Reactor::AwaitProof(uint64_t id) {
   unproven_.insert(id);
   if (std::ssize(unproven_) <= options().max_unproven_connections) return;
   ++unproven_dropped_;
@@ -51,32 +51,32 @@ void Worker::AwaitProof(uint64_t id) {
   sessions_.at(unproven_.extract(unproven_.begin()).value())->endpoint().Abort(why);
 }
 
-absl::Status Worker::OnProven(uint64_t id) {
+absl::Status Reactor::OnProven(uint64_t id) {
   if (unproven_.erase(id) == 0) return absl::OkStatus();
   DARPC_RETURN_IF_ERROR(team_.TakePlace());
   proven_.insert(id);
   return absl::OkStatus();
 }
 
-void Worker::OnKeyRefused(const Peer& peer, const absl::Status& why) {
+void Reactor::OnKeyRefused(const Peer& peer, const absl::Status& why) {
   ++refused_keys_;
   WarnNowAndThen(Cat("the server refused ", peer.ToString(), ": ", why.message()));
 }
 
 // Anybody can bring these about, so the log gets one a second. The statistics count them all.
-void Worker::WarnNowAndThen(std::string_view text) {
+void Reactor::WarnNowAndThen(std::string_view text) {
   const TimePoint now = loop_->clock().Now();
   if (now < next_warning_) return;
   next_warning_ = now + std::chrono::seconds(1);
   Log(LogLevel::kWarning, text);
 }
 
-void Worker::Unload(uint64_t id) {
+void Reactor::Unload(uint64_t id) {
   if (proven_.erase(id) > 0) team_.LeavePlace();
   --load_;
 }
 
-void Worker::Remove(uint64_t id) {
+void Reactor::Remove(uint64_t id) {
   const auto session = sessions_.extract(id);  // The application's state dies outside the table.
   unproven_.erase(id);
   roster_.Remove(*session.mapped());
@@ -84,13 +84,13 @@ void Worker::Remove(uint64_t id) {
   NoteIfDrained();
 }
 
-void Worker::Expect(Pass pass, Guest guest) {
+void Reactor::Expect(Pass pass, Guest guest) {
   loop_->Post([this, pass, guest = std::move(guest)]() mutable {
     if (!draining_) guests_.Expect(pass, std::move(guest));
   });
 }
 
-void Worker::CloseLater(uint64_t id, absl::Status reason) {
+void Reactor::CloseLater(uint64_t id, absl::Status reason) {
   // By the inbox and then the ready queue, so that it comes after every answer given before it.
   loop_->Post([this, id, reason = std::move(reason)] {
     loop_->Schedule([this, id, reason] {
@@ -100,7 +100,7 @@ void Worker::CloseLater(uint64_t id, absl::Status reason) {
   });
 }
 
-void Worker::Drain(TimePoint deadline) {
+void Reactor::Drain(TimePoint deadline) {
   loop_->Post([this, deadline] {
     if (loop_->stopped()) return;
     if (!std::exchange(draining_, true)) {
@@ -113,7 +113,7 @@ void Worker::Drain(TimePoint deadline) {
   });
 }
 
-void Worker::OnGraceOver() {
+void Reactor::OnGraceOver() {
   for (const auto& [id, session] : sessions_) {
     session->endpoint().Close(absl::UnavailableError("the server has shut down"));
   }
@@ -121,7 +121,7 @@ void Worker::OnGraceOver() {
   loop_->SetTimer(overdue_, After(loop_->clock().Now(), options().stall_warning));
 }
 
-void Worker::ReportMissingAnswer() {
+void Reactor::ReportMissingAnswer() {
   for (const auto& [id, session] : sessions_) {
     if (const std::string_view method = session->AnyDeferredMethod(); !method.empty()) {
       return Log(LogLevel::kWarning,

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "darpc/server.h"
+#include "src/base/limits.h"
 #include "src/loop/loop.h"
 #include "src/server/exchange_pool.h"
 #include "src/server/guest_list.h"
@@ -20,9 +21,9 @@
 namespace darpc::internal {
 
 // One of a server's cores: a dedicated Loop and the Sessions on it.
-class Worker {
+class Reactor {
  public:
-  Worker(Team& team, int index, std::shared_ptr<Loop> loop);
+  Reactor(Team& team, int index, std::shared_ptr<Loop> loop);
 
   // The body of the core's thread. Returns when the whole team has drained.
   void Run();
@@ -84,7 +85,7 @@ class Worker {
   Team& team_;
   std::atomic<int> load_ = 0;
 
-  alignas(64) const bool metered_;
+  alignas(kCacheLine) const bool metered_;
   std::vector<MethodMeter> meters_;
   ExchangePool exchanges_;
   Counter unknown_method_calls_;

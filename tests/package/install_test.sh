@@ -1,36 +1,24 @@
 #!/usr/bin/env bash
 # Installs a build of darpc, and uses it from projects outside the checkout as a user would.
 #
-#   package_test.sh CMAKE BUILD_DIR
-#
-# CXX, CXXFLAGS and CMAKE_GENERATOR apply to those projects.
+#   install_test.sh BUILD_DIR
 set -euo pipefail
-[[ $# -eq 2 ]] || { echo "usage: $0 CMAKE BUILD_DIR" >&2; exit 2; }
-cmake=$1
-build_dir=$2
-here=$(cd "$(dirname "$0")" && pwd)
-hello=$here/../../examples/hello
+# shellcheck source=tests/package/common.sh
+source "$(dirname "$0")/common.sh"
 
-scratch=$(mktemp -d)
-server=
-trap '[[ -z $server ]] || kill "$server"; rm -rf "$scratch"' EXIT
+hello=$root/examples/hello
 work="$scratch/with space"
 prefix=$work/prefix
 
-fail() {
-  echo "FAILED: $*" >&2
-  exit 1
-}
-
-configure() { "$cmake" -S "$work/$1" -B "$work/$1 build" -DCMAKE_PREFIX_PATH="$prefix"; }
-build() { "$cmake" --build "$work/$1 build" --parallel 2 "${@:2}"; }
+configure() { cmake -S "$work/$1" -B "$work/$1 build" -DCMAKE_PREFIX_PATH="$prefix"; }
+build() { cmake --build "$work/$1 build" --parallel 2 "${@:2}"; }
 
 package_works_after_it_is_moved() {
-  "$cmake" --install "$build_dir" --prefix "$scratch/installed" >/dev/null
+  install_and_move "$build_dir" "$scratch/moved"
+  works_by_pkg_config configured "$scratch/moved"
   mkdir "$work"
-  mv "$scratch/installed" "$prefix"
-  [[ $("$prefix/bin/protoc-gen-darpc" --version) == 'protoc-gen-darpc '[0-9]* ]] ||
-    fail "the installed plugin does not run"
+  mv "$scratch/moved" "$prefix"
+  if grep -rIlF -e "$root/" -e "$scratch/" "$prefix"; then fail "these name the checkout or the prefix"; fi
 }
 
 reference_example_builds_and_runs() {
@@ -43,7 +31,7 @@ reference_example_builds_and_runs() {
     >"$work/consumer/sub dir/inside.proto"
   configure consumer
   build consumer
-  "$work/consumer build/app" | diff - <(printf 'Hello, %s\n' one one one first second)
+  greets "$work/consumer build/app"
 }
 
 regenerates() {
@@ -61,16 +49,13 @@ code_is_regenerated_only_when_an_input_changes() {
 }
 
 hello_example_builds_alone_and_runs() {
-  local ready
+  local bin="$work/hello build"
   cp -r "$hello" "$work"
   configure hello
   build hello
-  mkfifo "$scratch/ready"
-  "$work/hello build/hello-server" shm://127.0.0.1:0 >"$scratch/ready" &
-  server=$!
-  read -r ready <"$scratch/ready" || fail "hello-server did not start"
-  [[ $("$work/hello build/hello-client" "${ready#listening on }" you) == 'Hello, you' ]] ||
-    fail "hello-client got the wrong greeting"
+  start_server hello-server shm://127.0.0.1:0
+  run 0 hello-client "$address" you
+  has "$out" 'Hello, you'
 }
 
 users_can_unit_test_a_service() {
@@ -101,9 +86,6 @@ misuse_is_explained() {
   refused 'p a.proto a.proto' 'two files go by the name a.proto'
 }
 
-for test in package_works_after_it_is_moved reference_example_builds_and_runs \
+run_tests package_works_after_it_is_moved reference_example_builds_and_runs \
   code_is_regenerated_only_when_an_input_changes hello_example_builds_alone_and_runs \
-  users_can_unit_test_a_service misuse_is_explained; do
-  echo "== $test"
-  "$test"
-done
+  users_can_unit_test_a_service misuse_is_explained

@@ -1,4 +1,4 @@
-#include "darpc/internal/stream_core.h"
+#include "darpc/internal/completion_list.h"
 
 #include <atomic>
 #include <mutex>
@@ -8,7 +8,7 @@
 namespace darpc::internal {
 
 // Entries share it, since one may be told that it is done just as the stream dies.
-class StreamCore::Queue : public std::enable_shared_from_this<Queue> {
+class CompletionList::Queue : public std::enable_shared_from_this<Queue> {
  public:
   size_t size() const { return size_; }
 
@@ -85,19 +85,19 @@ class StreamCore::Queue : public std::enable_shared_from_this<Queue> {
   std::atomic<bool> any_finished_ = false;
 };
 
-void StreamCore::Entry::OnDone() { queue_->OnDone(*this); }
+void CompletionList::Entry::OnDone() { queue_->OnDone(*this); }
 
-void StreamCore::Entry::OnNeed(const std::shared_ptr<Loop>& loop) { queue_->OnNeed(loop); }
+void CompletionList::Entry::OnNeed(const std::shared_ptr<Loop>& loop) { queue_->OnNeed(loop); }
 
-StreamCore::StreamCore() : queue_(std::make_shared<Queue>()) {}
+CompletionList::CompletionList() : queue_(std::make_shared<Queue>()) {}
 
-StreamCore::~StreamCore() { queue_->Close(); }
+CompletionList::~CompletionList() { queue_->Close(); }
 
-void StreamCore::Add(const std::shared_ptr<Entry>& entry) { queue_->Add(entry); }
+void CompletionList::Add(const std::shared_ptr<Entry>& entry) { queue_->Add(entry); }
 
-size_t StreamCore::size() const { return queue_->size(); }
+size_t CompletionList::size() const { return queue_->size(); }
 
-std::shared_ptr<StreamCore::Entry> StreamCore::Take(std::optional<absl::Duration> timeout) {
+std::shared_ptr<CompletionList::Entry> CompletionList::Take(std::optional<absl::Duration> timeout) {
   return queue_->Take(timeout);
 }
 

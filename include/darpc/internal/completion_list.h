@@ -11,7 +11,7 @@
 
 namespace darpc::internal {
 
-class StreamCore {
+class CompletionList {
  public:
   class Queue;
 
@@ -36,10 +36,10 @@ class StreamCore {
     std::list<std::shared_ptr<Entry>>::iterator place_;
   };
 
-  StreamCore();
-  StreamCore(const StreamCore&) = delete;
-  StreamCore& operator=(const StreamCore&) = delete;
-  ~StreamCore();
+  CompletionList();
+  CompletionList(const CompletionList&) = delete;
+  CompletionList& operator=(const CompletionList&) = delete;
+  ~CompletionList();
 
   void Add(const std::shared_ptr<Entry>& entry);
   size_t size() const;

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "darpc/metadata.h"
+
+namespace darpc::internal {
+
+// Takes over what a peer sent. Empty if the entries' lengths do not add up.
+std::optional<Metadata> DecodeMetadata(std::vector<std::byte> encoded);
+
+}  // namespace darpc::internal

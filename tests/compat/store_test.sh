@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# Opens the NameNode's and the datanode's stores of each format, as a release left them.
+#
+#   store_test.sh BIN_DIR LISTEN_ADDRESS            checks each store-N.tar.gz beside this file
+#   store_test.sh BIN_DIR LISTEN_ADDRESS ARCHIVE    writes such a file, for a new format
+set -euo pipefail
+here=$(realpath "$(dirname "$0")")
+archive=${3:+$(realpath "$3")}
+# shellcheck source=tests/namenode/fs/cluster.sh
+source "$here/../namenode/fs/cluster.sh"
+
+odd_name=$'caf\xc3\xa9 \xff*'
+
+start_both() {
+  start_namenode --data-dir names
+  start_datanode disk --capacity 64MiB --data-dir blocks --host example
+  await df_matches '"live": true'
+}
+
+make_expected_tree() {
+  mkdir -p tree/empty tree/a/b
+  seq 3000 >tree/a/b/numbers
+  echo odd >"tree/$odd_name"
+  : >tree/a/nothing
+  yes 'two blocks' | head -c 4200000 >tree/large || true
+}
+
+# Part of it is in RocksDB's tables, and part only in its log, as after a crash.
+write_archive() {
+  mkdir -p first/a first/gone
+  cp tree/large first/moved
+  echo old >first/a/nothing
+  echo gone >first/gone/file
+  start_both
+  fs 0 put -r first /tree
+  stop namenode
+  start_namenode --data-dir names
+  await df_matches '"live": true'
+  fs 0 rm -r /tree/gone
+  fs 0 mv /tree/moved /tree/large
+  fs 0 mkdir /tree/empty
+  fs 0 put -r tree/a /tree
+  fs 0 put "tree/$odd_name" /tree
+  crash namenode
+  stop disk
+  tar --owner=0 --group=0 --numeric-owner --exclude='LOG*' -czf "$archive" names blocks
+}
+
+# reads_and_writes ARCHIVE
+reads_and_writes() {
+  rm -rf names blocks fetched
+  tar --no-same-owner -xzf "$1"
+  start_both
+  fs 0 fsck --verify
+  fs 0 put tree/a/b/numbers /new
+  stop namenode
+  stop disk
+
+  start_both
+  fs 0 get -r /tree fetched
+  same tree fetched
+  fs 0 cat /new
+  [[ $out == "$(seq 3000)" ]] || fail "a new file in an old store came back changed"
+  stop namenode
+  stop disk
+}
+
+make_expected_tree
+if [[ -n $archive ]]; then
+  write_archive
+else
+  for stored in "$here"/store-*.tar.gz; do reads_and_writes "$stored"; done
+fi

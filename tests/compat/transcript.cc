@@ -1,0 +1,171 @@
+#include "tests/compat/transcript.h"
+
+#include <fstream>
+#include <span>
+
+#include "absl/strings/escaping.h"
+#include "src/transport/seam/preamble.h"
+
+namespace darpc::test {
+namespace {
+
+using internal::FrameType;
+using internal::rig::OwnedFrame;
+using internal::rig::OwnedSlot;
+
+std::string Hex(const std::string& bytes) { return absl::BytesToHexString(bytes); }
+
+std::string ReadPreamble(const RawSocket& socket) {
+  std::string preamble;
+  while (const size_t missing = internal::MissingFromPreamble(internal::AsBytes(preamble))) {
+    const std::string more = socket.Read(missing);
+    if (more.empty()) break;
+    preamble += more;
+  }
+  return preamble;
+}
+
+bool IsAboutAnOffer(const OwnedFrame& frame) {
+  return frame.type >= FrameType::kOffer && frame.type <= FrameType::kDone;
+}
+
+// The frame without what differs from run to run: clocks, the numbers of offers, and cuts.
+std::string Essence(OwnedFrame frame) {
+  constexpr uint8_t kHasDeadline = 4;
+  const auto blank = [&](size_t offset, size_t size) {
+    frame.payload.replace(offset, size, size, 0);
+  };
+  switch (frame.type) {
+    case FrameType::kPing:
+    case FrameType::kPong:
+    case FrameType::kTrim:
+      return "";
+    case FrameType::kPiece:
+    case FrameType::kData:
+      return Hex(frame.payload);
+    case FrameType::kHello:
+      blank(4, 8);
+      break;
+    case FrameType::kRequest:
+      if ((frame.flags & kHasDeadline) != 0) blank(8, 16);
+      break;
+    case FrameType::kAttachments:
+      blank(0, 8);
+      break;
+    default:
+      if (IsAboutAnOffer(frame)) frame.ticket = {};
+  }
+  return internal::Cat("\ntype ", static_cast<int>(frame.type), " flags ", frame.flags, " ticket ",
+                       frame.ticket.bits(), " ", Hex(frame.payload));
+}
+
+class Player {
+ public:
+  explicit Player(const RawSocket& peer) : peer_(peer) {}
+
+  void Send(OwnedSlot slot) {
+    while (credits_ <= (owed_ > 0 ? 0 : 1)) ASSERT_TRUE(Receive());
+    for (OwnedFrame& frame : slot.frames) {
+      if (!IsAboutAnOffer(frame)) continue;
+      frame.ticket = internal::Ticket(frame.ticket.bits() - recorded_offer_ + live_offer_);
+    }
+    Write(std::move(slot));
+  }
+
+  void Expect(const OwnedSlot& slot) {
+    for (const OwnedFrame& frame : slot.frames) {
+      if (frame.type == FrameType::kOffer) recorded_offer_ = frame.ticket.bits();
+      expected_ += Essence(frame);
+    }
+    while (heard_.size() < expected_.size()) {
+      if (owed_ > 0 && peers_credits_ <= 1 && credits_ > 0) Write({});
+      ASSERT_TRUE(Receive()) << "it hung up after" << heard_;
+    }
+    ASSERT_EQ(heard_.substr(0, expected_.size()), expected_);
+  }
+
+ private:
+  void Write(OwnedSlot slot) {
+    slot.credits = std::exchange(owed_, 0);
+    peers_credits_ += slot.credits;
+    --credits_;
+    EXPECT_TRUE(peer_.WriteRecord(internal::rig::Encode(slot)));
+  }
+
+  bool Receive() {
+    const std::optional<OwnedSlot> slot = internal::rig::Decode(peer_.ReadRecord());
+    if (!slot.has_value()) return false;
+    credits_ += slot->credits;
+    --peers_credits_;
+    ++owed_;
+    for (const OwnedFrame& frame : slot->frames) {
+      if (frame.type == FrameType::kOffer) live_offer_ = frame.ticket.bits();
+      heard_ += Essence(frame);
+    }
+    return true;
+  }
+
+  const RawSocket& peer_;
+  int credits_ = internal::kMinReceiveSlots;
+  int peers_credits_ = internal::kMinReceiveSlots;
+  uint16_t owed_ = 0;
+  uint64_t recorded_offer_ = 0;  // The peer's latest offer, then and now.
+  uint64_t live_offer_ = 0;
+  std::string expected_;
+  std::string heard_;
+};
+
+}  // namespace
+
+Transcript LoadTranscript(const std::filesystem::path& file) {
+  Transcript transcript;
+  std::ifstream lines(file);
+  for (std::string speaker, hex; lines >> speaker >> hex;) {
+    std::string bytes;
+    for (size_t i = 0; i < hex.size(); i += 2) {
+      bytes += static_cast<char>(std::stoi(hex.substr(i, 2), nullptr, 16));
+    }
+    transcript.push_back({speaker == "client" ? Side::kClient : Side::kServer, bytes});
+  }
+  return transcript;
+}
+
+void SaveTranscript(const Transcript& transcript, const std::filesystem::path& file) {
+  std::ofstream lines(file);
+  for (const auto& [speaker, bytes] : transcript) {
+    lines << (speaker == Side::kClient ? "client " : "server ") << Hex(bytes) << '\n';
+  }
+}
+
+Transcript Eavesdrop(const RawSocket& client, const RawSocket& server) {
+  Transcript transcript;
+  server.Write(transcript.emplace_back(Utterance{Side::kClient, ReadPreamble(client)}).bytes);
+  client.Write(transcript.emplace_back(Utterance{Side::kServer, ReadPreamble(server)}).bytes);
+  for (;;) {
+    std::array<pollfd, 2> ends = {{{client.fd(), POLLIN, 0}, {server.fd(), POLLIN, 0}}};
+    poll(ends.data(), ends.size(), -1);
+    const bool from_client = ends[0].revents != 0;
+    const std::string slot = (from_client ? client : server).ReadRecord();
+    if (slot.empty() || !(from_client ? server : client).WriteRecord(slot)) return transcript;
+    transcript.push_back({from_client ? Side::kClient : Side::kServer, slot});
+  }
+}
+
+void Play(const Transcript& transcript, Side role, const RawSocket& peer) {
+  ASSERT_GT(transcript.size(), 2);
+  for (const auto& [speaker, preamble] : std::span(transcript).first(2)) {
+    if (speaker == role) {
+      ASSERT_TRUE(peer.Write(preamble));
+    } else {
+      ASSERT_TRUE(IsOk(internal::DecodePreamble(internal::AsBytes(ReadPreamble(peer)))));
+    }
+  }
+  Player player(peer);
+  for (const auto& [speaker, bytes] : std::span(transcript).subspan(2)) {
+    const OwnedSlot slot = internal::rig::Decode(bytes).value();
+    if (slot.frames.empty()) continue;
+    ASSERT_NO_FATAL_FAILURE(speaker == role ? player.Send(slot) : player.Expect(slot));
+  }
+}
+
+}  // namespace darpc::test
