@@ -20,12 +20,12 @@ struct Group {
 
 class Generator {
  public:
-  Generator(std::span<const Channel> channels, const Load& load) {
+  Generator(std::span<const Channel> channels, const Load& load) : echoer_(load.size) {
     const int turns = std::min(load.depth, kMaxGroups);
     for (int turn = 0; turn < turns; ++turn) {
       for (const Channel& channel : channels) {
         Group& group = groups_.emplace_back(Group{channel});
-        for (int i = turn; i < load.depth; i += turns) group.lanes.emplace_back(load.size);
+        for (int i = turn; i < load.depth; i += turns) group.lanes.emplace_back();
       }
     }
   }
@@ -37,7 +37,7 @@ class Generator {
     for (size_t next = 0, in_flight = groups_.size(); in_flight > 0;) {
       Group& group = groups_[next];
       if (++next == groups_.size()) next = 0;
-      for (Lane& lane : group.lanes) lane.Collect(report);
+      for (Lane& lane : group.lanes) echoer_.Collect(lane, report);
       now = Clock::now();
       report.latency.Add(now - group.sent);
       if (now - start < duration && report.errors == 0) {
@@ -54,9 +54,10 @@ class Generator {
     group.sent = now;
     std::optional<Batch> batch;
     if (group.lanes.size() > 1) batch.emplace(group.channel);
-    for (Lane& lane : group.lanes) lane.Send(group.stub, ++number_);
+    for (Lane& lane : group.lanes) echoer_.Send(group.stub, ++number_, lane);
   }
 
+  Echoer echoer_;
   std::vector<Group> groups_;
   uint64_t number_ = 0;
 };

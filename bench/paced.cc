@@ -16,8 +16,11 @@ constexpr int kAttachmentsInFlight = 2;
 class Pacer {
  public:
   Pacer(const Channel& channel, const Load& load, const Pace& pace, std::vector<Carrier> carriers)
-      : channel_(channel), pace_(pace), carriers_(std::move(carriers)) {
-    for (int i = 0; i < load.depth; ++i) lanes_.emplace_back(load.size);
+      : channel_(channel),
+        pace_(pace),
+        echoer_(load.size),
+        lanes_(load.depth),
+        carriers_(std::move(carriers)) {
     for (Carrier& carrier : carriers_) carrier.Send(stub_, ++attachments_sent_);
   }
 
@@ -53,13 +56,13 @@ class Pacer {
     std::optional<Batch> batch;
     for (; sent_ - collected_ < lanes_.size() && Planned(sent_) <= elapsed; ++sent_) {
       if (!batch && Planned(sent_ + 1) <= elapsed) batch.emplace(channel_);
-      LaneOf(sent_).Send(stub_, sent_);
+      echoer_.Send(stub_, sent_, LaneOf(sent_));
     }
   }
 
   void CollectReady(Report& report) {
-    for (; collected_ < sent_ && LaneOf(collected_).Ready(); ++collected_) {
-      LaneOf(collected_).Collect(report);
+    for (; collected_ < sent_ && LaneOf(collected_).outcome.Ready(); ++collected_) {
+      echoer_.Collect(LaneOf(collected_), report);
       report.latency.Add(Clock::now() - start_ - Planned(collected_));
     }
   }
@@ -78,6 +81,7 @@ class Pacer {
   const Channel channel_;
   const EchoRpc::Stub stub_{channel_};
   const Pace pace_;
+  Echoer echoer_;
   std::vector<Lane> lanes_;
   std::vector<Carrier> carriers_;
   Clock::time_point start_;

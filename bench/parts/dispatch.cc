@@ -29,14 +29,13 @@ void DispatchWholeCall(benchmark::State& state) {
   const absl::StatusOr<Channel> channel = sandbox.ServeAndConnect({&service});
   if (!channel.ok()) return state.SkipWithError("cannot connect");
   const bench::EchoRpc::Stub stub(*channel);
-  std::vector<bench::Lane> lanes;
-  lanes.reserve(state.range(0));
-  for (int i = 0; i < state.range(0); ++i) lanes.emplace_back(32);
+  bench::Echoer echoer(32);
+  std::vector<bench::Lane> lanes(state.range(0));
   bench::Report report;
   while (state.KeepRunningBatch(state.range(0))) {
     const Batch batch(*channel);
-    for (bench::Lane& lane : lanes) lane.Send(stub, report.calls);
-    for (bench::Lane& lane : lanes) lane.Collect(report);
+    for (bench::Lane& lane : lanes) echoer.Send(stub, report.calls, lane);
+    for (bench::Lane& lane : lanes) echoer.Collect(lane, report);
   }
   if (report.errors > 0) state.SkipWithError("a call failed");
 }

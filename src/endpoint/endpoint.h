@@ -40,7 +40,7 @@ class Endpoint : private LinkObserver, private Flushable {
   size_t max_message_size() const { return max_message_size_; }
 
   // Whether a message of that size is allowed, and goes in one frame.
-  bool IsSmall(size_t size) const { return size <= slot_capacity_ && size <= max_message_size_; }
+  bool IsSmall(size_t size) const { return size <= largest_small_; }
 
   // For any thread.
   const Traffic& traffic() const { return traffic_; }
@@ -109,7 +109,10 @@ class Endpoint : private LinkObserver, private Flushable {
   // Until this, the peer gets no more receive slots than it starts with.
   void AllowGrowth() { may_grow_ = true; }
 
-  void AgreeOnMessageSize(size_t peers) { max_message_size_ = std::min(max_message_size_, peers); }
+  void AgreeOnMessageSize(size_t peers) {
+    max_message_size_ = std::min(max_message_size_, peers);
+    largest_small_ = std::min(largest_small_, peers);
+  }
 
   // As `TryWrite`, but it returns where the frame's header goes.
   std::byte* TryClaim(size_t payload_size) {
@@ -158,6 +161,7 @@ class Endpoint : private LinkObserver, private Flushable {
   const std::unique_ptr<Link> link_;
   const size_t slot_capacity_;
   size_t max_message_size_;
+  size_t largest_small_ = std::min(slot_capacity_, max_message_size_);
   Credits credits_;
   // While a slot is open a flush is due, and nothing is in the backlog.
   std::byte* open_slot_ = nullptr;

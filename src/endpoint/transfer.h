@@ -6,6 +6,7 @@
 
 #include "darpc/internal/reach.h"
 #include "src/base/list.h"
+#include "src/base/segment.h"
 #include "src/loop/loop.h"
 
 namespace darpc::internal {
@@ -47,12 +48,17 @@ class Transfer final : public Cell<void>, public ListNode {
   void Finish(absl::Status status);
   void Expire() { Finish(absl::DeadlineExceededError("the transfer's deadline passed")); }
 
-  // Runs `copy`, which touches the local buffer, unless the transfer is over. So from the moment
-  // that any thread has cancelled it, no CPU does.
+  // Runs `copy`, which touches the local buffer, unless the transfer is over. Wrapped memory is its
+  // owner's again from the moment that any thread has cancelled. Registered memory waits for its
+  // release, so it is spared the lock, which would stall each piece until the last had been stored.
   template <typename Copy>
   bool IfLive(Copy copy) {
-    const std::lock_guard lock(copying_);
-    if (owner == nullptr || cancelled_) return false;
+    if (owner == nullptr) return false;
+    std::unique_lock lock(copying_, std::defer_lock);
+    if (SegmentOf(order.local) == nullptr) {
+      lock.lock();
+      if (cancelled_) return false;
+    }
     copy();
     return true;
   }

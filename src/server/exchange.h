@@ -51,7 +51,7 @@ class Exchange final : public Context, private Answerable {
   bool has_finishers() const { return !finishers_.empty(); }
   void Finish(const absl::Status& status) { RunFinishers(finishers_, status, reply()); }
 
-  void CountAnswer(absl::StatusCode code) {
+  [[gnu::always_inline]] void CountAnswer(absl::StatusCode code) {
     if (meter_ == nullptr) return;
     meter_->CountAnswer(code);
     if (sample_.weight > 0) EndSample();
@@ -71,14 +71,14 @@ class Exchange final : public Context, private Answerable {
   absl::Status AnswerWith(Future<> future) override;
 
   // As `method`, at an address that outlives the call.
-  const std::string_view& name() const { return method_.handler->method->name; }
+  const std::string_view& name() const { return name_; }
   Ticket ticket() const { return ticket_; }
   bool deferred() const { return deferred_; }
   Stream* stream() const { return stream_.get(); }
 
   // Null for a side that streams.
-  Message* request() const { return arguments_->request; }
-  Message* reply() const { return arguments_->reply; }
+  Message* request() const { return request_; }
+  Message* reply() const { return reply_; }
 
  private:
   friend class ExchangePool;
@@ -103,6 +103,11 @@ class Exchange final : public Context, private Answerable {
   const BoundMethod& method_;
   const std::unique_ptr<Arguments> arguments_;
   MethodMeter* const meter_;
+
+  // Copies, which each call would otherwise reach through several pointers.
+  const std::string_view& name_ = method_.handler->method->name;
+  Message* const request_ = arguments_->request;
+  Message* const reply_ = arguments_->reply;
 
   Session* session_ = nullptr;
   Ticket ticket_;

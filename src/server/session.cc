@@ -131,7 +131,11 @@ void Session::Redirect() {
 // Calls.
 
 void Session::OnRequest(const IncomingCall& call) {
-  const BoundMethod* const method = reactor_.team().methods().Find(call.method);
+  if (call.method != last_id_ || last_method_ == nullptr) {
+    last_id_ = call.method;
+    last_method_ = reactor_.team().methods().Find(call.method);
+  }
+  const BoundMethod* const method = last_method_;
   if (method == nullptr || call.streaming != method->handler->method->streaming) [[unlikely]] {
     return TurnAwayMismatch(call, method);
   }

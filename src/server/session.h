@@ -73,6 +73,8 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   const uint64_t id_;
   uint64_t public_id_;  // That of the connection which the accept hook saw.
   ServerEndpoint endpoint_;
+  MethodId last_id_ = {};  // A client often calls one method many times in a row.
+  const BoundMethod* last_method_ = nullptr;
   std::shared_ptr<Hatch> hatch_;  // From its first use.
   std::string greeting_;
   absl::flat_hash_map<Ticket, std::unique_ptr<Exchange>> deferred_;

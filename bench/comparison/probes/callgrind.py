@@ -11,11 +11,12 @@ OPTIONS = ("--separate-callers=64", "--separate-recs=1", "--compress-strings=no"
 _OTHERS = {
     "nic": re.compile(r"darpc::simnic::|ibv_|rdma_"),
     "protobuf": re.compile(r"google::protobuf::|darpc::bench::(Payload|Order)::"),
+    "bench": re.compile(r"darpc::bench::(EchoService::Echo|Echoer::(Number|Judge))\("),
 }
 
 
 def owner(chain: Sequence[str]) -> str:
-    """All is darpc's, libc and the benchmark included, but what runs below one of the others."""
+    """All is darpc's, libc and the calling loop included, but what runs below one of the others."""
     for name, pattern in _OTHERS.items():
         if any(pattern.match(function) for function in chain):
             return name

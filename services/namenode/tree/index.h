@@ -49,7 +49,7 @@ class Index {
   };
 
   // There are many tables, so that the growth of one holds nobody up.
-  static constexpr int kShardBits = 12;
+  static constexpr int kShardBits = 10;
   using Shard = absl::flat_hash_set<std::unique_ptr<Node>, Hash, Equal>;
   static size_t ShardOf(const Place& place) {
     return place.hash >> (8 * sizeof place.hash - kShardBits);
