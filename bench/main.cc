@@ -2,6 +2,8 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <cmath>
+#include <cstdlib>
 
 #include <iostream>
 #include <map>
@@ -59,6 +61,9 @@ CLI::App& AddMeasurement(CLI::App& app, const std::string& name, const std::stri
   CLI::App& command = *app.add_subcommand(name, summary);
   command.add_option("--seconds", settings.load.seconds, "How long to measure, after a warm-up")
       ->check(CLI::Range(0.001, 86400.0))
+      ->check([](const std::string& text) {  // Which is in every range.
+        return std::isnan(std::strtod(text.c_str(), nullptr)) ? "it is not a number" : "";
+      })
       ->capture_default_str();
   command.add_flag("--json", settings.json, "Print one JSON object");
   program::AddCoresOption(command, settings.cores)
@@ -75,12 +80,13 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
       command.add_option("--listen", settings.listen, "The address of its own server")
           ->type_name("ADDRESS")
           ->capture_default_str();
+  AddStatisticsFlag(command, settings.no_statistics, "its own server");
   command.add_option("--connect", settings.connect, "A running server (default: start one)")
       ->type_name("ADDRESS")
-      ->excludes(listen);
+      ->excludes(listen)
+      ->excludes("--no-statistics");
   program::AddKeyOption(command, settings.key)
       ->description("The key of the running server; its own gets a random one");
-  AddStatisticsFlag(command, settings.no_statistics, "its own server");
   AddSizeOption(command, load.size, "Bytes in each request and reply, or attachment");
   AddDepthOption(command, load.depth, "Calls in flight");
   command

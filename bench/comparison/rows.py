@@ -242,7 +242,7 @@ def _mixed() -> Group:
         ),
         Row(
             "mixed-bulk",
-            "The attachments meanwhile, against alone",
+            "The attachments meanwhile, against alone; `mixed-p99` counts only if this is met",
             _speed(mixed, "beside_bytes_per_s"),
             full_speed,
             at_least(0.5),

@@ -36,9 +36,10 @@ Network Simulated() {
 // is ever idle, however the machine schedules it.
 class Treadmill {
  public:
-  // `before_round` gets each round's number, and last the number of rounds.
-  Treadmill(const Channel& channel, std::function<void(int)> before_round)
-      : stub_(channel), before_round_(std::move(before_round)) {}
+  // The calls of a round take turns among the stubs. `before_round` gets each round's number, and
+  // last the number of rounds.
+  Treadmill(std::vector<ProbeRpc::Stub> stubs, std::function<void(int)> before_round)
+      : stubs_(std::move(stubs)), before_round_(std::move(before_round)) {}
 
   void Run(const Core& core) {
     core.Post([this] { StartRound(); });
@@ -51,15 +52,16 @@ class Treadmill {
     before_round_(round_);
     if (round_++ == kWarmUp + kRounds) return finished_.Raise();
     pending_ = kDepth;
-    for (Note& reply : replies_) {
-      stub_.Echo(request_, &reply).Then([this, &reply](const absl::Status& status) {
+    for (size_t turn = 0; Note & reply : replies_) {
+      const ProbeRpc::Stub& stub = stubs_[turn++ % stubs_.size()];
+      stub.Echo(request_, &reply).Then([this, &reply](const absl::Status& status) {
         right_ += status.ok() && reply.data() == request_.data() ? 1 : 0;
         if (--pending_ == 0) StartRound();
       });
     }
   }
 
-  const ProbeRpc::Stub stub_;
+  const std::vector<ProbeRpc::Stub> stubs_;
   const std::function<void(int)> before_round_;
   const Note request_ = Numbered(1, std::string(32, 'x'));
   std::array<Note, kDepth> replies_;
@@ -89,7 +91,20 @@ class Cost : public NetworkTest {
   void RunTreadmill(std::function<void(int)> before_round) {
     channel_options_.mode = ClientMode::kPerCore;
     Start();
-    Treadmill(*channel_, std::move(before_round)).Run(server_->cores()[0]);
+    std::vector<ProbeRpc::Stub> stubs = {*stub_};
+    while (std::ssize(stubs) < connections_) stubs.emplace_back(Must(Connect()));
+    Treadmill(std::move(stubs), std::move(before_round)).Run(server_->cores()[0]);
+  }
+
+  // Over all of the server's connections.
+  uint64_t GrowthOfTraffic(uint64_t (v1::Traffic::*count)() const) {
+    return GrowthOnTreadmill([&] {
+      const v1::ServerStatistics statistics = server_->statistics();
+      uint64_t sum = 0;
+      for (const auto& connection : statistics.connections())
+        sum += (connection.traffic().*count)();
+      return sum;
+    });
   }
 
   // Exits with 0, or is killed by the first system call after the warm-up.
@@ -104,6 +119,8 @@ class Cost : public NetworkTest {
       if (round == kWarmUp + kRounds) _exit(0);
     });
   }
+
+  int connections_ = 1;
 };
 DARPC_INSTANTIATE(Cost, Networks());
 
@@ -144,21 +161,31 @@ TEST_P(Cost, BusySidesMakeNoSystemCall) {
   EXPECT_EXIT(RunTreadmillWithoutTheKernel(), testing::ExitedWithCode(0), "");
 }
 
-TEST_P(Cost, TheAnswersOfARoundShareOneDoorbell) {
-  const uint64_t doorbells = GrowthOnTreadmill([&] {
-    const v1::ServerStatistics statistics = server_->statistics();
-    uint64_t sum = 0;
-    for (const auto& connection : statistics.connections()) sum += connection.traffic().doorbells();
-    return sum;
-  });
-  EXPECT_EQ(doorbells, kRounds);
+TEST_P(Cost, TheAnswersOfARoundShareOneDoorbellForEachConnection) {
+  connections_ = 2;
+  EXPECT_EQ(GrowthOfTraffic(&v1::Traffic::doorbells), 2 * kRounds);
+}
+
+TEST_P(Cost, TheClientSendsOneSlotInARoundAndNoneForCredit) {
+  EXPECT_EQ(GrowthOfTraffic(&v1::Traffic::slots_received), kRounds);
+}
+
+TEST_P(Cost, TheServerSendsOneSlotInARoundAndNoneForCredit) {
+  EXPECT_EQ(GrowthOfTraffic(&v1::Traffic::slots_sent), kRounds);
 }
 
 class VerbsCost : public Cost {};
 DARPC_INSTANTIATE(VerbsCost, std::vector({Simulated()}));
 
-TEST_P(VerbsCost, ARoundOfCallsRingsOneDoorbellEachWay) {
-  EXPECT_EQ(GrowthOnTreadmill([] { return simnic::GetCounters().post_send_calls; }), 2 * kRounds);
+TEST_P(VerbsCost, ARoundOfCallsRingsOneDoorbellEachWayOnEachConnection) {
+  connections_ = 2;
+  EXPECT_EQ(GrowthOnTreadmill([] { return simnic::GetCounters().post_send_calls; }), 4 * kRounds);
+}
+
+TEST_P(VerbsCost, OneSendInSixteenIsSignalledAlsoBeyondTheInlineSize) {
+  const uint64_t signalled =
+      GrowthOnTreadmill([] { return simnic::GetCounters().signalled_sends; });
+  EXPECT_LE(signalled, 2 * (kRounds / 16 + 1));  // Each side's count may start anywhere.
 }
 
 TEST_P(VerbsCost, ARoundOfCallsIsOneMessageEachWay) {

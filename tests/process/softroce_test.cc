@@ -8,6 +8,7 @@
 #include <sstream>
 #include <thread>
 
+#include "src/base/manager.h"
 #include "tests/process/footprint.h"
 #include "tests/process/peer.h"
 #include "tests/support/bytes.h"
@@ -212,7 +213,10 @@ TEST_P(SoftRoce, NoDeviceAndNoRouteAreToldApart) {
 }
 
 TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
-  rdma_free_devices(rdma_get_devices(nullptr));  // librdmacm opens them all at a removal.
+  // librdmacm opens them all at a removal. docs/failures.md says why this thread must not list
+  // them.
+  ASSERT_TRUE(IsOk(internal::Manager::Start()));
+  internal::Manager::Get().RunAndWait([] { rdma_free_devices(rdma_get_devices(nullptr)); });
   const Footprint footprint({"", Transport::kRdma, kRxe0});
   service_.DropWhenCancelled();
   Serve();

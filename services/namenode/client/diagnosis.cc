@@ -44,7 +44,10 @@ absl::Status Diagnose(const Block& block, const Datanode& datanode, const absl::
       HasLeftItsAddress(why)) {
     return verdict(absl::StatusCode::kDataLoss, "is gone, since that memory datanode has ended");
   }
-  return verdict(absl::StatusCode::kUnavailable, "is out of reach");
+  return verdict(absl::StatusCode::kUnavailable, "is out of reach",
+                 absl::IsFailedPrecondition(why)
+                     ? "; the block is lost unless a datanode starts on its directory again"
+                     : "");
 }
 
 }  // namespace namenode::internal

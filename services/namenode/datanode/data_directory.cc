@@ -73,8 +73,10 @@ absl::Status DataDirectory::Recover(absl::FunctionRef<void(Entry)> found) const 
       return FileError("cannot make the directory", directory, errno);
     }
     absl::Status listed = ForEachName(directory, [&](const std::string& name) {
-      if (name.ends_with(kPartSuffix)) return RemoveFile(directory / name);
-      const std::optional<Entry> block = ParseFileName(name);
+      const bool is_part = name.ends_with(kPartSuffix);
+      const std::optional<Entry> block =
+          ParseFileName(is_part ? name.substr(0, name.rfind('.')) : name);
+      if (block.has_value() && is_part) return RemoveFile(directory / name);
       if (block.has_value() && ShardOf(block->id) == shard) found(*block);
       return absl::OkStatus();
     });

@@ -50,14 +50,15 @@ absl::Status MemoryStore::BeginWrite(darpc::Context& context, const BeginWriteRe
                                      BlockGrant& reply) {
   const auto admitted = Admit(ConnectionId{context.connection().id()}, request);
   if (!admitted.ok()) co_return admitted.status();
-  Block& block = **admitted;
-  absl::StatusOr<darpc::Buffer> zeros = co_await TakeZeros(block.id, request.bytes());
+  const BlockId id{request.block().block_id()};
+  absl::StatusOr<darpc::Buffer> zeros = co_await TakeZeros(id, request.bytes());
 
   const std::lock_guard lock(mutex_);
-  if (block.state == Block::State::kFreed) co_return FreedWhileWritten(block.id);
+  Block& block = **admitted;
+  if (block.state == Block::State::kFreed) co_return FreedWhileWritten(id);
   const absl::Status opened =
       zeros.ok() ? OpenToWriter(context.connection(), block, *zeros, reply) : zeros.status();
-  if (!opened.ok()) Discard(block.id);
+  if (!opened.ok()) Discard(id);
   co_return opened;
 }
 

@@ -7,10 +7,13 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "services/namenode/file.h"
 #include "services/namenode/fs/commands.h"
 #include "services/namenode/fs/copy.h"
@@ -97,6 +100,17 @@ absl::StatusOr<std::pair<std::string, std::string>> LocalTarget(const Path& sour
   return std::pair(target.parent_path().native(), target.filename().native());
 }
 
+// Of "-", "/dev/fd/1" and the like. It is written to as it is, even if it leads to a plain file.
+std::optional<int> DescriptorNamed(const std::string& local) {
+  if (local == kStandardStream || local == "/dev/stdout") return STDOUT_FILENO;
+  if (local == "/dev/stderr") return STDERR_FILENO;
+  absl::string_view number = local;
+  const bool numbered =
+      absl::ConsumePrefix(&number, "/dev/fd/") || absl::ConsumePrefix(&number, "/proc/self/fd/");
+  int fd = 0;
+  return numbered && absl::SimpleAtoi(number, &fd) ? std::optional(fd) : std::nullopt;
+}
+
 // Such as /dev/null or a pipe, which is written to and not replaced.
 bool IsStream(const std::string& local) {
   struct stat node = {};
@@ -104,9 +118,10 @@ bool IsStream(const std::string& local) {
 }
 
 absl::Status GetToStream(Session& session, const std::string& path, const std::string& local) {
+  const std::optional<int> fd = DescriptorNamed(local);
   const absl::StatusOr<Descriptor> stream =
-      local == kStandardStream ? Descriptor::Duplicate(STDOUT_FILENO, "stdout")
-                               : Descriptor::Open(AT_FDCWD, local, O_WRONLY, local);
+      fd ? Descriptor::Duplicate(*fd, fd == STDOUT_FILENO ? "stdout" : local)
+         : Descriptor::Open(AT_FDCWD, local, O_WRONLY, local);
   absl::Status outcome = stream.ok() ? DownloadTo(session, path, *stream) : stream.status();
   if (outcome.ok()) ++session.progress().files;
   return outcome;
@@ -119,13 +134,13 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
   const absl::StatusOr<Attributes> node = session.client().Stat(text).Get();
   if (!node.ok()) return node.status();
   const bool is_tree = IsDirectory(*node);
-  if (is_tree && (!flags.recursive || local == kStandardStream)) {
+  if (is_tree && (!flags.recursive || DescriptorNamed(local))) {
     return absl::FailedPreconditionError(
         absl::StrCat("cannot get ", Show(text), ": it is a directory; ",
                      flags.recursive ? "name a local one for it" : "use get -r"));
   }
   session.progress().Start("read", node->size());
-  if (!is_tree && (local == kStandardStream || IsStream(local))) {
+  if (!is_tree && (DescriptorNamed(local) || IsStream(local))) {
     return GetToStream(session, text, local);
   }
 
@@ -145,7 +160,7 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
 void Get(Session& session, const std::string& path, const std::string& local, const Flags& flags) {
   ExpectFailedWrites();
   session.Check(GetAnything(session, path, local, flags));
-  if (local != kStandardStream) FinishCopy(session);
+  if (DescriptorNamed(local) != STDOUT_FILENO) FinishCopy(session);
 }
 
 void Cat(Session& session, const Paths& paths) {

@@ -170,7 +170,8 @@ absl::Status Datanodes::NoRoom(const Wish& wish, uint64_t bytes) const {
   }
   const char* const kind = NameOf(wish.storage_class);
   return {may_change ? absl::StatusCode::kUnavailable : absl::StatusCode::kResourceExhausted,
-          live == 0 ? absl::StrCat("no ", kind, " is in service; start a datanode-rpc")
+          live == 0 ? absl::StrCat(wish.avoid.empty() ? "no " : "no other ", kind,
+                                   " is in service; start a datanode-rpc")
                     : absl::StrCat("there is no room for ", bytes, " bytes: ", live, " ", kind,
                                    live == 1 ? " has " : "s have ", room, " free")};
 }
@@ -215,6 +216,13 @@ void Datanodes::Free(DatanodeId datanode, BlockId block, uint32_t length) {
 }
 
 // Telling.
+
+bool Datanodes::MayHaveLostItsBlocks(DatanodeId datanode) {
+  const std::lock_guard lock(mutex_);
+  const Record& record = records_.at(datanode);
+  return record.info.storage_class() == STORAGE_CLASS_MEMORY &&
+         record.connection == ClientId::kNone;
+}
 
 BlockState Datanodes::StateOf(DatanodeId datanode, BlockId block) {
   const std::lock_guard lock(mutex_);

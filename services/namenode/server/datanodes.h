@@ -53,6 +53,9 @@ class Datanodes {
   absl::StatusOr<DatanodeId> Place(BlockId block, uint32_t length, const Wish& wish);
   void Free(DatanodeId datanode, BlockId block, uint32_t length);
 
+  // Of one that holds a block.
+  bool MayHaveLostItsBlocks(DatanodeId datanode);
+
   BlockState StateOf(DatanodeId datanode, BlockId block);
 
   // False if it is not known.

@@ -61,15 +61,24 @@ absl::Status Leases::CheckQuota(ClientId client) {
 absl::Status Leases::CheckUnleased(const Node& file) {
   const auto lock = LockAndExpire();
   const auto found = by_file_.find(&file);
-  if (found == by_file_.end()) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the client on connection ", Raw(leases_.at(found->second).client), " is writing it"));
+  return found != by_file_.end() ? TakenBy(found->second) : absl::OkStatus();
+}
+
+absl::Status Leases::CheckUnleased(const std::string& path) {
+  const auto lock = LockAndExpire();
+  const auto found = by_path_.find(path);
+  return found != by_path_.end() ? TakenBy(found->second) : absl::OkStatus();
+}
+
+absl::Status Leases::TakenBy(Epoch epoch) const {
+  return absl::FailedPreconditionError(
+      absl::StrCat("the client on connection ", Raw(leases_.at(epoch).client), " is writing it"));
 }
 
 Epoch Leases::Grant(ClientId client, Target target) {
   const std::lock_guard lock(mutex_);
   const auto epoch = ids_.Next<Epoch>();
-  if (target.file != nullptr) by_file_[target.file] = epoch;
+  (target.file != nullptr ? by_file_[target.file] : by_path_[target.path]) = epoch;
   by_client_.at(client).insert(epoch);
   const Instant expiry = clock_() + term_;
   by_expiry_.emplace(expiry, epoch);
@@ -144,6 +153,10 @@ absl::Status Leases::Commit(ClientId client, const CommitRequest& request, Apply
       return absl::FailedPreconditionError(absl::StrCat("block ", index, " was never allocated"));
     }
     const Allotment& allotment = next++->second;
+    if (datanodes_.MayHaveLostItsBlocks(allotment.datanode)) {
+      return absl::UnavailableError(
+          absl::StrCat("block ", index, " is on a memory datanode that has left"));
+    }
     const uint64_t start = blocks.empty() ? 0 : blocks.back().end;
     blocks.push_back({allotment.block, allotment.datanode, start + allotment.length, checksum});
   }
@@ -171,7 +184,8 @@ void Leases::OnRemoved(const Node& file) {
 void Leases::End(Epoch epoch) {
   const Entry lease = std::move(leases_.extract(epoch).mapped());
   by_expiry_.erase({lease.expiry, epoch});
-  by_file_.erase(lease.target.file);
+  const Target& target = lease.target;
+  target.file != nullptr ? by_file_.erase(target.file) : by_path_.erase(target.path);
   by_client_.at(lease.client).erase(epoch);
   for (const auto& [index, allotment] : lease.allotted) {
     datanodes_.Free(allotment.datanode, allotment.block, allotment.length);

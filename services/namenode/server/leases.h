@@ -24,8 +24,8 @@ class Leases {
  public:
   // What a lease is for.
   struct Target {
-    Node* file;  // For use under the tree's lock. Null if it appears only when it is closed.
-    std::string path;
+    Node* file;        // For use under the tree's lock. Null if it appears only when it is closed.
+    std::string path;  // As `Path::ToString` spells it.
     StorageClass storage_class;
   };
 
@@ -48,6 +48,8 @@ class Leases {
 
   absl::Status CheckQuota(ClientId client);
   absl::Status CheckUnleased(const Node& file);
+  absl::Status CheckUnleased(
+      const std::string& path);  // By the writer of a file that is yet to appear.
   Epoch Grant(ClientId client, Target target);
   absl::Status Commit(ClientId client, const CommitRequest& request, Apply apply);
   void OnRemoved(const Node& file);
@@ -76,6 +78,7 @@ class Leases {
 
   [[nodiscard]] std::unique_lock<std::mutex> LockAndExpire();
   absl::StatusOr<Entry*> Use(ClientId client, Epoch epoch);
+  absl::Status TakenBy(Epoch epoch) const;
   void End(Epoch epoch);
 
   Datanodes& datanodes_;
@@ -87,6 +90,7 @@ class Leases {
   std::map<Epoch, Entry> leases_;
   std::set<std::pair<Instant, Epoch>> by_expiry_;
   absl::flat_hash_map<const Node*, Epoch> by_file_;
+  absl::flat_hash_map<std::string, Epoch> by_path_;  // Those without a file.
   absl::flat_hash_map<ClientId, absl::flat_hash_set<Epoch>> by_client_;
 };
 

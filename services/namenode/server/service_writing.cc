@@ -10,7 +10,7 @@
 namespace namenode {
 namespace {
 
-// A file that has a writer cannot get a second. One that gains a writer later is replaced anyway.
+// A file that has a writer cannot be replaced by a second.
 absl::Status CheckReplaceable(const Tree& tree, Leases& leases, const Path& path) {
   const absl::StatusOr<Node*> old = CheckReplace(tree, path);
   if (!old.ok() || *old == nullptr) return old.status();
@@ -20,6 +20,7 @@ absl::Status CheckReplaceable(const Tree& tree, Leases& leases, const Path& path
 // Null for a file that appears only when it is closed.
 absl::StatusOr<Node*> FileToWrite(Transaction& transaction, Leases& leases, const Path& path,
                                   WriteMode mode) {
+  if (absl::Status free = leases.CheckUnleased(path.ToString()); !free.ok()) return free;
   if (mode == WRITE_MODE_CREATE) return Create(transaction, path, /*touch=*/false);
   if (mode == WRITE_MODE_REPLACE) {
     const absl::Status replaceable = CheckReplaceable(transaction.tree(), leases, path);
@@ -75,7 +76,7 @@ absl::Status NameNodeService::Open(Context& context, const OpenRequest& request,
             fits.ok() ? FileToWrite(transaction, parts_.leases, path, request.mode()) : fits;
         if (!file.ok()) return Cannot("write", Show(request.path()), file.status());
         reply.set_epoch(
-            Raw(parts_.leases.Grant(client, {*file, request.path(), request.storage_class()})));
+            Raw(parts_.leases.Grant(client, {*file, path.ToString(), request.storage_class()})));
         reply.set_term_ms(static_cast<uint32_t>(parts_.leases.term().count()));
         reply.set_size(*file != nullptr ? (*file)->size() : 0);
         reply.set_namespace_id(Raw(parts_.namespace_id));

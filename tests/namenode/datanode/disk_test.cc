@@ -210,9 +210,9 @@ TEST_P(DiskTest, ARestartKeepsTheIdAndTheBlocksButNoHalfOnesNorGarbage) {
   StopDataNode();
   Remove("/removed");
   Overwrite(Shard() / "77-100.part", "half");
-  Overwrite(Shard() / "notes", "not a block");
+  Overwrite(Shard() / "notes.part", "not a block");
   for (int id = 1; id < 4096; ++id) {  // With the others, more than one page of the report.
-    fs::create_hard_link(Shard() / "notes",
+    fs::create_hard_link(Shard() / "notes.part",
                          options_.data_dir / "blocks/f" / (std::to_string(15 * 4096 + id) + "-11"));
   }
 
@@ -222,7 +222,8 @@ TEST_P(DiskTest, ARestartKeepsTheIdAndTheBlocksButNoHalfOnesNorGarbage) {
   EXPECT_EQ(Raw(datanode_->id()), kept.name.datanode_id());
   EXPECT_EQ(Must(Get(peer, kept.name, kept.bytes())), Pattern(kept.bytes()));
   EXPECT_THAT(List(peer), ElementsAre(Pair(kept.name.block_id(), kept.bytes())));
-  EXPECT_THAT(BlockFiles(), testing::UnorderedElementsAre("notes", testing::EndsWith("-5016")));
+  EXPECT_THAT(BlockFiles(),
+              testing::UnorderedElementsAre("notes.part", testing::EndsWith("-5016")));
   EXPECT_THAT(Put(peer, Name(1 << 30), "x"), Fails(Code::kResourceExhausted, "no room"));
 }
 

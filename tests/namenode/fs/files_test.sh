@@ -52,6 +52,9 @@ streams_are_read_and_written() {
   has "$err" '"/absent"'
   fs 0 get /memory -
   printed 'a short file'
+  echo before >appended
+  fs 0 get /memory /dev/fd/7 7>>appended
+  [[ $(<appended) == $'before\na short file' ]] || fail "a descriptor's file was replaced"
   fs 1 get /disk /dev/full
   has "$err" 'No space left'
   fs 1 put - / </dev/null

@@ -71,7 +71,14 @@ absl::StatusCode Step::Run(const Caller& caller, const std::string& top) const {
       return caller.Create(top + path, flag).status().code();
     case Kind::kReplace: {
       const absl::StatusOr<Lease> lease = caller.Open(top + path, WRITE_MODE_REPLACE);
-      return (lease.ok() ? caller.Commit(*lease, {}, 0).status() : lease.status()).code();
+      if (!lease.ok()) return lease.status().code();
+      const absl::Status committed = caller.Commit(*lease, {}, 0).status();
+      if (!committed.ok()) {
+        AbandonRequest request;
+        request.set_epoch(lease->epoch());
+        caller.stub().Abandon(request).Get().IgnoreError();  // The NameNode may have been killed.
+      }
+      return committed.code();
     }
     case Kind::kRename:
       return caller.Rename(top + path, top + to).code();

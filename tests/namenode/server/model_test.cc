@@ -32,6 +32,15 @@ Outcomes RunAtOnce(const Round& round, const std::vector<Caller>& callers) {
   return outcomes;
 }
 
+// A path has one writer, so of two that meet, one may be refused.
+bool LostToAnotherWriter(const Round& round, const Outcomes& outcomes, size_t i) {
+  const auto writes_there = [&](const Step& step) {
+    return step.kind == Step::Kind::kReplace && step.path == round[i].path;
+  };
+  return outcomes[i] == absl::StatusCode::kFailedPrecondition && writes_there(round[i]) &&
+         std::ranges::count_if(round, writes_there) > 1;
+}
+
 // Whether the steps, one after another in some order, give those outcomes and that tree.
 bool SomeOrderExplains(const Round& round, const Outcomes& outcomes, const Listing& before,
                        const Listing& after) {
@@ -39,7 +48,9 @@ bool SomeOrderExplains(const Round& round, const Outcomes& outcomes, const Listi
   std::iota(order.begin(), order.end(), 0);
   do {
     Listing model = before;
-    const auto agrees = [&](size_t i) { return round[i].Run(model) == outcomes[i]; };
+    const auto agrees = [&](size_t i) {
+      return LostToAnotherWriter(round, outcomes, i) || round[i].Run(model) == outcomes[i];
+    };
     if (std::ranges::all_of(order, agrees) && model == after) return true;
   } while (std::ranges::next_permutation(order).found);
   return false;

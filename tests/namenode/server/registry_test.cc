@@ -12,14 +12,18 @@ using namespace std::chrono_literals;
 
 class Registry : public Rig {
  protected:
+  std::string NewPath() { return "/" + std::to_string(++files_); }
+
   // The datanodes of a new file's first blocks.
-  static std::vector<uint64_t> Placed(const Caller& caller, int blocks,
-                                      StorageClass storage_class = STORAGE_CLASS_ANY) {
-    const Lease lease = caller.Open("/f", WRITE_MODE_REPLACE, 0, storage_class).value();
+  std::vector<uint64_t> Placed(const Caller& caller, int blocks,
+                               StorageClass storage_class = STORAGE_CLASS_ANY) {
+    const Lease lease = caller.Open(NewPath(), WRITE_MODE_REPLACE, 0, storage_class).value();
     std::vector<uint64_t> ids(blocks);
     for (int i = 0; i < blocks; ++i) ids[i] = caller.Allocate(lease, i, 1).value().datanode().id();
     return ids;
   }
+
+  int files_ = 0;
 };
 
 TEST_F(Registry, PlacementGoesByClassThenOwnHostThenInTurn) {
@@ -50,7 +54,7 @@ TEST_F(Registry, AvoidedDatanodeLosesTheBlockToAnother) {
 
 TEST_F(Registry, DatanodeGetsBlocksFromItsFirstHeartbeatUntilItFallsSilentOrGoes) {
   Start();
-  const auto takes_blocks = [&] { return caller_->Open("/f", WRITE_MODE_REPLACE, 1); };
+  const auto takes_blocks = [&] { return caller_->Open(NewPath(), WRITE_MODE_REPLACE, 1); };
   const PretendDatanode datanode(address(), 1);
   ASSERT_THAT(datanode.Register(), Succeeds());
   EXPECT_THAT(takes_blocks(), Fails(kUnavailable, "no datanode is in service"));

@@ -138,6 +138,30 @@ TEST_P(Writers, WrongCommitChangesNothingAndCanBePutRight) {
   EXPECT_EQ(datanode_->ToFree().size(), 1);
 }
 
+TEST_P(Writers, PathThatIsBeingReplacedHasOneWriter) {
+  caller_->Put("/old", 5);
+  const Caller other(address());
+  for (const std::string name : {"old", "new"}) {
+    const Lease lease = Open("/" + name, WRITE_MODE_REPLACE);
+    for (const WriteMode mode : {WRITE_MODE_REPLACE, WRITE_MODE_CREATE, WRITE_MODE_APPEND}) {
+      EXPECT_THAT(other.Open("//" + name, mode), Fails(kFailedPrecondition, "is writing it"));
+    }
+    ASSERT_THAT(caller_->Commit(lease, {}, 0), Succeeds());
+    EXPECT_THAT(other.Open("/" + name, WRITE_MODE_REPLACE), Succeeds());
+  }
+}
+
+TEST_P(Writers, BlockOnAMemoryDatanodeThatHasLeftReplacesNothing) {
+  caller_->Put("/f", 5);
+  const Lease lease = Open("/f", WRITE_MODE_REPLACE);
+  Allocate(lease);
+  datanode_->HangUp();
+  ASSERT_TRUE(Eventually([&] { return !caller_->GetUsage().datanodes(0).live(); }));
+  EXPECT_THAT(caller_->Commit(lease, {1}, 1000),
+              Fails(kUnavailable, "memory datanode that has left"));
+  EXPECT_EQ(caller_->Stat("/f").value().size(), 5);
+}
+
 TEST_P(Writers, CreateWithNoFreeBlockLeavesNoNode) {
   EXPECT_THAT(caller_->Open("/f", WRITE_MODE_CREATE, kCapacity + 1),
               Fails(kResourceExhausted, "no room for 40961 bytes: 1 datanode has 40960 free"));

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "services/namenode/fs/bench/loads.h"
 #include "services/namenode/fs/format.h"
 #include "services/namenode/fs/interruption.h"
@@ -177,6 +179,24 @@ class Benchmark {
   const Output output_;
 };
 
+// Such as "rdma+shm". Each datanode is reached at its own address, whatever the NameNode's says.
+absl::StatusOr<std::string> TransportsOfData(const Client& client, StorageClass storage_class) {
+  const absl::StatusOr<Usage> usage = client.GetUsage().Get();
+  if (!usage.ok()) return usage.status();
+  std::set<std::string> names;
+  for (const Datanode& datanode : usage->datanodes()) {
+    if (!datanode.live()) continue;
+    if (storage_class != STORAGE_CLASS_ANY && storage_class != datanode.storage_class()) continue;
+    const absl::StatusOr<darpc::Channel> channel = client.ChannelTo(datanode);
+    if (!channel.ok()) return channel.status();
+    channel->WaitForState(darpc::ChannelState::kReady, client.call_options().timeout);
+    if (const std::optional<darpc::ConnectionInfo> connection = channel->connection()) {
+      names.emplace(darpc::TransportName(connection->transport));
+    }
+  }
+  return absl::StrJoin(names, "+");
+}
+
 }  // namespace
 
 absl::Status Run(const std::string& address, const ClientOptions& client, const Options& options,
@@ -198,9 +218,13 @@ absl::Status Run(const std::string& address, const ClientOptions& client, const 
   const std::optional<darpc::ConnectionInfo> connection = clients.front().channel().connection();
   if (!connection) return absl::UnavailableError("cannot measure: the NameNode has gone away");
 
-  const Benchmark benchmark(std::move(clients),
-                            std::string(darpc::TransportName(connection->transport)), options,
-                            output);
+  absl::StatusOr<std::string> transport = std::string(darpc::TransportName(connection->transport));
+  if (mode && (IsSequential(*mode) || IsRandom(*mode))) {
+    transport = TransportsOfData(clients.front(), options.storage_class);
+  }
+  if (!transport.ok()) return transport.status();
+
+  const Benchmark benchmark(std::move(clients), *transport, options, output);
   return mode ? benchmark.RunMode(*mode) : benchmark.SumUpLookups();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <set>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -186,14 +187,19 @@ Load RandomWrites(const std::string& directory, int depth, const Options& option
   return [directory, depth, options](const Client& client, Meter& meter) {
     const WriteOptions how = {.storage_class = options.storage_class,
                               .expected_size = options.io_size};
-    const auto path = [&](uint64_t piece) { return JoinPath(directory, absl::StrCat(piece)); };
+    const std::string prefix = UniquePath(directory) + '-';
+    const auto path = [&](uint64_t piece) { return absl::StrCat(prefix, piece); };
+    const uint64_t pieces = options.size / options.io_size;
     RandomPiece pick(options);
+    std::set<uint64_t> open;  // A file has one writer.
     KeepInFlight<Attributes>(
-        client, meter, depth, options.io_size,
+        client, meter, static_cast<int>(std::min<uint64_t>(depth, pieces)), options.io_size,
         [&](uint64_t& piece) -> darpc::Future<Attributes> {
-          return WriteShortFile(client, path(piece = pick()), how);
+          for (piece = pick(); !open.insert(piece).second;) piece = (piece + 1) % pieces;
+          return WriteShortFile(client, path(piece), how);
         },
         [&](uint64_t piece, const absl::StatusOr<Attributes>& file) {
+          open.erase(piece);
           return CheckFile(path(piece), file, options.io_size);
         });
   };
