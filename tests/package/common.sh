@@ -6,6 +6,7 @@ here=$(realpath "$(dirname "$0")")
 root=$(realpath "$here/../..")
 # shellcheck source=tests/program/harness.sh
 source "$here/../program/harness.sh"
+# shellcheck disable=SC2034  # For the tests, which point `bin` at what they install.
 build_dir=$bin
 
 # install_and_move BUILD_DIR PREFIX

@@ -25,8 +25,9 @@ only_the_library_and_the_plugin_are_built() {
   cmake -S fetched -B build -DBUILD_SHARED_LIBS=ON >fetched.log
   cmake --build build --parallel 2
   greets build/app
-  built=$(find build/_deps/darpc-build -type f \( -executable -o -name '*.a' \) -printf '%f\n' | sort)
-  [[ $built =~ ^libdarpc\.so[.0-9]*$'\n'protoc-gen-darpc$ ]] || fail "it built: $built"
+  built=$(find build/_deps/darpc-build -type f \( -executable -o -name '*.a' \) -printf '%f\n' |
+    sort | xargs)
+  [[ $built =~ ^libdarpc\.so[.0-9]*\ protoc-gen-darpc$ ]] || fail "it built: $built"
   if grep -iE 'rocksdb|gtest|grpc|rapidcheck|cli11|spdlog' build/CMakeCache.txt; then
     fail "it looked for more than the library needs"
   fi
