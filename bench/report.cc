@@ -21,11 +21,11 @@ std::string ToText(const Report& report) {
                                                    PerSecond(*report.bytes_beside, report) / 1e9)
                                  : "";
   return absl::StrFormat(
-      "%s, %d bytes, depth %d: %d calls, %d errors, %.0f calls/s; "
+      "%s, %d bytes, depth %d: %d calls, %d errors, %.0f calls/s, %.3f GB/s; "
       "round trip p50 %.3f us, p99 %.3f us, p99.9 %.3f us%s\n",
       report.transport, report.size, report.depth, report.calls, report.errors,
-      PerSecond(report.calls, report), microseconds(0.5), microseconds(0.99), microseconds(0.999),
-      beside);
+      PerSecond(report.calls, report), PerSecond(report.calls, report) * report.size / 1e9,
+      microseconds(0.5), microseconds(0.99), microseconds(0.999), beside);
 }
 
 std::string ToJson(const Report& report) {

@@ -21,10 +21,12 @@ namespace internal {
 
 struct Holding;
 
-// A string, vector, array or span of plain data that outlives the expression that names it.
+// A string, vector, array or span of plain data that outlives the expression that names it. Not a
+// string literal, which would bring its NUL along.
 template <typename Range>
 concept Memory = std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range> &&
-                 std::is_trivially_copyable_v<std::ranges::range_value_t<Range>>;
+                 std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
+                 !std::is_same_v<std::remove_extent_t<std::remove_reference_t<Range>>, const char>;
 
 }  // namespace internal
 
@@ -62,14 +64,14 @@ class Buffer {
   static Buffer FromString(std::string text);
 
   // A part of it, cut short where it ends.
-  Buffer Slice(size_t offset, size_t length = SIZE_MAX) const {
+  [[nodiscard]] Buffer Slice(size_t offset, size_t length = SIZE_MAX) const {
     offset = std::min(offset, size());
     return {holding_, bytes_.subspan(offset, std::min(length, size() - offset)), writable_};
   }
 
   // The same bytes with a count of their own, for one use: `returned` runs when the last copy of
   // the result is gone, and then they may be reused.
-  Buffer Lend(Release returned) const;
+  [[nodiscard]] Buffer Lend(Release returned) const;
 
   size_t size() const { return bytes_.size(); }
   bool empty() const { return bytes_.empty(); }

@@ -165,7 +165,7 @@ class ChannelCore;
 
 // A client's handle on a server. It outlives its connections, and reconnects by itself. Copies
 // share one channel, which any number of threads may use at once. The channel closes when the last
-// copy, Stub and Future of it is gone.
+// copy, Stub, Future and Region of it is gone.
 class Channel {
  public:
   // `addresses` is "HOST:PORT" after "rdma://", "shm://" or "tcp://", or bare for the

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
@@ -29,7 +30,12 @@ class Core {
   // stopped, which its server's cores do together, once the last handler has answered.
   bool Post(absl::AnyInvocable<void()> work) const;
 
-  // The same, with a future for what `work` returns: nothing, a value, a Status or a StatusOr. It
+  // What it returns would be lost: use `Run`.
+  template <std::invocable Work>
+    requires(!std::is_void_v<std::invoke_result_t<Work&>>)
+  bool Post(Work work) const = delete;
+
+  // As `Post`, with a future for what `work` returns: nothing, a value, a Status or a StatusOr. It
   // is UNAVAILABLE if the core has stopped. Cancelling or dropping it has effect until `work`
   // starts.
   template <std::invocable Work>

@@ -16,7 +16,7 @@ namespace darpc {
 // any number of threads may read at once.
 class Metadata {
  public:
-  // The most that `bytes()` may be in a call. Beyond it the call ends with RESOURCE_EXHAUSTED.
+  // The most that `byte_size()` may be in a call. Beyond it the call ends with RESOURCE_EXHAUSTED.
   static constexpr size_t kMaxBytes = 8192;
 
   // Those that a Metadata gives out are valid until it changes.
@@ -64,7 +64,7 @@ class Metadata {
   bool empty() const { return encoded_.empty(); }
 
   // Its keys and values, and 8 more for each entry.
-  size_t bytes() const { return encoded_.size(); }
+  size_t byte_size() const { return encoded_.size(); }
 
   friend bool operator==(const Metadata&, const Metadata&) = default;
 

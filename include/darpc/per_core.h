@@ -8,7 +8,7 @@
 namespace darpc {
 
 // One T for each core of a server, made when that core first asks for it. Each core uses its own
-// alone, so nothing is locked. It owns them, and is usually a member of the service.
+// alone, so nothing is locked. It owns them, and serves one Server at a time.
 template <typename T>
 class PerCore {
  public:

@@ -38,7 +38,7 @@ struct ServerOptions {
   // One thread is pinned to each of these CPUs, which must be in the process's affinity mask.
   std::vector<int> cores = {};
 
-  // Unpinned threads, used when `cores` is empty. 1 to 1,024.
+  // Unpinned threads, in place of `cores`. 1 to 1,024.
   int threads = 1;
 
   ServerHooks hooks = {};

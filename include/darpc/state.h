@@ -3,34 +3,43 @@
 #include <any>
 #include <memory>
 #include <utility>
+#include <vector>
 
 namespace darpc {
 
-// A place for one object of the application's, on a Connection or a Context. It belongs to the
-// connection's core, and the object is destroyed after the close hook or the call's answer.
+// A place for the application's objects, one of each type, on a Connection or a Context. They
+// belong to the connection's core, and are destroyed after the close hook or the call's answer.
 class StateHolder {
  public:
-  // Replaces any other state.
+  // Replaces an earlier T, and leaves other types alone.
   template <typename T, typename... Args>
   T& EmplaceState(Args&&... args) {
-    return *state_.emplace<std::shared_ptr<T>>(std::make_shared<T>(std::forward<Args>(args)...));
+    const auto made = std::make_shared<T>(std::forward<Args>(args)...);
+    for (std::any& held : states_) {
+      if (auto* earlier = std::any_cast<std::shared_ptr<T>>(&held)) return *(*earlier = made);
+    }
+    states_.emplace_back(made);
+    return *made;
   }
 
-  // Null unless `EmplaceState<T>` made the state.
+  // Null unless `EmplaceState<T>` has made one.
   template <typename T>
   T* state() const {
-    const auto* held = std::any_cast<std::shared_ptr<T>>(&state_);
-    return held != nullptr ? held->get() : nullptr;
+    for (const std::any& held : states_) {
+      if (const auto* found = std::any_cast<std::shared_ptr<T>>(&held)) return found->get();
+    }
+    return nullptr;
   }
 
  protected:
   StateHolder() = default;
   ~StateHolder() = default;
 
-  std::any& any_state() { return state_; }
+  std::vector<std::any>& states() { return states_; }
 
  private:
-  std::any state_;  // A shared_ptr, since std::any holds only what can be copied.
+  std::vector<std::any>
+      states_;  // Each a shared_ptr, since std::any holds only what can be copied.
 };
 
 }  // namespace darpc

@@ -21,9 +21,8 @@ using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
 
 bool IsPort(std::string_view text) {
   uint16_t port = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, port);
-  return error == std::errc() && end == last;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
+  return error == std::errc() && end == text.data() + text.size();
 }
 
 // The HTTP server has a wider syntax, in which a slip such as a missing host means every interface.
@@ -50,11 +49,11 @@ absl::StatusOr<AddressList> Resolve(std::string_view address) {
 }
 
 // Some builds of the HTTP server, Debian's among them, lack IPv6.
-const addrinfo& PreferIpv4(const addrinfo& first) {
-  for (const addrinfo* entry = &first; entry != nullptr; entry = entry->ai_next) {
+const addrinfo& PreferIpv4(const AddressList& list) {
+  for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
     if (entry->ai_family == AF_INET) return *entry;
   }
-  return first;
+  return *list;
 }
 
 std::string NumericHost(const addrinfo& address) {
@@ -99,7 +98,7 @@ absl::StatusOr<PrometheusExporter> PrometheusExporter::Start(std::string_view ad
   const absl::StatusOr<AddressList> found = Resolve(address);
   if (!found.ok()) return failure(found.status().code(), found.status().message());
 
-  const addrinfo& chosen = PreferIpv4(**found);
+  const addrinfo& chosen = PreferIpv4(*found);
   PrometheusExporter exporter;
   exporter.host_ = NumericHost(chosen);
   exporter.collector_ = std::make_shared<PrometheusCollector>(server, options);

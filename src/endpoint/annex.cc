@@ -15,9 +15,9 @@ absl::Status Misplaced() {
 }  // namespace
 
 absl::Status CheckSize(std::string_view what, const Metadata& metadata) {
-  if (metadata.bytes() <= Metadata::kMaxBytes) return absl::OkStatus();
+  if (metadata.byte_size() <= Metadata::kMaxBytes) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      Cat(what, " takes ", metadata.bytes(), " bytes, and the limit is ", Metadata::kMaxBytes));
+      Cat(what, " takes ", metadata.byte_size(), " bytes, and the limit is ", Metadata::kMaxBytes));
 }
 
 Metadata PayloadsOf(const absl::Status& status) {

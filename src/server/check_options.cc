@@ -33,6 +33,9 @@ absl::Status CheckCores(const std::vector<int>& cores) {
 }  // namespace
 
 absl::Status CheckOptions(const ServerOptions& options) {
+  if (!options.cores.empty() && options.threads != 1) {
+    return absl::InvalidArgumentError("invalid option: give cores or threads, not both");
+  }
   DARPC_RETURN_IF_ERROR(CheckCores(options.cores));
   DARPC_RETURN_IF_ERROR(CheckKeys(options.keys));
   if (!options.keys.empty()) DARPC_RETURN_IF_ERROR(KeyExchange::Prepare());

@@ -38,7 +38,7 @@ void Exchange::ResetRest() {
   }
   if (!reply_metadata_.empty()) reply_metadata_ = {};
   on_cancel_.clear();
-  any_state().reset();
+  states().clear();
   deferred_ = false;
   // Nested calls that go on after the answer must not follow the next call.
   if (cancelled_.load(std::memory_order_relaxed) || cancellation_.use_count() > 1) {

@@ -94,7 +94,7 @@ class Exchange final : public Context, private Answerable {
   void Reset() {
     if (reply() != nullptr) reply()->Clear();
     if (has_extras_ || deferred_ || cancellation_.use_count() > 1 || !reply_metadata_.empty() ||
-        !on_cancel_.empty() || any_state().has_value()) [[unlikely]] {
+        !on_cancel_.empty() || !states().empty()) [[unlikely]] {
       ResetRest();
     }
   }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "darpc/key.h"
@@ -21,7 +22,7 @@ struct Guest {
   std::string host;
   const Key* key = nullptr;
   std::string greeting;
-  std::any state;
+  std::vector<std::any> states;
 };
 
 // The guests that one core expects. A connection cannot move between cores, as its queue pair is

@@ -72,7 +72,7 @@ absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
           reactor_.guests().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
     public_id_ = guest->id;
     greeting_ = std::move(guest->greeting);
-    any_state() = std::move(guest->state);
+    states() = std::move(guest->states);
     return RunOpenHook();
   }
   greeting_ = greeting;
@@ -122,7 +122,7 @@ void Session::Redirect() {
   const Pass pass{RandomSecret()};
   reactor_.team().reactors()[chosen_core_]->Expect(
       pass, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
-             std::exchange(any_state(), {})});
+             std::exchange(states(), {})});
   redirected_ = true;
   reactor_.Unload(id_);
   endpoint_.Redirect(chosen_core_, pass);

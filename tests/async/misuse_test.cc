@@ -14,6 +14,11 @@ template <typename Memory>
 concept Wrappable = requires { Buffer::Wrap(std::declval<Memory>()); };
 static_assert(Wrappable<std::string&> && !Wrappable<std::string>, "a temporary would dangle");
 static_assert(!Wrappable<std::vector<std::string>&>, "its bytes are pointers");
+static_assert(Wrappable<char (&)[4]> && !Wrappable<decltype("abc")>, "its NUL would go too");
+
+template <typename Outcome>
+concept Postable = requires(Core core, Outcome (*work)()) { core.Post(work); };
+static_assert(Postable<void> && !Postable<absl::Status>, "nobody would hear of the error");
 
 template <typename Reply>
 concept ReplyOfEcho = requires(ProbeRpc::Stub stub, Reply reply) { stub.Echo({}, &reply); };

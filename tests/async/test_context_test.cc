@@ -25,6 +25,16 @@ class WithTestContext : public ::testing::Test {
   Note reply_;
 };
 
+TEST(State, HasOnePlaceForEachType) {
+  TestContext context;
+  context.EmplaceState<int>(1);
+  context.EmplaceState<std::string>("kept");
+  const int& later = context.EmplaceState<int>(2);
+  EXPECT_EQ(context.state<int>(), &later);
+  EXPECT_EQ(*context.state<std::string>(), "kept");
+  EXPECT_EQ(context.state<double>(), nullptr);
+}
+
 TEST_F(WithTestContext, HandlerSeesTheCallThatTheTestDescribes) {
   const TestContext context({.metadata = {{"user", "ada"}},
                              .timeout = absl::Seconds(3),

@@ -51,7 +51,7 @@ TEST_P(CallMetadata, UpToTheLimitPassesTheSmallestQueuesManyAtATime) {
   std::vector<Future<Note>> calls;
   for (size_t i = 0; i < back.size(); ++i) {
     const Metadata sent = OfSize(sizes[i]);
-    ASSERT_EQ(sent.bytes(), sizes[i]);
+    ASSERT_EQ(sent.byte_size(), sizes[i]);
     calls.push_back(stub_->Script({}, {.metadata = &sent, .reply_metadata = &back[i]}));
     calls.push_back(stub_->Echo({}));
   }

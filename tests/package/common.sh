@@ -45,4 +45,7 @@ works_by_pkg_config() (
   # shellcheck disable=SC2046  # One word for each flag.
   "${CXX:-c++}" -std=c++20 app.cc greeter.pb.cc -o app $(pkg-config --cflags --libs darpc)
   LD_LIBRARY_PATH=$(pkg-config --variable=libdir darpc) greets ./app
+  # shellcheck disable=SC2046
+  "${CXX:-c++}" -std=c++20 -xc++ - -o test $(pkg-config --cflags --libs darpc-testing) \
+    <<<$'#include <darpc/testing.h>\nint main() { darpc::testing::TestContext context; }'
 )

@@ -15,5 +15,5 @@ darpc_add_test_objects(darpc_process_tests
   softroce_test.cc
   stopped_peer_test.cc
   tcp_test.cc)
-target_link_libraries(darpc_process_tests PUBLIC darpc_rig)
+target_link_libraries(darpc_process_tests PUBLIC darpc_rig PkgConfig::darpc_rdma)
 add_dependencies(darpc_process_tests darpc_test_peer)

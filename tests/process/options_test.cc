@@ -44,6 +44,7 @@ TEST(WrongOptions, ServerOptionsAreNamed) {
   const int cpu = sched_getcpu();
   EXPECT_TRUE(ServerRefuses({.cores = {cpu, cpu}}, "twice"));
   EXPECT_TRUE(ServerRefuses({.threads = 0}, "threads is 0"));
+  EXPECT_TRUE(ServerRefuses({.cores = {0}, .threads = 4}, "cores or threads, not both"));
   EXPECT_TRUE(ServerRefuses({.queue_depth = 65537}, "queue_depth is 65537"));
   EXPECT_TRUE(ServerRefuses({.max_unfinished_calls = 0}, "max_unfinished_calls is 0"));
   EXPECT_TRUE(ServerRefuses({.max_connections = 0}, "max_connections is 0"));

@@ -127,12 +127,18 @@ std::optional<Mismatch> CheckField(const JsonValue& value, const pb::FieldDescri
 std::optional<Mismatch> CheckMembers(const JsonValue& object, const pb::Descriptor& type,
                                      bool in_any, const Schema& schema) {
   std::set<const pb::FieldDescriptor*> seen;
+  std::set<const pb::OneofDescriptor*> chosen;
   for (const JsonValue& member : object.children) {
     if (in_any && member.name == kTypeMember) continue;
     const pb::FieldDescriptor* const field = FindField(type, member.name);
     if (field == nullptr) return UnknownField(member, type);
     if (!seen.insert(field).second) {
       return Mismatch{member.position, absl::StrCat(field->full_name(), " is given twice")};
+    }
+    const pb::OneofDescriptor* const oneof = field->containing_oneof();
+    if (oneof != nullptr && member.kind != Kind::kNull && !chosen.insert(oneof).second) {
+      return Mismatch{member.position,
+                      absl::StrCat("the oneof field '", oneof->name(), "' is set already")};
     }
     if (auto mismatch = CheckField(member, *field, schema)) return mismatch;
   }

@@ -33,7 +33,7 @@ void AddMetadata(const std::vector<std::string>& entries, Metadata& metadata) {
     }
     metadata.Add(entry.substr(0, equals), entry.substr(equals + 1));
   }
-  if (metadata.bytes() > Metadata::kMaxBytes) {
+  if (metadata.byte_size() > Metadata::kMaxBytes) {
     throw CLI::ValidationError(
         "--metadata", absl::StrCat("a call takes ", Metadata::kMaxBytes, " bytes at most"));
   }
