@@ -151,7 +151,7 @@ def _shm() -> Group:
         Row(
             "shm-bulk",
             "1 MiB attachments, against a bare two-copy ring",
-            _speed(echo.call("shm", "bulk")),
+            _speed(echo.call("shm", "bulk", "--depth", 1)),
             _speed(echo.floor("two-copy", "--size", MIB)),
             at_least(0.7, 0.9),
         ),

@@ -74,10 +74,14 @@ def _ucx(transport: str) -> Service:
 
 def perftest_command(tool: str, rig: Rig, port: int) -> Command:
     """The same for both ends."""
-    size, count = {"ib_send_lat": (32, 2000), "ib_send_bw": (32, 5000)}.get(tool, (1 << 20, 30))
+    size, count, at_its_best = {
+        "ib_send_lat": (32, 2000, ()),
+        "ib_send_bw": (32, 5120, ("--post_list=16", "--inline_size=32")),
+        "ib_read_bw": (1 << 20, 30, ("--tx-depth=2",)),
+    }[tool]
     count *= 1 if has_only_soft_roce() else 200
     device = ["-d", rig.device] if rig.device else []
-    return [tool, "-R", "-F", "-p", port, "-s", size, "-n", count, *device]
+    return [tool, "-R", "-F", "-p", port, "-s", size, "-n", count, *at_its_best, *device]
 
 
 def _perftest(tool: str) -> Service:
