@@ -70,6 +70,7 @@ void Route::OnDialled(absl::StatusOr<Dialled> dialled) {
       return channel_.loop().SetTimer(timer_, After(state_since_, options.connect_timeout));
     }
   }
+  if (TriesAgainAfter(status)) return;
   RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), status));
   Pause();
 }
@@ -97,14 +98,7 @@ void Route::OnRetired(const absl::Status& why) {
   current_ = nullptr;
   if (state_ == State::kClosed) return;
   if (state_ == State::kConnecting) {
-    // A server with too many unproven connections hangs up on some. That is not its verdict.
-    const bool hung_up = absl::IsUnavailable(why) && !ConnectFailureOf(why).has_value();
-    const TimePoint again =
-        channel_.loop().clock().Now() + Jittered(channel_.options().min_backoff);
-    if (hung_up && channel_.options().key.has_value() &&
-        again < After(state_since_, channel_.options().connect_timeout)) {
-      return channel_.loop().SetTimer(timer_, again);
-    }
+    if (TriesAgainAfter(why)) return;
     RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), why));
   } else {
     Log(LogLevel::kInfo, Cat(address_.ToString(), ": ", why.message()));
@@ -113,6 +107,20 @@ void Route::OnRetired(const absl::Status& why) {
     if (channel_.loop().clock().Now() > After(state_since_, backoff_)) backoff_ = {};
   }
   Pause();
+}
+
+// A server with too many unproven connections hangs up on some, which is not its verdict. On verbs
+// that can come before this side's Link is ready.
+bool Route::TriesAgainAfter(const absl::Status& why) {
+  const ChannelOptions& options = channel_.options();
+  const bool hung_up = absl::IsUnavailable(why) && !ConnectFailureOf(why).has_value();
+  const TimePoint again = channel_.loop().clock().Now() + Jittered(options.min_backoff);
+  if (!hung_up || !options.key.has_value() ||
+      again >= After(state_since_, options.connect_timeout)) {
+    return false;
+  }
+  channel_.loop().SetTimer(timer_, again);
+  return true;
 }
 
 void Route::RecordFailure(const absl::Status& why) {

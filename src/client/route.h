@@ -58,6 +58,7 @@ class Route final : private ClientEndpoint::Owner {
   void LogFallback();
   void OnDialled(absl::StatusOr<Dialled> dialled);
   void OnTimer();
+  bool TriesAgainAfter(const absl::Status& why);
   void RecordFailure(const absl::Status& why);
   void Pause();
 

@@ -83,6 +83,17 @@ class Tcp : public NetworkTest {
 };
 DARPC_INSTANTIATE(Tcp, (std::vector<Network>{{"Tcp", Transport::kTcp, "127.0.0.1"}}));
 
+TEST_P(Tcp, ClientWithAKeyThatIsDroppedDuringSetUpComesBackWithinTheSameTry) {
+  const RawSocket listener(Must(tcp::ListenOn(RawSocket::Loopback(0), 1)));
+  channel_options_.key = Key{"secret"};
+  channel_options_.lazy = true;
+  const Channel channel =
+      Must(Channel::Connect(GetParam().AddressOf(listener.port()), channel_options_));
+  listener.Accept().Read(Opening().size());
+  const RawSocket again = listener.Accept();
+  EXPECT_EQ(channel.state(), ChannelState::kConnecting);
+}
+
 TEST_P(Tcp, OldestOfTooManyUnprovenConnectionsMakesWayAndProvenOnesStay) {
   channel_options_.key = server_options_.keys.emplace_back(Key{"secret"});
   server_options_.max_unproven_connections = 2;
