@@ -21,6 +21,11 @@ verbs_tests() {
 # A thousand connections take a minute here, so only one kind of client makes them.
 verbs_tests darpc_tests '*CloseCycles*Active:*CloseCycles*Passive:*CloseCycles*Epoll'
 
+# A process cannot remove a device that it has had open, so the tests leave these behind.
+for device in rxe3 rxe_near rxe_far; do rdma link delete "$device"; done
+ip link delete net3
+ip link delete near
+
 # To save time, without the cases in which the transport matters least.
 verbs_tests datanode_tests '*Membership*:*Report*:*DiskTest.*NameNode*:*Joining*:*Restart*Garbage*'
 verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*Avoided*:*Lease*:*NewNamespace*'
