@@ -23,12 +23,19 @@ constexpr int kRounds = 500;
 Network Shm() { return {.name = "Shm", .transport = Transport::kShm, .host = "127.0.0.1"}; }
 Network Tcp() { return {.name = "Tcp", .transport = Transport::kTcp, .host = "127.0.0.1"}; }
 Network Simulated() {
-  return {.name = "SimulatedNic",
-          .transport = Transport::kRdma,
-          .host = simnic::kDevice0Address,
-          .set_up = [] {
+  return {
+      .name = "SimulatedNic",
+      .transport = Transport::kRdma,
+      .host = simnic::kDevice0Address,
+      .set_up =
+          [] {
             simnic::Reset(simnic::Profile::kMlx5);
             SetPinnedMemoryBudget(size_t{1} << 30);
+          },
+      // The manager's thread frees the device's objects later, and the next Reset must wait.
+      .tear_down =
+          [] {
+            EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }));
           }};
 }
 
