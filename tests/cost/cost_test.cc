@@ -7,11 +7,11 @@
 #include <csignal>
 #include <functional>
 
-#include "darpc/pinned_memory.h"
 #include "darpc/statistics.h"
 #include "tests/cost/meters.h"
 #include "tests/simnic/simnic.h"
 #include "tests/support/network_test.h"
+#include "tests/support/simulated_network.h"
 
 namespace darpc::test {
 namespace {
@@ -22,22 +22,7 @@ constexpr int kRounds = 500;
 
 Network Shm() { return {.name = "Shm", .transport = Transport::kShm, .host = "127.0.0.1"}; }
 Network Tcp() { return {.name = "Tcp", .transport = Transport::kTcp, .host = "127.0.0.1"}; }
-Network Simulated() {
-  return {
-      .name = "SimulatedNic",
-      .transport = Transport::kRdma,
-      .host = simnic::kDevice0Address,
-      .set_up =
-          [] {
-            simnic::Reset(simnic::Profile::kMlx5);
-            SetPinnedMemoryBudget(size_t{1} << 30);
-          },
-      // The manager's thread frees the device's objects later, and the next Reset must wait.
-      .tear_down =
-          [] {
-            EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }));
-          }};
-}
+Network Simulated() { return SimulatedNetwork(simnic::Profile::kMlx5); }
 
 // Rounds of calls that a server's core makes to itself. One thread is then both sides, so neither
 // is ever idle, however the machine schedules it.

@@ -30,10 +30,7 @@ class Tcp : public NetworkTest {
     return std::string(internal::AsText(internal::EncodePreamble({65536, 4096})));
   }
 
-  static std::string RecordOf(const rig::OwnedSlot& slot) {
-    const std::string bytes = rig::Encode(slot);
-    return rig::Fields(static_cast<uint32_t>(bytes.size())) + bytes;
-  }
+  static std::string RecordOf(const rig::OwnedSlot& slot) { return AsRecord(rig::Encode(slot)); }
 
   static std::string Noise(size_t size) {
     std::string noise(size, 0);

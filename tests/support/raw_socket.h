@@ -15,6 +15,11 @@
 
 namespace darpc::test {
 
+// A slot as it travels on tcp.
+inline std::string AsRecord(const std::string& slot) {
+  return internal::rig::Fields(static_cast<uint32_t>(slot.size())) + slot;
+}
+
 // A connection whose bytes the test writes and reads itself.
 class RawSocket {
  public:
@@ -73,9 +78,7 @@ class RawSocket {
     return internal::rig::Decode(ReadRecord()).value().frames;
   }
 
-  bool WriteRecord(const std::string& slot) const {
-    return Write(internal::rig::Fields(static_cast<uint32_t>(slot.size())) + slot);
-  }
+  bool WriteRecord(const std::string& slot) const { return Write(AsRecord(slot)); }
 
   bool Await(int16_t event) const {
     pollfd watched = {socket_.get(), event, 0};

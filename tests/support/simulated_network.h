@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "darpc/pinned_memory.h"
+#include "gtest/gtest.h"
+#include "src/base/manager.h"
+#include "tests/simnic/simnic.h"
+#include "tests/support/network.h"
+#include "tests/support/waiting.h"
+
+namespace darpc::test {
+
+// The verbs transport on the simulated NIC. Every test ends with a check for leaks.
+inline Network SimulatedNetwork(simnic::Profile profile) {
+  const auto set_up = [profile] {
+    simnic::Reset(profile);
+    SetPinnedMemoryBudget(size_t{1} << 30);  // Whatever the locked-memory limit of this host.
+  };
+  const auto expect_nothing_left = [] {
+    // A dial that was given up may not have begun yet, and so hold nothing so far.
+    if (internal::Manager::Start().ok()) internal::Manager::Get().RunAndWait([] {});
+    EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }))
+        << simnic::LiveResources();
+  };
+  return {.name = std::string(simnic::Name(profile)),
+          .transport = Transport::kRdma,
+          .host = simnic::kDevice0Address,
+          .set_up = set_up,
+          .tear_down = expect_nothing_left};
+}
+
+}  // namespace darpc::test
