@@ -18,11 +18,12 @@ add_library(namenode_server STATIC
   service_changes.cc
   service_lookups.cc
   service_writing.cc
+  stat_batcher.cc
   subnet.cc)
 darpc_compile_by_directory(namenode_server)
 target_link_libraries(namenode_server
-  PUBLIC absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref namenode_common
-         namenode_store_proto PkgConfig::darpc_rocksdb)
+  PUBLIC absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::function_ref
+         namenode_common namenode_store_proto PkgConfig::darpc_rocksdb)
 
 add_executable(namenode-rpc main.cc)
 target_link_libraries(namenode-rpc PRIVATE darpc_program namenode_server)

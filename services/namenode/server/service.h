@@ -2,10 +2,11 @@
 
 #include "services/namenode/namenode.darpc.h"
 #include "services/namenode/server/parts.h"
+#include "services/namenode/server/stat_batcher.h"
 
 namespace namenode {
 
-// What clients call. A lookup is answered at once on its own core, and a change by the Committer.
+// What clients call. A lookup is answered on its own core, and a change by the Committer.
 class NameNodeService final : public NameNodeRpc::Service {
  public:
   explicit NameNodeService(const Parts& parts) : parts_(parts) {}
@@ -39,6 +40,7 @@ class NameNodeService final : public NameNodeRpc::Service {
                            RenewLeasesReply& reply) override;
 
   const Parts parts_;
+  StatBatcher stats_{parts_.tree, parts_.lock};
 };
 
 }  // namespace namenode

@@ -55,13 +55,7 @@ absl::Status NameNodeService::Ping(Context& /*context*/, const PingRequest& /*re
 
 absl::Status NameNodeService::Stat(Context& context, const StatRequest& request,
                                    Attributes& reply) {
-  const absl::StatusOr<Path> path = Path::Parse(request.path());
-  if (!path.ok()) return path.status();
-  const auto lock = parts_.lock.Read(context.core());
-  const absl::StatusOr<Node*> node = Find(parts_.tree, *path);
-  if (!node.ok()) return Cannot("find", Show(request.path()), node.status());
-  Describe(**node, reply);
-  return absl::OkStatus();
+  return stats_.Add(context, request, reply);
 }
 
 absl::Status NameNodeService::List(Context& context, const ListRequest& request, ListReply& reply) {

@@ -33,4 +33,20 @@ std::unique_ptr<Node> Index::Extract(const Node& node) {
   return std::move(shard.extract(shard.find(place)).value());
 }
 
+Index::Scout::Scout(const Index& index, const Node& parent, std::string_view name) {
+  const Place place(&parent, name);
+  shard_ = &index.shards_[ShardOf(place)];
+  hash_ = place.hash;
+  shard_->prefetch(place);
+}
+
+const Node* Index::Scout::Guess() const {
+  const Glance glance = {hash_};
+  static_cast<void>(shard_->contains(glance));
+  if (glance.first == nullptr) return nullptr;
+  __builtin_prefetch(&glance.first->parent);
+  __builtin_prefetch(&glance.first->reach);  // A node spans cache lines.
+  return glance.first;
+}
+
 }  // namespace namenode

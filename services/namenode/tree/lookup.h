@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "services/namenode/namenode.pb.h"
 #include "services/namenode/path.h"
@@ -28,6 +30,14 @@ absl::StatusOr<Trail> WalkToParent(const Tree& tree, const Path& path);
 absl::StatusOr<Node*> Find(const Tree& tree, const Path& path);
 absl::StatusOr<Node*> FindFile(const Tree& tree, const Path& path);
 absl::StatusOr<Node*> FindDirectory(const Tree& tree, const Path& path);
+
+// Enough for `FindEach`: more than a processor has cache misses in flight.
+inline constexpr size_t kPathsFoundTogether = 32;
+
+// Calls `take` with the index of each path and what `Find` gives for it. It follows the paths
+// together, a level at a time, so that their cache misses overlap.
+void FindEach(const Tree& tree, std::span<const Path> paths,
+              absl::FunctionRef<void(size_t, const absl::StatusOr<const Node*>&)> take);
 
 // Whether `node` is `ancestor`, or below it.
 bool IsWithin(const Node& node, const Node& ancestor);

@@ -31,6 +31,14 @@ class Tree {
     return file_index_.Find(parent, name);
   }
 
+  // They prepare for those two.
+  Index::Scout ScoutDirectory(const Node& parent, std::string_view name) const {
+    return {directory_index_, parent, name};
+  }
+  Index::Scout ScoutFile(const Node& parent, std::string_view name) const {
+    return {file_index_, parent, name};
+  }
+
   // The node's name must be free in `parent`.
   Node& Link(std::unique_ptr<Node> node, Node& parent);
 

@@ -1,5 +1,6 @@
 // Paths, and the operations on them.
 
+#include <deque>
 #include <string>
 #include <thread>
 
@@ -60,6 +61,46 @@ TEST_P(Names, ErrorsNameThePartOfThePathAtFault) {
   EXPECT_THAT(caller_->Stat("/nope"), Fails(kNotFound, R"("/nope": no such file or directory)"));
   EXPECT_THAT(caller_->Stat("/dir/a/b"), Fails(kNotFound, R"("/dir/a" does not exist)"));
   EXPECT_THAT(caller_->Stat("/file/a"), Fails(kFailedPrecondition, R"("/file" is a file)"));
+}
+
+// There are so many that some guesses of `FindEach` are wrong.
+TEST_P(Names, StatsThatArriveTogetherEachGetTheirOwnAnswer) {
+  constexpr int kFiles = 3000;
+  constexpr int kAtOnce = 20;
+  Fill(kFiles, 5);
+  const uint64_t directory = Stat("/dir/sub").id();
+
+  std::string after;
+  for (int first = 0; first < kFiles; first += kAtOnce) {
+    const ListReply listed = caller_->List("/empty", after, 2000).value();
+    ASSERT_GE(listed.entries_size(), kAtOnce);
+    after = listed.entries(kAtOnce - 1).name();
+    std::deque<darpc::Future<Attributes>> calls;
+    const darpc::Batch batch(caller_->channel());
+    for (int i = 0; i < kAtOnce; ++i) {
+      const std::string& name = listed.entries(i).name();
+      for (const std::string& path : {"/empty/" + name, "/dir/" + name, "/empty/" + name + "/",
+                                      std::string("/dir/sub"), std::string("/"), name}) {
+        StatRequest request;
+        request.set_path(path);
+        calls.push_back(caller_->stub().Stat(request));
+      }
+    }
+    const auto next = [&calls] {
+      absl::StatusOr<Attributes> reply = calls.front().Get();
+      calls.pop_front();
+      return reply;
+    };
+    for (int i = 0; i < kAtOnce; ++i) {
+      const Entry& entry = listed.entries(i);
+      ASSERT_EQ(next().value().id(), entry.attributes().id());
+      ASSERT_THAT(next(), Fails(kNotFound, "/dir/" + entry.name()));
+      ASSERT_THAT(next(), Fails(kFailedPrecondition, entry.name() + "\" is a file"));
+      ASSERT_EQ(next().value().id(), directory);
+      ASSERT_EQ(next().value().entries(), 3);
+      ASSERT_THAT(next(), Fails(kInvalidArgument, entry.name()));
+    }
+  }
 }
 
 TEST_P(Names, ErrorsCarryNoControlCharacters) {
