@@ -19,6 +19,29 @@ bool StepIfFree(Loop& loop) {
   return hold && loop.Step();
 }
 
+// Until `done`, until `deadline`, or until it is time to sleep. It keeps a Loop that is the only
+// one.
+void Poll(std::span<const std::shared_ptr<Loop>> loops, Condition done, TimePoint deadline) {
+  Duration spin_limit = Duration::zero();
+  for (const auto& loop : loops) {
+    spin_limit = std::max(spin_limit, loop->spin_limit());
+    if (loop->kind() == Loop::Kind::kShared) loop->NotePoller();
+  }
+  for (Patience patience(spin_limit);;) {
+    if (loops.size() == 1 && loops.front()->PollIfFree(done, deadline)) return;
+    bool worked = false;
+    for (const auto& loop : loops) worked |= StepIfFree(*loop);
+    if (done()) return;
+    const TimePoint now = SystemClock().Now();
+    if (now >= deadline) return;
+    if (worked) {
+      patience.Renew();
+    } else if (!patience.KeepSpinning(now)) {
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 bool AddNeed(std::vector<std::shared_ptr<Loop>>& needs, const std::shared_ptr<Loop>& loop) {
@@ -52,26 +75,17 @@ bool Waiter::Await(Condition done, absl::Duration timeout) {
     const uint64_t version = version_;
     lock.unlock();
 
-    Duration spin_limit = Duration::zero();
-    for (const auto& loop : loops) spin_limit = std::max(spin_limit, loop->spin_limit());
-    for (Patience patience(spin_limit); version == version_;) {
-      bool worked = false;
-      for (const auto& loop : loops) worked |= StepIfFree(*loop);
-      if (done()) return true;
-      const TimePoint now = SystemClock().Now();
-      if (now >= deadline) return false;
-      if (worked) {
-        patience.Renew();
-      } else if (!patience.KeepSpinning(now)) {
-        Sleep(loops, version, done, deadline);
-      }
-    }
+    const auto awake = [&] { return done() || version != version_; };
+    Poll(loops, awake, deadline);
+    if (done()) return true;
+    if (SystemClock().Now() >= deadline) return false;
+    if (!awake()) Sleep(loops, awake, deadline);
   }
   return true;
 }
 
 // Leaves each Loop that has a thread to it, and watches the others.
-void Waiter::Sleep(Loops loops, uint64_t version, Condition done, TimePoint deadline) {
+void Waiter::Sleep(Loops loops, Condition awake, TimePoint deadline) {
   std::vector<int> lookouts;
   for (const std::shared_ptr<Loop>& loop : loops) {
     if (loop->kind() == Loop::Kind::kShared) loop->CallKeeper();
@@ -83,7 +97,6 @@ void Waiter::Sleep(Loops loops, uint64_t version, Condition done, TimePoint dead
     }
   }
 
-  const auto awake = [&] { return done() || version != version_; };
   if (!lookouts.empty()) return SleepOnLookouts(lookouts, awake, deadline);
   std::unique_lock lock(mutex_);
   if (deadline == kNever) return woken_.wait(lock, awake);

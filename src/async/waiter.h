@@ -32,7 +32,7 @@ class Waiter {
  private:
   using Loops = std::span<const std::shared_ptr<Loop>>;
 
-  void Sleep(Loops loops, uint64_t version, Condition done, TimePoint deadline);
+  void Sleep(Loops loops, Condition awake, TimePoint deadline);
   void SleepOnLookouts(const std::vector<int>& lookouts, Condition awake, TimePoint deadline);
 
   std::mutex mutex_;

@@ -46,8 +46,7 @@ void Call::Watch(std::shared_ptr<Watcher> watcher) {
   }
   if (done()) return watcher->OnDone();
   Loop& loop = channel->loop();
-  if (loop.kind() == Loop::Kind::kPassive || watcher->polls())
-    watcher->OnNeed(loop.shared_from_this());
+  if (loop.polled_by_callers() || watcher->polls()) watcher->OnNeed(loop.shared_from_this());
   OnLoop([this, heir = std::move(watcher)]() mutable {
     if (stage == Stage::kDone) return heir->OnDone();
     SetHeir(Heir::kWatcher, std::move(heir));

@@ -1,5 +1,7 @@
 #include "src/loop/keeper.h"
 
+#include <sched.h>
+
 #include <algorithm>
 
 #include "src/base/thread.h"
@@ -29,7 +31,7 @@ void Keeper::Run() {
 void Keeper::DozeUntilNeeded() {
   for (Duration doze = kShortestDoze;; doze = std::min(2 * doze, kLongestDoze)) {
     const uint64_t ticks = loop_->ticks_.load(std::memory_order_relaxed);
-    SleepOn(loop_->baton_.keeper_bell(), -1, SystemClock().Now() + doze);
+    Sleep(-1, SystemClock().Now() + doze);
     const bool deserted = loop_->ticks_.load(std::memory_order_relaxed) == ticks;
     if ((loop_->baton_.TakeKeeperCall() || deserted) && loop_->TryTake()) return;
   }
@@ -44,7 +46,14 @@ void Keeper::Serve() {
   const TimePoint wake_up = loop.Arm() ? loop.timers_.next() : TimePoint::min();
   Loop::current_ = nullptr;
   loop.baton_.DropForKeeperSleep();
-  SleepOn(loop.baton_.keeper_bell(), loop.epoll_.get(), wake_up);
+  Sleep(loop.epoll_.get(), wake_up);
+}
+
+// A thread that starts a coroutine calls the Keeper, since it may never wait for it. If it is one
+// that does, the Keeper must not wake up in its place: each step would cost two switches.
+void Keeper::Sleep(int fd, TimePoint deadline) {
+  SleepOn(loop_->baton_.keeper_bell(), fd, deadline);
+  if (loop_->poller_cpu_.load(std::memory_order_relaxed) == sched_getcpu()) sched_yield();
 }
 
 }  // namespace darpc::internal

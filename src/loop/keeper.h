@@ -24,6 +24,7 @@ class Keeper {
   [[noreturn]] void Run();
   void DozeUntilNeeded();
   void Serve();
+  void Sleep(int fd, TimePoint deadline);
 
   const std::shared_ptr<Loop> loop_;
 };

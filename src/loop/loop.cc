@@ -1,5 +1,6 @@
 #include "src/loop/loop.h"
 
+#include <sched.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -111,6 +112,14 @@ bool Loop::Await(Condition done, TimePoint deadline) {
     if (!patience.KeepSpinning(now)) baton_.Park(done, deadline);
   }
 }
+
+bool Loop::PollIfFree(Condition done, TimePoint deadline) {
+  const Hold hold(*this);
+  if (hold) Drive(done, deadline, WhenIdle::kReturn);
+  return static_cast<bool>(hold);
+}
+
+void Loop::NotePoller() { poller_cpu_.store(sched_getcpu(), std::memory_order_relaxed); }
 
 Loop::Visited Loop::Visit(bool arm) {
   Visited visited = Visited::kTaken;

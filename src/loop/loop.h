@@ -85,6 +85,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // For any thread.
 
   Kind kind() const { return kind_; }
+  bool polled_by_callers() const { return kind_ == Kind::kShared || kind_ == Kind::kPassive; }
   const Clock& clock() const { return clock_; }
   Duration spin_limit() const { return spin_limit_; }
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
@@ -119,6 +120,14 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // Blocks until `done`, which the Loop's work brings about, and polls meanwhile if nobody else
   // does. False if `deadline` comes first. The thread must hold no Loop.
   bool Await(Condition done, TimePoint deadline);
+
+  // Polls until `done`, until `deadline`, or until it is time to sleep, and does not let go
+  // meanwhile. False, at once, if the Loop is not free.
+  bool PollIfFree(Condition done, TimePoint deadline);
+
+  // Says that this thread polls for the coroutines that it starts, so that the Keeper leaves it its
+  // processor.
+  void NotePoller();
 
   // For a thread that polled a shared Loop and now sleeps elsewhere.
   void CallKeeper() { baton_.CallKeeper(); }
@@ -241,6 +250,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   TimePoint system_time_;  // Of the last tick.
   TimePoint last_tick_;
   TimePoint previous_tick_;
+  std::atomic<int> poller_cpu_ = -1;
   std::atomic<uint64_t> ticks_ = 0;  // Shows the Keeper that somebody polls.
 };
 

@@ -1,5 +1,6 @@
 // Coroutines that call.
 
+#include <atomic>
 #include <thread>
 
 #include "tests/support/network_test.h"
@@ -26,6 +27,23 @@ TEST_P(Coroutines, AwaitCallsInTurnWithInlineOptions) {
     co_return note.number();
   };
   EXPECT_EQ(Must(count(*stub_).Get()), 50);
+}
+
+// The background thread may take the Loop first, but not every time.
+TEST_P(Coroutines, ThreadThatWaitsForATaskPollsForItsCalls) {
+  if (GetParam().client == Client::kActive) GTEST_SKIP() << "callers never poll";
+  Start();
+  const auto resumer = [](ProbeRpc::Stub stub, const std::atomic<bool>& waiting) -> Task<bool> {
+    const std::thread::id caller = std::this_thread::get_id();
+    const absl::StatusOr<Note> reply = co_await stub.Echo({});
+    co_return reply.ok() && waiting&& std::this_thread::get_id() == caller;
+  };
+  EXPECT_TRUE(Eventually([&] {
+    std::atomic<bool> waiting = false;
+    Task<bool> task = resumer(*stub_, waiting);
+    waiting = true;
+    return Must(task.Get());
+  }));
 }
 
 TEST_P(Coroutines, DeadlineEndsAnAwaitThatNobodyWaitsFor) {

@@ -33,8 +33,8 @@ class Watcher {
  public:
   virtual void OnDone() = 0;
 
-  // The Operation gets on only while `loop` is polled. It need name no Loop that has a thread,
-  // unless the Watcher `polls`.
+  // The Operation gets on only while `loop` is polled. It need name no Loop that a thread keeps
+  // for good, unless the Watcher `polls`.
   virtual void OnNeed(const std::shared_ptr<Loop>& loop) = 0;
 
   // Whether a thread will poll for it, so that none of the library's has to wake up.
