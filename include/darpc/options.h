@@ -37,7 +37,8 @@ struct LinkOptions {
   // takes more as its peer runs short, and gives them back when it falls quiet. 3 to 4,096.
   int receive_queue_depth = 64;
 
-  // The rest applies to rdma alone. Values beyond what the device offers are lowered to fit it.
+  // The rest, but for the last, applies to rdma alone. Values beyond what the device offers are
+  // lowered to fit it.
 
   // The most sends that the device works on at once. 1 to 4,096.
   int send_queue_depth = 64;
@@ -66,6 +67,10 @@ struct LinkOptions {
   // How long the peer has to let go of registered memory that this side takes back. After that its
   // key stops working, and a late READ or WRITE breaks the connection. 1 ms to 1 h.
   absl::Duration revoke_grace = absl::Seconds(1);
+
+  // Takes the place of `slot_size` on shm and tcp alone. They copy attachments and regions through
+  // slots, and faster through large ones, which on rdma would only pin more memory. 256 to 65,536.
+  std::optional<int> bulk_slot_size = {};
 };
 
 }  // namespace darpc

@@ -32,6 +32,8 @@ OptionCheck& OptionCheck::All(const PollOptions& poll) {
 
 OptionCheck& OptionCheck::All(const LinkOptions& link) {
   return Range("link.slot_size", link.slot_size, kMinSlotSize, kMaxSlotSize)
+      .Range("link.bulk_slot_size", link.bulk_slot_size.value_or(kMinSlotSize), kMinSlotSize,
+             kMaxSlotSize)
       .Range("link.receive_queue_depth", link.receive_queue_depth, kMinReceiveSlots, kMaxSlots)
       .Range("link.send_queue_depth", link.send_queue_depth, 1, kMaxSlots)
       .Range("link.inline_size", link.inline_size, 0, 1024)

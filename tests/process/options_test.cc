@@ -20,6 +20,7 @@ TEST(WrongOptions, LinkAndPollOptionsAreNamedWithTheirRanges) {
   const std::pair<LinkOptions, const char*> links[] = {
       {{.slot_size = 255}, "link.slot_size is 255; the valid range is 256 to 65536"},
       {{.slot_size = 65537}, "link.slot_size is 65537"},
+      {{.bulk_slot_size = 0}, "link.bulk_slot_size is 0; the valid range is 256 to 65536"},
       {{.receive_queue_depth = 2}, "link.receive_queue_depth is 2; the valid range is 3 to 4096"},
       {{.send_queue_depth = 0}, "link.send_queue_depth is 0; the valid range is 1 to 4096"},
       {{.inline_size = -1}, "link.inline_size is -1; the valid range is 0 to 1024"},

@@ -104,7 +104,7 @@ LinkInfo Agree(Transport transport, Peer peer, const LinkOptions& ours, const Pr
   return {.transport = transport,
           .peer = std::move(peer),
           .queue_pair_number = std::nullopt,
-          .slot_size = static_cast<size_t>(std::min(ours.slot_size, theirs.slot_size)),
+          .slot_size = static_cast<size_t>(std::min(SlotSizeOn(transport, ours), theirs.slot_size)),
           .peer_receive_slots = theirs.receive_slots};
 }
 

@@ -24,9 +24,14 @@ struct Preamble {
   std::optional<int> core = {};  // The server's core that a client asks for.
 };
 
-inline Preamble PreambleOf(const LinkOptions& options, std::optional<int> core = {},
-                           RemoteKey beacon = {}) {
-  return {options.slot_size, options.receive_queue_depth, beacon, core};
+inline int SlotSizeOn(Transport transport, const LinkOptions& options) {
+  if (transport == Transport::kRdma) return options.slot_size;
+  return options.bulk_slot_size.value_or(options.slot_size);
+}
+
+inline Preamble PreambleOf(Transport transport, const LinkOptions& options,
+                           std::optional<int> core = {}, RemoteKey beacon = {}) {
+  return {SlotSizeOn(transport, options), options.receive_queue_depth, beacon, core};
 }
 
 std::vector<std::byte> EncodePreamble(const Preamble& preamble);

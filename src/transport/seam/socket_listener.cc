@@ -60,7 +60,7 @@ absl::Status SocketListener::Judge(Newcomer& newcomer) {
   const absl::StatusOr<Preamble> theirs = DecodePreamble(newcomer.preamble);
   DARPC_RETURN_IF_ERROR(theirs.status());
   const ListenSettings& settings = request_.settings;
-  const Preamble ours = PreambleOf(settings.link);
+  const Preamble ours = PreambleOf(transport_, settings.link);
   return settings.acceptor->Accept(theirs->core, [&](const std::shared_ptr<Host>& host) {
     return Admit(newcomer.socket, *theirs, ours, host);
   });

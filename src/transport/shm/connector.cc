@@ -23,7 +23,8 @@ absl::StatusOr<Fd> ConnectToExactOrWildcard(const SocketAddress& address) {
 class ShmConnector final : public Connector {
  public:
   explicit ShmConnector(ConnectRequest request)
-      : request_(std::move(request)), ours_(PreambleOf(request_.link, request_.core)) {}
+      : request_(std::move(request)),
+        ours_(PreambleOf(Transport::kShm, request_.link, request_.core)) {}
 
   absl::Status Start() {
     absl::StatusOr<Fd> socket = ConnectToExactOrWildcard(request_.address);

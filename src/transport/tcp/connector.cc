@@ -25,7 +25,7 @@ class TcpConnector final : public Connector {
 
   absl::Status Greet() {
     DARPC_RETURN_IF_ERROR(FinishConnecting(socket_, request_.address));
-    const Preamble ours = PreambleOf(request_.link, request_.core);
+    const Preamble ours = PreambleOf(Transport::kTcp, request_.link, request_.core);
     DARPC_RETURN_IF_ERROR(SendPreamble(socket_, EncodePreamble(ours)));
     return input_.Start(socket_.get(), Watch::For::kInput);
   }

@@ -118,7 +118,7 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
 }
 
 std::vector<std::byte> Connection::OwnPreamble(std::optional<int> core) const {
-  return EncodePreamble(PreambleOf(options_, core, instance_->beacon()));
+  return EncodePreamble(PreambleOf(Transport::kRdma, options_, core, instance_->beacon()));
 }
 
 rdma_conn_param Connection::Parameters(std::span<const std::byte> preamble) const {
