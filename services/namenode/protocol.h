@@ -31,6 +31,9 @@ inline constexpr int kMaxBlocksListed = 4096;
 
 inline constexpr uint32_t kMaxBlockLength = 4 << 20;
 inline constexpr size_t kMaxBlocksPerFile = 1 << 18;
+
+// The `LinkOptions::bulk_slot_size` between clients and datanodes.
+inline constexpr int kBulkSlotSize = 16 << 10;
 inline constexpr size_t kMaxLeasesPerClient = 16384;
 
 // A datanode stores a block's data and then its table: the XXH3-64 of each chunk of the data, as 8

@@ -18,6 +18,8 @@ namespace {
 constexpr int kPlainTries = 3;
 constexpr int kMostTries = 6;
 
+constexpr uint32_t ChunkStart(uint32_t offset) { return offset / kChunkBytes * kChunkBytes; }
+
 // Whether a new grant or a new connection may cure it, at no cost of another long wait.
 bool MayPass(const absl::Status& why) {
   return absl::IsUnavailable(why) && !darpc::ConnectFailureOf(why).has_value();
@@ -56,27 +58,41 @@ bool BlockReader::IsInMemory(int index) {
 
 darpc::Task<darpc::Buffer> BlockReader::Read(Piece piece) {
   const std::shared_ptr<BlockReader> self = shared_from_this();
-  const Block& block = file_.blocks(piece.index);
   std::optional<Source> source = cache_.Find(piece.index);
-  if (!source) source = NewSource(block);
+  if (!source) source = NewSource(file_.blocks(piece.index));
+  darpc::Task<darpc::Buffer> attempt = TryRead(piece, *source);
+  absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
+  if (bytes.ok()) co_return bytes;
+  attempt = Retry(piece, *std::move(source), bytes.status());
+  co_return co_await attempt;
+}
+
+std::optional<Attempt> BlockReader::Begin(Piece piece) {
+  std::optional<Source> source = cache_.Find(piece.index);
+  if (!source) return std::nullopt;
+  return Start(piece, *std::move(source));
+}
+
+darpc::Task<darpc::Buffer> BlockReader::Retry(Piece piece, Source failed, absl::Status why) {
+  const std::shared_ptr<BlockReader> self = shared_from_this();
+  const Block& block = file_.blocks(piece.index);
   for (int tries = 1;; ++tries) {
-    darpc::Task<darpc::Buffer> attempt = TryRead(piece, *source);
-    absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
-    if (bytes.ok()) co_return bytes;
     cache_.Forget(piece.index);
-    if (tries >= kPlainTries || !MayPass(bytes.status())) {
+    if (tries >= kPlainTries || !MayPass(why)) {
       const absl::StatusOr<FindBlockReply> found = co_await Find(block);
-      if (tries == kMostTries || !HasMoved(*source->datanode, found)) {
-        co_return FailedTo("read", path_,
-                           Diagnose(block, *source->datanode, bytes.status(), found));
+      if (tries == kMostTries || !HasMoved(*failed.datanode, found)) {
+        co_return FailedTo("read", path_, Diagnose(block, *failed.datanode, why, found));
       }
       Follow(block, found->datanode());
     }
-    source = NewSource(block);
+    failed = NewSource(block);
+    darpc::Task<darpc::Buffer> attempt = TryRead(piece, failed);
+    absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
+    if (bytes.ok()) co_return bytes;
+    why = bytes.status();
   }
 }
 
-// Each try has buffers of its own, since a device may still write to those of one that failed.
 darpc::Task<darpc::Buffer> BlockReader::TryRead(Piece piece, Source source) {
   const std::shared_ptr<BlockReader> self = shared_from_this();
   const Block& block = file_.blocks(piece.index);
@@ -98,34 +114,51 @@ darpc::Task<darpc::Buffer> BlockReader::TryRead(Piece piece, Source source) {
     source.region = *region;
   }
 
-  // Only whole chunks can be checked.
-  const uint32_t start = piece.start / kChunkBytes * kChunkBytes;
-  const uint32_t end = std::min(
-      block.length(), (piece.start + piece.length + kChunkBytes - 1) / kChunkBytes * kChunkBytes);
-  const absl::StatusOr<darpc::Buffer> data = darpc::Buffer::Allocate(end - start);
-  if (!data.ok()) co_return data.status();
-  const absl::StatusOr<darpc::Buffer> table =
+  Attempt attempt = Start(piece, std::move(source));
+  const absl::Status arrived = co_await attempt.arrival;
+  co_return Check(attempt, arrived);
+}
+
+Attempt BlockReader::Start(Piece piece, Source source) const {
+  const Block& block = file_.blocks(piece.index);
+  const uint32_t start = ChunkStart(piece.start);
+  const uint32_t end =
+      std::min(block.length(), ChunkStart(piece.start + piece.length + kChunkBytes - 1));
+  absl::StatusOr<darpc::Buffer> chunks = darpc::Buffer::Allocate(end - start);
+  absl::StatusOr<darpc::Buffer> table =
       darpc::Buffer::Allocate(source.table.empty() ? TableBytes(block.length()) : 0);
-  if (!table.ok()) co_return table.status();
-
-  const absl::Status fetched = co_await Fetch(block, source, start, *data, *table);
-  if (source.region && absl::IsFailedPrecondition(fetched)) {
-    co_return absl::UnavailableError(fetched.message());  // The grant has ended.
+  Attempt attempt = {piece, std::move(source)};
+  if (!chunks.ok() || !table.ok()) {
+    attempt.arrival = darpc::ReadyFuture(chunks.ok() ? table.status() : chunks.status());
+    return attempt;
   }
-  if (!fetched.ok()) co_return fetched;
+  attempt.chunks = *std::move(chunks);
+  attempt.table = *std::move(table);
+  attempt.arrival = Fetch(block, attempt.source, start, attempt.chunks, attempt.table);
+  return attempt;
+}
 
-  if (!table->empty()) {
-    if (Checksum(table->bytes()) != block.checksum()) {
-      co_return absl::DataLossError("its table of checksums is not the one that was written");
+absl::StatusOr<darpc::Buffer> BlockReader::Check(Attempt& attempt, const absl::Status& arrived) {
+  auto& [piece, source, chunks, table, arrival] = attempt;
+  if (source.region && absl::IsFailedPrecondition(arrived)) {
+    return absl::UnavailableError(arrived.message());  // The grant has ended.
+  }
+  if (!arrived.ok()) return arrived;
+
+  const Block& block = file_.blocks(piece.index);
+  if (!table.empty()) {
+    if (Checksum(table.bytes()) != block.checksum()) {
+      return absl::DataLossError("its table of checksums is not the one that was written");
     }
-    source.table = *table;
+    source.table = table;
     cache_.Put(piece.index, source);
   }
-  if (const auto damage = FindDamage(data->bytes(), start, source.table.bytes())) {
-    co_return absl::DataLossError(
+  const uint32_t start = ChunkStart(piece.start);
+  if (const auto damage = FindDamage(chunks.bytes(), start, source.table.bytes())) {
+    return absl::DataLossError(
         absl::StrCat("the bytes at offset ", block.offset() + *damage, " fail their checksum"));
   }
-  co_return data->Slice(piece.start - start, piece.length);
+  return chunks.Slice(piece.start - start, piece.length);
 }
 
 // Both in one round trip. One of them may be empty.

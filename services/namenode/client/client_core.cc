@@ -74,6 +74,7 @@ absl::StatusOr<std::shared_ptr<internal::Peer>> ClientCore::PeerAt(const std::st
   darpc::ChannelOptions options = options_.channel;
   options.lazy = true;
   options.max_queued_calls = kMostQueuedForDatanode;
+  options.link.bulk_slot_size = options.link.bulk_slot_size.value_or(kBulkSlotSize);
   options.on_state_change = {};
   options.server_core = {};
   const absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(address, options);

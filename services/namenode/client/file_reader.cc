@@ -1,8 +1,10 @@
 #include "services/namenode/client/file_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <deque>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -14,15 +16,19 @@
 namespace namenode {
 namespace {
 
+using internal::Attempt;
 using internal::BlockReader;
 using internal::Piece;
 
 // A piece from memory is small enough to be checked and used while it is in the CPU's cache. One
 // from disk costs a call and a hand-off between threads, and so is larger.
-constexpr size_t kMemoryPieceBytes = 256 << 10;
+constexpr size_t kMemoryPieceBytes = 512 << 10;
 constexpr size_t kDiskPieceBytes = 1 << 20;
 
 constexpr size_t kMostPiecesAhead = 64;
+
+// A block's table queues behind the pieces that were asked for before it, so one is too few.
+constexpr int kBlocksPrepared = 2;
 
 // For a range that spans blocks.
 constexpr size_t kJoinedPieceBytes = 512 << 10;
@@ -74,7 +80,13 @@ class FileReader::State : public std::enable_shared_from_this<State> {
     Asked first = std::move(ahead_.front());
     ahead_.pop_front();
 
-    absl::StatusOr<darpc::Buffer> bytes = co_await first.bytes;
+    absl::StatusOr<darpc::Buffer> bytes;
+    if (std::optional<Attempt>& attempt = first.attempt) {
+      const absl::Status arrived = co_await attempt->arrival;
+      bytes = blocks_->Check(*attempt, arrived);
+      if (!bytes.ok()) first.task = blocks_->Retry(first.piece, attempt->source, bytes.status());
+    }
+    if (first.task.valid()) bytes = co_await first.task;
     if (!bytes.ok()) co_return bytes;
     if (first.piece.start + first.piece.length ==
         blocks_->file().blocks(first.piece.index).length()) {
@@ -89,7 +101,8 @@ class FileReader::State : public std::enable_shared_from_this<State> {
   struct Asked {
     uint64_t offset;
     Piece piece;
-    darpc::Task<darpc::Buffer> bytes;
+    std::optional<Attempt> attempt;
+    darpc::Task<darpc::Buffer> task = {};  // If there is no attempt, or it has failed.
   };
 
   void AskAhead(uint64_t from) {
@@ -98,17 +111,22 @@ class FileReader::State : public std::enable_shared_from_this<State> {
       const size_t most = blocks_->IsInMemory(piece.index) ? kMemoryPieceBytes : kDiskPieceBytes;
       piece.length = static_cast<uint32_t>(std::min<size_t>(piece.length, most));
       if (asked_ + piece.length - from > read_ahead_) return;
-      ahead_.push_back({asked_, piece, blocks_->Read(piece)});
+      Asked asked = {asked_, piece, blocks_->Begin(piece)};
+      if (!asked.attempt) asked.task = blocks_->Read(piece);
+      ahead_.push_back(std::move(asked));
       asked_ += piece.length;
-      if (piece.start == 0) PrepareBlockAfter(piece);
+      if (piece.start == 0) PrepareBlocksAfter(piece);
     }
   }
 
-  // So that the stream does not pause for the next block's grant and table.
-  void PrepareBlockAfter(Piece first) {
+  // So that the stream does not pause for the next blocks' grants and tables.
+  void PrepareBlocksAfter(Piece first) {
     const LocateReply& file = blocks_->file();
-    if (first.index + 1 < file.blocks_size() && first.length < file.blocks(first.index).length()) {
-      preparing_ = blocks_->Read({.index = first.index + 1});
+    if (first.length == file.blocks(first.index).length()) return;
+    const int last = std::min(first.index + kBlocksPrepared, file.blocks_size() - 1);
+    for (prepared_ = std::max(prepared_, first.index); prepared_ < last;) {
+      ++prepared_;
+      preparing_[prepared_ % kBlocksPrepared] = blocks_->Read({.index = prepared_});
     }
   }
 
@@ -117,7 +135,8 @@ class FileReader::State : public std::enable_shared_from_this<State> {
   std::atomic<uint64_t> position_ = 0;
   uint64_t asked_ = 0;
   std::deque<Asked> ahead_;
-  darpc::Task<darpc::Buffer> preparing_;
+  int prepared_ = 0;  // The last block that has been.
+  std::array<darpc::Task<darpc::Buffer>, kBlocksPrepared> preparing_;
 };
 
 FileReader::FileReader(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -11,6 +11,7 @@
 #include "CLI/CLI.hpp"
 #include "darpc/pinned_memory.h"
 #include "services/namenode/datanode/datanode.h"
+#include "services/namenode/protocol.h"
 #include "tools/program/program.h"
 
 namespace namenode {
@@ -65,6 +66,7 @@ absl::Status Run(program::ServerSettings settings, DataNodeOptions options) {
   DataNode& datanode = **opened;
 
   settings.options.hooks = datanode.hooks();
+  settings.options.link.bulk_slot_size = kBulkSlotSize;
   settings.options.health = absl::UnavailableError("it is starting");
   const auto started = [&datanode](darpc::Server& server) {
     datanode.Start(server);

@@ -129,9 +129,11 @@ TestDatanode& ClusterTest::AddDatanode(StorageClass storage_class, uint64_t capa
 
 void ClusterTest::Start(TestDatanode& datanode, uint16_t port) {
   datanode.node = Must(DataNode::Open(datanode.options));
+  darpc::ServerOptions options = {.hooks = datanode.node->hooks(),
+                                  .interceptors = {datanode.tap.interceptor()}};
+  options.link.bulk_slot_size = kBulkSlotSize;
   darpc::Server& server = datanode.server.emplace(Must(darpc::Server::Start(
-      GetParam().AddressOf(port), datanode.node->services(),
-      {.hooks = datanode.node->hooks(), .interceptors = {datanode.tap.interceptor()}})));
+      GetParam().AddressOf(port), datanode.node->services(), std::move(options))));
   datanode.port = server.port();
   datanode.node->Start(server);
   ASSERT_TRUE(datanode.node->AwaitInService(kPatience));

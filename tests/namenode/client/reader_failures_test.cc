@@ -127,6 +127,15 @@ TEST_P(ReaderFailuresTest, FlippedBitNamesItsChunkAndSparesTheOthers) {
   EXPECT_TRUE(Gives(TextOf(reader.ReadAt(12'288, SIZE_MAX)), bytes_.substr(12'288)));
 }
 
+TEST_P(ReaderFailuresTest, FlippedBitIsFoundWithTheTableAtHandAndTheReaderGoesOnOnceItIsMended) {
+  const std::filesystem::path file = BlockFile(StoreOn(STORAGE_CLASS_DISK));
+  FileReader reader = WarmReader();
+  FlipBit(file, 9000);
+  EXPECT_THAT(ReadRest(reader), Fails(kDataLoss, "offset 8192"));
+  FlipBit(file, 9000);
+  EXPECT_TRUE(Gives(ReadRest(reader), bytes_));
+}
+
 TEST_P(ReaderFailuresTest, FlippedBitInTheLastChunkOrTheTableIsDataLoss) {
   const std::filesystem::path file = BlockFile(StoreOn(STORAGE_CLASS_DISK));
   FlipBit(file, 19'999);
