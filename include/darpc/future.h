@@ -44,7 +44,7 @@ class [[nodiscard]] Future {
   }
 
   // Waits at most `timeout`, or not at all in a callback or handler. True if `Get` will not wait.
-  // The call goes on either way.
+  // The call goes on either way. Like `Get`, it may run other futures' callbacks meanwhile.
   bool WaitFor(absl::Duration timeout) { return !valid() || handle_->Wait(timeout); }
   bool Ready() { return WaitFor(absl::ZeroDuration()); }
 

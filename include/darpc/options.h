@@ -68,7 +68,7 @@ struct LinkOptions {
   // key stops working, and a late READ or WRITE breaks the connection. 1 ms to 1 h.
   absl::Duration revoke_grace = absl::Seconds(1);
 
-  // Takes the place of `slot_size` on shm and tcp alone. They copy attachments and regions through
+  // Raises `slot_size` to this on shm and tcp alone. They copy attachments and regions through
   // slots, and faster through large ones, which on rdma would only pin more memory. 256 to 65,536.
   std::optional<int> bulk_slot_size = {};
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "src/base/thread.h"
+#include "src/loop/patience.h"
 
 namespace darpc::internal {
 namespace {
@@ -53,7 +54,12 @@ void Keeper::Serve() {
 // that does, the Keeper must not wake up in its place: each step would cost two switches.
 void Keeper::Sleep(int fd, TimePoint deadline) {
   SleepOn(loop_->baton_.keeper_bell(), fd, deadline);
-  if (loop_->poller_cpu_.load(std::memory_order_relaxed) == sched_getcpu()) sched_yield();
+  int cpu = sched_getcpu();
+  if (!loop_->poller_cpu_.compare_exchange_strong(cpu, Loop::kNoCpu)) return;
+  const TimePoint start = SystemClock().Now();
+  sched_yield();
+  // After a long yield it is for the poller to show that the time went to it.
+  if (SystemClock().Now() - start < Patience::kLongestUsefulYield) loop_->NotePoller();
 }
 
 }  // namespace darpc::internal

@@ -193,6 +193,8 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
 
   enum class WhenIdle { kSleep, kReturn };
 
+  static constexpr int kNoCpu = -1;
+
   Loop(Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock, Fd epoll,
        Bell holder_bell, std::optional<Bell> keeper_bell, std::optional<Lookout> lookout);
 
@@ -250,7 +252,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   TimePoint system_time_;  // Of the last tick.
   TimePoint last_tick_;
   TimePoint previous_tick_;
-  std::atomic<int> poller_cpu_ = -1;
+  std::atomic<int> poller_cpu_ = kNoCpu;
   std::atomic<uint64_t> ticks_ = 0;  // Shows the Keeper that somebody polls.
 };
 

@@ -10,9 +10,6 @@
 namespace darpc::internal {
 namespace {
 
-// A thread that keeps the processor for longer was not just answering.
-constexpr Duration kLongestUsefulYield = std::chrono::microseconds(500);
-
 // True if the thread has had to make way for another since it last yielded.
 bool Yield() {
   constinit thread_local int64_t switches = 0;

@@ -16,6 +16,9 @@ class Patience {
   // A spinning thread reads the clock only once in this many looks, unless it is crowded.
   static constexpr unsigned kLooksPerClockRead = 32;
 
+  // A thread that keeps the processor for longer was not just answering.
+  static constexpr Duration kLongestUsefulYield = std::chrono::microseconds(500);
+
   // Whether this thread should give way as soon as it has nothing to do.
   static bool crowded() { return turn_ == kShortestTurn; }
 

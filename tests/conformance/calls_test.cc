@@ -164,11 +164,11 @@ TEST_P(Calls, PeersWithDifferentOptionsAgreeOnTheLesser) {
 TEST_P(Calls, BulkSlotSizeHoldsWhereBulkDataIsCopied) {
   const bool copies = GetParam().transport != Transport::kRdma;
   server_options_.link.bulk_slot_size = 16384;
-  for (const std::optional<int> asked : {std::optional<int>(), {8192}, {65536}}) {
+  for (const std::optional<int> asked : {std::optional<int>(), {256}, {8192}, {65536}}) {
     channel_options_.link.bulk_slot_size = asked;
     Start();
     EXPECT_EQ(channel_->connection()->slot_size,
-              copies ? std::min(asked.value_or(4096), 16384) : 4096);
+              copies ? std::clamp(asked.value_or(0), 4096, 16384) : 4096);
     const Note note = Numbered(1, std::string(50'000, 'x'));
     EXPECT_EQ(Must(stub_->Echo(note).Get()).SerializeAsString(), note.SerializeAsString());
   }

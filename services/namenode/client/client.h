@@ -30,7 +30,7 @@ class ClientCore;
 // A NameNode and its datanodes. Copies share their channels, and any number of threads may use them
 // at once. Arguments need live only until a method returns, and futures may outlive the Client.
 // namenode.proto states the errors. After UNAVAILABLE or DEADLINE_EXCEEDED a change may still have
-// been made, unless `darpc::MayHaveRun` says not.
+// been made, unless `darpc::MayHaveRun` says not. Calls that are in flight together have no order.
 class Client {
  public:
   static absl::StatusOr<Client> Connect(std::string_view address, ClientOptions options = {});

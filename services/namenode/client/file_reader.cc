@@ -29,6 +29,7 @@ constexpr size_t kMostPiecesAhead = 64;
 
 // A block's table queues behind the pieces that were asked for before it, so one is too few.
 constexpr int kBlocksPrepared = 2;
+constexpr int kBlocksInUse = 2;  // The one that is read, and the one that is asked for.
 
 // For a range that spans blocks.
 constexpr size_t kJoinedPieceBytes = 512 << 10;
@@ -60,9 +61,10 @@ darpc::Task<darpc::Buffer> ReadAcrossBlocks(std::shared_ptr<BlockReader> blocks,
 // The pieces that are on their way for `Next`. Only the reader's own thread touches them.
 class FileReader::State : public std::enable_shared_from_this<State> {
  public:
-  State(std::shared_ptr<BlockReader> blocks, size_t read_ahead)
+  State(std::shared_ptr<BlockReader> blocks, const ReadOptions& options)
       : blocks_(std::move(blocks)),
-        read_ahead_(std::max<size_t>(read_ahead / kChunkBytes, 1) * kChunkBytes) {}
+        read_ahead_(std::max<size_t>(options.read_ahead / kChunkBytes, 1) * kChunkBytes),
+        prepares_(options.cached_blocks >= kBlocksInUse + kBlocksPrepared) {}
 
   const std::shared_ptr<BlockReader>& blocks() const { return blocks_; }
   uint64_t size() const { return blocks_->file().attributes().size(); }
@@ -115,7 +117,7 @@ class FileReader::State : public std::enable_shared_from_this<State> {
       if (!asked.attempt) asked.task = blocks_->Read(piece);
       ahead_.push_back(std::move(asked));
       asked_ += piece.length;
-      if (piece.start == 0) PrepareBlocksAfter(piece);
+      if (piece.start == 0 && prepares_) PrepareBlocksAfter(piece);
     }
   }
 
@@ -132,6 +134,7 @@ class FileReader::State : public std::enable_shared_from_this<State> {
 
   const std::shared_ptr<BlockReader> blocks_;
   const size_t read_ahead_;
+  const bool prepares_;  // Not if that would push the blocks in use out of the cache.
   std::atomic<uint64_t> position_ = 0;
   uint64_t asked_ = 0;
   std::deque<Asked> ahead_;
@@ -164,7 +167,7 @@ darpc::Task<FileReader> internal::OpenReader(std::shared_ptr<ClientCore> client,
   if (!file.ok()) co_return file.status();
   auto blocks = std::make_shared<BlockReader>(std::move(client), std::move(path), *std::move(file),
                                               options.cached_blocks);
-  co_return FileReader(std::make_shared<FileReader::State>(std::move(blocks), options.read_ahead));
+  co_return FileReader(std::make_shared<FileReader::State>(std::move(blocks), options));
 }
 
 }  // namespace namenode

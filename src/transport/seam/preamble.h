@@ -1,6 +1,7 @@
 // The first bytes that each side sends, before a Link exists: rdma_cm's private data on verbs.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -26,7 +27,7 @@ struct Preamble {
 
 inline int SlotSizeOn(Transport transport, const LinkOptions& options) {
   if (transport == Transport::kRdma) return options.slot_size;
-  return options.bulk_slot_size.value_or(options.slot_size);
+  return std::max(options.slot_size, options.bulk_slot_size.value_or(0));
 }
 
 inline Preamble PreambleOf(Transport transport, const LinkOptions& options,

@@ -188,6 +188,19 @@ TEST_P(FilesTest, RepeatedReadsOfMemoryMakeNoCall) {
   EXPECT_EQ(datanode.tap.all_calls(), calls + 1) << "only the other reader asks for its grant";
 }
 
+TEST_P(FilesTest, ReaderWithASmallCacheAsksForEachGrantOnce) {
+  TestDatanode& datanode = AddDatanode(STORAGE_CLASS_MEMORY);
+  const std::string block = Noise(20'000);
+  ASSERT_THAT(client().Create("/f").Get(), Succeeds());
+  std::string bytes;
+  for (int i = 0; i < 5; ++i, bytes += block) {
+    ASSERT_THAT(Put("/f", block, {.mode = WRITE_MODE_APPEND}), Succeeds());
+  }
+  FileReader reader = Reader("/f", {.read_ahead = 4096, .cached_blocks = 1});
+  EXPECT_TRUE(Gives(ReadRest(reader), bytes));
+  EXPECT_EQ(datanode.tap.calls("BeginRead"), 5);
+}
+
 TEST_P(FilesTest, GrantsBeyondTheBoundAreReleasedAndTheRestWithTheReader) {
   TestDatanode& datanode = AddDatanode(STORAGE_CLASS_MEMORY);
   ASSERT_THAT(client().Create("/f").Get(), Succeeds());
