@@ -1,5 +1,7 @@
 #include "services/namenode/server/committer.h"
 
+#include <sched.h>
+
 #include <chrono>
 #include <utility>
 
@@ -48,11 +50,13 @@ absl::Status Committer::Answer(darpc::Context& context, Operation operation) {
     Settle(transaction);
     return status;
   }
-  {
-    const std::lock_guard lock(mutex_);
-    waiting_.push_back({std::move(operation), context.Defer()});
-  }
+  std::unique_lock lock(mutex_);
+  waiting_.push_back({std::move(operation), context.Defer()});
+  const bool shares_cpu = std::exchange(asleep_on_, std::nullopt) == sched_getcpu();
+  lock.unlock();
   wake_.notify_one();
+  // The thread would otherwise wait for the processor while this core spins.
+  if (shares_cpu) context.core().Post([] { std::this_thread::yield(); });
   return absl::OkStatus();
 }
 
@@ -68,8 +72,10 @@ void Committer::Run() {
 bool Committer::AwaitGroup(std::vector<Job>& group) {
   std::unique_lock lock(mutex_);
   const auto is_needed = [this] { return stopping_ || !waiting_.empty(); };
+  asleep_on_ = sched_getcpu();
   wake_.wait(lock, [&] { return is_needed() || (has_trash_ && failure_.ok()); });
   if (!is_needed()) wake_.wait_for(lock, kPauseForReaders, is_needed);
+  asleep_on_.reset();
   for (; !waiting_.empty() && group.size() < kMostInGroup; waiting_.pop_front()) {
     group.push_back(std::move(waiting_.front()));
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -62,6 +63,7 @@ class Committer {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<Job> waiting_;
+  std::optional<int> asleep_on_;  // The CPU on which the thread began to wait for work.
   bool has_trash_;
   bool stopping_ = false;
 
