@@ -44,7 +44,7 @@ const Node* Index::Scout::Guess() const {
   const Glance glance = {hash_};
   static_cast<void>(shard_->contains(glance));
   if (glance.first == nullptr) return nullptr;
-  __builtin_prefetch(&glance.first->parent);
+  __builtin_prefetch(glance.first);
   __builtin_prefetch(&glance.first->reach);  // A node spans cache lines.
   return glance.first;
 }
