@@ -26,8 +26,9 @@ def call(
     return Probe(" ".join(map(str, [scheme, *words, "from", service.name])), measure)
 
 
-def _run_floor(rig: Rig, *words: str | int) -> Sample:
-    cpus = [rig.client_cpu, rig.server_cpu]
+def _run_floor(rig: Rig, *words: str | int, as_server: bool = False) -> Sample:
+    # The side that is timed takes the first.
+    cpus = [rig.server_cpu, rig.client_cpu] if as_server else [rig.client_cpu, rig.server_cpu]
     timing = ["--cores", f"{cpus[0]},{cpus[1]}", "--seconds", str(rig.seconds), "--json"]
     return parse_report(run([rig.bench, "floor", *words, *timing], cpus, rig.patience_s))
 
@@ -41,8 +42,11 @@ def _sockets(rig: Rig) -> Sample:
         return _run_floor(rig, "sockets", "--peer", address)
 
 
+def _fdatasync(rig: Rig) -> Sample:
+    """On the NameNode's core: a sync can cost half as much where the disk's interrupts arrive."""
+    words = "fdatasync", "--size", 128, "--directory", str(rig.scratch)
+    return _run_floor(rig, *words, as_server=True)
+
+
 SOCKETS = Probe("floor sockets", _sockets)
-FDATASYNC = Probe(
-    "floor fdatasync",
-    lambda rig: _run_floor(rig, "fdatasync", "--size", 128, "--directory", str(rig.scratch)),
-)
+FDATASYNC = Probe("floor fdatasync", _fdatasync)
