@@ -52,12 +52,17 @@ absl::Status Committer::Answer(darpc::Context& context, Operation operation) {
   }
   std::unique_lock lock(mutex_);
   waiting_.push_back({std::move(operation), context.Defer()});
-  const bool shares_cpu = std::exchange(asleep_on_, std::nullopt) == sched_getcpu();
+  const std::optional<int> asleep_on = std::exchange(asleep_on_, std::nullopt);
   lock.unlock();
+  // Only after this poll round, so that the changes that came together share a sync.
+  if (asleep_on) context.core().Post([this, cpu = *asleep_on] { WakeFrom(cpu); });
+  return absl::OkStatus();
+}
+
+void Committer::WakeFrom(int cpu) {
   wake_.notify_one();
   // The thread would otherwise wait for the processor while this core spins.
-  if (shares_cpu) context.core().Post([] { std::this_thread::yield(); });
-  return absl::OkStatus();
+  if (cpu == sched_getcpu()) std::this_thread::yield();
 }
 
 void Committer::Run() {

@@ -49,6 +49,7 @@ class Committer {
     absl::Status status = {};
   };
 
+  void WakeFrom(int cpu);
   void Run();
   bool AwaitGroup(std::vector<Job>& group);
   absl::Status Commit(std::vector<Job>& group);
