@@ -9,8 +9,6 @@
 namespace namenode {
 namespace {
 
-constexpr size_t kIdBytes = sizeof(uint64_t);
-
 // Big-endian, so that keys sort as their ids do.
 std::string KeyOf(std::string_view prefix, uint64_t id) {
   std::string key(prefix);

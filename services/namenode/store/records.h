@@ -18,6 +18,7 @@ inline constexpr std::string_view kFormatKey = "format";
 inline constexpr std::string_view kHeaderKey = "header";
 inline constexpr std::string_view kDatanodePrefix = "d";
 inline constexpr std::string_view kNodePrefix = "n";
+inline constexpr size_t kIdBytes = sizeof(uint64_t);
 
 std::string DatanodeKey(DatanodeId id);
 std::string NodeKey(NodeId parent, std::string_view name);

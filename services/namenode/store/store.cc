@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "rocksdb/db.h"
+#include "rocksdb/slice_transform.h"
 #include "rocksdb/write_batch.h"
 #include "services/namenode/identity.h"
 #include "services/namenode/store/records.h"
@@ -34,6 +35,10 @@ rocksdb::Options OptionsWith(rocksdb::Env* env) {
   // It stops at the first bad record. The watermark tells whether that was the last.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.write_buffer_size = 16 << 20;
+  // An insert searches from the last one in its directory. Only a lone writer gets such hints.
+  options.allow_concurrent_memtable_write = false;
+  options.memtable_insert_with_hint_prefix_extractor.reset(
+      rocksdb::NewCappedPrefixTransform(kNodePrefix.size() + kIdBytes));
   options.keep_log_file_num = 2;
   options.max_bgerror_resume_count = 0;
   return options;
