@@ -63,6 +63,9 @@ void Waiter::Wake() {
   const std::lock_guard lock(mutex_);
   woken_.notify_all();
   for (const Bell* bell : bells_) bell->Ring();
+  for (Loop* host : hosts_) {
+    if (!host->IsHeldByThisThread()) host->PostRegardless([] {});
+  }
 }
 
 bool Waiter::Await(Condition done, absl::Duration timeout) {
@@ -76,12 +79,28 @@ bool Waiter::Await(Condition done, absl::Duration timeout) {
     lock.unlock();
 
     const auto awake = [&] { return done() || version != version_; };
-    Poll(loops, awake, deadline);
+    if (loops.size() == 1 && loops.front()->kind() == Loop::Kind::kShared) {
+      AwaitIn(*loops.front(), awake, deadline);
+    } else {
+      Poll(loops, awake, deadline);
+    }
     if (done()) return true;
     if (SystemClock().Now() >= deadline) return false;
     if (!awake()) Sleep(loops, awake, deadline);
   }
   return true;
+}
+
+// As for one call, so that it sleeps as the holder. To be woken by the Keeper would cost a second
+// switch, and then leave it waiting for a Loop that the Keeper holds.
+void Waiter::AwaitIn(Loop& loop, Condition awake, TimePoint deadline) {
+  std::unique_lock lock(mutex_);
+  hosts_.push_back(&loop);
+  lock.unlock();
+  loop.NotePoller();
+  loop.Await(awake, deadline);
+  lock.lock();
+  hosts_.erase(std::ranges::find(hosts_, &loop));
 }
 
 // Leaves each Loop that has a thread to it, and watches the others.

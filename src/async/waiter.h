@@ -32,12 +32,14 @@ class Waiter {
  private:
   using Loops = std::span<const std::shared_ptr<Loop>>;
 
+  void AwaitIn(Loop& loop, Condition awake, TimePoint deadline);
   void Sleep(Loops loops, Condition awake, TimePoint deadline);
   void SleepOnLookouts(const std::vector<int>& lookouts, Condition awake, TimePoint deadline);
 
   std::mutex mutex_;
   std::condition_variable woken_;
   std::vector<const Bell*> bells_;  // Of the threads that sleep on descriptors.
+  std::vector<Loop*> hosts_;        // Of those that wait in a Loop, once for each.
   std::vector<std::shared_ptr<Loop>> needs_;
   std::atomic<uint64_t> version_ = 0;  // Of `needs_`.
 };

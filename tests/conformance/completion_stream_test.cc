@@ -1,5 +1,7 @@
 // Calls in a CompletionStream.
 
+#include <thread>
+
 #include "tests/support/network_test.h"
 
 namespace darpc::test {
@@ -45,6 +47,23 @@ TEST_P(Completions, PollAloneDrivesCallsAndDeadlines) {
     }
   }
   EXPECT_EQ(stream.size(), 0);
+}
+
+// The stream has had a call, so the thread sleeps in that call's Loop, where nothing else is due.
+TEST_P(Completions, PromiseSetByAnotherThreadWakesTheOneThatTakes) {
+  Start();
+  CompletionStream<int> stream;
+  stream.Add(stub_->Echo({}), 0);
+  ASSERT_TRUE(stream.Take().has_value());
+  for (int delay_us = 1; delay_us < 10'000; delay_us *= 2) {
+    Promise<> promise;
+    stream.Add(promise.TakeFuture(), delay_us);
+    const std::jthread setter([&] {
+      absl::SleepFor(absl::Microseconds(delay_us));
+      promise.Set(absl::OkStatus());
+    });
+    EXPECT_EQ(stream.Take().value().tag, delay_us);
+  }
 }
 
 TEST_P(Completions, DestroyedStreamCancelsItsCalls) {
