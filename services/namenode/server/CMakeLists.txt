@@ -4,6 +4,7 @@ add_library(namenode_server STATIC
   ../store/records.cc
   ../store/store.cc
   ../store/watermark.cc
+  ../store/zeroed_logs.cc
   ../tree/changes.cc
   ../tree/index.cc
   ../tree/lookup.cc

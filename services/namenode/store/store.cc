@@ -11,6 +11,7 @@
 #include "rocksdb/write_batch.h"
 #include "services/namenode/identity.h"
 #include "services/namenode/store/records.h"
+#include "services/namenode/store/zeroed_logs.h"
 #include "services/namenode/tree/lookup.h"
 
 namespace namenode {
@@ -28,9 +29,9 @@ absl::Status FromRocksDb(const rocksdb::Status& status) {
   return absl::InternalError(status.ToString());
 }
 
-rocksdb::Options OptionsWith(rocksdb::Env* env) {
+rocksdb::Options OptionsWith(rocksdb::Env& env) {
   rocksdb::Options options;
-  if (env != nullptr) options.env = env;
+  options.env = &env;
   options.create_if_missing = true;
   // It stops at the first bad record. The watermark tells whether that was the last.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
@@ -64,10 +65,11 @@ absl::Status Explained(const fs::path& directory, const absl::Status& status) {
 
 }  // namespace
 
-Store::Store(fs::path directory, Watermark watermark, IdSource& ids)
+Store::Store(fs::path directory, Watermark watermark, IdSource& ids, const rocksdb::Env& env)
     : directory_(std::move(directory)),
       watermark_(std::move(watermark)),
       ids_(ids),
+      env_(WithZeroedLogs(env)),
       batch_(std::make_unique<rocksdb::WriteBatch>()) {}
 
 Store::~Store() = default;
@@ -76,16 +78,17 @@ Store::~Store() = default;
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& directory, Tree& tree,
                                                    IdSource& ids, rocksdb::Env* env) {
-  const rocksdb::Options options = OptionsWith(env);
-  absl::StatusOr<std::unique_ptr<Store>> store = Lock(directory, ids);
-  absl::Status status = store.status();
-  if (status.ok()) status = (*store)->Load(options, tree);
-  if (status.ok()) status = (*store)->StartWriting(options, tree);
+  absl::StatusOr<Watermark> watermark = Lock(directory);
+  if (!watermark.ok()) return Explained(directory, watermark.status());
+  std::unique_ptr<Store> store(new Store(directory, *std::move(watermark), ids,
+                                         env != nullptr ? *env : *rocksdb::Env::Default()));
+  absl::Status status = store->Load(tree);
+  if (status.ok()) status = store->StartWriting(tree);
   if (!status.ok()) return Explained(directory, status);
   return store;
 }
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Lock(const fs::path& directory, IdSource& ids) {
+absl::StatusOr<Watermark> Store::Lock(const fs::path& directory) {
   if (absl::Status made = MakeDirectories(directory); !made.ok()) return made;
   const auto is_ours = [](const fs::path& name) {
     return name == kDatabase || name == Watermark::kName;
@@ -96,19 +99,17 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Lock(const fs::path& directory, Id
     return absl::FailedPreconditionError(
         absl::StrCat("it has no store, but has ", Show(other), "; give an empty directory"));
   }
-  absl::StatusOr<Watermark> watermark = Watermark::Open(directory);
-  if (!watermark.ok()) return watermark.status();
-  return std::unique_ptr<Store>(new Store(directory, *std::move(watermark), ids));
+  return Watermark::Open(directory);
 }
 
 // Read-only, since opening for writes would discard whatever follows a bad record.
-absl::Status Store::Load(const rocksdb::Options& options, Tree& tree) {
+absl::Status Store::Load(Tree& tree) {
   const auto has_data = [](const fs::path& name) {
     return name.extension() == ".log" || name.extension() == ".sst";
   };
   std::unique_ptr<rocksdb::DB> database;
   if (!FindEntry(directory_ / kDatabase, has_data).empty()) {
-    rocksdb::Options as_it_is = options;
+    rocksdb::Options as_it_is = OptionsWith(*env_);
     as_it_is.create_if_missing = false;
     rocksdb::DB* opened = nullptr;
     const rocksdb::Status status =
@@ -172,9 +173,10 @@ absl::Status Store::ReadRecords(rocksdb::DB& database, Tree& tree) {
   return record->status().ok() ? loader.Finish(header_.nodes()) : FromRocksDb(record->status());
 }
 
-absl::Status Store::StartWriting(const rocksdb::Options& options, const Tree& tree) {
+absl::Status Store::StartWriting(const Tree& tree) {
   rocksdb::DB* opened = nullptr;
-  const rocksdb::Status status = rocksdb::DB::Open(options, directory_ / kDatabase, &opened);
+  const rocksdb::Status status =
+      rocksdb::DB::Open(OptionsWith(*env_), directory_ / kDatabase, &opened);
   if (!status.ok()) return FromRocksDb(status);
   database_.reset(opened);
   if (header_.commits() == 0) {

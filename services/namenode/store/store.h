@@ -13,7 +13,6 @@
 namespace rocksdb {
 class DB;
 class Env;
-struct Options;
 class WriteBatch;
 }  // namespace rocksdb
 
@@ -42,20 +41,21 @@ class Store {
   absl::Status Commit();
 
  private:
-  Store(std::filesystem::path directory, Watermark watermark, IdSource& ids);
+  Store(std::filesystem::path directory, Watermark watermark, IdSource& ids,
+        const rocksdb::Env& env);
 
-  static absl::StatusOr<std::unique_ptr<Store>> Lock(const std::filesystem::path& directory,
-                                                     IdSource& ids);
-  absl::Status Load(const rocksdb::Options& options, Tree& tree);
+  static absl::StatusOr<Watermark> Lock(const std::filesystem::path& directory);
+  absl::Status Load(Tree& tree);
   absl::Status ReadHeader(rocksdb::DB& database);
   absl::Status ReadRecords(rocksdb::DB& database, Tree& tree);
-  absl::Status StartWriting(const rocksdb::Options& options, const Tree& tree);
+  absl::Status StartWriting(const Tree& tree);
 
   const std::filesystem::path directory_;
   Watermark watermark_;
   IdSource& ids_;
   stored::Header header_;
   std::vector<Datanode> datanodes_;
+  const std::unique_ptr<rocksdb::Env> env_;
   std::unique_ptr<rocksdb::DB> database_;
   const std::unique_ptr<rocksdb::WriteBatch> batch_;
 };

@@ -132,7 +132,7 @@ TEST_F(PowerCut, ThrowsAwayAllThatIsUnsynced) {
     if (crash > 0) workload.Check(*caller_);
     workload.RunUntil(address(), [&] { disk.Set(FaultyDisk::Fault::kNoPower); });
     Stop();
-    disk.RestorePower(/*garbage=*/crash % 20);
+    disk.RestorePower(/*garbage=*/crash % 20, /*zeros=*/size_t{50'000} * (crash % 3));
   }
 }
 

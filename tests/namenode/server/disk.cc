@@ -117,11 +117,12 @@ void FaultyDisk::BeforeLogSync(std::function<void()> hook) {
   files_->before_log_sync = std::move(hook);
 }
 
-void FaultyDisk::RestorePower(size_t garbage) {
+void FaultyDisk::RestorePower(size_t garbage, size_t zeros) {
   const std::lock_guard lock(files_->mutex);
   for (const auto& [name, bytes] : std::exchange(files_->synced, {})) {
     std::filesystem::resize_file(name, bytes);
-    if (name.ends_with(".log")) std::ofstream(name, std::ios::app) << std::string(garbage, '\x01');
+    if (!name.ends_with(".log")) continue;
+    std::ofstream(name, std::ios::app) << std::string(garbage, '\x01') << std::string(zeros, '\0');
   }
   files_->fault = Fault::kNone;
 }

@@ -26,8 +26,8 @@ class FaultyDisk {
   void BeforeLogSync(std::function<void()> hook);
 
   // After kNoPower, with the database closed: cuts each file back to what was synced, and then adds
-  // `garbage` bytes to the log, as a torn write does.
-  void RestorePower(size_t garbage);
+  // `garbage` bytes to the log, as a torn write does, and the `zeros` that lay ahead of it.
+  void RestorePower(size_t garbage, size_t zeros);
 
   class FileSystem;
 

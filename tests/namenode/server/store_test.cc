@@ -1,6 +1,7 @@
 // What a store keeps, when others may see it, and how it fails.
 
 #include <fstream>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "rocksdb/db.h"
@@ -43,6 +44,12 @@ class Stored : public Rig {
 
   static void Overwrite(const fs::path& file, size_t offset) {
     std::fstream(file).seekp(static_cast<std::streamoff>(offset)) << "damage";
+  }
+
+  void ReplaceEndOfLog(size_t bytes, size_t zeros) const {
+    const fs::path log = FileWith(".log");
+    fs::resize_file(log, fs::file_size(log) - bytes);
+    fs::resize_file(log, fs::file_size(log) + zeros);
   }
 
   std::unique_ptr<rocksdb::DB> OpenDirectly() {
@@ -106,7 +113,7 @@ TEST_F(Stored, RemovalThatARestartInterruptsIsFinishedAfterIt) {
   ASSERT_EQ(failures_.Await(1).size(), 1);
   ASSERT_GT(caller_->GetUsage().directories(), 1000);
   Stop();
-  disk_.RestorePower(0);
+  disk_.RestorePower(/*garbage=*/0, /*zeros=*/0);
   Start();
   EXPECT_THAT(caller_->Names("/"), IsEmpty());
   EXPECT_TRUE(Eventually([&] { return caller_->GetUsage().directories() == 1; }));
@@ -169,11 +176,38 @@ TEST_F(Stored, FailedSyncShowsNothingAndFreesNoBlockThatARestartMayFind) {
 TEST_F(Stored, LastRecordCutShortLosesNothingThatWasAcknowledged) {
   CreateMany();
   const std::string before = caller_->Snapshot();
-  disk_.Set(FaultyDisk::Fault::kSyncFails);
-  ASSERT_FALSE(caller_->Create("/unacknowledged").ok());
+  for (const size_t zeros : {0, 100'000}) {
+    disk_.Set(FaultyDisk::Fault::kSyncFails);
+    ASSERT_FALSE(caller_->Create("/unacknowledged").ok());
+    Stop();
+    disk_.Set(FaultyDisk::Fault::kNone);
+    ReplaceEndOfLog(5, zeros);
+    Start();
+    EXPECT_EQ(caller_->Snapshot(), before);
+  }
+}
+
+TEST_F(Stored, AcknowledgedRecordsThatTurnedToZerosAreMissed) {
+  CreateMany();
   Stop();
-  disk_.Set(FaultyDisk::Fault::kNone);
-  fs::resize_file(FileWith(".log"), fs::file_size(FileWith(".log")) - 5);
+  ReplaceEndOfLog(1000, 100'000);
+  ExpectDamaged();
+}
+
+TEST_F(Stored, LogGrowsInStepsAndTheZerosAheadOfItCoverNoRecord) {
+  const std::string name(200, 'x');
+  std::set<uintmax_t> sizes;
+  for (int i = 0; sizes.size() < 3; ++i) {
+    ASSERT_THAT(caller_->Create(absl::StrCat("/", i, name)), Succeeds());
+    sizes.insert(fs::file_size(FileWith(".log")));
+  }
+  EXPECT_GT(caller_->Stat("/").value().entries(), 1000);
+
+  // As a killed process leaves it, with the zeros.
+  const fs::path copy = scratch_.path() / "copy";
+  fs::copy(options_.data_dir, copy, fs::copy_options::recursive);
+  const std::string before = caller_->Snapshot();
+  options_.data_dir = copy;
   Start();
   EXPECT_EQ(caller_->Snapshot(), before);
 }
