@@ -1,5 +1,6 @@
 #include "services/namenode/store/store.h"
 
+#include <cstdarg>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -29,6 +30,14 @@ absl::Status FromRocksDb(const rocksdb::Status& status) {
   return absl::InternalError(status.ToString());
 }
 
+// RocksDB's own logger writes beside the data, and fails an assertion once that disk is full. What
+// goes wrong, in the background too, comes back as the status of a commit.
+class NoLogger final : public rocksdb::Logger {
+ public:
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 rocksdb::Options OptionsWith(rocksdb::Env& env) {
   rocksdb::Options options;
   options.env = &env;
@@ -40,7 +49,7 @@ rocksdb::Options OptionsWith(rocksdb::Env& env) {
   options.allow_concurrent_memtable_write = false;
   options.memtable_insert_with_hint_prefix_extractor.reset(
       rocksdb::NewCappedPrefixTransform(kNodePrefix.size() + kIdBytes));
-  options.keep_log_file_num = 2;
+  options.info_log = std::make_shared<NoLogger>();
   options.max_bgerror_resume_count = 0;
   return options;
 }

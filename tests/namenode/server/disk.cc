@@ -34,6 +34,13 @@ class FaultyDisk::FileSystem final : public rocksdb::FileSystemWrapper {
     return status;
   }
 
+  // Through `NewWritableFile`, so that a log of messages meets the faults too.
+  IOStatus NewLogger(const std::string& name, const IOOptions& options,
+                     std::shared_ptr<rocksdb::Logger>* logger, IODebugContext* debug) override {
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call): the wrapper's would go round this class.
+    return rocksdb::FileSystem::NewLogger(name, options, logger, debug);
+  }
+
   IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions& options,
                       IODebugContext* debug) override {
     const std::lock_guard lock(mutex);

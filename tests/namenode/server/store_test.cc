@@ -155,7 +155,7 @@ TEST_F(Stored, FullDiskRefusesChangesAndKeepsServingWhatWasSynced) {
   EXPECT_THAT(caller_->Create("/more"), Fails(kResourceExhausted, "takes no more changes"));
   EXPECT_EQ(caller_->Snapshot(), before);
   EXPECT_EQ(failures_.items().size(), 1);
-  Stop();
+  EXPECT_THAT(TryStart(), Fails(kResourceExhausted, "No space left on device"));
   disk_.Set(FaultyDisk::Fault::kNone);
   Start();
   EXPECT_EQ(caller_->Snapshot(), before);
