@@ -43,7 +43,7 @@ write_archive() {
   fs 0 put "tree/$odd_name" /tree
   crash namenode
   stop disk
-  tar --owner=0 --group=0 --numeric-owner --exclude='LOG*' -czf "$archive" names blocks
+  tar --owner=0 --group=0 --numeric-owner -czf "$archive" names blocks
 }
 
 # reads_and_writes ARCHIVE

@@ -36,6 +36,16 @@ Extents ExtentsOf(const stored::Node& record) {
 
 }  // namespace
 
+std::string MarkKey(uint64_t commit) { return KeyOf(kMarkPrefix, commit); }
+
+absl::Status CheckMark(std::string_view key, uint64_t last_commit) {
+  const uint64_t commit = IdIn(key.substr(kMarkPrefix.size()));
+  if (commit == last_commit) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("it has lost commits after number ", commit,
+                                          ", though it has number ", last_commit,
+                                          "; restore a copy"));
+}
+
 std::string DatanodeKey(DatanodeId id) { return KeyOf(kDatanodePrefix, Raw(id)); }
 
 std::string NodeKey(NodeId parent, std::string_view name) {

@@ -16,9 +16,15 @@ inline constexpr int kStoreFormat = 1;
 
 inline constexpr std::string_view kFormatKey = "format";
 inline constexpr std::string_view kHeaderKey = "header";
+inline constexpr std::string_view kMarkPrefix = "last-commit";
 inline constexpr std::string_view kDatanodePrefix = "d";
 inline constexpr std::string_view kNodePrefix = "n";
 inline constexpr size_t kIdBytes = sizeof(uint64_t);
+
+// Each commit writes its mark and deletes the one before. RocksDB reads past a gap in its logs
+// without a word, but the mark from before the gap is then left over.
+std::string MarkKey(uint64_t commit);
+absl::Status CheckMark(std::string_view key, uint64_t last_commit);
 
 std::string DatanodeKey(DatanodeId id);
 std::string NodeKey(NodeId parent, std::string_view name);

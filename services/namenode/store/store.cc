@@ -170,14 +170,16 @@ absl::Status Store::ReadRecords(rocksdb::DB& database, Tree& tree) {
   TreeLoader loader(tree);
   for (; record->Valid(); record->Next()) {
     const std::string_view key = record->key().ToStringView();
+    absl::Status status;
     if (key.starts_with(kNodePrefix)) {
-      if (absl::Status added = loader.Add(key, record->value().ToStringView()); !added.ok()) {
-        return added;
-      }
+      status = loader.Add(key, record->value().ToStringView());
+    } else if (key.starts_with(kMarkPrefix)) {
+      status = CheckMark(key, header_.commits());
     } else if (key.starts_with(kDatanodePrefix) &&
                !datanodes_.emplace_back().ParseFromString(record->value().ToString())) {
-      return absl::DataLossError("the record of a datanode cannot be read");
+      status = absl::DataLossError("the record of a datanode cannot be read");
     }
+    if (!status.ok()) return status;
   }
   return record->status().ok() ? loader.Finish(header_.nodes()) : FromRocksDb(record->status());
 }
@@ -216,7 +218,9 @@ void Store::Stage(const Transaction& transaction) {
 void Store::StageForgetting(DatanodeId datanode) { batch_->Delete(DatanodeKey(datanode)); }
 
 absl::Status Store::Commit() {
+  batch_->SingleDelete(MarkKey(header_.commits()));  // Unlike Delete, it vanishes with its mark.
   header_.set_commits(header_.commits() + 1);
+  batch_->Put(MarkKey(header_.commits()), {});
   header_.set_next_id(ids_.Horizon());
   batch_->Put(kHeaderKey, header_.SerializeAsString());
   rocksdb::WriteOptions synced;

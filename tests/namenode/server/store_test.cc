@@ -52,6 +52,23 @@ class Stored : public Rig {
     fs::resize_file(log, fs::file_size(log) + zeros);
   }
 
+  // As a crash leaves it while a table is being written: two logs, of which the older ends in
+  // zeros. That one renames /old to /new, and is returned.
+  fs::path StopWithTwoLogs() {
+    EXPECT_THAT(caller_->Create("/old"), Succeeds());
+    Start();
+    EXPECT_THAT(caller_->Rename("/old", "/new"), Succeeds());
+    const fs::path copy = scratch_.path() / "copy";
+    fs::copy(options_.data_dir, copy, fs::copy_options::recursive);
+    const fs::path older = FileWith(".log").filename();
+    Start();
+    Stop();
+    fs::copy(FileWith(".log"), copy / "rocksdb");
+    fs::copy(options_.data_dir / "acknowledged", copy, fs::copy_options::overwrite_existing);
+    options_.data_dir = copy;
+    return database() / older;
+  }
+
   std::unique_ptr<rocksdb::DB> OpenDirectly() {
     Stop();
     rocksdb::DB* opened = nullptr;
@@ -210,6 +227,23 @@ TEST_F(Stored, LogGrowsInStepsAndTheZerosAheadOfItCoverNoRecord) {
   options_.data_dir = copy;
   Start();
   EXPECT_EQ(caller_->Snapshot(), before);
+}
+
+TEST_F(Stored, NewerLogIsReadAfterTheZerosOfTheOlder) {
+  StopWithTwoLogs();
+  Start();
+  EXPECT_THAT(caller_->Names("/"), ElementsAre("new"));
+}
+
+// The last commit is there, and the number of nodes is right.
+TEST_F(Stored, CommitsMissingBeforeTheLastAreRefused) {
+  const fs::path older = StopWithTwoLogs();
+  const uintmax_t size = fs::file_size(older);
+  fs::resize_file(older, 0);
+  fs::resize_file(older, size);
+  ExpectDamaged();
+  fs::remove(older);
+  EXPECT_THAT(TryStart(), Fails(kDataLoss, "has lost commits after number 2"));
 }
 
 TEST_F(Stored, DamageWithinTheLogIsRefusedUntilTheOperatorAcceptsIt) {
