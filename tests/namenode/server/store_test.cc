@@ -42,6 +42,12 @@ class Stored : public Rig {
     return found;
   }
 
+  fs::path CopyOfStore() const {
+    fs::path copy = scratch_.path() / "copy";
+    fs::copy(options_.data_dir, copy, fs::copy_options::recursive);
+    return copy;
+  }
+
   static void Overwrite(const fs::path& file, size_t offset) {
     std::fstream(file).seekp(static_cast<std::streamoff>(offset)) << "damage";
   }
@@ -58,8 +64,7 @@ class Stored : public Rig {
     EXPECT_THAT(caller_->Create("/old"), Succeeds());
     Start();
     EXPECT_THAT(caller_->Rename("/old", "/new"), Succeeds());
-    const fs::path copy = scratch_.path() / "copy";
-    fs::copy(options_.data_dir, copy, fs::copy_options::recursive);
+    const fs::path copy = CopyOfStore();
     const fs::path older = FileWith(".log").filename();
     Start();
     Stop();
@@ -221,8 +226,7 @@ TEST_F(Stored, LogGrowsInStepsAndTheZerosAheadOfItCoverNoRecord) {
   EXPECT_GT(caller_->Stat("/").value().entries(), 1000);
 
   // As a killed process leaves it, with the zeros.
-  const fs::path copy = scratch_.path() / "copy";
-  fs::copy(options_.data_dir, copy, fs::copy_options::recursive);
+  const fs::path copy = CopyOfStore();
   const std::string before = caller_->Snapshot();
   options_.data_dir = copy;
   Start();
@@ -261,8 +265,7 @@ TEST_F(Stored, AnyFileThatIsMissingOrDamagedIsRefused) {
   Start();  // That turns the log into a table.
   ASSERT_THAT(caller_->Create("/in-the-log"), Succeeds());
   Stop();
-  const fs::path copy = scratch_.path() / "copy";
-  fs::copy(options_.data_dir, copy, fs::copy_options::recursive);
+  const fs::path copy = CopyOfStore();
   for (const char* part : {".log", ".sst", "CURRENT", "MANIFEST"}) {
     for (const bool missing : {false, true}) {
       SCOPED_TRACE(absl::StrCat(part, missing ? " is missing" : " is damaged"));
