@@ -8,7 +8,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   find_program(DARPC_CCACHE ccache)
   if(DARPC_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER ${DARPC_CCACHE})
+    # With the checkout's path kept out of the objects, all checkouts share their cached results.
+    set(CMAKE_CXX_COMPILER_LAUNCHER
+        env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${DARPC_CCACHE})
+    add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
   endif()
 endif()
 
