@@ -56,7 +56,7 @@ start_program() {
 }
 
 # start_server ADDRESS ARG...
-start_server() { start_program namenode-rpc --listen "$@"; }
+start_server() { start_program namenode-rpc --in-memory --listen "$@"; }
 
 stop_server() {
   kill "$server"

@@ -37,7 +37,7 @@ expect_value() {
 promtool_accepts_a_fresh_server() {
   echo 'blue: the secret of this test' >key
   export DARPC_KEY_FILE=key
-  start_server namenode-rpc --listen 127.0.0.1:0 --metrics localhost:0
+  start_server namenode-rpc --in-memory --listen 127.0.0.1:0 --metrics localhost:0
   read -r -t 100 -u 3 url
   url=${url#metrics on }
   scrape
@@ -78,7 +78,7 @@ END
 
 bad_metrics_address_stops_the_server_before_it_is_announced() {
   local target=${url#http://} bad
-  run 1 namenode-rpc --listen 127.0.0.1:0 --metrics "${target%/metrics}"
+  run 1 namenode-rpc --in-memory --listen 127.0.0.1:0 --metrics "${target%/metrics}"
   has "$err" 'the port is in use'
   lacks "$out" listening
   for bad in 9464 :9464 127.0.0.1:65536 127.0.0.1:0s http://127.0.0.1:0; do

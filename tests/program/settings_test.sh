@@ -20,7 +20,7 @@ server_takes_every_key_and_client_the_first() {
   local scheme
   printf '\xef\xbb\xbf; saved on Windows\r\nKey_File = "both #2.key" \r\npolling=blocking' >a.conf
   for scheme in shm tcp; do
-    DARPC_LISTEN=$scheme://127.0.0.1:0 start_server namenode-rpc --config a.conf
+    DARPC_LISTEN=$scheme://127.0.0.1:0 start_server namenode-rpc --in-memory --config a.conf
     has "$address" "$scheme://"
     fs 0 --key-file old.key mkdir /made
     fs 0 ls --key-file new.key
@@ -36,7 +36,7 @@ server_takes_every_key_and_client_the_first() {
 }
 
 flag_beats_variable_beats_file() {
-  start_server namenode-rpc --listen 127.0.0.1:0 --key-file new.key
+  start_server namenode-rpc --in-memory --listen 127.0.0.1:0 --key-file new.key
   printf 'namenode = %s\nkey-file = wrong.key\n[mkdir]\nparents\n' "$address" >b.conf
   run 1 darpc-fs --config b.conf ls
   has "$err" UNAUTHENTICATED
@@ -77,7 +77,7 @@ bad_settings_exit_with_2_and_name_their_source() {
   run 2 namenode-rpc --config d.conf
   has "$err" '"d.conf" line 2: unknown setting "lisen" (did you mean listen?)'
   echo 'listen = no-port' >d.conf
-  run 2 namenode-rpc --config d.conf
+  run 2 namenode-rpc --in-memory --config d.conf
   has "$err" '(listen comes from "d.conf" line 1)'
   DARPC_CONFIG=absent.conf run 2 namenode-rpc
   has "$err" 'DARPC_CONFIG: cannot read "absent.conf": No such file'
@@ -90,6 +90,42 @@ bad_settings_exit_with_2_and_name_their_source() {
   has "$err" '"/dev/null"'
   run 2 namenode-rpc --key-file - <<<$'raw \x01\x02\xf7 bytes, not text'
   has "$err" 'head -c 32 /dev/urandom | base64'
+}
+
+# refuses_storage PROBLEM ARG...: of the server in `command`.
+refuses_storage() {
+  run 2 "${command[@]}" "${@:2}"
+  has "$err" "$1; give either --data-dir DIR"
+  has "$err" 'or --in-memory'
+}
+
+server_needs_exactly_one_of_disk_and_memory() {
+  local line command both='both disk and memory are chosen' empty='path is empty'
+  echo 'data-dir = stored' >disk.conf
+  echo 'in-memory' >memory.conf
+  for line in namenode-rpc 'datanode-rpc --capacity 1m --namenode shm://127.0.0.1:1'; do
+    read -ra command <<<"$line --listen shm://127.0.0.1:0"
+    refuses_storage 'no storage is chosen'
+    DARPC_DATA_DIR='' DARPC_IN_MEMORY=no refuses_storage 'no storage is chosen'
+    refuses_storage "$empty" --data-dir ''
+    refuses_storage "$empty" --data-dir=
+    refuses_storage "$empty" --data-dir --allow-anonymous
+    refuses_storage "$empty" --config - --in-memory <<<'data-dir ='
+    refuses_storage "$both" --data-dir stored --in-memory
+    refuses_storage "$both" --config memory.conf --data-dir stored
+    refuses_storage "$both" --config disk.conf --in-memory
+    has "$err" '(data-dir comes from "disk.conf" line 1)'
+    DARPC_DATA_DIR=stored refuses_storage "$both" --in-memory
+    DARPC_DATA_DIR=stored refuses_storage "$both" --config memory.conf
+    DARPC_IN_MEMORY=1 refuses_storage "$both" --data-dir stored
+    DARPC_IN_MEMORY=1 refuses_storage "$both" --config disk.conf
+  done
+  [[ ! -e stored ]] || fail "a server that refused to start made its directory"
+  DARPC_DATA_DIR='' DARPC_IN_MEMORY=yes start_server namenode-rpc --listen 127.0.0.1:0
+  stop_server
+  start_server namenode-rpc --listen 127.0.0.1:0 --config disk.conf
+  stop_server
+  [[ -d stored ]] || fail "the server ignored the directory in its config file"
 }
 
 one_file_serves_every_command_of_a_program() {
@@ -105,21 +141,21 @@ open_server_is_refused_beyond_loopback() {
   local listen
   ip link set lo up
   for listen in 0.0.0.0:0 'tcp://[::]:0' 0:0 rdma://192.0.2.1:0; do
-    run 2 namenode-rpc --listen "$listen"
+    run 2 namenode-rpc --in-memory --listen "$listen"
     has "$err" 'give --key-file FILE, or --allow-anonymous'
   done
   DARPC_ALLOW_ANONYMOUS=false run 2 darpc-bench server --listen 0.0.0.0:0
   has "$err" 'refusing to listen on "0.0.0.0:0"'
-  run 2 namenode-rpc --listen no-port
+  run 2 namenode-rpc --in-memory --listen no-port
   has "$err" 'HOST:PORT'
 
-  start_server namenode-rpc --listen 0.0.0.0:0 --allow-anonymous
+  start_server namenode-rpc --in-memory --listen 0.0.0.0:0 --allow-anonymous
   run 0 darpc-fs --namenode "tcp://127.0.0.1:${address##*:}" ls
   stop_server
-  start_server namenode-rpc --listen 0.0.0.0:0 --key-file new.key
+  start_server namenode-rpc --in-memory --listen 0.0.0.0:0 --key-file new.key
   stop_server
   for listen in localhost:0 shm://0.0.0.0:0; do
-    start_server namenode-rpc --listen "$listen"
+    start_server namenode-rpc --in-memory --listen "$listen"
     stop_server
   done
   ip address add 192.0.2.1/32 dev lo
@@ -133,5 +169,6 @@ fi
 run_tests server_takes_every_key_and_client_the_first flag_beats_variable_beats_file \
   files_may_be_utf16 weak_key_files_draw_warnings_that_keep_the_secret \
   misspelt_variable_is_named_and_a_strange_one_is_ignored \
+  server_needs_exactly_one_of_disk_and_memory \
   bad_settings_exit_with_2_and_name_their_source one_file_serves_every_command_of_a_program
 DARPC_TEST_IN_NAMESPACE=1 PATH=$PATH:/usr/sbin unshare --map-root-user --net "$self" "$bin"

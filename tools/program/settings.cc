@@ -188,10 +188,11 @@ void AddResult(CLI::Option& option, const Setting& setting) {
     if (on || !option.get_fnames().empty()) {
       option.add_result(option.get_flag_value(setting.name, on ? "true" : "false"));
     }
-  } else if (setting.value.value_or("").empty()) {
+  } else if (const std::string value = setting.value.value_or("");
+             value.empty() && option.get_expected_min() > 0) {
     throw CLI::ValidationError(setting.name + " has no value; give one, or remove the line");
   } else {
-    option.add_result(ExpandHome(option, *setting.value));
+    option.add_result(ExpandHome(option, value));
   }
 }
 

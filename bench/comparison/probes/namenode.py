@@ -44,7 +44,7 @@ def _tree(files: int) -> tuple[str | int, ...]:
 
 
 def _lookups(rig: Rig) -> Sample:
-    _, address = rig.fixture("namenode", lambda: _namenode(rig))
+    _, address = rig.fixture("namenode", lambda: _namenode(rig, "--in-memory"))
     return run_client(rig, _bench(rig, address, *_tree(_MILLION)))
 
 
@@ -58,9 +58,10 @@ def creates(depth: int) -> Probe:
 
 
 def _reads(rig: Rig) -> Sample:
-    with _namenode(rig) as (_, address):
+    with _namenode(rig, "--in-memory") as (_, address):
         flags = "--listen", _ANY_PORT, "--namenode", address, "--capacity", "256MiB"
-        with spawn([rig.programs / "datanode-rpc", *flags], [rig.server_cpu]) as datanode:
+        command: Command = [rig.programs / "datanode-rpc", "--in-memory", *flags]
+        with spawn(command, [rig.server_cpu]) as datanode:
             datanode.listening_address()
             return run_client(rig, _bench(rig, address, "read"))
 
@@ -84,7 +85,7 @@ def _slowest_lookup_ns(rig: Rig, address: str, meanwhile: Command) -> float:
 
 
 def _huge_directory(rig: Rig) -> Sample:
-    with _namenode(rig) as (server, address):
+    with _namenode(rig, "--in-memory") as (server, address):
 
         def fs(*words: str) -> str:
             return run(_fs(rig, address, *words), [rig.client_cpu])

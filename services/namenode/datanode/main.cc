@@ -13,6 +13,7 @@
 #include "services/namenode/datanode/datanode.h"
 #include "services/namenode/protocol.h"
 #include "tools/program/program.h"
+#include "tools/program/storage.h"
 
 namespace namenode {
 namespace {
@@ -32,13 +33,6 @@ void AddDataNodeOptions(CLI::App& app, DataNodeOptions& options) {
   app.add_option("--advertise", options.advertise,
                  "Where clients reach it, if not at --listen. Port 0 is the port that it binds")
       ->type_name("ADDRESS");
-  const auto directory = [&options](const std::string& path) {
-    if (path.empty()) throw CLI::ValidationError("--data-dir", "the path is empty");
-    options.data_dir = path;
-  };
-  app.add_option_function<std::string>("--data-dir", directory,
-                                       "Keep the blocks here; without it, in memory")
-      ->type_name("DIR");
   app.add_option("--host", options.host,
                  "This machine's name, for placing blocks near their writer; else the host name")
       ->type_name("NAME");
@@ -86,12 +80,16 @@ int main(int argc, char** argv) {
   program::Program self("datanode-rpc",
                         "Keeps the blocks of a NameNode's files, in memory or on disk.",
                         "datanode-rpc --listen 192.0.2.2:9061 --namenode 192.0.2.1:9060 "
-                        "--key-file cluster.key --capacity 16GiB");
+                        "--key-file cluster.key --capacity 16GiB --data-dir /var/lib/datanode");
   program::ServerSettings settings = {.listen = "127.0.0.1:9061"};
   namenode::DataNodeOptions options = {.namenode = std::string(namenode::kDefaultAddress)};
   program::AddServerOptions(self.app(), settings);
+  program::StorageOptions storage(self.app(), "the blocks");
   namenode::AddDataNodeOptions(self.app(), options);
   if (const std::optional<int> status = self.Parse(argc, argv)) return *status;
+  const absl::StatusOr<std::string> data_dir = storage.DataDir();
+  if (!data_dir.ok()) return self.Exit(data_dir.status());
+  options.data_dir = *data_dir;
 
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, as a full disk is.
   program::SetLogThreshold(darpc::LogLevel::kInfo);

@@ -10,6 +10,7 @@
 #include "CLI/CLI.hpp"
 #include "services/namenode/server/namenode.h"
 #include "tools/program/program.h"
+#include "tools/program/storage.h"
 
 namespace namenode {
 namespace {
@@ -39,13 +40,6 @@ class Health {
 };
 
 void AddNameNodeOptions(CLI::App& app, NameNodeOptions& options, absl::Duration& lease_term) {
-  const auto directory = [&options](const std::string& path) {
-    if (path.empty()) throw CLI::ValidationError("--data-dir", "the path is empty");
-    options.data_dir = path;
-  };
-  app.add_option_function<std::string>("--data-dir", directory,
-                                       "Keep the namespace here; without it, in memory alone")
-      ->type_name("DIR");
   const auto allow = [&options](const std::vector<std::string>& subnets) {
     for (const std::string& text : subnets) {
       const absl::StatusOr<Subnet> subnet = Subnet::Parse(text);
@@ -100,8 +94,12 @@ int main(int argc, char** argv) {
   namenode::NameNodeOptions options;
   absl::Duration lease_term = absl::FromChrono(options.lease_term);
   program::AddServerOptions(self.app(), settings);
+  program::StorageOptions storage(self.app(), "the namespace");
   namenode::AddNameNodeOptions(self.app(), options, lease_term);
   if (const std::optional<int> status = self.Parse(argc, argv)) return *status;
+  const absl::StatusOr<std::string> data_dir = storage.DataDir();
+  if (!data_dir.ok()) return self.Exit(data_dir.status());
+  options.data_dir = *data_dir;
 
   // Or glibc saves up the nodes of a removed directory, and stalls some later allocation to merge
   // them all at once.

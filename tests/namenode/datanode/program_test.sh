@@ -11,7 +11,7 @@ echo "the secret that this cluster shares" >key
 echo "the secret of some other cluster" >other.key
 
 start_namenode() {
-  start_server namenode-rpc --listen "$1" --key-file key
+  start_server namenode-rpc --in-memory --listen "$1" --key-file key
   mv server.log namenode.log
   namenode=$address namenode_pid=$server
 }
@@ -29,9 +29,10 @@ await_log() {
 wrong_usage_is_named() {
   run 0 datanode-rpc --help
   has "$out" --advertise
-  run 2 datanode-rpc --listen "$listen" --namenode "$namenode"
+  run 2 datanode-rpc --listen "$listen" --namenode "$namenode" --in-memory
   has "$err" --capacity
-  run 2 datanode-rpc --listen "$listen" --namenode "$namenode" --capacity 1m --advertise 0.0.0.0:1
+  run 2 datanode-rpc --listen "$listen" --namenode "$namenode" --capacity 1m --in-memory \
+    --advertise 0.0.0.0:1
   has "$err" wildcard
   run 2 datanode-rpc --listen "$listen" --namenode "$namenode" --capacity 1m --data-dir ''
   has "$err" --data-dir
@@ -54,7 +55,7 @@ is_in_service_when_announced_and_keeps_its_directory_to_itself() {
 }
 
 is_announced_with_a_wrong_key_but_says_so() {
-  start_datanode --key-file other.key --capacity 1m
+  start_datanode --key-file other.key --capacity 1m --in-memory
   await_log "check --key-file"
   run 1 darpc health "$address" --key-file other.key
   has "$out$err" "check --key-file"

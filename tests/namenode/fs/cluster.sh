@@ -57,7 +57,7 @@ crash() {
 
 start_namenode() { start namenode namenode-rpc "$@"; }
 start_datanode() { start "$1" datanode-rpc --namenode "${address_of[namenode]}" "${@:2}"; }
-start_memory() { start_datanode memory --capacity "${capacity:-64MiB}"; }
+start_memory() { start_datanode memory --capacity "${capacity:-64MiB}" --in-memory; }
 start_disk() { start_datanode disk --capacity "${capacity:-64MiB}" --data-dir blocks; }
 
 start_cluster() {

@@ -89,7 +89,7 @@ namenode_restart_ends_a_put_and_keeps_every_file() {
 
 empty_namenode_costs_a_disk_datanode_nothing() {
   stop namenode
-  start_namenode
+  start_namenode --in-memory
   await grep -q 'namespace.*keeps its blocks' disk.log
   await df_matches '"class": "memory", "live": true'
   lacks "$out" '"disk"'

@@ -67,7 +67,7 @@ bench_reports_what_it_measured() {
 }
 
 port_in_use_is_a_failure() {
-  run 1 namenode-rpc --listen "$address"
+  run 1 namenode-rpc --in-memory --listen "$address"
   has "$err" "${address##*:}"
 }
 
@@ -87,13 +87,13 @@ absent_server_is_a_failure() {
 
 pinned_server_drains_on_sigint() {
   unset 'address_of[namenode]'
-  start_namenode --cores "$(awk '/^Cpus_allowed_list/ {print $2 + 0}' /proc/self/status)"
+  start_namenode --in-memory --cores "$(awk '/^Cpus_allowed_list/ {print $2 + 0}' /proc/self/status)"
   fs 0 ls /
   printed ''
   stop namenode INT
 }
 
-start_namenode
+start_namenode --in-memory
 run_tests help_and_version_go_to_stdout wrong_usage_exits_with_2 files_are_made_and_listed \
   one_bad_path_does_not_stop_the_others mv_and_rm_act_as_on_unix bench_reports_what_it_measured \
   wrong_or_missing_key_is_unauthenticated port_in_use_is_a_failure \

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace CLI {
+class App;
+}
+
+namespace darpc::program {
+
+// The options --data-dir and --in-memory of a server that stores data. A wrong guess would lose
+// that data, so there is no default, and no source of settings overrides the choice of another.
+class StorageOptions {
+ public:
+  // Adds both to `app`. `data` names what the server stores, such as "the blocks".
+  StorageOptions(CLI::App& app, std::string data);
+  StorageOptions(const StorageOptions&) = delete;
+  StorageOptions& operator=(const StorageOptions&) = delete;
+
+  // Once `app` has been parsed: the directory, which is empty for --in-memory. INVALID_ARGUMENT
+  // unless exactly one of the two was chosen.
+  absl::StatusOr<std::string> DataDir() const;
+
+ private:
+  const std::string data_;
+  std::optional<std::string> data_dir_;
+  bool in_memory_ = false;
+};
+
+}  // namespace darpc::program
