@@ -17,6 +17,7 @@ fail() {
 
 has() { [[ $1 == *"$2"* ]] || fail "expected '$2' in: $1"; }
 lacks() { [[ $1 != *"$2"* ]] || fail "did not expect '$2' in: $1"; }
+matches() { [[ $1 =~ $2 ]] || fail "expected a match for '$2' in: $1"; }
 
 # run STATUS PROGRAM ARG...: expects that exit status, and sets `out` and `err`.
 # shellcheck disable=SC2034

@@ -37,12 +37,25 @@ server_takes_every_key_and_client_the_first() {
 
 flag_beats_variable_beats_file() {
   start_server namenode-rpc --in-memory --listen 127.0.0.1:0 --key-file new.key
-  printf 'namenode = %s\nkey-file = wrong.key\n[mkdir]\nparents\n' "$address" >b.conf
+  printf 'namenode = %s\nkey-file = wrong.key\n' "$address" >b.conf
   run 1 darpc-fs --config b.conf ls
   has "$err" UNAUTHENTICATED
-  DARPC_KEY_FILE=new.key run 0 darpc-fs mkdir --config b.conf /with/parents
+  DARPC_KEY_FILE=new.key run 0 darpc-fs mkdir --config b.conf -p /with/parents
   DARPC_KEY_FILE=wrong.key DARPC_CONFIG=b.conf run 0 darpc-fs --key-file new.key ls /with
   has "$out" parents
+}
+
+switches_of_a_command_count_only_as_flags() {
+  local -x DARPC_KEY_FILE=new.key
+  DARPC_RECURSIVE=1 fs 1 rm /with
+  has "$err" 'it is not empty'
+  has "$err" 'ignoring DARPC_RECURSIVE: --recursive counts only as a flag'
+  fs 1 rm /with --config - <<<$'recursive\n[rm]\nrecursive = yes'
+  matches "$err" 'ignoring "-" line 3: --recursive.*ignoring "-" line 1: --recursive'
+  DARPC_RECURSIVE=1 DARPC_JSON=1 fs 0 stat /with/parents
+  [[ $out == \[* && -z $err ]] || fail "a program's switch and another command's gave: $out $err"
+  DARPC_JSON=1 run 0 darpc stats "$address"
+  [[ $out != \{* ]] || fail "darpc stats took its switch from a variable"
 }
 
 files_may_be_utf16() {
@@ -129,10 +142,10 @@ server_needs_exactly_one_of_disk_and_memory() {
 }
 
 one_file_serves_every_command_of_a_program() {
-  printf 'size = 1.5 KB\nseconds = 0.05\njson = yes\nquiet\n[throughput]\ndepth = 3\n' >e.conf
-  run 0 darpc-bench throughput --config e.conf
+  printf 'size = 1.5 KB\nseconds = 0.05\npolling = blocking\n[throughput]\ndepth = 3\n' >e.conf
+  run 0 darpc-bench throughput --config e.conf --json
   has "$out" '"size": 1536, "depth": 3,'
-  run 0 darpc-bench latency --config e.conf
+  run 0 darpc-bench latency --config e.conf --json
   has "$out" '"size": 1536, "depth": 1,'
 }
 
@@ -144,7 +157,8 @@ open_server_is_refused_beyond_loopback() {
     run 2 namenode-rpc --in-memory --listen "$listen"
     has "$err" 'give --key-file FILE, or --allow-anonymous'
   done
-  DARPC_ALLOW_ANONYMOUS=false run 2 darpc-bench server --listen 0.0.0.0:0
+  DARPC_ALLOW_ANONYMOUS=false run 2 namenode-rpc --in-memory --listen 0.0.0.0:0
+  DARPC_ALLOW_ANONYMOUS=true run 2 darpc-bench server --listen 0.0.0.0:0
   has "$err" 'refusing to listen on "0.0.0.0:0"'
   run 2 namenode-rpc --in-memory --listen no-port
   has "$err" 'HOST:PORT'
@@ -167,6 +181,7 @@ if [[ -n ${DARPC_TEST_IN_NAMESPACE:-} ]]; then
   exit
 fi
 run_tests server_takes_every_key_and_client_the_first flag_beats_variable_beats_file \
+  switches_of_a_command_count_only_as_flags \
   files_may_be_utf16 weak_key_files_draw_warnings_that_keep_the_secret \
   misspelt_variable_is_named_and_a_strange_one_is_ignored \
   server_needs_exactly_one_of_disk_and_memory \

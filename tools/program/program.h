@@ -41,7 +41,8 @@ class Program {
   ~Program();
 
   // Has `--help`, `--version` and `--config`. `Parse` takes any other long option that the command
-  // line leaves out from DARPC_<NAME> or the config file, for subcommands too.
+  // line leaves out from DARPC_<NAME> or the config file, for subcommands too, except for their
+  // switches.
   CLI::App& app() { return *app_; }
 
   // Empty if the program should go on. Otherwise the status to exit with: help, the version or

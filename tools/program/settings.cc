@@ -166,6 +166,8 @@ std::map<const CLI::App*, Layer> FromFile(CLI::App& app, const std::string& path
   return sections;
 }
 
+bool IsSwitch(const CLI::Option& option) { return option.get_expected_max() == 0; }
+
 bool IsOn(const Setting& setting) {
   const std::string word = absl::AsciiStrToLower(setting.value.value_or("on"));
   bool on = word == "on";
@@ -182,7 +184,7 @@ std::string ExpandHome(const CLI::Option& option, const std::string& value) {
 }
 
 void AddResult(CLI::Option& option, const Setting& setting) {
-  if (option.get_expected_max() == 0) {
+  if (IsSwitch(option)) {
     // A plain flag that is off is a flag that was not given.
     const bool on = IsOn(setting);
     if (on || !option.get_fnames().empty()) {
@@ -221,13 +223,28 @@ bool Assign(CLI::Option& option, const Layer& layer, std::vector<Setting>& taken
   return previous != nullptr;
 }
 
+void WarnOfIgnoredSwitch(const CLI::Option& option, const std::vector<Layer>& layers) {
+  for (const Layer& layer : layers) {
+    for (const Setting& setting : layer) {
+      if (!option.check_lname(setting.name)) continue;
+      Log(LogLevel::kWarning, absl::StrCat("ignoring ", setting.origin, ": --", setting.name,
+                                           " counts only as a flag on the command line"));
+    }
+  }
+}
+
 // A layer gives way to a stronger one that sets the same option, or one that excludes it.
 void Apply(const std::vector<Layer>& strongest_first, const std::vector<CLI::App*>& commands,
            std::vector<Setting>& taken) {
   std::vector<CLI::Option*> open;
   for (CLI::App* const command : commands) {
     for (CLI::Option* const option : command->get_options()) {
-      if (option->get_configurable()) open.push_back(option);
+      if (!option->get_configurable() || option->count() > 0) continue;
+      if (IsSwitch(*option) && command->get_parent() != nullptr) {
+        WarnOfIgnoredSwitch(*option, strongest_first);
+      } else {
+        open.push_back(option);
+      }
     }
   }
   const auto is_set = [](const CLI::Option* option) { return option->count() > 0; };

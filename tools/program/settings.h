@@ -21,6 +21,9 @@ struct Setting {
 // value whatever its source, and an error names the source. Parsing adds those that it took to
 // `taken`.
 //
+// The switches of a command, such as `rm --recursive`, change what it does, so they come only from
+// the command line. A variable or a line of the file that names one is ignored with a warning.
+//
 // Call the first before `app` has other options, and the second once it has all its commands.
 void EnableSettings(CLI::App& app, std::vector<Setting>& taken);
 void EnableSettingsInCommands(CLI::App& app);

@@ -15,7 +15,6 @@ echo 'the secret of this test' >"$DARPC_KEY_FILE"
 
 declare -A pid_of address_of
 
-matches() { [[ $1 =~ $2 ]] || fail "expected a match for '$2' in: $1"; }
 printed() { [[ $out == "$(printf '%s\n' "$@")" ]] || fail "expected the lines '$*' but got: $out"; }
 same() { diff -rq "$1" "$2" >&2 || fail "$2 differs from $1"; }
 noise() { head -c "$1" /dev/urandom; }
