@@ -10,14 +10,17 @@ a_request_that_is_left_out_is_empty_and_defaults_are_shown() {
   has "$out" '"diet": "DIET_UNKNOWN"'
 }
 
-stdin_that_is_not_read_draws_a_warning() {
-  call 0 Echo < <(echo '{"name": "a"}')
+a_request_cannot_be_left_out_while_stdin_may_hold_it() {
+  call 2 Echo < <(echo '{"name": "a"}')
+  printed
+  has "$err" 'put - to read the request from stdin, or {} to send an empty one'
+  echo '{"name": "a"}' >"$scratch/request"
+  load 2 Echo --calls 1 <"$scratch/request"
+  has "$err" 'put - to read the request from stdin'
+  call 0 Echo '{}' <"$scratch/request"
   has "$out" '"name": ""'
-  has "$err" 'ignoring stdin; to read the request from it, put - after METHOD'
-  call 0 Echo '{}' < <(echo '{"name": "a"}')
-  lacks "$err" stdin
   call 0 Echo </dev/null
-  lacks "$err" stdin
+  has "$out" '"name": ""'
 }
 
 every_kind_of_field_comes_back_intact() {
@@ -147,7 +150,7 @@ lost_output_is_a_failure() {
 }
 
 a_request_that_is_left_out_is_empty_and_defaults_are_shown
-stdin_that_is_not_read_draws_a_warning
+a_request_cannot_be_left_out_while_stdin_may_hold_it
 every_kind_of_field_comes_back_intact
 an_any_of_an_unknown_type_spoils_only_itself
 a_peers_text_cannot_drive_the_terminal

@@ -6,6 +6,7 @@ set -euo pipefail
 bin=$1
 listen=$2
 transport=${listen%%://*}
+exec </dev/null # The test runner may have given it a pipe.
 
 scratch=$(mktemp -d)
 server=

@@ -101,7 +101,7 @@ bad_settings_are_wrong_usage() {
 }
 
 the_death_of_the_server_is_a_failure() {
-  start_client load "$address" zoo.Keeper/Echo --rate 200 --seconds 1000
+  start_client load "$address" zoo.Keeper/Echo '{}' --rate 200 --seconds 1000
   await_line ' 0 failed'
   stop_server
   await_line ' [1-9][0-9]* failed'

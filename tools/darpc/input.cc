@@ -14,7 +14,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "tools/program/log.h"
 #include "tools/program/text_file.h"
 
 namespace darpc::command {
@@ -32,17 +31,20 @@ bool StartsAsUtf16(std::string_view start) {
          start.substr(0, 2).find('\0') != std::string_view::npos;
 }
 
+// Some shells make their pipes of sockets. Looking for bytes instead would race with the writer.
 bool StdinIsPipeOrFile() {
   struct stat file = {};
-  return fstat(STDIN_FILENO, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISREG(file.st_mode));
+  return fstat(STDIN_FILENO, &file) == 0 &&
+         (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) || S_ISREG(file.st_mode));
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::optional<std::string>& given) {
   if (!given.has_value() && StdinIsPipeOrFile()) {
-    program::Log(LogLevel::kWarning,
-                 "sending {} and ignoring stdin; to read the request from it, put - after METHOD");
+    return absl::InvalidArgumentError(
+        "no request is given, and stdin is a pipe or a file; after METHOD, put - to read the "
+        "request from stdin, or {} to send an empty one");
   }
   const std::string argument = given.value_or("{}");
   const bool from_stdin = argument == "-" || argument == "@-";

@@ -17,8 +17,8 @@ inline constexpr size_t kMaxTextBytes = size_t{256} << 20;
 // thread, but for `Abandon`.
 class Input {
  public:
-  // `given` is "-" for stdin, "@FILE", or the text itself. None stands for "{}", and draws a
-  // warning if stdin is a pipe or a file.
+  // `given` is "-" for stdin, "@FILE", or the text itself. None stands for "{}", but is
+  // INVALID_ARGUMENT if stdin is a pipe or a file, where the user may have put the request.
   static absl::StatusOr<std::unique_ptr<Input>> Open(const std::optional<std::string>& given);
 
   Input(const Input&) = delete;

@@ -124,8 +124,8 @@ class CommandLine {
     command
         .add_option_function<std::string>(
             "JSON", [this](const std::string& json) { invocation_.json = json; },
-            "The request, or @FILE, or - for stdin; {} if none. For a stream, objects one "
-            "after another or in an array")
+            "The request, or @FILE, or - for stdin. For a stream, objects one after another or in "
+            "an array. The default is {}, unless stdin is a pipe or a file")
         ->type_name("");
   }
 
