@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <iostream>
 #include <span>
 #include <string>
@@ -76,6 +77,7 @@ absl::Status ServeSockets(const std::string& address) {
       getsockname(listener, name, &size) != 0) {
     return absl::ErrnoToStatus(errno, "cannot listen on " + address);
   }
+  std::signal(SIGPIPE, SIG_IGN);  // A server outlives whoever reads its output.
   std::cout << "listening on " << address.substr(0, address.rfind(':') + 1) << ntohs(own->sin_port)
             << '\n'
             << std::flush;

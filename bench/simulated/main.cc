@@ -103,7 +103,7 @@ int main(int argc, char** argv) {
   }
   const auto report = std::make_unique<bench::Report>();
   if (const absl::Status status = bench::Run(plan, *report); !status.ok()) {
-    std::cerr << "darpc-bench-simulated: " << status << '\n';
+    std::cerr << "darpc-bench-simulated: " << status.message() << '\n';
     return 1;
   }
   std::cout << ToJson(*report);

@@ -4,7 +4,9 @@ target_link_libraries(darpc_program_tests PUBLIC darpc_program GTest::gmock)
 
 add_test(NAME Programs.Settings
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/settings_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
-set_tests_properties(Programs.Settings PROPERTIES TIMEOUT 300)
+add_test(NAME Programs.Streams
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/streams_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
+set_tests_properties(Programs.Settings Programs.Streams PROPERTIES TIMEOUT 300)
 
 if(TARGET darpc::prometheus)
   target_sources(darpc_program_tests PRIVATE prometheus_test.cc)

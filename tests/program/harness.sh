@@ -19,6 +19,15 @@ has() { [[ $1 == *"$2"* ]] || fail "expected '$2' in: $1"; }
 lacks() { [[ $1 != *"$2"* ]] || fail "did not expect '$2' in: $1"; }
 matches() { [[ $1 =~ $2 ]] || fail "expected a match for '$2' in: $1"; }
 
+# await COMMAND...: until it succeeds.
+await() {
+  local deadline=$((SECONDS + 60))
+  until "$@"; do
+    ((SECONDS < deadline)) || fail "gave up waiting for: $*"
+    sleep 0.05
+  done
+}
+
 # run STATUS PROGRAM ARG...: expects that exit status, and sets `out` and `err`.
 # shellcheck disable=SC2034
 run() {

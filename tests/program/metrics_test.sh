@@ -9,16 +9,6 @@ source "${self%/*}/harness.sh"
 
 get() { curl --silent --show-error --fail --noproxy '*' --max-time 30 "$@"; }
 
-# await WHAT COMMAND...
-await() {
-  local tries
-  for ((tries = 0; tries < 600; ++tries)); do
-    "${@:2}" && return
-    sleep 0.2
-  done
-  fail "gave up waiting for $1"
-}
-
 scrape() { page=$(get "$url"); }
 scraped() { scrape && [[ $page == *"$1"* ]]; }
 prometheus_listens() { api=$(grep -oP 'msg="Listening on" address=\K[0-9.:]+' prometheus.log); }
@@ -30,7 +20,7 @@ evaluate() {
 }
 
 expect_value() {
-  await "$1" evaluate "$1"
+  await evaluate "$1"
   [[ $value == "$2" ]] || fail "$1 is $value, not $2"
 }
 
@@ -48,7 +38,7 @@ promtool_accepts_a_server_with_a_connection() {
   local client
   "$bin/darpc-fs" --namenode "tcp://$address" bench --seconds 3600 >client.log 2>&1 &
   client=$!
-  await 'the connection' scraped 'transport="tcp",key="blue",core="0"}'
+  await scraped 'transport="tcp",key="blue",core="0"}'
   has "$page" 'darpc_connections{transport="tcp"} 1'
   promtool check metrics <<<"$page"
   kill "$client"
@@ -65,7 +55,7 @@ END
   prometheus --config.file=prometheus.yml --storage.tsdb.path=tsdb \
     --web.listen-address=127.0.0.1:0 2>prometheus.log &
   prometheus=$!
-  await Prometheus prometheus_listens
+  await prometheus_listens
   expect_value up 1
   expect_value "darpc_calls_total{$method}" 730
   expect_value "darpc_answers_total{$method,code=\"OK\"}" 700

@@ -47,7 +47,7 @@ absl::StatusOr<std::unique_ptr<Input>> Input::Open(const std::optional<std::stri
         "request from stdin, or {} to send an empty one");
   }
   const std::string argument = given.value_or("{}");
-  const bool from_stdin = argument == "-" || argument == "@-";
+  const bool from_stdin = argument == "-" || argument == "@-" || argument == "@/dev/stdin";
   if (!from_stdin && !argument.starts_with('@')) {
     std::unique_ptr<Input> input(new Input("the argument"));
     input->buffer_ = argument.substr(argument.starts_with(kByteOrderMark) ? 3 : 0);

@@ -8,7 +8,7 @@ target_link_libraries(darpc_printable PUBLIC darpc::darpc)
 
 add_library(darpc_program STATIC
   config_file.cc cores.cc excerpt.cc key_file.cc log.cc metrics.cc nearest.cc options.cc program.cc
-  protobuf_log.cc reach.cc serve.cc settings.cc storage.cc text_file.cc units.cc)
+  protobuf_log.cc reach.cc serve.cc settings.cc standard_streams.cc storage.cc text_file.cc units.cc)
 target_link_libraries(darpc_program
   PUBLIC darpc::darpc darpc_printable absl::strings absl::time CLI11::CLI11
   PRIVATE absl::cleanup absl::int128 spdlog::spdlog)

@@ -1,5 +1,6 @@
 #include "tools/program/log.h"
 
+#include <csignal>
 #include <cstddef>
 #include <memory>
 
@@ -26,10 +27,18 @@ spdlog::level::level_enum ToSpdlog(LogLevel level) {
   return spdlog::level::err;
 }
 
+// The signal goes to the thread that wrote, so the process lives on if the log's reader has gone.
+void BlockSigpipe() {
+  sigset_t signals = {};
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
 }  // namespace
 
 StderrLog::StderrLog(const std::string& name, LogLevel threshold) {
-  spdlog::init_thread_pool(kQueuedLines, /*thread_count=*/1);
+  spdlog::init_thread_pool(kQueuedLines, /*thread_count=*/1, /*on_thread_start=*/BlockSigpipe);
   spdlog::set_default_logger(spdlog::create_async_nb<spdlog::sinks::stderr_color_sink_mt>(name));
   SetLogThreshold(threshold);
   SetLogSink(Log);

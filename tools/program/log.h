@@ -8,8 +8,8 @@
 namespace darpc::program {
 
 // While it lives, the library's log and `Log` go to stderr through spdlog. A thread of its own does
-// the writing, so a slow reader costs the oldest lines and never stalls a server's core. A process
-// has one at a time, which a `Program` owns.
+// the writing, so a slow reader costs the oldest lines and never stalls a server's core, and a
+// reader that has gone costs only the log. A process has one at a time, which a `Program` owns.
 class StderrLog {
  public:
   StderrLog(const std::string& name, LogLevel threshold);

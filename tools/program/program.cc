@@ -1,6 +1,7 @@
 #include "tools/program/program.h"
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include "CLI/CLI.hpp"
@@ -9,6 +10,7 @@
 #include "darpc/version.h"
 #include "tools/program/nearest.h"
 #include "tools/program/printable.h"
+#include "tools/program/standard_streams.h"
 
 namespace darpc::program {
 namespace {
@@ -61,6 +63,8 @@ std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
 
 Program::Program(const std::string& name, const std::string& summary, const std::string& example)
     : log_(name, LogLevel::kWarning), app_(std::make_unique<CLI::App>(summary, name)) {
+  ReserveClosedStreams();
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, as a full disk is.
   app_->set_version_flag("--version", absl::StrCat(name, " ", std::string(Version())));
   EnableSettings(*app_, settings_);
   app_->footer("Example:\n  " + absl::StrReplaceAll(example, {{"\n", "\n  "}}));

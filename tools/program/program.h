@@ -27,7 +27,8 @@ inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitWrongUsage = 2;
 
-// A program's command line, log and exit status. `main` makes one before anything else:
+// A program's command line, standard streams, log and exit status. `main` makes one before it
+// opens anything:
 //
 //   Program program("name", "What it does.", "name --flag value");
 //   ServerSettings settings = {.listen = "127.0.0.1:9060"};

@@ -27,6 +27,13 @@ Example:
   protoc --cpp_out=. --darpc_out=. greeter.proto
 )";
 
+// Returns the status to exit with.
+int Print(const char* text) {
+  if (std::fputs(text, stdout) >= 0 && std::fflush(stdout) == 0) return 0;
+  std::perror("protoc-gen-darpc: cannot write to stdout");
+  return 1;
+}
+
 class Generator final : public pb::compiler::CodeGenerator {
  public:
   bool Generate(const pb::FileDescriptor* file, const std::string& parameter,
@@ -53,11 +60,8 @@ int main(int argc, char** argv) {
     return google::protobuf::compiler::PluginMain(argc, argv, &generator);
   }
   const std::string_view flag = argc == 2 ? argv[1] : "";
-  if (flag == "--version") {
-    std::puts("protoc-gen-darpc " DARPC_VERSION);
-    return 0;
-  }
-  const bool asked = flag == "--help" || flag == "-h";
-  std::fputs(darpc::codegen::kUsage, asked ? stdout : stderr);
-  return asked ? 0 : 2;
+  if (flag == "--version") return darpc::codegen::Print("protoc-gen-darpc " DARPC_VERSION "\n");
+  if (flag == "--help" || flag == "-h") return darpc::codegen::Print(darpc::codegen::kUsage);
+  std::fputs(darpc::codegen::kUsage, stderr);
+  return 2;
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <optional>
 #include <string>
 
@@ -91,7 +90,6 @@ int main(int argc, char** argv) {
   if (!data_dir.ok()) return self.Exit(data_dir.status());
   options.data_dir = *data_dir;
 
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, as a full disk is.
   program::SetLogThreshold(darpc::LogLevel::kInfo);
   return self.Exit(namenode::Run(std::move(settings), std::move(options)));
 }

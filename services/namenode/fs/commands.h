@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "services/namenode/fs/session.h"
@@ -10,9 +9,6 @@
 namespace namenode::commands {
 
 using Paths = std::vector<std::string>;
-
-// In place of a local path: stdin or stdout.
-inline constexpr std::string_view kStandardStream = "-";
 
 struct Flags {
   bool parents = false;

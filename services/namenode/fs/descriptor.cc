@@ -6,7 +6,10 @@
 
 #include <cerrno>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "services/namenode/file.h"
+#include "services/namenode/path.h"
 
 namespace namenode {
 namespace {
@@ -20,6 +23,18 @@ bool AwaitRetry(int fd, short event) {
 
 }  // namespace
 
+std::optional<int> DescriptorNamed(const std::string& path, int flags) {
+  if (path == kStandardStream) return flags == O_RDONLY ? STDIN_FILENO : STDOUT_FILENO;
+  if (path == "/dev/stdin") return STDIN_FILENO;
+  if (path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  absl::string_view number = path;
+  const bool numbered =
+      absl::ConsumePrefix(&number, "/dev/fd/") || absl::ConsumePrefix(&number, "/proc/self/fd/");
+  int fd = 0;
+  return numbered && absl::SimpleAtoi(number, &fd) ? std::optional(fd) : std::nullopt;
+}
+
 absl::StatusOr<Descriptor> Descriptor::Open(int directory, const std::string& name, int flags,
                                             std::string path) {
   const int fd = openat(directory, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666);
@@ -27,10 +42,21 @@ absl::StatusOr<Descriptor> Descriptor::Open(int directory, const std::string& na
   return Descriptor(fd, std::move(path));
 }
 
-absl::StatusOr<Descriptor> Descriptor::Duplicate(int fd, std::string path) {
+absl::StatusOr<Descriptor> Descriptor::Inherited(int fd, std::string path) {
+  // Whatever the program has opened itself, such as a connection, is closed on exec.
+  if (const int flags = fcntl(fd, F_GETFD); flags < 0 || (flags & FD_CLOEXEC) != 0) {
+    return absl::FailedPreconditionError("cannot use " + Show(path) + ": it is closed");
+  }
   const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
   if (const int error = errno; copy < 0) return FileError("cannot open", path, error);
   return Descriptor(copy, std::move(path));
+}
+
+absl::StatusOr<Descriptor> Descriptor::OpenOperand(const std::string& path, int flags) {
+  const std::optional<int> fd = DescriptorNamed(path, flags);
+  if (!fd) return Open(AT_FDCWD, path, flags, path);
+  if (path != kStandardStream) return Inherited(*fd, path);
+  return Inherited(*fd, fd == STDIN_FILENO ? "stdin" : "stdout");
 }
 
 Descriptor::~Descriptor() {

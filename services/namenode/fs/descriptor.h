@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +11,13 @@
 
 namespace namenode {
 
+// In place of a local path: stdin or stdout.
+inline constexpr std::string_view kStandardStream = "-";
+
+// The descriptor that "-", "/dev/stdin", "/dev/fd/7" or the like stands for. `flags` are O_RDONLY
+// or O_WRONLY, and tell which stream "-" is.
+std::optional<int> DescriptorNamed(const std::string& path, int flags);
+
 // An open local file, directory or pipe, whose errors name it. Move-only. Its methods block.
 class Descriptor {
  public:
@@ -17,8 +25,11 @@ class Descriptor {
   static absl::StatusOr<Descriptor> Open(int directory, const std::string& name, int flags,
                                          std::string path);
 
-  // A copy of a descriptor that is open, such as stdin.
-  static absl::StatusOr<Descriptor> Duplicate(int fd, std::string path);
+  // A copy of a descriptor that the program was started with, such as stdin.
+  static absl::StatusOr<Descriptor> Inherited(int fd, std::string path);
+
+  // Opens a file that the user named. For a path such as /dev/stdin it is the inherited descriptor.
+  static absl::StatusOr<Descriptor> OpenOperand(const std::string& path, int flags);
 
   // Takes `fd` over.
   Descriptor(int fd, std::string path) : fd_(fd), path_(std::move(path)) {}

@@ -7,13 +7,10 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <optional>
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "services/namenode/file.h"
 #include "services/namenode/fs/commands.h"
 #include "services/namenode/fs/copy.h"
@@ -28,11 +25,8 @@
 namespace namenode::commands {
 namespace {
 
-// Makes errors of what would end the process without a word.
-void ExpectFailedWrites() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-}
+// Makes an error of what would end the process without a word.
+void ExpectFailedWrites() { std::signal(SIGPIPE, SIG_IGN); }
 
 absl::Status DownloadTo(Session& session, const std::string& path, const Descriptor& to) {
   return Download(session, path, [&to](std::string_view piece) { return to.Write(piece); });
@@ -100,17 +94,6 @@ absl::StatusOr<std::pair<std::string, std::string>> LocalTarget(const Path& sour
   return std::pair(target.parent_path().native(), target.filename().native());
 }
 
-// Of "-", "/dev/fd/1" and the like. It is written to as it is, even if it leads to a plain file.
-std::optional<int> DescriptorNamed(const std::string& local) {
-  if (local == kStandardStream || local == "/dev/stdout") return STDOUT_FILENO;
-  if (local == "/dev/stderr") return STDERR_FILENO;
-  absl::string_view number = local;
-  const bool numbered =
-      absl::ConsumePrefix(&number, "/dev/fd/") || absl::ConsumePrefix(&number, "/proc/self/fd/");
-  int fd = 0;
-  return numbered && absl::SimpleAtoi(number, &fd) ? std::optional(fd) : std::nullopt;
-}
-
 // Such as /dev/null or a pipe, which is written to and not replaced.
 bool IsStream(const std::string& local) {
   struct stat node = {};
@@ -118,10 +101,7 @@ bool IsStream(const std::string& local) {
 }
 
 absl::Status GetToStream(Session& session, const std::string& path, const std::string& local) {
-  const std::optional<int> fd = DescriptorNamed(local);
-  const absl::StatusOr<Descriptor> stream =
-      fd ? Descriptor::Duplicate(*fd, fd == STDOUT_FILENO ? "stdout" : local)
-         : Descriptor::Open(AT_FDCWD, local, O_WRONLY, local);
+  const absl::StatusOr<Descriptor> stream = Descriptor::OpenOperand(local, O_WRONLY);
   absl::Status outcome = stream.ok() ? DownloadTo(session, path, *stream) : stream.status();
   if (outcome.ok()) ++session.progress().files;
   return outcome;
@@ -134,13 +114,15 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
   const absl::StatusOr<Attributes> node = session.client().Stat(text).Get();
   if (!node.ok()) return node.status();
   const bool is_tree = IsDirectory(*node);
-  if (is_tree && (!flags.recursive || DescriptorNamed(local))) {
+  // A descriptor is written to as it is, even if it leads to a plain file.
+  const bool is_descriptor = DescriptorNamed(local, O_WRONLY).has_value();
+  if (is_tree && (!flags.recursive || is_descriptor)) {
     return absl::FailedPreconditionError(
         absl::StrCat("cannot get ", Show(text), ": it is a directory; ",
                      flags.recursive ? "name a local one for it" : "use get -r"));
   }
   session.progress().Start("read", node->size());
-  if (!is_tree && (DescriptorNamed(local) || IsStream(local))) {
+  if (!is_tree && (is_descriptor || IsStream(local))) {
     return GetToStream(session, text, local);
   }
 
@@ -160,12 +142,12 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
 void Get(Session& session, const std::string& path, const std::string& local, const Flags& flags) {
   ExpectFailedWrites();
   session.Check(GetAnything(session, path, local, flags));
-  if (DescriptorNamed(local) != STDOUT_FILENO) FinishCopy(session);
+  if (DescriptorNamed(local, O_WRONLY) != STDOUT_FILENO) FinishCopy(session);
 }
 
 void Cat(Session& session, const Paths& paths) {
   ExpectFailedWrites();
-  const absl::StatusOr<Descriptor> out = Descriptor::Duplicate(STDOUT_FILENO, "stdout");
+  const absl::StatusOr<Descriptor> out = Descriptor::Inherited(STDOUT_FILENO, "stdout");
   if (!session.Check(out.status())) return;
   absl::Status written;
   for (const std::string& path : paths) {

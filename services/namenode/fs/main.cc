@@ -1,8 +1,5 @@
 // darpc-fs: works with the files and directories of a NameNode.
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -199,20 +196,11 @@ class CommandLine {
   bench::Options bench_;
 };
 
-// A closed stdin or stdout would become some connection's descriptor. This keeps its number, and
-// still fails every use.
-void ReserveClosedStreams() {
-  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
-  }
-}
-
 }  // namespace
 }  // namespace namenode
 
 // NOLINTNEXTLINE(bugprone-exception-escape): CLI11 throws only for a mistake in a declaration.
 int main(int argc, char** argv) {
-  namenode::ReserveClosedStreams();
   darpc::program::Program self(
       "darpc-fs", "Works with the files and directories of a NameNode.",
       "darpc-fs put -r photos /photos\n"

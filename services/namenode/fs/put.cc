@@ -161,9 +161,7 @@ absl::Status PutTree(Session& session, const Descriptor& root, const struct stat
 
 absl::Status PutAnything(Session& session, const std::string& local, const std::string& target,
                          const Flags& flags) {
-  const absl::StatusOr<Descriptor> source =
-      local == kStandardStream ? Descriptor::Duplicate(STDIN_FILENO, "stdin")
-                               : Descriptor::Open(AT_FDCWD, local, O_RDONLY, local);
+  const absl::StatusOr<Descriptor> source = Descriptor::OpenOperand(local, O_RDONLY);
   if (!source.ok()) return source.status();
   struct stat node = {};
   if (fstat(source->fd(), &node) != 0) return FileError("cannot put", source->path(), errno);

@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 
-#include <csignal>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -104,7 +103,6 @@ int main(int argc, char** argv) {
   // Or glibc saves up the nodes of a removed directory, and stalls some later allocation to merge
   // them all at once.
   mallopt(M_MXFAST, 0);
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error, as a full disk is.
   program::SetLogThreshold(darpc::LogLevel::kInfo);
   return self.Exit(namenode::Run(std::move(settings), std::move(options), lease_term));
 }

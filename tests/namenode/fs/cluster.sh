@@ -19,15 +19,6 @@ printed() { [[ $out == "$(printf '%s\n' "$@")" ]] || fail "expected the lines '$
 same() { diff -rq "$1" "$2" >&2 || fail "$2 differs from $1"; }
 noise() { head -c "$1" /dev/urandom; }
 
-# await COMMAND...: until it succeeds.
-await() {
-  local deadline=$((SECONDS + 60))
-  until "$@"; do
-    ((SECONDS < deadline)) || fail "gave up waiting for: $*"
-    sleep 0.05
-  done
-}
-
 # start NAME PROGRAM ARG...: logs to NAME.log, and keeps the address that NAME had before.
 start() {
   start_server "$2" --listen "${address_of[$1]:-$listen}" --polling blocking "${@:3}"
