@@ -80,7 +80,7 @@ bad_metrics_address_stops_the_server_before_it_is_announced() {
 }
 
 # Run only in a network namespace that has nothing but loopback, so nobody can reach the wildcard.
-page_beyond_loopback_takes_a_key_or_consent() {
+page_beyond_loopback_takes_consent_and_names_no_client() {
   local serve=(darpc-bench server --listen 127.0.0.1:0)
   ip link set lo up
   echo 'the secret of this test' >key
@@ -90,17 +90,20 @@ page_beyond_loopback_takes_a_key_or_consent() {
 
   start_server "${serve[@]}" --metrics 0.0.0.0:0 --allow-anonymous
   stop_server
-  lacks "$(<server.log)" 'asks for no key'
-  start_server "${serve[@]}" --metrics 127.0.0.1:0 --key-file key
-  stop_server
-  lacks "$(<server.log)" 'asks for no key'
+
   start_server "${serve[@]}" --metrics 0.0.0.0:0 --key-file key
+  read -r -t 100 -u 3 url
+  url=http://127.0.0.1:${url##*:}
+  "$bin/darpc" stats "tcp://$address" --key-file key --watch >client.log 2>&1 &
+  await scraped 'darpc_connections{transport="tcp"} 1'
+  lacks "$page" 'peer='
+  lacks "$page" 'key='
+  has "$page" 'darpc_connections_omitted 1'
   stop_server
-  has "$(<server.log)" '/metrics asks for no key'
 }
 
 if [[ -n ${DARPC_TEST_IN_NAMESPACE:-} ]]; then
-  run_tests page_beyond_loopback_takes_a_key_or_consent
+  run_tests page_beyond_loopback_takes_consent_and_names_no_client
   exit
 fi
 DARPC_TEST_IN_NAMESPACE=1 PATH=$PATH:/usr/sbin unshare --map-root-user --net "$self" "$bin"

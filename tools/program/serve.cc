@@ -82,16 +82,11 @@ absl::StatusOr<Metrics> ServeMetricsGuarded(const ServerSettings& settings, cons
   const Reach reach = ReachOf(settings.metrics);
   // The exporter is left to say what is wrong with an address whose reach is unknown.
   if (reach != Reach::kOtherHosts || MayListenAnywhere(settings)) {
-    absl::StatusOr<Metrics> metrics = ServeMetrics(settings.metrics, server);
-    if (!metrics.ok() || reach == Reach::kThisHost) return metrics;
-    if (!settings.options.keys.empty()) {
-      Log(LogLevel::kWarning,
-          absl::StrCat(metrics->url,
-                       " asks for no key, so other hosts can read the names of methods and keys "
-                       "and the addresses of clients; guard it with a firewall, or give --metrics "
-                       "a loopback address"));
-    }
-    if (MayListenAnywhere(settings)) return metrics;
+    // The page asks for no key, so only this host may learn from it who the clients are.
+    const bool local = reach == Reach::kThisHost;
+    absl::StatusOr<Metrics> metrics = ServeMetrics(
+        settings.metrics, server, local ? ConnectionSeries::kShown : ConnectionSeries::kOmitted);
+    if (!metrics.ok() || local || MayListenAnywhere(settings)) return metrics;
   }
   return absl::InvalidArgumentError(absl::StrCat(
       "refusing to serve metrics on ", Quoted(settings.metrics),
