@@ -7,7 +7,7 @@ namespace namenode {
 bool Session::Check(const absl::Status& status) {
   if (status.ok()) return true;
   ++errors_;
-  const bool no_answer = absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+  const bool no_answer = IsUnanswered(status);
   // The rest of the work that was under way fails for the reason that has been given.
   if (Interrupted() || (out_of_reach_ && no_answer)) return false;
   {

@@ -12,6 +12,11 @@ namespace namenode {
 
 enum class Output { kText, kJson };
 
+// Whether a call failed for want of an answer. The server may still have carried it out.
+inline bool IsUnanswered(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
 // One run of a command. As on Unix, an error with one path is reported and the command goes on to
 // the next, unless the NameNode is out of reach. Other threads may use the client and the progress.
 class Session {

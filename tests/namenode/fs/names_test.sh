@@ -52,6 +52,23 @@ mv_and_rm_act_as_on_unix() {
   printed /c/g '' /: c '' /c: g
 }
 
+mv_lets_no_source_replace_another() {
+  local first
+  fs 0 mkdir -p /m/a /m/b /m/d
+  fs 0 touch /m/a/x /m/b/x /m/b/y /m/d/y
+  fs 0 stat /m/a/x
+  first=${out#*$'\n'}
+  fs 1 mv /m/absent/y /m/a/x /m/b//x /m/b/y /m/d
+  has "$err" 'cannot move "/m/b//x" to "/m/d/x": it would replace "/m/a/x"'
+  fs 1 mv /m/b/x /m/d/x /m//d/
+  has "$err" 'it would replace "/m/d/x"'
+  fs 0 stat /m/d/x
+  has "$out" "$first"
+  fs 0 ls /m/b /m/d
+  printed /m/b: x '' /m/d: x y
+  fs 0 rm -r /m
+}
+
 wrong_or_missing_key_is_unauthenticated() {
   fs 1 --key-file - ls <<<'the secret of somebody else'
   has "$err" UNAUTHENTICATED
@@ -96,6 +113,6 @@ pinned_server_drains_on_sigint() {
 start_namenode --in-memory
 run_tests help_and_version_go_to_stdout wrong_usage_exits_with_2 files_are_made_and_listed \
   one_bad_path_does_not_stop_the_others mv_and_rm_act_as_on_unix bench_reports_what_it_measured \
-  wrong_or_missing_key_is_unauthenticated port_in_use_is_a_failure \
+  mv_lets_no_source_replace_another wrong_or_missing_key_is_unauthenticated port_in_use_is_a_failure \
   sigterm_drains_and_every_connection_is_logged absent_server_is_a_failure \
   pinned_server_drains_on_sigint
