@@ -16,13 +16,13 @@ add_library(namenode_fs STATIC
   jobs.cc
   json.cc
   list.cc
+  local_tree.cc
   names.cc
   progress.cc
   put.cc
   session.cc
   space.cc
   staged_file.cc
-  target_tree.cc
   walk.cc)
 darpc_compile_by_directory(namenode_fs)
 target_link_libraries(namenode_fs

@@ -13,6 +13,7 @@ using Paths = std::vector<std::string>;
 struct Flags {
   bool parents = false;
   bool recursive = false;
+  bool follow_links = false;
   bool long_listing = false;
   bool verify = false;
   StorageClass storage_class = STORAGE_CLASS_ANY;

@@ -17,8 +17,8 @@
 #include "services/namenode/fs/format.h"
 #include "services/namenode/fs/interruption.h"
 #include "services/namenode/fs/jobs.h"
+#include "services/namenode/fs/local_tree.h"
 #include "services/namenode/fs/staged_file.h"
-#include "services/namenode/fs/target_tree.h"
 #include "services/namenode/fs/walk.h"
 #include "services/namenode/path.h"
 
@@ -42,8 +42,27 @@ absl::Status GetFile(Session& session, const std::string& path, const Descriptor
   return outcome;
 }
 
+// Follows no symbolic link, so that get writes nothing outside its destination.
+absl::StatusOr<Descriptor> MakeOrOpenDirectory(const Descriptor& parent, const std::string& name) {
+  constexpr int kFlags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  std::string path = JoinPath(parent.path(), name);
+  int fd = openat(parent.fd(), name.c_str(), kFlags);
+  if (fd < 0 && errno == ENOENT &&
+      (mkdirat(parent.fd(), name.c_str(), 0777) == 0 || errno == EEXIST)) {
+    fd = openat(parent.fd(), name.c_str(), kFlags);
+  }
+  if (fd >= 0) return Descriptor(fd, std::move(path));
+  if (errno != ENOTDIR) return FileError("cannot make the directory", path, errno);
+  struct stat node = {};
+  fstatat(parent.fd(), name.c_str(), &node, AT_SYMLINK_NOFOLLOW);
+  return absl::FailedPreconditionError(
+      "cannot make the directory " + Show(path) +
+      (S_ISLNK(node.st_mode) ? ": it is a symbolic link, which get does not follow; remove it"
+                             : ": a file is there; remove it"));
+}
+
 // `below` is the local directory's path in `tree`.
-absl::Status GetDirectory(Session& session, Jobs& jobs, const std::string& path, TargetTree& tree,
+absl::Status GetDirectory(Session& session, Jobs& jobs, const std::string& path, LocalTree& tree,
                           const std::string& below) {
   if (absl::Status made = tree.Enter(below).status(); !made.ok()) return made;
   ++session.progress().directories;
@@ -53,7 +72,7 @@ absl::Status GetDirectory(Session& session, Jobs& jobs, const std::string& path,
       session.Check(GetDirectory(session, jobs, child, tree, JoinPath(below, entry.name())));
       return;
     }
-    const absl::StatusOr<TargetTree::Directory> entered = tree.Enter(below);
+    const absl::StatusOr<LocalTree::Directory> entered = tree.Enter(below);
     if (!session.Check(entered.status())) return;
     jobs.Add(
         entry.attributes().size(),
@@ -69,7 +88,7 @@ absl::Status GetTree(Session& session, const std::string& path, Descriptor direc
   absl::StatusOr<darpc::WorkerPool> pool = Jobs::StartPool();
   if (!pool.ok()) return pool.status();
   Jobs jobs(*std::move(pool));
-  TargetTree tree(std::move(directory));
+  LocalTree tree(std::move(directory), MakeOrOpenDirectory);
   absl::Status walked = GetDirectory(session, jobs, path, tree, name);
   jobs.Finish();
   return walked;

@@ -129,7 +129,9 @@ class CommandLine {
   void DeclareDataCommands() {
     CLI::App& put = Declare("put", "Store a local file or tree",
                             [this](Session& run) { commands::Put(run, local_, path_, flags_); });
-    put.add_flag("-r,-R,--recursive", flags_.recursive, "Copy a tree, following symbolic links");
+    put.add_flag("-r,-R,--recursive", flags_.recursive, "Copy a tree");
+    put.add_flag("-L,--dereference", flags_.follow_links,
+                 "Follow the symbolic links in a tree, even those that lead out of it");
     AddClassOption(put);
     AddOperand(put, "LOCAL", local_, "What to store; - for stdin");
     AddOperand(put, "PATH", path_, "Its new path, or a directory to put it in");

@@ -17,6 +17,7 @@
 #include "services/namenode/fs/copy.h"
 #include "services/namenode/fs/format.h"
 #include "services/namenode/fs/jobs.h"
+#include "services/namenode/fs/local_tree.h"
 #include "services/namenode/fs/walk.h"
 #include "services/namenode/path.h"
 
@@ -28,9 +29,9 @@ absl::Status CannotPut(const std::string& local, const char* why) {
 }
 
 // In byte order. They are read whole, so that no descriptor stays open for each level of a tree.
-absl::StatusOr<Paths> LocalNames(const Descriptor& root, const std::string& below,
-                                 const std::string& path) {
-  const int fd = openat(root.fd(), below.empty() ? "." : below.c_str(), O_DIRECTORY | O_CLOEXEC);
+absl::StatusOr<Paths> LocalNames(const Descriptor& parent) {
+  const std::string& path = parent.path();
+  const int fd = openat(parent.fd(), ".", O_DIRECTORY | O_CLOEXEC);
   DIR* const directory = fd < 0 ? nullptr : fdopendir(fd);
   if (directory == nullptr) {
     const int error = errno;
@@ -58,69 +59,106 @@ absl::Status MakeOrFindDirectory(const Client& client, const std::string& path) 
                                        ": a file is there; remove it");
 }
 
-// Stores a local tree, following its symbolic links. A node is named by its path below the root,
-// which the kernel takes in one piece wherever the NameNode does.
+// Stores a local tree. Others may change it meanwhile, so what a name was when it was examined
+// decides only what to try. Unless links are to be followed, every open refuses them itself.
 class TreeUpload {
  public:
-  TreeUpload(Session& session, Jobs& jobs, const Descriptor& root, StorageClass storage_class)
-      : session_(session), jobs_(jobs), root_(root), storage_class_(storage_class) {}
+  TreeUpload(Session& session, Jobs& jobs, Descriptor root, const Flags& flags)
+      : session_(session),
+        jobs_(jobs),
+        flags_(flags),
+        tree_(std::move(root), [this](const Descriptor& parent, const std::string& name) {
+          return OpenIn(parent, name, O_PATH | O_DIRECTORY);
+        }) {}
 
+  // `below` is the local directory's path in the tree.
   absl::Status PutDirectory(const std::string& below, const struct stat& node,
                             const std::string& path) {
-    const std::pair identity(node.st_dev, node.st_ino);
-    if (ancestors_.contains(identity)) {
-      return CannotPut(LocalPath(below), "it leads back to a directory that holds it");
-    }
-    const absl::StatusOr<Paths> names = LocalNames(root_, below, LocalPath(below));
+    const absl::StatusOr<Paths> names = ListUnlessAncestor(below, node);
     if (!names.ok()) return names.status();
     if (absl::Status made = MakeOrFindDirectory(session_.client(), path); !made.ok()) return made;
     ++session_.progress().directories;
-    ancestors_.insert(identity);
+    ancestors_.emplace(node.st_dev, node.st_ino);
     for (const std::string& name : *names) {
       if (session_.stopped()) break;
-      session_.Check(PutNode(JoinPath(below, name), JoinPath(path, name)));
+      session_.Check(PutNode(below, name, JoinPath(path, name)));
     }
-    ancestors_.erase(identity);
+    ancestors_.erase({node.st_dev, node.st_ino});
     return absl::OkStatus();
   }
 
  private:
-  std::string LocalPath(const std::string& below) const { return JoinPath(root_.path(), below); }
+  absl::StatusOr<Descriptor> OpenIn(const Descriptor& directory, const std::string& name,
+                                    int flags) const {
+    return Descriptor::Open(directory.fd(), name, flags | (flags_.follow_links ? 0 : O_NOFOLLOW),
+                            JoinPath(directory.path(), name));
+  }
 
-  absl::Status PutNode(const std::string& below, const std::string& path) {
-    if (absl::Status valid = Path::Parse(path).status(); !valid.ok()) return valid;
+  absl::StatusOr<Paths> ListUnlessAncestor(const std::string& below, const struct stat& node) {
+    const absl::StatusOr<LocalTree::Directory> directory = tree_.Enter(below);
+    if (!directory.ok()) return directory.status();
+    if (ancestors_.contains({node.st_dev, node.st_ino})) {
+      return CannotPut((*directory)->path(), "it leads back to a directory that holds it");
+    }
+    return LocalNames(**directory);
+  }
+
+  // Fails for anything but a directory or a regular file.
+  absl::StatusOr<struct stat> Examine(const Descriptor& directory, const std::string& name) const {
+    const std::string local = JoinPath(directory.path(), name);
     struct stat node = {};
-    if (fstatat(root_.fd(), below.c_str(), &node, 0) != 0) {
-      const int error = errno;
-      if (error == ENOENT && fstatat(root_.fd(), below.c_str(), &node, AT_SYMLINK_NOFOLLOW) == 0) {
-        return CannotPut(LocalPath(below), "it is a symbolic link to nothing");
+    if (fstatat(directory.fd(), name.c_str(), &node, AT_SYMLINK_NOFOLLOW) != 0) {
+      return FileError("cannot put", local, errno);
+    }
+    if (S_ISLNK(node.st_mode)) {
+      if (!flags_.follow_links) {
+        return CannotPut(local, "it is a symbolic link; to store what it leads to, use put -rL");
       }
-      return FileError("cannot put", LocalPath(below), error);
+      if (fstatat(directory.fd(), name.c_str(), &node, 0) != 0) {
+        return errno == ENOENT ? CannotPut(local, "it is a symbolic link to nothing")
+                               : FileError("cannot put", local, errno);
+      }
     }
-    if (S_ISDIR(node.st_mode)) return PutDirectory(below, node, path);
-    if (!S_ISREG(node.st_mode)) {
-      return CannotPut(LocalPath(below), "it is a device, a pipe or a socket");
+    if (S_ISDIR(node.st_mode) || S_ISREG(node.st_mode)) return node;
+    return CannotPut(local, "it is a device, a pipe or a socket");
+  }
+
+  absl::Status PutNode(const std::string& below, const std::string& name, const std::string& path) {
+    if (absl::Status valid = Path::Parse(path).status(); !valid.ok()) return valid;
+    absl::StatusOr<LocalTree::Directory> parent = tree_.Enter(below);
+    if (!parent.ok()) return parent.status();
+    const absl::StatusOr<struct stat> node = Examine(**parent, name);
+    if (!node.ok()) return node.status();
+    if (S_ISDIR(node->st_mode)) {
+      parent->reset();  // Or a descriptor would stay open for each level of the tree.
+      return PutDirectory(JoinPath(below, name), *node, path);
     }
-    const auto size = static_cast<uint64_t>(node.st_size);
     jobs_.Add(
-        size, [this, below, path, size] { return PutFile(below, path, size); },
+        static_cast<uint64_t>(node->st_size),
+        [this, directory = *parent, name, path] { return PutFile(*directory, name, path); },
         [this](const absl::Status& outcome) {
           if (session_.Check(outcome)) ++session_.progress().files;
         });
     return absl::OkStatus();
   }
 
-  absl::Status PutFile(const std::string& below, const std::string& path, uint64_t size) const {
-    const absl::StatusOr<Descriptor> file =
-        Descriptor::Open(root_.fd(), below, O_RDONLY, LocalPath(below));
+  absl::Status PutFile(const Descriptor& directory, const std::string& name,
+                       const std::string& path) const {
+    // Without O_NONBLOCK, a pipe that has taken the file's place would block the open.
+    const absl::StatusOr<Descriptor> file = OpenIn(directory, name, O_RDONLY | O_NONBLOCK);
     if (!file.ok()) return file.status();
-    return Upload(session_, *file, path, {.storage_class = storage_class_, .expected_size = size});
+    struct stat node = {};
+    if (fstat(file->fd(), &node) != 0) return FileError("cannot put", file->path(), errno);
+    if (!S_ISREG(node.st_mode)) return CannotPut(file->path(), "it is no longer a regular file");
+    return Upload(session_, *file, path,
+                  {.storage_class = flags_.storage_class,
+                   .expected_size = static_cast<uint64_t>(node.st_size)});
   }
 
   Session& session_;
   Jobs& jobs_;
-  const Descriptor& root_;
-  const StorageClass storage_class_;
+  const Flags& flags_;
+  LocalTree tree_;
   std::set<std::pair<dev_t, ino_t>> ancestors_;
 };
 
@@ -148,12 +186,12 @@ absl::StatusOr<std::string> RemoteTarget(const Client& client, const std::string
   return JoinPath(path->ToString(), SourceName(local));
 }
 
-absl::Status PutTree(Session& session, const Descriptor& root, const struct stat& node,
-                     const std::string& path, StorageClass storage_class) {
+absl::Status PutTree(Session& session, Descriptor root, const struct stat& node,
+                     const std::string& path, const Flags& flags) {
   absl::StatusOr<darpc::WorkerPool> pool = Jobs::StartPool();
   if (!pool.ok()) return pool.status();
   Jobs jobs(*std::move(pool));
-  TreeUpload upload(session, jobs, root, storage_class);
+  TreeUpload upload(session, jobs, std::move(root), flags);
   absl::Status walked = upload.PutDirectory("", node, path);
   jobs.Finish();
   return walked;
@@ -161,7 +199,7 @@ absl::Status PutTree(Session& session, const Descriptor& root, const struct stat
 
 absl::Status PutAnything(Session& session, const std::string& local, const std::string& target,
                          const Flags& flags) {
-  const absl::StatusOr<Descriptor> source = Descriptor::OpenOperand(local, O_RDONLY);
+  absl::StatusOr<Descriptor> source = Descriptor::OpenOperand(local, O_RDONLY);
   if (!source.ok()) return source.status();
   struct stat node = {};
   if (fstat(source->fd(), &node) != 0) return FileError("cannot put", source->path(), errno);
@@ -175,7 +213,7 @@ absl::Status PutAnything(Session& session, const std::string& local, const std::
   const off_t left = S_ISREG(node.st_mode) ? node.st_size - lseek(source->fd(), 0, SEEK_CUR) : 0;
   const auto size = static_cast<uint64_t>(std::max<off_t>(left, 0));
   session.progress().Start("stored", size);
-  if (S_ISDIR(node.st_mode)) return PutTree(session, *source, node, *path, flags.storage_class);
+  if (S_ISDIR(node.st_mode)) return PutTree(session, *std::move(source), node, *path, flags);
   absl::Status stored = Upload(session, *source, *path,
                                {.storage_class = flags.storage_class, .expected_size = size});
   if (stored.ok()) ++session.progress().files;

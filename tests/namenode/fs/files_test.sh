@@ -79,7 +79,7 @@ tree_keeps_odd_names_and_empty_things() {
   ln -s ../short tree/link
   fs 1 put tree /tree
   has "$err" 'use put -r'
-  fs 0 put -r --json tree /tree
+  fs 0 put -rL --json tree /tree
   matches "$out" '"files": 8, "directories": 4, "bytes": [0-9]+, "errors": 0'
   fs 1 get /tree into
   has "$err" 'use get -r'
@@ -93,9 +93,46 @@ put_names_what_it_cannot_store_and_stores_the_rest() {
   ln -s nowhere odd/dangling
   ln -s . odd/loop
   cp short odd/whole
-  fs 1 put -r --json odd /odd
+  fs 1 put -rL --json odd /odd
   printed '{"files": 1, "directories": 1, "bytes": 13, "errors": 3}'
   matches "$err" 'dangling.*link to nothing.*loop.*leads back.*pipe.*a pipe'
+}
+
+put_follows_only_the_link_that_is_named() {
+  mkdir -p private public
+  echo secret >private/file
+  cp short public/whole
+  ln -s ../private/file public/file
+  ln -s ../private public/directory
+  ln -s public named
+  fs 1 put -r named /public
+  matches "$err" '"named/directory": it is a symbolic link.*"named/file": it is a symbolic link.*-rL'
+  fs 0 ls /public
+  printed whole
+  fs 0 put public/file /public
+  fs 0 cat /public/file
+  printed secret
+}
+
+# A stopped datanode holds up the first 16 files, and with them the walk, while the tree changes.
+put_follows_no_link_that_appears_meanwhile() {
+  local client
+  mkdir -p changing/inner decoy
+  echo harmless | tee changing/inner/{10..49} >/dev/null
+  echo secret | tee decoy/{10..49} >/dev/null
+  kill -STOP "${pid_of[memory]}"
+  "$bin/darpc-fs" --namenode "${address_of[namenode]}" --timeout 1m put -r --class memory \
+    changing /changing 2>client.log &
+  client=$!
+  await df_matches '"leases": 16,'
+  ln -sf "$PWD/decoy/26" changing/inner/26
+  mv changing/inner moved
+  ln -s ../decoy changing/inner
+  kill -CONT "${pid_of[memory]}"
+  ends_with 1 "$client"
+  fs 1 cat /changing/inner/{10..49}
+  has "$out" harmless
+  lacks "$out" secret
 }
 
 get_follows_no_link_out_of_its_target() {
@@ -128,6 +165,7 @@ start_cluster
 run_tests wrong_usage_exits_with_2 json_is_whole_whatever_fails_and_keeps_every_byte \
   class_chooses_the_datanode streams_are_read_and_written put_and_get_replace_a_file \
   tree_keeps_odd_names_and_empty_things put_names_what_it_cannot_store_and_stores_the_rest \
+  put_follows_only_the_link_that_is_named put_follows_no_link_that_appears_meanwhile \
   get_follows_no_link_out_of_its_target file_that_does_not_fit_leaves_no_node \
   put_without_a_datanode_says_so
 stop disk
