@@ -16,7 +16,7 @@ packages_for() {
       protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libcli11-dev \
       libspdlog-dev librocksdb-dev libxxhash-dev prometheus-cpp-dev ;;
     tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus \
-      dpkg-dev file git "$(resolver_of_localhost)" ;;
+      dpkg-dev file git strace acl "$(resolver_of_localhost)" ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
     lint) echo clang-format-19 clang-tidy-19 shellcheck git python3 mypy black flake8 ;;

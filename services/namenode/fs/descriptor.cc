@@ -83,4 +83,17 @@ absl::Status Descriptor::Write(std::string_view bytes) const {
   return absl::OkStatus();
 }
 
+absl::Status Descriptor::SyncEntries() const {
+  // `fd_` may have O_PATH, which fsync refuses.
+  const absl::StatusOr<Descriptor> readable = Open(fd_, ".", O_RDONLY, path_);
+  if (absl::IsPermissionDenied(readable.status())) {
+    sync();  // Nothing narrower reaches a directory that the user may write but not read.
+    return absl::OkStatus();
+  }
+  if (!readable.ok()) return readable.status();
+  // EINVAL is from a file system that has no way to sync a directory.
+  if (fsync(readable->fd()) == 0 || errno == EINVAL) return absl::OkStatus();
+  return FileError("cannot sync", path_, errno);
+}
+
 }  // namespace namenode

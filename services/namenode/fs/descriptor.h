@@ -46,6 +46,9 @@ class Descriptor {
 
   absl::Status Write(std::string_view bytes) const;
 
+  // Of a directory: makes its entries survive a power cut.
+  absl::Status SyncEntries() const;
+
  private:
   int fd_;
   std::string path_;

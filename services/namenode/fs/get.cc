@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -33,11 +34,11 @@ absl::Status DownloadTo(Session& session, const std::string& path, const Descrip
 }
 
 absl::Status GetFile(Session& session, const std::string& path, const Descriptor& directory,
-                     const std::string& name) {
+                     const std::string& name, PublishedFiles& published) {
   const absl::StatusOr<std::unique_ptr<StagedFile>> staged = StagedFile::Create(directory, name);
   if (!staged.ok()) return staged.status();
   absl::Status outcome = DownloadTo(session, path, (*staged)->file());
-  if (outcome.ok()) outcome = (*staged)->Publish();
+  if (outcome.ok()) outcome = (*staged)->Publish(published);
   if (outcome.ok()) ++session.progress().files;
   return outcome;
 }
@@ -61,36 +62,60 @@ absl::StatusOr<Descriptor> MakeOrOpenDirectory(const Descriptor& parent, const s
                              : ": a file is there; remove it"));
 }
 
-// `below` is the local directory's path in `tree`.
-absl::Status GetDirectory(Session& session, Jobs& jobs, const std::string& path, LocalTree& tree,
-                          const std::string& below) {
-  if (absl::Status made = tree.Enter(below).status(); !made.ok()) return made;
-  ++session.progress().directories;
-  return ForEachEntry(session, path, [&](const Entry& entry) {
-    const std::string child = JoinPath(path, entry.name());
-    if (IsDirectory(entry.attributes())) {
-      session.Check(GetDirectory(session, jobs, child, tree, JoinPath(below, entry.name())));
-      return;
+// Fetches a tree into a local directory.
+class TreeDownload {
+ public:
+  TreeDownload(Session& session, Jobs& jobs, Descriptor root)
+      : session_(session), jobs_(jobs), tree_(std::move(root), MakeOrOpenDirectory) {}
+
+  // `below` is the local directory's path in the tree.
+  absl::Status GetDirectory(const std::string& path, const std::string& below) {
+    if (absl::Status made = tree_.Enter(below).status(); !made.ok()) return made;
+    directories_.insert(below);
+    ++session_.progress().directories;
+    return ForEachEntry(session_, path, [&](const Entry& entry) {
+      const std::string child = JoinPath(path, entry.name());
+      if (IsDirectory(entry.attributes())) {
+        session_.Check(GetDirectory(child, JoinPath(below, entry.name())));
+        return;
+      }
+      const absl::StatusOr<LocalTree::Directory> entered = tree_.Enter(below);
+      if (!session_.Check(entered.status())) return;
+      jobs_.Add(
+          entry.attributes().size(),
+          [this, child, directory = *entered, name = entry.name()] {
+            return GetFile(session_, child, *directory, name, published_);
+          },
+          [this](const absl::Status& outcome) { session_.Check(outcome); });
+    });
+  }
+
+  // Waits for the files, and then syncs each directory once.
+  void Finish() {
+    jobs_.Finish();
+    for (const std::string& below : directories_) {
+      if (Interrupted()) return;
+      const absl::StatusOr<LocalTree::Directory> directory = tree_.Enter(below);
+      session_.Check(directory.ok() ? (*directory)->SyncEntries() : directory.status());
     }
-    const absl::StatusOr<LocalTree::Directory> entered = tree.Enter(below);
-    if (!session.Check(entered.status())) return;
-    jobs.Add(
-        entry.attributes().size(),
-        [&session, child, directory = *entered, name = entry.name()] {
-          return GetFile(session, child, *directory, name);
-        },
-        [&session](const absl::Status& outcome) { session.Check(outcome); });
-  });
-}
+  }
+
+ private:
+  Session& session_;
+  Jobs& jobs_;
+  LocalTree tree_;
+  PublishedFiles published_;
+  std::set<std::string> directories_ = {""};  // Those that may have new entries.
+};
 
 absl::Status GetTree(Session& session, const std::string& path, Descriptor directory,
                      const std::string& name) {
   absl::StatusOr<darpc::WorkerPool> pool = Jobs::StartPool();
   if (!pool.ok()) return pool.status();
   Jobs jobs(*std::move(pool));
-  LocalTree tree(std::move(directory), MakeOrOpenDirectory);
-  absl::Status walked = GetDirectory(session, jobs, path, tree, name);
-  jobs.Finish();
+  TreeDownload download(session, jobs, std::move(directory));
+  absl::Status walked = download.GetDirectory(path, name);
+  download.Finish();
   return walked;
 }
 
@@ -152,8 +177,10 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
       Descriptor::Open(AT_FDCWD, parent.empty() ? "." : parent, O_PATH | O_DIRECTORY, parent);
   if (!directory.ok()) return directory.status();
   const DeferredInterruption deferred;  // Until the staged files are gone.
-  return is_tree ? GetTree(session, path->ToString(), *std::move(directory), name)
-                 : GetFile(session, text, *directory, name);
+  if (is_tree) return GetTree(session, path->ToString(), *std::move(directory), name);
+  PublishedFiles published;
+  absl::Status fetched = GetFile(session, text, *directory, name, published);
+  return fetched.ok() ? directory->SyncEntries() : fetched;
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "services/namenode/fs/staged_file.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -25,6 +27,18 @@ bool CanLinkUnnamed() {
   return can;
 }
 
+// The mode alone could open a file to more users, since with an ACL its group bits are only a mask.
+void CopyAcl(const std::string& from, int to) {
+  constexpr char kAttribute[] = "system.posix_acl_access";
+  std::string acl(XATTR_SIZE_MAX, '\0');
+  const ssize_t size = lgetxattr(from.c_str(), kAttribute, acl.data(), acl.size());
+  if (size > 0) {
+    fsetxattr(to, kAttribute, acl.data(), static_cast<size_t>(size), /*flags=*/0);
+  } else {
+    fremovexattr(to, kAttribute);  // It may have inherited one from its directory.
+  }
+}
+
 const char* WhyNotReplaced(mode_t mode) {
   if (S_ISDIR(mode)) return "it is a directory";
   return S_ISLNK(mode) ? "it is a symbolic link, which get does not follow; remove it"
@@ -44,14 +58,14 @@ absl::StatusOr<std::unique_ptr<StagedFile>> StagedFile::Create(const Descriptor&
 absl::Status StagedFile::Open(Staging staging) {
   const std::string path = JoinPath(directory_.path(), name_);
   struct stat old = {};
-  replaces_ = fstatat(directory_.fd(), name_.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
-  if (!replaces_ && errno != ENOENT) return FileError("cannot write", path, errno);
-  if (replaces_ && !S_ISREG(old.st_mode)) {
+  const bool replaces = fstatat(directory_.fd(), name_.c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
+  if (!replaces && errno != ENOENT) return FileError("cannot write", path, errno);
+  if (replaces && !S_ISREG(old.st_mode)) {
     return absl::FailedPreconditionError(
         absl::StrCat("cannot write ", Show(path), ": ", WhyNotReplaced(old.st_mode)));
   }
 
-  const mode_t mode = replaces_ ? old.st_mode & 0777 : 0666;
+  const mode_t mode = replaces ? 0600 : 0666;
   int fd = -1;
   if (staging == Staging::kUnnamed && CanLinkUnnamed()) {
     fd = openat(directory_.fd(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
@@ -63,8 +77,19 @@ absl::Status StagedFile::Open(Staging staging) {
     temporary_name_ = std::move(name);
   }
   file_.emplace(fd, path);
-  if (replaces_) fchmod(fd, mode);  // Undoes the umask, on a file system that has permissions.
+  if (replaces) TakePermissionsOf(old);
   return absl::OkStatus();
+}
+
+// Failures are ignored, since a file system may have no owners or permissions.
+void StagedFile::TakePermissionsOf(const struct stat& old) const {
+  const int fd = file_->fd();
+  const bool same_group = fchown(fd, old.st_uid, old.st_gid) == 0 ||
+                          fchown(fd, static_cast<uid_t>(-1), old.st_gid) == 0;
+  CopyAcl(absl::StrCat("/proc/self/fd/", directory_.fd(), "/", name_), fd);
+  // Another group gets no more than everybody had.
+  const mode_t for_group = same_group ? S_IRWXG : (old.st_mode & S_IRWXO) << 3;
+  fchmod(fd, old.st_mode & (S_IRWXU | for_group | S_IRWXO));
 }
 
 StagedFile::~StagedFile() {
@@ -76,12 +101,27 @@ bool StagedFile::LinkAs(const std::string& name) const {
   return linkat(AT_FDCWD, self.c_str(), directory_.fd(), name.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
-absl::Status StagedFile::Publish() {
+absl::Status StagedFile::Publish(PublishedFiles& published) {
   const auto failure = [this] { return FileError("cannot write", file_->path(), errno); };
-  if (replaces_ && fdatasync(file_->fd()) != 0) return failure();
-  // A network file system tells of a full disk when a descriptor is closed.
-  if (const int copy = dup(file_->fd()); copy < 0 || close(copy) != 0) return failure();
+  if (fsync(file_->fd()) != 0) return failure();
 
+  const std::lock_guard lock(published.mutex);
+  struct stat node = {};
+  if (fstatat(directory_.fd(), name_.c_str(), &node, AT_SYMLINK_NOFOLLOW) == 0 &&
+      published.inodes.contains({node.st_dev, node.st_ino})) {
+    return absl::AlreadyExistsError(
+        absl::StrCat("cannot write ", Show(file_->path()),
+                     ": this command has just written another file there, as happens where the "
+                     "file system ignores case; get it under another name"));
+  }
+  if (absl::Status named = TakeName(); !named.ok()) return named;
+  if (fstat(file_->fd(), &node) != 0) return failure();
+  published.inodes.emplace(node.st_dev, node.st_ino);
+  return absl::OkStatus();
+}
+
+absl::Status StagedFile::TakeName() {
+  const auto failure = [this] { return FileError("cannot write", file_->path(), errno); };
   if (temporary_name_.empty()) {
     if (LinkAs(name_)) return absl::OkStatus();
     if (errno != EEXIST) return failure();

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -11,6 +14,13 @@
 #include "services/namenode/fs/descriptor.h"
 
 namespace namenode {
+
+// The files that one command has written. Two remote paths can lead to one local path, as where the
+// file system ignores case, and the second file must not replace the first.
+struct PublishedFiles {
+  std::mutex mutex;
+  std::set<std::pair<dev_t, ino_t>> inodes;
+};
 
 // A local file that gets its name only when it is whole. Dropping it before then leaves nothing.
 class StagedFile {
@@ -29,21 +39,23 @@ class StagedFile {
 
   const Descriptor& file() const { return *file_; }
 
-  // Names it. It takes the place and the permissions of an older file, once it is synced.
-  absl::Status Publish();
+  // Syncs it and then names it. It takes the place and the permissions of an older file, unless
+  // that is among `published`. The name survives a power cut once the directory is synced.
+  absl::Status Publish(PublishedFiles& published);
 
  private:
   StagedFile(const Descriptor& directory, std::string name)
       : directory_(directory), name_(std::move(name)) {}
 
   absl::Status Open(Staging staging);
+  void TakePermissionsOf(const struct stat& old) const;
+  absl::Status TakeName();
   bool LinkAs(const std::string& name) const;
 
   const Descriptor& directory_;
   const std::string name_;
   std::string temporary_name_;  // Empty while it has none.
   std::optional<Descriptor> file_;
-  bool replaces_ = false;
 };
 
 }  // namespace namenode

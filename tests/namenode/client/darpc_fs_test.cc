@@ -132,8 +132,11 @@ TEST_F(LocalFilesTest, FileUnderATemporaryNameIsPublishedOrLeavesNothing) {
   };
   stage("dropped");
   EXPECT_THAT(Contents(), ElementsAre());
-  EXPECT_THAT(stage("first")->Publish(), Succeeds());
-  EXPECT_THAT(stage("second")->Publish(), Succeeds());
+  PublishedFiles by_one_command;
+  PublishedFiles by_the_next;
+  EXPECT_THAT(stage("first")->Publish(by_one_command), Succeeds());
+  EXPECT_THAT(stage("second")->Publish(by_the_next), Succeeds());
+  EXPECT_THAT(stage("third")->Publish(by_the_next), Fails(kAlreadyExists, "just written"));
   stage("dropped");
   EXPECT_THAT(Contents(), ElementsAre("file"));
   std::string word;

@@ -70,6 +70,49 @@ put_and_get_replace_a_file() {
   [[ $(stat -c %a back) == 640 ]] || fail "the permissions changed"
 }
 
+get_keeps_the_group_and_acl_of_a_file_that_it_replaces() {
+  local group before
+  group=$(id -G | awk '{print $NF}')
+  ((EUID != 0)) || group=12345
+  chgrp "$group" back
+  setfacl -m "group::-,user:$EUID:r" back
+  before=$(getfacl -n back)
+  fs 0 get /piped back
+  [[ $(getfacl -n back) == "$before" ]] || fail "'$before' became '$(getfacl -n back)'"
+}
+
+# traced_get ARG...: sets `out` to the calls that sync or name something, with their descriptors' paths.
+traced_get() {
+  ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 strace -qq -f -y -o trace \
+    -e trace=fsync,linkat,renameat,renameat2 -e signal=none \
+    "$bin/darpc-fs" --namenode "${address_of[namenode]}" get "$@"
+  out=$(<trace)
+}
+
+get_syncs_a_file_before_naming_it_and_then_its_directories() {
+  mkdir synced
+  traced_get /piped synced
+  matches "$out" 'fsync\([0-9]+<[^>]*/synced/.*"piped".*fsync\([0-9]+<[^>]*/synced>'
+  fs 0 mkdir -p /outer/inner
+  fs 0 put short /outer/inner
+  traced_get -r /outer synced
+  matches "$out" 'fsync\([0-9]+<[^>]*/inner/.*"short".*/synced>.*/outer>.*/inner>'
+}
+
+# A bind mount gives two paths one directory, as a file system that ignores case would.
+get_replaces_no_file_that_it_has_just_written() {
+  local status=0
+  mkdir -p twice/{a,b} merged/twice/{a,b}
+  echo first >twice/a/name
+  echo second >twice/b/name
+  fs 0 put -r twice /twice
+  unshare --map-root-user --mount sh -c 'mount --bind merged/twice/a merged/twice/b && exec "$@"' \
+    sh "$bin/darpc-fs" --namenode "${address_of[namenode]}" --json get -r /twice merged \
+    >report 2>err || status=$?
+  has "$status $(<report)" '1 {"files": 1,'
+  has "$(<err)" 'this command has just written another file there'
+}
+
 tree_keeps_odd_names_and_empty_things() {
   mkdir -p tree/{empty,deep/er} into
   touch tree/nothing
@@ -164,6 +207,9 @@ put_without_a_datanode_says_so() {
 start_cluster
 run_tests wrong_usage_exits_with_2 json_is_whole_whatever_fails_and_keeps_every_byte \
   class_chooses_the_datanode streams_are_read_and_written put_and_get_replace_a_file \
+  get_keeps_the_group_and_acl_of_a_file_that_it_replaces \
+  get_syncs_a_file_before_naming_it_and_then_its_directories \
+  get_replaces_no_file_that_it_has_just_written \
   tree_keeps_odd_names_and_empty_things put_names_what_it_cannot_store_and_stores_the_rest \
   put_follows_only_the_link_that_is_named put_follows_no_link_that_appears_meanwhile \
   get_follows_no_link_out_of_its_target file_that_does_not_fit_leaves_no_node \
