@@ -60,6 +60,7 @@ class CommandLine {
     if (!client.ok()) return self_.Exit(client.status());
     Session session(*client, output, [this](const absl::Status& error) { Report(error); });
     actions_.at(name)(session);
+    session.Finish();
     return session.errors() > 0 ? program::kExitFailed : self_.Exit(absl::OkStatus());
   }
 

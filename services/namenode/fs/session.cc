@@ -12,10 +12,15 @@ bool Session::Check(const absl::Status& status) {
   if (Interrupted() || (out_of_reach_ && no_answer)) return false;
   {
     const std::unique_lock hidden = progress_.Hide();
-    report_(status);
+    printer_.Add(status);
   }
   if (no_answer) out_of_reach_ = !NameNodeAnswers();  // It may have been a datanode.
   return false;
+}
+
+void Session::Finish() {
+  progress_.Stop();
+  printer_.PrintCounts();
 }
 
 bool Session::stopped() const { return out_of_reach_ || Interrupted(); }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "services/namenode/client/client.h"
+#include "services/namenode/fs/error_printer.h"
 #include "services/namenode/fs/progress.h"
 
 namespace namenode {
@@ -21,10 +21,8 @@ inline bool IsUnanswered(const absl::Status& status) {
 // the next, unless the NameNode is out of reach. Other threads may use the client and the progress.
 class Session {
  public:
-  using Reporter = std::function<void(const absl::Status& error)>;
-
-  Session(Client client, Output output, Reporter report)
-      : client_(std::move(client)), output_(output), report_(std::move(report)) {}
+  Session(Client client, Output output, ErrorPrinter::Print print)
+      : client_(std::move(client)), output_(output), printer_(std::move(print)) {}
 
   const Client& client() const { return client_; }
   bool json() const { return output_ == Output::kJson; }
@@ -32,6 +30,9 @@ class Session {
 
   // Reports `status` if it is an error. True if it is not.
   bool Check(const absl::Status& status);
+
+  // After the command: tells of the errors that only repeated a cause.
+  void Finish();
 
   uint64_t errors() const { return errors_; }
 
@@ -43,7 +44,7 @@ class Session {
 
   Client client_;
   Output output_;
-  Reporter report_;
+  ErrorPrinter printer_;
   Progress progress_;
   uint64_t errors_ = 0;
   bool out_of_reach_ = false;

@@ -125,6 +125,37 @@ restarted_memory_datanode_is_data_loss() {
   fs 0 rm /volatile
 }
 
+# lines PATTERN COUNT: in `err`.
+lines() { [[ $(grep -c "$1" <<<"$err") -eq $2 ]] || fail "expected $2 lines with '$1' in: $err"; }
+
+cause_that_many_files_share_is_stated_once() {
+  local size
+  mkdir many large
+  for size in {1..20}; do
+    noise "$size" >"many/\": $size"
+    truncate -s "$((100 + size))M" "large/$size"
+  done
+  fs 1 put -r --class disk large /large
+  lines 'no room' 1
+  matches "$err" '19 more paths failed for the same reason as "/large/[0-9]+": "/large/'
+
+  fs 0 put -r --class disk many /on-disk
+  fs 0 put -r --class memory many /in-memory
+  crash disk
+  fs 1 get -r --json /on-disk unreachable
+  has "$out" '"errors": 20'
+  lines "${address_of[disk]#*://}" 1
+  has "$err" '19 more paths failed for the same reason as "/on-disk/\": '
+  crash memory
+  start_memory
+  fs 1 get -r /in-memory lost
+  lines "${address_of[memory]#*://}" 1
+  lines 'DATA_LOSS: cannot read "/in-memory/' 20
+  start_disk
+  fs 1 rm -r /large /on-disk /in-memory /absent /missing
+  lines 'no such file' 2
+}
+
 damage_on_disk_is_data_loss() {
   mkdir hurt && tee hurt/{changed,cut,missing,sound} <short >/dev/null
   fs 0 put -r --class disk hurt /hurt
@@ -145,5 +176,5 @@ start_cluster
 run_tests interrupted_put_changes_nothing_and_its_blocks_come_back interrupted_get_changes_nothing \
   namenode_restart_ends_a_put_and_keeps_every_file empty_namenode_costs_a_disk_datanode_nothing \
   stopped_disk_datanode_is_no_loss restarted_memory_datanode_is_data_loss \
-  damage_on_disk_is_data_loss
+  cause_that_many_files_share_is_stated_once damage_on_disk_is_data_loss
 stop_cluster

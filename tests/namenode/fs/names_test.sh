@@ -100,6 +100,7 @@ sigterm_drains_and_every_connection_is_logged() {
 absent_server_is_a_failure() {
   fs 1 ls
   has "$err" "${address##*:}"
+  lacks "$err" '[darpc/'
 }
 
 pinned_server_drains_on_sigint() {
