@@ -27,7 +27,8 @@ ip link delete net3
 ip link delete near
 
 # To save time, without the cases in which the transport matters least.
-verbs_tests datanode_tests '*Membership*:*Report*:*DiskTest.*NameNode*:*Joining*:*Restart*Garbage*'
+verbs_tests datanode_tests \
+  '*Membership*:*Report*:*DiskTest.*NameNode*:*Joining*:*Restart*Garbage*:*Rollback*History*'
 verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*Avoided*:*Lease*:*NewNamespace*'
 tests/namenode/fs/names_test.sh "$bin" rdma://192.0.2.1:0
 tests/namenode/fs/transfers_test.sh "$bin" rdma://192.0.2.1:0 /usr/include/google

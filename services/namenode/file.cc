@@ -42,8 +42,13 @@ absl::Status FileError(std::string_view what, const std::filesystem::path& path,
                                       std::generic_category().message(error))};
 }
 
+std::string ReasonOf(const absl::Status& file_error) {
+  const std::string text(file_error.message());
+  return text.substr(text.rfind(": ") + 2);
+}
+
 absl::StatusOr<File> File::Open(const std::filesystem::path& path, int flags) {
-  const int fd = open(path.c_str(), flags | O_CLOEXEC, 0666);
+  const int fd = open(path.c_str(), flags | O_CLOEXEC, kFileMode);
   if (fd < 0) return FileError("cannot open", path, errno);
   return File(fd, path);
 }
@@ -91,7 +96,9 @@ absl::Status MakeDirectories(const std::filesystem::path& path) {
     made /= name;
     std::error_code ignored;
     if (std::filesystem::is_directory(made, ignored)) continue;
-    if (mkdir(made.c_str(), 0777) != 0) return FileError("cannot make the directory", made, errno);
+    if (mkdir(made.c_str(), kDirectoryMode) != 0) {
+      return FileError("cannot make the directory", made, errno);
+    }
     if (absl::Status synced = SyncDirectory(parent); !synced.ok()) return synced;
   }
   return absl::OkStatus();

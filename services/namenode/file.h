@@ -1,10 +1,13 @@
 // Local files, with errors that name them.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -12,13 +15,20 @@
 
 namespace namenode {
 
+// What a store makes is for its owner alone.
+inline constexpr mode_t kFileMode = 0600;
+inline constexpr mode_t kDirectoryMode = 0700;
+
 // "`what` PATH: REASON". A full disk is RESOURCE_EXHAUSTED, and a missing file NOT_FOUND.
 absl::Status FileError(std::string_view what, const std::filesystem::path& path, int error);
+
+// The REASON of a `FileError`.
+std::string ReasonOf(const absl::Status& file_error);
 
 // An open descriptor. Move-only. Its methods block.
 class File {
  public:
-  // `flags` as for open(2). A new file gets the mode 0666, less the umask.
+  // `flags` as for open(2). A new file gets `kFileMode`.
   static absl::StatusOr<File> Open(const std::filesystem::path& path, int flags);
 
   File(File&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
@@ -40,7 +50,7 @@ class File {
   std::filesystem::path path_;
 };
 
-// Makes it and any missing parents, so that they survive a power cut.
+// Makes it and any missing parents with `kDirectoryMode`, so that they survive a power cut.
 absl::Status MakeDirectories(const std::filesystem::path& path);
 
 // Makes its entries survive a power cut.

@@ -11,6 +11,15 @@ enum class NamespaceId : uint64_t { kNone };
 enum class DatanodeId : uint64_t { kNone };
 enum class BlockId : uint64_t { kNone };
 enum class Epoch : uint64_t { kNone };
+enum class RunId : uint64_t { kNone };
+
+// A point in the history of a namespace: one commit of one run of its NameNode.
+struct Position {
+  bool operator==(const Position&) const = default;
+
+  RunId run = RunId::kNone;
+  uint64_t commit = 0;
+};
 
 // An id as the messages carry it.
 template <typename Id>

@@ -25,7 +25,8 @@ make_expected_tree() {
   yes 'two blocks' | head -c 4200000 >tree/large || true
 }
 
-# Part of it is in RocksDB's tables, and part only in its log, as after a crash.
+# Part of it is in RocksDB's tables, and part only in its log, as after a crash. The datanode
+# has yet to hear of the last removal.
 write_archive() {
   mkdir -p first/a first/gone
   cp tree/large first/moved
@@ -41,16 +42,23 @@ write_archive() {
   fs 0 mkdir /tree/empty
   fs 0 put -r tree/a /tree
   fs 0 put "tree/$odd_name" /tree
-  crash namenode
+  fs 0 put first/gone/file /removed
   stop disk
+  fs 0 rm /removed
+  crash namenode
   tar --owner=0 --group=0 --numeric-owner -czf "$archive" names blocks
+}
+
+unpack() {
+  rm -rf names blocks fetched
+  tar --no-same-owner -xzf "$1"
 }
 
 # reads_and_writes ARCHIVE
 reads_and_writes() {
-  rm -rf names blocks fetched
-  tar --no-same-owner -xzf "$1"
+  unpack "$1"
   start_both
+  await df_matches '"blocks": 4, "datanodes"'
   fs 0 fsck --verify
   fs 0 put tree/a/b/numbers /new
   stop namenode
@@ -65,9 +73,40 @@ reads_and_writes() {
   stop disk
 }
 
+# expect_divergence: starts both, and leaves them stopped. Even a removal deletes no block.
+expect_divergence() {
+  local before
+  before=$(find blocks/blocks -type f | sort)
+  start_namenode --data-dir names
+  fs 0 rm -r /tree
+  start_datanode disk --capacity 64MiB --data-dir blocks
+  await grep -q 'older copy' disk.log
+  stop namenode
+  stop disk
+  [[ $(find blocks/blocks -type f | sort) == "$before" ]] || fail "a block was deleted"
+}
+
+# A further start of format 1 would have numbered its blocks from 2^41 on.
+older_copy_of_format_1_deletes_nothing() {
+  unpack "$here/store-1.tar.gz"
+  echo later >blocks/blocks/0/$(((1 << 41) + 100))-6
+  expect_divergence
+}
+
+second_migration_of_a_copy_deletes_nothing() {
+  unpack "$here/store-1.tar.gz"
+  start_both
+  stop namenode
+  stop disk
+  rm -r names
+  tar --no-same-owner -xzf "$here/store-1.tar.gz" names
+  expect_divergence
+}
+
 make_expected_tree
 if [[ -n $archive ]]; then
   write_archive
 else
   for stored in "$here"/store-*.tar.gz; do reads_and_writes "$stored"; done
+  run_tests older_copy_of_format_1_deletes_nothing second_migration_of_a_copy_deletes_nothing
 fi

@@ -1,16 +1,19 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
-# Apart from the rest, so that a library can use it without CLI11 or spdlog.
+# Apart from the rest, so that a library can use them without CLI11 or spdlog.
 add_library(darpc_printable STATIC printable.cc)
 target_include_directories(darpc_printable PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(darpc_printable PUBLIC darpc::darpc)
+add_library(darpc_reach STATIC reach.cc)
+target_include_directories(darpc_reach PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(darpc_reach PRIVATE absl::strings)
 
 add_library(darpc_program STATIC
   config_file.cc cores.cc excerpt.cc key_file.cc log.cc metrics.cc nearest.cc options.cc program.cc
-  protobuf_log.cc reach.cc serve.cc settings.cc standard_streams.cc storage.cc text_file.cc units.cc)
+  protobuf_log.cc serve.cc settings.cc standard_streams.cc storage.cc text_file.cc units.cc)
 target_link_libraries(darpc_program
-  PUBLIC darpc::darpc darpc_printable absl::strings absl::time CLI11::CLI11
+  PUBLIC darpc::darpc darpc_printable darpc_reach absl::strings absl::time CLI11::CLI11
   PRIVATE absl::cleanup absl::int128 spdlog::spdlog)
 darpc_compile_by_directory(darpc_program)
 

@@ -14,7 +14,7 @@ constexpr size_t kMostDatanodesTried = 16;
 absl::Status Blame(const Datanode& datanode, const absl::Status& why) {
   const bool keeps_code = absl::IsResourceExhausted(why) || absl::IsUnauthenticated(why);
   return {keeps_code ? why.code() : absl::StatusCode::kUnavailable,
-          Mention(datanode) + " did not take a block: " + TextOf(why)};
+          Mention(datanode) + " did not take a block: " + CauseAtDatanode(why)};
 }
 
 }  // namespace
@@ -37,9 +37,10 @@ darpc::Task<uint64_t> BlockWriter::Store(uint32_t index, darpc::Buffer data) {
       continue;
     }
     if (!place.ok()) {
-      if (failure.ok() || absl::IsAborted(place.status())) co_return place.status();
-      co_return absl::Status(failure.code(),
-                             TextOf(failure) + "; as for others, " + TextOf(place.status()));
+      // That no other datanode can take the block is not the cause, and its cure would mislead.
+      const bool none_left =
+          absl::IsResourceExhausted(place.status()) || absl::IsUnavailable(place.status());
+      co_return none_left && !failure.ok() ? failure : place.status();
     }
     darpc::Task<> sending = Send(*place, data, *table);
     const absl::Status sent = co_await sending;

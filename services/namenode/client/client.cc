@@ -128,6 +128,14 @@ darpc::Future<Usage> Client::GetUsage() const {
   return core_->namenode().GetUsage(GetUsageRequest(), call_options());
 }
 
+darpc::Future<> Client::Discard(const Usage& usage, const Datanode& datanode) const {
+  DiscardRequest request;
+  request.set_datanode_id(datanode.id());
+  request.set_run(usage.run());
+  *request.mutable_amount() = datanode.discardable();
+  return internal::StatusOnly(core_->namenode().Discard(request, call_options()));
+}
+
 darpc::Future<FileReader> Client::OpenReader(std::string_view path, ReadOptions options) const {
   return internal::OpenReader(core_, std::string(path), options);
 }

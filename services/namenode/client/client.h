@@ -70,6 +70,10 @@ class Client {
 
   darpc::Future<Usage> GetUsage() const;
 
+  // Has `datanode`, one of those in `usage`, delete its `discardable` blocks. They are lost to any
+  // other copy of the NameNode's store. It completes before they are gone.
+  darpc::Future<> Discard(const Usage& usage, const Datanode& datanode) const;
+
   darpc::Future<FileReader> OpenReader(std::string_view path, ReadOptions options = {}) const;
   darpc::Future<FileWriter> OpenWriter(std::string_view path, WriteOptions options = {}) const;
 

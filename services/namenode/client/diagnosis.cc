@@ -29,9 +29,12 @@ absl::Status Diagnose(const Block& block, const Datanode& datanode, const absl::
     return absl::NotFoundError("it was removed or replaced after it was opened");
   }
   const auto verdict = [&](absl::StatusCode code, const char* state, const std::string& more = "") {
-    return absl::Status(
-        code, absl::StrCat("its block at offset ", block.offset(), ", on ", Mention(datanode), ", ",
-                           state, ": ", TextOf(why), more));
+    // A datanode's failure reads the same for every file, so that a program can print it once.
+    const bool concerns_block = absl::IsDataLoss(why) || absl::IsNotFound(why);
+    const std::string which =
+        concerns_block ? absl::StrCat("its block at offset ", block.offset()) : "one of its blocks";
+    return absl::Status(code, absl::StrCat(which, ", on ", Mention(datanode), ", ", state, ": ",
+                                           CauseAtDatanode(why), more));
   };
   if (absl::IsDataLoss(why)) return verdict(absl::StatusCode::kDataLoss, "is damaged");
   if (KeepsItsCode(why)) return verdict(why.code(), "cannot be fetched");

@@ -19,6 +19,12 @@ std::string TextOf(const absl::Status& status) {
   return darpc::program::Printable(std::string(status.message()));
 }
 
+std::string CauseAtDatanode(const absl::Status& status) {
+  if (darpc::ConnectFailureOf(status) != darpc::ConnectFailure::kNobodyListening)
+    return TextOf(status);
+  return "nobody is listening there, so its datanode-rpc is not running";
+}
+
 std::string Mention(const Datanode& datanode) {
   if (datanode.address().empty()) return "a datanode of unknown address";
   return "the datanode at " + darpc::program::Printable(datanode.address());

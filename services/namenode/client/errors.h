@@ -16,6 +16,10 @@ absl::Status FailedTo(std::string_view verb, std::string_view path, const absl::
 // The status's message, safe to show.
 std::string TextOf(const absl::Status& status);
 
+// The same for a call to a datanode. If nobody listens there, it says only that, since advice about
+// transports would mislead.
+std::string CauseAtDatanode(const absl::Status& status);
+
 // "the datanode at ADDRESS".
 std::string Mention(const Datanode& datanode);
 

@@ -12,6 +12,9 @@ namespace namenode {
 
 struct WriteOptions {
   WriteMode mode = WRITE_MODE_REPLACE;
+
+  // By default a file keeps its class. A new file goes to disk, unless the cluster has never had a
+  // disk datanode.
   StorageClass storage_class = STORAGE_CLASS_ANY;
 
   // If known. Opening then fails at once if there is no room, and a small file gets a small buffer.

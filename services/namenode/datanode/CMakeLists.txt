@@ -5,6 +5,7 @@ add_library(namenode_datanode STATIC
   block_store.cc
   data_directory.cc
   datanode.cc
+  deletion_log.cc
   disk_store.cc
   durable_file.cc
   identity_file.cc
@@ -17,7 +18,7 @@ darpc_compile_by_directory(namenode_datanode)
 target_compile_options(namenode_datanode PRIVATE -Wno-unknown-warning-option -Wno-subobject-linkage)
 target_link_libraries(namenode_datanode
   PUBLIC absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref namenode_common
-  PRIVATE absl::memory PkgConfig::darpc_xxhash)
+  PRIVATE absl::memory darpc_reach PkgConfig::darpc_xxhash)
 
 add_executable(datanode-rpc main.cc)
 target_link_libraries(datanode-rpc PRIVATE darpc_program namenode_datanode)

@@ -1,6 +1,7 @@
 #include "services/namenode/datanode/address.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "services/namenode/protocol.h"
 #include "tools/program/printable.h"
+#include "tools/program/reach.h"
 
 namespace namenode {
 namespace {
@@ -31,6 +33,20 @@ bool IsNameOrIpv4(const std::string& host) {
   });
 }
 
+bool StaysOnThisMachine(const DatanodeAddress& address) {
+  return darpc::program::ReachOf(address.ToString()) == darpc::program::Reach::kThisHost;
+}
+
+// Empty unless it is an IP address.
+std::optional<std::string> NumericHost(const sockaddr& address) {
+  const socklen_t size = address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  std::array<char, NI_MAXHOST> text = {};
+  if (getnameinfo(&address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
+    return std::nullopt;
+  }
+  return text.data();
+}
+
 std::optional<std::string> SourceAddressFor(const std::string& peer) {
   addrinfo hints = {};
   hints.ai_flags = AI_NUMERICHOST;
@@ -43,12 +59,10 @@ std::optional<std::string> SourceAddressFor(const std::string& peer) {
   sockaddr_storage storage = {};
   auto* const source = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof storage;
-  std::array<char, NI_MAXHOST> text = {};
   const bool known =
-      connect(fd, found->ai_addr, found->ai_addrlen) == 0 && getsockname(fd, source, &size) == 0 &&
-      getnameinfo(source, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0;
+      connect(fd, found->ai_addr, found->ai_addrlen) == 0 && getsockname(fd, source, &size) == 0;
   close(fd);
-  return known ? std::optional<std::string>(text.data()) : std::nullopt;
+  return known ? NumericHost(*source) : std::nullopt;
 }
 
 }  // namespace
@@ -90,6 +104,13 @@ bool DatanodeAddress::is_wildcard() const {
   return inet_aton(host.c_str(), &v4) != 0 && v4.s_addr == INADDR_ANY;
 }
 
+bool DatanodeAddress::is_local_only() const {
+  if (scheme == "shm://" || absl::AsciiStrToLower(host) == "localhost") return true;
+  in_addr v4 = {};
+  const bool is_numeric = ParseIpv6(host).has_value() || inet_aton(host.c_str(), &v4) != 0;
+  return is_numeric && StaysOnThisMachine(*this);
+}
+
 absl::StatusOr<DatanodeAddress> DatanodeAddress::Facing(const std::string& peer) const {
   const std::optional<std::string> source = SourceAddressFor(peer);
   // A listener on [::] takes IPv4 too, but one on 0.0.0.0 no IPv6.
@@ -98,6 +119,17 @@ absl::StatusOr<DatanodeAddress> DatanodeAddress::Facing(const std::string& peer)
   }
   return absl::FailedPreconditionError(
       absl::StrCat("cannot tell where clients reach ", ToString(), "; give --advertise"));
+}
+
+bool IsThisMachine(const std::string& host) {
+  if (StaysOnThisMachine({.host = host})) return true;
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) return false;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    if (each->ifa_addr != nullptr && NumericHost(*each->ifa_addr) == host) return true;
+  }
+  return false;
 }
 
 }  // namespace namenode

@@ -5,6 +5,36 @@
 
 namespace namenode {
 
+NamespaceId BlockStore::NamespaceToKeep() {
+  const std::lock_guard lock(mutex_);
+  return empty() ? NamespaceId::kNone : namespace_id_;
+}
+
+absl::Status BlockStore::Join(NamespaceId namespace_id) {
+  std::unique_lock lock(mutex_);
+  if (namespace_id == namespace_id_) return absl::OkStatus();
+  if (!empty()) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the datanode has blocks of namespace %016x, but this NameNode serves %016x",
+        Raw(namespace_id_), Raw(namespace_id)));
+  }
+  namespace_id_ = NamespaceId::kNone;  // Keeps writers out.
+  lock.unlock();
+  position_ = {};
+  if (absl::Status saved = Save(namespace_id, position_); !saved.ok()) return saved;
+  lock.lock();
+  namespace_id_ = namespace_id;
+  return absl::OkStatus();
+}
+
+// Only this thread changes the namespace, so it reads that without the lock.
+absl::Status BlockStore::SavePosition(Position position) {
+  if (position == position_) return absl::OkStatus();
+  absl::Status saved = Save(namespace_id_, position);
+  if (saved.ok()) position_ = position;
+  return saved;
+}
+
 absl::Status BlockStore::CheckAddressee(NamespaceId namespace_id, DatanodeId datanode) const {
   if (datanode != id_) {
     return absl::FailedPreconditionError(absl::StrFormat(

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "darpc/darpc.h"
 #include "services/namenode/datanode.darpc.h"
 #include "services/namenode/namenode.pb.h"
@@ -14,6 +15,11 @@ namespace namenode {
 
 inline constexpr uint32_t kMaxStoredBytes = StoredBytes(kMaxBlockLength);
 
+struct StoredBlock {
+  BlockId id;
+  uint32_t bytes;
+};
+
 // A datanode's blocks. Clients use it as a service, on any number of cores. One other thread runs
 // the errands of the NameNode, with the methods below, which may block.
 class BlockStore : public DataNodeRpc::Service {
@@ -22,21 +28,34 @@ class BlockStore : public DataNodeRpc::Service {
   virtual StorageClass storage_class() const = 0;
   virtual darpc::ServerHooks hooks() = 0;
 
-  // The namespace of the blocks that it must keep, or kNone if it may join any.
-  virtual NamespaceId NamespaceToKeep() = 0;
+  // The namespace of the blocks that it must keep, or kNone if it has none.
+  NamespaceId NamespaceToKeep();
 
-  // From here on it serves that namespace alone. It fails if it has come to have blocks to keep.
-  virtual absl::Status Join(NamespaceId namespace_id) = 0;
+  // From here on it serves that namespace alone. It fails if it has blocks of another.
+  absl::Status Join(NamespaceId namespace_id);
+
+  // The last position that was saved. It lasts as long as the blocks do.
+  Position position() const { return position_; }
+  absl::Status SavePosition(Position position);
 
   // The next `kMaxBlocksListed`, counting those that are being written.
-  virtual std::vector<BlockId> IdsAfter(BlockId after) = 0;
+  virtual std::vector<StoredBlock> BlocksAfter(BlockId after) = 0;
 
-  // Returns those whose space can be used again, which are all unless `patience` runs out. For the
-  // others, ask again.
-  virtual std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience) = 0;
+  // Returns those that are gone for good and whose space can be used again, which are all unless
+  // `patience` runs out. For the others, ask again. `deleted` hears once of each block that it had.
+  using OnDeleted = absl::FunctionRef<void(StoredBlock block)>;
+  virtual std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience,
+                                    OnDeleted deleted) = 0;
 
  protected:
-  BlockStore(DatanodeId id, NamespaceId namespace_id) : namespace_id_(namespace_id), id_(id) {}
+  BlockStore(DatanodeId id, NamespaceId namespace_id, Position position)
+      : namespace_id_(namespace_id), id_(id), position_(position) {}
+
+  // Makes both survive a restart, if the blocks do.
+  virtual absl::Status Save(NamespaceId namespace_id, Position position) = 0;
+
+  // With `mutex_` held.
+  virtual bool empty() const = 0;
 
   // With `mutex_` held.
   template <typename Request>
@@ -53,18 +72,20 @@ class BlockStore : public DataNodeRpc::Service {
   absl::Status CheckAddressee(NamespaceId namespace_id, DatanodeId datanode) const;
 
   const DatanodeId id_;
+  Position position_;
 };
 
 // What both kinds of store do and say alike.
 
-template <typename OrderedMap>
-std::vector<BlockId> KeysAfter(const OrderedMap& blocks, BlockId after) {
-  std::vector<BlockId> ids;
-  for (auto next = blocks.upper_bound(after); next != blocks.end(); ++next) {
-    ids.push_back(next->first);
-    if (ids.size() == kMaxBlocksListed) break;
+// `bytes_of` gives the size of a value of the map.
+template <typename OrderedMap, typename BytesOf>
+std::vector<StoredBlock> PageAfter(const OrderedMap& blocks, BlockId after, BytesOf bytes_of) {
+  std::vector<StoredBlock> page;
+  for (auto next = blocks.upper_bound(after);
+       next != blocks.end() && page.size() < kMaxBlocksListed; ++next) {
+    page.push_back({next->first, bytes_of(next->second)});
   }
-  return ids;
+  return page;
 }
 
 absl::Status CheckNewBlock(BlockId block, uint64_t bytes);

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <bitset>
 #include <cerrno>
 #include <charconv>
 #include <optional>
@@ -12,7 +13,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "services/namenode/datanode/block_store.h"
 #include "services/namenode/path.h"
 
 namespace namenode {
@@ -24,11 +24,9 @@ constexpr uint64_t kShards = 16;
 uint64_t ShardOf(BlockId id) { return Raw(id) / 4096 % kShards; }
 
 // With the size in the name, a start needs no stat, and a file that was cut short shows.
-std::string FileNameOf(DataDirectory::Entry block) {
-  return absl::StrCat(Raw(block.id), "-", block.bytes);
-}
+std::string FileNameOf(StoredBlock block) { return absl::StrCat(Raw(block.id), "-", block.bytes); }
 
-std::optional<DataDirectory::Entry> ParseFileName(std::string_view name) {
+std::optional<StoredBlock> ParseFileName(std::string_view name) {
   const size_t dash = name.find('-');
   if (dash == std::string_view::npos) return std::nullopt;
   uint64_t id = 0;
@@ -36,7 +34,7 @@ std::optional<DataDirectory::Entry> ParseFileName(std::string_view name) {
   const char* const start = name.data();
   std::from_chars(start, start + dash, id);
   std::from_chars(start + dash + 1, start + name.size(), bytes);
-  const DataDirectory::Entry block = {BlockId{id}, bytes};
+  const StoredBlock block = {BlockId{id}, bytes};
   if (name != FileNameOf(block) || !CheckNewBlock(block.id, bytes).ok()) return std::nullopt;
   return block;
 }
@@ -65,34 +63,31 @@ absl::StatusOr<DataDirectory> DataDirectory::Open(const std::filesystem::path& p
 DataDirectory::DataDirectory(std::filesystem::path path, File lock, DiskIdentity identity)
     : path_(std::move(path)), lock_(std::move(lock)), identity_(identity), syncs_(kShards) {}
 
-absl::Status DataDirectory::Recover(absl::FunctionRef<void(Entry)> found) const {
+// It syncs every directory, since the last process may have been killed before it did.
+absl::Status DataDirectory::Recover(absl::FunctionRef<void(StoredBlock)> found) const {
   if (absl::Status made = MakeDirectories(path_ / "blocks"); !made.ok()) return made;
   for (uint64_t shard = 0; shard < kShards; ++shard) {
     const std::filesystem::path directory = ShardPath(shard);
-    if (mkdir(directory.c_str(), 0777) != 0 && errno != EEXIST) {
+    if (mkdir(directory.c_str(), kDirectoryMode) != 0 && errno != EEXIST) {
       return FileError("cannot make the directory", directory, errno);
     }
     absl::Status listed = ForEachName(directory, [&](const std::string& name) {
       const bool is_part = name.ends_with(kPartSuffix);
-      const std::optional<Entry> block =
+      const std::optional<StoredBlock> block =
           ParseFileName(is_part ? name.substr(0, name.rfind('.')) : name);
       if (block.has_value() && is_part) return RemoveFile(directory / name);
       if (block.has_value() && ShardOf(block->id) == shard) found(*block);
       return absl::OkStatus();
     });
     if (!listed.ok()) return listed;
+    if (absl::Status synced = SyncDirectory(directory); !synced.ok()) return synced;
   }
-  // The last process may have been killed before it synced these.
   const absl::Status synced = SyncDirectory(path_ / "blocks");
   return synced.ok() ? lock_.Sync() : synced;
 }
 
-absl::Status DataDirectory::SetNamespace(NamespaceId namespace_id) const {
-  // Or a power cut could bring back removed blocks, as blocks of the new namespace.
-  for (uint64_t shard = 0; shard < kShards; ++shard) {
-    if (absl::Status synced = SyncDirectory(ShardPath(shard)); !synced.ok()) return synced;
-  }
-  return WriteIdentity(path_, {identity_.datanode, namespace_id});
+absl::Status DataDirectory::SaveIdentity(NamespaceId namespace_id, Position position) const {
+  return WriteIdentity(path_, {identity_.datanode, namespace_id, position});
 }
 
 absl::Status DataDirectory::Write(BlockId id, std::string_view bytes) const {
@@ -101,10 +96,11 @@ absl::Status DataDirectory::Write(BlockId id, std::string_view bytes) const {
   if (written.ok()) written = syncs_[ShardOf(id)].Sync(path.parent_path());
   if (written.ok()) return written;
   RemoveFile(path).IgnoreError();
-  return absl::IsResourceExhausted(written) ? written : absl::InternalError(written.message());
+  return {absl::IsResourceExhausted(written) ? written.code() : absl::StatusCode::kInternal,
+          absl::StrCat("cannot write to ", Show(path_.native()), ": ", ReasonOf(written))};
 }
 
-absl::Status DataDirectory::Read(Entry block, std::span<const Range> ranges) const {
+absl::Status DataDirectory::Read(StoredBlock block, std::span<const Range> ranges) const {
   const std::filesystem::path path = PathOf(block);
   const absl::StatusOr<File> file = File::Open(path, O_RDONLY);
   if (!file.ok()) return file.status();
@@ -119,20 +115,30 @@ absl::Status DataDirectory::Read(Entry block, std::span<const Range> ranges) con
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint64_t> DataDirectory::SizeOf(Entry block) const {
+absl::StatusOr<uint64_t> DataDirectory::SizeOf(StoredBlock block) const {
   const std::filesystem::path path = PathOf(block);
   struct stat facts = {};
   if (stat(path.c_str(), &facts) != 0) return FileError("cannot examine", path, errno);
   return facts.st_size;
 }
 
-absl::Status DataDirectory::Remove(Entry block) const { return RemoveFile(PathOf(block)); }
+absl::Status DataDirectory::Remove(StoredBlock block) const { return RemoveFile(PathOf(block)); }
+
+absl::Status DataDirectory::SyncRemovals(std::span<const BlockId> blocks) const {
+  std::bitset<kShards> changed;
+  for (const BlockId id : blocks) changed.set(ShardOf(id));
+  absl::Status synced;
+  for (uint64_t shard = 0; shard < kShards; ++shard) {
+    if (changed[shard]) synced.Update(syncs_[shard].Sync(ShardPath(shard)));
+  }
+  return synced;
+}
 
 std::filesystem::path DataDirectory::ShardPath(uint64_t shard) const {
   return path_ / absl::StrFormat("blocks/%x", shard);
 }
 
-std::filesystem::path DataDirectory::PathOf(Entry block) const {
+std::filesystem::path DataDirectory::PathOf(StoredBlock block) const {
   return ShardPath(ShardOf(block.id)) / FileNameOf(block);
 }
 

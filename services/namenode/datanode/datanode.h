@@ -37,7 +37,7 @@ struct DataNodeOptions {
   // Called from any thread, and must not block.
   darpc::LogSink log = [](darpc::LogLevel /*level*/, std::string_view /*line*/) {};
 
-  // How often the next 4,096 blocks are reported to the NameNode.
+  // How often the next 4,096 blocks are reported to the NameNode, and its position is saved.
   absl::Duration report_interval = absl::Seconds(1);
 
   // The most memory blocks that one connection may be reading or writing.
@@ -64,7 +64,7 @@ class DataNode {
   // must be neither moved nor destroyed until `Stop`.
   void Start(darpc::Server& server);
 
-  // Whether the NameNode has answered a heartbeat of the present registration, within `timeout`.
+  // Whether the NameNode has taken it into service in the present registration, within `timeout`.
   bool AwaitInService(absl::Duration timeout);
 
   // Blocks, after `Start`, until it has been in service or has a reason why not.

@@ -6,7 +6,6 @@
 
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "services/namenode/path.h"
 
 namespace namenode {
@@ -104,7 +103,8 @@ absl::StatusOr<std::unique_ptr<BlockStore>> DiskStore::Open(const std::filesyste
 
 DiskStore::DiskStore(DataDirectory directory, uint64_t capacity, darpc::LogSink log,
                      darpc::WorkerPool writers, darpc::WorkerPool readers)
-    : BlockStore(directory.identity().datanode, directory.identity().namespace_id),
+    : BlockStore(directory.identity().datanode, directory.identity().namespace_id,
+                 directory.identity().position),
       directory_(std::move(directory)),
       capacity_(capacity),
       log_(std::move(log)),
@@ -113,7 +113,7 @@ DiskStore::DiskStore(DataDirectory directory, uint64_t capacity, darpc::LogSink 
       readers_(std::move(readers)) {}
 
 absl::Status DiskStore::Load() {
-  return directory_.Recover([this](Entry block) {
+  return directory_.Recover([this](StoredBlock block) {
     if (blocks_.emplace(block.id, Block{block.bytes, Block::State::kStored}).second) {
       used_ += Footprint(block.bytes);
     }
@@ -140,7 +140,7 @@ absl::Status DiskStore::Write(darpc::Context& context, const BlockName& name,
                               DataNodeDone& /*reply*/) {
   const uint64_t bytes = TotalSize(context.attachments());
   if (absl::Status admitted = Admit(name, bytes); !admitted.ok()) co_return admitted;
-  const Entry block = {BlockId{name.block_id()}, static_cast<uint32_t>(bytes)};
+  const StoredBlock block = {BlockId{name.block_id()}, static_cast<uint32_t>(bytes)};
   absl::Status written = co_await Receive(context, block);
   co_return Settle(block.id, std::move(written));
 }
@@ -158,7 +158,7 @@ absl::Status DiskStore::Admit(const BlockName& name, uint64_t bytes) {
   return absl::OkStatus();
 }
 
-darpc::Task<> DiskStore::Receive(const darpc::Context& context, Entry block) {
+darpc::Task<> DiskStore::Receive(const darpc::Context& context, StoredBlock block) {
   const absl::StatusOr<darpc::Buffer> buffer = co_await TakeBuffer(context, block.bytes);
   if (!buffer.ok()) co_return buffer.status();
   absl::Status fetched = co_await TransferAll(context.attachments(), *buffer, &darpc::Region::Read);
@@ -183,7 +183,7 @@ absl::Status DiskStore::Settle(BlockId id, absl::Status written) {
 absl::Status DiskStore::Read(darpc::Context& context, const ReadRequest& request,
                              DataNodeDone& /*reply*/) {
   const std::span<const darpc::Region> regions = context.attachments();
-  const absl::StatusOr<Entry> block = FindStored(request.block());
+  const absl::StatusOr<StoredBlock> block = FindStored(request.block());
   if (!block.ok()) co_return block.status();
   if (absl::Status fits = CheckRanges(request, regions, block->bytes); !fits.ok()) co_return fits;
   const absl::StatusOr<darpc::Buffer> buffer = co_await TakeBuffer(context, TotalSize(regions));
@@ -202,7 +202,7 @@ absl::Status DiskStore::Read(darpc::Context& context, const ReadRequest& request
   co_return co_await TransferAll(regions, *buffer, &darpc::Region::Write);
 }
 
-absl::StatusOr<DiskStore::Entry> DiskStore::FindStored(const BlockName& name) {
+absl::StatusOr<StoredBlock> DiskStore::FindStored(const BlockName& name) {
   const BlockId id{name.block_id()};
   const std::lock_guard lock(mutex_);
   if (absl::Status ours = CheckAddressee(name); !ours.ok()) return ours;
@@ -210,7 +210,7 @@ absl::StatusOr<DiskStore::Entry> DiskStore::FindStored(const BlockName& name) {
   if (found == blocks_.end() || found->second.state != Block::State::kStored) {
     return NoSuchBlock(id);
   }
-  return Entry{id, found->second.bytes};
+  return StoredBlock{id, found->second.bytes};
 }
 
 absl::Status DiskStore::ListBlocks(darpc::Context& context, const ListBlocksRequest& request,
@@ -221,10 +221,10 @@ absl::Status DiskStore::ListBlocks(darpc::Context& context, const ListBlocksRequ
 // It looks at each file, so that a check of the cluster finds those that are gone or cut short.
 absl::Status DiskStore::List(const ListBlocksRequest& request, ListBlocksReply& reply) {
   for (BlockId after{request.after()}; reply.blocks().empty();) {
-    const absl::StatusOr<std::vector<Entry>> page = StoredAfter(request, after);
+    const absl::StatusOr<std::vector<StoredBlock>> page = StoredAfter(request, after);
     if (!page.ok() || page->empty()) return page.status();
     after = page->back().id;
-    for (const Entry& block : *page) {
+    for (const StoredBlock& block : *page) {
       const absl::StatusOr<uint64_t> size = directory_.SizeOf(block);
       if (absl::IsNotFound(size.status())) {
         OnMissing(NamespaceId{request.namespace_id()}, block.id);
@@ -239,11 +239,11 @@ absl::Status DiskStore::List(const ListBlocksRequest& request, ListBlocksReply& 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<DiskStore::Entry>> DiskStore::StoredAfter(
-    const ListBlocksRequest& request, BlockId after) {
+absl::StatusOr<std::vector<StoredBlock>> DiskStore::StoredAfter(const ListBlocksRequest& request,
+                                                                BlockId after) {
   const std::lock_guard lock(mutex_);
   if (absl::Status ours = CheckAddressee(request); !ours.ok()) return ours;
-  std::vector<Entry> page;
+  std::vector<StoredBlock> page;
   for (auto next = blocks_.upper_bound(after);
        next != blocks_.end() && page.size() < kMaxBlocksListed; ++next) {
     const auto& [id, block] = *next;
@@ -266,44 +266,34 @@ void DiskStore::OnMissing(NamespaceId namespace_id, BlockId id) {
 
 // The NameNode's errands.
 
-NamespaceId DiskStore::NamespaceToKeep() {
+absl::Status DiskStore::Save(NamespaceId namespace_id, Position position) {
+  return Noted(directory_.SaveIdentity(namespace_id, position));
+}
+
+std::vector<StoredBlock> DiskStore::BlocksAfter(BlockId after) {
   const std::lock_guard lock(mutex_);
-  return blocks_.empty() ? NamespaceId::kNone : namespace_id_;
+  return PageAfter(blocks_, after, [](const Block& block) { return block.bytes; });
 }
 
-absl::Status DiskStore::Join(NamespaceId namespace_id) {
-  std::unique_lock lock(mutex_);
-  if (namespace_id == namespace_id_) return absl::OkStatus();
-  if (!blocks_.empty()) {
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "the datanode has blocks of namespace %016x, but this NameNode serves %016x",
-        Raw(namespace_id_), Raw(namespace_id)));
-  }
-  namespace_id_ = NamespaceId::kNone;  // Keeps writers out.
-  lock.unlock();
-  if (absl::Status saved = directory_.SetNamespace(namespace_id); !saved.ok()) return saved;
-  lock.lock();
-  namespace_id_ = namespace_id;
-  return absl::OkStatus();
-}
-
-std::vector<BlockId> DiskStore::IdsAfter(BlockId after) {
-  const std::lock_guard lock(mutex_);
-  return KeysAfter(blocks_, after);
-}
-
-std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Duration patience) {
+std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Duration patience,
+                                     OnDeleted deleted) {
   const auto deadline = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(patience);
   std::vector<BlockId> gone;
+  std::vector<BlockId> removed;
+  const auto on_removed = [&](StoredBlock block) {
+    removed.push_back(block.id);
+    deleted(block);
+  };
   for (const BlockId id : blocks) {
-    if (TryToFree(id)) gone.push_back(id);
+    if (TryToFree(id, on_removed)) gone.push_back(id);
     if (!gone.empty() && std::chrono::steady_clock::now() > deadline) break;
   }
+  // The NameNode drops the tombstones next, so a block that came back would be an orphan.
+  Noted(directory_.SyncRemovals(removed)).IgnoreError();
   return gone;
 }
 
-// The removal is not synced: a block that a power cut brings back is reported, and freed again.
-bool DiskStore::TryToFree(BlockId id) {
+bool DiskStore::TryToFree(BlockId id, OnDeleted deleted) {
   std::unique_lock lock(mutex_);
   const auto found = blocks_.find(id);
   if (found == blocks_.end()) return true;
@@ -311,9 +301,10 @@ bool DiskStore::TryToFree(BlockId id) {
   if (block.state == Block::State::kWriting) block.state = Block::State::kWritingInVain;
   if (block.state == Block::State::kWritingInVain) return false;
   block.state = Block::State::kFreeing;
-  const Entry entry = {id, block.bytes};
+  const StoredBlock entry = {id, block.bytes};
   lock.unlock();
   if (!Noted(directory_.Remove(entry)).ok()) return false;
+  deleted(entry);
   lock.lock();
   Forget(id);
   return true;

@@ -27,14 +27,11 @@ class DiskStore final : public BlockStore {
 
   StorageClass storage_class() const override { return STORAGE_CLASS_DISK; }
   darpc::ServerHooks hooks() override;
-  NamespaceId NamespaceToKeep() override;
-  absl::Status Join(NamespaceId namespace_id) override;
-  std::vector<BlockId> IdsAfter(BlockId after) override;
-  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience) override;
+  std::vector<StoredBlock> BlocksAfter(BlockId after) override;
+  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience,
+                            OnDeleted deleted) override;
 
  private:
-  using Entry = DataDirectory::Entry;
-
   struct Block {
     enum class State : uint8_t {
       kWriting,
@@ -51,20 +48,23 @@ class DiskStore final : public BlockStore {
             darpc::WorkerPool writers, darpc::WorkerPool readers);
 
   absl::Status Load();
+  absl::Status Save(NamespaceId namespace_id, Position position) override;
+  bool empty() const override { return blocks_.empty(); }
 
   // Waits for the connection's turn, and then for the datanode's.
   darpc::Task<darpc::Buffer> TakeBuffer(const darpc::Context& context, size_t bytes);
 
   // The steps of a write.
   absl::Status Admit(const BlockName& name, uint64_t bytes);
-  darpc::Task<> Receive(const darpc::Context& context, Entry block);
+  darpc::Task<> Receive(const darpc::Context& context, StoredBlock block);
   absl::Status Settle(BlockId id, absl::Status written);
 
-  absl::StatusOr<Entry> FindStored(const BlockName& name);
-  absl::StatusOr<std::vector<Entry>> StoredAfter(const ListBlocksRequest& request, BlockId after);
+  absl::StatusOr<StoredBlock> FindStored(const BlockName& name);
+  absl::StatusOr<std::vector<StoredBlock>> StoredAfter(const ListBlocksRequest& request,
+                                                       BlockId after);
   absl::Status List(const ListBlocksRequest& request, ListBlocksReply& reply);
   void OnMissing(NamespaceId namespace_id, BlockId id);
-  bool TryToFree(BlockId id);
+  bool TryToFree(BlockId id, OnDeleted deleted);
 
   // Logs a failure of the disk, unless it has just done so. Returns `status`.
   absl::Status Noted(absl::Status status);

@@ -19,13 +19,17 @@
 namespace namenode {
 namespace {
 
-constexpr uint64_t kFormat = 1;
+constexpr uint64_t kFormat = 2;
 constexpr char kHeading[] = "darpc datanode format ";
 constexpr char kIdentityName[] = "identity";
 
-std::string Render(const DiskIdentity& identity) {
-  const std::string text = absl::StrFormat("%s%d\nid %016x\nnamespace %016x\n", kHeading, kFormat,
-                                           Raw(identity.datanode), Raw(identity.namespace_id));
+std::string Render(const DiskIdentity& identity, uint64_t format) {
+  std::string text = absl::StrFormat("%s%d\nid %016x\nnamespace %016x\n", kHeading, format,
+                                     Raw(identity.datanode), Raw(identity.namespace_id));
+  if (format > 1) {
+    absl::StrAppendFormat(&text, "run %016x\ncommit %016x\n", Raw(identity.position.run),
+                          identity.position.commit);
+  }
   return absl::StrFormat("%schecksum %016x\n", text, XXH3_64bits(text.data(), text.size()));
 }
 
@@ -38,12 +42,15 @@ absl::StatusOr<DiskIdentity> ParseIdentity(const std::string& text,
         absl::StrCat(Show(path.native()), " has format ", format, ", newer than the ", kFormat,
                      " that this program knows; use a newer datanode-rpc"));
   }
-  std::string label;
-  uint64_t datanode = 0;
-  uint64_t namespace_id = 0;
-  words >> std::hex >> label >> datanode >> label >> namespace_id;
-  const DiskIdentity identity = {DatanodeId{datanode}, NamespaceId{namespace_id}};
-  if (datanode != 0 && text == Render(identity)) return identity;
+  const auto next_value = [&words] {
+    std::string label;
+    uint64_t value = 0;
+    words >> label >> std::hex >> value;
+    return value;
+  };
+  DiskIdentity identity = {DatanodeId{next_value()}, NamespaceId{next_value()}};
+  if (format > 1) identity.position = {RunId{next_value()}, next_value()};
+  if (identity.datanode != DatanodeId::kNone && text == Render(identity, format)) return identity;
   return absl::DataLossError(absl::StrCat(
       Show(path.native()), " is damaged, or is not a datanode's; restore it from a copy"));
 }
@@ -78,7 +85,7 @@ absl::StatusOr<DiskIdentity> ReadOrMakeIdentity(const std::filesystem::path& dir
 }
 
 absl::Status WriteIdentity(const std::filesystem::path& directory, const DiskIdentity& identity) {
-  const absl::Status written = WriteWhole(directory / kIdentityName, Render(identity));
+  const absl::Status written = WriteWhole(directory / kIdentityName, Render(identity, kFormat));
   return written.ok() ? SyncDirectory(directory) : written;
 }
 

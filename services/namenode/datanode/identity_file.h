@@ -11,6 +11,7 @@ namespace namenode {
 struct DiskIdentity {
   DatanodeId datanode = DatanodeId::kNone;
   NamespaceId namespace_id = NamespaceId::kNone;
+  Position position = {};  // Format 1 has none.
 };
 
 // An empty directory gets a new one.

@@ -6,11 +6,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/identity.h"
+#include "services/namenode/messages.h"
 #include "tools/program/printable.h"
+#include "tools/program/reach.h"
 
 namespace namenode {
 namespace {
@@ -38,6 +41,28 @@ absl::Status CheckAdvertised(const std::string& text) {
   return absl::InvalidArgumentError(
       absl::StrCat("--advertise: ", address.ok() ? "clients cannot connect to a wildcard"
                                                  : address.status().message()));
+}
+
+// Where the NameNode is on another machine, so are clients.
+absl::Status CheckReachable(const DatanodeAddress& listening, const DatanodeAddress& advertised) {
+  const auto unreachable = [](const DatanodeAddress& address, const char* option) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("it is on another machine, from which nobody can reach ", address.ToString(),
+                     "; give ", option, " an address that this machine has on the network"));
+  };
+  if (darpc::program::ReachOf(listening.ToString()) == darpc::program::Reach::kThisHost) {
+    return unreachable(listening, "--listen");
+  }
+  return advertised.is_local_only() ? unreachable(advertised, "--advertise") : absl::OkStatus();
+}
+
+absl::Status Diverged(Divergence divergence) {
+  return absl::FailedPreconditionError(absl::StrCat(
+      divergence == DIVERGENCE_NAMESPACE
+          ? "it serves another namespace than the one of this datanode's blocks"
+          : "it lacks changes that this datanode has seen, as an older copy of its store would",
+      ", so the datanode deletes nothing; start the NameNode on the right --data-dir, or run "
+      "darpc-fs discard to go on with this one"));
 }
 
 absl::Status Explain(const absl::Status& error, const std::string& namenode) {
@@ -86,6 +111,7 @@ Membership::Membership(DataNodeOptions options, const darpc::Channel& channel)
 void Membership::Start(BlockStore& store, darpc::Server& server) {
   store_ = &store;
   server_ = &server;
+  position_ = store.position();
   server.SetHealth(absl::UnavailableError("it has yet to register with the NameNode"));
   thread_ = std::thread([this] { Run(); });
 }
@@ -120,7 +146,10 @@ void Membership::Run() {
   absl::Duration pause = kShortestPause;
   do {
     const absl::Status error = Attend();
+    SavePosition();
+    deletions_.Flush();
     if (channel_.state() == darpc::ChannelState::kClosed) break;
+    if (error.ok()) continue;
     const bool was_in_service = SetStanding(Explain(error, options_.namenode));
     pause = was_in_service ? kShortestPause : std::min(2 * pause, kLongestPause);
   } while (Pause(pause));
@@ -129,22 +158,20 @@ void Membership::Run() {
 
 absl::Status Membership::Attend() {
   if (absl::Status registered = Register(); !registered.ok()) return registered;
-  BlockId reported = BlockId::kNone;
-  do {
-    if (absl::Status sent = Report(reported, kPatienceBeforeService); !sent.ok()) return sent;
-  } while (reported != BlockId::kNone);
+  if (absl::Status sent = ReportAll(); !sent.ok()) return sent;
 
+  BlockId reported = BlockId::kNone;
   auto last_report = std::chrono::steady_clock::now();
   HeartbeatRequest heartbeat;
   for (;;) {
     const absl::StatusOr<HeartbeatReply> reply =
         registry_.Heartbeat(heartbeat, kRegistryCall).Get();
     if (!reply.ok()) return reply.status();
-    SetStanding(absl::OkStatus());
-
-    heartbeat.Clear();
-    for (const BlockId id : store_->Free(AsBlockIds(reply->to_free()), kPatienceInService)) {
-      heartbeat.add_freed(Raw(id));
+    if (reply->has_position()) Follow(FromMessage(reply->position()));
+    UpdateStanding(*reply);
+    heartbeat = Free(*reply);
+    if (reply->divergence() != DIVERGENCE_NONE && store_->NamespaceToKeep() == NamespaceId::kNone) {
+      return absl::OkStatus();  // With nothing left to lose, it may join any NameNode.
     }
     // The NameNode would ask for the same again at once.
     if (heartbeat.freed().empty() && !reply->to_free().empty()) Pause(kShortestPause);
@@ -152,7 +179,8 @@ absl::Status Membership::Attend() {
     const auto now = std::chrono::steady_clock::now();
     if (absl::FromChrono(now - last_report) < options_.report_interval) continue;
     last_report = now;
-    if (absl::Status sent = Report(reported, kPatienceInService); !sent.ok()) return sent;
+    SavePosition();
+    if (const auto sent = Report(reported, kPatienceInService); !sent.ok()) return sent.status();
   }
 }
 
@@ -161,6 +189,7 @@ absl::Status Membership::Register() {
   if (!address.ok()) return address.status();
   RegisterRequest request;
   request.set_namespace_id(Raw(store_->NamespaceToKeep()));
+  *request.mutable_position() = ToMessage(request.namespace_id() != 0 ? position_ : Position());
   Datanode& self = *request.mutable_datanode();
   self.set_id(Raw(store_->id()));
   self.set_address(address->ToString());
@@ -169,35 +198,114 @@ absl::Status Membership::Register() {
   self.set_host(options_.host);
   const absl::StatusOr<RegisterReply> reply = registry_.Register(request, kRegistryCall).Get();
   if (!reply.ok()) return reply.status();
-  if (reply->namespace_id() == 0) return absl::InternalError("it names no namespace");
+  namenode_keeps_history_ = reply->keeps_history();
   joined_as_ = absl::StrFormat("datanode %016x of namespace %016x, at %s", self.id(),
                                reply->namespace_id(), self.address());
-  return store_->Join(NamespaceId{reply->namespace_id()});
+  return Accept(request, *reply);
+}
+
+absl::Status Membership::Accept(const RegisterRequest& request, const RegisterReply& reply) {
+  if (reply.namespace_id() == 0) return absl::InternalError("it names no namespace");
+  if (request.namespace_id() == 0) {
+    absl::Status joined = store_->Join(NamespaceId{reply.namespace_id()});
+    if (joined.ok()) Follow(Position());
+    return joined;
+  }
+  // A NameNode with a history tells the rest in its answers to heartbeats.
+  if (reply.keeps_history()) return absl::OkStatus();
+  if (position_ == Position()) return store_->Join(NamespaceId{reply.namespace_id()});
+  return absl::FailedPreconditionError(
+      "its store has an older format than the one that this datanode has worked for, so the "
+      "datanode deletes nothing; upgrade the NameNode");
 }
 
 absl::StatusOr<DatanodeAddress> Membership::AddressToAdvertise() {
+  const auto ping = NameNodeRpc::Stub(channel_).Ping(PingRequest(), kRegistryCall).Get();
+  const std::optional<darpc::ConnectionInfo> connection = channel_.connection();
+  if (!connection.has_value()) {
+    return ping.ok() ? absl::UnavailableError("the connection has ended") : ping.status();
+  }
+  const std::string& namenode = connection->peer.host;
+
+  const absl::StatusOr<DatanodeAddress> listening = DatanodeAddress::Parse(server_->address());
   absl::StatusOr<DatanodeAddress> address =
-      DatanodeAddress::Parse(options_.advertise.empty() ? server_->address() : options_.advertise);
+      options_.advertise.empty() ? listening : DatanodeAddress::Parse(options_.advertise);
+  if (address.ok() && address->is_wildcard()) address = address->Facing(namenode);
   if (!address.ok()) return address;
   if (address->port == 0) address->port = server_->port();
-  if (!address->is_wildcard()) return address;
-
-  const auto connected = NameNodeRpc::Stub(channel_).Ping(PingRequest(), kRegistryCall).Get();
-  if (!connected.ok()) return connected.status();
-  const std::optional<darpc::ConnectionInfo> connection = channel_.connection();
-  if (!connection.has_value()) return absl::UnavailableError("the connection has ended");
-  return address->Facing(connection->peer.host);
+  if (IsThisMachine(namenode)) return address;
+  const absl::Status reachable = CheckReachable(listening.value_or(*address), *address);
+  return reachable.ok() ? address : reachable;
 }
 
-absl::Status Membership::Report(BlockId& after, absl::Duration patience) {
-  const std::vector<BlockId> ids = store_->IdsAfter(after);
-  after = ids.size() == kMaxBlocksListed ? ids.back() : BlockId::kNone;
-  if (ids.empty()) return absl::OkStatus();
+absl::Status Membership::ReportAll() {
+  unproven_.clear();
+  BlockId after = BlockId::kNone;
+  do {
+    const absl::StatusOr<std::vector<BlockId>> kept = Report(after, kPatienceBeforeService);
+    if (!kept.ok()) return kept.status();
+    unproven_.insert(kept->begin(), kept->end());
+  } while (after != BlockId::kNone);
+  if (!unproven_.empty()) {
+    options_.log(
+        darpc::LogLevel::kWarning,
+        absl::StrCat("it keeps the blocks that the NameNode does not know (", unproven_.size(),
+                     "), since that release cannot prove them garbage; upgrade the NameNode"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after, absl::Duration patience) {
+  const std::vector<StoredBlock> blocks = store_->BlocksAfter(after);
+  after = blocks.size() == kMaxBlocksListed ? blocks.back().id : BlockId::kNone;
+  if (blocks.empty()) return std::vector<BlockId>();
   ReportBlocksRequest request;
-  for (const BlockId id : ids) request.add_block_ids(Raw(id));
+  for (const StoredBlock& block : blocks) {
+    request.add_block_ids(Raw(block.id));
+    request.add_bytes(block.bytes);
+  }
   const auto reply = registry_.ReportBlocks(request, kRegistryCall).Get();
-  if (reply.ok()) store_->Free(AsBlockIds(reply->garbage()), patience);
-  return reply.status();
+  if (!reply.ok()) return reply.status();
+  if (!namenode_keeps_history_) return AsBlockIds(reply->garbage());
+  store_->Free(AsBlockIds(reply->garbage()), patience,
+               [this](StoredBlock block) { deletions_.Add(FREE_CAUSE_UNCOMMITTED, block.bytes); });
+  return std::vector<BlockId>();
+}
+
+void Membership::UpdateStanding(const HeartbeatReply& reply) {
+  const bool has_diverged = reply.divergence() != DIVERGENCE_NONE;
+  const uint64_t orphans = has_diverged ? 0 : reply.discardable().blocks();
+  if (orphans > std::exchange(orphans_logged_, orphans)) {
+    options_.log(
+        darpc::LogLevel::kWarning,
+        absl::StrCat("it keeps ", ToText(reply.discardable()),
+                     " that no file has: either the NameNode crashed in the middle of a write, "
+                     "or its store is an older copy; darpc-fs discard deletes them"));
+  }
+  SetStanding(has_diverged ? Explain(Diverged(reply.divergence()), options_.namenode)
+                           : absl::OkStatus());
+}
+
+// A new run is saved at once. Within a run the position moves with every commit, so saving it waits
+// for the next report.
+void Membership::Follow(Position position) {
+  if (std::exchange(position_, position).run != position.run) SavePosition();
+}
+
+HeartbeatRequest Membership::Free(const HeartbeatReply& reply) {
+  HeartbeatRequest heartbeat;
+  std::vector<BlockId> to_free;
+  absl::flat_hash_map<BlockId, FreeCause> causes;
+  for (int i = 0; i < reply.to_free_size(); ++i) {
+    const BlockId id{reply.to_free(i)};
+    unproven_.contains(id) ? heartbeat.add_freed(Raw(id)) : to_free.push_back(id);
+    causes[id] = i < reply.causes_size() ? reply.causes(i) : FREE_CAUSE_REMOVED;
+  }
+  const auto note = [&](StoredBlock block) { deletions_.Add(causes[block.id], block.bytes); };
+  for (const BlockId id : store_->Free(to_free, kPatienceInService, note))
+    heartbeat.add_freed(Raw(id));
+  deletions_.FlushIfDue();
+  return heartbeat;
 }
 
 bool Membership::SetStanding(const absl::Status& standing) {

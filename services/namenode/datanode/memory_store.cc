@@ -37,7 +37,7 @@ absl::StatusOr<std::unique_ptr<BlockStore>> MemoryStore::Open(uint64_t capacity,
 
 MemoryStore::MemoryStore(uint64_t capacity, size_t max_grants, darpc::WorkerPool zeroers,
                          darpc::WorkerPool mover)
-    : BlockStore(RandomId<DatanodeId>(), NamespaceId::kNone),
+    : BlockStore(RandomId<DatanodeId>(), NamespaceId::kNone, Position()),
       max_grants_(max_grants),
       ledger_(std::make_shared<Ledger>(capacity)),
       arena_(std::make_shared<Arena>(capacity)),
@@ -73,7 +73,8 @@ absl::StatusOr<std::shared_ptr<MemoryStore::Block>> MemoryStore::Admit(
   absl::StatusOr<Ledger::Charge> charge = ledger_->Add(id, request.bytes());
   if (!charge.ok()) return charge.status();
 
-  auto block = std::make_shared<Block>(Block{.id = id, .charge = *std::move(charge)});
+  auto block = std::make_shared<Block>(
+      Block{.id = id, .bytes = request.bytes(), .charge = *std::move(charge)});
   block->grants.try_emplace(writer);
   granted_[writer].insert(id);
   return blocks_[id] = std::move(block);
@@ -227,27 +228,17 @@ void MemoryStore::OnClose(ConnectionId connection) {
   granted_.erase(connection);
 }
 
-absl::Status MemoryStore::Join(NamespaceId namespace_id) {
-  std::unique_lock lock(mutex_);
-  if (namespace_id == namespace_id_) return absl::OkStatus();
-  namespace_id_ = NamespaceId::kNone;
-  lock.unlock();
-  for (std::vector<BlockId> ids; !(ids = IdsAfter(BlockId::kNone)).empty();) {
-    Free(ids, absl::Seconds(2));
-  }
-  lock.lock();
-  namespace_id_ = namespace_id;
-  return absl::OkStatus();
-}
-
-std::vector<BlockId> MemoryStore::IdsAfter(BlockId after) {
+std::vector<StoredBlock> MemoryStore::BlocksAfter(BlockId after) {
   const std::lock_guard lock(mutex_);
-  return KeysAfter(blocks_, after);
+  return PageAfter(blocks_, after,
+                   [](const std::shared_ptr<Block>& block) { return block->bytes; });
 }
 
-std::vector<BlockId> MemoryStore::Free(std::span<const BlockId> blocks, absl::Duration patience) {
+std::vector<BlockId> MemoryStore::Free(std::span<const BlockId> blocks, absl::Duration patience,
+                                       OnDeleted deleted) {
   for (const BlockId id : blocks) {
     const std::lock_guard lock(mutex_);
+    if (const std::shared_ptr<Block> block = Find(id)) deleted({id, block->bytes});
     Discard(id);
   }
   return ledger_->AwaitGone(blocks, patience);

@@ -32,10 +32,9 @@ class MemoryStore final : public BlockStore {
 
   StorageClass storage_class() const override { return STORAGE_CLASS_MEMORY; }
   darpc::ServerHooks hooks() override;
-  NamespaceId NamespaceToKeep() override { return NamespaceId::kNone; }
-  absl::Status Join(NamespaceId namespace_id) override;
-  std::vector<BlockId> IdsAfter(BlockId after) override;
-  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience) override;
+  std::vector<StoredBlock> BlocksAfter(BlockId after) override;
+  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience,
+                            OnDeleted deleted) override;
 
  private:
   enum class ConnectionId : uint64_t {};
@@ -45,6 +44,7 @@ class MemoryStore final : public BlockStore {
 
     BlockId id = BlockId::kNone;
     State state = State::kPreparing;
+    uint32_t bytes = 0;
     Ledger::Charge charge = {};
     darpc::Buffer data = {};
     absl::flat_hash_map<ConnectionId, darpc::Grant> grants = {};  // Until sealed, the writer's.
@@ -52,6 +52,11 @@ class MemoryStore final : public BlockStore {
 
   MemoryStore(uint64_t capacity, size_t max_grants, darpc::WorkerPool zeroers,
               darpc::WorkerPool mover);
+
+  absl::Status Save(NamespaceId /*namespace_id*/, Position /*position*/) override {
+    return absl::OkStatus();
+  }
+  bool empty() const override { return blocks_.empty(); }
 
   // The steps of a write.
   absl::StatusOr<std::shared_ptr<Block>> Admit(ConnectionId writer,

@@ -7,6 +7,7 @@ add_library(namenode_fs STATIC
   bench/workspace.cc
   copy.cc
   descriptor.cc
+  discard.cc
   error_printer.cc
   findings.cc
   format.cc

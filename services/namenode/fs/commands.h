@@ -16,6 +16,7 @@ struct Flags {
   bool follow_links = false;
   bool long_listing = false;
   bool verify = false;
+  bool confirmed = false;
   StorageClass storage_class = STORAGE_CLASS_ANY;
 };
 
@@ -33,5 +34,6 @@ void Cat(Session& session, const Paths& paths);
 void Df(Session& session);
 void Locate(Session& session, const Paths& paths);
 void Fsck(Session& session, const Flags& flags);
+void Discard(Session& session, const std::vector<std::string>& names, const Flags& flags);
 
 }  // namespace namenode::commands

@@ -31,7 +31,9 @@ JsonObject FindingJson(const Finding& finding) {
   JsonObject json;
   json.Text("kind", kKindWords[finding.kind].key);
   if (!finding.path.empty()) json.Text("path", finding.path);
-  if (finding.block != BlockId::kNone) json.Number("block", Raw(finding.block));
+  if (finding.block != BlockId::kNone) {
+    json.Number("block", Raw(finding.block)).Text("block_text", absl::StrCat(Raw(finding.block)));
+  }
   if (finding.datanode != nullptr) {
     json.Text("datanode", FormatId(finding.datanode->id()));
     json.Text("address", finding.datanode->address());

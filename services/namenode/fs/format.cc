@@ -14,6 +14,11 @@ const char* ClassName(StorageClass storage_class) {
   return storage_class == STORAGE_CLASS_DISK ? "disk" : "unknown";
 }
 
+const char* DivergenceName(Divergence divergence) {
+  if (divergence == DIVERGENCE_NONE) return "none";
+  return divergence == DIVERGENCE_NAMESPACE ? "namespace" : "history";
+}
+
 std::string ForStdout(const std::string& name) {
   static const bool terminal = isatty(STDOUT_FILENO) != 0;
   if (!terminal || darpc::program::Printable(name) == name) return name;
@@ -27,6 +32,10 @@ std::string FormatBytes(uint64_t bytes) {
   size_t unit = 0;
   for (; amount >= 1024; amount /= 1024) ++unit;
   return absl::StrFormat("%.1f %s", amount, kUnits[unit]);
+}
+
+std::string FormatBytes(const Amount& amount) {
+  return amount.blocks() > 0 && amount.bytes() == 0 ? "unknown" : FormatBytes(amount.bytes());
 }
 
 std::string Count(uint64_t number, const std::string& one, const std::string& many) {

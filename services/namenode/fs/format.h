@@ -14,12 +14,16 @@ inline const char* TypeName(const Attributes& node) {
   return IsDirectory(node) ? "directory" : "file";
 }
 const char* ClassName(StorageClass storage_class);
+const char* DivergenceName(Divergence divergence);
 
 // A pipe or a file gets the exact bytes. A terminal gets them quoted if they could mislead it.
 std::string ForStdout(const std::string& name);
 
 // Such as "512 B" or "1.5 MiB".
 std::string FormatBytes(uint64_t bytes);
+
+// The same, or "unknown" for the blocks of a datanode that reports no sizes.
+std::string FormatBytes(const Amount& amount);
 
 // Such as "1 file" or "2 files".
 std::string Count(uint64_t number, const std::string& one, const std::string& many);

@@ -156,6 +156,13 @@ class CommandLine {
     CLI::App& fsck = Declare("fsck", "Compare the namespace with the datanodes",
                              [this](Session& run) { commands::Fsck(run, flags_); });
     fsck.add_flag("--verify", flags_.verify, "Also read every file");
+
+    CLI::App& discard =
+        Declare("discard", "Delete the blocks that this NameNode does not know",
+                [this](Session& run) { commands::Discard(run, datanodes_, flags_); });
+    discard.add_flag("--yes", flags_.confirmed, "Do not ask for a confirmation");
+    discard.add_option("DATANODE", datanodes_, "Their addresses or ids; all if none")
+        ->type_name("");
   }
 
   void DeclareBench() {
@@ -193,6 +200,7 @@ class CommandLine {
   ClientOptions client_;
   bool json_ = false;
   commands::Paths paths_ = {"/"};
+  std::vector<std::string> datanodes_;
   std::string path_;
   std::string local_;
   commands::Flags flags_;

@@ -36,6 +36,11 @@ struct Space {
   }
 };
 
+const char* StateName(const Datanode& datanode) {
+  if (datanode.divergence() != DIVERGENCE_NONE) return "diverged";
+  return datanode.live() ? "live" : "down";
+}
+
 JsonObject DatanodeJson(const Datanode& datanode) {
   JsonObject json;
   json.Text("id", FormatId(datanode.id())).Text("address", datanode.address());
@@ -50,6 +55,9 @@ void PrintUsageJson(const Usage& usage) {
   for (const Datanode& datanode : usage.datanodes()) {
     JsonObject json = DatanodeJson(datanode);
     Space().Add(datanode).AddTo(json);
+    json.Text("divergence", DivergenceName(datanode.divergence()));
+    json.Number("discardable_blocks", datanode.discardable().blocks());
+    json.Number("discardable_bytes", datanode.discardable().bytes());
     datanodes.Add(json);
     total.Add(datanode);
   }
@@ -64,14 +72,14 @@ void PrintUsageJson(const Usage& usage) {
 void PrintUsageText(const Usage& usage) {
   const auto print_row = [](const char* kind, const char* state, const Space& space,
                             const std::string& name) {
-    absl::PrintF("%-7s %-5s %10s %10s %10s %9d  %s\n", kind, state, FormatBytes(space.capacity),
+    absl::PrintF("%-7s %-8s %10s %10s %10s %9d  %s\n", kind, state, FormatBytes(space.capacity),
                  FormatBytes(space.used), FormatBytes(space.free), space.blocks, name);
   };
-  absl::PrintF("CLASS   STATE   CAPACITY       USED       FREE    BLOCKS  DATANODE\n");
+  absl::PrintF("CLASS   STATE      CAPACITY       USED       FREE    BLOCKS  DATANODE\n");
   Space total;
   for (const Datanode& datanode : usage.datanodes()) {
-    print_row(ClassName(datanode.storage_class()), datanode.live() ? "live" : "down",
-              Space().Add(datanode), DatanodeName(datanode));
+    print_row(ClassName(datanode.storage_class()), StateName(datanode), Space().Add(datanode),
+              DatanodeName(datanode));
     total.Add(datanode);
   }
   print_row("total", "", total, Count(usage.datanodes_size(), "datanode", "datanodes"));
@@ -79,13 +87,20 @@ void PrintUsageText(const Usage& usage) {
                Count(usage.directories(), "directory", "directories"),
                Count(usage.clients(), "client", "clients"),
                Count(usage.leases(), "lease", "leases"));
+  for (const Datanode& datanode : usage.datanodes()) {
+    if (!datanode.has_discardable() && datanode.divergence() == DIVERGENCE_NONE) continue;
+    absl::PrintF("%s keeps %s (%s) that no file has; see darpc-fs discard\n",
+                 DatanodeName(datanode), Count(datanode.discardable().blocks(), "block", "blocks"),
+                 FormatBytes(datanode.discardable()));
+  }
 }
 
 JsonObject LocationJson(const std::string& path, const LocateReply& file) {
   JsonArray blocks;
   for (const Block& block : file.blocks()) {
     JsonObject json;
-    json.Number("id", block.id()).Number("offset", block.offset()).Number("length", block.length());
+    json.Number("id", block.id()).Text("id_text", absl::StrCat(block.id()));
+    json.Number("offset", block.offset()).Number("length", block.length());
     blocks.Add(json.Json("datanode", DatanodeJson(HolderOf(file, block)).ToString()));
   }
   return NodeJson(path, file.attributes()).Json("blocks", blocks.ToString());
@@ -95,12 +110,11 @@ void PrintLocation(const std::string& path, const LocateReply& file) {
   absl::PrintF("%s: %s in %s\n", ForStdout(path), Count(file.attributes().size(), "byte", "bytes"),
                Count(file.blocks_size(), "block", "blocks"));
   if (file.blocks().empty()) return;
-  absl::PrintF("        OFFSET   LENGTH        BLOCK  CLASS   STATE  DATANODE\n");
+  absl::PrintF("        OFFSET   LENGTH                BLOCK  CLASS   STATE     DATANODE\n");
   for (const Block& block : file.blocks()) {
     const Datanode datanode = HolderOf(file, block);
-    absl::PrintF("%14d %8d %12d  %-7s %-5s  %s\n", block.offset(), block.length(), block.id(),
-                 ClassName(datanode.storage_class()), datanode.live() ? "live" : "down",
-                 DatanodeName(datanode));
+    absl::PrintF("%14d %8d %20d  %-7s %-8s  %s\n", block.offset(), block.length(), block.id(),
+                 ClassName(datanode.storage_class()), StateName(datanode), DatanodeName(datanode));
   }
 }
 

@@ -1,6 +1,8 @@
 darpc_add_proto(namenode_store_proto ../store/store.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR})
 
 add_library(namenode_server STATIC
+  ../store/history.cc
+  ../store/private_files.cc
   ../store/records.cc
   ../store/store.cc
   ../store/watermark.cc
@@ -12,6 +14,7 @@ add_library(namenode_server STATIC
   ../tree/tree.cc
   committer.cc
   datanodes.cc
+  datanodes_registration.cc
   door.cc
   leases.cc
   namenode.cc

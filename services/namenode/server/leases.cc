@@ -122,20 +122,22 @@ absl::Status Leases::Allocate(const Visitor& client, const AllocateBlockRequest&
   auto found = lease.allotted.find(request.index());
   if (found != lease.allotted.end()) {
     const Allotment& old = found->second;
-    if (old.length != request.length() || std::ranges::count(wish.avoid, Raw(old.datanode)) > 0) {
-      datanodes_.Free(old.datanode, old.block, old.length);
+    if (old.length != request.length() ||
+        std::ranges::count(wish.avoid, Raw(old.replica.datanode)) > 0) {
+      datanodes_.FreeUncommitted(old.replica, old.length);
       lease.allotted.erase(std::exchange(found, lease.allotted.end()));
     }
   }
   if (found == lease.allotted.end()) {
-    const auto block = ids_.Next<BlockId>();
-    const absl::StatusOr<DatanodeId> placed = datanodes_.Place(block, request.length(), wish);
+    const absl::StatusOr<Placement> placed = datanodes_.Place(request.length(), wish);
     if (!placed.ok()) return placed.status();
+    lease.target.storage_class = placed->storage_class;
     found =
-        lease.allotted.emplace(request.index(), Allotment{block, *placed, request.length()}).first;
+        lease.allotted.emplace(request.index(), Allotment{placed->replica, request.length()}).first;
   }
-  reply.set_block_id(Raw(found->second.block));
-  datanodes_.Describe(found->second.datanode, *reply.mutable_datanode());
+  const Replica replica = found->second.replica;
+  reply.set_block_id(Raw(replica.block));
+  datanodes_.Describe(replica.datanode, *reply.mutable_datanode());
   return absl::OkStatus();
 }
 
@@ -152,13 +154,13 @@ absl::Status Leases::Commit(ClientId client, const CommitRequest& request, Apply
     if (next == lease.allotted.end() || next->first != index) {
       return absl::FailedPreconditionError(absl::StrCat("block ", index, " was never allocated"));
     }
-    const Allotment& allotment = next++->second;
-    if (datanodes_.MayHaveLostItsBlocks(allotment.datanode)) {
+    const auto& [replica, length] = next++->second;
+    if (datanodes_.MayHaveLostItsBlocks(replica.datanode)) {
       return absl::UnavailableError(
           absl::StrCat("block ", index, " is on a memory datanode that has left"));
     }
     const uint64_t start = blocks.empty() ? 0 : blocks.back().end;
-    blocks.push_back({allotment.block, allotment.datanode, start + allotment.length, checksum});
+    blocks.push_back({replica.block, replica.datanode, start + length, checksum});
   }
   if (absl::Status applied = apply(lease.target, blocks); !applied.ok()) return applied;
 
@@ -188,7 +190,7 @@ void Leases::End(Epoch epoch) {
   target.file != nullptr ? by_file_.erase(target.file) : by_path_.erase(target.path);
   by_client_.at(lease.client).erase(epoch);
   for (const auto& [index, allotment] : lease.allotted) {
-    datanodes_.Free(allotment.datanode, allotment.block, allotment.length);
+    datanodes_.FreeUncommitted(allotment.replica, allotment.length);
   }
 }
 

@@ -22,11 +22,24 @@ namespace namenode {
 // tree's, and before that of the Datanodes.
 class Leases {
  public:
+  // Tells the contents of files apart, since a file only ever grows.
+  struct Version {
+    static Version Of(const Node* file) {
+      return file != nullptr ? Version{file->id, file->size()} : Version{};
+    }
+
+    bool operator==(const Version&) const = default;
+
+    NodeId file;
+    uint64_t size;
+  };
+
   // What a lease is for.
   struct Target {
     Node* file;        // For use under the tree's lock. Null if it appears only when it is closed.
     std::string path;  // As `Path::ToString` spells it.
-    StorageClass storage_class;
+    Version found;     // What was at the path when it was opened.
+    StorageClass storage_class;  // If there is none, the first block decides it.
   };
 
   // Adds the blocks to the file, or says why not. Their ends count from the first of them.
@@ -63,8 +76,7 @@ class Leases {
 
  private:
   struct Allotment {
-    BlockId block;
-    DatanodeId datanode;
+    Replica replica;
     uint32_t length;
   };
 

@@ -6,40 +6,53 @@
 #include "services/namenode/identity.h"
 
 namespace namenode {
+namespace {
 
-NameNode::Loaded::Loaded(const Clock& clock)
-    : tree(absl::GetCurrentTimeNanos()), datanodes(clock) {}
-
-absl::StatusOr<std::unique_ptr<NameNode>> NameNode::Open(NameNodeOptions options) {
-  auto loaded = std::make_unique<Loaded>(options.clock);
-  if (!options.data_dir.empty()) {
-    auto store = Store::Open(options.data_dir, loaded->tree, loaded->ids, options.env);
-    if (!store.ok()) return store.status();
-    loaded->store = *std::move(store);
-    RestoreDatanodes(*loaded);
-  }
-  loaded->datanodes.StartGathering();
-  return std::unique_ptr<NameNode>(new NameNode(std::move(options), std::move(loaded)));
-}
-
-void NameNode::RestoreDatanodes(Loaded& loaded) {
-  for (std::vector<const Node*> pending = {&loaded.tree.root(), &loaded.tree.trash()};
-       !pending.empty();) {
+void ForEachFile(const Tree& tree, absl::FunctionRef<void(const Node& file)> visit) {
+  for (std::vector<const Node*> pending = {&tree.root(), &tree.trash()}; !pending.empty();) {
     const Node& directory = *pending.back();
     pending.pop_back();
     for (const Node* node : directory.entries()) {
-      if (node->is_directory()) pending.push_back(node);
-      for (size_t i = 0; !node->is_directory() && i < node->extents().size(); ++i) {
-        const Extent& extent = node->extents()[i];
-        loaded.datanodes.RestoreBlock(extent.datanode, extent.block, node->LengthOf(i));
-      }
+      node->is_directory() ? pending.push_back(node) : visit(*node);
     }
   }
-  for (const Datanode& datanode : loaded.store->datanodes()) {
-    if (!loaded.datanodes.RestoreDatanode(datanode)) {
-      loaded.store->StageForgetting(DatanodeId{datanode.id()});
+}
+
+void RestoreDatanodes(Store& store, const Tree& tree, Datanodes& datanodes) {
+  ForEachFile(tree, [&](const Node& file) {
+    for (size_t i = 0; i < file.extents().size(); ++i) {
+      const Extent& extent = file.extents()[i];
+      datanodes.RestoreBlock({extent.datanode, extent.block}, file.LengthOf(i));
     }
+  });
+  for (const auto& [replica, tombstone] : store.TakeTombstones()) {
+    datanodes.RestoreTombstone(replica, tombstone);
   }
+  for (const Datanode& datanode : store.datanodes()) {
+    if (!datanodes.RestoreDatanode(datanode)) store.StageForgetting(DatanodeId{datanode.id()});
+  }
+}
+
+}  // namespace
+
+NameNode::Loaded::Loaded(const NameNodeOptions& options)
+    : tree(absl::GetCurrentTimeNanos()), datanodes(history, options.clock, options.log) {}
+
+absl::StatusOr<std::unique_ptr<NameNode>> NameNode::Open(NameNodeOptions options) {
+  auto loaded = std::make_unique<Loaded>(options);
+  if (options.data_dir.empty()) {
+    loaded->history.BeginRun(/*first_commit=*/0);
+    loaded->datanodes.Start(/*queue=*/nullptr, /*has_had_disk=*/false);
+  } else {
+    auto opened =
+        Store::Open(options.data_dir, loaded->tree, loaded->ids, loaded->history, options.env);
+    if (!opened.ok()) return opened.status();
+    loaded->store = *std::move(opened);
+    Store& store = *loaded->store;
+    RestoreDatanodes(store, loaded->tree, loaded->datanodes);
+    loaded->datanodes.Start(&store.tombstone_queue(), store.has_had_disk());
+  }
+  return std::unique_ptr<NameNode>(new NameNode(std::move(options), std::move(loaded)));
 }
 
 NameNode::NameNode(NameNodeOptions options, std::unique_ptr<Loaded> loaded)
@@ -62,7 +75,8 @@ void NameNode::OnRemoved(const Node& node) {
   if (node.is_directory()) return;
   leases_.OnRemoved(node);
   for (size_t i = 0; i < node.extents().size(); ++i) {
-    loaded_->datanodes.Free(node.extents()[i].datanode, node.extents()[i].block, node.LengthOf(i));
+    const Extent& extent = node.extents()[i];
+    loaded_->datanodes.FreeRemoved({extent.datanode, extent.block}, node.LengthOf(i));
   }
 }
 

@@ -45,9 +45,10 @@ class NameNode {
  private:
   // What exists before the first change can be made.
   struct Loaded {
-    explicit Loaded(const Clock& clock);
+    explicit Loaded(const NameNodeOptions& options);
 
     IdSource ids;
+    History history;
     Tree tree;
     Datanodes datanodes;
     std::unique_ptr<Store> store;  // May be null.
@@ -55,7 +56,6 @@ class NameNode {
 
   NameNode(NameNodeOptions options, std::unique_ptr<Loaded> loaded);
 
-  static void RestoreDatanodes(Loaded& loaded);
   void OnRemoved(const Node& node);
 
   const std::unique_ptr<Loaded> loaded_;

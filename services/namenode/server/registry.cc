@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/str_format.h"
-
 namespace namenode {
 namespace {
 
@@ -13,17 +11,12 @@ constexpr absl::Duration kHeartbeatInterval = absl::Seconds(1);
 
 absl::Status RegistryService::Register(darpc::Context& context, const RegisterRequest& request,
                                        RegisterReply& reply) {
-  const NamespaceId theirs{request.namespace_id()};
-  if (theirs != NamespaceId::kNone && theirs != parts_.namespace_id) {
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "the datanode has blocks of namespace %016x, but this NameNode serves %016x", Raw(theirs),
-        Raw(parts_.namespace_id)));
-  }
   const ClientId connection = Visitor::Of(context).id;
   return parts_.committer.Answer(context, [&, this, connection](Transaction& transaction) {
-    absl::Status registered = parts_.datanodes.Register(connection, request.datanode());
+    absl::Status registered = parts_.datanodes.Register(connection, request, parts_.namespace_id);
     if (registered.ok()) transaction.Remember(request.datanode());
     reply.set_namespace_id(Raw(parts_.namespace_id));
+    reply.set_keeps_history(true);
     return registered;
   });
 }
@@ -31,7 +24,7 @@ absl::Status RegistryService::Register(darpc::Context& context, const RegisterRe
 absl::Status RegistryService::ReportBlocks(darpc::Context& context,
                                            const ReportBlocksRequest& request,
                                            ReportBlocksReply& reply) {
-  return parts_.datanodes.FindGarbage(Visitor::Of(context).id, request, reply);
+  return parts_.datanodes.TakeReport(Visitor::Of(context).id, request, reply);
 }
 
 absl::Status RegistryService::Heartbeat(darpc::Context& context, const HeartbeatRequest& request,
@@ -44,8 +37,7 @@ absl::Status RegistryService::Heartbeat(darpc::Context& context, const Heartbeat
   context.OnCancel([this, connection] { parts_.datanodes.Wake(connection); });
   (co_await darpc::WhenAny(*std::move(work), context.core().Sleep(kHeartbeatInterval)))
       .IgnoreError();
-  parts_.datanodes.ListToFree(connection, reply);
-  co_return absl::OkStatus();
+  co_return parts_.datanodes.Answer(connection, reply);
 }
 
 }  // namespace namenode

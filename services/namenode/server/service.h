@@ -28,6 +28,8 @@ class NameNodeService final : public NameNodeRpc::Service {
   absl::Status Create(Context& context, const CreateRequest& request, Attributes& reply) override;
   absl::Status Rename(Context& context, const RenameRequest& request, RenameReply& reply) override;
   absl::Status Remove(Context& context, const RemoveRequest& request, RemoveReply& reply) override;
+  absl::Status Discard(Context& context, const DiscardRequest& request,
+                       DiscardReply& reply) override;
 
   // service_writing.cc
   absl::Status Open(Context& context, const OpenRequest& request, Lease& reply) override;

@@ -1,4 +1,5 @@
-// The calls that change names. A Path points into its request, which lives until the answer.
+// The calls that change the namespace without a lease. A Path points into its request, which lives
+// until the answer.
 
 #include <utility>
 
@@ -54,6 +55,11 @@ absl::Status NameNodeService::Remove(Context& context, const RemoveRequest& requ
     const absl::Status removed = namenode::Remove(transaction, path, request.recursive());
     return removed.ok() ? removed : Cannot("remove", Show(request.path()), removed);
   });
+}
+
+absl::Status NameNodeService::Discard(Context& /*context*/, const DiscardRequest& request,
+                                      DiscardReply& /*reply*/) {
+  return parts_.datanodes.Discard(request);
 }
 
 }  // namespace namenode

@@ -90,7 +90,7 @@ absl::Status NameNodeService::FindBlock(Context& /*context*/, const FindBlockReq
                                         FindBlockReply& reply) {
   if (NamespaceId{request.namespace_id()} != parts_.namespace_id) return absl::OkStatus();
   const DatanodeId datanode{request.datanode_id()};
-  reply.set_state(parts_.datanodes.StateOf(datanode, BlockId{request.block_id()}));
+  reply.set_state(parts_.datanodes.StateOf({datanode, BlockId{request.block_id()}}));
   if (!parts_.datanodes.Describe(datanode, *reply.mutable_datanode())) reply.clear_datanode();
   return absl::OkStatus();
 }

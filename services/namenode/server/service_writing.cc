@@ -1,5 +1,6 @@
 // The calls of a file's writer.
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -10,25 +11,70 @@
 namespace namenode {
 namespace {
 
-// A file that has a writer cannot be replaced by a second.
-absl::Status CheckReplaceable(const Tree& tree, Leases& leases, const Path& path) {
-  const absl::StatusOr<Node*> old = CheckReplace(tree, path);
-  if (!old.ok() || *old == nullptr) return old.status();
-  return leases.CheckUnleased(**old);
+// The file at `path`, if a new writer may have it. Null if there is none, and `mode` needs none.
+absl::StatusOr<Node*> FindUnleased(const Tree& tree, Leases& leases, const Path& path,
+                                   WriteMode mode) {
+  if (absl::Status free = leases.CheckUnleased(path.ToString()); !free.ok()) return free;
+  if (mode == WRITE_MODE_CREATE) return nullptr;
+  absl::StatusOr<Node*> file = (mode == WRITE_MODE_REPLACE ? CheckReplace : FindFile)(tree, path);
+  if (!file.ok() || *file == nullptr) return file;
+  const absl::Status free = leases.CheckUnleased(**file);
+  return free.ok() ? file : free;
 }
 
-// Null for a file that appears only when it is closed.
-absl::StatusOr<Node*> FileToWrite(Transaction& transaction, Leases& leases, const Path& path,
-                                  WriteMode mode) {
-  if (absl::Status free = leases.CheckUnleased(path.ToString()); !free.ok()) return free;
-  if (mode == WRITE_MODE_CREATE) return Create(transaction, path, /*touch=*/false);
-  if (mode == WRITE_MODE_REPLACE) {
-    const absl::Status replaceable = CheckReplaceable(transaction.tree(), leases, path);
-    return replaceable.ok() ? absl::StatusOr<Node*>(nullptr) : replaceable;
+// A file of format 1 has no class on record, and may have blocks of both. One block on disk then
+// makes it a disk file.
+StorageClass ClassOf(const Node& file, Datanodes& datanodes) {
+  if (file.storage_class != STORAGE_CLASS_ANY || file.extents().empty()) return file.storage_class;
+  const auto is_in_memory = [&](const Extent& extent) {
+    return datanodes.ClassOf(extent.datanode) == STORAGE_CLASS_MEMORY;
+  };
+  return std::ranges::all_of(file.extents(), is_in_memory) ? STORAGE_CLASS_MEMORY
+                                                           : STORAGE_CLASS_DISK;
+}
+
+absl::StatusOr<StorageClass> ChooseClass(const OpenRequest& request, StorageClass present) {
+  const StorageClass named = request.storage_class();
+  if (named == STORAGE_CLASS_ANY) return present;
+  if (request.mode() != WRITE_MODE_APPEND || present == STORAGE_CLASS_ANY || present == named) {
+    return named;
   }
-  absl::StatusOr<Node*> file = FindFile(transaction.tree(), path);
-  const absl::Status free = file.ok() ? leases.CheckUnleased(**file) : file.status();
-  return free.ok() ? file : free;
+  return absl::FailedPreconditionError(absl::StrCat(
+      "it is ", present == STORAGE_CLASS_DISK ? "on disk" : "in memory",
+      ", and an append keeps a file's storage class; replace the file to change that"));
+}
+
+// Its one edit comes last, so a failure changes nothing.
+absl::StatusOr<Leases::Target> OpenTarget(Transaction& transaction, const Parts& parts,
+                                          const Path& path, const OpenRequest& request) {
+  const absl::StatusOr<Node*> found =
+      FindUnleased(transaction.tree(), parts.leases, path, request.mode());
+  if (!found.ok()) return found.status();
+  const absl::StatusOr<StorageClass> storage_class = ChooseClass(
+      request, *found != nullptr ? ClassOf(**found, parts.datanodes) : STORAGE_CLASS_ANY);
+  if (!storage_class.ok()) return storage_class.status();
+  absl::Status room = parts.datanodes.CheckRoom(*storage_class, request.expected_size());
+  if (!room.ok()) return room;
+
+  absl::StatusOr<Node*> file = request.mode() == WRITE_MODE_APPEND ? *found : nullptr;
+  if (request.mode() == WRITE_MODE_CREATE) file = Create(transaction, path, /*touch=*/false);
+  if (!file.ok()) return file.status();
+  return Leases::Target{*file, path.ToString(), Leases::Version::Of(*found), *storage_class};
+}
+
+// The lease on the path keeps other writers from opening it, but a rename of a file or of any
+// directory above it can still bring data there. The writer has not asked to destroy that.
+absl::StatusOr<Node*> ReplaceWhatWasFound(Transaction& transaction, const Leases::Target& target) {
+  const Path path = *Path::Parse(target.path);
+  const absl::StatusOr<Node*> present = CheckReplace(transaction.tree(), path);
+  if (!present.ok()) return present.status();
+  const auto version = Leases::Version::Of(*present);
+  if (version.size > 0 && version != target.found) {
+    return absl::AbortedError(
+        "other data has been moved to that path since it was opened; open it again to replace "
+        "that");
+  }
+  return Replace(transaction, path);
 }
 
 absl::Status CheckCommit(const Tree& tree, const Node* file, const Extents& blocks,
@@ -70,15 +116,13 @@ absl::Status NameNodeService::Open(Context& context, const OpenRequest& request,
   const ClientId client = Visitor::Of(context).id;
   return parts_.committer.Answer(
       context, [&, this, client, path = *std::move(path)](Transaction& transaction) {
-        absl::Status fits = parts_.leases.CheckQuota(client);
-        fits.Update(parts_.datanodes.CheckRoom(request.storage_class(), request.expected_size()));
-        const absl::StatusOr<Node*> file =
-            fits.ok() ? FileToWrite(transaction, parts_.leases, path, request.mode()) : fits;
-        if (!file.ok()) return Cannot("write", Show(request.path()), file.status());
-        reply.set_epoch(
-            Raw(parts_.leases.Grant(client, {*file, path.ToString(), request.storage_class()})));
+        const absl::Status quota = parts_.leases.CheckQuota(client);
+        absl::StatusOr<Leases::Target> target =
+            quota.ok() ? OpenTarget(transaction, parts_, path, request) : quota;
+        if (!target.ok()) return Cannot("write", Show(request.path()), target.status());
+        reply.set_size(target->file != nullptr ? target->file->size() : 0);
+        reply.set_epoch(Raw(parts_.leases.Grant(client, *std::move(target))));
         reply.set_term_ms(static_cast<uint32_t>(parts_.leases.term().count()));
-        reply.set_size(*file != nullptr ? (*file)->size() : 0);
         reply.set_namespace_id(Raw(parts_.namespace_id));
         return absl::OkStatus();
       });
@@ -97,8 +141,9 @@ absl::Status NameNodeService::Commit(Context& context, const CommitRequest& requ
       absl::Status sound = CheckCommit(transaction.tree(), target.file, blocks, request);
       if (!sound.ok()) return sound;
       absl::StatusOr<Node*> file = target.file;
-      if (target.file == nullptr) file = Replace(transaction, *Path::Parse(target.path));
+      if (target.file == nullptr) file = ReplaceWhatWasFound(transaction, target);
       if (!file.ok()) return file.status();
+      transaction.SetStorageClass(**file, target.storage_class);
       Append(transaction, **file, blocks);
       Describe(**file, reply);
       return absl::OkStatus();

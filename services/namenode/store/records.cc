@@ -22,6 +22,10 @@ uint64_t IdIn(std::string_view bytes) {
   return id;
 }
 
+bool Parse(std::string_view value, google::protobuf::MessageLite& record) {
+  return record.ParseFromArray(value.data(), static_cast<int>(value.size()));
+}
+
 Extents ExtentsOf(const stored::Node& record) {
   Extents extents;
   extents.reserve(record.extents_size());
@@ -57,6 +61,7 @@ std::string NodeValue(const Node& node) {
   record.set_id(Raw(node.id));
   record.set_is_directory(node.is_directory());
   record.set_modified_ns(node.modified_ns);
+  record.set_storage_class(node.storage_class);
   for (size_t i = 0; !node.is_directory() && i < node.extents().size(); ++i) {
     stored::Node::Extent& extent = *record.add_extents();
     extent.set_block_id(Raw(node.extents()[i].block));
@@ -65,6 +70,47 @@ std::string NodeValue(const Node& node) {
     extent.set_checksum(node.extents()[i].checksum);
   }
   return record.SerializeAsString();
+}
+
+std::string RunKey(uint64_t first_commit) { return KeyOf(kRunPrefix, first_commit); }
+
+std::string RunValue(RunId run) {
+  stored::Run record;
+  record.set_id(Raw(run));
+  return record.SerializeAsString();
+}
+
+absl::Status RestoreRun(std::string_view key, std::string_view value, History& history) {
+  key.remove_prefix(kRunPrefix.size());
+  stored::Run record;
+  if (key.size() != kIdBytes || !Parse(value, record) || record.id() == 0) {
+    return absl::DataLossError("the record of a run cannot be read");
+  }
+  history.RestoreRun(RunId{record.id()}, IdIn(key));
+  return absl::OkStatus();
+}
+
+std::string TombstoneKey(Replica replica) {
+  return KeyOf(KeyOf(kTombstonePrefix, Raw(replica.datanode)), Raw(replica.block));
+}
+
+std::string TombstoneValue(Tombstone tombstone) {
+  stored::Tombstone record;
+  record.set_length(tombstone.length);
+  record.set_uncommitted(tombstone.cause == FREE_CAUSE_UNCOMMITTED);
+  return record.SerializeAsString();
+}
+
+absl::StatusOr<std::pair<Replica, Tombstone>> ParseTombstone(std::string_view key,
+                                                             std::string_view value) {
+  key.remove_prefix(kTombstonePrefix.size());
+  stored::Tombstone record;
+  if (key.size() != 2 * kIdBytes || !Parse(value, record)) {
+    return absl::DataLossError("the tombstone of a block cannot be read");
+  }
+  return std::pair(Replica{DatanodeId{IdIn(key)}, BlockId{IdIn(key.substr(kIdBytes))}},
+                   Tombstone{record.length(),
+                             record.uncommitted() ? FREE_CAUSE_UNCOMMITTED : FREE_CAUSE_REMOVED});
 }
 
 TreeLoader::TreeLoader(Tree& tree) : tree_(tree) {
@@ -83,8 +129,8 @@ TreeLoader::Directory& TreeLoader::DirectoryFor(NodeId id) {
 
 absl::Status TreeLoader::Add(std::string_view key, std::string_view value) {
   key.remove_prefix(kNodePrefix.size());
-  if (key.size() <= kIdBytes ||
-      !record_.ParseFromArray(value.data(), static_cast<int>(value.size()))) {
+  if (key.size() <= kIdBytes || !Parse(value, record_) ||
+      record_.storage_class() > StorageClass_MAX) {
     return absl::DataLossError("the record of a node cannot be read");
   }
   const NodeId id{record_.id()};
@@ -100,6 +146,7 @@ absl::Status TreeLoader::Add(std::string_view key, std::string_view value) {
     return absl::DataLossError(absl::StrCat("node ", Raw(id), " is there twice"));
   node->name.assign(key.begin() + kIdBytes, key.end());
   node->modified_ns = record_.modified_ns();
+  node->storage_class = static_cast<StorageClass>(record_.storage_class());
   tree_.Link(std::move(node), *DirectoryFor(NodeId{IdIn(key)}).node);
   return absl::OkStatus();
 }

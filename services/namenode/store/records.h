@@ -4,21 +4,26 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "services/namenode/store/history.h"
 #include "services/namenode/store/store.pb.h"
+#include "services/namenode/store/tombstones.h"
 #include "services/namenode/tree/tree.h"
 
 namespace namenode {
 
-inline constexpr int kStoreFormat = 1;
+inline constexpr int kStoreFormat = 2;
 
 inline constexpr std::string_view kFormatKey = "format";
 inline constexpr std::string_view kHeaderKey = "header";
 inline constexpr std::string_view kMarkPrefix = "last-commit";
 inline constexpr std::string_view kDatanodePrefix = "d";
 inline constexpr std::string_view kNodePrefix = "n";
+inline constexpr std::string_view kRunPrefix = "r";
+inline constexpr std::string_view kTombstonePrefix = "t";
 inline constexpr size_t kIdBytes = sizeof(uint64_t);
 
 // Each commit writes its mark and deletes the one before. RocksDB reads past a gap in its logs
@@ -29,6 +34,15 @@ absl::Status CheckMark(std::string_view key, uint64_t last_commit);
 std::string DatanodeKey(DatanodeId id);
 std::string NodeKey(NodeId parent, std::string_view name);
 std::string NodeValue(const Node& node);
+
+std::string RunKey(uint64_t first_commit);
+std::string RunValue(RunId run);
+absl::Status RestoreRun(std::string_view key, std::string_view value, History& history);
+
+std::string TombstoneKey(Replica replica);
+std::string TombstoneValue(Tombstone tombstone);
+absl::StatusOr<std::pair<Replica, Tombstone>> ParseTombstone(std::string_view key,
+                                                             std::string_view value);
 
 // Fills a new Tree from the records of its nodes, in any order. An error says what is wrong with
 // them, and leaves the Tree fit only to be destroyed.

@@ -1,6 +1,7 @@
 #include "services/namenode/store/store.h"
 
 #include <cstdarg>
+#include <optional>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -8,9 +9,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "rocksdb/db.h"
+#include "rocksdb/env.h"
 #include "rocksdb/slice_transform.h"
 #include "rocksdb/write_batch.h"
 #include "services/namenode/identity.h"
+#include "services/namenode/store/private_files.h"
 #include "services/namenode/store/records.h"
 #include "services/namenode/store/zeroed_logs.h"
 #include "services/namenode/tree/lookup.h"
@@ -74,22 +77,29 @@ absl::Status Explained(const fs::path& directory, const absl::Status& status) {
 
 }  // namespace
 
-Store::Store(fs::path directory, Watermark watermark, IdSource& ids, const rocksdb::Env& env)
+Store::Store(fs::path directory, Watermark watermark, IdSource& ids, History& history,
+             const rocksdb::Env& env)
     : directory_(std::move(directory)),
       watermark_(std::move(watermark)),
       ids_(ids),
-      env_(WithZeroedLogs(env)),
+      history_(history),
+      env_(rocksdb::NewCompositeEnv(WithZeroedLogs(WithPrivateFiles(env.GetFileSystem())))),
       batch_(std::make_unique<rocksdb::WriteBatch>()) {}
 
-Store::~Store() = default;
+Store::~Store() {
+  if (!writable_) return;
+  StageQueuedTombstones();
+  if (batch_->Count() > 0) Commit().IgnoreError();  // A failure is no worse than a crash.
+}
 
 // Opening.
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& directory, Tree& tree,
-                                                   IdSource& ids, rocksdb::Env* env) {
+                                                   IdSource& ids, History& history,
+                                                   rocksdb::Env* env) {
   absl::StatusOr<Watermark> watermark = Lock(directory);
   if (!watermark.ok()) return Explained(directory, watermark.status());
-  std::unique_ptr<Store> store(new Store(directory, *std::move(watermark), ids,
+  std::unique_ptr<Store> store(new Store(directory, *std::move(watermark), ids, history,
                                          env != nullptr ? *env : *rocksdb::Env::Default()));
   absl::Status status = store->Load(tree);
   if (status.ok()) status = store->StartWriting(tree);
@@ -131,7 +141,7 @@ absl::Status Store::Load(Tree& tree) {
     return absl::DataLossError(absl::StrCat(
         watermark_.commits(), " commits were acknowledged, but it has only ", header_.commits(),
         "; restore a copy, or remove the file `", std::string(Watermark::kName),
-        "` to go on with what is left, for which datanodes will discard the rest"));
+        "` to go on with what is left, as with an older copy"));
   }
   return database != nullptr ? ReadRecords(*database, tree) : absl::OkStatus();
 }
@@ -142,18 +152,23 @@ absl::Status Store::ReadHeader(rocksdb::DB& database) {
   rocksdb::Status status = database.Get({}, kFormatKey, &text);
   if (status.IsNotFound()) return absl::OkStatus();
   if (!status.ok()) return FromRocksDb(status);
-  int format = 0;
-  if (!absl::SimpleAtoi(text, &format)) return absl::DataLossError("its format is not a number");
-  if (format > kStoreFormat) {
-    return absl::FailedPreconditionError(absl::StrCat("it has format ", format,
+  if (!absl::SimpleAtoi(text, &format_) || format_ < 1) {
+    return absl::DataLossError("its format is not a positive number");
+  }
+  if (format_ > kStoreFormat) {
+    return absl::FailedPreconditionError(absl::StrCat("it has format ", format_,
                                                       ", and this version reads up to ",
                                                       kStoreFormat, "; use a newer namenode-rpc"));
   }
   status = database.Get({}, kHeaderKey, &text);
   if (!status.ok() && !status.IsNotFound()) return FromRocksDb(status);
-  if (status.ok() && header_.ParseFromString(text) && header_.commits() > 0)
-    return absl::OkStatus();
-  return absl::DataLossError("its header cannot be read");
+  if (!status.ok() || !header_.ParseFromString(text) || header_.commits() == 0) {
+    return absl::DataLossError("its header cannot be read");
+  }
+  if (header_.required_features().empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("it uses the feature ", Show(header_.required_features(0)),
+                   ", which this version lacks; use a newer namenode-rpc"));
 }
 
 absl::Status Store::ReadRecords(rocksdb::DB& database, Tree& tree) {
@@ -169,36 +184,59 @@ absl::Status Store::ReadRecords(rocksdb::DB& database, Tree& tree) {
   tree.root().modified_ns = header_.created_ns();
   TreeLoader loader(tree);
   for (; record->Valid(); record->Next()) {
-    const std::string_view key = record->key().ToStringView();
-    absl::Status status;
-    if (key.starts_with(kNodePrefix)) {
-      status = loader.Add(key, record->value().ToStringView());
-    } else if (key.starts_with(kMarkPrefix)) {
-      status = CheckMark(key, header_.commits());
-    } else if (key.starts_with(kDatanodePrefix) &&
-               !datanodes_.emplace_back().ParseFromString(record->value().ToString())) {
-      status = absl::DataLossError("the record of a datanode cannot be read");
-    }
-    if (!status.ok()) return status;
+    absl::Status read =
+        ReadRecord(record->key().ToStringView(), record->value().ToStringView(), loader);
+    if (!read.ok()) return read;
   }
   return record->status().ok() ? loader.Finish(header_.nodes()) : FromRocksDb(record->status());
 }
 
+absl::Status Store::ReadRecord(std::string_view key, std::string_view value, TreeLoader& loader) {
+  if (key.starts_with(kNodePrefix)) return loader.Add(key, value);
+  if (key.starts_with(kMarkPrefix)) return CheckMark(key, header_.commits());
+  if (key.starts_with(kRunPrefix)) return RestoreRun(key, value, history_);
+  if (key.starts_with(kTombstonePrefix)) {
+    const absl::StatusOr<std::pair<Replica, Tombstone>> tombstone = ParseTombstone(key, value);
+    if (!tombstone.ok()) return tombstone.status();
+    tombstones_.push_back(*tombstone);
+  }
+  if (key.starts_with(kDatanodePrefix)) {
+    if (!datanodes_.emplace_back().ParseFromString(std::string(value))) {
+      return absl::DataLossError("the record of a datanode cannot be read");
+    }
+    NoteClassOf(datanodes_.back());
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Store::StartWriting(const Tree& tree) {
+  if (absl::Status made = MakeDirectories(directory_ / kDatabase); !made.ok()) return made;
   rocksdb::DB* opened = nullptr;
   const rocksdb::Status status =
       rocksdb::DB::Open(OptionsWith(*env_), directory_ / kDatabase, &opened);
   if (!status.ok()) return FromRocksDb(status);
   database_.reset(opened);
   if (header_.commits() == 0) {
-    batch_->Put(kFormatKey, absl::StrCat(kStoreFormat));
     header_.set_namespace_id(Raw(RandomId<NamespaceId>()));
     header_.set_nodes(tree.directories());
     header_.set_created_ns(tree.root().modified_ns);
   }
+  // Every record of format 1 is valid in format 2, so this one commit is the whole migration.
+  if (format_ == 1) header_.set_format1_next_id(header_.next_id());
+  if (format_ != kStoreFormat) batch_->Put(kFormatKey, absl::StrCat(kStoreFormat));
+  StageNewRun();
   // The commit moves the horizon of the ids beyond those of this run.
   if (absl::Status synced = SyncDirectory(directory_); !synced.ok()) return synced;
   return Commit();
+}
+
+void Store::StageNewRun() {
+  const uint64_t first_commit = header_.commits() + 1;
+  history_.RestoreFormat1(BlockId{header_.format1_next_id()});
+  if (const std::optional<uint64_t> forgotten = history_.BeginRun(first_commit)) {
+    batch_->Delete(RunKey(*forgotten));
+  }
+  batch_->Put(RunKey(first_commit), RunValue(history_.position().run));
 }
 
 // Writing.
@@ -209,7 +247,15 @@ void Store::Stage(const Transaction& transaction) {
       [this](const Node& node) {
         batch_->Put(NodeKey(node.parent->id, View(node.name)), NodeValue(node));
       });
+  transaction.ForEachRemoved([this](const Node& node) {
+    for (size_t i = 0; !node.is_directory() && i < node.extents().size(); ++i) {
+      const Extent& extent = node.extents()[i];
+      batch_->Put(TombstoneKey({extent.datanode, extent.block}),
+                  TombstoneValue({node.LengthOf(i), FREE_CAUSE_REMOVED}));
+    }
+  });
   for (const Datanode& datanode : transaction.datanodes()) {
+    NoteClassOf(datanode);
     batch_->Put(DatanodeKey(DatanodeId{datanode.id()}), datanode.SerializeAsString());
   }
   header_.set_nodes(transaction.tree().files() + transaction.tree().directories());
@@ -217,7 +263,19 @@ void Store::Stage(const Transaction& transaction) {
 
 void Store::StageForgetting(DatanodeId datanode) { batch_->Delete(DatanodeKey(datanode)); }
 
+void Store::StageQueuedTombstones() {
+  for (const auto& [replica, tombstone] : tombstone_queue_.Take()) {
+    const std::string key = TombstoneKey(replica);
+    tombstone.has_value() ? batch_->Put(key, TombstoneValue(*tombstone)) : batch_->Delete(key);
+  }
+}
+
+void Store::NoteClassOf(const Datanode& datanode) {
+  if (datanode.storage_class() == STORAGE_CLASS_DISK) header_.set_has_had_disk(true);
+}
+
 absl::Status Store::Commit() {
+  StageQueuedTombstones();
   batch_->SingleDelete(MarkKey(header_.commits()));  // Unlike Delete, it vanishes with its mark.
   header_.set_commits(header_.commits() + 1);
   batch_->Put(MarkKey(header_.commits()), {});
@@ -227,7 +285,9 @@ absl::Status Store::Commit() {
   synced.sync = true;
   const rocksdb::Status status = database_->Write(synced, batch_.get());
   batch_->Clear();
+  writable_ = status.ok();
   if (!status.ok()) return FromRocksDb(status);
+  history_.Advance(header_.commits());
   watermark_.Raise(header_.commits()).IgnoreError();  // The commit stands without it.
   return absl::OkStatus();
 }

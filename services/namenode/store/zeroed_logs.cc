@@ -5,7 +5,6 @@
 #include <string>
 #include <utility>
 
-#include "rocksdb/env.h"
 #include "rocksdb/file_system.h"
 #include "services/namenode/file.h"
 
@@ -67,8 +66,9 @@ class ZeroedLogs final : public rocksdb::FileSystemWrapper {
 
 }  // namespace
 
-std::unique_ptr<rocksdb::Env> WithZeroedLogs(const rocksdb::Env& base) {
-  return rocksdb::NewCompositeEnv(std::make_shared<ZeroedLogs>(base.GetFileSystem()));
+std::shared_ptr<rocksdb::FileSystem> WithZeroedLogs(
+    const std::shared_ptr<rocksdb::FileSystem>& base) {
+  return std::make_shared<ZeroedLogs>(base);
 }
 
 }  // namespace namenode

@@ -3,7 +3,7 @@
 #include <memory>
 
 namespace rocksdb {
-class Env;
+class FileSystem;
 }
 
 namespace namenode {
@@ -14,6 +14,7 @@ namespace namenode {
 //
 // RocksDB's own cures do not serve: `fallocate` leaves each block to be marked as written, and it
 // recycles no logs under point-in-time recovery.
-std::unique_ptr<rocksdb::Env> WithZeroedLogs(const rocksdb::Env& base);
+std::shared_ptr<rocksdb::FileSystem> WithZeroedLogs(
+    const std::shared_ptr<rocksdb::FileSystem>& base);
 
 }  // namespace namenode

@@ -8,6 +8,7 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/inlined_vector.h"
+#include "services/namenode/namenode.pb.h"
 #include "services/namenode/protocol.h"
 
 namespace namenode {
@@ -58,6 +59,9 @@ struct Node {
   NodeId id = {};
   int64_t modified_ns = 0;
   std::variant<Extents, Entries> content = {};
+
+  // Of a file. It has none until a writer names one, or writes a block.
+  StorageClass storage_class = STORAGE_CLASS_ANY;
 
   // At least the most bytes that a descendant adds to this node's path. Removals leave it too high.
   // It lets a rename check the longest path in a subtree without visiting the subtree.

@@ -27,6 +27,10 @@ void Transaction::Touch(Node& node) {
 
 void Transaction::SetExtents(Node& file, Extents extents) { Make({&file, std::move(extents)}); }
 
+void Transaction::SetStorageClass(Node& file, StorageClass storage_class) {
+  if (file.storage_class != storage_class) Make({&file, storage_class});
+}
+
 void Transaction::Make(Edit edit) { Swap(edits_.emplace_back(std::move(edit))); }
 
 void Transaction::Undo() {
@@ -46,6 +50,8 @@ void Transaction::Swap(Edit& edit) {
     if (parent != nullptr) tree_.Link(std::move(place->outside), *parent);
   } else if (auto* time = std::get_if<Time>(&edit.other)) {
     std::swap(node.modified_ns, time->modified_ns);
+  } else if (auto* storage_class = std::get_if<StorageClass>(&edit.other)) {
+    std::swap(node.storage_class, *storage_class);
   } else {
     std::get<Extents>(node.content).swap(std::get<Extents>(edit.other));
   }

@@ -33,6 +33,7 @@ class Transaction {
 
   void Touch(Node& node);
   void SetExtents(Node& file, Extents extents);
+  void SetStorageClass(Node& file, StorageClass storage_class);
 
   // No part of the tree, but its extents are of no use without it.
   void Remember(const Datanode& datanode) { datanodes_.push_back(datanode); }
@@ -61,7 +62,7 @@ class Transaction {
   };
   struct Edit {
     Node* node;
-    std::variant<Place, Time, Extents> other;
+    std::variant<Place, Time, StorageClass, Extents> other;
   };
 
   void Make(Edit edit);

@@ -154,6 +154,16 @@ void ClusterTest::AwaitLiveDatanodes(int count) {
   }));
 }
 
+void ClusterTest::DiscardOldNamespace() {
+  absl::StatusOr<Usage> now;
+  ASSERT_TRUE(Eventually([&] {
+    now = client().GetUsage().Get();
+    return now.ok() && now->datanodes_size() == 1 && now->datanodes(0).has_discardable();
+  }));
+  ASSERT_THAT(client().Discard(*now, now->datanodes(0)).Get(), Succeeds());
+  AwaitLiveDatanodes(1);
+}
+
 Client ClusterTest::Connect(absl::Duration timeout) const {
   return Must(Client::Connect(namenode_address(), {.timeout = timeout}));
 }

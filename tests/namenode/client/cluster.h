@@ -96,6 +96,9 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
   static void Stop(TestDatanode& datanode);
   void AwaitLiveDatanodes(int count);
 
+  // After a start with a new namespace: has the one datanode discard its blocks, and join.
+  void DiscardOldNamespace();
+
   Client Connect(absl::Duration timeout = kPatience) const;
   const Client& client();
   Usage usage() { return Must(client().GetUsage().Get()); }

@@ -8,7 +8,10 @@
 
 namespace namenode::test {
 
-class FilesTest : public ClusterTest {};
+class FilesTest : public ClusterTest {
+ protected:
+  void CheckRandomRanges(StorageClass storage_class);
+};
 NAMENODE_ON_EVERY_NETWORK(FilesTest);
 
 constexpr StorageClass kBothClasses[] = {STORAGE_CLASS_MEMORY, STORAGE_CLASS_DISK};
@@ -116,8 +119,8 @@ TEST_P(FilesTest, ReplacementAppearsOnlyAtClose) {
   EXPECT_TRUE(Gives(Get("/f"), "new"));
 }
 
-TEST_P(FilesTest, RandomRangesOverUnevenBlocksOfBothClassesAgreeWithTheOriginal) {
-  for (const StorageClass storage_class : kBothClasses) AddDatanode(storage_class);
+void FilesTest::CheckRandomRanges(StorageClass storage_class) {
+  for (int i = 0; i < 2; ++i) AddDatanode(storage_class);
   std::mt19937_64 random(7);
   std::string bytes;
   FileWriter writer = Writer("/f", {.mode = WRITE_MODE_CREATE});
@@ -142,6 +145,14 @@ TEST_P(FilesTest, RandomRangesOverUnevenBlocksOfBothClassesAgreeWithTheOriginal)
   for (auto& [expected, read] : reads) ASSERT_TRUE(Gives(TextOf(std::move(read)), expected));
   EXPECT_TRUE(Gives(TextOf(reader.ReadAt(0, SIZE_MAX)), bytes));
   EXPECT_TRUE(Gives(ReadRest(reader), bytes));
+}
+
+TEST_P(FilesTest, RandomRangesOverUnevenBlocksInMemoryAgreeWithTheOriginal) {
+  CheckRandomRanges(STORAGE_CLASS_MEMORY);
+}
+
+TEST_P(FilesTest, RandomRangesOverUnevenBlocksOnDiskAgreeWithTheOriginal) {
+  CheckRandomRanges(STORAGE_CLASS_DISK);
 }
 
 TEST_P(FilesTest, ReadPastTheEndGivesNothingAndAllocatesNothing) {

@@ -91,6 +91,17 @@ TEST_P(ReaderFailuresTest, DiskDatanodeIsUnavailableUntilItIsFollowedToItsNewAdd
   EXPECT_TRUE(Gives(ReadRest(reader), bytes_));
 }
 
+TEST_P(ReaderFailuresTest, DeadDatanodeGivesOneCauseForEveryOffsetAndNoAdviceOnTransports) {
+  TestDatanode& datanode = StoreOn(STORAGE_CLASS_DISK);
+  ASSERT_THAT(Put("/f", "more", {.mode = WRITE_MODE_APPEND}), Succeeds());
+  Stop(datanode);
+  const Client fresh = Connect();
+  FileReader reader = Must(fresh.OpenReader("/f").Get());
+  const absl::Status first = TextOf(reader.ReadAt(0, 1)).status();
+  EXPECT_THAT(first, Fails(kUnavailable, "its datanode-rpc is not running"));
+  EXPECT_EQ(TextOf(reader.ReadAt(bytes_.size(), 1)).status(), first);
+}
+
 TEST_P(ReaderFailuresTest, SilentMemoryDatanodeIsUnavailableEvenIfItIsNotLive) {
   TestDatanode& datanode = StoreOn(STORAGE_CLASS_MEMORY);
   const Client hasty = Connect(absl::Milliseconds(200));
@@ -183,7 +194,7 @@ TEST_P(ReaderFailuresTest, OldReaderGetsNothingOfANewNamespace) {
   StoreOn(STORAGE_CLASS_MEMORY);
   FileReader cold = Reader("/f");
   StartNameNode();
-  AwaitLiveDatanodes(1);
+  DiscardOldNamespace();
   const std::string other = Noise(bytes_.size(), 2);
   ASSERT_THAT(Put("/f", other), Succeeds());
   EXPECT_THAT(ReadRest(cold), Fails(kNotFound, "\"/f\""));

@@ -14,7 +14,6 @@ NAMENODE_ON_EVERY_NETWORK(WriterFailuresTest);
 TEST_P(WriterFailuresTest, DatanodeThatFailsOrIsFullIsAvoided) {
   AddDatanode(STORAGE_CLASS_MEMORY).tap.Fail("BeginWrite", absl::ResourceExhaustedError("full"));
   AddDatanode(STORAGE_CLASS_MEMORY).tap.Fail("Seal", absl::InternalError("broken"));
-  AddDatanode(STORAGE_CLASS_DISK).tap.Fail("Write", absl::InternalError("broken"));
   AddDatanode(STORAGE_CLASS_MEMORY).server->Shutdown(absl::ZeroDuration());
   const TestDatanode& sound = AddDatanode(STORAGE_CLASS_MEMORY);
   for (int i = 0; i < 5; ++i) {
@@ -22,6 +21,17 @@ TEST_P(WriterFailuresTest, DatanodeThatFailsOrIsFullIsAvoided) {
     EXPECT_EQ(Must(client().Locate("/f").Get()).blocks(0).datanode_id(), Raw(sound.node->id()));
     EXPECT_TRUE(Gives(Get("/f"), "bytes"));
   }
+}
+
+TEST_P(WriterFailuresTest, FullDiskIsAvoidedForAnotherButNeverForMemoryAndIsTheWholeCause) {
+  AddDatanode(STORAGE_CLASS_MEMORY);
+  AddDatanode(STORAGE_CLASS_DISK).tap.Fail("Write", absl::ResourceExhaustedError("no space left"));
+  EndGathering();
+  const absl::Status put = Put("/f", "bytes");
+  EXPECT_THAT(put, Fails(kResourceExhausted, "did not take a block"));
+  EXPECT_THAT(std::string(put.message()), testing::EndsWith("no space left"));
+  AddDatanode(STORAGE_CLASS_DISK);
+  for (int i = 0; i < 2; ++i) EXPECT_THAT(Put("/f", "bytes"), Succeeds());
 }
 
 TEST_P(WriterFailuresTest, AvoidedDatanodeGetsAnotherChanceWhenOthersAreFull) {

@@ -4,6 +4,7 @@ add_executable(datanode_tests
   membership_test.cc
   memory_test.cc
   rig.cc
+  rollback_test.cc
   scale_test.cc
   syncs.cc)
 darpc_compile_by_directory(datanode_tests)
@@ -16,4 +17,7 @@ add_test(NAME datanode_tests COMMAND datanode_tests --gtest_brief=1)
 add_test(NAME Datanode.Program
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/program_test.sh $<TARGET_FILE_DIR:datanode-rpc>
                  127.0.0.1:0)
-set_tests_properties(datanode_tests Datanode.Program PROPERTIES TIMEOUT 600)
+add_test(NAME Datanode.Remote
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/remote_test.sh $<TARGET_FILE_DIR:datanode-rpc>)
+set_tests_properties(Datanode.Remote PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(datanode_tests Datanode.Program Datanode.Remote PROPERTIES TIMEOUT 600)

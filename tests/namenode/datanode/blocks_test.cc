@@ -10,22 +10,16 @@ namespace {
 
 class BlocksTest : public Rig {
  protected:
-  template <typename Test>
-  void InMemoryAndOnDisk(Test test) {
-    for (const char* kind : {"memory", "disk"}) {
-      SCOPED_TRACE(kind);
-      StartNameNode();
-      StartDataNode();
+  void OnBothClasses(absl::FunctionRef<void(Peer& peer)> test) {
+    InMemoryAndOnDisk([&](const std::string& /*store*/) {
       Peer peer = Connect();
       test(peer);
-      StopDataNode();
-      UseDisk();
-    }
+    });
   }
 };
 
 TEST_P(BlocksTest, ComeBackAsWrittenOnAnotherConnection) {
-  InMemoryAndOnDisk([&](Peer& peer) {
+  OnBothClasses([&](Peer& peer) {
     Peer reader = Connect();
     std::map<uint64_t, uint32_t> expected;
     for (const uint32_t size : {1U, 4096U, 4097U, 300000U, kMaxStoredBytes}) {
@@ -40,7 +34,7 @@ TEST_P(BlocksTest, ComeBackAsWrittenOnAnotherConnection) {
 }
 
 TEST_P(BlocksTest, BadRequestsAreRefusedAndChangeNothing) {
-  InMemoryAndOnDisk([&](Peer& peer) {
+  OnBothClasses([&](Peer& peer) {
     ASSERT_THAT(Put(peer, Name(1), "first"), Succeeds());
     EXPECT_THAT(Put(peer, Name(1), "other"), Fails(Code::kAlreadyExists, "block 1"));
     EXPECT_THAT(Put(peer, Name(0), "x"), Fails(Code::kInvalidArgument, "id 0"));
@@ -70,7 +64,7 @@ TEST_P(BlocksTest, BadRequestsAreRefusedAndChangeNothing) {
 
 TEST_P(BlocksTest, AreCountedAsTheNameNodeCountsThem) {
   options_.capacity = 4 * 4096 + 100;
-  InMemoryAndOnDisk([&](Peer& peer) {
+  OnBothClasses([&](Peer& peer) {
     PutFile(peer, "/two-pages", 4089);
     PutFile(peer, "/one-page", 4088);
     PutFile(peer, "/one-byte", 1);
@@ -86,7 +80,7 @@ TEST_P(BlocksTest, AreCountedAsTheNameNodeCountsThem) {
 
 TEST_P(BlocksTest, OfAWriterWithoutALeaseComeBackThroughTheRollingReport) {
   options_.report_interval = absl::ZeroDuration();
-  InMemoryAndOnDisk([&](Peer& peer) {
+  OnBothClasses([&](Peer& peer) {
     const Allotted kept = PutFile(peer, "/kept", 100);
     const Allotted late = Must(Allot("/late", 100));
     Abandon(late);
@@ -98,10 +92,8 @@ TEST_P(BlocksTest, OfAWriterWithoutALeaseComeBackThroughTheRollingReport) {
   });
 }
 
-TEST_P(BlocksTest, SurviveARestartOfTheNameNodeUnlessItHasForgottenThem) {
-  for (const char* store : {"for-memory", "for-disk"}) {
-    StartNameNode(store);
-    StartDataNode();
+TEST_P(BlocksTest, SurviveARestartOfTheNameNodeIfTheyWereCommitted) {
+  InMemoryAndOnDisk([&](const std::string& store) {
     Peer peer = Connect();
     const Allotted kept = PutFile(peer, "/kept", 100);
     ASSERT_THAT(Put(peer, Must(Allot("/never-closed", 100)).name, "lost"), Succeeds());
@@ -109,13 +101,11 @@ TEST_P(BlocksTest, SurviveARestartOfTheNameNodeUnlessItHasForgottenThem) {
     ASSERT_TRUE(EventuallyUses(4096));
     EXPECT_THAT(List(peer), ElementsAre(Pair(kept.name.block_id(), kept.bytes())));
     EXPECT_EQ(Must(Get(peer, kept.name, kept.bytes())), Pattern(kept.bytes()));
-    StopDataNode();
-    UseDisk();
-  }
+  });
 }
 
 TEST_P(BlocksTest, AreWrittenReadAndFreedOnSeveralCoresAtOnce) {
-  InMemoryAndOnDisk([&](Peer& /*peer*/) {
+  OnBothClasses([&](Peer& /*peer*/) {
     std::vector<std::thread> clients;
     clients.reserve(4);
     for (int client = 0; client < 4; ++client) {

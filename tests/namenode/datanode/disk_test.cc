@@ -39,7 +39,7 @@ class DiskTest : public Rig {
   }
 
   bool EventuallyRefusesTheNameNode() {
-    return Eventually([&] { return WhyNotServing().find("of namespace") != std::string::npos; });
+    return Eventually([&] { return WhyNotServing().find(" namespace ") != std::string::npos; });
   }
 };
 
@@ -76,17 +76,34 @@ TEST_P(DiskTest, ABlockIsSyncedBeforeItHasItsNameAndThatBeforeTheAnswer) {
   EXPECT_THAT(syncs.items(), ElementsAre("1-4.part unnamed data", "0 named"));
 }
 
+TEST_P(DiskTest, ARemovalIsSyncedBeforeTheNameNodeDropsItsTombstone) {
+  StartDataNode();
+  Peer peer = Connect();
+  PutFile(peer, "/file", 100);
+  std::atomic<int> syncs = 0;
+  const SyncHook hook([&](const fs::path& /*directory*/) {
+    EXPECT_THAT(BlockFiles(), IsEmpty());
+    ++syncs;
+    return 0;
+  });
+  Remove("/file");
+  ASSERT_TRUE(EventuallyUses(0));
+  EXPECT_EQ(syncs, 1);
+}
+
 TEST_P(DiskTest, AFullDiskOrAFailedSyncIsAnErrorThatLeavesNothing) {
   options_.capacity = 4096;
   StartDataNode();
   Peer peer = Connect();
   {
     const SyncHook full([](const fs::path&) { return ENOSPC; });
-    EXPECT_THAT(Put(peer, Name(1), "data"), Fails(Code::kResourceExhausted, "No space left"));
+    const absl::Status first = Put(peer, Name(1), "data");
+    EXPECT_THAT(first, Fails(Code::kResourceExhausted, "No space left"));
+    EXPECT_EQ(Put(peer, Name(4096), "other"), first);
   }
   {
     const SyncHook broken([](const fs::path& path) { return IsPart(path) ? 0 : EIO; });
-    EXPECT_THAT(Put(peer, Name(1), "data"), Fails(Code::kInternal, "cannot sync"));
+    EXPECT_THAT(Put(peer, Name(1), "data"), Fails(Code::kInternal, "Input/output error"));
   }
   EXPECT_THAT(BlockFiles(), IsEmpty());
   EXPECT_THAT(List(peer), IsEmpty());
@@ -217,9 +234,13 @@ TEST_P(DiskTest, ARestartKeepsTheIdAndTheBlocksButNoHalfOnesNorGarbage) {
   }
 
   options_.capacity = 4096;  // Less than it holds.
-  StartDataNode();
+  LaunchDataNode();
+  datanode_->AwaitFirstTry();
+  EXPECT_EQ(AsNameNodeSeesIt().discardable().blocks(), 4096);
+  Discard();
   Peer peer = Connect();
   EXPECT_EQ(Raw(datanode_->id()), kept.name.datanode_id());
+  ASSERT_TRUE(EventuallyUses(8192));
   EXPECT_EQ(Must(Get(peer, kept.name, kept.bytes())), Pattern(kept.bytes()));
   EXPECT_THAT(List(peer), ElementsAre(Pair(kept.name.block_id(), kept.bytes())));
   EXPECT_THAT(BlockFiles(),
@@ -327,8 +348,8 @@ TEST_P(DiskTest, RefusesADirectoryThatIsInUseDamagedNewerOrSomethingElse) {
     Overwrite(Identity(), bad);
     EXPECT_THAT(OpenError(), Fails(Code::kDataLoss, "is damaged"));
   }
-  Overwrite(Identity(), "darpc datanode format 2\nanything\n");
-  EXPECT_THAT(OpenError(), Fails(Code::kFailedPrecondition, "format 2, newer"));
+  Overwrite(Identity(), "darpc datanode format 3\nanything\n");
+  EXPECT_THAT(OpenError(), Fails(Code::kFailedPrecondition, "format 3, newer"));
   fs::remove(Identity());
   EXPECT_THAT(OpenError(), Fails(Code::kFailedPrecondition, "no identity file"));
 

@@ -124,13 +124,15 @@ TEST_P(MemoryTest, EachConnectionHasALimitOnGrants) {
   EXPECT_THAT(peer.BeginRead(Name(2)), Succeeds());
 }
 
-TEST_P(MemoryTest, AnotherNamespaceFindsItEmptyAndARestartGivesItANewId) {
+TEST_P(MemoryTest, DiscardForAnotherNamespaceEndsItsGrantsAndARestartGivesItANewId) {
   options_.capacity = 4096;
   StartDataNode();
   Peer peer = Connect();
   const Allotted old = PutFile(peer, "/old", 100);
   const darpc::Region stale = Must(peer.BeginRead(old.name));
   StartNameNode();
+  ASSERT_TRUE(Eventually([&] { return AsNameNodeSeesIt().has_discardable(); }));
+  Discard();
   ASSERT_TRUE(EventuallyUses(0));
   EXPECT_FALSE(ReadAll(stale).ok());
   EXPECT_THAT(peer.BeginRead(old.name), Fails(Code::kFailedPrecondition, "for namespace"));

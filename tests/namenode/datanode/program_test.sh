@@ -44,13 +44,13 @@ is_in_service_when_announced_and_keeps_its_directory_to_itself() {
   run 0 darpc health "$address" --key-file key
   run 1 datanode-rpc --listen "$listen" --namenode "$namenode" "${options[@]}"
   has "$err" "in use by another process"
-  identity=$(<deep/data/identity)
+  identity=$(head -n 3 deep/data/identity)
   kill -KILL "$server"
   wait "$server" 2>/dev/null || true
 
   start_datanode "${options[@]}"
   run 0 darpc health "$address" --key-file key
-  [[ $(<deep/data/identity) == "$identity" ]] || fail "the identity changed"
+  [[ $(head -n 3 deep/data/identity) == "$identity" ]] || fail "the identity changed"
   stop_server
 }
 

@@ -113,6 +113,17 @@ void Rig::StopDataNode() {
   datanode_.reset();
 }
 
+void Rig::InMemoryAndOnDisk(absl::FunctionRef<void(const std::string& store)> test) {
+  for (const char* store : {"for-memory", "for-disk"}) {
+    SCOPED_TRACE(store);
+    StartNameNode(store);
+    StartDataNode();
+    test(store);
+    StopDataNode();
+    UseDisk();
+  }
+}
+
 Peer Rig::Connect(darpc::ChannelOptions options) {
   options.poll.mode = darpc::Polling::kBlocking;
   return Peer(Must(darpc::Channel::Connect(GetParam().AddressOf(server_->port()), options)));
@@ -213,6 +224,14 @@ Datanode Rig::AsNameNodeSeesIt() {
     if (datanode.id() == Raw(datanode_->id())) return datanode;
   }
   return {};
+}
+
+void Rig::Discard() {
+  DiscardRequest request;
+  request.set_datanode_id(Raw(datanode_->id()));
+  request.set_run(Must(names_->GetUsage(GetUsageRequest()).Get()).run());
+  *request.mutable_amount() = AsNameNodeSeesIt().discardable();
+  EXPECT_THAT(names_->Discard(request).Get(), Succeeds());
 }
 
 bool Rig::EventuallyUses(uint64_t bytes) {

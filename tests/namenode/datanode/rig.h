@@ -68,6 +68,10 @@ class Rig : public ::testing::TestWithParam<darpc::test::Network> {
   void LaunchDataNode();
   void StartDataNode();  // And waits until it is in service.
   void StopDataNode();
+
+  // Runs `test` with a datanode of each class, and the name of a new store for its NameNode.
+  void InMemoryAndOnDisk(absl::FunctionRef<void(const std::string& store)> test);
+
   void UseDisk() { options_.data_dir = scratch_ / "data"; }
   absl::Status OpenError() { return DataNode::Open(options_).status(); }
 
@@ -90,6 +94,7 @@ class Rig : public ::testing::TestWithParam<darpc::test::Network> {
   void Abandon(const Allotted& block);
   void Remove(const std::string& path);
   Datanode AsNameNodeSeesIt();
+  void Discard();
   [[nodiscard]] bool EventuallyUses(uint64_t bytes);
 
   std::filesystem::path scratch_;

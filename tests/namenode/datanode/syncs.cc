@@ -7,6 +7,7 @@
 #include <mutex>
 #include <shared_mutex>
 #include <string>
+#include <system_error>
 #include <utility>
 
 namespace namenode::datanode_test {
@@ -18,7 +19,10 @@ std::function<int(const std::filesystem::path&)> sync_hook;
 int AskHook(int fd) {
   const std::shared_lock lock(hook_mutex);
   if (!sync_hook) return 0;
-  return sync_hook(std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd)));
+  const auto path = std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd));
+  std::error_code not_a_directory;
+  if (path.stem() == "identity" || exists(path / "identity", not_a_directory)) return 0;
+  return sync_hook(path);
 }
 
 }  // namespace

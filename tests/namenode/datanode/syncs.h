@@ -5,8 +5,8 @@
 
 namespace namenode::datanode_test {
 
-// While it lives, each fsync of this process first asks it. It returns an errno to fail with, or
-// zero to go on, and may block.
+// While it lives, each fsync of this process first asks it, except those for a datanode's identity,
+// which come at any time. It returns an errno to fail with, or zero to go on, and may block.
 class SyncHook {
  public:
   explicit SyncHook(std::function<int(const std::filesystem::path& path)> hook);

@@ -6,6 +6,7 @@ function(add_fs_test name script scheme)
   set_tests_properties(Fs.${name}.${scheme} PROPERTIES TIMEOUT 600)
 endfunction()
 
+add_fs_test(Discard discard_test.sh shm)
 add_fs_test(Files files_test.sh shm)
 add_fs_test(Transfers transfers_test.sh shm ${PROJECT_SOURCE_DIR}/include)
 foreach(scheme shm tcp)

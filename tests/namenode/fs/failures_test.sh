@@ -56,10 +56,11 @@ interrupted_put_changes_nothing_and_its_blocks_come_back() {
 
 interrupted_get_changes_nothing() {
   local second signal
-  fs 0 put long /long
+  start_datanode other --capacity 64MiB --in-memory
+  fs 0 put --class memory long /long
   fs 0 locate /long
-  matches "$out" '4194304 +805696 +[0-9]+  (memory|disk)'
-  second=${pid_of[${BASH_REMATCH[1]}]}
+  second=${pid_of[memory]}
+  [[ $out != *" ${address_of[other]}" ]] || second=${pid_of[other]}
   mkdir target && cp short target/old
   kill -STOP "$second"
   for signal in INT:new TERM:old KILL:new; do
@@ -70,6 +71,8 @@ interrupted_get_changes_nothing() {
   kill -CONT "$second"
   [[ $(ls -A target) == old ]] || fail "get left: $(ls -A target)"
   same short target/old
+  fs 0 put --class disk long /long
+  stop other
 }
 
 namenode_restart_ends_a_put_and_keeps_every_file() {
@@ -79,6 +82,7 @@ namenode_restart_ends_a_put_and_keeps_every_file() {
   ends_with 1 "$client"
   start_namenode --data-dir names
   await_datanodes
+  fs 0 discard --yes
   fs 0 put --class memory short /volatile
   fs 0 get /long long.back
   same long long.back
@@ -87,18 +91,16 @@ namenode_restart_ends_a_put_and_keeps_every_file() {
   printed old volatile
 }
 
-empty_namenode_costs_a_disk_datanode_nothing() {
+empty_namenode_costs_the_datanodes_nothing() {
   stop namenode
   start_namenode --in-memory
   await grep -q 'namespace.*keeps its blocks' disk.log
-  await df_matches '"class": "memory", "live": true'
-  lacks "$out" '"disk"'
+  await grep -q 'namespace.*keeps its blocks' memory.log
   stop namenode
   start_namenode --data-dir names
   await_datanodes
-  fs 1 cat /old /volatile
-  printed 'a short file'
-  matches "$err" 'DATA_LOSS: .*"/volatile"'
+  fs 0 cat /old /volatile
+  printed 'a short file' 'a short file'
 }
 
 stopped_disk_datanode_is_no_loss() {
@@ -174,7 +176,7 @@ damage_on_disk_is_data_loss() {
 
 start_cluster
 run_tests interrupted_put_changes_nothing_and_its_blocks_come_back interrupted_get_changes_nothing \
-  namenode_restart_ends_a_put_and_keeps_every_file empty_namenode_costs_a_disk_datanode_nothing \
+  namenode_restart_ends_a_put_and_keeps_every_file empty_namenode_costs_the_datanodes_nothing \
   stopped_disk_datanode_is_no_loss restarted_memory_datanode_is_data_loss \
   cause_that_many_files_share_is_stated_once damage_on_disk_is_data_loss
 stop_cluster

@@ -23,17 +23,23 @@ each_benchmark_reports_and_cleans_up() {
   await df_matches '"files": 0, "directories": 1, .*"blocks": 0, "datanodes"'
 }
 
-long_file_is_spread_over_both_datanodes_and_comes_back() {
+long_file_is_spread_over_the_disk_datanodes_and_comes_back() {
+  start_datanode other --capacity 64MiB --data-dir other
   noise 9000000 >long
   fs 0 put --json long /
   printed '{"files": 1, "directories": 0, "bytes": 9000000, "errors": 0}'
   fs 0 locate /long
   has "$out" '/long: 9000000 bytes in 3 blocks'
-  has "$out" "memory  live   ${address_of[memory]}"
-  has "$out" "disk    live   ${address_of[disk]}"
+  matches "$out" "disk +live +${address_of[disk]}"
+  matches "$out" "disk +live +${address_of[other]}"
+  lacks "$out" memory
   fs 0 get /long long.back
   printed ''
   same long long.back
+  fs 0 put --class memory long /long
+  fs 0 get /long long.back
+  same long long.back
+  stop other
 }
 
 copy_of_a_tree_comes_back() {
@@ -53,5 +59,5 @@ copy_of_a_tree_comes_back() {
 
 capacity=4GiB start_cluster
 run_tests each_benchmark_reports_and_cleans_up \
-  long_file_is_spread_over_both_datanodes_and_comes_back copy_of_a_tree_comes_back
+  long_file_is_spread_over_the_disk_datanodes_and_comes_back copy_of_a_tree_comes_back
 stop_cluster

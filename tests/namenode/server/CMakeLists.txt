@@ -3,11 +3,13 @@ find_package(rapidcheck REQUIRED)
 add_executable(namenode_tests
   crash_test.cc
   disk.cc
+  history_test.cc
   model.cc
   model_test.cc
   names_test.cc
   registry_test.cc
   rig.cc
+  storage_class_test.cc
   store_test.cc
   writers_test.cc)
 darpc_compile_by_directory(namenode_tests)

@@ -37,7 +37,7 @@ TEST_F(Registry, PlacementGoesByClassThenOwnHostThenInTurn) {
   const Caller near(address(), "near");
   EXPECT_THAT(Placed(near, 2, STORAGE_CLASS_DISK), ElementsAre(4, 4));
   EXPECT_THAT(Placed(near, 5, STORAGE_CLASS_MEMORY), ElementsAre(3, 3, 1, 2, 1));
-  EXPECT_THAT(Placed(*caller_, 4), ElementsAre(4, 2, 1, 4));
+  EXPECT_THAT(Placed(*caller_, 4), ElementsAre(4, 4, 4, 4));
 }
 
 TEST_F(Registry, AvoidedDatanodeLosesTheBlockToAnother) {
@@ -68,7 +68,7 @@ TEST_F(Registry, DatanodeGetsBlocksFromItsFirstHeartbeatUntilItFallsSilentOrGoes
   EXPECT_TRUE(Eventually([&] { return !takes_blocks().ok(); }));
 }
 
-TEST_F(Registry, OnlyBlocksOfNoFileAndNoLeaseAreGarbage) {
+TEST_F(Registry, OnlyBlocksThatThisRunHasIssuedAndLetGoAreGarbage) {
   Start();
   const PretendDatanode datanode(address(), 1);
   datanode.Join();
@@ -77,7 +77,9 @@ TEST_F(Registry, OnlyBlocksOfNoFileAndNoLeaseAreGarbage) {
   const Lease lease = caller_->Open("/open", WRITE_MODE_REPLACE).value();
   const uint64_t open = caller_->Allocate(lease, 0, 1).value().block_id();
   ASSERT_THAT(caller_->Remove("/removed"), Succeeds());
-  EXPECT_THAT(datanode.Garbage({kept, removed, open, 999}).value(), ElementsAre(removed, 999));
+  const darpc::Future<HeartbeatReply> beat = datanode.Beat(datanode.ToFree());
+  ASSERT_TRUE(Eventually([&] { return caller_->GetUsage().datanodes(0).blocks() == 2; }));
+  EXPECT_THAT(datanode.Garbage({kept, removed, open, open + 1, 999}).value(), ElementsAre(removed));
 }
 
 TEST_F(Registry, NothingIsGarbageToANameNodeThatHasNotShownItsNamespace) {

@@ -89,7 +89,7 @@ absl::StatusOr<AllocateBlockReply> Caller::Allocate(const Lease& lease, uint32_t
   request.set_epoch(lease.epoch());
   request.set_index(index);
   request.set_length(length);
-  request.add_avoid(avoid);
+  if (avoid != 0) request.add_avoid(avoid);
   return stub().AllocateBlock(request).Get();
 }
 
@@ -162,10 +162,12 @@ PretendDatanode::PretendDatanode(const std::string& address, uint64_t id, uint64
   info_.set_host(host);
 }
 
-absl::Status PretendDatanode::Register(uint64_t namespace_id) const {
+absl::Status PretendDatanode::Register(uint64_t namespace_id,
+                                       const std::optional<HistoryPosition>& position) const {
   RegisterRequest request;
   *request.mutable_datanode() = info_;
   request.set_namespace_id(namespace_id);
+  if (position.has_value()) *request.mutable_position() = *position;
   return RegistryRpc::Stub(channel_).Register(request).Get().status();
 }
 
@@ -178,6 +180,7 @@ absl::StatusOr<std::vector<uint64_t>> PretendDatanode::Garbage(
     const std::vector<uint64_t>& blocks) const {
   ReportBlocksRequest request;
   request.mutable_block_ids()->Add(blocks.begin(), blocks.end());
+  request.mutable_bytes()->Resize(request.block_ids_size(), 1);
   const auto reply = RegistryRpc::Stub(channel_).ReportBlocks(request).Get();
   if (!reply.ok()) return reply.status();
   return std::vector<uint64_t>(reply->garbage().begin(), reply->garbage().end());

@@ -81,7 +81,9 @@ class PretendDatanode {
                   StorageClass storage_class = STORAGE_CLASS_MEMORY,
                   const std::string& host = "far");
 
-  absl::Status Register(uint64_t namespace_id = 0) const;
+  // Without a position, it does so as a datanode of format 1 would.
+  absl::Status Register(uint64_t namespace_id = 0,
+                        const std::optional<HistoryPosition>& position = {}) const;
 
   // Registers, and sends the first heartbeat.
   void Join() const;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rocksdb/db.h"
+#include "services/namenode/store/records.h"
 #include "tests/namenode/server/disk.h"
 #include "tests/namenode/server/rig.h"
 
@@ -81,6 +82,21 @@ class Stored : public Rig {
     return std::unique_ptr<rocksdb::DB>(opened);
   }
 
+  template <typename Record, typename Change>
+  static void Edit(rocksdb::DB& database, const std::string& key, Change change) {
+    std::string value;
+    Record record;
+    ASSERT_TRUE(database.Get({}, key, &value).ok() && record.ParseFromString(value));
+    change(record);
+    ASSERT_TRUE(database.Put({}, key, record.SerializeAsString()).ok());
+  }
+
+  static void MakeFormat1(rocksdb::DB& database) {
+    ASSERT_TRUE(database.Put({}, "format", "1").ok());
+    ASSERT_TRUE(database.DeleteRange({}, database.DefaultColumnFamily(), "r", "u").ok());
+    Edit<stored::Header>(database, "header", [](auto& header) { header.clear_has_had_disk(); });
+  }
+
   // A second try shows that the first has not made the damage pass for a smaller tree.
   void ExpectDamaged() {
     EXPECT_THAT(TryStart(), Fails(kDataLoss, "it is damaged"));
@@ -105,7 +121,7 @@ TEST_F(Stored, EverythingComesBackAndNoIdIsUsedAgain) {
 
   Start();
   EXPECT_EQ(caller_->Snapshot(), before);
-  EXPECT_GT(caller_->Create("/new").value().id(), unfinished);
+  EXPECT_GT(caller_->Create("/new").value().id(), lease.epoch());
   EXPECT_THAT(caller_->Commit(lease, {1}, 1), Fails(kAborted, "the lease has ended"));
   const Datanode known = caller_->Locate("/young/old/f").value().datanodes().at(0);
   EXPECT_EQ(known.address(), "datanode-7.invalid:1");
@@ -113,7 +129,8 @@ TEST_F(Stored, EverythingComesBackAndNoIdIsUsedAgain) {
 
   const PretendDatanode again(address(), 7);
   ASSERT_THAT(again.Register(namespace_id), Succeeds());
-  EXPECT_THAT(again.Garbage({block, unfinished}).value(), ElementsAre(unfinished));
+  EXPECT_THAT(again.Garbage({block, unfinished}).value(), IsEmpty());
+  EXPECT_THAT(again.ToFree(), ElementsAre(unfinished));
 }
 
 TEST_F(Stored, PathLimitHoldsAfterARestart) {
@@ -289,8 +306,68 @@ TEST_F(Stored, MissingRecordIsRefused) {
 }
 
 TEST_F(Stored, NewerFormatIsRefused) {
-  ASSERT_TRUE(OpenDirectly()->Put({}, "format", "2").ok());
-  EXPECT_THAT(TryStart(), Fails(kFailedPrecondition, "has format 2"));
+  ASSERT_TRUE(OpenDirectly()->Put({}, "format", "3").ok());
+  EXPECT_THAT(TryStart(), Fails(kFailedPrecondition, "has format 3"));
+}
+
+TEST_F(Stored, FeatureThatThisVersionLacksIsRefused) {
+  Edit<stored::Header>(*OpenDirectly(), "header",
+                       [](auto& header) { header.add_required_features("teleportation"); });
+  EXPECT_THAT(TryStart(), Fails(kFailedPrecondition, R"(the feature "teleportation")"));
+}
+
+TEST_F(Stored, MigrationThatAPowerCutInterruptsIsMadeAgain) {
+  CreateMany();
+  const std::string before = caller_->Snapshot();
+  Stop();
+  disk_.RestorePower(/*garbage=*/0, /*zeros=*/0);  // It forgets the files, which change next.
+  MakeFormat1(*OpenDirectly());
+  disk_.BeforeLogSync([this] { disk_.Set(FaultyDisk::Fault::kNoPower); });
+  ASSERT_FALSE(TryStart().ok());
+  disk_.BeforeLogSync([] {});
+  disk_.RestorePower(/*garbage=*/7, /*zeros=*/0);
+  Start();
+  EXPECT_EQ(caller_->Snapshot(), before);
+  std::string format;
+  ASSERT_TRUE(OpenDirectly()->Get({}, "format", &format).ok());
+  EXPECT_EQ(format, "2");
+}
+
+TEST_F(Stored, FileOfFormat1IsADiskFileIfAnyOfItsBlocksIsOnDisk) {
+  const auto join_both = [this] {
+    std::vector<PretendDatanode> both = {{address(), 1},
+                                         {address(), 2, 1 << 20, STORAGE_CLASS_DISK}};
+    for (const PretendDatanode& datanode : both) datanode.Join();
+    return both;
+  };
+  {
+    const PretendDatanode memory(address(), 1);
+    memory.Join();
+    for (const char* path : {"/memory", "/mixed"}) caller_->Put(path, 1);
+  }
+  Start();
+  join_both();
+  {
+    const std::unique_ptr<rocksdb::DB> database = OpenDirectly();
+    MakeFormat1(*database);
+    Edit<stored::Node>(*database, NodeKey(NodeId::kRoot, "memory"),
+                       [](auto& file) { file.clear_storage_class(); });
+    Edit<stored::Node>(*database, NodeKey(NodeId::kRoot, "mixed"), [](auto& file) {
+      file.clear_storage_class();
+      stored::Node::Extent& on_disk = *file.add_extents();
+      on_disk.set_block_id(9);
+      on_disk.set_datanode_id(2);
+      on_disk.set_length(1);
+    });
+  }
+  Start();
+  const std::vector<PretendDatanode> datanodes = join_both();
+  const auto appends_to = [this](const std::string& path) {
+    const Lease lease = caller_->Open(path, WRITE_MODE_APPEND).value();
+    return caller_->Allocate(lease, 0, 1).value().datanode().storage_class();
+  };
+  EXPECT_EQ(appends_to("/memory"), STORAGE_CLASS_MEMORY);
+  EXPECT_EQ(appends_to("/mixed"), STORAGE_CLASS_DISK);
 }
 
 TEST_F(Stored, DirectoryInUseOrWithOtherFilesIsRefused) {

@@ -151,6 +151,48 @@ TEST_P(Writers, PathThatIsBeingReplacedHasOneWriter) {
   }
 }
 
+TEST_P(Writers, ReplacementIsRefusedIfAnOpenFileHasMovedToItsPathAndFlushed) {
+  const Caller other(address());
+  const Lease replacing = other.Open("/f", WRITE_MODE_REPLACE).value();
+  const Lease growing = Open("/g", WRITE_MODE_CREATE);
+  ASSERT_THAT(caller_->Rename("/g", "/f"), Succeeds());
+  Allocate(growing);
+  ASSERT_THAT(caller_->Commit(growing, {1}, 1000, /*close=*/false), Succeeds());
+  EXPECT_THAT(other.Commit(replacing, {}, 0), Fails(kAborted, "has been moved to that path"));
+  EXPECT_EQ(caller_->Stat("/f").value().size(), 1000);
+}
+
+TEST_P(Writers, ReplacementIsRefusedIfADirectoryHasBroughtAnotherFileToItsPath) {
+  for (const std::string directory : {"/a", "/b"}) {
+    ASSERT_THAT(caller_->Mkdir(directory), Succeeds());
+    caller_->Put(directory + "/f", 5);
+  }
+  const Lease replacing = Open("/a/f", WRITE_MODE_REPLACE);
+  ASSERT_THAT(caller_->Rename("/a", "/old"), Succeeds());
+  ASSERT_THAT(caller_->Rename("/b", "/a"), Succeeds());
+  EXPECT_THAT(caller_->Commit(replacing, {}, 0), Fails(kAborted, "has been moved to that path"));
+}
+
+TEST_P(Writers, ReplacementIsRefusedIfItsFileHasGrownUnderAnotherName) {
+  caller_->Put("/f", 5);
+  const Lease replacing = Open("/f", WRITE_MODE_REPLACE);
+  ASSERT_THAT(caller_->Rename("/f", "/g"), Succeeds());
+  const Lease growing = Open("/g", WRITE_MODE_APPEND);
+  ASSERT_THAT(caller_->Rename("/g", "/f"), Succeeds());
+  Allocate(growing);
+  ASSERT_THAT(caller_->Commit(growing, {1}, 1005), Succeeds());
+  EXPECT_THAT(caller_->Commit(replacing, {}, 0), Fails(kAborted, "has been moved to that path"));
+}
+
+TEST_P(Writers, ReplacementThatClosesFirstAbortsTheWriterThatHasFlushedNothing) {
+  const Lease replacing = Open("/f", WRITE_MODE_REPLACE);
+  const Lease growing = Open("/g", WRITE_MODE_CREATE);
+  ASSERT_THAT(caller_->Rename("/g", "/f"), Succeeds());
+  Allocate(growing);
+  ASSERT_THAT(caller_->Commit(replacing, {}, 0), Succeeds());
+  EXPECT_THAT(caller_->Commit(growing, {1}, 1000), Fails(kAborted, "the lease has ended"));
+}
+
 TEST_P(Writers, BlockOnAMemoryDatanodeThatHasLeftReplacesNothing) {
   caller_->Put("/f", 5);
   const Lease lease = Open("/f", WRITE_MODE_REPLACE);
@@ -164,7 +206,7 @@ TEST_P(Writers, BlockOnAMemoryDatanodeThatHasLeftReplacesNothing) {
 
 TEST_P(Writers, CreateWithNoFreeBlockLeavesNoNode) {
   EXPECT_THAT(caller_->Open("/f", WRITE_MODE_CREATE, kCapacity + 1),
-              Fails(kResourceExhausted, "no room for 40961 bytes: 1 datanode has 40960 free"));
+              Fails(kResourceExhausted, "no room for it on any datanode"));
   EXPECT_THAT(caller_->Open("/f", WRITE_MODE_CREATE, 1, STORAGE_CLASS_DISK),
               Fails(kResourceExhausted, "no disk datanode is in service"));
   EXPECT_THAT(caller_->Allocate(Open("/f", WRITE_MODE_REPLACE), 0, kCapacity),

@@ -1,0 +1,35 @@
+#include "services/namenode/datanode/deletion_log.h"
+
+#include "absl/strings/str_cat.h"
+#include "services/namenode/messages.h"
+
+namespace namenode {
+namespace {
+
+constexpr std::chrono::seconds kPauseBetweenTotals(10);
+
+}  // namespace
+
+void DeletionLog::Add(FreeCause cause, uint32_t stored_bytes) {
+  if (cause == FREE_CAUSE_REMOVED) return;
+  Amount& total = totals_[cause];
+  total.set_blocks(total.blocks() + 1);
+  total.set_bytes(total.bytes() + Footprint(stored_bytes));
+}
+
+void DeletionLog::FlushIfDue() {
+  if (std::chrono::steady_clock::now() >= quiet_until_) Flush();
+}
+
+void DeletionLog::Flush() {
+  if (totals_.empty()) return;
+  for (const auto& [cause, total] : std::exchange(totals_, {})) {
+    log_(darpc::LogLevel::kInfo,
+         absl::StrCat("deleted ", ToText(total),
+                      cause == FREE_CAUSE_DISCARDED ? " that an operator discarded"
+                                                    : " that a writer never committed"));
+  }
+  quiet_until_ = std::chrono::steady_clock::now() + kPauseBetweenTotals;
+}
+
+}  // namespace namenode

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/btree_map.h"
+#include "services/namenode/protocol.h"
+
+namespace namenode {
+
+// The blocks that a datanode has reported, which no file has but which nothing proves to be
+// garbage. They are kept until an operator discards them. It has no lock of its own.
+class Orphans {
+ public:
+  // With their footprints.
+  using Blocks = absl::btree_map<BlockId, uint64_t>;
+
+  // Further ones stay on the datanode uncounted, until these have been discarded.
+  static constexpr size_t kMaxBlocks = size_t{1} << 22;
+
+  void Add(BlockId block, uint64_t footprint) {
+    if (blocks() == kMaxBlocks || discarded_.contains(block)) return;
+    if (kept_.emplace(block, footprint).second) kept_bytes_ += footprint;
+  }
+
+  void DiscardAll() {
+    discarded_.merge(kept_);
+    discarded_bytes_ += kept_bytes_;
+    kept_bytes_ = 0;
+  }
+
+  void OnFreed(BlockId block) {
+    if (const auto freed = discarded_.extract(block)) discarded_bytes_ -= freed.mapped();
+  }
+
+  uint64_t kept_blocks() const { return kept_.size(); }
+  uint64_t kept_bytes() const { return kept_bytes_; }
+
+  // Those that the datanode has yet to delete.
+  const Blocks& discarded() const { return discarded_; }
+
+  // Both count the kept blocks and the discarded ones.
+  uint64_t blocks() const { return kept_.size() + discarded_.size(); }
+  uint64_t bytes() const { return kept_bytes_ + discarded_bytes_; }
+
+ private:
+  Blocks kept_;
+  Blocks discarded_;
+  uint64_t kept_bytes_ = 0;
+  uint64_t discarded_bytes_ = 0;
+};
+
+}  // namespace namenode
