@@ -67,7 +67,9 @@ TEST_P(VerbsOptions, BusyConnectionGrowsToItsReceiveQueueDepth) {
   server_options_.link.receive_queue_depth = 10;
   channel_options_.link.receive_queue_depth = 3;
   Start();
-  ASSERT_TRUE(AllEcho(Flood(*channel_, 200)));
+  // It grows only while it is busy, and one flood may be over before more slots are registered.
+  EXPECT_TRUE(
+      Eventually([this] { return AllEcho(Flood(*channel_, 200)) && PostedReceives() >= 10 + 3; }));
   EXPECT_TRUE(Eventually([] { return PostedReceives() == 10 + 3; })) << PostedReceives();
 }
 
