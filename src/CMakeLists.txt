@@ -10,8 +10,11 @@ add_library(darpc
   base/address.cc
   base/budget.cc
   base/buffer_pool.cc
+  base/counted_warning.cc
   base/errors.cc
   base/fd.cc
+  base/fork.cc
+  base/keep_loaded.cc
   base/key.cc
   base/log.cc
   base/manager.cc
@@ -44,6 +47,7 @@ add_library(darpc
   endpoint/cargo.cc
   endpoint/client_endpoint.cc
   endpoint/endpoint.cc
+  endpoint/grace_timer.cc
   endpoint/key_exchange.cc
   endpoint/offers.cc
   endpoint/parcels.cc
@@ -100,6 +104,7 @@ add_library(darpc
   transport/verbs/listener.cc
   transport/verbs/mover.cc
   transport/verbs/pin.cc
+  transport/verbs/protection_domain.cc
   transport/verbs/registry.cc
   transport/verbs/slot_pool.cc
 )
@@ -122,7 +127,7 @@ target_include_directories(darpc
 target_link_libraries(darpc
   PUBLIC protobuf::libprotobuf absl::any_invocable absl::status absl::statusor absl::time
   PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
-          absl::strings OpenSSL::Crypto PkgConfig::darpc_rdma Threads::Threads)
+          absl::strings OpenSSL::Crypto PkgConfig::darpc_rdma Threads::Threads ${CMAKE_DL_LIBS})
 
 # The built-in services' messages and stubs are part of the library.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -7,7 +7,7 @@ set -euo pipefail
 
 # The programs start several times faster from the guest's own memory.
 bin=$(mktemp -d)
-cp "$1"/{darpc_tests,darpc_test_peer,darpc_test_zoo,darpc,darpc-bench} \
+cp "$1"/{darpc_tests,darpc_lifecycle_tests,darpc_test_peer,darpc_test_zoo,darpc,darpc-bench} \
   "$1"/{darpc-fs,namenode-rpc,datanode-rpc,datanode_tests,namenode_client_tests} \
   "$1"/{hello,bulk,cache,chain,hooks,streams,tracing}-{server,client} "$1"/epoll-client "$bin"
 
@@ -17,6 +17,8 @@ verbs_tests() {
     "$bin/$1" --gtest_brief=1 --gtest_filter="*/Verbs*-$2" | tee "$bin/log"
   grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
 }
+
+verbs_tests darpc_lifecycle_tests ''
 
 # A thousand connections take a minute here, so only one kind of client makes them.
 verbs_tests darpc_tests '*CloseCycles*Active:*CloseCycles*Passive:*CloseCycles*Epoll'

@@ -32,7 +32,8 @@ concept Memory = std::ranges::contiguous_range<Range> && std::ranges::borrowed_r
 
 // Raw bytes for attachments and regions, counted by reference. Copies and slices share the bytes,
 // and any thread may have one. The library keeps a copy for as long as it, the device or the peer
-// may touch them, so memory is released when its last copy is gone.
+// may touch them, so memory is released when its last copy is gone. Once a call or transfer has its
+// outcome, the bytes are the caller's again, whatever the kind of buffer.
 class Buffer {
  public:
   // Runs once, on any thread, and must not block.
@@ -40,13 +41,12 @@ class Buffer {
 
   Buffer() = default;
 
-  // From the library's pool: registered as by `Register`, aligned to 4 KiB, in huge pages where
-  // there are some, and on the NUMA node of the first device that uses it. It is not zeroed.
+  // From the library's pool: registered as by `Register`, aligned to 4 KiB, in transparent huge
+  // pages, and on the NUMA node of the first device that uses it. It is not zeroed.
   static absl::StatusOr<Buffer> Allocate(size_t size);
 
   // The application's own memory, which is never registered: the CPU copies to and from it. The
-  // library is done with it once a call or transfer has its outcome, or a transfer's future is
-  // dropped. After dropping a call's future, only `release` tells.
+  // library also stops touching it as soon as the future of its call or transfer is dropped.
   template <internal::Memory Range>
   static Buffer Wrap(Range&& memory, Release release = {}) {
     return Adopt(BytesOf(memory), kWritable<Range>, Registered::kNo, std::move(release));
@@ -54,7 +54,7 @@ class Buffer {
 
   // The same, but each RDMA device registers it at first use, and then moves its bytes with no
   // copy, for every channel and across reconnects. It must stay mapped until `release` has run.
-  // After a timeout or a cancel it may still be in use for a while: see `Lend`.
+  // A dropped future gives no outcome, so then `Lend` tells when the device is done with it.
   template <internal::Memory Range>
   static Buffer Register(Range&& memory, Release release) {
     return Adopt(BytesOf(memory), kWritable<Range>, Registered::kYes, std::move(release));
@@ -118,5 +118,9 @@ class Buffer {
   std::span<std::byte> bytes_;
   bool writable_ = true;
 };
+
+// Lets the pool take the huge pages that the host has reserved with `vm.nr_hugepages`, from now on.
+// By default it leaves them alone, since they may be meant for another program.
+void UseReservedHugePages(bool use);
 
 }  // namespace darpc

@@ -46,7 +46,8 @@ struct CallOptions {
   Metadata* reply_metadata = nullptr;
 
   // Memory that the handler may read or write until it answers. The list need live only until the
-  // stub returns. Once the handler's answer is the call's outcome, the library has let go of them.
+  // stub returns. Once the call has its outcome, nothing touches them. After a timeout or a cancel
+  // on rdma, the outcome may wait up to `LinkOptions::revoke_grace` for that.
   std::span<const Attachment> attachments = {};
 };
 static_assert(std::is_trivially_destructible_v<CallOptions>,

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "darpc/internal/keep_loaded.h"
+
 namespace darpc {
 
 enum class LogLevel { kInfo, kWarning, kError };

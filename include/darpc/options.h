@@ -37,8 +37,8 @@ struct LinkOptions {
   // takes more as its peer runs short, and gives them back when it falls quiet. 3 to 4,096.
   int receive_queue_depth = 64;
 
-  // The rest, but for the last, applies to rdma alone. Values beyond what the device offers are
-  // lowered to fit it.
+  // The rest, except `bulk_slot_size`, applies to rdma alone. Values beyond what the device offers
+  // are lowered to fit it.
 
   // The most sends that the device works on at once. 1 to 4,096.
   int send_queue_depth = 64;
@@ -64,13 +64,19 @@ struct LinkOptions {
   // The IP traffic class (DSCP times 4, plus ECN) on RoCE. Unset: the system's. 0 to 255.
   std::optional<int> traffic_class = {};
 
-  // How long the peer has to let go of registered memory that this side takes back. After that its
-  // key stops working, and a late READ or WRITE breaks the connection. 1 ms to 1 h.
+  // The longest that an outcome waits while this side takes registered memory back. The peer has
+  // three quarters of it to let go, and then loses its key by force. The device has the rest, and
+  // at least 100 ms, before the connection is closed. 1 ms to 1 h.
   absl::Duration revoke_grace = absl::Seconds(1);
 
   // Raises `slot_size` to this on shm and tcp alone. They copy attachments and regions through
   // slots, and faster through large ones, which on rdma would only pin more memory. 256 to 65,536.
   std::optional<int> bulk_slot_size = {};
+
+  // Moves bulk data with no copy on every device, by keys that last as long as the memory is
+  // registered. Each such key opens a whole registration, and any peer of a connection with this
+  // option can use it. Set it on both sides, and only where all those peers trust each other.
+  bool trust_peers = false;
 };
 
 }  // namespace darpc

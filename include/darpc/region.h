@@ -39,7 +39,9 @@ class Region {
 
   // Each moves all of the buffer's bytes, starting at `offset` of the region. Transfers are
   // unordered. A write completes when the region's owner can see its bytes; one that fails may have
-  // changed any of them. An attachment's transfers also end by its call's deadline.
+  // changed any of them. An attachment's transfers also end by its call's deadline. One that ends
+  // early has its outcome when the device is done with the buffer, within
+  // `LinkOptions::revoke_grace`.
   Future<> Read(uint64_t offset, Buffer into,
                 absl::Duration timeout = absl::InfiniteDuration()) const {
     return reach_->Start({offer_.id, internal::Direction::kRead, offset, std::move(into)}, timeout);
@@ -83,11 +85,13 @@ class [[nodiscard]] Grant {
  private:
   friend struct internal::Inside;
 
-  Grant(std::shared_ptr<internal::Grantor> grantor, internal::Offer offer)
-      : grantor_(std::move(grantor)), offer_(offer) {}
+  Grant(std::shared_ptr<internal::Grantor> grantor, internal::Offer offer,
+        std::shared_ptr<internal::CopyGuard> guard = nullptr)
+      : grantor_(std::move(grantor)), offer_(offer), guard_(std::move(guard)) {}
 
   std::shared_ptr<internal::Grantor> grantor_;
   internal::Offer offer_;
+  std::shared_ptr<internal::CopyGuard> guard_;
 };
 
 }  // namespace darpc

@@ -149,9 +149,9 @@ class Server {
   // Needs darpc/statistics.h. It waits for no core, so it also tells of one that is stuck.
   v1::ServerStatistics statistics() const;
 
-  // Stops accepting, tells clients to go elsewhere, and lets the calls in flight finish. After
-  // `grace` it cancels the rest and closes their connections. Returns once the port is free,
-  // without waiting for any call. A second call can shorten the grace.
+  // Stops accepting, tells clients to go elsewhere, and lets the calls and transfers in flight
+  // finish. After `grace` it cancels the rest and closes their connections. Returns once the port
+  // is free, without waiting for any call. A second call can shorten the grace.
   void Shutdown(std::optional<absl::Duration> grace = {});
 
   // Blocks until the server has been shut down and its last handler and hook have finished. False

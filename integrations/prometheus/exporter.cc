@@ -101,6 +101,8 @@ absl::StatusOr<PrometheusExporter> PrometheusExporter::Start(std::string_view ad
   const addrinfo& chosen = PreferIpv4(*found);
   PrometheusExporter exporter;
   exporter.host_ = NumericHost(chosen);
+  exporter.process_ = getpid();
+  if (!exporter.host_.starts_with("127.") && exporter.host_ != "[::1]") options.max_connections = 0;
   exporter.collector_ = std::make_shared<PrometheusCollector>(server, options);
   try {
     exporter.exposer_ = std::make_unique<prometheus::Exposer>(
@@ -116,7 +118,10 @@ absl::StatusOr<PrometheusExporter> PrometheusExporter::Start(std::string_view ad
 PrometheusExporter::PrometheusExporter() = default;
 PrometheusExporter::PrometheusExporter(PrometheusExporter&& other) noexcept = default;
 PrometheusExporter& PrometheusExporter::operator=(PrometheusExporter&& other) noexcept = default;
-PrometheusExporter::~PrometheusExporter() = default;
+PrometheusExporter::~PrometheusExporter() {
+  // A forked child lacks the threads that the HTTP server would wait for.
+  if (process_ != getpid()) std::ignore = exposer_.release();
+}
 
 std::string PrometheusExporter::url() const {
   return absl::StrCat("http://", host_, ":", port_, "/metrics");

@@ -21,12 +21,6 @@ struct Blocked final : Watcher {
 
 absl::Status CancelledByOwner() { return absl::CancelledError("the future was cancelled"); }
 
-absl::Status ExceptionStatus(std::string_view who) {
-  const std::string text = Cat(who, " threw an exception: ", CurrentExceptionText());
-  Log(LogLevel::kError, text);
-  return absl::InternalError(text);
-}
-
 absl::Status Handle::WhyNot() const {
   if (operation_ == nullptr) {
     return absl::FailedPreconditionError("the future is empty: it was consumed or moved from");

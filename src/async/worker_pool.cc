@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "src/base/errors.h"
+#include "src/base/fork.h"
 #include "src/base/option_check.h"
 #include "src/base/thread.h"
 
@@ -32,6 +33,7 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
   }
 
   void Submit(const std::shared_ptr<Job>& job) {
+    if (generation_.inherited()) return job->Fail(internal::InheritedError());
     job->on_cancel = [crew = weak_from_this(), cancelled = job.get()] {
       if (const std::shared_ptr<Crew> alive = crew.lock()) alive->Strike(*cancelled);
     };
@@ -50,6 +52,7 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
   }
 
   void Dismiss() {
+    if (generation_.inherited()) return;
     std::unique_lock lock(mutex_);
     dismissed_ = true;
     const Queue unstarted = std::exchange(queue_, {});
@@ -97,6 +100,7 @@ class WorkerPool::Crew : public std::enable_shared_from_this<Crew> {
   }
 
   const WorkerPoolOptions options_;
+  const internal::ForkGeneration generation_ = {};
   std::vector<std::thread> threads_;
 
   std::mutex mutex_;

@@ -76,8 +76,8 @@ absl::StatusOr<Address> Parse(std::string_view text, int lowest_port) {
   const std::string_view host = rest.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) {
     address.host = host.substr(1, host.size() - 2);
-    const std::optional<SocketAddress> literal = SocketAddress::FromLiteral(address.host, 0);
-    if (!literal.has_value() || !literal->is_ipv6()) {
+    if (address.host.find(':') == std::string::npos ||
+        !SocketAddress::FromLiteral(address.host, 0).has_value()) {
       return invalid("the brackets must hold an IPv6 address");
     }
   } else if (IsHostName(host)) {

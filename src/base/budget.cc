@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <mutex>
 
 #include "darpc/pinned_memory.h"
+#include "src/base/fork.h"
 #include "src/base/text.h"
 
 namespace darpc {
@@ -16,6 +18,10 @@ namespace {
 
 // Beyond this budget the reserves stop growing.
 constexpr size_t kLargestDivided = size_t{512} << 20;
+
+// It stands apart from the accounts, since a forked child keeps it.
+constexpr size_t kNoChoice = SIZE_MAX - 1;
+constinit std::atomic<size_t> chosen_budget = kNoChoice;
 
 size_t DefaultBudget() {
   const size_t memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
@@ -31,10 +37,7 @@ struct Accounts {
     size_t extra = 0;
   };
 
-  static Accounts& Get() {
-    static Accounts& accounts = *new Accounts;  // The manager's thread outlives main.
-    return accounts;
-  }
+  static Accounts& Get() { return PerProcess<Accounts>(); }
 
   Account& of(Purpose purpose) { return all[static_cast<size_t>(purpose)]; }
   size_t Reserve(const Account& account) const {
@@ -51,7 +54,7 @@ struct Accounts {
   }
 
   std::mutex mutex;
-  size_t budget = DefaultBudget();
+  size_t budget = chosen_budget != kNoChoice ? chosen_budget.load() : DefaultBudget();
   std::array<Account, 3> all = {{{4}, {8}, {8}}};
 };
 
@@ -96,7 +99,7 @@ PinnedMemory PinnedMemoryInUse() {
 void SetPinnedMemoryBudget(size_t bytes) {
   Accounts& accounts = Accounts::Get();
   const std::lock_guard lock(accounts.mutex);
-  accounts.budget = bytes;
+  internal::chosen_budget = accounts.budget = bytes;
 }
 
 }  // namespace darpc

@@ -1,7 +1,5 @@
 #include "src/base/buffer_pool.h"
 
-#include <pthread.h>
-
 #include <map>
 #include <mutex>
 #include <set>
@@ -9,6 +7,7 @@
 #include <vector>
 
 #include "src/base/errors.h"
+#include "src/base/fork.h"
 #include "src/base/mapping.h"
 #include "src/base/segment.h"
 
@@ -34,15 +33,7 @@ struct Extent {
 // is larger than a huge page serves one buffer at a time, of about its own size.
 class Pool {
  public:
-  // It is never destroyed, since Buffers may outlive main. A forked child lacks its parent's pages,
-  // and so starts another.
-  static Pool& Get() {
-    static Pool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-      return new Pool;
-    }();
-    return *pool;
-  }
+  static Pool& Get() { return PerProcess<Pool>(); }
 
   absl::StatusOr<Extent> Take(size_t size) {
     const bool alone = size > Mapping::kHugePage;
@@ -123,9 +114,9 @@ class Pool {
 struct Taken final : Holding {
   explicit Taken(const Extent& extent)
       : Holding(extent.segment), bytes(extent.start, extent.size) {}
-  ~Taken() override { pool.Return({segment, bytes.data(), bytes.size()}); }
-
-  Pool& pool = Pool::Get();
+  ~Taken() override {
+    if (!segment->inherited()) Pool::Get().Return({segment, bytes.data(), bytes.size()});
+  }
   const std::span<std::byte> bytes;
 };
 

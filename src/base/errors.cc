@@ -1,13 +1,12 @@
 #include "src/base/errors.h"
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <exception>
 #include <system_error>
 
 #include "absl/strings/cord.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 namespace darpc {
@@ -16,15 +15,22 @@ namespace {
 constexpr char kNotRunKey[] = "darpc/not-run";
 constexpr char kCauseKey[] = "darpc/connect-failure";
 
+// A printed status shows its payloads, so they are words. These are in the order of ConnectFailure.
+constexpr std::array kCauses = {"name not found",   "no RDMA device", "no route",
+                                "nobody listening", "rejected",       "version mismatch",
+                                "timed out"};
+static_assert(kCauses.size() == static_cast<size_t>(ConnectFailure::kTimedOut) + 1);
+
 }  // namespace
 
 bool MayHaveRun(const absl::Status& status) { return !status.GetPayload(kNotRunKey).has_value(); }
 
 std::optional<ConnectFailure> ConnectFailureOf(const absl::Status& status) {
   const auto payload = status.GetPayload(kCauseKey);
-  int cause = 0;
-  if (!payload.has_value() || !absl::SimpleAtoi(std::string(*payload), &cause)) return std::nullopt;
-  return static_cast<ConnectFailure>(cause);
+  for (size_t cause = 0; payload.has_value() && cause < kCauses.size(); ++cause) {
+    if (*payload == kCauses[cause]) return static_cast<ConnectFailure>(cause);
+  }
+  return std::nullopt;
 }
 
 namespace internal {
@@ -63,7 +69,7 @@ absl::Status ProtocolError(std::string_view what) {
 }
 
 absl::Status NotRun(absl::Status status) {
-  status.SetPayload(kNotRunKey, absl::Cord());
+  status.SetPayload(kNotRunKey, absl::Cord("safe to retry"));
   return status;
 }
 
@@ -73,8 +79,7 @@ absl::Status MightHaveRun(absl::Status status) {
 }
 
 absl::Status WithCause(ConnectFailure cause, absl::Status status) {
-  const absl::AlphaNum number(static_cast<int>(cause));
-  status.SetPayload(kCauseKey, absl::Cord(number.Piece()));
+  status.SetPayload(kCauseKey, absl::Cord(kCauses[static_cast<size_t>(cause)]));
   return status;
 }
 
@@ -95,16 +100,6 @@ absl::Status AsUnavailable(const absl::Status& status) {
 absl::Status PeerError(int code, std::string_view text) {
   const bool known = code > 0 && code <= static_cast<int>(absl::StatusCode::kUnauthenticated);
   return {known ? static_cast<absl::StatusCode>(code) : absl::StatusCode::kUnknown, Cat(text)};
-}
-
-std::string CurrentExceptionText() {
-  try {
-    throw;
-  } catch (const std::exception& exception) {
-    return exception.what();
-  } catch (...) {
-    return "not a std::exception";
-  }
 }
 
 }  // namespace internal

@@ -56,7 +56,4 @@ absl::Status AsUnavailable(const absl::Status& status);
 // Makes an error of a code and a text that came from a peer, whatever they are.
 absl::Status PeerError(int code, std::string_view text);
 
-// Describes the exception that is being handled. Call it only in a catch block.
-std::string CurrentExceptionText();
-
 }  // namespace darpc::internal

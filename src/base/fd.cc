@@ -13,12 +13,46 @@
 
 namespace darpc::internal {
 
+void ReserveStandardStreams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) >= 0) continue;
+    const int placeholder = open("/dev/null", O_PATH | O_CLOEXEC);
+    if (placeholder > STDERR_FILENO) close(placeholder);  // Another thread was faster.
+  }
+}
+
+absl::Status CheckSpareDescriptors() {
+  // Listing the RDMA devices holds this many at once, with their providers' libraries.
+  std::array<Fd, 4> spare;
+  for (Fd& fd : spare) {
+    fd = Fd::Open([] { return eventfd(0, EFD_CLOEXEC); });
+    if (!fd) return SystemError("the process is short of descriptors", errno);
+  }
+  return absl::OkStatus();
+}
+
+Fd Fd::Open(absl::FunctionRef<int()> open) {
+  ReserveStandardStreams();
+  Fd opened;
+  const ForkLock lock;
+  opened.fd_ = open();
+  if (opened) lock.AddDescriptor(opened.fd_);
+  return opened;
+}
+
+Fd::Fd(int fd) : fd_(fd) {
+  if (fd >= 0) ForkLock().AddDescriptor(fd);
+}
+
 Fd::~Fd() {
-  if (fd_ >= 0) close(fd_);
+  if (get() < 0) return;
+  const ForkLock lock;
+  lock.RemoveDescriptor(fd_);
+  close(fd_);
 }
 
 absl::StatusOr<Bell> Bell::Create() {
-  Fd fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  Fd fd = Fd::Open([] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); });
   if (!fd) return SystemError("cannot create an eventfd", errno);
   return Bell(std::move(fd));
 }
@@ -31,7 +65,7 @@ void Bell::Clear() const {
 }
 
 absl::StatusOr<Fd> CreateEpoll() {
-  Fd fd(epoll_create1(EPOLL_CLOEXEC));
+  Fd fd = Fd::Open([] { return epoll_create1(EPOLL_CLOEXEC); });
   if (!fd) return SystemError("cannot create an epoll descriptor", errno);
   return fd;
 }

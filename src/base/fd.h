@@ -3,28 +3,43 @@
 
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "src/base/clock.h"
+#include "src/base/fork.h"
 
 namespace darpc::internal {
 
-// Owns a descriptor.
+// Takes each of descriptors 0, 1 and 2 that is closed, so that nothing that the process opens later
+// receives what is meant for a standard stream. Reads and writes of them still fail with EBADF.
+void ReserveStandardStreams();
+
+// RESOURCE_EXHAUSTED unless the process can open a few more descriptors. The resolver and rdma-core
+// report a lack of them as something else.
+absl::Status CheckSpareDescriptors();
+
+// Owns a descriptor. In a forked child it is closed, and this object is empty.
 class Fd {
  public:
+  // Takes what `open` returns. If that is negative, the result is empty and errno says why.
+  static Fd Open(absl::FunctionRef<int()> open);
+
   Fd() = default;
-  explicit Fd(int fd) : fd_(fd) {}
-  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  explicit Fd(int fd);
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)), generation_(other.generation_) {}
   Fd& operator=(Fd other) noexcept {
     std::swap(fd_, other.fd_);
+    std::swap(generation_, other.generation_);
     return *this;
   }
   ~Fd();
 
-  int get() const { return fd_; }
-  explicit operator bool() const { return fd_ >= 0; }
+  int get() const { return generation_.inherited() ? -1 : fd_; }
+  explicit operator bool() const { return get() >= 0; }
 
  private:
   int fd_ = -1;
+  ForkGeneration generation_;
 };
 
 // Wakes a thread that waits on `fd()`. Any thread may ring it.

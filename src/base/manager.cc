@@ -1,27 +1,29 @@
 #include "src/base/manager.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <cerrno>
 #include <condition_variable>
 
 #include "src/base/errors.h"
+#include "src/base/fork.h"
 #include "src/base/thread.h"
 
 namespace darpc::internal {
 namespace {
 
-std::atomic<Manager*> the_manager = nullptr;
+struct StartedManager {
+  std::mutex starting;
+  std::atomic<Manager*> manager = nullptr;
+};
 thread_local bool is_manager_thread = false;
 
 }  // namespace
 
 absl::Status Manager::Start() {
-  static std::mutex mutex;
-  static pid_t started_in = 0;
-  const std::lock_guard lock(mutex);
-  if (started_in == getpid()) return absl::OkStatus();
+  ReserveStandardStreams();  // For what the resolver and rdma-core open.
+  StartedManager& started = PerProcess<StartedManager>();
+  const std::lock_guard lock(started.starting);
+  if (started.manager != nullptr) return absl::OkStatus();
 
   absl::StatusOr<Bell> bell = Bell::Create();
   DARPC_RETURN_IF_ERROR(bell.status());
@@ -29,12 +31,11 @@ absl::Status Manager::Start() {
   DARPC_RETURN_IF_ERROR(epoll.status());
   std::unique_ptr<Manager> manager(new Manager(*std::move(bell), *std::move(epoll)));
   DARPC_RETURN_IF_ERROR(StartDetachedThread("darpc-manager", [&self = *manager] { self.Run(); }));
-  the_manager = manager.release();
-  started_in = getpid();
+  started.manager = manager.release();
   return absl::OkStatus();
 }
 
-Manager& Manager::Get() { return *the_manager; }
+Manager& Manager::Get() { return *PerProcess<StartedManager>().manager; }
 
 bool Manager::IsThisThread() { return is_manager_thread; }
 

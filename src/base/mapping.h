@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "src/base/fork.h"
 
 namespace darpc::internal {
 
@@ -15,12 +16,14 @@ class Mapping {
 
   static absl::StatusOr<Mapping> Anonymous(size_t size);
 
-  // Anonymous, and in huge pages if the system has them. `size` is a multiple of kHugePage.
+  // Anonymous, and in huge pages if the system has them. `size` is a multiple of kHugePage. This is
+  // the one kind of mapping that a forked child can read.
   static absl::StatusOr<Mapping> Huge(size_t size);
 
   static absl::StatusOr<Mapping> Shared(int fd, size_t size);
 
-  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping(Mapping&& other) noexcept
+      : bytes_(std::exchange(other.bytes_, {})), generation_(other.generation_) {}
   Mapping& operator=(Mapping&&) = delete;
   ~Mapping();
 
@@ -33,6 +36,11 @@ class Mapping {
   explicit Mapping(std::span<std::byte> bytes) : bytes_(bytes) {}
 
   std::span<std::byte> bytes_;
+  ForkGeneration generation_;
 };
+
+// Leaves these pages out of a forked child. Sharing them would keep a dead process's rings alive,
+// and before Linux 5.12 a write would move a registered page away from under the device.
+void KeepFromChildren(std::span<std::byte> pages);
 
 }  // namespace darpc::internal

@@ -8,6 +8,7 @@
 
 #include "darpc/buffer.h"
 #include "src/base/closure.h"
+#include "src/base/fork.h"
 
 namespace darpc::internal {
 
@@ -33,6 +34,7 @@ class Segment {
   Origin origin() const { return origin_; }
   std::span<std::byte> bytes() const { return bytes_; }
   bool writable() const { return writable_; }
+  bool inherited() const { return generation_.inherited(); }
 
   // On the manager's thread. True for the first.
   bool AddDevice(std::weak_ptr<Device> device);
@@ -44,6 +46,7 @@ class Segment {
   const Origin origin_;
   const std::span<std::byte> bytes_;
   const bool writable_;
+  const ForkGeneration generation_ = {};
   Closure release_;
   std::vector<std::weak_ptr<Device>> devices_;
 };

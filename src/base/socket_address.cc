@@ -10,6 +10,9 @@
 
 #include "src/base/address.h"
 #include "src/base/errors.h"
+#include "src/base/fd.h"
+#include "src/base/fork.h"
+#include "src/base/thread.h"
 
 namespace darpc::internal {
 namespace {
@@ -59,7 +62,18 @@ std::optional<SocketAddress> SocketAddress::FromLiteral(const std::string& host,
 
 absl::StatusOr<std::vector<SocketAddress>> SocketAddress::Resolve(const std::string& host,
                                                                   uint16_t port) {
-  return LookUp(host, port, 0);
+  if (const std::optional<SocketAddress> literal = FromLiteral(host, port))
+    return std::vector{*literal};
+  // A thread that has used the resolver takes its lock once more as it exits, so that has to happen
+  // within the delay too.
+  const ForkDelay delay;
+  absl::StatusOr<std::vector<SocketAddress>> found;
+  absl::StatusOr<std::thread> thread =
+      StartThread("darpc-lookup", [&] { found = LookUp(host, port, 0); });
+  DARPC_RETURN_IF_ERROR(thread.status());
+  thread->join();
+  if (!found.ok()) DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());
+  return found;
 }
 
 absl::StatusOr<std::vector<SocketAddress>> SocketAddress::OfInterfaces(uint16_t port) {

@@ -4,6 +4,7 @@
 #include "src/client/batch.h"
 #include "src/client/call_pool.h"
 #include "src/client/channel_core.h"
+#include "src/endpoint/copy_guard.h"
 #include "src/endpoint/stream.h"
 
 namespace darpc::internal {
@@ -32,7 +33,14 @@ bool Call::Wait(absl::Duration timeout) {
   if (done()) return true;
   SendBatches();
   if (Loop::Current() != nullptr) return done();
-  return channel->loop().Await([this] { return done(); }, DeadlineIn(timeout, SystemClock()));
+  if (channel->loop().Await([this] { return done(); }, DeadlineIn(timeout, SystemClock())))
+    return true;
+  if (!channel->loop().inherited()) return false;
+  // The call goes on in the parent. Here it stays linked into its Loop, so it is never recycled.
+  status = Prefixed(method->name, InheritedError());
+  has_posted_ = true;
+  set_done(true);
+  return true;
 }
 
 void Call::Cancel() {
@@ -65,6 +73,7 @@ void Call::Drop() {
   if (!has_posted_ && done()) [[likely]] {
     return Recycle();
   }
+  if (attachments_guard != nullptr) attachments_guard->Close();
   OnLoop([this] {
     if (stage == Stage::kDone) return Recycle();
     SetHeir(Heir::kNobody);
@@ -104,6 +113,11 @@ void Call::Complete(absl::Status outcome) {
 void Call::ConcludeWithCare() {
   deadline_timer_.Stop();
   if (parent != nullptr) std::exchange(parent, nullptr)->Remove(follower_);
+  if (extras != nullptr && extras->revoking > 0) {
+    stage = Stage::kRevoking;
+    extras->on_revoked = [this] { Conclude(); };
+    return;
+  }
   if (extras != nullptr) DropExtras();
   heir_ == Heir::kHandle ? set_done(true) : CompleteForHeir();
 }
@@ -129,7 +143,7 @@ void Call::CompleteForHeir() {
   stage = Stage::kNew;
   times_lost = 0;
   if (!status.ok() || message.capacity() > kMaxKeptBuffer || !metadata.empty() ||
-      !answer_metadata.empty()) [[unlikely]] {
+      !answer_metadata.empty() || attachments_guard != nullptr) [[unlikely]] {
     DropBelongings();
   }
   set_done(false);
@@ -141,6 +155,7 @@ void Call::DropBelongings() {
   if (message.capacity() > kMaxKeptBuffer) message = {};
   metadata = {};
   answer_metadata = {};
+  attachments_guard.reset();
 }
 
 }  // namespace darpc::internal

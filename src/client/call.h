@@ -23,7 +23,7 @@ class ChannelCore;
 // reference count, and a cancel, a timeout and a reply cannot race.
 class Call final : public Operation, public OutgoingCall, public ListNode {
  public:
-  enum class Stage : uint8_t { kNew, kQueued, kSent, kDone };
+  enum class Stage : uint8_t { kNew, kQueued, kSent, kRevoking, kDone };
 
   Call() : Operation(Kind::kCall) {}
 
@@ -58,6 +58,7 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
   Message* reply = nullptr;
   Metadata* reply_metadata = nullptr;
   Finishers finishers;
+  std::shared_ptr<CopyGuard> attachments_guard;  // Null unless one of them is wrapped.
   bool refuse_when_full = false;
   bool wait_for_ready = false;
   Call* next = nullptr;  // In a batch, or in the pool.

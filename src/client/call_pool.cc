@@ -3,6 +3,7 @@
 #include <array>
 #include <mutex>
 
+#include "src/base/fork.h"
 #include "src/client/call.h"
 
 namespace darpc::internal {
@@ -51,8 +52,6 @@ class Depot {
   int count_ = 0;
 };
 
-constinit Depot depot;
-
 // Trivially destructible, so that it can still be used while the thread's other objects die. With
 // two bundles, a thread that hovers around a bundle's size does not go to the depot each time.
 struct Cache {
@@ -66,8 +65,8 @@ constinit thread_local Cache cache;
 void OpenCache() {
   struct Closer {
     ~Closer() {
-      depot.Put(std::exchange(cache.current, {}));
-      depot.Put(std::exchange(cache.full, {}));
+      PerProcess<Depot>().Put(std::exchange(cache.current, {}));
+      PerProcess<Depot>().Put(std::exchange(cache.full, {}));
       cache.state = Cache::State::kClosed;
     }
   };
@@ -82,7 +81,8 @@ bool CacheIsOpen() {
 
 [[gnu::noinline]] void Refill() {
   if (CacheIsOpen()) {
-    cache.current = cache.full.size > 0 ? std::exchange(cache.full, {}) : depot.Take();
+    cache.current =
+        cache.full.size > 0 ? std::exchange(cache.full, {}) : PerProcess<Depot>().Take();
   }
   if (cache.current.size == 0) cache.current.Push(*new Call);
 }
@@ -93,7 +93,7 @@ bool CacheIsOpen() {
     return;
   }
   if (cache.current.size == kBundleSize) {
-    depot.Put(std::exchange(cache.full, std::exchange(cache.current, {})));
+    PerProcess<Depot>().Put(std::exchange(cache.full, std::exchange(cache.current, {})));
   }
   cache.current.Push(call);
 }

@@ -15,7 +15,11 @@ namespace {
 using internal::Loop;
 
 absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
-  if (options.poller != nullptr) return internal::Inside::LoopOf(*options.poller);
+  if (options.poller != nullptr) {
+    std::shared_ptr<Loop> loop = internal::Inside::LoopOf(*options.poller);
+    if (loop->inherited()) return internal::Prefixed("the poller", internal::InheritedError());
+    return loop;
+  }
   if (options.mode != ClientMode::kPassive) {
     const bool active = options.mode == ClientMode::kActive;
     return internal::LeaseClientLoop(active ? Loop::Kind::kActive : Loop::Kind::kShared,
@@ -75,6 +79,7 @@ std::optional<ConnectionInfo> Channel::connection() const {
 }
 
 void Channel::Close() const {
+  if (core_->loop().inherited()) return;
   // A callback may destroy this Channel.
   const std::shared_ptr<internal::ChannelCore> core = core_;
   if (core->twins() != nullptr) core->twins()->Close();

@@ -166,7 +166,7 @@ Future<> ChannelCore::Start(TransferOrder order, absl::Duration timeout) {
 void ChannelCore::Cancel(Call& call) {
   if (call.stage == Call::Stage::kNew) {
     call.cancelled_early = true;
-  } else if (call.stage != Call::Stage::kDone) {
+  } else if (call.stage == Call::Stage::kQueued || call.stage == Call::Stage::kSent) {
     End(call, CancelledError());
   }
 }
@@ -270,6 +270,7 @@ void ChannelCore::SetState(ChannelState state) {
 }
 
 std::optional<ConnectionInfo> ChannelCore::connection() const {
+  if (loop_->inherited()) return std::nullopt;
   const std::lock_guard lock(connection_mutex_);
   return connection_;
 }

@@ -36,7 +36,9 @@ class ChannelCore final : public Reach, private Tenant {
   Twins* twins() const { return twins_.get(); }  // Null unless it is per core.
   size_t max_message_size() const { return max_message_size_; }
 
-  ChannelState state() const { return state_.load(std::memory_order_acquire); }
+  ChannelState state() const {
+    return loop_->inherited() ? ChannelState::kClosed : state_.load(std::memory_order_acquire);
+  }
   std::optional<ConnectionInfo> connection() const;
 
   // Whether the channel has been ready or unavailable yet, and then OK or the cause.

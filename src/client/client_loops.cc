@@ -1,12 +1,11 @@
 #include "src/client/client_loops.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <deque>
 #include <mutex>
 
 #include "src/base/errors.h"
+#include "src/base/fork.h"
 #include "src/base/thread.h"
 #include "src/loop/keeper.h"
 
@@ -17,10 +16,14 @@ struct SharedLoop {
   SharedLoop(const PollOptions& poll, std::shared_ptr<Loop> made)
       : options(poll), loop(std::move(made)) {}
 
-  const pid_t process = getpid();  // A forked child has the object, but not its thread.
   const PollOptions options;
   const std::shared_ptr<Loop> loop;
   std::atomic<int> users = 0;
+};
+
+struct SharedLoops {
+  std::mutex mutex;
+  std::deque<SharedLoop> loops;
 };
 
 absl::Status StartThreadFor(const std::shared_ptr<Loop>& loop) {
@@ -31,16 +34,13 @@ absl::Status StartThreadFor(const std::shared_ptr<Loop>& loop) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Loop>> LeaseClientLoop(Loop::Kind kind, const PollOptions& options) {
-  static std::mutex mutex;
-  static auto& loops = *new std::deque<SharedLoop>;
+  auto& [mutex, loops] = PerProcess<SharedLoops>();
   const std::lock_guard lock(mutex);
 
-  const pid_t process = getpid();
   SharedLoop* best = nullptr;
   size_t count = 0;
   for (SharedLoop& shared : loops) {
-    if (shared.process != process || shared.loop->kind() != kind || shared.options != options)
-      continue;
+    if (shared.loop->kind() != kind || shared.options != options) continue;
     ++count;
     if (best == nullptr || shared.users < best->users) best = &shared;
   }

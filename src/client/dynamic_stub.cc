@@ -8,6 +8,7 @@
 
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/descriptor.pb.h"
+#include "src/base/fork.h"
 
 namespace darpc {
 namespace {
@@ -22,7 +23,7 @@ const Method* InternForms(std::string name, Repeatable repeatable) {
     std::mutex mutex;
     std::map<std::pair<std::string, Repeatable>, std::vector<Method>> forms;
   };
-  static Table& table = *new Table;
+  Table& table = internal::PerProcess<Table>();
   const std::lock_guard lock(table.mutex);
   const auto [entry, added] = table.forms.try_emplace({std::move(name), repeatable});
   if (added) {

@@ -69,6 +69,9 @@ absl::Status AwaitRoomInQueue(const Call& call) {
       return Serialize(*request, slot);
     }
   }
+  if (channel.loop().inherited()) [[unlikely]] {
+    return call.Fail(InheritedError());
+  }
   channel.HasRoomInQueue() ? Queue(call, request, size, batch) : QueueWhenRoom(call, request, size);
 }
 
@@ -85,6 +88,9 @@ absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
   }
   if (call.extras == nullptr) call.extras = std::make_unique<CallExtras>();
   call.extras->attachments.assign(attachments.begin(), attachments.end());
+  if (std::ranges::any_of(attachments, CopyGuard::Covers, &Attachment::buffer)) {
+    call.extras->guard = call.attachments_guard = std::make_shared<CopyGuard>();
+  }
   return absl::OkStatus();
 }
 

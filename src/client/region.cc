@@ -4,6 +4,7 @@
 
 #include "darpc/promise.h"
 #include "src/client/twins.h"
+#include "src/endpoint/copy_guard.h"
 
 namespace darpc {
 
@@ -28,6 +29,7 @@ std::string Grant::handle() const {
 }
 
 Future<> Grant::Revoke() {
+  if (guard_ != nullptr) guard_->Close();
   return grantor_ != nullptr ? grantor_->Revoke(offer_.id) : ReadyFuture(absl::OkStatus());
 }
 
@@ -35,6 +37,7 @@ Grant& Grant::operator=(Grant&& other) noexcept {
   Grant taken(std::move(other));
   grantor_.swap(taken.grantor_);
   std::swap(offer_, taken.offer_);
+  guard_.swap(taken.guard_);
   return *this;
 }
 

@@ -127,7 +127,7 @@ std::byte* ClientEndpoint::SendWithAnnex(OutgoingCall& call, size_t size, uint8_
 void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
   OfferRun& run = call.extras->offers;
   for (const auto& [buffer, access] : call.extras->attachments) {
-    const OfferId id = cargo().offers.Open(buffer, access).id;
+    const OfferId id = cargo().offers.Open(buffer, access, call.extras->guard).id;
     if (run.count++ == 0) run.first = id;
   }
   ByteWriter(Write({.type = FrameType::kAttachments, .ticket = call.ticket}, kAttachmentsSize))
@@ -174,12 +174,16 @@ void ClientEndpoint::Untangle(OutgoingCall& call) {
   if (extras.stream != nullptr) --streams_;
   if (has_cargo()) cargo().Forget(call.ticket, absl::CancelledError());
   const OfferRun offers = std::exchange(extras.offers, {});
-  for (size_t i = 0; i < offers.count; ++i) {
-    loop().AddAwaited(1);  // The application may be waiting for a release callback.
-    cargo().offers.Revoke(offers[i], [&loop = loop()] { loop.AddAwaited(-1); });
-  }
   extras.answered = false;
-  extras.answer.reset();
+  extras.revoking += offers.count;
+  for (size_t i = 0; i < offers.count; ++i) {
+    loop().AddAwaited(
+        1);  // The future may have been dropped, with a release callback still to come.
+    cargo().offers.Revoke(offers[i], [&loop = loop(), &extras] {
+      loop.AddAwaited(-1);
+      if (--extras.revoking == 0 && extras.on_revoked) std::exchange(extras.on_revoked, nullptr)();
+    });
+  }
 }
 
 // Receiving.
@@ -285,24 +289,10 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
 }
 
 void ClientEndpoint::Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer) {
-  const Ticket ticket = call.ticket;
-  const OfferRun offers = call.extras->offers;
-  call.extras->answer = std::move(answer);
-  call.extras->offers_open = offers.count + 1;
-  for (size_t i = 0; i < offers.count; ++i) {
-    cargo().offers.Revoke(offers[i], [this, ticket] { DeliverIfFree(ticket); });
-  }
-  DeliverIfFree(ticket);
-}
-
-void ClientEndpoint::DeliverIfFree(Ticket ticket) {
-  OutgoingCall* const call = tickets_.Find(ticket);
-  if (call == nullptr || --call->extras->offers_open > 0) return;
-  absl::StatusOr<MessageBuffer> answer = *std::move(call->extras->answer);
-  tickets_.Redeem(ticket);
-  Land(*call);
-  answer.ok() ? owner_.OnKeptReply(*call, *std::move(answer))
-              : owner_.OnError(*call, std::move(answer).status());
+  tickets_.Redeem(call.ticket);
+  Land(call);
+  answer.ok() ? owner_.OnKeptReply(call, *std::move(answer))
+              : owner_.OnError(call, std::move(answer).status());
 }
 
 absl::Status ClientEndpoint::OnClose(const Frame& frame) {
@@ -319,7 +309,8 @@ absl::Status ClientEndpoint::OnClose(const Frame& frame) {
 void ClientEndpoint::OnRoom() {
   if (state_ == State::kReady) {
     owner_.OnRoom();
-  } else if (state_ == State::kRetired && tickets_.size() == 0) {
+  } else if (state_ == State::kRetired && tickets_.size() == 0 &&
+             !(has_cargo() && cargo().transfers.any_under_way())) {
     Abort(absl::UnavailableError("the connection has drained"));
   }
 }

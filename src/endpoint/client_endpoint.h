@@ -16,18 +16,23 @@
 namespace darpc::internal {
 
 class ClientEndpoint;
+class CopyGuard;
 class Stream;
 
 // What only some calls have.
 struct CallExtras {
   std::vector<Attachment> attachments;
+  std::shared_ptr<CopyGuard> guard;  // Of the attachments. May be null.
   std::shared_ptr<Stream> stream;
 
-  // While it is in flight. An answer is held back until the attachments have been let go.
+  // While it is in flight.
   OfferRun offers;
   bool answered = false;
-  std::optional<absl::StatusOr<MessageBuffer>> answer;
-  size_t offers_open = 0;
+
+  // A call leaves its Endpoint at once, but taking its attachments back may take longer. The Owner
+  // must keep these extras, and hold the outcome back, until the count is zero.
+  size_t revoking = 0;
+  Closure on_revoked;  // The Owner's, if it waits.
 };
 
 // A call, as far as an Endpoint has to know it.
@@ -136,7 +141,7 @@ class ClientEndpoint final : public Endpoint {
   absl::Status OnRedirect(const Frame& frame);
   absl::Status OnAnswer(const Frame& frame);
   void Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer);
-  void DeliverIfFree(Ticket ticket);
+
   void Land(OutgoingCall& call);
   void Untangle(OutgoingCall& call);
   absl::Status OnClose(const Frame& frame);

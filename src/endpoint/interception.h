@@ -20,9 +20,7 @@ absl::Status RunInterceptors(const std::vector<std::function<absl::Status(Call&)
     for (const auto& interceptor : interceptors) DARPC_RETURN_IF_ERROR(interceptor(call));
     return absl::OkStatus();
   } catch (...) {
-    Log(LogLevel::kError,
-        Cat(call.method(), ": an interceptor threw an exception: ", CurrentExceptionText()));
-    return absl::InternalError("an interceptor threw an exception");
+    return ExceptionStatus(Cat(call.method(), ": an interceptor"));
   }
 }
 

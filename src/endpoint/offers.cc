@@ -34,13 +34,15 @@ Offers::Offers(Endpoint& endpoint) : endpoint_(endpoint), next_id_(RandomSecret(
 
 // Opening.
 
-Offer Offers::Open(Buffer buffer, Access access) {
+Offer Offers::Open(Buffer buffer, Access access, std::shared_ptr<CopyGuard> guard) {
   const Offer offer = {OfferId{next_id_++}, buffer.size(), access};
-  Entry& entry = offers_.try_emplace(offer.id, *this, offer.id).first->second;
+  Entry& entry = offers_[offer.id];
   entry.buffer = std::move(buffer);
   entry.access = access;
+  entry.guard = std::move(guard);
   const bool registered = SegmentOf(entry.buffer) != nullptr && offer.size > 0;
-  if (OneSided* const device = registered ? endpoint_.link().one_sided() : nullptr) {
+  OneSided* const device = registered ? endpoint_.link().one_sided() : nullptr;
+  if (device != nullptr && device->keys() != OneSided::Keys::kNone) {
     entry.key = KeyState::kOpening;
     device->Open(entry.buffer, access,
                  [this, id = offer.id](std::optional<RemoteKey> remote) { OnOpened(id, remote); });
@@ -85,25 +87,23 @@ void Offers::OnReleased(OfferId id) {
 }
 
 void Offers::Close(OfferId id, Entry& entry) {
-  if (!std::exchange(entry.closing, true)) ++closing_;
-  switch (entry.key) {
-    case KeyState::kNone:
-      return Remove(id);
-    case KeyState::kOpen:
-      if (entry.released) return Shut(id, OneSided::Yielded::kYes);
-      return endpoint_.loop().SetTimer(entry.grace, After(endpoint_.loop().clock().Now(),
-                                                          endpoint_.link().one_sided()->grace()));
-    case KeyState::kOpening:
-    case KeyState::kShutting:
-      return;
-  }
+  const bool first = !std::exchange(entry.closing, true);
+  if (first) ++closing_;
+  if (entry.key == KeyState::kNone) return Remove(id);
+  if (first) entry.grace.Start(endpoint_, [this, id] { Shut(id, OneSided::Yielded::kNo); });
+  if (entry.released) Shut(id, OneSided::Yielded::kYes);
 }
 
 void Offers::Shut(OfferId id, OneSided::Yielded yielded) {
   Entry& entry = offers_.at(id);
-  entry.key = KeyState::kShutting;
-  entry.grace.Stop();
-  endpoint_.link().one_sided()->Shut(entry.remote, yielded, [this, id] { Remove(id); });
+  if (entry.key != KeyState::kOpen || endpoint_.ended()) return;
+  OneSided& device = *endpoint_.link().one_sided();
+  if (device.keys() == OneSided::Keys::kRevocable) {
+    entry.key = KeyState::kShutting;
+    device.Shut(entry.remote, yielded, [this, id] { Remove(id); });
+  } else if (yielded == OneSided::Yielded::kYes) {
+    Remove(id);
+  }
 }
 
 void Offers::Remove(OfferId id) {
@@ -147,14 +147,16 @@ absl::Status Offers::OnWrite(const Frame& frame) {
   if (!reader.Get(offset)) return ProtocolError("a write is cut short");
   KeepAsRead();
   const Entry* const entry = FindOpen(AsOffer(frame.ticket));
+  bool landed = false;
   if (entry != nullptr) {
     DARPC_RETURN_IF_ERROR(
         CheckUse(entry->buffer, entry->access, Access::kWrite, offset, reader.rest().size()));
-    ByteWriter(entry->buffer.mutable_bytes().data() + offset).Put(reader.rest());
+    landed = entry->TryCopy(
+        [&] { ByteWriter(entry->buffer.mutable_bytes().data() + offset).Put(reader.rest()); });
   }
   // No offer opens again, so a write whose last piece lands has landed whole.
   if ((frame.flags & FrameHeader::kMore) != 0) return absl::OkStatus();
-  return AddErrand({.id = AsOffer(frame.ticket), .refused = entry == nullptr});
+  return AddErrand({.id = AsOffer(frame.ticket), .refused = !landed});
 }
 
 absl::Status Offers::AddErrand(const Errand& errand) {
@@ -166,14 +168,15 @@ absl::Status Offers::AddErrand(const Errand& errand) {
 
 bool Offers::Emit() {
   Errand& errand = errands_.front();
-  if (const Entry* const entry = errand.left > 0 ? FindOpen(errand.id) : nullptr) {
+  const Entry* const entry = errand.left > 0 ? FindOpen(errand.id) : nullptr;
+  const auto send_next = [&] {
     const size_t size = std::min<uint64_t>(errand.left, endpoint_.room());
     ByteWriter(endpoint_.Write({.type = FrameType::kData, .ticket = AsTicket(errand.id)}, size))
         .Put(entry->buffer.bytes().subspan(errand.offset, size));
     errand.offset += size;
     errand.left -= size;
-    return true;
-  }
+  };
+  if (entry != nullptr && entry->TryCopy(send_next)) return true;
   const uint8_t flags = errand.refused || errand.left > 0 ? FrameHeader::kNotRun : 0;
   endpoint_.Write({FrameType::kDone, flags, AsTicket(errand.id)}, 0);
   errands_.pop_front();

@@ -7,7 +7,9 @@
 
 #include "absl/container/node_hash_map.h"
 #include "darpc/internal/reach.h"
+#include "src/endpoint/copy_guard.h"
 #include "src/endpoint/endpoint.h"
+#include "src/endpoint/grace_timer.h"
 #include "src/transport/seam/one_sided.h"
 
 namespace darpc::internal {
@@ -17,20 +19,22 @@ absl::Status CheckOffer(const Buffer& buffer, Access access);
 
 // The memory that this side has opened to its peer: a client's attachments, or a server's grants.
 //
-// The peer can reach each offer with frames, which this side serves. Registered memory on rdma also
-// gets a key for the peer's device. Taking an offer back is immediate unless it has a key. If it
-// has, the peer is asked to release it, and the key is shut when it has, or when the grace is over.
+// The peer can reach each offer with frames, which this side serves. Registered memory on rdma may
+// also get a key for the peer's device. Taking an offer back is immediate unless it has a key. If
+// it has, the peer is asked to release it. A revocable key is then shut, by force if the peer is
+// late. A late peer that has a long-lived key loses the connection.
 class Offers final : private Tap {
  public:
   explicit Offers(Endpoint& endpoint);
 
+  bool empty() const { return offers_.empty(); }
   size_t room() const { return kMaxOffers - offers_.size(); }
 
   // Whether one is being taken back, and waits for the peer or the device.
   bool closing() const { return closing_ > 0; }
 
-  // Each has the number after the last.
-  Offer Open(Buffer buffer, Access access);
+  // Each has the number after the last. Frames find it taken back once `guard` is closed.
+  Offer Open(Buffer buffer, Access access, std::shared_ptr<CopyGuard> guard = nullptr);
 
   // Runs `then`, perhaps at once, when nothing can touch the memory any more.
   void Revoke(OfferId id, Closure then);
@@ -47,16 +51,22 @@ class Offers final : private Tap {
   enum class KeyState { kNone, kOpening, kOpen, kShutting };
 
   struct Entry {
-    Entry(Offers& offers, OfferId id)
-        : grace([&offers, id] { offers.Shut(id, OneSided::Yielded::kNo); }) {}
+    // Runs `copy`, which touches the buffer, unless the owner has stopped that.
+    template <typename Copy>
+    bool TryCopy(Copy copy) const {
+      if (guard != nullptr) return guard->Run(buffer, copy);
+      copy();
+      return true;
+    }
 
     Buffer buffer;
     Access access = {};
+    std::shared_ptr<CopyGuard> guard;
     KeyState key = KeyState::kNone;
     RemoteKey remote;
     bool closing = false;
     bool released = false;
-    Timer grace;
+    GraceTimer grace;
     std::vector<Closure> then;
   };
 

@@ -363,7 +363,9 @@ void ServerEndpoint::GoAway() {
 
 void ServerEndpoint::OnRoom() {
   if (!postponed_.empty()) RunPostponed();
-  if (state_ == State::kDraining && unanswered() == 0 && !pouring()) Close(ShuttingDown());
+  if (state_ != State::kDraining || unanswered() > 0 || pouring()) return;
+  // Only the client knows whether its device is using a grant, and it hangs up when it is done.
+  if (!has_cargo() || cargo().offers.empty()) Close(ShuttingDown());
 }
 
 void ServerEndpoint::Close(const absl::Status& why) {

@@ -113,7 +113,8 @@ class ServerEndpoint final : public Endpoint {
   void StopAccepting() { accepting_ = false; }
   bool accepting() const { return accepting_; }
 
-  // Tells the client which requests got in, and closes once those are answered.
+  // Tells the client which requests got in, and closes once those are answered and no grant is
+  // left.
   void GoAway();
 
   // Tells the client `why`, and gives it a moment to hang up first, so that it has read all that

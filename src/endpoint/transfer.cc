@@ -1,5 +1,6 @@
 #include "src/endpoint/transfer.h"
 
+#include "darpc/promise.h"
 #include "src/base/text.h"
 #include "src/endpoint/transfers.h"
 
@@ -24,6 +25,7 @@ absl::Status CheckTransfer(const Offer& offer, const TransferOrder& order) {
 Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferOrder order,
                          absl::Duration timeout,
                          absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find) {
+  if (loop->inherited()) return ReadyFuture(InheritedError());
   auto transfer =
       std::make_shared<Transfer>(loop, std::move(order), DeadlineIn(timeout, loop->clock()));
   transfer->BelongTo(loop);
@@ -38,23 +40,33 @@ Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferOrder order,
 
 void Transfer::Cancel() {
   if (done()) return;
-  {
-    const std::lock_guard lock(copying_);
-    cancelled_ = true;
-  }
+  guard_.Close();
   loop_->Run([self = Share()] { self->Finish(CancelledByOwner()); });
 }
 
 void Transfer::Finish(absl::Status status) {
+  if (outcome_.has_value()) return;
   const std::shared_ptr<Transfer> self = Share();
+  // After a cancel, some bytes may have been left out.
+  outcome_ = guard_.closed() ? CancelledByOwner() : std::move(status);
   timer.Stop();
   Unlink();
   order.local = {};
-  if (owner != nullptr) std::exchange(owner, nullptr)->Remove(self);
-  std::unique_lock lock(copying_);
-  if (cancelled_) status = CancelledByOwner();  // Some bytes may have been left out.
-  lock.unlock();
-  Set(std::move(status));
+  if (owner == nullptr) return Complete();
+  Transfers& transfers = *std::exchange(owner, nullptr);
+  transfers.Remove(self);
+  if (path != Path::kDirect || chunks_in_flight == 0) return Complete();
+  loop_->AddAwaited(1);  // The future may have been dropped, with a release callback still to come.
+  grace_.Start(transfers.endpoint());
 }
+
+void Transfer::OnChunkOver() {
+  if (--chunks_in_flight > 0 || !outcome_.has_value() || done()) return;
+  grace_.Stop();
+  loop_->AddAwaited(-1);
+  Complete();
+}
+
+void Transfer::Complete() { Set(*outcome_); }
 
 }  // namespace darpc::internal

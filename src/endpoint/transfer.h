@@ -2,11 +2,12 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
+#include <optional>
 
 #include "darpc/internal/reach.h"
 #include "src/base/list.h"
-#include "src/base/segment.h"
+#include "src/endpoint/copy_guard.h"
+#include "src/endpoint/grace_timer.h"
 #include "src/loop/loop.h"
 
 namespace darpc::internal {
@@ -44,23 +45,17 @@ class Transfer final : public Cell<void>, public ListNode {
   Transfer(std::shared_ptr<Loop> loop, TransferOrder given, TimePoint when)
       : order(std::move(given)), deadline(when), loop_(std::move(loop)) {}
 
-  // Lets go of the local buffer, and completes the future. The first counts.
+  // Ends it. The first counts. The future completes once the device is done with the local buffer.
   void Finish(absl::Status status);
+
+  // A chunk is over, well or badly. The last one of a transfer that has ended completes its future.
+  void OnChunkOver();
   void Expire() { Finish(absl::DeadlineExceededError("the transfer's deadline passed")); }
 
-  // Runs `copy`, which touches the local buffer, unless the transfer is over. Wrapped memory is its
-  // owner's again from the moment that any thread has cancelled. Registered memory waits for its
-  // release, so it is spared the lock, which would stall each piece until the last had been stored.
+  // Runs `copy`, which touches the local buffer, unless the transfer is over or cancelled.
   template <typename Copy>
   bool IfLive(Copy copy) {
-    if (owner == nullptr) return false;
-    std::unique_lock lock(copying_, std::defer_lock);
-    if (SegmentOf(order.local) == nullptr) {
-      lock.lock();
-      if (cancelled_) return false;
-    }
-    copy();
-    return true;
+    return owner != nullptr && guard_.Run(order.local, copy);
   }
 
   std::shared_ptr<Transfer> Share() {
@@ -78,10 +73,12 @@ class Transfer final : public Cell<void>, public ListNode {
 
  private:
   void Cancel() override;
+  void Complete();
 
   const std::shared_ptr<Loop> loop_;
-  std::mutex copying_;
-  bool cancelled_ = false;
+  CopyGuard guard_;
+  std::optional<absl::Status> outcome_;  // From when it has ended.
+  GraceTimer grace_;
 };
 
 }  // namespace darpc::internal

@@ -24,7 +24,8 @@ absl::Status Transfers::OnOffer(const Frame& frame) {
     return ProtocolError("an offer is malformed");
   }
   // Those that the device still works on no longer count at the peer.
-  if (remotes_.size() >= kMaxOffers + moves_) return ProtocolError("too many offers are open");
+  if (remotes_.size() >= kMaxOffers + moves_.size())
+    return ProtocolError("too many offers are open");
   const auto [place, added] = remotes_.try_emplace(offer.id);
   if (!added) return ProtocolError("an offer is made twice");
   place->second.offer = offer;
@@ -67,12 +68,12 @@ void Transfers::ForgetIfIdle(OfferId id) {
 }
 
 void Transfers::End(const absl::Status& why) {
+  for (const Chunk& chunk : std::exchange(moves_, {})) chunk.transfer->OnChunkOver();
   for (auto& [id, remote] : remotes_) {
     for (const auto& transfer : std::exchange(remote.transfers, {})) transfer->Finish(why);
   }
   remotes_.clear();
   errands_.clear();
-  moves_ = 0;
 }
 
 // Either way of moving.
@@ -98,7 +99,8 @@ void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
 
 void Transfers::Remove(const std::shared_ptr<Transfer>& transfer) {
   remotes_.at(transfer->order.offer).transfers.erase(transfer);
-  --under_way_;
+  // A connection that is draining may have waited for this one.
+  if (--under_way_ == 0 && !endpoint_.ended()) endpoint_.FlushLater();
 }
 
 // From the start, on that path or the next that is open to it.
@@ -112,7 +114,7 @@ void Transfers::Queue(Transfer& transfer, Path path) {
 }
 
 void Transfers::Issue() {
-  while (!for_device_.empty() && moves_ < endpoint_.link().one_sided()->permits()) {
+  while (!for_device_.empty() && std::ssize(moves_) < endpoint_.link().one_sided()->permits()) {
     StartMove(NextChunk(for_device_));
   }
   while (!for_frames_.empty() && errands_.size() < kMaxErrands) {
@@ -131,7 +133,8 @@ Transfers::Chunk Transfers::NextChunk(List<Transfer>& queue) {
 }
 
 void Transfers::OnChunkDone(Transfer& transfer) {
-  if (--transfer.chunks_in_flight > 0 || transfer.owner == nullptr || transfer.linked()) return;
+  transfer.OnChunkOver();
+  if (transfer.chunks_in_flight > 0 || transfer.owner == nullptr || transfer.linked()) return;
   if (!transfer.path_refused) return transfer.Finish(absl::OkStatus());
   Queue(transfer, transfer.path == Path::kDirect ? Path::kStaged : Path::kFramed);
 }
@@ -162,14 +165,15 @@ void Transfers::StartMove(Chunk chunk) {
   const RemoteKey at = {remote.key->address + order.offset + chunk.offset, remote.key->key};
   const bool last = transfer.issued == order.local.size();
   ++remote.moves;
-  ++moves_;
+  const auto move = moves_.insert(moves_.end(), std::move(chunk));
   endpoint_.link().one_sided()->Start(
       {order.direction, std::move(local), at, /*settle=*/last},
-      [this, id = order.offer, chunk = std::move(chunk), stage = std::move(stage)](bool moved) {
+      [this, id = order.offer, move, stage = std::move(stage)](bool moved) {
+        const Chunk done = std::move(*move);
+        moves_.erase(move);
         ++progress_;
-        --moves_;
         --remotes_.at(id).moves;
-        OnMoved(chunk, stage, moved);
+        OnMoved(done, stage, moved);
         ForgetIfIdle(id);
         Issue();
       });

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <list>
 #include <memory>
 #include <optional>
 
@@ -16,17 +17,21 @@ namespace darpc::internal {
 // This side's reads and writes of the memory that its peer has offered.
 //
 // Transfers take turns, a chunk at a time, for a few permits of the device's or a few errands by
-// frames. One that ends early ends at once: the device keeps its own hold on a chunk's memory, and
-// what comes in frames is dropped.
+// frames. When one ends early, what still comes in frames is dropped, and what the device has begun
+// runs to its end.
 class Transfers final : private Tap {
  public:
   // `gone` is the error for an offer that has been taken back.
   Transfers(Endpoint& endpoint, absl::Status gone) : endpoint_(endpoint), gone_(std::move(gone)) {}
 
+  Endpoint& endpoint() const { return endpoint_; }
+
   std::optional<Offer> Find(OfferId id) const;
 
+  bool any_under_way() const { return under_way_ > 0; }
+
   // Whether the peer owes something, and a count that rises while the device gets it.
-  bool waiting() const { return under_way_ > 0 || moves_ > 0; }
+  bool waiting() const { return under_way_ > 0 || !moves_.empty(); }
   uint64_t progress() const { return progress_; }
 
   // No transfer of that offer goes on beyond it.
@@ -87,7 +92,7 @@ class Transfers final : private Tap {
   size_t unsent_releases_ = 0;
 
   List<Transfer> for_device_;
-  int moves_ = 0;
+  std::list<Chunk> moves_;  // Those that the device has.
 
   List<Transfer> for_frames_;
   std::deque<Chunk> errands_;  // The peer answers them in order.

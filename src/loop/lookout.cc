@@ -11,7 +11,7 @@ namespace darpc::internal {
 absl::StatusOr<Lookout> Lookout::Create(const Fd& clusters, const Bell& bell) {
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());
-  Fd alarm(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
+  Fd alarm = Fd::Open([] { return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK); });
   if (!alarm) return SystemError("cannot create a timerfd", errno);
   for (const int fd : {clusters.get(), bell.fd(), alarm.get()}) {
     DARPC_RETURN_IF_ERROR(WatchForInput(*epoll, fd));

@@ -73,6 +73,7 @@ void Loop::Release() {
 
 // The task may drop all other owners as soon as it is posted, so these copy the landlord first.
 bool Loop::Post(Closure&& task) {
+  if (inherited()) return false;
   const std::shared_ptr<Loop> landlord = landlord_;
   const bool posted = baton_.Post(std::move(task));
   if (landlord != nullptr) landlord->baton_.Post([] {});
@@ -80,6 +81,7 @@ bool Loop::Post(Closure&& task) {
 }
 
 void Loop::PostRegardless(Closure&& task) {
+  if (inherited()) return;
   const std::shared_ptr<Loop> landlord = landlord_;
   baton_.PostRegardless(std::move(task));
   if (landlord != nullptr) landlord->baton_.Post([] {});
@@ -103,6 +105,7 @@ bool Loop::Await(Condition done, TimePoint deadline) {
   for (unsigned looks = 0;; ++looks) {
     if (const Hold hold(*this); hold) return done() || Drive(done, deadline, WhenIdle::kSleep);
     if (done()) return true;
+    if (inherited()) return false;
     if (looks % Patience::kLooksPerClockRead != 0 && !Patience::crowded()) {
       CpuRelax();
       continue;

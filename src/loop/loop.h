@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "darpc/options.h"
 #include "src/base/clock.h"
+#include "src/base/fork.h"
 #include "src/base/limits.h"
 #include "src/base/list.h"
 #include "src/base/timer.h"
@@ -90,6 +91,10 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   Duration spin_limit() const { return spin_limit_; }
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
   Activity& activity() { return activity_; }
+
+  // A forked child can neither hold its parent's Loop nor wait for it, and what it posts is
+  // dropped.
+  bool inherited() const { return generation_.inherited(); }
   const LoadMeter& meter() const { return meter_; }
 
   bool IsHeldByThisThread() const {
@@ -199,7 +204,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
        Bell holder_bell, std::optional<Bell> keeper_bell, std::optional<Lookout> lookout);
 
   bool TryTake() {
-    if (!baton_.TryTake()) return false;
+    if (inherited() || !baton_.TryTake()) return false;
     outer_ = std::exchange(current_, this);
     if (baton_.has_mail()) ReadMail();  // It may hold this thread's own earlier calls.
     return true;
@@ -224,6 +229,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   static inline thread_local Loop* current_ = nullptr;
 
   const Kind kind_;
+  const ForkGeneration generation_ = {};
   const Duration spin_limit_;
   const int poll_batch_;
   const std::shared_ptr<const Clock> manual_clock_;

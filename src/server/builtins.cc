@@ -1,5 +1,6 @@
 #include "src/server/builtins.h"
 
+#include "src/base/socket_address.h"
 #include "src/base/text.h"
 #include "src/server/statistics.h"
 #include "src/server/team.h"
@@ -9,6 +10,12 @@ namespace {
 
 absl::Status NoSuchService(std::string_view name) {
   return absl::NotFoundError(Cat("the server has no service ", name));
+}
+
+bool IsLocalOrHasKey(const Connection& caller) {
+  if (!caller.key_name().empty() || caller.transport() == Transport::kShm) return true;
+  const std::optional<SocketAddress> address = SocketAddress::FromLiteral(caller.peer().host, 0);
+  return address.has_value() && address->IsLocal().value_or(false);
 }
 
 }  // namespace
@@ -54,6 +61,11 @@ absl::Status StatisticsService::Get(Context& context, const v1::GetStatisticsReq
                                     v1::ServerStatistics& reply) {
   reply = CollectStatistics(team_);
   reply.mutable_cores(context.core().index())->clear_running();  // It is only this.
+  if (!IsLocalOrHasKey(context.connection())) {
+    for (v1::ConnectionStatistics& connection : *reply.mutable_connections()) {
+      if (connection.id() != context.connection().id()) connection.clear_peer();
+    }
+  }
   return absl::OkStatus();
 }
 

@@ -54,10 +54,7 @@ absl::Status Exchange::RunIntercepted(const std::vector<ServerInterceptor>& inte
 }
 
 absl::Status Exchange::OnException() const {
-  absl::Status status = absl::InternalError(
-      Cat(method(), ": the handler threw an exception: ", CurrentExceptionText()));
-  Log(LogLevel::kError, MessageOf(status));
-  return status;
+  return ExceptionStatus(Cat(method(), ": the handler"));
 }
 
 Responder Exchange::Defer() {

@@ -20,7 +20,9 @@ absl::StatusOr<Grant> Hatch::GrantAccess(Buffer buffer, Access access) {
     return absl::ResourceExhaustedError(
         Cat("the connection has ", kMaxOffers, " grants, the limit"));
   }
-  return Inside::Make<Grant>(shared_from_this(), offers.Open(std::move(buffer), access));
+  const auto guard = CopyGuard::Covers(buffer) ? std::make_shared<CopyGuard>() : nullptr;
+  return Inside::Make<Grant>(shared_from_this(), offers.Open(std::move(buffer), access, guard),
+                             guard);
 }
 
 Future<> Hatch::Revoke(OfferId offer) {

@@ -33,8 +33,7 @@ void Reactor::Adopt(uint64_t id, std::unique_ptr<Link> link) {
   loop_->Post([this, id, link = std::move(link)]() mutable {
     Session& session = *(sessions_[id] = std::make_unique<Session>(*this, id, std::move(link)));
     if (const absl::Status status = session.endpoint().Start(); !status.ok()) {
-      Log(LogLevel::kWarning,
-          Cat("cannot serve ", session.peer().ToString(), ": ", status.message()));
+      WarnNowAndThen(Cat("cannot serve ", session.peer().ToString(), ": ", status.message()));
       return Remove(id);
     }
     if (!options().keys.empty()) AwaitProof(id);

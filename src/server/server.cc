@@ -36,6 +36,7 @@ Server& Server::operator=(Server&& other) noexcept {
 }
 
 Server::~Server() {
+  if (core_ != nullptr && core_->inherited()) std::ignore = core_.release();
   if (core_ == nullptr || internal::Loop::Current() == nullptr) return;
   core_->Shutdown(std::nullopt);
   // If no thread can be had, the core is left to the end of the process.

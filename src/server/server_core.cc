@@ -46,10 +46,9 @@ absl::Status ServerCore::StartThreadFor(Reactor& reactor) {
 }
 
 absl::Status ServerCore::Listen(const Address& address, const std::vector<SocketAddress>& hosts) {
-  absl::StatusOr<Listeners> listeners =
-      Listeners::Open(address, hosts,
-                      {team_->options().link, team_->options().backlog,
-                       team_->options().handshake_timeout, team_.get()});
+  absl::StatusOr<Listeners> listeners = Listeners::Open(
+      address, hosts,
+      {team_->options().link, team_->options().backlog, team_->options().handshake_timeout, this});
   DARPC_RETURN_IF_ERROR(listeners.status());
   port_ = listeners->port;
   address_ = Address{address.transport, address.host, port_}.ToString();
@@ -62,14 +61,33 @@ absl::Status ServerCore::Listen(const Address& address, const std::vector<Socket
   return absl::OkStatus();
 }
 
+absl::Status ServerCore::Accept(
+    std::optional<int> core,
+    absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {
+  return team_->Accept(core, [&](const std::shared_ptr<Host>& host) {
+    LinkOrError link = make_link(host);
+    if (!link.ok()) OnAcceptFailed(link.status());
+    return link;
+  });
+}
+
+void ServerCore::OnAcceptFailed(const absl::Status& why) {
+  accept_failures_->Add(Cat("cannot accept a connection: ", why.message()));
+}
+
 void ServerCore::Shutdown(std::optional<absl::Duration> grace) {
+  if (inherited()) return;
   const TimePoint deadline =
       After(SystemClock().Now(), grace.value_or(team_->options().shutdown_grace));
-  Manager::Get().RunAndWait([this] { listeners_.clear(); });
+  Manager::Get().RunAndWait([this] {
+    listeners_.clear();
+    accept_failures_.reset();
+  });
   for (const auto& reactor : team_->reactors()) reactor->Drain(deadline);
 }
 
 bool ServerCore::Wait(absl::Duration timeout) {
+  if (inherited()) return true;
   const TimePoint deadline = DeadlineIn(timeout, SystemClock());
   const auto all_finished = [this] { return finished_ == team_->reactors().size(); };
   std::unique_lock lock(mutex_);

@@ -10,6 +10,8 @@
 
 #include "darpc/server.h"
 #include "src/base/address.h"
+#include "src/base/counted_warning.h"
+#include "src/base/fork.h"
 #include "src/server/reactor.h"
 #include "src/server/stall_watch.h"
 #include "src/transport/listeners.h"
@@ -17,7 +19,7 @@
 namespace darpc::internal {
 
 // What a Server owns: its listeners, its Team and their threads.
-class ServerCore {
+class ServerCore final : private Acceptor {
  public:
   static absl::StatusOr<std::unique_ptr<ServerCore>> Start(const Address& address,
                                                            const std::vector<Service*>& services,
@@ -29,6 +31,7 @@ class ServerCore {
   void Shutdown(std::optional<absl::Duration> grace);
   bool Wait(absl::Duration timeout);
 
+  bool inherited() const { return generation_.inherited(); }
   Team& team() const { return *team_; }
   uint16_t port() const { return port_; }
   const std::string& address() const { return address_; }
@@ -37,9 +40,15 @@ class ServerCore {
  private:
   explicit ServerCore(std::unique_ptr<Team> team) : team_(std::move(team)) {}
 
+  absl::Status Accept(
+      std::optional<int> core,
+      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
+  void OnAcceptFailed(const absl::Status& why) override;
+
   absl::Status StartThreadFor(Reactor& reactor);
   absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
 
+  const ForkGeneration generation_ = {};
   const std::unique_ptr<Team> team_;
   std::vector<std::thread> threads_;
   uint16_t port_ = 0;
@@ -48,6 +57,7 @@ class ServerCore {
 
   // The manager's.
   std::vector<std::unique_ptr<Listener>> listeners_;
+  std::optional<CountedWarning> accept_failures_{std::in_place};
   std::deque<StallWatch> stall_watches_;
 
   std::mutex mutex_;

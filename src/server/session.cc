@@ -26,8 +26,7 @@ absl::Status RunHook(Activity& activity, const std::string_view& name,
   try {
     return hook();
   } catch (...) {
-    Log(LogLevel::kError, Cat(name, " threw an exception: ", CurrentExceptionText()));
-    return absl::InternalError(Cat(name, " threw an exception"));
+    return ExceptionStatus(name);
   }
 }
 

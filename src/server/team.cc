@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "src/base/log.h"
 #include "src/server/builtins.h"
 #include "src/server/reactor.h"
 
@@ -55,10 +54,7 @@ absl::Status Team::Accept(std::optional<int> core,
   Reactor& chosen = core.has_value() ? *reactors_[*core]
                                      : **std::ranges::min_element(reactors_, {}, &Reactor::load);
   LinkOrError link = make_link(chosen.loop().shared_from_this());
-  if (!link.ok()) {
-    Log(LogLevel::kWarning, Cat("cannot accept a connection: ", link.status().message()));
-    return link.status();
-  }
+  DARPC_RETURN_IF_ERROR(link.status());
   chosen.Adopt(++connections_accepted_, *std::move(link));
   return absl::OkStatus();
 }

@@ -18,7 +18,7 @@ struct Builtins;
 class Reactor;
 
 // A server's Reactors and what they share. For any thread, but `Accept` for one at a time.
-class Team final : public Acceptor {
+class Team {
  public:
   // How many Loops a server with these options needs.
   static size_t SizeFor(const ServerOptions& options) {
@@ -39,9 +39,9 @@ class Team final : public Acceptor {
 
   void SetHealth(std::string_view service, absl::Status health);
 
-  absl::Status Accept(
-      std::optional<int> core,
-      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
+  // As `Acceptor::Accept`.
+  absl::Status Accept(std::optional<int> core,
+                      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link);
 
   // With keys, a connection counts in `max_connections` only from its proof on.
   absl::Status TakePlace();

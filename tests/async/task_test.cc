@@ -52,7 +52,7 @@ TEST(Task, ExceptionBecomesInternal) {
     throw std::runtime_error("out of cheese");
     co_return absl::OkStatus();
   };
-  EXPECT_TRUE(Is(thrower().Get(), Code::kInternal, "out of cheese"));
+  EXPECT_TRUE(Is(thrower().Get(), Code::kInternal, "a coroutine threw an exception"));
   EXPECT_TRUE(log.Has("out of cheese"));
 }
 

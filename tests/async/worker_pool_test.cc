@@ -39,7 +39,8 @@ TEST_F(Pool, WorkReturnsNothingAValueOrAStatus) {
 TEST_F(Pool, ExceptionBecomesInternalAndTheThreadLivesOn) {
   const LogCapture log;
   EXPECT_TRUE(Is(pool_->Run([] { throw std::runtime_error("no disk"); }).Get(), Code::kInternal,
-                 "no disk"));
+                 "threw an exception"));
+  EXPECT_TRUE(log.Has("no disk"));
   EXPECT_TRUE(IsOk(pool_->Run([] {}).Get()));
 }
 

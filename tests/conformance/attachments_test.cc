@@ -31,7 +31,7 @@ class Attachments : public NetworkTest {
     return transfer.Get();
   }
 };
-DARPC_INSTANTIATE(Attachments, NetworksWithEveryClient());
+DARPC_INSTANTIATE(Attachments, AlsoTrusted(NetworksWithEveryClient()));
 
 TEST_P(Attachments, HandlerPullsAndPushesAtAnyOffsetInEveryKindOfMemory) {
   Start();
@@ -103,10 +103,9 @@ TEST_P(Attachments, AfterACancelTheBufferIsReusedUntouchedAndNoOtherCallIsHarmed
     transfers.push_back(held.regions[0].Read(0, seen));
     held.call.Cancel();
     EXPECT_TRUE(Is(held.call.Get(), Code::kCancelled));
-    ASSERT_TRUE(returned->Await());
-
     const std::string next_use(kSize, 'b');
     Fill(buffer, next_use);
+    ASSERT_TRUE(returned->Await());
     transfers.push_back(held.regions[0].Write(0, Holding("late")));
     EXPECT_TRUE(Is(Outcome(WhenAll(std::move(transfers))), Code::kCancelled));
     held.handler.Answer();
@@ -116,6 +115,25 @@ TEST_P(Attachments, AfterACancelTheBufferIsReusedUntouchedAndNoOtherCallIsHarmed
   }
   other.Answer();
   EXPECT_EQ(Must(bystander.Get()).number(), 7);
+}
+
+TEST_P(Attachments, WrappedMemoryIsLeftAloneOnceItsCallIsDropped) {
+  Start();
+  std::string memory(4 << 20, '.');
+  const Buffer ink = Blank(memory.size());
+  Fill(ink, std::string(memory.size(), 'w'));
+  for (int round = 0; round < 8; ++round) {
+    stub_->Hold({}).Detach();  // So that another thread is polling.
+    HeldCall other = service_.TakeHeld();
+    Held held = Hold({{Buffer::Wrap(memory), Access::kWrite}});
+    Future<> write = held.regions[0].Write(0, ink);
+    absl::SleepFor(absl::Microseconds(100 * round));
+    held.call = {};
+    memory.assign(memory.size(), '.');
+    static_cast<void>(Outcome(std::move(write)));
+    EXPECT_TRUE(Echoes(*channel_));
+    ASSERT_EQ(memory.find('w'), std::string::npos);
+  }
 }
 
 TEST_P(Attachments, LostConnectionEndsTransfersAndReleasesBothSides) {
@@ -132,7 +150,7 @@ TEST_P(Attachments, LostConnectionEndsTransfersAndReleasesBothSides) {
 }
 
 class AttachmentSizes : public Attachments {};
-DARPC_INSTANTIATE(AttachmentSizes, Networks());
+DARPC_INSTANTIATE(AttachmentSizes, AlsoTrusted(Networks()));
 
 TEST_P(AttachmentSizes, EverySizeAroundEachThresholdArrivesIntactBothWays) {
   Start();

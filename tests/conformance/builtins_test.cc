@@ -8,6 +8,7 @@
 #include "gmock/gmock.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/dynamic_message.h"
+#include "src/base/socket_address.h"
 #include "tests/support/network_test.h"
 
 namespace darpc::test {
@@ -147,6 +148,21 @@ TEST_P(BuiltIn, ReplyLargerThanTheClientsSlotsStallsForCredit) {
   const uint64_t before = stalls();
   ASSERT_TRUE(IsOk(stub_->Echo(Numbered(1, std::string(100'000, 'd'))).Get()));
   EXPECT_GT(stalls(), before);
+}
+
+TEST_P(BuiltIn, AddressesOfOtherClientsGoOnlyToLocalCallersAndHoldersOfAKey) {
+  // No interface has an address of the simulated NIC, so its clients count as remote.
+  const bool local = Must(internal::SocketAddress::FromLiteral(GetParam().host, 0)->IsLocal());
+  for (const bool with_key : {false, true}) {
+    if (with_key) server_options_.keys = {channel_options_.key.emplace(Key{.secret = "secret"})};
+    Start();
+    const Channel other = Must(Connect());
+    const v1::ServerStatistics all = Must(v1::StatisticsRpc::Stub(*channel_).Get({}).Get());
+    ASSERT_EQ(all.connections_size(), 2);
+    EXPECT_NE(all.connections(0).peer(), "");
+    EXPECT_EQ(all.connections(1).peer().empty(), !local && !with_key);
+    EXPECT_NE(server_->statistics().connections(1).peer(), "");
+  }
 }
 
 TEST_P(BuiltIn, StatisticsNameTheHandlerThatKeepsACore) {

@@ -138,12 +138,47 @@ TEST_P(Calls, ThrowingHandlerGivesInternalAndHarmsNothing) {
     if (request.number() == 2) throw 2;
     throw std::runtime_error("boom");
   });
-  EXPECT_TRUE(Is(stub_->Script(Numbered(0)).Get(), Code::kInternal, "boom"));
-  EXPECT_TRUE(Is(stub_->Script(Numbered(1)).Get(), Code::kInternal, "boom"));
-  EXPECT_TRUE(Is(stub_->Script(Numbered(2)).Get(), Code::kInternal, "threw an exception"));
+  for (int number = 0; number < 3; ++number) {
+    EXPECT_TRUE(Is(stub_->Script(Numbered(number)).Get(), Code::kInternal, "threw an exception"));
+  }
   EXPECT_TRUE(log.Has("darpc.test.Probe/Script: the handler threw an exception: boom"));
   service_.TakeHeld().Answer();
   EXPECT_EQ(Must(bystander.Get()).number(), 3);
+}
+
+TEST_P(Calls, TextOfAnExceptionReachesOnlyTheLog) {
+  const LogCapture log;
+  const WorkerPool pool = Must(WorkerPool::Start());
+  Start();
+  static constexpr auto kThrow = []() -> absl::Status { throw std::runtime_error("a secret"); };
+  const ProbeService::Handler forms[] = {
+      [](Context&, const Note&, Note&) { return kThrow(); },
+      [](Context& context, const Note&, Note&) {
+        return context.AnswerWith([]() -> Task<> { co_return kThrow(); }());
+      },
+      [](Context& context, const Note&, Note&) {
+        return context.AnswerWith(context.core().Run(+kThrow));
+      },
+      [&](Context& context, const Note&, Note&) { return pool.Answer(context, kThrow); }};
+  for (const ProbeService::Handler& form : forms) {
+    service_.SetScript(form);
+    const absl::Status status = stub_->Script({}).Get().status();
+    EXPECT_TRUE(Is(status, Code::kInternal, "threw an exception"));
+    EXPECT_EQ(status.ToString().find("secret"), std::string::npos) << status;
+  }
+  EXPECT_EQ(log.LinesWith("a secret").size(), std::size(forms));
+}
+
+TEST_P(Calls, PrintedStatusEndsInWords) {
+  Start();
+  StopServer();
+  absl::Status status;
+  ASSERT_TRUE(Eventually([&] {
+    status = stub_->Echo({}).Get().status();
+    return ConnectFailureOf(status) == ConnectFailure::kNobodyListening;
+  }));
+  EXPECT_NE(status.ToString().find("='nobody listening']"), std::string::npos) << status;
+  EXPECT_NE(status.ToString().find("='safe to retry']"), std::string::npos) << status;
 }
 
 TEST_P(Calls, PeersWithDifferentOptionsAgreeOnTheLesser) {

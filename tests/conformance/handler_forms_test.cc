@@ -88,7 +88,8 @@ TEST_P(HandlerForms, CoroutineAnswersWithOrWithoutSuspending) {
   EXPECT_EQ(Must(stub.Next(Numbered(5)).Get()).number(), 5);
 
   const LogCapture log;
-  EXPECT_TRUE(Is(stub.Next(Numbered(1, "throw")).Get(), Code::kInternal, "after the wait"));
+  EXPECT_TRUE(Is(stub.Next(Numbered(1, "throw")).Get(), Code::kInternal, "threw an exception"));
+  EXPECT_TRUE(log.Has("after the wait"));
   EXPECT_TRUE(IsOk(stub.Next(Numbered(1)).Get()));
 }
 

@@ -40,7 +40,7 @@ class Regions : public NetworkTest {
   std::mutex mutex_;
   std::vector<Grant> grants_;
 };
-DARPC_INSTANTIATE(Regions, NetworksWithEveryClient());
+DARPC_INSTANTIATE(Regions, AlsoTrusted(NetworksWithEveryClient()));
 
 TEST_P(Regions, ClientReadsAndWritesInEveryKindOfMemory) {
   Start();
@@ -126,6 +126,58 @@ TEST_P(Regions, WrappedMemoryIsLeftAloneOnceItsTransferIsDropped) {
     EXPECT_TRUE(IsOk(region.Read(0, Blank(1)).Get()));
     ASSERT_EQ(memory.find('r'), std::string::npos);
   }
+}
+
+TEST_P(Regions, WrappedMemoryIsLeftAloneOnceItsGrantIsDropped) {
+  Start();
+  std::string memory(4 << 20, '.');
+  const Buffer ink = Holding(std::string(memory.size(), 'w'));
+  for (int round = 0; round < 8; ++round) {
+    Record<absl::Status> outcome;
+    Open(Buffer::Wrap(memory)).Write(0, ink).Then([&](const absl::Status& end) {
+      outcome.Add(end);
+    });
+    absl::SleepFor(absl::Microseconds(100 * round));
+    static_cast<void>(TakeGrant());
+    memory.assign(memory.size(), '.');
+    ASSERT_EQ(outcome.Await(1).size(), 1);
+    EXPECT_TRUE(Echoes(*channel_));
+    ASSERT_EQ(memory.find('w'), std::string::npos);
+  }
+}
+
+TEST_P(Regions, BufferOfACancelledTransferIsReusedUntouched) {
+  Start();
+  constexpr size_t kSize = 1 << 20;
+  const Region region = Open(Holding(std::string(kSize, 'r')));
+  ASSERT_TRUE(IsOk(region.Read(0, Blank(1)).Get()));
+  for (const Memory memory : kMemories) {
+    const Buffer buffer = Blank(kSize, memory);
+    ASSERT_TRUE(IsOk(region.Read(0, buffer).Get()));  // By now it is registered.
+    Future<> read = region.Read(0, buffer);
+    read.Cancel();
+    static_cast<void>(read.Get());
+    Fill(buffer, std::string(kSize, 'n'));
+    EXPECT_TRUE(IsOk(region.Read(0, Blank(kSize)).Get()));
+    EXPECT_EQ(buffer.text().find('r'), std::string::npos) << memory;
+  }
+}
+
+TEST_P(Regions, TransferUnderWayAtAShutdownGetsTheGrace) {
+  Start();
+  const std::string data = Pattern(8 << 20);
+  const Region region = Open(Holding(data));
+  const Buffer back = Blank(data.size());
+  // The shutdown comes after the read has started, and before the core has served any of it.
+  Signal release;
+  Future<Note> blocker = BlockCore(release);
+  Future<> read = region.Read(0, back);
+  server_->Shutdown(absl::InfiniteDuration());
+  release.Raise();
+  EXPECT_TRUE(IsOk(read.Get()));
+  EXPECT_TRUE(back.text() == data);
+  // The grant alone does not keep the server.
+  EXPECT_TRUE(Eventually([&] { return server_->Wait(absl::ZeroDuration()); }));
 }
 
 TEST_P(Regions, GrantEndsWhenItIsDroppedOrWithItsConnection) {

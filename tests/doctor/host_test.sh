@@ -53,7 +53,7 @@ lack_of_huge_pages_is_noted() {
   echo 'always madvise [never]' >$modes
   doctor 0
   has 'note [no-huge-pages]'
-  has '$ sysctl vm.nr_hugepages=128'
+  has 'echo madvise >/sys/kernel/mm/transparent_hugepage/enabled'
 }
 
 wrong_usage_prints_no_report() {

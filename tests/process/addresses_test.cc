@@ -32,6 +32,14 @@ TEST_F(LocalAddresses, BareAddressTakesShmAndPortZeroPicksOne) {
   EXPECT_EQ(info.passed_over, "");
 }
 
+TEST_F(LocalAddresses, Ipv4AddressInIpv6FormIsThatIpv4Address) {
+  const Server server = ServeOn("[::ffff:127.0.0.1]:0");
+  for (const std::string scheme : {"shm://", "tcp://"}) {
+    EXPECT_TRUE(IsOk(Reach(At(scheme + "127.0.0.1", server))));
+    EXPECT_TRUE(IsOk(Reach(At(scheme + "[::ffff:127.0.0.1]", server))));
+  }
+}
+
 TEST_F(LocalAddresses, BareAddressFallsBackToTcpAndSaysWhy) {
   const Server server = Must(Server::Start("127.0.0.1:0", {}, {.transports = {Transport::kTcp}}));
   EXPECT_EQ(server.transports(), std::vector{Transport::kTcp});

@@ -146,6 +146,23 @@ TEST_P(SoftRoce, RegionOfAStoppedServerIsReadAndWrittenThroughAWindow) {
             std::string::npos);
 }
 
+TEST_P(SoftRoce, ReservedHugePagesAreTakenOnlyOnRequest) {
+  const auto free_pages = [] {
+    return std::stoi(Shell("awk '/HugePages_Free/ {print $2}' /proc/meminfo"));
+  };
+  // Beyond what the pool keeps, so that each is mapped anew.
+  constexpr size_t kSize = 40 << 20;
+  Shell("echo 20 >/proc/sys/vm/nr_hugepages");
+  ASSERT_EQ(free_pages(), 20);
+  for (const bool asked : {false, true}) {
+    UseReservedHugePages(asked);
+    const Buffer buffer = Blank(kSize);
+    EXPECT_EQ(free_pages(), asked ? 0 : 20);
+  }
+  UseReservedHugePages(false);
+  Shell("echo 0 >/proc/sys/vm/nr_hugepages");
+}
+
 TEST_P(SoftRoce, HooksSeeTheQueuePairThatTheKernelLists) {
   Record<uint32_t> numbers;
   server_options_.hooks.open = [&](Connection& c) { numbers.Add(*c.queue_pair_number()); };

@@ -24,9 +24,9 @@ class StoppedPeer : public NetworkTest {
     EXPECT_TRUE(buffer.text() == next_use);
   }
 };
-DARPC_INSTANTIATE(StoppedPeer, Networks());
+DARPC_INSTANTIATE(StoppedPeer, AlsoTrusted(Networks()));
 
-TEST_P(StoppedPeer, ServerCannotWriteToAnAttachmentOnceItIsReleased) {
+TEST_P(StoppedPeer, ServerCannotWriteToAnAttachmentOnceItsCallHasEnded) {
   for (const Memory memory : {Memory::kPool, Memory::kPlain}) {
     const PeerProcess server("serve", GetParam().AddressOf(0));
     const Channel channel = Must(Channel::Connect(server.ReadLine(), channel_options_));
@@ -41,8 +41,8 @@ TEST_P(StoppedPeer, ServerCannotWriteToAnAttachmentOnceItIsReleased) {
     server.Pause();
     call.Cancel();
     EXPECT_TRUE(Is(call.Get(), Code::kCancelled));
-    ASSERT_TRUE(returned->Await());
     ExpectUntouchedAfterResuming(server, buffer);
+    EXPECT_TRUE(returned->Await());
     EXPECT_TRUE(Eventually([&] { return ProbeRpc::Stub(channel).Echo({}).Get().ok(); }));
   }
 }

@@ -7,6 +7,7 @@
 #include "tests/simnic/completion_queue.h"
 #include "tests/simnic/connection.h"
 #include "tests/simnic/device.h"
+#include "tests/simnic/memory.h"
 #include "tests/simnic/nic.h"
 #include "tests/simnic/queue_pair.h"
 #include "tests/simnic/wire.h"
@@ -90,6 +91,20 @@ std::vector<uint32_t> LiveQpNumbers() {
   std::vector<uint32_t> numbers;
   for (const Qp* qp : nic().qps.All()) numbers.push_back(qp->qp_num);
   return numbers;
+}
+
+bool IsOpenToGuessing(uint32_t qp_num, const std::byte* byte) {
+  const auto lock = Lock();
+  for (const Qp* qp : nic().qps.All()) {
+    for (const Mr* mr : nic().mrs.All()) {
+      if (qp->qp_num == qp_num && mr->pd == qp->pd &&
+          (mr->access & (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)) != 0 &&
+          Covers(*mr, reinterpret_cast<uintptr_t>(byte), 1)) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 bool IsInside() { return Mutex::held(); }

@@ -116,6 +116,9 @@ Resources LiveResources();
 // The numbers of the live queue pairs, oldest first. No two share a number, even across devices.
 std::vector<uint32_t> LiveQpNumbers();
 
+// Whether the peer of this queue pair could read or write `byte` by guessing a registration's key.
+bool IsOpenToGuessing(uint32_t qp_num, const std::byte* byte);
+
 // Totals since Reset, over both devices and both ends of every connection.
 struct Counters {
   uint64_t post_send_calls = 0;  // Doorbells.

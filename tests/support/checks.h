@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "darpc/log.h"
@@ -57,11 +58,13 @@ class LogCapture {
   LogCapture& operator=(const LogCapture&) = delete;
   ~LogCapture() { SetLogSink(nullptr); }
 
-  bool Has(std::string_view text) const {
-    for (const std::string& line : lines_.items()) {
-      if (line.find(text) != std::string::npos) return true;
-    }
-    return false;
+  bool Has(std::string_view text) const { return !LinesWith(text).empty(); }
+
+  std::vector<std::string> LinesWith(std::string_view text) const {
+    std::vector<std::string> lines = lines_.items();
+    std::erase_if(lines,
+                  [&](const std::string& line) { return line.find(text) == std::string::npos; });
+    return lines;
   }
 
  private:

@@ -30,6 +30,7 @@ struct Network {
   Polling polling = Polling::kAdaptive;
 
   Client client = Client::kShared;
+  bool trust_peers = false;
 
   // Before each test, and after all of its servers and channels are gone.
   std::function<void()> set_up = [] {};
@@ -41,7 +42,11 @@ inline void PrintTo(const Network& network, std::ostream* out) { *out << network
 // Each test executable defines this: for the real transports, or for the simulated NIC.
 std::vector<Network> Networks();
 
-// The same, each with every kind of client.
+// Adds a copy with `LinkOptions::trust_peers` of each of these that is on rdma with a shared
+// client.
+std::vector<Network> AlsoTrusted(std::vector<Network> networks);
+
+// The same as `Networks`, each with every kind of client.
 std::vector<Network> NetworksWithEveryClient();
 
 // Those, and each in every other polling mode.

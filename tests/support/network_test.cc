@@ -2,6 +2,16 @@
 
 namespace darpc::test {
 
+std::vector<Network> AlsoTrusted(std::vector<Network> networks) {
+  for (Network network : std::vector(networks)) {
+    if (network.transport != Transport::kRdma || network.client != Client::kShared) continue;
+    network.trust_peers = true;
+    network.name += "Trusted";
+    networks.push_back(std::move(network));
+  }
+  return networks;
+}
+
 std::vector<Network> NetworksWithEveryClient() {
   const std::pair<Client, const char*> clients[] = {{Client::kShared, "Shared"},
                                                     {Client::kActive, "Active"},
@@ -35,6 +45,7 @@ std::vector<Network> NetworksInEveryMode() {
 NetworkTest::NetworkTest() {
   GetParam().set_up();
   server_options_.poll.mode = channel_options_.poll.mode = GetParam().polling;
+  server_options_.link.trust_peers = channel_options_.link.trust_peers = GetParam().trust_peers;
   // A send without a credit then breaks the connection instead of being retried.
   server_options_.link.rnr_retry_count = channel_options_.link.rnr_retry_count = 0;
   // A test that is about one of these sets it.

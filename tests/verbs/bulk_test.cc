@@ -44,7 +44,15 @@ class OneSided : public NicTest {
 
   Grant grant_;
 };
-DARPC_INSTANTIATE(OneSided, Networks());
+// Those on which memory gets keys: with windows, or between trusted peers.
+std::vector<Network> NetworksWithKeys() {
+  std::vector<Network> networks = AlsoTrusted(Networks());
+  std::erase_if(networks, [](const Network& network) {
+    return !network.trust_peers && network.name != simnic::Name(simnic::Profile::kMlx5);
+  });
+  return networks;
+}
+DARPC_INSTANTIATE(OneSided, NetworksWithKeys());
 
 TEST_P(OneSided, RegisteredAttachmentCrossesByReadsAndUnregisteredBySlots) {
   Start();
@@ -57,7 +65,7 @@ TEST_P(OneSided, RegisteredAttachmentCrossesByReadsAndUnregisteredBySlots) {
   const uint64_t sent = simnic::GetCounters().sent_bytes;
   EXPECT_TRUE(Pulls(*channel_, Holding(Pattern(kSize), Memory::kPlain)));
   EXPECT_GT(simnic::GetCounters().sent_bytes - sent, kSize);
-  EXPECT_EQ(simnic::GetCounters().binds, On(simnic::Profile::kMlx5) ? 3 : 0);
+  EXPECT_EQ(simnic::GetCounters().binds, GetParam().trust_peers ? 0 : 3);
 }
 
 TEST_P(OneSided, ApplicationsMemoryIsRegisteredOnceAcrossChannelsAndReconnects) {
@@ -83,7 +91,7 @@ TEST_P(OneSided, ApplicationsMemoryIsRegisteredOnceAcrossChannelsAndReconnects) 
   EXPECT_TRUE(released->Await());
 }
 
-TEST_P(OneSided, WithWindowsASteadyFlowRegistersNothing) {
+TEST_P(OneSided, SteadyFlowRegistersNothing) {
   Start();
   const Buffer buffer = Holding(Pattern(kSize), Memory::kRegistered);
   const Channel other = Must(Connect());
@@ -95,7 +103,7 @@ TEST_P(OneSided, WithWindowsASteadyFlowRegistersNothing) {
   EXPECT_EQ(PinnedMemoryInUse().bulk, bulk);
   // A few go to slots.
   const uint64_t more = simnic::GetCounters().registrations - registrations;
-  EXPECT_TRUE(On(simnic::Profile::kMlx5) ? more < 10 : more >= 300) << more;
+  EXPECT_LT(more, 10);
 }
 
 TEST_P(OneSided, RegionNeedsNoServerCpuAndAWriteIsVisibleWhenItCompletes) {
@@ -137,11 +145,12 @@ TEST_P(OneSided, DelayedReadNeverSeesTheBuffersNextUse) {
   Future<> late = region.Read(0, seen);
   ASSERT_TRUE(Eventually([&] { return simnic::GetCounters().reads > reads; }));
   call.Cancel();
-  ASSERT_TRUE(returned->Await());
+  EXPECT_TRUE(Is(call.Get(), Code::kCancelled));
   Fill(buffer, std::string(1000, 'B'));
   simnic::ReleaseDelivery();
 
   EXPECT_FALSE(late.Get().ok());
+  EXPECT_TRUE(returned->Await());
   held.Answer();
   EXPECT_TRUE(Is(closed_.Await(1).at(0), Code::kUnavailable));
   EXPECT_EQ(seen.text().find('B'), std::string::npos);
@@ -163,7 +172,60 @@ TEST_P(OneSided, DelayedWriteAfterARevokeTouchesNothing) {
   EXPECT_EQ(granted.text(), std::string(1000, '.'));
 }
 
-TEST_P(OneSided, TimedOutTransferKeepsItsBufferUntilTheDeviceIsDone) {
+TEST_P(OneSided, TimedOutCallHasNoOutcomeUntilTheServerHasLetGo) {
+  channel_options_.link.revoke_grace = kOutOfReach;
+  Start();
+  const Attachment attachment = {Blank(1000), Access::kWrite};
+  Future<Note> call =
+      stub_->Hold({}, {.timeout = absl::Seconds(1), .attachments = {&attachment, 1}});
+  const HeldCall held = service_.TakeHeld();
+  ASSERT_TRUE(IsOk(held.context->attachments()[0].Write(0, Blank(1)).Get()));  // It has the key.
+  simnic::HoldDeliveryFrom(Newest().server);
+  ASSERT_TRUE(Eventually([&] { return held.told_of_cancel->load(); }));
+  EXPECT_FALSE(call.WaitFor(absl::Milliseconds(20)));
+  // The Loop goes on meanwhile.
+  EXPECT_TRUE(
+      Is(stub_->Echo({}, {.timeout = absl::Milliseconds(1)}).Get(), Code::kDeadlineExceeded));
+  simnic::ReleaseDelivery();
+  EXPECT_TRUE(Is(call.Get(), Code::kDeadlineExceeded));
+  EXPECT_TRUE(Echoes(*channel_));
+}
+
+TEST_P(OneSided, BusyServerLosesAWindowButOnlyALongLivedKeyCostsTheConnection) {
+  channel_options_.link.revoke_grace = absl::Seconds(1);
+  Start();
+  const Attachment attachment = {Blank(1000), Access::kWrite};
+  Future<Note> call = stub_->Hold({}, {.attachments = {&attachment, 1}});
+  const HeldCall held = service_.TakeHeld();
+  ASSERT_TRUE(IsOk(held.context->attachments()[0].Write(0, Blank(1)).Get()));  // It has the key.
+  const uint32_t queue_pair = Newest().client;
+  Signal release;
+  Future<Note> blocker = BlockCore(release);
+  call.Cancel();
+  EXPECT_TRUE(Is(call.Get(), Code::kCancelled));
+  EXPECT_FALSE(simnic::IsOpenToGuessing(queue_pair, attachment.buffer.bytes().data()));
+  release.Raise();
+  EXPECT_TRUE(IsOk(server_->cores()[0].Run([] {}).Get()));  // The handler has returned.
+  EXPECT_TRUE(GetParam().trust_peers ? Is(blocker.Get(), Code::kUnavailable, "revoke_grace")
+                                     : IsOk(blocker.Get()));
+}
+
+TEST_P(OneSided, CancelledCallOverAWireThatHangsEndsWithItsQueuePair) {
+  channel_options_.link.revoke_grace = absl::Milliseconds(10);
+  Start();
+  const Attachment attachment = {Blank(1000), Access::kWrite};
+  Future<Note> call = stub_->Hold({}, {.attachments = {&attachment, 1}});
+  const HeldCall held = service_.TakeHeld();
+  ASSERT_TRUE(IsOk(held.context->attachments()[0].Write(0, Blank(1)).Get()));
+  simnic::CutConnection(Newest().client, simnic::AfterCut::kHang);
+  call.Cancel();
+  EXPECT_TRUE(Is(Outcome(call), Code::kCancelled));
+  server_options_.shutdown_grace = absl::ZeroDuration();
+  server_->Shutdown(absl::ZeroDuration());
+}
+
+TEST_P(OneSided, CancelledTransferHasNoOutcomeUntilTheDeviceIsDone) {
+  channel_options_.link.revoke_grace = kOutOfReach;
   Start();
   const Region region = Granted(Blank(1000));
   const auto returned = std::make_shared<Signal>();
@@ -172,12 +234,29 @@ TEST_P(OneSided, TimedOutTransferKeepsItsBufferUntilTheDeviceIsDone) {
   Future<> read = region.Read(0, Lent(Blank(1000), returned));
   ASSERT_TRUE(Eventually([&] { return simnic::GetCounters().reads > reads; }));
   read.Cancel();
-  EXPECT_TRUE(Is(read.Get(), Code::kCancelled));
-  absl::SleepFor(absl::Milliseconds(20));
+  EXPECT_FALSE(read.WaitFor(absl::Milliseconds(20)));
   EXPECT_FALSE(returned->raised());
   simnic::ReleaseDelivery();
+  EXPECT_TRUE(Is(read.Get(), Code::kCancelled));
   EXPECT_TRUE(returned->Await());
   EXPECT_TRUE(Echoes(*channel_));
+}
+
+TEST_P(OneSided, ReadThatOutlastsTheGraceNeverLandsInTheBuffersNextUse) {
+  channel_options_.link.revoke_grace = absl::Milliseconds(10);
+  Start();
+  const Region region = Granted(Holding(std::string(1000, 'r')));
+  const Buffer buffer = Blank(1000);
+  const uint64_t reads = simnic::GetCounters().reads;
+  simnic::HoldDeliveryFrom(Newest().client);
+  Future<> read = region.Read(0, buffer);
+  ASSERT_TRUE(Eventually([&] { return simnic::GetCounters().reads > reads; }));
+  read.Cancel();
+  EXPECT_TRUE(Is(read.Get(), Code::kCancelled));
+  Fill(buffer, std::string(1000, 'n'));
+  simnic::ReleaseDelivery();
+  EXPECT_TRUE(Eventually([&] { return stub_->Echo({}).Get().ok(); }));
+  EXPECT_EQ(buffer.text(), std::string(1000, 'n'));
 }
 
 TEST_P(OneSided, TransferOverAWireThatHangsEndsByTheLivenessTimeout) {
@@ -203,8 +282,57 @@ TEST_P(OneSided, RefusedWindowOrRegistrationFallsBack) {
   EXPECT_TRUE(closed_.items().empty());
 }
 
+class Isolation : public OneSided {
+ protected:
+  // Moves bytes every way between `buffer` and the client of `channel_`, and leaves it granted.
+  void Use(const Buffer& buffer) {
+    const Attachment attachment = {Holding(Pattern(buffer.size()))};
+    Future<Note> call = stub_->Hold({}, {.attachments = {&attachment, 1}});
+    HeldCall held = service_.TakeHeld();
+    EXPECT_TRUE(IsOk(held.context->attachments()[0].Read(0, buffer).Get()));
+    held.Answer();
+    EXPECT_TRUE(IsOk(call.Get()));
+    const Buffer back = Blank(buffer.size());
+    EXPECT_TRUE(IsOk(Granted(buffer).Read(0, back).Get()));
+    EXPECT_TRUE(back.text() == attachment.buffer.text());
+  }
+};
+DARPC_INSTANTIATE(Isolation, Networks());
+
+TEST_P(Isolation, NoKeyThatAnotherClientCouldGuessOpensABuffer) {
+  Start();
+  const Channel stranger = Must(Connect());
+  const uint32_t queue_pair = opened_.Await(2).at(1);
+  for (const Memory memory : {Memory::kPool, Memory::kRegistered}) {
+    const Buffer buffer = Blank(kSize, memory);
+    Use(buffer);
+    EXPECT_FALSE(simnic::IsOpenToGuessing(queue_pair, buffer.bytes().data())) << memory;
+  }
+}
+
+TEST_P(Isolation, LongLivedKeysAreOfNoUseOnAConnectionWithoutTheOption) {
+  const Server guarded = Must(Server::Start(GetParam().AddressOf(0), {}, server_options_));
+  const Channel stranger = Must(Channel::Connect(guarded.address(), channel_options_));
+  server_options_.link.trust_peers = channel_options_.link.trust_peers = true;
+  Start();
+  const Buffer buffer = Blank(kSize);
+  Use(buffer);
+  const std::vector<uint32_t> queue_pairs = opened_.Await(2);
+  EXPECT_FALSE(simnic::IsOpenToGuessing(queue_pairs.at(0), buffer.bytes().data()));
+  EXPECT_TRUE(simnic::IsOpenToGuessing(queue_pairs.at(1), buffer.bytes().data()));
+}
+
+TEST_P(Isolation, SidesThatDifferInTrustStillMoveData) {
+  for (const bool server_trusts : {false, true}) {
+    server_options_.link.trust_peers = server_trusts;
+    channel_options_.link.trust_peers = !server_trusts;
+    Start();
+    Use(Blank(kSize));
+  }
+}
+
 class Budget : public OneSided {};
-DARPC_INSTANTIATE(Budget, Networks());
+DARPC_INSTANTIATE(Budget, NetworksWithKeys());
 
 TEST_P(Budget, ApplicationThatKeepsEveryBufferStarvesNeitherCallsNorConnections) {
   SetPinnedMemoryBudget(size_t{6} << 20);

@@ -79,7 +79,8 @@ class Planner {
         .inline_size = OneOf({0, 40, 128, 1024}),
         .connections_per_cq = OneOf({1, 2, 128}),
         .rnr_retry_count = 0,
-        .revoke_grace = plan_.calm ? absl::Hours(1) : absl::Milliseconds(1 + Below(5))};
+        .revoke_grace = plan_.calm ? absl::Hours(1) : absl::Milliseconds(1 + Below(5)),
+        .trust_peers = !OneIn(3)};
     most_data_ = std::min(most_data_, link.slot_size - kMostOverhead);
     return link;
   }

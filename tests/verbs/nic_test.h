@@ -28,7 +28,9 @@ class NicTest : public NetworkTest {
  protected:
   NicTest();
 
-  static bool On(simnic::Profile profile) { return GetParam().name == simnic::Name(profile); }
+  static bool On(simnic::Profile profile) {
+    return GetParam().name.starts_with(simnic::Name(profile));
+  }
 
   // On both sides.
   void UseSmallSlots();

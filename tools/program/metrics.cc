@@ -10,11 +10,8 @@ namespace darpc::program {
 
 #ifdef DARPC_HAS_PROMETHEUS
 
-absl::StatusOr<Metrics> ServeMetrics(const std::string& address, const Server& server,
-                                     ConnectionSeries series) {
-  PrometheusOptions options;
-  if (series == ConnectionSeries::kOmitted) options.max_connections = 0;
-  absl::StatusOr<PrometheusExporter> exporter = PrometheusExporter::Start(address, server, options);
+absl::StatusOr<Metrics> ServeMetrics(const std::string& address, const Server& server) {
+  absl::StatusOr<PrometheusExporter> exporter = PrometheusExporter::Start(address, server);
   if (!exporter.ok()) return exporter.status();
   const auto shared = std::make_shared<PrometheusExporter>(*std::move(exporter));
   return Metrics{.exporter = shared, .url = shared->url()};
@@ -22,8 +19,7 @@ absl::StatusOr<Metrics> ServeMetrics(const std::string& address, const Server& s
 
 #else
 
-absl::StatusOr<Metrics> ServeMetrics(const std::string& /*address*/, const Server& /*server*/,
-                                     ConnectionSeries /*series*/) {
+absl::StatusOr<Metrics> ServeMetrics(const std::string& /*address*/, const Server& /*server*/) {
   return absl::UnimplementedError(
       "--metrics needs prometheus-cpp, which this build lacks; install it (Debian: "
       "prometheus-cpp-dev) and build again");

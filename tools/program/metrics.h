@@ -14,11 +14,7 @@ struct Metrics {
   std::string url;
 };
 
-// A connection's series name the client's address and its key.
-enum class ConnectionSeries { kShown, kOmitted };
-
 // Serves the statistics of `server`, which must outlive the result, at HOST:PORT.
-absl::StatusOr<Metrics> ServeMetrics(const std::string& address, const Server& server,
-                                     ConnectionSeries series);
+absl::StatusOr<Metrics> ServeMetrics(const std::string& address, const Server& server);
 
 }  // namespace darpc::program

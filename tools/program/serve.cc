@@ -82,11 +82,8 @@ absl::StatusOr<Metrics> ServeMetricsGuarded(const ServerSettings& settings, cons
   const Reach reach = ReachOf(settings.metrics);
   // The exporter is left to say what is wrong with an address whose reach is unknown.
   if (reach != Reach::kOtherHosts || MayListenAnywhere(settings)) {
-    // The page asks for no key, so only this host may learn from it who the clients are.
-    const bool local = reach == Reach::kThisHost;
-    absl::StatusOr<Metrics> metrics = ServeMetrics(
-        settings.metrics, server, local ? ConnectionSeries::kShown : ConnectionSeries::kOmitted);
-    if (!metrics.ok() || local || MayListenAnywhere(settings)) return metrics;
+    absl::StatusOr<Metrics> metrics = ServeMetrics(settings.metrics, server);
+    if (!metrics.ok() || reach == Reach::kThisHost || MayListenAnywhere(settings)) return metrics;
   }
   return absl::InvalidArgumentError(absl::StrCat(
       "refusing to serve metrics on ", Quoted(settings.metrics),

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "darpc/internal/keep_loaded.h"
+
 namespace darpc::internal {
 
 struct Inside {

@@ -10,6 +10,8 @@
 
 namespace darpc::internal {
 
+class CopyGuard;
+
 // Each side numbers its offers from a random start, so a number means nothing on other connections.
 enum class OfferId : uint64_t {};
 

@@ -63,7 +63,7 @@ class Source : public SharedOperation {
 
 absl::Status CancelledByOwner();
 
-// For a catch block: logs that `who` threw, and says so in a status.
+// For a catch block: logs that `who` threw, and says so in a status without the exception's text.
 absl::Status ExceptionStatus(std::string_view who);
 
 // One that keeps the first outcome that it is given.

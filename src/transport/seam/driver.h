@@ -26,6 +26,9 @@ class Acceptor {
       std::optional<int> core,
       absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) = 0;
 
+  // A listener could not take a connection from the kernel, and will try again.
+  virtual void OnAcceptFailed(const absl::Status& why) = 0;
+
  protected:
   ~Acceptor() = default;
 };

@@ -34,23 +34,35 @@ class OneSided {
     bool settle;  // It is done only when the peer can see this write, and all those before it.
   };
 
+  // The keys by which this side can open memory to its peer.
+  enum class Keys {
+    kNone,
+    kRevocable,  // Each opens one range to this peer alone, until it is shut.
+    kLongLived,  // Only the end of the connection takes one from the peer.
+  };
+
   // Whether the peer has said that it will not use a key again.
   enum class Yielded : bool { kNo, kYes };
+
+  virtual Keys keys() const = 0;
 
   // How many Moves keep the device busy. More would hold up the slots behind them.
   virtual int permits() const = 0;
 
-  // How long the peer has to yield a key.
+  // `LinkOptions::revoke_grace`.
   virtual absl::Duration grace() const = 0;
+
+  // Whether its work waits for memory to be registered, which may rightly take long.
+  virtual bool registering() const = 0;
 
   // `done` gets false, and nothing has moved, if the local memory cannot be registered.
   virtual void Start(Move move, absl::AnyInvocable<void(bool moved)> done) = 0;
 
-  // Opens exactly these bytes to the peer. `opened` gets nothing if that cannot be done.
+  // Opens these bytes to the peer, if there are keys. `opened` gets nothing if that cannot be done.
   virtual void Open(Buffer buffer, Access access,
                     absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) = 0;
 
-  // From `shut` on, a use of the key touches nothing and breaks the connection.
+  // For a revocable key. From `shut` on, a use of it touches nothing and breaks the connection.
   virtual void Shut(RemoteKey key, Yielded yielded, Closure shut) = 0;
 
  protected:

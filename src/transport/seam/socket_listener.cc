@@ -5,7 +5,6 @@
 #include <cerrno>
 
 #include "src/base/errors.h"
-#include "src/base/log.h"
 
 namespace darpc::internal {
 namespace {
@@ -15,12 +14,13 @@ constexpr absl::Duration kPauseAfterFailure = absl::Milliseconds(100);
 }  // namespace
 
 void SocketListener::AcceptOne() {
-  Fd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  Fd socket = Fd::Open(
+      [&] { return accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
   if (!socket) {
-    if (errno != EAGAIN && errno != ECONNABORTED) Pause(SystemError("cannot accept", errno));
+    if (errno != EAGAIN && errno != ECONNABORTED) Pause(SystemError("accept failed", errno));
     return;
   }
-  failing_ = false;
+
   // Clients that stall must not keep others out.
   if (std::ssize(newcomers_) > request_.settings.backlog) newcomers_.pop_front();
   Newcomer& newcomer = newcomers_.emplace_back(*this, std::move(socket));
@@ -34,9 +34,7 @@ void SocketListener::AcceptOne() {
 
 // The socket stays readable while there is no descriptor to accept with.
 void SocketListener::Pause(const absl::Status& why) {
-  if (!std::exchange(failing_, true)) {
-    Log(LogLevel::kWarning, Prefixed(TransportName(transport_), why).ToString());
-  }
+  request_.settings.acceptor->OnAcceptFailed(why);
   incoming_.Stop();
   Manager::Get().SetTimer(resume_, kPauseAfterFailure);
 }

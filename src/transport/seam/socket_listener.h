@@ -61,7 +61,6 @@ class SocketListener : public Listener {
   const Fd socket_;
   Watch incoming_{[this] { AcceptOne(); }};
   Timer resume_{[this] { Resume(); }};
-  bool failing_ = false;
   std::list<Newcomer> newcomers_;
 };
 

@@ -26,7 +26,7 @@ Layout::Layout(const Preamble& client, const Preamble& server)
     : to_server(Towards(server, client)), to_client(Towards(client, server)) {}
 
 absl::StatusOr<Fd> CreateMemfd(const Layout& layout) {
-  Fd memfd(memfd_create("darpc", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  Fd memfd = Fd::Open([] { return memfd_create("darpc", MFD_CLOEXEC | MFD_ALLOW_SEALING); });
   if (!memfd || ftruncate(memfd.get(), static_cast<off_t>(layout.bytes())) != 0 ||
       fcntl(memfd.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return SystemError("cannot create shared memory", errno);

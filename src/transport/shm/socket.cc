@@ -49,7 +49,9 @@ class Message {
   msghdr header_ = {};
 };
 
-Fd NewSocket() { return Fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
+Fd NewSocket() {
+  return Fd::Open([] { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
+}
 
 // Takes ownership of every descriptor that came, and keeps the last.
 Fd TakeAttached(Message& message) {
@@ -116,6 +118,7 @@ absl::Status SendPacket(const Fd& socket, Bytes bytes, const Fd& attached) {
 absl::StatusOr<std::optional<Packet>> ReceivePacket(const Fd& socket) {
   Packet packet = {std::vector<std::byte>(kMaxPreambleSize), {}};
   Message message(packet.bytes);
+  ReserveStandardStreams();
   const ssize_t size = recvmsg(socket.get(), message.get(), MSG_CMSG_CLOEXEC);
   if (size < 0 && errno == EAGAIN) return std::nullopt;
   if (size < 0) return SystemError("the peer hung up during set-up", errno);

@@ -30,7 +30,7 @@ bool GetOption(const Fd& socket, int level, int option, Value& value) {
 // keeps a server off its port; listening is still exclusive. "::" serves IPv4 too, as on shm.
 Fd NewSocket(const SocketAddress& address) {
   const int family = address.is_ipv6() ? AF_INET6 : AF_INET;
-  Fd fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Fd fd = Fd::Open([&] { return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
   const bool ready = fd && SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1) &&
                      SetOption(fd, SOL_SOCKET, SO_REUSEADDR, 1) &&
                      (family == AF_INET || SetOption(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0));

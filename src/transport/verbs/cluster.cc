@@ -15,6 +15,7 @@ namespace darpc::internal::verbs {
 absl::StatusOr<std::shared_ptr<VerbsCluster>> VerbsCluster::Create(
     std::shared_ptr<Instance> instance, std::shared_ptr<Host> host, int entries, int connections,
     int vector) {
+  ReserveStandardStreams();
   CompChannelHandle channel(ibv_create_comp_channel(&instance->context()));
   if (channel == nullptr) {
     return SystemError(Cat("cannot create a completion channel on ", instance->name()), errno);

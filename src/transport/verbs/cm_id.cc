@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "src/base/errors.h"
+#include "src/base/fork.h"
 #include "src/base/manager.h"
 
 namespace darpc::internal::verbs {
@@ -13,8 +14,9 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
     thread_local std::weak_ptr<EventChannel> shared;
     if (auto open = shared.lock()) return open;
 
-    EventChannelHandle handle(rdma_create_event_channel());
-    if (handle == nullptr) return OpenError(errno);
+    absl::StatusOr<EventChannelHandle> opened = Open();
+    DARPC_RETURN_IF_ERROR(opened.status());
+    EventChannelHandle handle = *std::move(opened);
     DARPC_RETURN_IF_ERROR(SetNonBlocking(handle->fd));
     auto channel = std::make_shared<EventChannel>(std::move(handle));
     DARPC_RETURN_IF_ERROR(channel->watch_.Start(channel->get()->fd, Watch::For::kInput));
@@ -22,11 +24,32 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
     return channel;
   }
 
-  explicit EventChannel(EventChannelHandle handle) : handle_(std::move(handle)) {}
+  // A child that kept the descriptor would keep its parent's ports and connections.
+  explicit EventChannel(EventChannelHandle handle) : handle_(std::move(handle)) {
+    ForkLock().AddDescriptor(get()->fd);
+  }
+  ~EventChannel() { ForkLock().RemoveDescriptor(get()->fd); }
 
   rdma_event_channel* get() const { return handle_.get(); }
 
  private:
+  static absl::StatusOr<EventChannelHandle> Open() {
+    // librdmacm opens each device once, and the kernel lets only the process that did so use it.
+    static constinit std::optional<ForkGeneration> first_use;
+    if (first_use.has_value() && first_use->inherited()) {
+      return ConnectError(ConnectFailure::kNoDevice,
+                          "this process was forked from one that had used RDMA, so it cannot; fork "
+                          "before the first RDMA connection, or call exec");
+    }
+    // libibverbs tries only once to load its providers.
+    DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());
+    const std::optional<ForkGeneration> before = std::exchange(first_use, ForkGeneration());
+    EventChannelHandle handle(rdma_create_event_channel());
+    if (handle != nullptr) return handle;
+    first_use = before;
+    return OpenError(errno);
+  }
+
   static absl::Status OpenError(int error) {
     if (error == ENODEV || error == ENOENT || error == ENOSYS) {
       return ConnectError(ConnectFailure::kNoDevice,

@@ -41,12 +41,15 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
                                                        const std::shared_ptr<Host>& host) {
   absl::StatusOr<std::shared_ptr<Instance>> instance = Instance::For(id);
   DARPC_RETURN_IF_ERROR(instance.status());
+  const absl::StatusOr<ProtectionDomain*> domain =
+      (*instance)->DomainFor(options.trust_peers ? Trust::kPeers : Trust::kNone);
+  DARPC_RETURN_IF_ERROR(domain.status());
   const LinkOptions fitted = FitToDevice(options, (*instance)->limits());
   const int entries = fitted.receive_queue_depth + SendEntries(fitted, (*instance)->limits());
   absl::StatusOr<Seat> seat = (*instance)->Book(host, entries, fitted.connections_per_cq);
   DARPC_RETURN_IF_ERROR(seat.status());
 
-  Managed<Connection> connection(new Connection(*instance, fitted, *std::move(seat)));
+  Managed<Connection> connection(new Connection(**domain, fitted, *std::move(seat)));
   DARPC_RETURN_IF_ERROR(connection->receive_slots_.SetAside(kMinReceiveSlots));
   DARPC_RETURN_IF_ERROR(connection->send_slots_.SetAside(1));
   DARPC_RETURN_IF_ERROR(connection->CreateQueuePair(id));
@@ -55,13 +58,14 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
   return connection;
 }
 
-Connection::Connection(std::shared_ptr<Instance> instance, const LinkOptions& options, Seat seat)
-    : instance_(std::move(instance)),
+Connection::Connection(ProtectionDomain& domain, const LinkOptions& options, Seat seat)
+    : instance_(domain.instance().shared_from_this()),
+      domain_(domain),
       options_(options),
       seat_(std::move(seat)),
       tether_(cluster().host()),
-      receive_slots_(*instance_, options.slot_size, Purpose::kReceiving),
-      send_slots_(*instance_, options.slot_size, Purpose::kSending),
+      receive_slots_(domain, options.slot_size, Purpose::kReceiving),
+      send_slots_(domain, options.slot_size, Purpose::kSending),
       initiator_depth_(std::min(kMostReads, instance_->limits().max_qp_init_rd_atom)),
       responder_resources_(std::min(kMostReads, instance_->limits().max_qp_rd_atom)) {}
 
@@ -72,7 +76,6 @@ void Connection::Sever() {
   windows_.clear();             // A bound window may hold its queue pair.
   rdma_destroy_qp(id_->get());
   id_.reset();
-  exposed_.clear();
 }
 
 size_t Connection::one_sided_entries() const { return OneSidedEntries(instance_->limits()); }
@@ -84,16 +87,8 @@ int Connection::move_permits() const {
 
 ibv_mw* Connection::AddWindow() {
   if (windows_.size() == kMaxOffers) return nullptr;
-  MwHandle window(ibv_alloc_mw(&instance_->pd(), IBV_MW_TYPE_2));
+  MwHandle window(ibv_alloc_mw(&domain_.pd(), IBV_MW_TYPE_2));
   return window != nullptr ? windows_.emplace_back(std::move(window)).get() : nullptr;
-}
-
-std::optional<uint32_t> Connection::Expose(const Buffer& buffer, int access) {
-  absl::StatusOr<Pin> pin = Pin::CreateForBulk(instance_->pd(), buffer.bytes(), access);
-  if (!pin.ok()) return std::nullopt;
-  const uint32_t key = pin->region->rkey;
-  exposed_.emplace(key, Exposed{buffer, *std::move(pin)});
-  return key;
 }
 
 absl::Status Connection::CreateQueuePair(const CmId& id) {
@@ -106,7 +101,7 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
     attributes.cap.max_recv_wr = options_.receive_queue_depth;
     attributes.cap.max_send_sge = attributes.cap.max_recv_sge = 1;
     attributes.cap.max_inline_data = options_.inline_size;
-    if (rdma_create_qp(id.get(), &instance_->pd(), &attributes) == 0) {
+    if (rdma_create_qp(id.get(), &domain_.pd(), &attributes) == 0) {
       options_.inline_size =
           std::min(options_.inline_size, static_cast<int>(attributes.cap.max_inline_data));
       return absl::OkStatus();
@@ -118,7 +113,7 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
 }
 
 std::vector<std::byte> Connection::OwnPreamble(std::optional<int> core) const {
-  return EncodePreamble(PreambleOf(Transport::kRdma, options_, core, instance_->beacon()));
+  return EncodePreamble(PreambleOf(Transport::kRdma, options_, core, domain_.beacon()));
 }
 
 rdma_conn_param Connection::Parameters(std::span<const std::byte> preamble) const {

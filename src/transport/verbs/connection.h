@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "darpc/options.h"
 #include "src/base/list.h"
@@ -50,20 +49,16 @@ class Connection final : public CmHandler, public ListNode {
   // A window, which lasts as long as the queue pair. Null if there is none to be had.
   ibv_mw* AddWindow();
 
-  // Registers `buffer` by itself, until `Conceal` is given the key that this returns.
-  std::optional<uint32_t> Expose(const Buffer& buffer, int access);
-  void Conceal(uint32_t key) { exposed_.erase(key); }
-
   // For the Loop.
 
   // The options, lowered to what the device gave.
   const LinkOptions& options() const { return options_; }
   ibv_qp& qp() const { return *id()->qp; }
   VerbsCluster& cluster() const { return seat_.cluster(); }
-  const Instance& instance() const { return *instance_; }
+  const ProtectionDomain& domain() const { return domain_; }
   const Tether& tether() const { return tether_; }
   bool may_read() const { return initiator_depth_ > 0; }
-  Registry& registry() const { return instance_->registry(); }
+  Registry& registry() const { return domain_.registry(); }
   SlotStock& receive_slots() { return receive_slots_; }
   SlotStock& send_slots() { return send_slots_; }
 
@@ -72,25 +67,21 @@ class Connection final : public CmHandler, public ListNode {
   int move_permits() const;
 
  private:
-  struct Exposed {
-    Buffer buffer;
-    Pin pin;
-  };
-
-  Connection(std::shared_ptr<Instance> instance, const LinkOptions& options, Seat seat);
+  Connection(ProtectionDomain& domain, const LinkOptions& options, Seat seat);
 
   absl::Status CreateQueuePair(const CmId& id);
   rdma_conn_param Parameters(std::span<const std::byte> preamble) const;
   std::vector<std::byte> OwnPreamble(std::optional<int> core) const;
 
   const std::shared_ptr<Instance> instance_;
+  ProtectionDomain& domain_;
   LinkOptions options_;
   const Seat seat_;
   const Tether tether_;
   SlotStock receive_slots_;
   SlotStock send_slots_;
   std::vector<MwHandle> windows_;
-  absl::flat_hash_map<uint32_t, Exposed> exposed_;
+
   int initiator_depth_;
   int responder_resources_;
   std::optional<CmId> id_;

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "src/base/errors.h"
+#include "src/base/fd.h"
 #include "src/transport/verbs/link.h"
 #include "src/transport/verbs/verbs.h"
 
@@ -87,6 +88,7 @@ class VerbsConnector final : public Connector, private CmHandler {
   }
 
   absl::Status LookupError(int error) const {
+    DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());  // A lookup opens the device.
     const std::string host = request_.address.host();
     switch (error) {
       case ENODEV:

@@ -33,9 +33,6 @@ absl::Status Instance::Open(const CmId& first) {
   if (const int error = ibv_query_device(&context_, &limits_); error != 0) {
     return SystemError(Cat("cannot query ", name_), error);
   }
-  pd_.reset(ibv_alloc_pd(&context_));
-  if (pd_ == nullptr) return SystemError(Cat("cannot allocate a PD on ", name_), errno);
-  DARPC_RETURN_IF_ERROR(RegisterProbeBytes());
   return async_events_.Start(context_.async_fd, Watch::For::kInput);
 }
 
@@ -66,39 +63,11 @@ void Instance::DiscardAsyncEvents() {
   while (ibv_get_async_event(&context_, &event) == 0) ibv_ack_async_event(&event);
 }
 
-absl::Status Instance::RegisterProbeBytes() {
-  absl::StatusOr<Mapping> page = Mapping::Anonymous(2);
-  DARPC_RETURN_IF_ERROR(page.status());
-  std::byte* bytes = probe_page_.emplace(*std::move(page)).data();
-
-  absl::StatusOr<MrHandle> beacon = Register(*pd_, {bytes, 1}, IBV_ACCESS_REMOTE_READ);
-  DARPC_RETURN_IF_ERROR(beacon.status());
-  beacon_ = *std::move(beacon);
-
-  absl::StatusOr<MrHandle> target = Register(*pd_, {bytes + 1, 1}, read_target_access());
-  DARPC_RETURN_IF_ERROR(target.status());
-  probe_target_ = *std::move(target);
-  return absl::OkStatus();
-}
-
-// On iWARP the answer to a READ arrives as a remote write.
-int Instance::read_target_access() const {
-  const bool iwarp = context_.device->transport_type == IBV_TRANSPORT_IWARP;
-  return IBV_ACCESS_LOCAL_WRITE | (iwarp ? IBV_ACCESS_REMOTE_WRITE : 0);
-}
-
-RemoteKey Instance::beacon() const {
-  return {reinterpret_cast<uintptr_t>(beacon_->addr), beacon_->rkey};
-}
-
-ibv_sge Instance::probe_target() const {
-  return {reinterpret_cast<uintptr_t>(probe_target_->addr), 1, probe_target_->lkey};
-}
-
-std::shared_ptr<SlotPool> Instance::PoolFor(const SlotPool::Kind& kind) {
-  const auto fits = [&](const SlotPool& pool) { return pool.kind() == kind; };
-  if (auto pool = pools_.Find(fits)) return pool;
-  return pools_.Add(std::make_shared<SlotPool>(shared_from_this(), kind));
+absl::StatusOr<ProtectionDomain*> Instance::DomainFor(Trust trust) {
+  if (const auto found = domains_.find(trust); found != domains_.end()) return found->second.get();
+  auto domain = std::make_unique<ProtectionDomain>(*this, trust);
+  DARPC_RETURN_IF_ERROR(domain->Open());
+  return (domains_[trust] = std::move(domain)).get();
 }
 
 absl::StatusOr<Seat> Instance::Book(const std::shared_ptr<Host>& host, int entries,
@@ -121,7 +90,7 @@ void Instance::Add(Connection& connection) { connections_.PushBack(connection); 
 void Instance::Fail(std::string_view what_happened) {
   if (std::exchange(failed_, true)) return;
   async_events_.Stop();
-  registry_.Abandon();
+  for (const auto& [trust, domain] : domains_) domain->registry().Abandon();
   const absl::Status why = absl::UnavailableError(Cat(name_, ": ", what_happened));
   Log(LogLevel::kError, MessageOf(why));
   connections_.ForEach([&](Connection& connection) { connection.Break(why); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,15 +11,13 @@
 #include "darpc/options.h"
 #include "src/base/list.h"
 #include "src/base/manager.h"
-#include "src/base/mapping.h"
 #include "src/base/socket_address.h"
 #include "src/base/weak_set.h"
 #include "src/transport/seam/cluster.h"
 #include "src/transport/seam/preamble.h"
 #include "src/transport/verbs/cm_id.h"
 #include "src/transport/verbs/handles.h"
-#include "src/transport/verbs/registry.h"
-#include "src/transport/verbs/slot_pool.h"
+#include "src/transport/verbs/protection_domain.h"
 
 namespace darpc::internal::verbs {
 
@@ -26,7 +25,7 @@ class Connection;
 class Seat;
 class VerbsCluster;
 
-// All that belongs to one device: its PD, registered memory, Clusters and asynchronous events. It
+// All that belongs to one device: its protection domains, Clusters and asynchronous events. It
 // is made with the device's first connection, and dies with its last, or with the last memory that
 // the application has registered. For the manager's thread, except for
 // the const methods.
@@ -40,22 +39,15 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   ibv_context& context() const { return context_; }
   const std::string& name() const { return name_; }
   const ibv_device_attr& limits() const { return limits_; }
-  ibv_pd& pd() const { return *pd_; }
+  bool is_iwarp() const { return context_.device->transport_type == IBV_TRANSPORT_IWARP; }
 
   bool has_windows() const {
     return (limits_.device_cap_flags &
             (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0;
   }
 
-  // The rights that memory needs for a READ to land in it.
-  int read_target_access() const;
-
-  // The byte that peers may read, and the one that a read of theirs lands in.
-  RemoteKey beacon() const;
-  ibv_sge probe_target() const;
-
-  std::shared_ptr<SlotPool> PoolFor(const SlotPool::Kind& kind);
-  Registry& registry() { return registry_; }
+  // Opened at first use. It lasts as long as the Instance.
+  absl::StatusOr<ProtectionDomain*> DomainFor(Trust trust);
 
   // Books `entries` in a CQ that `host` polls, opening another if none has room.
   absl::StatusOr<Seat> Book(const std::shared_ptr<Host>& host, int entries, int connections_per_cq);
@@ -77,7 +69,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   void Fail(std::string_view what_happened);
 
   void DiscardAsyncEvents();
-  absl::Status RegisterProbeBytes();
+
   void HandleAsyncEvent();
   void Handle(const ibv_async_event& event);
 
@@ -87,13 +79,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   ibv_context& context_;
   const std::string name_;
   ibv_device_attr limits_ = {};
-  PdHandle pd_;
-  std::optional<Mapping> probe_page_;
-  MrHandle beacon_;
-  MrHandle probe_target_;
-  Registry registry_{*this};
-
-  WeakSet<SlotPool> pools_;
+  std::map<Trust, std::unique_ptr<ProtectionDomain>> domains_;
   WeakSet<VerbsCluster> clusters_;
   int next_vector_ = 0;
   List<Connection> connections_;

@@ -140,7 +140,7 @@ void VerbsLink::Probe() {
   if (probe_due_ != kNever) return;
   probe_due_ = After(now, kAckTimeoutsPerProbe * connection_->options().ack_timeout);
 
-  ibv_sge target = connection_->instance().probe_target();
+  ibv_sge target = connection_->domain().probe_target();
   ibv_send_wr request =
       OneSidedRequest(IBV_WR_RDMA_READ, target, peer_beacon_.address, peer_beacon_.key);
   request.wr_id = WorkId::Pack(key_, WorkId::Op::kProbe, 0);
@@ -152,7 +152,8 @@ void VerbsLink::Probe() {
 }
 
 OneSided* VerbsLink::one_sided() {
-  if (mover_ == nullptr && closing_.ok() && connection_->may_read()) {
+  if (mover_ == nullptr && closing_.ok() && connection_->may_read() &&
+      connection_->domain().allows_one_sided()) {
     mover_ = std::make_shared<Mover>(*this, *connection_, key_, peer_beacon_);
   }
   return mover_.get();

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "src/base/errors.h"
+#include "src/base/fd.h"
 #include "src/base/log.h"
 #include "src/transport/verbs/link.h"
 #include "src/transport/verbs/verbs.h"
@@ -39,6 +40,7 @@ class VerbsListener final : public Listener, private CmHandler {
  private:
   absl::Status ListenError(int error) const {
     if (error == EADDRINUSE) return absl::AlreadyExistsError("the port is in use");
+    DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());  // Binding opens the device.
     if (error == ENODEV || error == EADDRNOTAVAIL || error == ENOENT) {
       return absl::FailedPreconditionError(
           Cat("no RDMA device has the address ", request_.address.host(), " (see rdma link)"));

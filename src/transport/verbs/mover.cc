@@ -79,7 +79,7 @@ bool Mover::Begin(Moving& job) {
   // is answered after it has reached memory.
   if (write && move.settle) {
     Post(request, [] {});
-    range = connection_.instance().probe_target();
+    range = connection_.domain().probe_target();
     request = OneSidedRequest(IBV_WR_RDMA_READ, range, peer_beacon_.address, peer_beacon_.key);
   }
   Post(request, std::move(finish));
@@ -101,15 +101,21 @@ std::optional<ibv_mr*> Mover::RegionOf(const Buffer& buffer) {
 // Opening and shutting.
 
 bool Mover::Begin(Opening& job) {
-  if (connection_.instance().has_windows() && job.buffer.size() <= kMaxWindowSize) {
-    const std::optional<ibv_mr*> region = RegionOf(job.buffer);
-    if (!region.has_value() || (*region != nullptr && NeedsWindow())) return false;
-    if (*region != nullptr && !spare_windows_.empty()) {
+  const bool by_window = keys() == Keys::kRevocable;
+  const std::optional<ibv_mr*> region =
+      by_window && job.buffer.size() > kMaxWindowSize ? nullptr : RegionOf(job.buffer);
+  if (!region.has_value()) return false;
+  std::optional<RemoteKey> key;
+  if (*region != nullptr && by_window) {
+    if (NeedsWindow()) return false;
+    if (!spare_windows_.empty()) {
       Bind(job, **region);
       return true;
     }
+  } else if (*region != nullptr) {
+    key = {AddressOf(job.buffer), (*region)->rkey};
   }
-  RegisterAlone(job);
+  Later(*host_, weak_from_this(), [opened = std::move(job.opened), key]() mutable { opened(key); });
   return true;
 }
 
@@ -140,37 +146,16 @@ void Mover::Bind(Opening& job, ibv_mr& region) {
   window->rkey = key.key;  // Providers read it, and leave it to the caller to keep true.
 }
 
-void Mover::RegisterAlone(Opening& job) {
-  const int local = Allows(job.access, Access::kWrite) ? IBV_ACCESS_LOCAL_WRITE : 0;
-  OnManager([this, &connection = connection_, access = RemoteAccess(job.access) | local,
-             buffer = std::move(job.buffer), opened = std::move(job.opened)]() mutable {
-    const std::optional<uint32_t> key = connection.Expose(buffer, access);
-    return [this, key, buffer = std::move(buffer), opened = std::move(opened)]() mutable {
-      const uint64_t address = AddressOf(buffer);
-      Buffer exposed = std::move(buffer);
-      if (key.has_value()) exposures_.emplace(*key, Exposure{std::move(exposed), nullptr});
-      opened(key.has_value() ? std::optional(RemoteKey{address, *key}) : std::nullopt);
-    };
-  });
-}
-
 bool Mover::Begin(Shutting& job) {
   Exposure exposure = std::move(exposures_.extract(job.key).mapped());
   ibv_mw* const window = exposure.window;
   Closure finish = [this, window, yielded = job.yielded, buffer = std::move(exposure.buffer),
                     shut = std::move(job.shut)]() mutable {
     // A window has only 256 keys, so one whose key the peer may still use is never bound again.
-    if (window != nullptr && yielded == Yielded::kYes) spare_windows_.push_back(window);
+    if (yielded == Yielded::kYes) spare_windows_.push_back(window);
     buffer = {};
     shut();
   };
-  if (window == nullptr) {
-    OnManager([&connection = connection_, key = job.key, finish = std::move(finish)]() mutable {
-      connection.Conceal(key);
-      return std::move(finish);
-    });
-    return true;
-  }
   ibv_send_wr request = {};
   request.opcode = IBV_WR_LOCAL_INV;
   request.invalidate_rkey = job.key;
@@ -200,21 +185,16 @@ void Mover::OnCompletion() {
 }
 
 // The Connection dies in a task of the manager's too, and that is posted after the Mover stops.
-void Mover::OnManager(absl::AnyInvocable<Closure()> work) {
-  Manager::Get().Post([host = host_, self = weak_from_this(), work = std::move(work)]() mutable {
-    Later(*host, std::move(self), std::exchange(work, nullptr)());
-  });
-}
-
 void Mover::WaitFor(absl::AnyInvocable<Closure()> work) {
   waiting_ = true;
-  OnManager([this, work = std::move(work)]() mutable {
-    return [this, then = work()]() mutable {
-      then();
-      waiting_ = false;
-      Pump();
-    };
-  });
+  Manager::Get().Post(
+      [this, host = host_, self = weak_from_this(), work = std::move(work)]() mutable {
+        Later(*host, std::move(self), [this, then = std::exchange(work, nullptr)()]() mutable {
+          then();
+          waiting_ = false;
+          Pump();
+        });
+      });
 }
 
 void Mover::Later(Host& host, std::weak_ptr<Mover> self, Closure task) {

@@ -15,8 +15,8 @@
 namespace darpc::internal::verbs {
 
 // The one-sided half of a queue pair's data path: READs, WRITEs, and the keys that open memory to
-// the peer. A key is a memory window tied to this queue pair, or failing that a registration of its
-// own.
+// the peer. A key is a memory window tied to this queue pair or, between trusted peers, that of
+// the memory's own registration.
 //
 // Jobs start in order. Each work request is signalled, and uses one of the send-queue entries that
 // the Connection keeps for them. The job at the head may wait for the manager's thread.
@@ -24,6 +24,8 @@ class Mover final : public OneSided, public std::enable_shared_from_this<Mover> 
  public:
   Mover(Link& link, Connection& connection, LinkKey key, RemoteKey peer_beacon);
 
+  Keys keys() const override { return connection_.domain().keys(); }
+  bool registering() const override { return waiting_; }
   int permits() const override { return connection_.move_permits(); }
   absl::Duration grace() const override { return connection_.options().revoke_grace; }
   void Start(Move move, absl::AnyInvocable<void(bool moved)> done) override;
@@ -58,7 +60,7 @@ class Mover final : public OneSided, public std::enable_shared_from_this<Mover> 
 
   struct Exposure {
     Buffer buffer;
-    ibv_mw* window;  // Null if it has a registration of its own.
+    ibv_mw* window;
   };
 
   void Push(Job job);
@@ -72,13 +74,12 @@ class Mover final : public OneSided, public std::enable_shared_from_this<Mover> 
   std::optional<ibv_mr*> RegionOf(const Buffer& buffer);
   bool NeedsWindow();
   void Bind(Opening& job, ibv_mr& region);
-  void RegisterAlone(Opening& job);
+
   void Post(ibv_send_wr request, Closure completed);
 
-  // Runs `work` on the manager's thread, and then the task that it returns on the Loop.
-  void OnManager(absl::AnyInvocable<Closure()> work);
-
-  // The same, and no job starts meanwhile.
+  // Runs `work` on the manager's thread, and then the task that it returns on the Loop. No job
+  // starts
+  // meanwhile.
   void WaitFor(absl::AnyInvocable<Closure()> work);
 
   // Has `task` run in a later round, unless the Mover has stopped by then.

@@ -37,17 +37,18 @@ std::optional<ibv_mr*> Registry::Find(const Segment& segment) const {
 void Registry::Add(Segment& segment) {
   if (Find(segment).has_value()) return;
   if (!entries_.contains(&segment)) {
-    const std::shared_ptr<Device> self(instance_.shared_from_this(), static_cast<Device*>(this));
+    Instance& instance = domain_.instance();
+    const std::shared_ptr<Device> self(instance.shared_from_this(), static_cast<Device*>(this));
     const bool first = segment.AddDevice(self);
     if (segment.origin() == Segment::Origin::kPool) {
-      if (first) MoveToNodeOf(*instance_.context().device, segment.bytes());
+      if (first) MoveToNodeOf(*instance.context().device, segment.bytes());
+      KeepFromChildren(segment.bytes());
     } else if (++of_application_ == 1 && !abandoned_) {
-      keep_alive_ = instance_.shared_from_this();
+      keep_alive_ = instance.shared_from_this();
     }
   }
-  const int access = (segment.writable() ? instance_.read_target_access() : 0) |
-                     (instance_.has_windows() ? IBV_ACCESS_MW_BIND : 0);
-  absl::StatusOr<Pin> pin = Pin::CreateForBulk(instance_.pd(), segment.bytes(), access);
+  absl::StatusOr<Pin> pin =
+      Pin::CreateForBulk(domain_.pd(), segment.bytes(), domain_.BulkAccess(segment.writable()));
   const std::lock_guard lock(mutex_);
   entries_[&segment] = {pin.ok() ? std::make_unique<Pin>(*std::move(pin)) : nullptr,
                         SystemClock().Now() + kPauseAfterRefusal};

@@ -13,12 +13,13 @@
 namespace darpc::internal::verbs {
 
 class Instance;
+class ProtectionDomain;
 
-// The Segments that are registered on one device, for all of its connections. It is a part of the
-// Instance, and keeps that alive while it has memory of the application's.
+// The Segments that are registered in one protection domain, for all of its connections. It is a
+// part of the Instance, and keeps that alive while it has memory of the application's.
 class Registry final : private Segment::Device {
  public:
-  explicit Registry(Instance& instance) : instance_(instance) {}
+  explicit Registry(ProtectionDomain& domain) : domain_(domain) {}
 
   // From any thread. Null if it was refused a moment ago, and empty if it is time to `Add` it. A
   // region is valid while its Segment lives.
@@ -39,7 +40,7 @@ class Registry final : private Segment::Device {
 
   void Forget(const Segment& segment) override;
 
-  Instance& instance_;
+  ProtectionDomain& domain_;
   std::shared_ptr<Instance> keep_alive_;
   size_t of_application_ = 0;
   bool abandoned_ = false;

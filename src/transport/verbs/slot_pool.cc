@@ -6,7 +6,7 @@
 #include "src/base/limits.h"
 #include "src/base/log.h"
 #include "src/base/manager.h"
-#include "src/transport/verbs/instance.h"
+#include "src/transport/verbs/protection_domain.h"
 
 namespace darpc::internal::verbs {
 namespace {
@@ -20,8 +20,8 @@ constexpr absl::Duration kSweepDelay = absl::Milliseconds(500);
 
 }  // namespace
 
-SlotPool::SlotPool(std::shared_ptr<Instance> instance, Kind kind)
-    : instance_(std::move(instance)), kind_(kind) {}
+SlotPool::SlotPool(std::shared_ptr<ProtectionDomain> domain, Kind kind)
+    : domain_(std::move(domain)), kind_(kind) {}
 
 absl::StatusOr<Slot> SlotPool::Take() {
   std::unique_lock lock(mutex_);
@@ -74,7 +74,7 @@ void SlotPool::OnManager(void (SlotPool::*step)()) {
 absl::Status SlotPool::AddChunk() {
   absl::StatusOr<Mapping> memory = Mapping::Anonymous(kChunkSize);
   DARPC_RETURN_IF_ERROR(memory.status());
-  absl::StatusOr<Pin> pin = Pin::Create(instance_->pd(), {memory->data(), kChunkSize},
+  absl::StatusOr<Pin> pin = Pin::Create(domain_->pd(), {memory->data(), kChunkSize},
                                         IBV_ACCESS_LOCAL_WRITE, kind_.purpose, kind_.need);
   DARPC_RETURN_IF_ERROR(pin.status());
 
@@ -119,9 +119,9 @@ void SlotPool::Sweep() {
   }
 }
 
-SlotStock::SlotStock(Instance& instance, size_t slot_size, Purpose purpose)
-    : essential_pool_(instance.PoolFor({slot_size, purpose, Need::kEssential})),
-      extra_pool_(instance.PoolFor({slot_size, purpose, Need::kExtra})) {}
+SlotStock::SlotStock(ProtectionDomain& domain, size_t slot_size, Purpose purpose)
+    : essential_pool_(domain.PoolFor({slot_size, purpose, Need::kEssential})),
+      extra_pool_(domain.PoolFor({slot_size, purpose, Need::kExtra})) {}
 
 SlotStock::~SlotStock() {
   for (const Slot& slot : essential_) essential_pool_->Return(slot);

@@ -17,10 +17,10 @@
 
 namespace darpc::internal::verbs {
 
-class Instance;
+class ProtectionDomain;
 
-// The registered slots of one kind on one device. It grows and shrinks by chunks, which only the
-// manager's thread registers and frees. It dies on that thread.
+// The registered slots of one kind in one protection domain. It grows and shrinks by chunks, which
+// only the manager's thread registers and frees. It dies on that thread.
 class SlotPool : public std::enable_shared_from_this<SlotPool> {
   struct Chunk;
 
@@ -41,7 +41,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
     Chunk* chunk;
   };
 
-  SlotPool(std::shared_ptr<Instance> instance, Kind kind);
+  SlotPool(std::shared_ptr<ProtectionDomain> domain, Kind kind);
 
   const Kind& kind() const { return kind_; }
 
@@ -75,7 +75,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   void Sweep();
   void OnManager(void (SlotPool::*step)());
 
-  const std::shared_ptr<Instance> instance_;
+  const std::shared_ptr<ProtectionDomain> domain_;
   const Kind kind_;
   bool keeps_chunk_ = false;
   bool has_warned_ = false;
@@ -93,7 +93,7 @@ using Slot = SlotPool::Slot;
 class SlotStock {
  public:
   // On the manager's thread.
-  SlotStock(Instance& instance, size_t slot_size, Purpose purpose);
+  SlotStock(ProtectionDomain& domain, size_t slot_size, Purpose purpose);
   ~SlotStock();
   absl::Status SetAside(size_t count);
 

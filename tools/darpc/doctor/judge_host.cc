@@ -32,13 +32,13 @@ Finding LowLimit(const Host& host) {
 }
 
 Finding NoHugePages(const Host& host) {
-  return {
-      .severity = Severity::kNote,
-      .name = "no-huge-pages",
-      .problem = "no huge page is to be had, so large buffers are slower to register and to use",
-      .cure = "reserve some; this adds 256 MiB",
-      .commands = {
-          AsRoot(host, absl::StrCat("sysctl vm.nr_hugepages=", host.huge_pages.reserved + 128))}};
+  return {.severity = Severity::kNote,
+          .name = "no-huge-pages",
+          .problem =
+              "transparent huge pages are off, so large buffers are slower to register and to use",
+          .cure = "let the programs that ask for them have them",
+          .commands = {
+              AsRoot(host, "sh -c 'echo madvise >/sys/kernel/mm/transparent_hugepage/enabled'")}};
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ Findings JudgeMemory(const Host& host) {
   Findings findings;
   if (IsLow(host.locked_memory.limit)) findings.push_back(LowLimit(host));
   const HugePages& pages = host.huge_pages;
-  if (pages.free == 0 && pages.transparent != "always" && pages.transparent != "madvise") {
+  if (pages.transparent != "always" && pages.transparent != "madvise") {
     findings.push_back(NoHugePages(host));
   }
   return findings;

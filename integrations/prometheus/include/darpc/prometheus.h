@@ -1,6 +1,8 @@
 // A server's statistics as Prometheus metrics; docs/programs.md lists them. Link darpc::prometheus.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -41,7 +43,8 @@ class PrometheusCollector final : public prometheus::Collectable {
   PrometheusOptions options_;
 };
 
-// Serves the metrics over HTTP, from threads of its own, until it is destroyed. It asks for no key.
+// Serves the metrics over HTTP, from threads of its own, until it is destroyed. It asks for no key,
+// so beyond loopback it leaves out the series of single connections, which name the clients.
 // The server must stay where it is for as long as this lives. Move-only.
 class PrometheusExporter {
  public:
@@ -64,6 +67,7 @@ class PrometheusExporter {
 
   std::string host_;
   uint16_t port_ = 0;
+  pid_t process_ = 0;
   std::shared_ptr<PrometheusCollector> collector_;
   std::unique_ptr<prometheus::Exposer> exposer_;
 };
