@@ -87,6 +87,7 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
       ->excludes("--no-statistics");
   program::AddKeyOption(command, settings.key)
       ->description("The key of the running server; its own gets a random one");
+  program::AddTrustOption(command, settings.trust_peers);
   AddSizeOption(command, load.size, "Bytes in each request and reply, or attachment");
   AddDepthOption(command, load.depth, "Calls in flight");
   command

@@ -55,6 +55,7 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   ChannelOptions options;
   options.poll.mode = settings.polling;
   options.key = settings.key;
+  options.link.trust_peers = settings.trust_peers;
   MakeRoom(settings.load, options);
   // Copying so large a message can keep the server's core for seconds.
   if (options.max_message_size > ChannelOptions().max_message_size)
@@ -86,6 +87,7 @@ absl::Status RunAgainstOwnServer(Settings settings, Report& report) {
                                         "--depth=" + std::to_string(settings.load.depth),
                                         "--polling=" + PollingName(settings.polling)};
   if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
+  if (settings.trust_peers) arguments.emplace_back("--trust-peers");
   if (settings.no_statistics) arguments.emplace_back("--no-statistics");
   const absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
   if (!server.ok()) return server.status();

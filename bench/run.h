@@ -23,6 +23,7 @@ struct Settings {
   std::optional<Pace> pace;
   bool json = false;
   bool no_statistics = false;
+  bool trust_peers = false;
 
   std::optional<int> core(size_t index) const {
     return index < cores.size() ? std::optional(cores[index]) : std::nullopt;

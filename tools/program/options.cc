@@ -93,6 +93,9 @@ void AddServerOptions(CLI::App& app, ServerSettings& settings) {
       ->type_name("FILE");
   app.add_flag("--allow-anonymous", settings.allow_anonymous,
                "Listen beyond loopback even without --key-file");
+  AddTrustOption(app, settings.options.link.trust_peers);
+  app.add_flag("--reserved-huge-pages", settings.reserved_huge_pages,
+               "Let buffers take the huge pages that vm.nr_hugepages has reserved");
   app.add_option("--metrics", settings.metrics, "Serve statistics for Prometheus, at /metrics")
       ->type_name("HOST:PORT");
 }
@@ -101,6 +104,12 @@ CLI::Option* AddKeyOption(CLI::App& app, std::optional<Key>& key) {
   return AddParsedOption(app, "--key-file", key, ReadFirstKey,
                          "Prove the first key of this file to the server")
       ->type_name("FILE");
+}
+
+CLI::Option* AddTrustOption(CLI::App& app, bool& trust_peers) {
+  return app.add_flag("--trust-peers", trust_peers,
+                      "On rdma, move bulk data with no copy on any device. Peers can then reach "
+                      "memory that they were not given");
 }
 
 CLI::Option* AddCoresOption(CLI::App& app, std::vector<int>& cores) {

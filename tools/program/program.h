@@ -66,11 +66,15 @@ class Program {
 // Each adds options, which `Parse` stores in the argument that is a reference. Its value is the
 // default.
 
-// --listen, --cores, --polling, --key-file, --allow-anonymous and --metrics
+// --listen, --cores, --polling, --key-file, --allow-anonymous, --trust-peers,
+// --reserved-huge-pages and --metrics
 void AddServerOptions(CLI::App& app, ServerSettings& settings);
 
 // --key-file FILE, for a client: the first key of the file.
 CLI::Option* AddKeyOption(CLI::App& app, std::optional<Key>& key);
+
+// --trust-peers
+CLI::Option* AddTrustOption(CLI::App& app, bool& trust_peers);
 
 // --cores LIST, such as 0,2-3
 CLI::Option* AddCoresOption(CLI::App& app, std::vector<int>& cores);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "darpc/buffer.h"
 #include "tools/program/log.h"
 #include "tools/program/metrics.h"
 #include "tools/program/printable.h"
@@ -105,6 +106,7 @@ void Announce(const Server& server) {
 absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& services,
                    const ServeHooks& hooks) {
   CatchSignals();
+  UseReservedHugePages(settings.reserved_huge_pages);
   absl::StatusOr<Server> server = StartGuarded(settings, services);
   if (!server.ok()) return server.status();
   const absl::StatusOr<Metrics> metrics = ServeMetricsGuarded(settings, *server);

@@ -19,6 +19,8 @@ struct ServerSettings {
 
   // HOST:PORT for Prometheus to scrape, or empty.
   std::string metrics = {};
+
+  bool reserved_huge_pages = false;
 };
 
 // Each is optional, runs on the thread that called `Serve`, and may block.
