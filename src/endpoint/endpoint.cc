@@ -225,6 +225,7 @@ void Endpoint::WatchForLull() {
 // If some are left after this, the next flush starts another watch.
 void Endpoint::OnLullCheck() {
   if (slots_sent() + slots_received() - slots_at_lull_check_ >= kSlotsInLull) return WatchForLull();
+  SealSlot();  // An earlier timer of this round may have opened one.
   if (const std::optional<int> slots = link_->Shrink()) {
     ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))
         .Put(static_cast<uint16_t>(*slots));

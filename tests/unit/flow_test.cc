@@ -27,6 +27,18 @@ TEST_F(ClientFlowTest, SlotsOfOneRoundShareADoorbell) {
   EXPECT_EQ(port_->doorbells(), before + 1);
 }
 
+TEST_F(ClientFlowTest, LinkDoesNotShrinkUnderASlotThatATimerHasOpened) {
+  shape_.most_receive_slots = 8;
+  Connect(/*credits=*/8);
+  client_->Ask();
+  SendRaw(Encode({0, kShort, {}}));
+  stage_.Run(kLiveness * 3 / 20);
+  // The timers of the ping and of the lull are now due in the same round.
+  stage_.Jump(absl::Seconds(1));
+  EXPECT_EQ(Read().back(), Ping());
+  EXPECT_EQ(port_->shrinks(), 1);
+}
+
 TEST_F(ClientFlowTest, RequestsCarryAllTheCredits) {
   Connect();
   for (int n = 1; n <= 20; ++n) {

@@ -90,7 +90,7 @@ class alignas(kCacheLine) Link {
 
   // Gives back the slots that it has grown by, until the next `Grow`. Those that the device holds
   // come free only by traffic: if there is a result, the caller sends a slot that asks the peer to
-  // send that many.
+  // send that many. No slot may be reserved at the time.
   virtual std::optional<int> Shrink() { return std::nullopt; }
 
   // Null if the Endpoint has to move bulk bytes in frames. Not after `OnClosed`.

@@ -53,6 +53,13 @@ class Port::FakeLink final : public Link {
   void Grow() override {
     const int wanted = std::min(2 * port_.receive_slots_, port_.shape_.most_receive_slots);
     port_.unposted_ += wanted - std::exchange(port_.receive_slots_, wanted);
+    set_grown(wanted > port_.shape_.first_receive_slots);
+  }
+
+  std::optional<int> Shrink() override {
+    port_.stage_.Require(port_.reserved_.empty(), "no slot is reserved when a Link shrinks");
+    ++port_.shrinks_;
+    return std::nullopt;
   }
 
   void Probe() override { ++port_.probes_; }

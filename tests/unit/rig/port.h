@@ -44,6 +44,7 @@ class Port final : public Cluster {
   int posted() const { return posted_; }
   int uncompleted_sends() const { return uncompleted_; }
   int doorbells() const { return doorbells_; }
+  int shrinks() const { return shrinks_; }
   int probes() const { return probes_; }
   bool closing() const { return !closing_.ok(); }
 
@@ -74,6 +75,7 @@ class Port final : public Cluster {
   bool blocked_ = false;
   bool writable_ = false;
   int doorbells_ = 0;
+  int shrinks_ = 0;
   int probes_ = 0;
 };
 
