@@ -16,10 +16,10 @@ include(cmake/DarpcAddProto.cmake)
 
 add_subdirectory(tools/protoc-gen-darpc)
 add_subdirectory(src)
-add_subdirectory(integrations/prometheus)
+add_subdirectory(src/prometheus)
 
 if(DARPC_BUILD_PROGRAMS)
-  add_subdirectory(tools/program)
+  add_subdirectory(src/program)
   add_subdirectory(tools/darpc)
   add_subdirectory(services/namenode)
   add_subdirectory(bench)

@@ -12,8 +12,8 @@
 #include "CLI/CLI.hpp"
 #include "bench/floor/floor.h"
 #include "bench/run.h"
-#include "tools/program/log.h"
-#include "tools/program/program.h"
+#include "src/program/log.h"
+#include "src/program/program.h"
 
 namespace darpc::bench {
 namespace {

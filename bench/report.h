@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "tools/program/histogram.h"
+#include "src/program/histogram.h"
 
 namespace darpc::bench {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "bench/paced.h"
-#include "tools/program/serve.h"
+#include "src/program/serve.h"
 
 namespace darpc::bench {
 

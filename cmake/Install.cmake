@@ -19,7 +19,7 @@ endif()
 
 install(TARGETS ${darpc_libraries} protoc-gen-darpc EXPORT darpc-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/darpc TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/darpc TYPE INCLUDE PATTERN prometheus.h EXCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/src/generated/darpc ${PROJECT_SOURCE_DIR}/proto/darpc
         TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.proto)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples TYPE DOC)
@@ -42,7 +42,7 @@ install(FILES
 if(TARGET darpc_prometheus)
   install(TARGETS darpc_prometheus EXPORT darpc-prometheus-targets
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/integrations/prometheus/include/darpc TYPE INCLUDE)
+  install(FILES ${PROJECT_SOURCE_DIR}/include/darpc/prometheus.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/darpc)
   install(EXPORT darpc-prometheus-targets NAMESPACE darpc:: DESTINATION ${darpc_package_dir})
 endif()
 

@@ -1,12 +1,12 @@
 add_library(darpc
-  async/buffer.cc
-  async/completion_list.cc
-  async/core.cc
-  async/coroutine.cc
-  async/gathering.cc
-  async/operation.cc
-  async/waiter.cc
-  async/worker_pool.cc
+  futures/buffer.cc
+  futures/completion_list.cc
+  futures/core.cc
+  futures/coroutine.cc
+  futures/gathering.cc
+  futures/operation.cc
+  futures/waiter.cc
+  futures/worker_pool.cc
   base/address.cc
   base/budget.cc
   base/buffer_pool.cc
@@ -43,18 +43,18 @@ add_library(darpc
   client/region.cc
   client/route.cc
   client/twins.cc
-  endpoint/annex.cc
-  endpoint/cargo.cc
-  endpoint/client_endpoint.cc
-  endpoint/endpoint.cc
-  endpoint/grace_timer.cc
-  endpoint/key_exchange.cc
-  endpoint/offers.cc
-  endpoint/parcels.cc
-  endpoint/server_endpoint.cc
-  endpoint/stream.cc
-  endpoint/transfer.cc
-  endpoint/transfers.cc
+  protocol/annex.cc
+  protocol/cargo.cc
+  protocol/client_endpoint.cc
+  protocol/endpoint.cc
+  protocol/grace_timer.cc
+  protocol/key_exchange.cc
+  protocol/offers.cc
+  protocol/parcels.cc
+  protocol/server_endpoint.cc
+  protocol/stream.cc
+  protocol/transfer.cc
+  protocol/transfers.cc
   loop/baton.cc
   loop/cancellation.cc
   loop/dispatch.cc
@@ -80,9 +80,9 @@ add_library(darpc
   transport/dial.cc
   transport/drivers.cc
   transport/listeners.cc
-  transport/seam/cluster.cc
-  transport/seam/preamble.cc
-  transport/seam/socket_listener.cc
+  transport/common/cluster.cc
+  transport/common/preamble.cc
+  transport/common/socket_listener.cc
   transport/shm/cluster.cc
   transport/shm/connector.cc
   transport/shm/link.cc

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include_directories(${PROJECT_SOURCE_DIR})
 
 if(DARPC_SANITIZE MATCHES thread AND absl_VERSION VERSION_EQUAL 20220623)
-  target_sources(darpc PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/tsan_status.cc)
+  target_sources(darpc PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/support/tsan_status.cc)
 endif()
 
 darpc_add_proto(darpc_probe_proto support/probe.proto IMPORT_DIRS support)
@@ -17,29 +17,24 @@ function(darpc_add_test_objects target)
   target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
-add_subdirectory(async)
-add_subdirectory(codegen)
-add_subdirectory(command)
-add_subdirectory(compat)
-add_subdirectory(conformance)
-add_subdirectory(cost)
-add_subdirectory(docs)
-add_subdirectory(doctor)
-add_subdirectory(fuzz)
-add_subdirectory(namenode)
-add_subdirectory(package)
-add_subdirectory(process)
-add_subdirectory(program)
-add_subdirectory(simnic)
-add_subdirectory(unit)
-add_subdirectory(verbs)
+foreach(directory
+    api/codegen api/conformance api/futures
+    compat
+    namenode
+    programs/command programs/common programs/doctor
+    project/docs project/package
+    protocol protocol/fuzz
+    support/simnic
+    transports/cost transports/process transports/verbs)
+  add_subdirectory(${directory})
+endforeach()
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/simulated bench/simulated)
 
 # With the real rdma-core. The guest runs the same file for its verbs tests.
 add_executable(darpc_tests support/real_networks.cc)
 target_link_libraries(darpc_tests PRIVATE
-  darpc_async_tests darpc_codegen_tests darpc_compat_tests darpc_conformance_tests
-  darpc_process_tests darpc_program_tests darpc_unit_tests darpc_test_support GTest::gmock_main)
+  darpc_futures_tests darpc_codegen_tests darpc_compat_tests darpc_conformance_tests
+  darpc_process_tests darpc_program_tests darpc_protocol_tests darpc_test_support GTest::gmock_main)
 
 # With the simulated NIC in its place.
 add_executable(darpc_simulated_tests support/simulated_networks.cc)
@@ -59,10 +54,10 @@ endforeach()
 
 foreach(scheme shm tcp)
   add_test(NAME Bench.ReportsCompletedCalls.${scheme}
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bench/bench_test.sh $<TARGET_FILE_DIR:darpc-bench>
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/bench/bench_test.sh $<TARGET_FILE_DIR:darpc-bench>
                    ${scheme}://127.0.0.1:0)
   add_test(NAME Examples.Run.${scheme}
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/examples_test.sh
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/examples/examples_test.sh
                    $<TARGET_FILE_DIR:hello-server> ${scheme}://127.0.0.1:0)
   set_tests_properties(Bench.ReportsCompletedCalls.${scheme} Examples.Run.${scheme}
                        PROPERTIES TIMEOUT 120)
@@ -70,10 +65,10 @@ endforeach()
 find_package(Python3 3.11 QUIET COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME Bench.CompareSumsUp
-           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/bench/compare_test.py)
+           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/programs/bench/compare_test.py)
   set_tests_properties(Bench.CompareSumsUp PROPERTIES
     ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench TIMEOUT 120)
 endif()
 add_test(NAME Examples.CacheTest COMMAND cache-test --gtest_brief=1)
-add_test(NAME Tools.IncludeCheckBites COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/check_includes_test.sh)
+add_test(NAME Tools.IncludeCheckBites COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/project/includes/check_includes_test.sh)
 set_tests_properties(Examples.CacheTest Tools.IncludeCheckBites PROPERTIES TIMEOUT 120)

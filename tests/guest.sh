@@ -32,11 +32,11 @@ ip link delete near
 verbs_tests datanode_tests \
   '*Membership*:*Report*:*DiskTest.*NameNode*:*Joining*:*Restart*Garbage*:*Rollback*History*'
 verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*Avoided*:*Lease*:*NewNamespace*'
-tests/namenode/fs/names_test.sh "$bin" rdma://192.0.2.1:0
-tests/namenode/fs/transfers_test.sh "$bin" rdma://192.0.2.1:0 /usr/include/google
+tests/namenode/cli/names_test.sh "$bin" rdma://192.0.2.1:0
+tests/namenode/cli/transfers_test.sh "$bin" rdma://192.0.2.1:0 /usr/include/google
 
-tests/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
-tests/examples/examples_test.sh "$bin" rdma://192.0.2.1:0
-tests/command/brief_test.sh "$bin" rdma://192.0.2.1:0
+tests/programs/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
+tests/programs/examples/examples_test.sh "$bin" rdma://192.0.2.1:0
+tests/programs/command/brief_test.sh "$bin" rdma://192.0.2.1:0
 tools/demo --built rdma://192.0.2.1:0
-tests/doctor/guest_test.sh "$bin" # Last, since it remakes the devices.
+tests/programs/doctor/guest_test.sh "$bin" # Last, since it remakes the devices.

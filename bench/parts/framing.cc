@@ -2,7 +2,7 @@
 #include <cstddef>
 
 #include "benchmark/benchmark.h"
-#include "src/endpoint/wire.h"
+#include "src/protocol/wire.h"
 
 namespace darpc::internal {
 namespace {

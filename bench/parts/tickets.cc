@@ -1,4 +1,4 @@
-#include "src/endpoint/tickets.h"
+#include "src/protocol/tickets.h"
 
 #include <vector>
 

@@ -15,7 +15,7 @@
 #include "bench/echo_service.h"
 #include "bench/load.h"
 #include "darpc/pinned_memory.h"
-#include "tests/simnic/nic.h"
+#include "tests/support/simnic/nic.h"
 
 // Callgrind zeroes its counts before the first of these, and dumps them before the second.
 extern "C" [[gnu::noinline]] void DarpcBenchBegin() { asm volatile("nop"); }

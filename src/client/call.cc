@@ -4,8 +4,8 @@
 #include "src/client/batch.h"
 #include "src/client/call_pool.h"
 #include "src/client/channel_core.h"
-#include "src/endpoint/copy_guard.h"
-#include "src/endpoint/stream.h"
+#include "src/protocol/copy_guard.h"
+#include "src/protocol/stream.h"
 
 namespace darpc::internal {
 namespace {

@@ -8,9 +8,9 @@
 #include "darpc/internal/call.h"
 #include "src/base/list.h"
 #include "src/base/timer.h"
-#include "src/endpoint/client_endpoint.h"
-#include "src/endpoint/interception.h"
 #include "src/loop/cancellation.h"
+#include "src/protocol/client_endpoint.h"
+#include "src/protocol/interception.h"
 
 namespace darpc::internal {
 

@@ -4,8 +4,8 @@
 
 #include "src/base/errors.h"
 #include "src/client/twins.h"
-#include "src/endpoint/message.h"
-#include "src/endpoint/transfer.h"
+#include "src/protocol/message.h"
+#include "src/protocol/transfer.h"
 
 namespace darpc::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include "src/base/key.h"
 #include "src/base/limits.h"
 #include "src/base/option_check.h"
-#include "src/endpoint/key_exchange.h"
+#include "src/protocol/key_exchange.h"
 
 namespace darpc::internal {
 

@@ -10,9 +10,9 @@
 #include "src/client/call_pool.h"
 #include "src/client/channel_core.h"
 #include "src/client/twins.h"
-#include "src/endpoint/message.h"
-#include "src/endpoint/offers.h"
-#include "src/endpoint/stream.h"
+#include "src/protocol/message.h"
+#include "src/protocol/offers.h"
+#include "src/protocol/stream.h"
 
 namespace darpc::internal {
 namespace {

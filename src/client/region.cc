@@ -4,7 +4,7 @@
 
 #include "darpc/promise.h"
 #include "src/client/twins.h"
-#include "src/endpoint/copy_guard.h"
+#include "src/protocol/copy_guard.h"
 
 namespace darpc {
 

@@ -7,7 +7,7 @@
 #include "src/base/random.h"
 #include "src/client/call.h"
 #include "src/client/channel_core.h"
-#include "src/endpoint/cargo.h"
+#include "src/protocol/cargo.h"
 
 namespace darpc::internal {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "darpc/channel.h"
 #include "src/base/address.h"
-#include "src/endpoint/client_endpoint.h"
+#include "src/protocol/client_endpoint.h"
 #include "src/transport/dial.h"
 
 namespace darpc::internal {

@@ -17,7 +17,7 @@
 #include "src/loop/baton.h"
 #include "src/loop/load_meter.h"
 #include "src/loop/lookout.h"
-#include "src/transport/seam/cluster.h"
+#include "src/transport/common/cluster.h"
 
 namespace darpc::internal {
 

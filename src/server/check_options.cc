@@ -8,7 +8,7 @@
 #include "src/base/limits.h"
 #include "src/base/option_check.h"
 #include "src/base/thread.h"
-#include "src/endpoint/key_exchange.h"
+#include "src/protocol/key_exchange.h"
 
 namespace darpc::internal {
 

@@ -2,7 +2,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/log.h"
-#include "src/endpoint/stream.h"
+#include "src/protocol/stream.h"
 #include "src/server/session.h"
 
 namespace darpc::internal {

@@ -7,10 +7,10 @@
 
 #include "darpc/context.h"
 #include "src/base/closure.h"
-#include "src/endpoint/interception.h"
-#include "src/endpoint/message.h"
-#include "src/endpoint/server_endpoint.h"
 #include "src/loop/cancellation.h"
+#include "src/protocol/interception.h"
+#include "src/protocol/message.h"
+#include "src/protocol/server_endpoint.h"
 #include "src/server/method_meter.h"
 #include "src/server/method_table.h"
 

@@ -9,9 +9,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "darpc/key.h"
-#include "src/endpoint/wire.h"
 #include "src/loop/loop.h"
-#include "src/transport/seam/link.h"
+#include "src/protocol/wire.h"
+#include "src/transport/common/link.h"
 
 namespace darpc::internal {
 

@@ -1,6 +1,6 @@
 #include "src/server/hatch.h"
 
-#include "src/endpoint/cargo.h"
+#include "src/protocol/cargo.h"
 
 namespace darpc::internal {
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "darpc/region.h"
-#include "src/endpoint/endpoint.h"
+#include "src/protocol/endpoint.h"
 
 namespace darpc::internal {
 

@@ -3,7 +3,7 @@
 #include "src/base/errors.h"
 #include "src/base/log.h"
 #include "src/base/random.h"
-#include "src/endpoint/stream.h"
+#include "src/protocol/stream.h"
 #include "src/server/reactor.h"
 
 namespace darpc::internal {

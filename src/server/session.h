@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "darpc/connection.h"
-#include "src/endpoint/server_endpoint.h"
+#include "src/protocol/server_endpoint.h"
 #include "src/server/exchange.h"
 #include "src/server/hatch.h"
 

@@ -10,7 +10,7 @@
 #include "darpc/server.h"
 #include "src/base/clock.h"
 #include "src/server/method_table.h"
-#include "src/transport/seam/driver.h"
+#include "src/transport/common/driver.h"
 
 namespace darpc::internal {
 

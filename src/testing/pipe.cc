@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "src/base/limits.h"
-#include "src/endpoint/wire.h"
-#include "src/transport/seam/preamble.h"
+#include "src/protocol/wire.h"
+#include "src/transport/common/preamble.h"
 
 namespace darpc::internal {
 

@@ -8,8 +8,8 @@
 #include "darpc/options.h"
 #include "src/base/fd.h"
 #include "src/base/list.h"
-#include "src/transport/seam/cluster.h"
-#include "src/transport/seam/link.h"
+#include "src/transport/common/cluster.h"
+#include "src/transport/common/link.h"
 
 namespace darpc::internal {
 

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "src/base/text.h"
-#include "src/endpoint/offers.h"
-#include "src/endpoint/transfer.h"
 #include "src/loop/cancellation.h"
+#include "src/protocol/offers.h"
+#include "src/protocol/transfer.h"
 #include "src/testing/world.h"
 
 namespace darpc::testing {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "src/transport/seam/driver.h"
+#include "src/transport/common/driver.h"
 
 namespace darpc::internal {
 

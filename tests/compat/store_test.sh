@@ -6,8 +6,8 @@
 set -euo pipefail
 here=$(realpath "$(dirname "$0")")
 archive=${3:+$(realpath "$3")}
-# shellcheck source=tests/namenode/fs/cluster.sh
-source "$here/../namenode/fs/cluster.sh"
+# shellcheck source=tests/namenode/cli/cluster.sh
+source "$here/../namenode/cli/cluster.sh"
 
 odd_name=$'caf\xc3\xa9 \xff*'
 

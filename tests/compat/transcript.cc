@@ -4,7 +4,7 @@
 #include <span>
 
 #include "absl/strings/escaping.h"
-#include "src/transport/seam/preamble.h"
+#include "src/transport/common/preamble.h"
 
 namespace darpc::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "src/transport/seam/link.h"
+#include "src/transport/common/link.h"
 #include "tests/support/raw_socket.h"
 
 namespace darpc::test {

@@ -1,4 +1,4 @@
+add_subdirectory(cli)
 add_subdirectory(client)
 add_subdirectory(datanode)
-add_subdirectory(fs)
 add_subdirectory(server)

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "src/transport/tcp/socket.h"
+#include "tests/protocol/rig/frames.h"
 #include "tests/support/checks.h"
-#include "tests/unit/rig/frames.h"
 
 namespace darpc::test {
 

@@ -6,8 +6,8 @@
 #include "darpc/pinned_memory.h"
 #include "gtest/gtest.h"
 #include "src/base/manager.h"
-#include "tests/simnic/simnic.h"
 #include "tests/support/network.h"
+#include "tests/support/simnic/simnic.h"
 #include "tests/support/waiting.h"
 
 namespace darpc::test {

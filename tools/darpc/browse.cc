@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "src/program/printable.h"
 #include "tools/darpc/output.h"
 #include "tools/darpc/schema.h"
-#include "tools/program/printable.h"
 
 namespace darpc::command {
 namespace {

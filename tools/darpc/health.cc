@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "darpc/v1/health.darpc.h"
+#include "src/program/printable.h"
 #include "tools/darpc/output.h"
 #include "tools/darpc/schema.h"
 #include "tools/darpc/suggestion.h"
-#include "tools/program/printable.h"
 
 namespace darpc::command {
 

@@ -14,7 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "tools/program/text_file.h"
+#include "src/program/text_file.h"
 
 namespace darpc::command {
 namespace {

@@ -11,8 +11,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/util/time_util.h"
+#include "src/program/printable.h"
 #include "tools/darpc/suggestion.h"
-#include "tools/program/printable.h"
 
 namespace darpc::command {
 namespace {

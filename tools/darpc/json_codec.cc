@@ -16,9 +16,9 @@
 #include "google/protobuf/type.pb.h"
 #include "google/protobuf/util/json_util.h"
 #include "google/protobuf/util/type_resolver_util.h"
+#include "src/program/log.h"
+#include "src/program/printable.h"
 #include "tools/darpc/output.h"
-#include "tools/program/log.h"
-#include "tools/program/printable.h"
 
 namespace darpc::command {
 

@@ -12,11 +12,11 @@
 #include "absl/strings/str_format.h"
 #include "darpc/batch.h"
 #include "darpc/completion_stream.h"
+#include "src/program/log.h"
 #include "tools/darpc/interruption.h"
 #include "tools/darpc/load_report.h"
 #include "tools/darpc/output.h"
 #include "tools/darpc/workload.h"
-#include "tools/program/log.h"
 
 namespace darpc::command {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "tools/program/histogram.h"
+#include "src/program/histogram.h"
 
 namespace darpc::command {
 

@@ -11,16 +11,16 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "src/program/printable.h"
+#include "src/program/program.h"
+#include "src/program/protobuf_log.h"
+#include "src/program/units.h"
 #include "tools/darpc/browse.h"
 #include "tools/darpc/call.h"
 #include "tools/darpc/doctor/doctor.h"
 #include "tools/darpc/health.h"
 #include "tools/darpc/load.h"
 #include "tools/darpc/stats.h"
-#include "tools/program/printable.h"
-#include "tools/program/program.h"
-#include "tools/program/protobuf_log.h"
-#include "tools/program/units.h"
 
 namespace darpc::command {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "tools/program/printable.h"
+#include "src/program/printable.h"
 
 namespace darpc::command {
 

@@ -14,8 +14,8 @@
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/timestamp.pb.h"
 #include "google/protobuf/wrappers.pb.h"
+#include "src/program/printable.h"
 #include "tools/darpc/suggestion.h"
-#include "tools/program/printable.h"
 
 namespace darpc::command {
 namespace {

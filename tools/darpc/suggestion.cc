@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "tools/program/nearest.h"
+#include "src/program/nearest.h"
 
 namespace darpc::command {
 namespace {

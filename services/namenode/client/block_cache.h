@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "services/namenode/client/peer.h"
-#include "services/namenode/namenode.pb.h"
+#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
 
 namespace namenode::internal {
 

@@ -8,8 +8,8 @@
 #include "absl/time/time.h"
 #include "services/namenode/client/file_reader.h"
 #include "services/namenode/client/file_writer.h"
-#include "services/namenode/datanode.darpc.h"
-#include "services/namenode/namenode.darpc.h"
+#include "services/namenode/proto/datanode.darpc.h"
+#include "services/namenode/proto/namenode.darpc.h"
 
 namespace namenode {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "services/namenode/identity.h"
+#include "services/namenode/common/identity.h"
 
 namespace namenode {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "services/namenode/namenode.pb.h"
+#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
 

@@ -1,8 +1,8 @@
 #include "services/namenode/client/errors.h"
 
 #include "absl/strings/cord.h"
-#include "services/namenode/path.h"
-#include "tools/program/printable.h"
+#include "services/namenode/common/path.h"
+#include "src/program/printable.h"
 
 namespace namenode::internal {
 

@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "darpc/darpc.h"
-#include "services/namenode/namenode.pb.h"
+#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
 

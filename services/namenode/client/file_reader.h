@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "darpc/darpc.h"
-#include "services/namenode/namenode.pb.h"
+#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode {
 

@@ -12,7 +12,7 @@
 #include "services/namenode/client/block_writer.h"
 #include "services/namenode/client/errors.h"
 #include "services/namenode/client/open.h"
-#include "services/namenode/path.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode {
 namespace {

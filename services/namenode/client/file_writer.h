@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "darpc/darpc.h"
-#include "services/namenode/namenode.pb.h"
+#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode {
 

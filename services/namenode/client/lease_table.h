@@ -6,8 +6,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "services/namenode/client/timer.h"
-#include "services/namenode/namenode.pb.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
+#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
 

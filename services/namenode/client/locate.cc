@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "services/namenode/client/errors.h"
-#include "services/namenode/path.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode::internal {
 

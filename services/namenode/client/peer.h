@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "absl/container/flat_hash_map.h"
-#include "services/namenode/datanode.darpc.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
+#include "services/namenode/proto/datanode.darpc.h"
 
 namespace namenode::internal {
 

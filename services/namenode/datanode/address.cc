@@ -14,9 +14,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "services/namenode/protocol.h"
-#include "tools/program/printable.h"
-#include "tools/program/reach.h"
+#include "services/namenode/common/protocol.h"
+#include "src/program/printable.h"
+#include "src/program/reach.h"
 
 namespace namenode {
 namespace {

@@ -12,7 +12,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "darpc/buffer.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
 
 namespace namenode {
 

@@ -7,9 +7,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "darpc/darpc.h"
-#include "services/namenode/datanode.darpc.h"
-#include "services/namenode/namenode.pb.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
+#include "services/namenode/proto/datanode.darpc.h"
+#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode {
 

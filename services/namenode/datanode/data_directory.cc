@@ -13,7 +13,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "services/namenode/path.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode {
 namespace {

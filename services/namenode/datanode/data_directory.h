@@ -8,11 +8,11 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "services/namenode/common/file.h"
+#include "services/namenode/common/protocol.h"
 #include "services/namenode/datanode/block_store.h"
 #include "services/namenode/datanode/durable_file.h"
 #include "services/namenode/datanode/identity_file.h"
-#include "services/namenode/file.h"
-#include "services/namenode/protocol.h"
 
 namespace namenode {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "darpc/darpc.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
 
 namespace namenode {
 

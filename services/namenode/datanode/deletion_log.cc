@@ -1,7 +1,7 @@
 #include "services/namenode/datanode/deletion_log.h"
 
 #include "absl/strings/str_cat.h"
-#include "services/namenode/messages.h"
+#include "services/namenode/common/messages.h"
 
 namespace namenode {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
-#include "services/namenode/path.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode {
 namespace {

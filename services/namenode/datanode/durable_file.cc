@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "services/namenode/file.h"
+#include "services/namenode/common/file.h"
 
 namespace namenode {
 namespace {

@@ -11,10 +11,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "services/namenode/common/file.h"
+#include "services/namenode/common/identity.h"
+#include "services/namenode/common/path.h"
 #include "services/namenode/datanode/durable_file.h"
-#include "services/namenode/file.h"
-#include "services/namenode/identity.h"
-#include "services/namenode/path.h"
 
 namespace namenode {
 namespace {

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "absl/status/statusor.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
 
 namespace namenode {
 

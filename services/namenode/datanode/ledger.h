@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
 
 namespace namenode {
 

@@ -9,10 +9,10 @@
 
 #include "CLI/CLI.hpp"
 #include "darpc/pinned_memory.h"
+#include "services/namenode/common/protocol.h"
 #include "services/namenode/datanode/datanode.h"
-#include "services/namenode/protocol.h"
-#include "tools/program/program.h"
-#include "tools/program/storage.h"
+#include "src/program/program.h"
+#include "src/program/storage.h"
 
 namespace namenode {
 namespace {

@@ -10,10 +10,10 @@
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "services/namenode/identity.h"
-#include "services/namenode/messages.h"
-#include "tools/program/printable.h"
-#include "tools/program/reach.h"
+#include "services/namenode/common/identity.h"
+#include "services/namenode/common/messages.h"
+#include "src/program/printable.h"
+#include "src/program/reach.h"
 
 namespace namenode {
 namespace {

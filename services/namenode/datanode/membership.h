@@ -13,7 +13,7 @@
 #include "services/namenode/datanode/block_store.h"
 #include "services/namenode/datanode/datanode.h"
 #include "services/namenode/datanode/deletion_log.h"
-#include "services/namenode/namenode.darpc.h"
+#include "services/namenode/proto/namenode.darpc.h"
 
 namespace namenode {
 

@@ -6,7 +6,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/strings/str_cat.h"
-#include "services/namenode/identity.h"
+#include "services/namenode/common/identity.h"
 
 namespace namenode {
 namespace {

@@ -1,17 +1,17 @@
-darpc_add_proto(namenode_store_proto ../store/store.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR})
+darpc_add_proto(namenode_store_proto store/store.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR})
 
 add_library(namenode_server STATIC
-  ../store/history.cc
-  ../store/private_files.cc
-  ../store/records.cc
-  ../store/store.cc
-  ../store/watermark.cc
-  ../store/zeroed_logs.cc
-  ../tree/changes.cc
-  ../tree/index.cc
-  ../tree/lookup.cc
-  ../tree/transaction.cc
-  ../tree/tree.cc
+  store/history.cc
+  store/private_files.cc
+  store/records.cc
+  store/store.cc
+  store/watermark.cc
+  store/zeroed_logs.cc
+  tree/changes.cc
+  tree/index.cc
+  tree/lookup.cc
+  tree/transaction.cc
+  tree/tree.cc
   committer.cc
   datanodes.cc
   datanodes_registration.cc

@@ -4,7 +4,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
-#include "services/namenode/store/tombstones.h"
+#include "services/namenode/server/store/tombstones.h"
 
 namespace namenode {
 

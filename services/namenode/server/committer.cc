@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "services/namenode/tree/changes.h"
+#include "services/namenode/server/tree/changes.h"
 
 namespace namenode {
 namespace {

@@ -11,8 +11,8 @@
 #include "absl/functional/any_invocable.h"
 #include "darpc/darpc.h"
 #include "services/namenode/server/core_lock.h"
-#include "services/namenode/store/store.h"
-#include "services/namenode/tree/transaction.h"
+#include "services/namenode/server/store/store.h"
+#include "services/namenode/server/tree/transaction.h"
 
 namespace namenode {
 

@@ -9,12 +9,12 @@
 #include <utility>
 
 #include "darpc/darpc.h"
-#include "services/namenode/namenode.pb.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
+#include "services/namenode/proto/namenode.pb.h"
 #include "services/namenode/server/block_account.h"
 #include "services/namenode/server/orphans.h"
+#include "services/namenode/server/store/history.h"
 #include "services/namenode/server/visitor.h"
-#include "services/namenode/store/history.h"
 
 namespace namenode {
 

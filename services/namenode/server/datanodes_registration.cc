@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "services/namenode/messages.h"
+#include "services/namenode/common/messages.h"
 #include "services/namenode/server/datanodes.h"
-#include "tools/program/printable.h"
+#include "src/program/printable.h"
 
 namespace namenode {
 namespace {

@@ -12,8 +12,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "services/namenode/server/datanodes.h"
+#include "services/namenode/server/tree/id_source.h"
 #include "services/namenode/server/visitor.h"
-#include "services/namenode/tree/id_source.h"
 
 namespace namenode {
 

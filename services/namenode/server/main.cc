@@ -8,8 +8,8 @@
 
 #include "CLI/CLI.hpp"
 #include "services/namenode/server/namenode.h"
-#include "tools/program/program.h"
-#include "tools/program/storage.h"
+#include "src/program/program.h"
+#include "src/program/storage.h"
 
 namespace namenode {
 namespace {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "services/namenode/identity.h"
+#include "services/namenode/common/identity.h"
 
 namespace namenode {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/container/btree_map.h"
-#include "services/namenode/protocol.h"
+#include "services/namenode/common/protocol.h"
 
 namespace namenode {
 

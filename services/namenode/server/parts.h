@@ -5,7 +5,7 @@
 #include "services/namenode/server/datanodes.h"
 #include "services/namenode/server/door.h"
 #include "services/namenode/server/leases.h"
-#include "services/namenode/tree/tree.h"
+#include "services/namenode/server/tree/tree.h"
 
 namespace namenode {
 

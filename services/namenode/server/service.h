@@ -1,6 +1,6 @@
 #pragma once
 
-#include "services/namenode/namenode.darpc.h"
+#include "services/namenode/proto/namenode.darpc.h"
 #include "services/namenode/server/parts.h"
 #include "services/namenode/server/stat_batcher.h"
 

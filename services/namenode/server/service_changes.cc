@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "services/namenode/server/service.h"
-#include "services/namenode/tree/changes.h"
-#include "services/namenode/tree/lookup.h"
+#include "services/namenode/server/tree/changes.h"
+#include "services/namenode/server/tree/lookup.h"
 
 namespace namenode {
 

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "services/namenode/server/service.h"
-#include "services/namenode/tree/lookup.h"
+#include "services/namenode/server/tree/lookup.h"
 
 namespace namenode {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "services/namenode/server/service.h"
-#include "services/namenode/tree/changes.h"
-#include "services/namenode/tree/lookup.h"
+#include "services/namenode/server/tree/changes.h"
+#include "services/namenode/server/tree/lookup.h"
 
 namespace namenode {
 namespace {

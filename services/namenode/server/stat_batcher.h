@@ -4,10 +4,10 @@
 
 #include "absl/container/inlined_vector.h"
 #include "darpc/darpc.h"
-#include "services/namenode/namenode.pb.h"
-#include "services/namenode/path.h"
+#include "services/namenode/common/path.h"
+#include "services/namenode/proto/namenode.pb.h"
 #include "services/namenode/server/core_lock.h"
-#include "services/namenode/tree/lookup.h"
+#include "services/namenode/server/tree/lookup.h"
 
 namespace namenode {
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "services/namenode/path.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode {
 namespace {

@@ -9,7 +9,7 @@
 #include "src/base/fd.h"
 #include "src/base/limits.h"
 #include "src/base/list.h"
-#include "src/transport/seam/socket_cluster.h"
+#include "src/transport/common/socket_cluster.h"
 
 namespace darpc::internal::shm {
 

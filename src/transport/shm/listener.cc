@@ -2,7 +2,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/random.h"
-#include "src/transport/seam/socket_listener.h"
+#include "src/transport/common/socket_listener.h"
 #include "src/transport/shm/link.h"
 #include "src/transport/shm/shm.h"
 #include "src/transport/shm/socket.h"

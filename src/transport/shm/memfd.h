@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "src/base/fd.h"
 #include "src/base/mapping.h"
-#include "src/transport/seam/preamble.h"
+#include "src/transport/common/preamble.h"
 #include "src/transport/shm/ring.h"
 
 namespace darpc::internal::shm {

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "src/base/errors.h"
-#include "src/transport/seam/preamble.h"
+#include "src/transport/common/preamble.h"
 
 namespace darpc::internal::shm {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/base/config.h"
 #include "src/base/fd.h"
-#include "src/transport/seam/link.h"
+#include "src/transport/common/link.h"
 
 #ifdef ABSL_HAVE_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>

@@ -10,7 +10,7 @@
 #include "src/base/clock.h"
 #include "src/base/fd.h"
 #include "src/base/list.h"
-#include "src/transport/seam/socket_cluster.h"
+#include "src/transport/common/socket_cluster.h"
 #include "src/transport/tcp/record.h"
 
 namespace darpc::internal::tcp {

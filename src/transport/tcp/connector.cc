@@ -2,7 +2,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/manager.h"
-#include "src/transport/seam/preamble.h"
+#include "src/transport/common/preamble.h"
 #include "src/transport/tcp/link.h"
 #include "src/transport/tcp/socket.h"
 #include "src/transport/tcp/tcp.h"

@@ -1,7 +1,7 @@
 // The server's side of connection set-up.
 
 #include "src/base/errors.h"
-#include "src/transport/seam/socket_listener.h"
+#include "src/transport/common/socket_listener.h"
 #include "src/transport/tcp/hang_up.h"
 #include "src/transport/tcp/link.h"
 #include "src/transport/tcp/socket.h"

@@ -7,7 +7,7 @@
 #include <cerrno>
 
 #include "src/base/errors.h"
-#include "src/transport/seam/preamble.h"
+#include "src/transport/common/preamble.h"
 
 namespace darpc::internal::tcp {
 namespace {

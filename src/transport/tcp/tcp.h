@@ -1,7 +1,7 @@
 // The tcp transport's Driver.
 #pragma once
 
-#include "src/transport/seam/driver.h"
+#include "src/transport/common/driver.h"
 
 namespace darpc::internal::tcp {
 

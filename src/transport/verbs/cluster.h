@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "src/transport/seam/cluster.h"
+#include "src/transport/common/cluster.h"
 #include "src/transport/verbs/handles.h"
 #include "src/transport/verbs/work_id.h"
 

@@ -7,8 +7,8 @@
 
 #include "src/base/list.h"
 #include "src/base/manager.h"
-#include "src/transport/seam/link.h"
-#include "src/transport/seam/preamble.h"
+#include "src/transport/common/link.h"
+#include "src/transport/common/preamble.h"
 #include "src/transport/verbs/connection.h"
 #include "src/transport/verbs/mover.h"
 #include "src/transport/verbs/work_id.h"

@@ -6,9 +6,9 @@
 #include <variant>
 
 #include "absl/container/flat_hash_map.h"
-#include "src/transport/seam/link.h"
-#include "src/transport/seam/one_sided.h"
-#include "src/transport/seam/preamble.h"
+#include "src/transport/common/link.h"
+#include "src/transport/common/one_sided.h"
+#include "src/transport/common/preamble.h"
 #include "src/transport/verbs/connection.h"
 #include "src/transport/verbs/work_id.h"
 

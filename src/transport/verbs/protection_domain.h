@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "src/base/mapping.h"
 #include "src/base/weak_set.h"
-#include "src/transport/seam/one_sided.h"
+#include "src/transport/common/one_sided.h"
 #include "src/transport/verbs/handles.h"
 #include "src/transport/verbs/registry.h"
 #include "src/transport/verbs/slot_pool.h"

@@ -1,7 +1,7 @@
 // The verbs transport's Driver. This header brings in nothing of rdma-core.
 #pragma once
 
-#include "src/transport/seam/driver.h"
+#include "src/transport/common/driver.h"
 
 namespace darpc::internal::verbs {
 

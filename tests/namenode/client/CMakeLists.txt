@@ -9,7 +9,7 @@ add_executable(namenode_client_tests
 darpc_compile_by_directory(namenode_client_tests)
 target_compile_options(namenode_client_tests PRIVATE -O0)
 target_link_libraries(namenode_client_tests PRIVATE
-  namenode_client namenode_datanode namenode_fs namenode_server GTest::gmock_main)
+  namenode_client namenode_datanode namenode_cli namenode_server GTest::gmock_main)
 add_dependencies(namenode_client_tests darpc-fs)
 
 add_test(NAME namenode_client_tests COMMAND namenode_client_tests --gtest_brief=1)

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "services/namenode/fs/staged_file.h"
+#include "services/namenode/cli/staged_file.h"
 #include "tests/namenode/client/cluster.h"
 
 namespace namenode::test {

@@ -4,8 +4,8 @@ set -euo pipefail
 [[ $# -eq 2 ]] || { echo "usage: $0 BIN_DIR LISTEN_ADDRESS" >&2; exit 2; }
 listen=$2
 set -- "$1"
-# shellcheck source=tests/program/harness.sh
-source "$(dirname "$0")/../../program/harness.sh"
+# shellcheck source=tests/programs/common/harness.sh
+source "$(dirname "$0")/../../programs/common/harness.sh"
 
 echo "the secret that this cluster shares" >key
 echo "the secret of some other cluster" >other.key

@@ -11,8 +11,8 @@ if [[ -z ${REMOTE_TEST_ISOLATED:-} ]]; then
   REMOTE_TEST_ISOLATED=1 exec "${isolate[@]}" "$0" "$@"
 fi
 PATH=$PATH:/usr/sbin
-# shellcheck source=tests/program/harness.sh
-source "$(dirname "$0")/../../program/harness.sh"
+# shellcheck source=tests/programs/common/harness.sh
+source "$(dirname "$0")/../../programs/common/harness.sh"
 
 here=192.0.2.1 there=192.0.2.2
 echo 'the secret of this test' >key

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rocksdb/db.h"
-#include "services/namenode/store/records.h"
+#include "services/namenode/server/store/records.h"
 #include "tests/namenode/server/disk.h"
 #include "tests/namenode/server/rig.h"
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "src/program/printable.h"
 #include "tools/darpc/doctor/words.h"
-#include "tools/program/printable.h"
 
 namespace darpc::doctor {
 namespace {

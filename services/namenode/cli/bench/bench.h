@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "services/namenode/cli/session.h"
+#include "services/namenode/client/client.h"
+
+namespace namenode::bench {
+
+enum class Mode { kLookup, kCreate, kWrite, kRead, kRandomWrite, kRandomRead };
+
+// In the order of `Mode`.
+inline constexpr std::array<std::string_view, 6> kModeNames = {
+    "lookup", "create", "write", "read", "random-write", "random-read"};
+
+struct Options {
+  std::string subject = "/";  // A mode's name, or the path whose lookups to sum up.
+  double seconds = 1;
+  std::optional<int> depth;  // Each mode has its default.
+  std::vector<int> cores;
+  uint32_t nodes = 100'000;
+  uint64_t size = 64 << 20;
+  uint64_t io_size = 4096;
+  StorageClass storage_class = STORAGE_CLASS_ANY;
+  std::string dir;  // Empty for a new one.
+  bool keep = false;
+};
+
+// Measures, prints the figures, and removes what it made. It makes a client for each core.
+// INVALID_ARGUMENT for an option that is out of range.
+absl::Status Run(const std::string& address, const ClientOptions& client, const Options& options,
+                 Output output);
+
+}  // namespace namenode::bench

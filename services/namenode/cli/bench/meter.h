@@ -1,0 +1,75 @@
+// Times a load on one or more threads.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "services/namenode/client/client.h"
+#include "src/program/histogram.h"
+
+namespace namenode::bench {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+struct Figures {
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
+  uint64_t errors = 0;
+  absl::Status first_error;
+  Seconds elapsed{};
+  std::unique_ptr<darpc::program::Histogram> latency =
+      std::make_unique<darpc::program::Histogram>();
+};
+
+// One thread's share of a measurement.
+class Meter {
+ public:
+  struct Shared {
+    std::mutex mutex;
+    Figures figures;
+    std::atomic<bool> failed = false;
+  };
+
+  Meter(Shared& shared, Clock::time_point end) : shared_(shared), end_(end) {}
+  Meter(const Meter&) = delete;
+  Meter& operator=(const Meter&) = delete;
+  ~Meter() { Flush(); }
+
+  // Whether to start more work. True at first, however short the time; false after any error.
+  bool running() const;
+
+  // Counts calls that began together at `start`, and have now all succeeded.
+  void Record(Clock::time_point start, uint64_t calls, uint64_t bytes);
+
+  // Counts `status` if it is an error. True if it is not.
+  bool Check(const absl::Status& status);
+
+ private:
+  void Flush();
+
+  Shared& shared_;
+  const Clock::time_point end_;
+  bool overdue_ = false;
+  uint64_t calls_ = 0;
+  uint64_t bytes_ = 0;
+  std::vector<Clock::duration> samples_;
+};
+
+// Works for as long as the meter is running, and then finishes what it began.
+using Load = std::function<void(const Client& client, Meter& meter)>;
+
+// Runs `load` on a thread for each client, pinned to the CPU at the same index if there are any.
+Figures Measure(const Load& load, const std::vector<Client>& clients, const std::vector<int>& cpus,
+                Seconds duration);
+
+// Keeps the calling thread, and those that it starts, to these CPUs.
+absl::Status PinTo(const std::vector<int>& cpus);
+
+}  // namespace namenode::bench

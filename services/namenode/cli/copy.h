@@ -1,0 +1,26 @@
+// What the commands that move a file's bytes share.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "services/namenode/cli/descriptor.h"
+#include "services/namenode/cli/session.h"
+
+namespace namenode {
+
+// Each blocks, counts its progress, and may run on any thread.
+
+// Stores all of `from` at `path`, which changes only if that succeeds.
+absl::Status Upload(Session& session, const Descriptor& from, const std::string& path,
+                    const WriteOptions& options);
+
+// Reads the file at `path` and gives each piece to `take`.
+absl::Status Download(Session& session, const std::string& path,
+                      absl::FunctionRef<absl::Status(std::string_view piece)> take);
+
+// Ends the progress, and with --json prints the counts.
+void FinishCopy(Session& session);
+
+}  // namespace namenode

@@ -1,0 +1,95 @@
+#include "services/namenode/cli/findings.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <span>
+
+#include "absl/strings/str_format.h"
+#include "services/namenode/cli/format.h"
+#include "src/program/printable.h"
+
+namespace namenode {
+namespace {
+
+struct KindWords {
+  const char* key;
+  const char* label;
+  const char* one;
+  const char* many;
+};
+
+constexpr std::array<KindWords, Finding::kKinds> kKindWords = {{
+    {"lost", "lost", "lost block", "lost blocks"},
+    {"wrong_size", "wrong size", "block of the wrong size", "blocks of the wrong size"},
+    {"damaged", "damaged", "damaged file", "damaged files"},
+    {"unchecked", "unchecked", "unchecked file", "unchecked files"},
+    {"out_of_reach", "out of reach", "datanode out of reach", "datanodes out of reach"},
+    {"orphaned", "orphaned", "orphaned block", "orphaned blocks"},
+}};
+
+JsonObject FindingJson(const Finding& finding) {
+  JsonObject json;
+  json.Text("kind", kKindWords[finding.kind].key);
+  if (!finding.path.empty()) json.Text("path", finding.path);
+  if (finding.block != BlockId::kNone) {
+    json.Number("block", Raw(finding.block)).Text("block_text", absl::StrCat(Raw(finding.block)));
+  }
+  if (finding.datanode != nullptr) {
+    json.Text("datanode", FormatId(finding.datanode->id()));
+    json.Text("address", finding.datanode->address());
+  }
+  json.Text("why", finding.why);
+  return json;
+}
+
+std::string FindingLine(const Finding& finding) {
+  std::string line = absl::StrCat(kKindWords[finding.kind].label, ":");
+  if (!finding.path.empty()) absl::StrAppend(&line, " ", darpc::program::Quoted(finding.path));
+  if (finding.block != BlockId::kNone) absl::StrAppend(&line, " block ", Raw(finding.block), " on");
+  if (finding.datanode != nullptr) absl::StrAppend(&line, " ", DatanodeName(*finding.datanode));
+  return absl::StrCat(line, ": ", darpc::program::Printable(finding.why));
+}
+
+}  // namespace
+
+Findings::Findings(Session& session) : session_(session) {
+  if (session_.json()) std::fputs(R"({"findings": )", stdout);
+}
+
+void Findings::Add(const Finding& finding) {
+  ++counts_[finding.kind];
+  const std::unique_lock hidden = session_.progress().Hide();
+  if (session_.json()) {
+    json_.Add(FindingJson(finding));
+    json_.PrintSoFar();
+  } else {
+    std::puts(FindingLine(finding).c_str());
+  }
+}
+
+absl::Status Findings::Conclude(uint64_t blocks) {
+  const uint64_t files = session_.progress().files;
+  const bool sound = std::ranges::all_of(std::span(counts_).first(Finding::kOrphaned),
+                                         [](uint64_t count) { return count == 0; });
+  const bool finished = session_.errors() == 0;
+  JsonObject totals;
+  totals.Flag("healthy", sound && finished).Number("files", files).Number("blocks", blocks);
+  std::string found;
+  for (size_t kind = 0; kind < counts_.size(); ++kind) {
+    const KindWords& words = kKindWords[kind];
+    totals.Number(words.key, counts_[kind]);
+    if (counts_[kind] == 0) continue;
+    absl::StrAppend(&found, found.empty() ? "" : ", ", Count(counts_[kind], words.one, words.many));
+  }
+  if (session_.json()) {
+    // The object was begun before the findings.
+    absl::PrintF("%s, %s\n", json_.ToString(), totals.ToString().substr(1));
+  } else {
+    absl::PrintF("checked %s and %s%s: %s\n", Count(files, "file", "files"),
+                 Count(blocks, "block", "blocks"), finished ? "" : ", but not all",
+                 found.empty() ? "nothing is wrong" : found);
+  }
+  return sound ? absl::OkStatus() : absl::FailedPreconditionError("fsck found " + found);
+}
+
+}  // namespace namenode

@@ -1,0 +1,33 @@
+#include "services/namenode/cli/session.h"
+
+#include "services/namenode/cli/interruption.h"
+
+namespace namenode {
+
+bool Session::Check(const absl::Status& status) {
+  if (status.ok()) return true;
+  ++errors_;
+  const bool no_answer = IsUnanswered(status);
+  // The rest of the work that was under way fails for the reason that has been given.
+  if (Interrupted() || (out_of_reach_ && no_answer)) return false;
+  {
+    const std::unique_lock hidden = progress_.Hide();
+    printer_.Add(status);
+  }
+  if (no_answer) out_of_reach_ = !NameNodeAnswers();  // It may have been a datanode.
+  return false;
+}
+
+void Session::Finish() {
+  progress_.Stop();
+  printer_.PrintCounts();
+}
+
+bool Session::stopped() const { return out_of_reach_ || Interrupted(); }
+
+bool Session::NameNodeAnswers() const {
+  return client_.channel().state() == darpc::ChannelState::kReady &&
+         NameNodeRpc::Stub(client_.channel()).Ping({}, client_.call_options()).Get().ok();
+}
+
+}  // namespace namenode

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "services/namenode/cli/error_printer.h"
+#include "services/namenode/cli/progress.h"
+#include "services/namenode/client/client.h"
+
+namespace namenode {
+
+enum class Output { kText, kJson };
+
+// Whether a call failed for want of an answer. The server may still have carried it out.
+inline bool IsUnanswered(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+}
+
+// One run of a command. As on Unix, an error with one path is reported and the command goes on to
+// the next, unless the NameNode is out of reach. Other threads may use the client and the progress.
+class Session {
+ public:
+  Session(Client client, Output output, ErrorPrinter::Print print)
+      : client_(std::move(client)), output_(output), printer_(std::move(print)) {}
+
+  const Client& client() const { return client_; }
+  bool json() const { return output_ == Output::kJson; }
+  Progress& progress() { return progress_; }
+
+  // Reports `status` if it is an error. True if it is not.
+  bool Check(const absl::Status& status);
+
+  // After the command: tells of the errors that only repeated a cause.
+  void Finish();
+
+  uint64_t errors() const { return errors_; }
+
+  // Whether to start no more work.
+  bool stopped() const;
+
+ private:
+  bool NameNodeAnswers() const;
+
+  Client client_;
+  Output output_;
+  ErrorPrinter printer_;
+  Progress progress_;
+  uint64_t errors_ = 0;
+  bool out_of_reach_ = false;
+};
+
+}  // namespace namenode

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "services/namenode/cli/descriptor.h"
+
+namespace namenode {
+
+// The files that one command has written. Two remote paths can lead to one local path, as where the
+// file system ignores case, and the second file must not replace the first.
+struct PublishedFiles {
+  std::mutex mutex;
+  std::set<std::pair<dev_t, ino_t>> inodes;
+};
+
+// A local file that gets its name only when it is whole. Dropping it before then leaves nothing.
+class StagedFile {
+ public:
+  enum class Staging {
+    kUnnamed,        // Leaves nothing even after SIGKILL. Falls back on the next where it must.
+    kTemporaryName,  // A hidden one in the same directory.
+  };
+
+  // `directory` must outlive it. Fails if anything but a regular file has the name: so it never
+  // writes through a link.
+  static absl::StatusOr<std::unique_ptr<StagedFile>> Create(const Descriptor& directory,
+                                                            const std::string& name,
+                                                            Staging staging = Staging::kUnnamed);
+  ~StagedFile();
+
+  const Descriptor& file() const { return *file_; }
+
+  // Syncs it and then names it. It takes the place and the permissions of an older file, unless
+  // that is among `published`. The name survives a power cut once the directory is synced.
+  absl::Status Publish(PublishedFiles& published);
+
+ private:
+  StagedFile(const Descriptor& directory, std::string name)
+      : directory_(directory), name_(std::move(name)) {}
+
+  absl::Status Open(Staging staging);
+  void TakePermissionsOf(const struct stat& old) const;
+  absl::Status TakeName();
+  bool LinkAs(const std::string& name) const;
+
+  const Descriptor& directory_;
+  const std::string name_;
+  std::string temporary_name_;  // Empty while it has none.
+  std::optional<Descriptor> file_;
+};
+
+}  // namespace namenode

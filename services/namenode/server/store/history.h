@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "services/namenode/common/protocol.h"
+
+namespace namenode {
+
+// The runs that have led to the present state of a namespace. A run lasts from one start of a
+// NameNode to its end, and has a random id. Two copies of a store therefore share their history up
+// to the moment of the copy, and no run after it.
+//
+// A run numbers its blocks upwards from its own id. No two runs issue the same block id, even if
+// neither knows of the other, and a block's id shows which run issued it.
+//
+// One thread restores the earlier runs and calls `BeginRun`. After that any thread may use it.
+class History {
+ public:
+  // The numbers of a run's commits.
+  struct Commits {
+    uint64_t first;
+    uint64_t last;
+  };
+
+  static constexpr size_t kMaxRuns = 16384;
+
+  // Runs must come in order. Each ends where the next one begins.
+  void RestoreRun(RunId run, uint64_t first_commit);
+
+  // Format 1 had no runs. This store had issued only ids below `end` when it left that format.
+  void RestoreFormat1(BlockId end) { format1_end_ = end; }
+
+  // Returns the first commit of the oldest run, if that had to be forgotten to make room.
+  std::optional<uint64_t> BeginRun(uint64_t first_commit);
+
+  // Call it once `commit` is durable.
+  void Advance(uint64_t commit) { commit_ = commit; }
+
+  Position position() const { return {run_, commit_}; }
+
+  // Whether this namespace has all the changes that a NameNode had made at `position`.
+  bool Contains(Position position) const;
+
+  BlockId NextBlockId() { return BlockId{Raw(run_) + blocks_issued_++}; }
+  bool IssuedByThisRun(BlockId block) const { return Raw(block) - Raw(run_) < blocks_issued_; }
+
+  // False proves that the block comes from a run that this history lacks.
+  bool MayHaveIssued(BlockId block) const;
+
+ private:
+  bool IsInRangeOfARun(uint64_t id) const;
+
+  std::map<RunId, Commits> runs_;  // The last commit of the present run is `commit_`.
+  BlockId format1_end_ = BlockId::kNone;
+  RunId run_ = RunId::kNone;
+  std::atomic<uint64_t> commit_ = 0;
+  std::atomic<uint64_t> blocks_issued_ = 0;
+};
+
+}  // namespace namenode

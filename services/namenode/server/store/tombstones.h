@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "absl/container/btree_map.h"
+#include "services/namenode/common/protocol.h"
+#include "services/namenode/proto/namenode.pb.h"
+
+namespace namenode {
+
+// A block on one datanode.
+struct Replica {
+  auto operator<=>(const Replica&) const = default;
+
+  DatanodeId datanode;
+  BlockId block;
+};
+
+// The proof that a replica is garbage. It is kept until the datanode has deleted the block.
+struct Tombstone {
+  uint32_t length;
+  FreeCause cause;
+};
+
+// Changes to the stored tombstones that nobody waits for, and which go with the store's next
+// commit. If a crash loses them, a block is kept as an orphan, or is freed twice. For any thread.
+class TombstoneQueue {
+ public:
+  // An empty value erases the replica's tombstone.
+  using Changes = absl::btree_map<Replica, std::optional<Tombstone>>;
+
+  void Add(Replica replica, Tombstone tombstone) {
+    const std::lock_guard lock(mutex_);
+    changes_[replica] = tombstone;
+  }
+
+  void Erase(Replica replica) {
+    const std::lock_guard lock(mutex_);
+    const bool was_never_stored = changes_.erase(replica) > 0;
+    if (!was_never_stored) changes_[replica] = std::nullopt;
+  }
+
+  Changes Take() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(changes_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  Changes changes_;
+};
+
+}  // namespace namenode

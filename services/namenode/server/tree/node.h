@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/container/btree_set.h"
+#include "absl/container/inlined_vector.h"
+#include "services/namenode/common/protocol.h"
+#include "services/namenode/proto/namenode.pb.h"
+
+namespace namenode {
+
+// The top has two entries, which no path leads to: the root, and the trash, where removed
+// directories wait to be taken apart.
+enum class NodeId : uint64_t { kTop, kRoot, kTrash };
+
+// One block of a file.
+struct Extent {
+  BlockId block;
+  DatanodeId datanode;
+  uint64_t end;  // In the file. It starts where the one before it ends.
+  uint64_t checksum;
+};
+using Extents = std::vector<Extent>;
+
+using Name = absl::InlinedVector<char, 16>;
+
+inline std::string_view View(const Name& name) { return {name.data(), name.size()}; }
+
+// A file or directory. Only its Tree changes where it is.
+struct Node {
+  struct ByName {
+    using is_transparent = void;
+
+    static std::string_view Key(const Node* node) { return View(node->name); }
+    static std::string_view Key(std::string_view name) { return name; }
+    bool operator()(const auto& a, const auto& b) const { return Key(a) < Key(b); }
+  };
+  using Entries = absl::btree_set<Node*, ByName>;
+
+  bool is_directory() const { return std::holds_alternative<Entries>(content); }
+  bool has_entries() const { return is_directory() && !entries().empty(); }
+
+  const Entries& entries() const { return std::get<Entries>(content); }
+  const Extents& extents() const { return std::get<Extents>(content); }
+
+  // Of a file.
+  uint64_t size() const { return extents().empty() ? 0 : extents().back().end; }
+  uint64_t StartOf(size_t extent) const { return extent == 0 ? 0 : extents()[extent - 1].end; }
+  uint32_t LengthOf(size_t extent) const {
+    return static_cast<uint32_t>(extents()[extent].end - StartOf(extent));
+  }
+
+  Node* parent = nullptr;  // Null for the top, and outside a Tree.
+  Name name = {};
+  NodeId id = {};
+  int64_t modified_ns = 0;
+  std::variant<Extents, Entries> content = {};
+
+  // Of a file. It has none until a writer names one, or writes a block.
+  StorageClass storage_class = STORAGE_CLASS_ANY;
+
+  // At least the most bytes that a descendant adds to this node's path. Removals leave it too high.
+  // It lets a rename check the longest path in a subtree without visiting the subtree.
+  uint16_t reach = 0;
+};
+static_assert(kMaxPathBytes <= UINT16_MAX);
+
+}  // namespace namenode

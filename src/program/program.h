@@ -1,0 +1,95 @@
+// What all of darpc's programs do alike. CLI11 is slow to compile, so it is only declared here: a
+// file that adds options of its own includes "CLI/CLI.hpp".
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "darpc/key.h"
+#include "darpc/options.h"
+#include "src/program/log.h"    // IWYU pragma: export
+#include "src/program/serve.h"  // IWYU pragma: export
+#include "src/program/settings.h"
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace darpc::program {
+
+inline constexpr int kExitDone = 0;
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitWrongUsage = 2;
+
+// A program's command line, standard streams, log and exit status. `main` makes one before it
+// opens anything:
+//
+//   Program program("name", "What it does.", "name --flag value");
+//   ServerSettings settings = {.listen = "127.0.0.1:9060"};
+//   AddServerOptions(program.app(), settings);
+//   if (const std::optional<int> status = program.Parse(argc, argv)) return *status;
+//   return program.Exit(Serve(settings, {&service}));
+class Program {
+ public:
+  // `example` is one or more lines for the end of `--help`. Warnings and errors are logged.
+  Program(const std::string& name, const std::string& summary, const std::string& example);
+  ~Program();
+
+  // Has `--help`, `--version` and `--config`. `Parse` takes any other long option that the command
+  // line leaves out from DARPC_<NAME> or the config file, for subcommands too, except for their
+  // switches.
+  CLI::App& app() { return *app_; }
+
+  // Empty if the program should go on. Otherwise the status to exit with: help, the version or
+  // what is wrong with the command line has been printed.
+  std::optional<int> Parse(int argc, const char* const* argv);
+
+  // Prints "NAME: MESSAGE" to stderr. A refused key is called UNAUTHENTICATED, for scripts.
+  void Report(const absl::Status& error) const;
+
+  // Reports `status` if it is an error, and returns the status to exit with. INVALID_ARGUMENT, as
+  // for a malformed address or option, is wrong usage. Output that was lost is a failure.
+  int Exit(const absl::Status& status) const;
+
+ private:
+  StderrLog log_;
+  std::vector<Setting> settings_;
+  std::unique_ptr<CLI::App> app_;
+};
+
+// Each adds options, which `Parse` stores in the argument that is a reference. Its value is the
+// default.
+
+// --listen, --cores, --polling, --key-file, --allow-anonymous, --trust-peers,
+// --reserved-huge-pages and --metrics
+void AddServerOptions(CLI::App& app, ServerSettings& settings);
+
+// --key-file FILE, for a client: the first key of the file.
+CLI::Option* AddKeyOption(CLI::App& app, std::optional<Key>& key);
+
+// --trust-peers
+CLI::Option* AddTrustOption(CLI::App& app, bool& trust_peers);
+
+// --cores LIST, such as 0,2-3
+CLI::Option* AddCoresOption(CLI::App& app, std::vector<int>& cores);
+
+// --polling busy|blocking|adaptive
+CLI::Option* AddPollingOption(CLI::App& app, Polling& mode);
+
+// `name` SIZE, such as 4096, 4g or 4GiB. A check that is added to it sees the number of bytes.
+CLI::Option* AddSizeOption(CLI::App& app, const std::string& name, uint64_t& bytes,
+                           const std::string& description);
+CLI::Option* AddSizeOption(CLI::App& app, const std::string& name, int& bytes,
+                           const std::string& description);
+
+// `name` DURATION, such as 250ms, 1.5s or inf. A bare number is seconds.
+CLI::Option* AddDurationOption(CLI::App& app, const std::string& name, absl::Duration& duration,
+                               const std::string& description);
+
+}  // namespace darpc::program

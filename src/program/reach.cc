@@ -1,0 +1,49 @@
+#include "src/program/reach.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <memory>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+
+namespace darpc::program {
+namespace {
+
+bool IsLoopback(const sockaddr& address) {
+  if (address.sa_family == AF_INET) {
+    const in_addr v4 = reinterpret_cast<const sockaddr_in&>(address).sin_addr;
+    return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  const in6_addr& v6 = reinterpret_cast<const sockaddr_in6&>(address).sin6_addr;
+  return IN6_IS_ADDR_LOOPBACK(&v6) ||
+         (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[12] == IN_LOOPBACKNET);
+}
+
+}  // namespace
+
+Reach ReachOf(std::string_view address) {
+  absl::string_view host = absl::StripAsciiWhitespace({address.data(), address.size()});
+  if (absl::StartsWithIgnoreCase(host, "shm://")) return Reach::kThisHost;
+  if (const size_t scheme = host.find("://"); scheme != absl::string_view::npos) {
+    host.remove_prefix(scheme + 3);
+  }
+  const size_t colon = host.rfind(':');
+  if (colon == absl::string_view::npos) return Reach::kUnknown;
+  host = absl::StripSuffix(absl::StripPrefix(host.substr(0, colon), "["), "]");
+
+  addrinfo hints = {};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (getaddrinfo(std::string(host).c_str(), nullptr, &hints, &found) != 0) return Reach::kUnknown;
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    if (!IsLoopback(*entry->ai_addr)) return Reach::kOtherHosts;
+  }
+  return Reach::kThisHost;
+}
+
+}  // namespace darpc::program

@@ -1,0 +1,33 @@
+#include "src/program/storage.h"
+
+#include <utility>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+
+namespace darpc::program {
+
+StorageOptions::StorageOptions(CLI::App& app, std::string data) : data_(std::move(data)) {
+  // If the value were required, `--data-dir $UNSET --flag` would make a directory named "--flag".
+  app.add_option_function<std::string>(
+         "--data-dir", [this](const std::string& path) { data_dir_ = path; },
+         absl::StrCat("Keep ", data_, " in this directory. Give either this or --in-memory"))
+      ->expected(0, 1)
+      ->type_name("DIR");
+  app.add_flag("--in-memory", in_memory_,
+               absl::StrCat("Keep ", data_, " in memory, to be lost when the server stops"));
+}
+
+absl::StatusOr<std::string> StorageOptions::DataDir() const {
+  const auto refuse = [this](const char* problem) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(problem, "; give either --data-dir DIR to keep ", data_,
+                     " on disk, or --in-memory to lose all data when the server stops"));
+  };
+  if (!data_dir_ && !in_memory_) return refuse("no storage is chosen");
+  if (data_dir_ && data_dir_->empty()) return refuse("the data directory's path is empty");
+  if (data_dir_ && in_memory_) return refuse("both disk and memory are chosen");
+  return data_dir_.value_or("");
+}
+
+}  // namespace darpc::program

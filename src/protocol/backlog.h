@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "src/protocol/wire.h"
+
+namespace darpc::internal {
+
+// Frames that wait, in order, for a credit or a send slot.
+class Backlog {
+ public:
+  bool empty() const { return head_ == bytes_.size(); }
+
+  // The frames that end a request or an answer.
+  size_t messages() const { return messages_; }
+
+  // Returns where the payload goes, which is valid until the next change.
+  std::byte* Push(const FrameHeader& header, size_t payload_size) {
+    if (head_ > bytes_.size() / 2) {
+      bytes_.erase(bytes_.begin(), bytes_.begin() + static_cast<ptrdiff_t>(head_));
+      head_ = 0;
+    }
+    const size_t start = bytes_.size();
+    bytes_.resize(start + FrameHeader::kSize + payload_size);
+    messages_ += IsMessage(header);
+    return WriteFrameHeader(&bytes_[start], header, payload_size);
+  }
+
+  // Offers each frame in turn, and keeps the first that `send` declines and all after it.
+  template <typename Send>
+  void Drain(Send send) {
+    ByteReader reader(Bytes(bytes_).subspan(head_));
+    for (Frame frame; ReadFrame(reader, frame) && send(frame);) {
+      messages_ -= IsMessage(frame);
+      head_ += FrameHeader::kSize + frame.payload.size();
+    }
+  }
+
+ private:
+  static size_t IsMessage(const FrameHeader& header) {
+    return (header.flags & FrameHeader::kEnd) != 0 ? 1 : 0;
+  }
+
+  std::vector<std::byte> bytes_;
+  size_t head_ = 0;
+  size_t messages_ = 0;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,254 @@
+#include "src/protocol/endpoint.h"
+
+#include "src/base/errors.h"
+#include "src/protocol/cargo.h"
+
+namespace darpc::internal {
+namespace {
+
+// A Link that has grown shrinks again after a period with fewer slots than this, both ways.
+constexpr Duration kLullPeriod = std::chrono::seconds(1);
+constexpr uint64_t kSlotsInLull = 256;
+
+}  // namespace
+
+Endpoint::Endpoint(Loop& loop, std::unique_ptr<Link> link, Side side, Limits limits)
+    : loop_(loop),
+      link_(std::move(link)),
+      slot_capacity_(SlotCapacity(link_->info().slot_size)),
+      max_message_size_(limits.max_message_size),
+      credits_(link_->info().peer_receive_slots),
+      side_(side),
+      quota_(limits.quota) {}
+
+Endpoint::~Endpoint() = default;
+
+Cargo& Endpoint::cargo() {
+  if (cargo_ == nullptr) cargo_ = std::make_unique<Cargo>(*this, side_, quota_);
+  return *cargo_;
+}
+
+// Receiving.
+
+void Endpoint::OnReceived(Bytes slot) {
+  if (aborted_) return;
+  ++traffic_.slots_received;
+  FlushLater();
+  if (absl::Status status = Unpack(slot); !status.ok()) [[unlikely]] {
+    Abort(std::move(status));
+  }
+}
+
+// For a slot with one frame of raw bytes, which are copied once to where they belong.
+bool Endpoint::TryReceiveInPlace(Bytes slot) {
+  ByteReader reader(slot);
+  SlotHeader header;
+  Frame frame;
+  const bool whole = reader.Get(header.credits, header.flags) && ReadFrame(reader, frame);
+  const bool raw = frame.type == FrameType::kData || frame.type == FrameType::kWrite ||
+                   frame.type == FrameType::kPiece;
+  if (aborted_ || !whole || !raw || !reader.rest().empty()) return false;
+  ++traffic_.slots_received;
+  FlushLater();
+  absl::Status status = Account(header);
+  if (status.ok()) status = OnFrame(frame);
+  if (!status.ok()) Abort(std::move(status));
+  return true;
+}
+
+inline absl::Status Endpoint::Account(const SlotHeader& header) {
+  switch (credits_.Receive(header.credits)) {
+    case Credits::Verdict::kSound:
+      break;
+    case Credits::Verdict::kSentWithoutCredit:
+      return ProtocolError("a slot was sent without a credit");
+    case Credits::Verdict::kPromisesTooMany:
+      return ProtocolError("more credits than the peer has slots");
+  }
+  if ((header.flags & SlotHeader::kShortOfCredits) != 0) {
+    ++traffic_.peer_short_of_credit;
+    if (may_grow_) link_->Grow();
+  }
+  return absl::OkStatus();
+}
+
+[[gnu::always_inline]] inline absl::Status Endpoint::Unpack(Bytes slot) {
+  ByteReader reader(slot);
+  SlotHeader header;
+  if (!reader.Get(header.credits, header.flags)) return ProtocolError("a slot without a header");
+  DARPC_RETURN_IF_ERROR(Account(header));
+  for (Frame frame; !reader.rest().empty() && !aborted_;) {
+    if (!ReadFrame(reader, frame)) return ProtocolError("a frame runs past the end of its slot");
+    if (frame.type < FrameType::kFirstOptional) DARPC_RETURN_IF_ERROR(OnFrame(frame));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Endpoint::ReadStatus(Bytes payload, const Annex& annex) {
+  ByteReader reader(payload);
+  uint8_t code = 0;
+  if (!reader.Get(code)) return absl::UnknownError("the peer gave no reason");
+  return WithPayloads(PeerError(code, AsText(reader.rest())), annex.payloads);
+}
+
+absl::Status Endpoint::OnOtherFrame(const Frame& frame) {
+  if (frame.type != FrameType::kTrim) return cargo().OnFrame(frame);
+  uint16_t slots = 0;
+  if (!ByteReader(frame.payload).Get(slots)) return BadFrame(frame, "a trim is cut short");
+  slots_asked_for_ =
+      std::max(slots_asked_for_, std::min<int>(slots, link_info().peer_receive_slots));
+  return absl::OkStatus();
+}
+
+// Sending.
+
+void Endpoint::WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries) {
+  for (Bytes rest = Inside::EncodingOf(entries); !rest.empty();) {
+    const Bytes piece = rest.first(std::min(rest.size(), slot_capacity_));
+    ByteWriter(Write({.type = type, .ticket = ticket}, piece.size())).Put(piece);
+    rest = rest.subspan(piece.size());
+  }
+}
+
+void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status) {
+  const Metadata payloads = PayloadsOf(status);
+  std::string note;
+  if (const absl::Status fit = CheckSize("their sum", payloads); fit.ok()) {
+    WriteAnnex(FrameType::kPayloads, header.ticket, payloads);
+  } else {
+    note = Cat(" (its payloads were left out: ", fit.message(), ")");
+  }
+  const std::string text = Cat(Truncated(MessageOf(status), slot_capacity_ - note.size()), note);
+  ByteWriter(Write(header, 1 + text.size()))
+      .Put(static_cast<uint8_t>(status.code()))
+      .Put(AsBytes(text));
+}
+
+std::byte* Endpoint::WriteElsewhere(FrameHeader header, size_t payload_size) {
+  std::byte* const payload = TryWrite(header, payload_size);
+  return payload != nullptr ? payload : backlog_.Push(header, payload_size);
+}
+
+bool Endpoint::StartSlot() {
+  if (!backlog_.empty() || !OpenSlot()) return false;
+  // Not after a failure: two full Endpoints of one channel would wake each other for ever.
+  FlushLater();
+  return true;
+}
+
+bool Endpoint::OpenSlot() {
+  SealSlot();
+  if (!credits_.CanSend()) credits_.Owe(link_->Replenish());
+  if (!credits_.CanSend()) {
+    if (!std::exchange(awaits_credit_, true)) ++traffic_.credit_stalls;
+    return false;
+  }
+  awaits_credit_ = false;
+  const std::span<std::byte> slot =
+      link_->Reserve(taps_.empty() ? Link::Contents::kCalls : Link::Contents::kBulk);
+  link_was_full_ = slot.empty();
+  if (slot.empty()) return false;
+  open_slot_ = slot.data();
+  room_ = slot.subspan(SlotHeader::kSize);
+  return true;
+}
+
+inline void Endpoint::SealSlot() {
+  if (open_slot_ == nullptr) return;
+  const auto returned = static_cast<uint16_t>(credits_.Spend());
+  uint16_t flags = credits_.available() <= 1 ? SlotHeader::kShortOfCredits : 0;
+  if (slots_asked_for_ > 0) [[unlikely]] {
+    --slots_asked_for_;
+    flags = 0;
+  }
+  ByteWriter(open_slot_).Put(returned).Put(flags);
+  link_->Commit(room_.data() - open_slot_);
+  open_slot_ = nullptr;
+  room_ = {};
+  ++traffic_.slots_sent;
+}
+
+void Endpoint::Open(Tap& tap) {
+  if (ended_) return;
+  if (!tap.linked()) taps_.PushBack(tap);
+  FlushLater();
+}
+
+[[gnu::noinline]] void Endpoint::DrainBacklog() {
+  backlog_.Drain([this](const Frame& frame) {
+    const size_t size = FrameHeader::kSize + frame.payload.size();
+    if (room_.size() < size && !OpenSlot()) return false;
+    ByteWriter(WriteFrameHeader(Take(size), frame, frame.payload.size())).Put(frame.payload);
+    return true;
+  });
+}
+
+void Endpoint::Pour() {
+  while (!taps_.empty() && backlog_.empty() &&
+         (room_.size() >= FrameHeader::kSize + kLeastRoom || OpenSlot())) {
+    if (Tap& tap = taps_.PopFront(); tap.Emit() && !tap.linked()) taps_.PushBack(tap);
+  }
+  if (taps_.empty() && backlog_.empty()) OnRoom();
+}
+
+void Endpoint::Flush() {
+  if (link_->grown() && !lull_check_.is_set() && !ended_) [[unlikely]] {
+    WatchForLull();
+  }
+  credits_.Owe(link_->Replenish());
+  for (;;) {
+    link_was_full_ = false;
+    if (!backlog_.empty()) DrainBacklog();
+    if (backlog_.empty()) OnRoom();
+    if (!taps_.empty()) Pour();
+    while (slots_asked_for_ > (open_slot_ != nullptr ? 1 : 0) && OpenSlot()) {
+    }
+    if (open_slot_ == nullptr && credits_.MustSend()) OpenSlot();
+    SealSlot();
+
+    // The doorbell may itself free send slots, and then no completion will say so.
+    const bool progressed = std::exchange(slots_flushed_, slots_sent()) != slots_sent();
+    if (!progressed) return;
+    ++traffic_.doorbells;
+    link_->Flush();
+    if (!link_was_full_) return;
+  }
+}
+
+// Giving slots back.
+
+void Endpoint::WatchForLull() {
+  slots_at_lull_check_ = slots_sent() + slots_received();
+  loop_.SetTimer(lull_check_, loop_.clock().Now() + kLullPeriod);
+}
+
+// If some are left after this, the next flush starts another watch.
+void Endpoint::OnLullCheck() {
+  if (slots_sent() + slots_received() - slots_at_lull_check_ >= kSlotsInLull) return WatchForLull();
+  SealSlot();  // An earlier timer of this round may have opened one.
+  if (const std::optional<int> slots = link_->Shrink()) {
+    ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))
+        .Put(static_cast<uint16_t>(*slots));
+  }
+}
+
+// Ending.
+
+void Endpoint::Abort(absl::Status why) {
+  if (std::exchange(aborted_, true)) return;
+  SealSlot();
+  link_->Flush();
+  link_->Close(std::move(why));
+}
+
+void Endpoint::OnClosed(absl::Status why) {
+  aborted_ = ended_ = true;
+  open_slot_ = nullptr;
+  room_ = {};
+  lull_check_.Stop();
+  while (!taps_.empty()) taps_.PopFront();
+  Unlink();
+  OnEnded(std::move(why));
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,186 @@
+#include "src/protocol/offers.h"
+
+#include <algorithm>
+
+#include "src/base/errors.h"
+#include "src/base/random.h"
+#include "src/base/segment.h"
+
+namespace darpc::internal {
+namespace {
+
+// The peer knows the size and the rights, so this is no honest mistake. A device would break the
+// connection too.
+absl::Status CheckUse(const Buffer& buffer, Access granted, Access wanted, uint64_t offset,
+                      uint64_t size) {
+  if (!Allows(granted, wanted)) return ProtocolError("a transfer lacks the right");
+  if (offset > buffer.size() || size > buffer.size() - offset) {
+    return ProtocolError("a transfer is out of bounds");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckOffer(const Buffer& buffer, Access access) {
+  if (!IsAccess(access)) return absl::InvalidArgumentError("the access is none of darpc::Access");
+  if (Allows(access, Access::kWrite) && !buffer.writable()) {
+    return absl::InvalidArgumentError("write access was asked for, but the buffer is const");
+  }
+  return absl::OkStatus();
+}
+
+Offers::Offers(Endpoint& endpoint) : endpoint_(endpoint), next_id_(RandomSecret()) {}
+
+// Opening.
+
+Offer Offers::Open(Buffer buffer, Access access, std::shared_ptr<CopyGuard> guard) {
+  const Offer offer = {OfferId{next_id_++}, buffer.size(), access};
+  Entry& entry = offers_[offer.id];
+  entry.buffer = std::move(buffer);
+  entry.access = access;
+  entry.guard = std::move(guard);
+  const bool registered = SegmentOf(entry.buffer) != nullptr && offer.size > 0;
+  OneSided* const device = registered ? endpoint_.link().one_sided() : nullptr;
+  if (device != nullptr && device->keys() != OneSided::Keys::kNone) {
+    entry.key = KeyState::kOpening;
+    device->Open(entry.buffer, access,
+                 [this, id = offer.id](std::optional<RemoteKey> remote) { OnOpened(id, remote); });
+  }
+  const uint8_t flags = entry.key == KeyState::kOpening ? FrameHeader::kMore : 0;
+  ByteWriter(endpoint_.Write({FrameType::kOffer, flags, AsTicket(offer.id)}, kOfferSize))
+      .Put(offer.size)
+      .Put(access);
+  return offer;
+}
+
+void Offers::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
+  Entry& entry = offers_.at(id);
+  entry.key = remote.has_value() ? KeyState::kOpen : KeyState::kNone;
+  entry.remote = remote.value_or(RemoteKey());
+  if (entry.closing) {
+    entry.released = true;  // Of a key that the peer never had.
+    return Close(id, entry);
+  }
+  ByteWriter writer(endpoint_.Write({.type = FrameType::kKey, .ticket = AsTicket(id)},
+                                    remote.has_value() ? kKeySize : 0));
+  if (remote.has_value()) writer.Put(remote->address).Put(remote->key);
+}
+
+// Taking back.
+
+void Offers::Revoke(OfferId id, Closure then) {
+  const auto found = offers_.find(id);
+  if (found == offers_.end()) return then();
+  Entry& entry = found->second;
+  entry.then.push_back(std::move(then));
+  if (entry.closing) return;
+  endpoint_.Write({.type = FrameType::kRevoke, .ticket = AsTicket(id)}, 0);
+  Close(id, entry);
+}
+
+void Offers::OnReleased(OfferId id) {
+  const auto found = offers_.find(id);
+  if (found == offers_.end()) return;
+  found->second.released = true;
+  Close(id, found->second);
+}
+
+void Offers::Close(OfferId id, Entry& entry) {
+  const bool first = !std::exchange(entry.closing, true);
+  if (first) ++closing_;
+  if (entry.key == KeyState::kNone) return Remove(id);
+  if (first) entry.grace.Start(endpoint_, [this, id] { Shut(id, OneSided::Yielded::kNo); });
+  if (entry.released) Shut(id, OneSided::Yielded::kYes);
+}
+
+void Offers::Shut(OfferId id, OneSided::Yielded yielded) {
+  Entry& entry = offers_.at(id);
+  if (entry.key != KeyState::kOpen || endpoint_.ended()) return;
+  OneSided& device = *endpoint_.link().one_sided();
+  if (device.keys() == OneSided::Keys::kRevocable) {
+    entry.key = KeyState::kShutting;
+    device.Shut(entry.remote, yielded, [this, id] { Remove(id); });
+  } else if (yielded == OneSided::Yielded::kYes) {
+    Remove(id);
+  }
+}
+
+void Offers::Remove(OfferId id) {
+  std::vector<Closure> then = std::move(offers_.at(id).then);
+  offers_.erase(id);
+  --closing_;
+  endpoint_.FlushLater();  // A call may be waiting for the room.
+  for (Closure& task : then) task();
+}
+
+void Offers::End() {
+  std::vector<Closure> then;
+  for (auto& [id, entry] : offers_) std::ranges::move(entry.then, std::back_inserter(then));
+  offers_.clear();
+  closing_ = 0;
+  for (Closure& task : then) task();
+}
+
+// Serving frames.
+
+const Offers::Entry* Offers::FindOpen(OfferId id) const {
+  const auto found = offers_.find(id);
+  return found != offers_.end() && !found->second.closing ? &found->second : nullptr;
+}
+
+absl::Status Offers::OnRead(const Frame& frame) {
+  Errand errand = {AsOffer(frame.ticket)};
+  if (!ByteReader(frame.payload).Get(errand.offset, errand.left)) {
+    return ProtocolError("a read is cut short");
+  }
+  if (const Entry* entry = FindOpen(errand.id)) {
+    DARPC_RETURN_IF_ERROR(
+        CheckUse(entry->buffer, entry->access, Access::kRead, errand.offset, errand.left));
+  }
+  return AddErrand(errand);
+}
+
+absl::Status Offers::OnWrite(const Frame& frame) {
+  ByteReader reader(frame.payload);
+  uint64_t offset = 0;
+  if (!reader.Get(offset)) return ProtocolError("a write is cut short");
+  KeepAsRead();
+  const Entry* const entry = FindOpen(AsOffer(frame.ticket));
+  bool landed = false;
+  if (entry != nullptr) {
+    DARPC_RETURN_IF_ERROR(
+        CheckUse(entry->buffer, entry->access, Access::kWrite, offset, reader.rest().size()));
+    landed = entry->TryCopy(
+        [&] { ByteWriter(entry->buffer.mutable_bytes().data() + offset).Put(reader.rest()); });
+  }
+  // No offer opens again, so a write whose last piece lands has landed whole.
+  if ((frame.flags & FrameHeader::kMore) != 0) return absl::OkStatus();
+  return AddErrand({.id = AsOffer(frame.ticket), .refused = !landed});
+}
+
+absl::Status Offers::AddErrand(const Errand& errand) {
+  if (errands_.size() == kMaxErrands) return ProtocolError("too many transfers are under way");
+  errands_.push_back(errand);
+  endpoint_.Open(*this);
+  return absl::OkStatus();
+}
+
+bool Offers::Emit() {
+  Errand& errand = errands_.front();
+  const Entry* const entry = errand.left > 0 ? FindOpen(errand.id) : nullptr;
+  const auto send_next = [&] {
+    const size_t size = std::min<uint64_t>(errand.left, endpoint_.room());
+    ByteWriter(endpoint_.Write({.type = FrameType::kData, .ticket = AsTicket(errand.id)}, size))
+        .Put(entry->buffer.bytes().subspan(errand.offset, size));
+    errand.offset += size;
+    errand.left -= size;
+  };
+  if (entry != nullptr && entry->TryCopy(send_next)) return true;
+  const uint8_t flags = errand.refused || errand.left > 0 ? FrameHeader::kNotRun : 0;
+  endpoint_.Write({FrameType::kDone, flags, AsTicket(errand.id)}, 0);
+  errands_.pop_front();
+  return !errands_.empty();
+}
+
+}  // namespace darpc::internal

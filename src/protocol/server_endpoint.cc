@@ -1,0 +1,409 @@
+#include "src/protocol/server_endpoint.h"
+
+#include "src/base/errors.h"
+#include "src/protocol/cargo.h"
+#include "src/protocol/message.h"
+
+namespace darpc::internal {
+namespace {
+
+constexpr absl::Duration kLinger = absl::Milliseconds(500);
+
+// Refusals wait in the backlog too. Only a client that keeps sending and never reads piles up this
+// many beyond its queue depth.
+constexpr size_t kMaxUnreadRefusals = 65536;
+
+absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
+
+constexpr size_t kQuotasForDeferred = 4;
+
+// The deadline of a call that has arrived too late.
+constexpr TimePoint kExpired = TimePoint::min();
+
+absl::Status GivenUp() { return absl::CancelledError("the caller gave up"); }
+
+absl::Status Expired() {
+  return absl::DeadlineExceededError("the deadline passed before the handler's turn");
+}
+
+absl::Status AtLimit(int limit, std::string_view what, std::string_view option) {
+  return absl::ResourceExhaustedError(
+      Cat("the server has ", limit, " ", what, " of this connection, its limit (", option, ")"));
+}
+
+}  // namespace
+
+ServerEndpoint::ServerEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings,
+                               Owner& owner)
+    : Endpoint(loop, std::move(link), Side::kServer,
+               {static_cast<size_t>(settings.max_message_size),
+                static_cast<size_t>(settings.max_unfinished_bytes)}),
+      owner_(owner),
+      settings_(settings),
+      state_(settings.keys.empty() ? State::kGreeting : State::kProving),
+      key_exchange_(*this, Side::kServer, settings.keys) {}
+
+absl::Status ServerEndpoint::Start() {
+  DARPC_RETURN_IF_ERROR(StartLink());
+  SetTimer(settings_.handshake_timeout);
+  return absl::OkStatus();
+}
+
+absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
+  return frame.type == FrameType::kRequest && serving() ? OnRequest(frame) : OnRareFrame(frame);
+}
+
+[[gnu::noinline]] absl::Status ServerEndpoint::OnRareFrame(const Frame& frame) {
+  if (!serving()) {
+    if (state_ == State::kGreeting) return OnHello(frame);
+    if (state_ == State::kProving) OnKeyFrame(frame);
+    return absl::OkStatus();
+  }
+  switch (frame.type) {
+    case FrameType::kMetadata:
+    case FrameType::kAttachments:
+      return annex().Add(frame);
+    case FrameType::kCancel:
+      OnCancel(frame.ticket);
+      return absl::OkStatus();
+    case FrameType::kPing:
+      // Any frame is a sign of life.
+      if (backlog().empty()) Write({.type = FrameType::kPong}, 0);
+      return absl::OkStatus();
+    default:
+      return OnOtherFrame(frame);
+  }
+}
+
+void ServerEndpoint::OnKeyFrame(const Frame& frame) {
+  const absl::StatusOr<const Key*> key = key_exchange_.OnFrame(frame);
+  if (!key.ok()) return Close(key.status());
+  key_ = *key;
+  if (key_ != nullptr) state_ = State::kGreeting;
+}
+
+absl::Status ServerEndpoint::OnHello(const Frame& frame) {
+  if (frame.type == FrameType::kChallenge && key_ == nullptr) {
+    Close(absl::UnauthenticatedError("it has no key, so it cannot prove the client's"));
+    return absl::OkStatus();
+  }
+  ByteReader reader(frame.payload);
+  uint32_t features = 0;
+  int64_t sent = 0;
+  uint32_t message_size = 0;
+  if (frame.type != FrameType::kHello) return BadFrame(frame, "the first frame is not a hello");
+  if (!reader.Get(features, sent, message_size)) return BadFrame(frame, "a hello is cut short");
+  AgreeOnMessageSize(message_size);
+  peer_clock_.Arrival(sent, loop().quiet_since(), loop().clock().Now());
+
+  state_ = State::kServing;
+  AllowGrowth();
+  const absl::Status verdict = owner_.OnHello(AsText(reader.rest()), Pass{frame.ticket.bits()});
+  if (!verdict.ok()) Close(verdict);
+  if (state_ == State::kClosing) return absl::OkStatus();
+  ByteWriter(Write({.type = FrameType::kWelcome}, kWelcomeSize))
+      .Put(kNoFeatures)
+      .Put(static_cast<uint32_t>(settings_.queue_depth))
+      .Put(static_cast<uint16_t>(settings_.core))
+      .Put(static_cast<uint16_t>(settings_.cores))
+      .Put(static_cast<uint32_t>(settings_.max_message_size));
+  SetTimer(settings_.probe_interval);
+  return absl::OkStatus();
+}
+
+void ServerEndpoint::Redirect(int core, Pass pass) {
+  state_ = State::kClosing;
+  const FrameHeader header = {.type = FrameType::kRedirect,
+                              .ticket = Ticket(static_cast<uint64_t>(pass))};
+  ByteWriter(Write(header, sizeof(uint16_t))).Put(static_cast<uint16_t>(core));
+  SetTimer(kLinger);
+  owner_.OnClosing(absl::UnavailableError("redirected"));
+}
+
+// Requests.
+
+[[gnu::always_inline]] inline absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
+  constexpr uint8_t kRare = FrameHeader::kMore | FrameHeader::kStreaming;
+  ByteReader reader(frame.payload);
+  IncomingCall call;
+  call.ticket = frame.ticket;
+  if ((frame.flags & ~(FrameHeader::kDeadline | kRare)) != FrameHeader::kEnd) {
+    return BadFrame(frame, "a request has the wrong flags");
+  }
+  if (!reader.Get(call.method)) return BadFrame(frame, "a request is cut short");
+  if ((frame.flags & FrameHeader::kDeadline) != 0) {
+    int64_t sent = 0;
+    int64_t timeout = 0;
+    if (!reader.Get(sent, timeout)) return BadFrame(frame, "a request is cut short");
+    call.deadline = DeadlineOf(sent, Duration(timeout));
+  }
+  call.message = reader.rest();
+  if (call.ticket.generation() <= last_accepted_.generation()) {
+    return ProtocolError("a request's ticket is not new");
+  }
+  if ((frame.flags & kRare) != 0 || !annex().empty()) [[unlikely]] {
+    return OnRareRequest(call, frame);
+  }
+  if (!accepting_) return absl::OkStatus();  // The go-away or close tells the client.
+  if (const Obstacle obstacle = Admit(call); obstacle != Obstacle::kNone) [[unlikely]] {
+    return Refuse(call, obstacle);
+  }
+  Run(call);
+  return absl::OkStatus();
+}
+
+[[gnu::noinline]] TimePoint ServerEndpoint::DeadlineOf(int64_t sent, Duration timeout) {
+  const TimePoint now = loop().clock().Now();
+  const TimePoint deadline = After(peer_clock_.Arrival(sent, loop().quiet_since(), now), timeout);
+  return deadline > now ? deadline : kExpired;
+}
+
+// Or keeps it for later, while too many large replies wait to be sent.
+[[gnu::always_inline]] inline void ServerEndpoint::Run(const IncomingCall& call) {
+  const bool must_wait = has_cargo() && (!postponed_.empty() || congested());
+  must_wait ? Postpone(call) : owner_.OnRequest(call);
+}
+
+void ServerEndpoint::Postpone(const IncomingCall& call) {
+  Postponed& kept = postponed_.emplace_back(Postponed{call, {}});
+  if (call.extras != nullptr) kept.extras = std::move(*call.extras);
+  if (kept.extras.large.bytes().empty()) kept.extras.large = MessageBuffer(call.message);
+}
+
+// One reply, however large, holds up no call.
+bool ServerEndpoint::congested() { return cargo().unsent.spent() && cargo().outgoing.size() > 1; }
+
+void ServerEndpoint::RunPostponed() {
+  while (!postponed_.empty() && (state_ == State::kClosing || !congested())) {
+    Postponed next = std::move(postponed_.front());
+    postponed_.pop_front();
+    if (state_ == State::kClosing || next.cancelled) {
+      TurnAway(next.call, GivenUp());
+      continue;
+    }
+    if (next.call.deadline <= loop().clock().Now()) {
+      TurnAway(next.call, Expired());
+      continue;
+    }
+    next.call.message = next.extras.large.bytes();
+    next.call.extras = &next.extras;
+    owner_.OnRequest(next.call);
+  }
+}
+
+absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& frame) {
+  absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(annexed.status());
+  if (!accepting_) return absl::OkStatus();
+  call.streaming = static_cast<Streaming>(frame.flags >> FrameHeader::kStreamingShift);
+  if (const Obstacle obstacle = Admit(call); obstacle != Obstacle::kNone) {
+    return Refuse(call, obstacle);
+  }
+
+  RequestExtras extras;
+  extras.metadata = std::move(annexed->metadata);
+  absl::Status status = TakeAttachments(call, annexed->attachments, extras);
+  if (call.streaming != Streaming::kNone) OpenStream(call, extras);
+  if (status.ok() && (frame.flags & FrameHeader::kMore) != 0) {
+    status = AwaitPieces(call, std::move(extras));
+  } else if (status.ok()) {
+    call.extras = &extras;
+    Run(call);
+  }
+  if (!status.ok()) TurnAway(call, status);
+  return status;
+}
+
+// Counts the call, which must then be answered.
+[[gnu::always_inline]] inline ServerEndpoint::Obstacle ServerEndpoint::Admit(
+    const IncomingCall& call) {
+  last_accepted_ = call.ticket;
+  const bool at_limit = unfinished() >= static_cast<size_t>(settings_.max_unfinished_calls);
+  ++unanswered_;
+  if (call.streaming != Streaming::kNone) {
+    if (std::cmp_greater_equal(cargo().streams.size(), settings_.max_streams)) {
+      return Obstacle::kTooManyStreams;
+    }
+  } else if (at_limit) {
+    return Obstacle::kTooManyCalls;
+  }
+  return call.deadline == kExpired ? Obstacle::kExpired : Obstacle::kNone;
+}
+
+[[gnu::always_inline]] inline size_t ServerEndpoint::unfinished() {
+  const size_t count = unanswered() + backlog().messages();
+  return has_cargo() ? count + cargo().outgoing.size() - cargo().streams.size() : count;
+}
+
+void ServerEndpoint::TurnAway(const IncomingCall& call, const absl::Status& why) {
+  owner_.OnTurnedAway(call.method, why.code());
+  Fail(call.ticket, why, Ran::kNo);
+}
+
+absl::Status ServerEndpoint::Refuse(const IncomingCall& call, Obstacle obstacle) {
+  if (obstacle == Obstacle::kTooManyStreams) {
+    TurnAway(call, AtLimit(settings_.max_streams, "streams", "max_streams"));
+  } else if (obstacle == Obstacle::kTooManyCalls) {
+    TurnAway(call,
+             AtLimit(settings_.max_unfinished_calls, "unfinished calls", "max_unfinished_calls"));
+  } else {
+    TurnAway(call, Expired());
+  }
+  if (unfinished() <= settings_.max_unfinished_calls + kMaxUnreadRefusals + 1)
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError("the client does not read its replies");
+}
+
+absl::Status ServerEndpoint::TakeAttachments(const IncomingCall& call, OfferRun run,
+                                             RequestExtras& extras) {
+  if (run.count > 0) ties_[call.ticket].attachments = run;
+  for (size_t i = 0; i < run.count; ++i) {
+    const std::optional<Offer> offer = cargo().transfers.Find(run[i]);
+    if (!offer.has_value()) return ProtocolError("an attachment was not offered");
+    cargo().transfers.SetDeadline(offer->id, call.deadline);
+    extras.attachments.push_back(*offer);
+  }
+  return absl::OkStatus();
+}
+
+void ServerEndpoint::OpenStream(const IncomingCall& call, RequestExtras& extras) {
+  extras.stream = std::make_shared<Stream>(loop().shared_from_this(), max_message_size(),
+                                           Side::kServer, call.streaming);
+  extras.stream->Attach(*this, call.ticket);
+  cargo().streams.emplace(call.ticket, extras.stream);
+  std::unique_ptr<Timer>& timer = ties_[call.ticket].stream_deadline;
+  if (call.deadline == kNever) return;
+  timer = std::make_unique<Timer>([&stream = *extras.stream] {
+    stream.End(absl::DeadlineExceededError("the call's deadline has passed"));
+  });
+  loop().SetTimer(*timer, call.deadline);
+}
+
+absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras extras) {
+  return cargo().incoming.Expect(
+      head.ticket, head.message, IncomingParcels::Kind::kOfCall,
+      [this, call = head, extras = std::move(extras)](absl::StatusOr<Parcel> parcel) mutable {
+        if (parcel.ok() && call.deadline <= loop().clock().Now()) parcel = Expired();
+        if (!parcel.ok()) return TurnAway(call, parcel.status());
+        extras.large = std::move(parcel->message);
+        call.message = extras.large.bytes();
+        extras.share = std::move(parcel->share);
+        call.extras = &extras;
+        Run(call);
+      });
+}
+
+void ServerEndpoint::OnCancel(Ticket ticket) {
+  owner_.OnCancel(ticket);
+  if (!has_cargo()) return;
+  const auto is_it = [ticket](const Postponed& kept) { return kept.call.ticket == ticket; };
+  if (const auto kept = std::ranges::find_if(postponed_, is_it); kept != postponed_.end()) {
+    kept->cancelled = true;
+  }
+  cargo().outgoing.Drop(ticket);
+  cargo().incoming.Drop(ticket, GivenUp());
+}
+
+// Answers.
+
+void ServerEndpoint::SendMetadata(Ticket ticket, const Metadata& metadata) {
+  if (state_ != State::kClosing) WriteAnnex(FrameType::kMetadata, ticket, metadata);
+}
+
+absl::Status ServerEndpoint::CheckReply(size_t size) {
+  if (IsSmall(size)) return absl::OkStatus();
+  if (size > max_message_size()) return TooLarge("the reply", size, max_message_size());
+  // Handlers that had deferred before the congestion may go on answering, but not without bound.
+  if (!congested() || !cargo().unsent.spent(kQuotasForDeferred)) return absl::OkStatus();
+  return QuotaSpent("replies", cargo().unsent.limit());
+}
+
+std::byte* ServerEndpoint::RareReply(Ticket ticket, size_t size) {
+  if (!ties_.empty()) Untangle(ticket);
+  if (state_ == State::kClosing) return nullptr;
+  if (size <= slot_capacity()) return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
+  const FrameHeader head = {FrameType::kReply, FrameHeader::kEnd | FrameHeader::kMore, ticket};
+  ByteWriter(Write(head, sizeof(uint32_t))).Put(static_cast<uint32_t>(size));
+  Parcel parcel = {.message = {}, .share = cargo().unsent.Take(size)};
+  std::byte* const message = parcel.message.Reset(size);
+  cargo().outgoing.Add(ticket, {message, size}, std::move(parcel));
+  return message;
+}
+
+void ServerEndpoint::Fail(Ticket ticket, const absl::Status& status, Ran ran) {
+  --unanswered_;
+  if (!ties_.empty()) Untangle(ticket);
+  if (state_ == State::kClosing) return;
+  const uint8_t flags = FrameHeader::kEnd | (ran == Ran::kNo ? FrameHeader::kNotRun : 0);
+  WriteStatus({FrameType::kError, flags, ticket}, status);
+}
+
+// Ahead of the answer, so that the client need not ask for its attachments.
+void ServerEndpoint::Untangle(Ticket ticket) {
+  const auto node = ties_.extract(ticket);
+  if (!node) return;
+  const absl::Status answered = absl::CancelledError("the call has been answered");
+  if (const auto found = cargo().streams.find(ticket); found != cargo().streams.end()) {
+    found->second->End(answered);
+  }
+  cargo().Forget(ticket, answered);
+  const OfferRun attachments = node.mapped().attachments;
+  for (size_t i = 0; i < attachments.count; ++i) cargo().transfers.Release(attachments[i]);
+}
+
+// Parting.
+
+void ServerEndpoint::GoAway() {
+  if (state_ == State::kProving || state_ == State::kGreeting) return Close(ShuttingDown());
+  if (state_ != State::kServing) return;
+  state_ = State::kDraining;
+  accepting_ = false;
+  Write({.type = FrameType::kGoAway, .ticket = last_accepted_}, 0);
+}
+
+void ServerEndpoint::OnRoom() {
+  if (!postponed_.empty()) RunPostponed();
+  if (state_ != State::kDraining || unanswered() > 0 || pouring()) return;
+  // Only the client knows whether its device is using a grant, and it hangs up when it is done.
+  if (!has_cargo() || cargo().offers.empty()) Close(ShuttingDown());
+}
+
+void ServerEndpoint::Close(const absl::Status& why) {
+  if (std::exchange(state_, State::kClosing) == State::kClosing) return;
+  if (slots_received() == 0) {
+    Abort(why);  // The client speaks first, and may not have its receives posted yet.
+  } else {
+    WriteStatus({.type = FrameType::kClose, .ticket = last_accepted_}, why);
+    SetTimer(kLinger);
+  }
+  owner_.OnClosing(why);
+}
+
+void ServerEndpoint::OnEnded(absl::Status why) {
+  timer_.Stop();
+  if (std::exchange(state_, State::kClosing) != State::kClosing) owner_.OnClosing(why);
+  RunPostponed();
+  if (has_cargo()) cargo().End(AsUnavailable(why));
+  owner_.OnGone();
+}
+
+void ServerEndpoint::OnTimer() {
+  switch (state_) {
+    case State::kProving:
+    case State::kGreeting:
+      return Abort(absl::DeadlineExceededError("the client did not greet in time"));
+    case State::kServing:
+    case State::kDraining:
+      // An idle client may not be polling, so it cannot be pinged.
+      if (std::exchange(slots_at_last_probe_, slots_received()) == slots_received()) link().Probe();
+      return SetTimer(settings_.probe_interval);
+    case State::kClosing:
+      return Abort(absl::UnavailableError("the client did not hang up"));
+  }
+}
+
+void ServerEndpoint::SetTimer(absl::Duration delay) {
+  loop().SetTimer(timer_, After(loop().clock().Now(), delay));
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "src/protocol/wire.h"
+
+namespace darpc::internal {
+
+// The calls in flight on one connection. A ticket is never issued twice, so a reply that comes
+// after its call has ended finds nothing. Memory follows the most calls that were ever in flight.
+template <typename Call>
+class Tickets {
+ public:
+  size_t size() const { return size_; }
+  uint64_t last_generation() const { return last_generation_; }
+
+  // The caller keeps `size()` within kMaxQueueDepth.
+  Ticket Issue(Call& call) {
+    if (size_ == vacant_.size()) [[unlikely]] {
+      Grow();
+    }
+    const Ticket ticket(vacant_[size_++], ++last_generation_);
+    entries_[ticket.index()] = {ticket, &call};
+    return ticket;
+  }
+
+  // These take any value that a peer may send. Null unless the ticket is live.
+  Call* Find(Ticket ticket) const {
+    if (ticket.index() >= entries_.size()) return nullptr;
+    const Entry& entry = entries_[ticket.index()];
+    return entry.ticket == ticket ? entry.call : nullptr;
+  }
+  Call* Redeem(Ticket ticket) {
+    if (Find(ticket) == nullptr) return nullptr;
+    vacant_[--size_] = ticket.index();
+    return std::exchange(entries_[ticket.index()].call, nullptr);
+  }
+
+  // Redeems every ticket of a generation above `generation`.
+  std::vector<Call*> RedeemAfter(uint64_t generation) {
+    std::vector<Call*> calls;
+    for (const Entry& entry : entries_) {
+      if (entry.call != nullptr && entry.ticket.generation() > generation) {
+        calls.push_back(Redeem(entry.ticket));
+      }
+    }
+    return calls;
+  }
+
+ private:
+  struct Entry {
+    Ticket ticket;
+    Call* call = nullptr;
+  };
+
+  [[gnu::noinline]] void Grow() {
+    vacant_.push_back(static_cast<uint16_t>(entries_.size()));
+    entries_.emplace_back();
+  }
+
+  std::vector<Entry> entries_;
+  std::vector<uint16_t> vacant_;  // A stack of indexes, from `size_` on.
+  size_t size_ = 0;
+  uint64_t last_generation_ = 0;
+};
+
+}  // namespace darpc::internal

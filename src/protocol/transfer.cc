@@ -1,0 +1,72 @@
+#include "src/protocol/transfer.h"
+
+#include "darpc/promise.h"
+#include "src/base/text.h"
+#include "src/protocol/transfers.h"
+
+namespace darpc::internal {
+
+absl::Status CheckTransfer(const Offer& offer, const TransferOrder& order) {
+  const bool read = order.direction == Direction::kRead;
+  if (!Allows(offer.access, read ? Access::kRead : Access::kWrite)) {
+    return absl::PermissionDeniedError(
+        Cat("the region is not open for ", read ? "reading" : "writing"));
+  }
+  if (order.offset > offer.size || order.local.size() > offer.size - order.offset) {
+    return absl::OutOfRangeError(Cat(order.local.size(), " bytes at offset ", order.offset,
+                                     " do not fit in a region of ", offer.size));
+  }
+  if (read && !order.local.writable()) {
+    return absl::InvalidArgumentError("the buffer to read into is const");
+  }
+  return absl::OkStatus();
+}
+
+Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferOrder order,
+                         absl::Duration timeout,
+                         absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find) {
+  if (loop->inherited()) return ReadyFuture(InheritedError());
+  auto transfer =
+      std::make_shared<Transfer>(loop, std::move(order), DeadlineIn(timeout, loop->clock()));
+  transfer->BelongTo(loop);
+  Future<> future(transfer->MakeHandle());
+  loop->Run([transfer = std::move(transfer), find = std::move(find)]() mutable {
+    if (transfer->done()) return;
+    const absl::StatusOr<Transfers*> transfers = find(transfer->order.offer);
+    transfers.ok() ? (*transfers)->Start(transfer) : transfer->Finish(transfers.status());
+  });
+  return future;
+}
+
+void Transfer::Cancel() {
+  if (done()) return;
+  guard_.Close();
+  loop_->Run([self = Share()] { self->Finish(CancelledByOwner()); });
+}
+
+void Transfer::Finish(absl::Status status) {
+  if (outcome_.has_value()) return;
+  const std::shared_ptr<Transfer> self = Share();
+  // After a cancel, some bytes may have been left out.
+  outcome_ = guard_.closed() ? CancelledByOwner() : std::move(status);
+  timer.Stop();
+  Unlink();
+  order.local = {};
+  if (owner == nullptr) return Complete();
+  Transfers& transfers = *std::exchange(owner, nullptr);
+  transfers.Remove(self);
+  if (path != Path::kDirect || chunks_in_flight == 0) return Complete();
+  loop_->AddAwaited(1);  // The future may have been dropped, with a release callback still to come.
+  grace_.Start(transfers.endpoint());
+}
+
+void Transfer::OnChunkOver() {
+  if (--chunks_in_flight > 0 || !outcome_.has_value() || done()) return;
+  grace_.Stop();
+  loop_->AddAwaited(-1);
+  Complete();
+}
+
+void Transfer::Complete() { Set(*outcome_); }
+
+}  // namespace darpc::internal

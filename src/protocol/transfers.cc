@@ -1,0 +1,249 @@
+#include "src/protocol/transfers.h"
+
+#include <algorithm>
+
+#include "src/base/buffer_pool.h"
+#include "src/base/errors.h"
+#include "src/base/segment.h"
+
+namespace darpc::internal {
+
+using Path = Transfer::Path;
+
+// The peer's offers.
+
+std::optional<Offer> Transfers::Find(OfferId id) const {
+  const auto found = remotes_.find(id);
+  if (found == remotes_.end() || found->second.released) return std::nullopt;
+  return found->second.offer;
+}
+
+absl::Status Transfers::OnOffer(const Frame& frame) {
+  Offer offer = {AsOffer(frame.ticket)};
+  if (!ByteReader(frame.payload).Get(offer.size, offer.access) || !IsAccess(offer.access)) {
+    return ProtocolError("an offer is malformed");
+  }
+  // Those that the device still works on no longer count at the peer.
+  if (remotes_.size() >= kMaxOffers + moves_.size())
+    return ProtocolError("too many offers are open");
+  const auto [place, added] = remotes_.try_emplace(offer.id);
+  if (!added) return ProtocolError("an offer is made twice");
+  place->second.offer = offer;
+  place->second.key_awaited = (frame.flags & FrameHeader::kMore) != 0;
+  return absl::OkStatus();
+}
+
+absl::Status Transfers::OnKey(const Frame& frame) {
+  const auto found = remotes_.find(AsOffer(frame.ticket));
+  if (found == remotes_.end()) return absl::OkStatus();
+  Remote& remote = found->second;
+  if (!std::exchange(remote.key_awaited, false)) return ProtocolError("a key was not announced");
+  if (RemoteKey key; ByteReader(frame.payload).Get(key.address, key.key) &&
+                     endpoint_.link().one_sided() != nullptr) {
+    remote.key = key;
+  }
+  while (!remote.awaiting_key.empty()) Queue(remote.awaiting_key.PopFront(), Path::kDirect);
+  Issue();
+  return absl::OkStatus();
+}
+
+void Transfers::Release(OfferId id) {
+  const auto found = remotes_.find(id);
+  if (found == remotes_.end() || std::exchange(found->second.released, true)) return;
+  for (const auto& transfer : std::exchange(found->second.transfers, {})) transfer->Finish(gone_);
+  ForgetIfIdle(id);
+}
+
+void Transfers::ForgetIfIdle(OfferId id) {
+  if (const Remote& remote = remotes_.at(id); !remote.released || remote.moves > 0) return;
+  remotes_.erase(id);
+  const FrameHeader header = {.type = FrameType::kReleased, .ticket = AsTicket(id)};
+  if (endpoint_.TryWrite(header, 0) != nullptr) {
+    unsent_releases_ = 0;
+  } else if (++unsent_releases_ <= size_t{4} * kMaxOffers) {
+    endpoint_.Write(header, 0);
+  } else {
+    endpoint_.Abort(absl::ResourceExhaustedError("the peer makes offers and does not read"));
+  }
+}
+
+void Transfers::End(const absl::Status& why) {
+  for (const Chunk& chunk : std::exchange(moves_, {})) chunk.transfer->OnChunkOver();
+  for (auto& [id, remote] : remotes_) {
+    for (const auto& transfer : std::exchange(remote.transfers, {})) transfer->Finish(why);
+  }
+  remotes_.clear();
+  errands_.clear();
+}
+
+// Either way of moving.
+
+void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
+  const std::optional<Offer> offer = Find(transfer->order.offer);
+  const absl::Status status = offer.has_value() ? CheckTransfer(*offer, transfer->order) : gone_;
+  if (!status.ok() || transfer->order.local.empty()) return transfer->Finish(status);
+  Remote& remote = remotes_.at(offer->id);
+  if (const TimePoint deadline = std::min(transfer->deadline, remote.deadline);
+      deadline != kNever) {
+    if (deadline <= endpoint_.loop().clock().Now()) return transfer->Expire();
+    endpoint_.loop().SetTimer(transfer->timer, deadline);
+  }
+  transfer->owner = this;
+  remote.transfers.insert(transfer);
+  ++under_way_;
+  endpoint_.WatchPeer();
+  if (remote.key_awaited) return remote.awaiting_key.PushBack(*transfer);
+  Queue(*transfer, Path::kDirect);
+  Issue();
+}
+
+void Transfers::Remove(const std::shared_ptr<Transfer>& transfer) {
+  remotes_.at(transfer->order.offer).transfers.erase(transfer);
+  // A connection that is draining may have waited for this one.
+  if (--under_way_ == 0 && !endpoint_.ended()) endpoint_.FlushLater();
+}
+
+// From the start, on that path or the next that is open to it.
+void Transfers::Queue(Transfer& transfer, Path path) {
+  if (path == Path::kDirect && SegmentOf(transfer.order.local) == nullptr) path = Path::kStaged;
+  if (!remotes_.at(transfer.order.offer).key.has_value()) path = Path::kFramed;
+  transfer.path = path;
+  transfer.path_refused = false;
+  transfer.issued = 0;
+  (path == Path::kFramed ? for_frames_ : for_device_).PushBack(transfer);
+}
+
+void Transfers::Issue() {
+  while (!for_device_.empty() && std::ssize(moves_) < endpoint_.link().one_sided()->permits()) {
+    StartMove(NextChunk(for_device_));
+  }
+  while (!for_frames_.empty() && errands_.size() < kMaxErrands) {
+    errands_.push_back(NextChunk(for_frames_));
+    endpoint_.Open(*this);
+  }
+}
+
+Transfers::Chunk Transfers::NextChunk(List<Transfer>& queue) {
+  Transfer& transfer = queue.PopFront();
+  const size_t left = transfer.order.local.size() - transfer.issued;
+  const size_t size = std::min(left, OneSided::kMaxMove);
+  if (size < left) queue.PushBack(transfer);
+  ++transfer.chunks_in_flight;
+  return {transfer.Share(), std::exchange(transfer.issued, transfer.issued + size), size};
+}
+
+void Transfers::OnChunkDone(Transfer& transfer) {
+  transfer.OnChunkOver();
+  if (transfer.chunks_in_flight > 0 || transfer.owner == nullptr || transfer.linked()) return;
+  if (!transfer.path_refused) return transfer.Finish(absl::OkStatus());
+  Queue(transfer, transfer.path == Path::kDirect ? Path::kStaged : Path::kFramed);
+}
+
+void Transfers::Land(const Chunk& chunk, Bytes bytes) {
+  Transfer& transfer = *chunk.transfer;
+  transfer.IfLive(
+      [&] { ByteWriter(transfer.order.local.mutable_bytes().data() + chunk.offset).Put(bytes); });
+}
+
+// By the device.
+
+void Transfers::StartMove(Chunk chunk) {
+  Transfer& transfer = *chunk.transfer;
+  const TransferOrder& order = transfer.order;
+  Buffer local = order.local.Slice(chunk.offset, chunk.size);
+  Buffer stage;
+  if (transfer.path == Path::kStaged) {
+    stage = TakeFromBufferPool(chunk.size).value_or(Buffer());
+    if (stage.empty()) return OnMoved(chunk, stage, /*moved=*/false);
+    const auto fill = [&] { ByteWriter(stage.mutable_bytes().data()).Put(local.bytes()); };
+    if (order.direction == Direction::kWrite && !transfer.IfLive(fill)) {
+      return transfer.Finish(CancelledByOwner());
+    }
+    local = stage;
+  }
+  Remote& remote = remotes_.at(order.offer);
+  const RemoteKey at = {remote.key->address + order.offset + chunk.offset, remote.key->key};
+  const bool last = transfer.issued == order.local.size();
+  ++remote.moves;
+  const auto move = moves_.insert(moves_.end(), std::move(chunk));
+  endpoint_.link().one_sided()->Start(
+      {order.direction, std::move(local), at, /*settle=*/last},
+      [this, id = order.offer, move, stage = std::move(stage)](bool moved) {
+        const Chunk done = std::move(*move);
+        moves_.erase(move);
+        ++progress_;
+        --remotes_.at(id).moves;
+        OnMoved(done, stage, moved);
+        ForgetIfIdle(id);
+        Issue();
+      });
+}
+
+void Transfers::OnMoved(const Chunk& chunk, const Buffer& stage, bool moved) {
+  Transfer& transfer = *chunk.transfer;
+  if (!moved) {
+    transfer.path_refused = true;
+    transfer.Unlink();
+  } else if (transfer.order.direction == Direction::kRead) {
+    Land(chunk, stage.bytes());
+  }
+  OnChunkDone(transfer);
+}
+
+// By frames.
+
+bool Transfers::Emit() {
+  Chunk& chunk = errands_[errands_sent_];
+  const TransferOrder& order = chunk.transfer->order;
+  if (chunk.transfer->owner == nullptr) chunk.size = 0;  // What is left of it.
+  const Ticket ticket = AsTicket(order.offer);
+  const uint64_t offset = order.offset + chunk.offset;
+  if (order.direction == Direction::kRead) {
+    ByteWriter(endpoint_.Write({.type = FrameType::kRead, .ticket = ticket}, 2 * sizeof offset))
+        .Put(offset)
+        .Put(uint64_t{chunk.size});
+    return ++errands_sent_ < errands_.size();
+  }
+  const auto send = [&](Bytes bytes, uint8_t flags) {
+    ByteWriter(endpoint_.Write({FrameType::kWrite, flags, ticket}, sizeof offset + bytes.size()))
+        .Put(offset)
+        .Put(bytes);
+  };
+  const size_t size = std::min(chunk.size, endpoint_.room() - sizeof offset);
+  const bool sent = chunk.transfer->IfLive([&] {
+    send(order.local.bytes().subspan(chunk.offset, size),
+         size < chunk.size ? FrameHeader::kMore : 0);
+  });
+  if (!sent) send({}, 0);
+  chunk.offset += size;
+  chunk.size = sent ? chunk.size - size : 0;
+  return chunk.size > 0 || ++errands_sent_ < errands_.size();
+}
+
+absl::Status Transfers::OnData(const Frame& frame) {
+  // A write that has been sent has no size left.
+  if (errands_sent_ == 0 || frame.payload.size() > errands_.front().size) {
+    return ProtocolError("data that was not asked for");
+  }
+  Chunk& chunk = errands_.front();
+  Land(chunk, frame.payload);
+  chunk.offset += frame.payload.size();
+  chunk.size -= frame.payload.size();
+  return absl::OkStatus();
+}
+
+absl::Status Transfers::OnDone(const Frame& frame) {
+  const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
+  if (errands_sent_ == 0 || (!refused && errands_.front().size > 0)) {
+    return ProtocolError("a transfer is done before its time");
+  }
+  const std::shared_ptr<Transfer> transfer = std::move(errands_.front().transfer);
+  errands_.pop_front();
+  --errands_sent_;
+  if (refused) transfer->Finish(gone_);
+  OnChunkDone(*transfer);
+  Issue();
+  return absl::OkStatus();
+}
+
+}  // namespace darpc::internal

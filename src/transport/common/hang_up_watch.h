@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "src/base/fd.h"
+#include "src/base/manager.h"
+#include "src/transport/common/tether.h"
+
+namespace darpc::internal {
+
+// Closes a Link when the peer of its socket hangs up. The manager's thread watches, since a busy
+// Loop looks at no descriptor, and an idle passive one at nothing. It belongs to that thread, and
+// must die before the socket closes.
+class HangUpWatch {
+ public:
+  explicit HangUpWatch(std::shared_ptr<Host> host) : tether_(std::move(host)) {}
+
+  absl::Status Start(const Fd& socket) { return watch_.Start(socket.get(), Watch::For::kHangUp); }
+
+  // For the Loop.
+  const Tether& tether() const { return tether_; }
+
+ private:
+  const Tether tether_;
+  Watch watch_{[this] {
+    watch_.Stop();
+    tether_.Cut(PeerClosed());
+  }};
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "src/base/errors.h"
+#include "src/base/fd.h"
+#include "src/base/weak_set.h"
+#include "src/transport/common/cluster.h"
+
+namespace darpc::internal {
+
+// The one Cluster of a kind that `host` has for Links with sockets, made around a new epoll if need
+// be. On the manager's thread.
+template <typename Kind>
+absl::StatusOr<std::shared_ptr<Kind>> SocketClusterFor(const std::shared_ptr<Host>& host) {
+  thread_local WeakSet<Kind> clusters;
+  if (auto cluster = clusters.Find([&](const Kind& known) { return known.host() == host; })) {
+    return cluster;
+  }
+  absl::StatusOr<Fd> epoll = CreateEpoll();
+  DARPC_RETURN_IF_ERROR(epoll.status());
+  return clusters.Add(std::shared_ptr<Kind>(new Kind(host, *std::move(epoll))));
+}
+
+}  // namespace darpc::internal

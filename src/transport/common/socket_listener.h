@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <vector>
+
+#include "src/base/fd.h"
+#include "src/base/manager.h"
+#include "src/transport/common/driver.h"
+#include "src/transport/common/preamble.h"
+
+namespace darpc::internal {
+
+// The Listener of a transport whose clients arrive on a socket. It accepts them and waits for each
+// one's preamble, so that a client that stalls holds up no other.
+class SocketListener : public Listener {
+ public:
+  absl::Status Start() { return incoming_.Start(socket_.get(), Watch::For::kInput); }
+
+  uint16_t port() const final { return request_.address.port(); }
+
+ protected:
+  // `socket` listens on the request's address, whose port is not zero.
+  SocketListener(Transport transport, const ListenRequest& request, Fd socket)
+      : transport_(transport), request_(request), socket_(std::move(socket)) {}
+
+  // Adds to `preamble` what has arrived of it. True once there is no more to wait for.
+  virtual absl::StatusOr<bool> Receive(const Fd& socket, std::vector<std::byte>& preamble) = 0;
+
+  // Makes the Link, which takes `socket`, and answers the client with `ours`.
+  virtual LinkOrError Admit(Fd& socket, const Preamble& theirs, const Preamble& ours,
+                            const std::shared_ptr<Host>& host) = 0;
+
+  virtual void Refuse(Fd socket, std::vector<std::byte> refusal) = 0;
+
+  const ListenRequest& request() const { return request_; }
+
+ private:
+  // A client that has connected, and has yet to send its preamble.
+  struct Newcomer {
+    Newcomer(SocketListener& listener, Fd fd)
+        : socket(std::move(fd)),
+          input([this, &listener] { listener.Hear(*this); }),
+          deadline([this, &listener] { listener.newcomers_.erase(self); }) {}
+
+    Fd socket;
+    std::vector<std::byte> preamble;
+    Watch input;
+    Timer deadline;
+    std::list<Newcomer>::iterator self;
+  };
+
+  void AcceptOne();
+  void Pause(const absl::Status& why);
+  void Resume();
+  void Hear(Newcomer& newcomer);
+  absl::Status Judge(Newcomer& newcomer);
+
+  const Transport transport_;
+  const ListenRequest request_;
+  const Fd socket_;
+  Watch incoming_{[this] { AcceptOne(); }};
+  Timer resume_{[this] { Resume(); }};
+  std::list<Newcomer> newcomers_;
+};
+
+}  // namespace darpc::internal

@@ -1,9 +1,0 @@
-# Futures, coroutines, pools and darpc::testing, none of which needs a network.
-darpc_add_test_objects(darpc_async_tests
-  misuse_test.cc
-  promise_test.cc
-  sandbox_test.cc
-  task_test.cc
-  test_context_test.cc
-  when_test.cc
-  worker_pool_test.cc)

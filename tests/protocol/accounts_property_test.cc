@@ -1,0 +1,158 @@
+// Properties of Credits and of Tickets, each on its own.
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <set>
+#include <vector>
+
+#include "src/protocol/credits.h"
+#include "src/protocol/tickets.h"
+#include "tests/protocol/choices.h"
+
+namespace darpc::internal::rig {
+namespace {
+
+// Two sides that obey their Credits, and the slots between them. A move that is not possible at the
+// time does nothing, and returns false.
+class CreditGame {
+ public:
+  explicit CreditGame(std::array<int, 2> most_slots)
+      : sides_{Player{Credits(most_slots[1]), most_slots[0] - kMinReceiveSlots},
+               Player{Credits(most_slots[0]), most_slots[1] - kMinReceiveSlots}} {}
+
+  void Want(int side) { ++sides_[side].unsent; }
+  int unsent() const { return sides_[0].unsent + sides_[1].unsent; }
+
+  void Grow(int side) {
+    if (sides_[side].spare == 0) return;
+    --sides_[side].spare;
+    ++sides_[side].unposted;
+  }
+
+  bool Repost(int side) {
+    Player& player = sides_[side];
+    player.credits.Owe(player.unposted);
+    player.posted += player.unposted;
+    return std::exchange(player.unposted, 0) > 0;
+  }
+
+  bool Send(int side) {
+    Player& player = sides_[side];
+    Player& peer = sides_[1 - side];
+    if (player.unsent > 0 && player.credits.CanSend()) {
+      --player.unsent;
+    } else if (!player.credits.MustSend()) {
+      return false;
+    }
+    RC_ASSERT(peer.posted > 0);
+    --peer.posted;
+    peer.arriving.push_back(player.credits.Spend());
+    return true;
+  }
+
+  bool Receive(int side) {
+    Player& player = sides_[side];
+    if (player.arriving.empty()) return false;
+    RC_ASSERT(player.credits.Receive(player.arriving.front()) == Credits::Verdict::kSound);
+    player.arriving.pop_front();
+    ++player.unposted;
+    return true;
+  }
+
+ private:
+  struct Player {
+    Credits credits;
+    int spare;
+    int posted = kMinReceiveSlots;
+    int unposted = 0;
+    int unsent = 0;
+    std::deque<int> arriving = {};  // The credits in each slot.
+  };
+
+  std::array<Player, 2> sides_;
+};
+
+RC_GTEST_PROP(CreditsProperty, AnyInterleavingSendsAllIntoPostedSlotsAndGoesQuiet, ()) {
+  CreditGame game({AnyOf({3, 3, 4, 8}), AnyOf({3, 3, 4, 8})});
+  for (const int move : Moves(/*kinds=*/2 * 8)) {
+    const int side = move % 2;
+    switch (move / 2) {
+      case 0:
+      case 1:
+        game.Want(side);
+        break;
+      case 2:
+        game.Grow(side);
+        break;
+      case 3:
+        game.Repost(side);
+        break;
+      case 4:
+      case 5:
+        game.Send(side);
+        break;
+      default:
+        game.Receive(side);
+    }
+  }
+
+  // Beyond what is on its way, each slot that is wanted may call for a few that return credit.
+  int rounds_left = 20 + 4 * game.unsent();
+  for (bool moved = true; std::exchange(moved, false);) {
+    RC_ASSERT(rounds_left > 0);
+    --rounds_left;
+    for (const int side : {0, 1}) {
+      moved |= game.Receive(side);
+      moved |= game.Repost(side);
+      moved |= game.Send(side);
+    }
+  }
+  RC_ASSERT(game.unsent() == 0);
+}
+
+RC_GTEST_PROP(TicketsProperty, TicketsNeverRepeatAndRedeemOnlyWhileLive, ()) {
+  struct Issued {
+    Ticket ticket;
+    bool live = true;
+  };
+  Tickets<Issued> tickets;
+  std::deque<Issued> history;
+  size_t most_live = 0;
+
+  for (const int move : Moves(/*kinds=*/1000)) {
+    const int kind = move % 10;
+    if (kind < 4 || history.empty()) {
+      const uint64_t last = history.empty() ? 0 : history.back().ticket.generation();
+      Issued& issued = history.emplace_back();
+      issued.ticket = tickets.Issue(issued);
+      most_live = std::max(most_live, tickets.size());
+      RC_ASSERT(issued.ticket.generation() > last);
+      RC_ASSERT(issued.ticket.index() < most_live);
+      continue;
+    }
+    Issued& picked = history[move / 10 % history.size()];
+    const uint64_t generation = picked.ticket.generation();
+    if (kind < 8) {
+      Issued* const expected = std::exchange(picked.live, false) ? &picked : nullptr;
+      RC_ASSERT(tickets.Redeem(picked.ticket) == expected);
+    } else if (kind == 8) {
+      RC_ASSERT(!tickets.Redeem(Ticket(picked.ticket.index() + 1, generation)));
+    } else {
+      std::set<Issued*> expected;
+      for (Issued& issued : history) {
+        if (issued.ticket.generation() > generation && std::exchange(issued.live, false)) {
+          expected.insert(&issued);
+        }
+      }
+      RC_ASSERT(std::ranges::is_permutation(tickets.RedeemAfter(generation), expected));
+    }
+    RC_ASSERT(std::ssize(tickets) == std::ranges::count_if(history, &Issued::live));
+  }
+}
+
+}  // namespace
+}  // namespace darpc::internal::rig

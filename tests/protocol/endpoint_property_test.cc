@@ -1,0 +1,232 @@
+// Properties of two real Endpoints, whatever the network and their Loops do in whatever order.
+
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+#include "darpc/status.h"
+#include "src/base/text.h"
+#include "tests/protocol/choices.h"
+#include "tests/protocol/rig/callee.h"
+#include "tests/protocol/rig/caller.h"
+#include "tests/protocol/rig/port.h"
+
+namespace darpc::internal::rig {
+namespace {
+
+// Two Ports of random shapes, mostly the smallest, each on a Loop of its own.
+class Network {
+ public:
+  static constexpr int kMoves = 6;
+
+  Network() {
+    std::array<PortShape, 2> shapes = {AnyShape(), AnyShape()};
+    for (const int side : {0, 1}) {
+      shapes[side].peer_receive_slots = shapes[1 - side].most_receive_slots;
+      ports_[side] = &Port::On(stages_[side], shapes[side]);
+    }
+  }
+
+  Stage& stage(int side) { return stages_[side]; }
+  std::unique_ptr<Link> MakeLink(int side) { return ports_[side]->MakeLink(); }
+
+  // One side runs a round, has a slot delivered, or has a send completed. False if it had none.
+  bool Move(int move) {
+    const int side = move % 2;
+    const bool moved = move < 2   ? stages_[side].loop().Step()
+                       : move < 4 ? Carry(side)
+                                  : Complete(side);
+    RC_ASSERT(std::ssize(ports_[side]->outbox()) <= ports_[1 - side]->posted());
+    RC_ASSERT(stages_[side].broken_contract() == "");
+    return moved;
+  }
+
+  // Makes every move in turn until none does anything, which must come within a few rounds for
+  // each of the `frames` that may still have to travel.
+  void Quiesce(size_t frames) {
+    size_t rounds_left = 30 + 4 * frames;
+    for (bool moved = true; std::exchange(moved, false); --rounds_left) {
+      RC_ASSERT(rounds_left > 0U);
+      for (int move = 0; move < kMoves; ++move) moved |= Move(move);
+    }
+  }
+
+ private:
+  static PortShape AnyShape() {
+    const int most = AnyOf({3, 3, 4, 12});
+    return {.first_receive_slots = AnyOf({kMinReceiveSlots, most}),
+            .most_receive_slots = most,
+            .send_slots = AnyOf({1, 1, 2, 16}),
+            .doorbell_frees_send_slots = AnyOf({0, 1}) == 1};
+  }
+
+  // A hang-up travels behind the last slot.
+  bool Carry(int side) {
+    Port& from = *ports_[side];
+    Port& to = *ports_[1 - side];
+    if (!from.outbox().empty()) {
+      to.Arrive(std::move(from.outbox().front()));
+      from.outbox().pop_front();
+      return true;
+    }
+    if (!from.closing() || to.closing()) return false;
+    to.Close(PeerClosed());
+    return true;
+  }
+
+  bool Complete(int side) {
+    const bool any = ports_[side]->uncompleted_sends() > 0;
+    ports_[side]->CompleteSend();
+    return any;
+  }
+
+  std::array<Stage, 2> stages_;
+  std::array<Port*, 2> ports_ = {};
+};
+
+// A text that tells `number`, and for some numbers needs a slot to itself.
+std::string Numbered(size_t number) { return Cat(number, std::string(number * 7 % 4 * 65, '.')); }
+
+// An Endpoint with no protocol on top, so that either side may speak at any time.
+class Talker final : public Endpoint {
+ public:
+  Talker(Network& network, int side)
+      : Endpoint(network.stage(side).loop(), network.MakeLink(side), static_cast<Side>(side),
+                 {kMessageLimit, 0}) {
+    RC_ASSERT(StartLink().ok());
+  }
+
+  void Say() {
+    const std::string& text = said.emplace_back(Numbered(said.size()));
+    ByteWriter(Write({.type = FrameType::kPing}, text.size())).Put(AsBytes(text));
+  }
+
+  std::vector<std::string> said;
+  std::vector<std::string> heard;
+  absl::Status ended;
+
+ private:
+  absl::Status OnFrame(const Frame& frame) override {
+    heard.emplace_back(AsText(frame.payload));
+    return absl::OkStatus();
+  }
+  void OnRoom() override {}
+  void OnEnded(absl::Status why) override { ended = std::move(why); }
+};
+
+RC_GTEST_PROP(EndpointProperty, FramesArriveInOrderBothWaysAndThenAllIsQuiet, ()) {
+  Network network;
+  std::array<Talker, 2> talkers = {Talker(network, 0), Talker(network, 1)};
+  for (const int move : Moves(Network::kMoves + 2)) {
+    if (move < Network::kMoves) {
+      network.Move(move);
+    } else {
+      talkers[move % 2].Say();
+    }
+  }
+  network.Quiesce(talkers[0].said.size() + talkers[1].said.size());
+  for (const int side : {0, 1}) {
+    RC_ASSERT(talkers[side].ended.ToString() == "OK");
+    RC_ASSERT(talkers[side].heard == talkers[1 - side].said);
+  }
+}
+
+// A real client and a real server that answers late and out of order. No clock moves.
+class Conversation {
+ public:
+  Conversation()
+      : client_(network_.stage(0), network_.MakeLink(0), {AnyOf({1, 1, 2, 16}), absl::Seconds(1)}),
+        server_(network_.stage(1), network_.MakeLink(1),
+                {16, AnyOf({1024, 1024, 2}), absl::Seconds(1), absl::Seconds(1)}) {
+    RC_ASSERT(server_.endpoint().Start().ok());
+    RC_ASSERT(client_.endpoint().Start("").ok());
+    network_.Quiesce(2);
+  }
+
+  Caller& client() { return client_; }
+  Callee& server() { return server_; }
+
+  void Improvise() {
+    constexpr int kKinds = 2 * Network::kMoves + 5;
+    for (const int move : Moves(kKinds * 4)) {
+      const int kind = move % kKinds - 2 * Network::kMoves;
+      const int age = move / kKinds;
+      if (kind < 0) {
+        network_.Move(move % kKinds % Network::kMoves);
+      } else if (kind < 2) {
+        client_.Ask(Numbered(client_.calls().size()));
+      } else if (kind < 4) {
+        if (age < std::ssize(server_.calls())) server_.Echo(server_.calls().rbegin()[age]);
+      } else if (age < std::ssize(client_.calls())) {
+        client_.Withdraw(client_.calls().rbegin()[age]);
+      }
+    }
+  }
+
+  // Answers all that has come or will.
+  void Finish() {
+    server_.handler = [this](Callee::Call& call) { server_.Echo(call); };
+    for (Callee::Call& call : server_.calls()) server_.Echo(call);
+    network_.Quiesce(3 * client_.calls().size());
+  }
+
+  bool Ran(const Caller::Call& call) {
+    return std::ranges::count(server_.calls(), call.request, &Callee::Call::request) > 0;
+  }
+
+  // It has its own reply, was withdrawn, or is known not to have run.
+  void AssertSettled(const Caller::Call& call) {
+    if (call.fate == Caller::Fate::kReplied) {
+      RC_ASSERT(call.reply == call.request);
+    } else if (call.fate != Caller::Fate::kWithdrawn) {
+      RC_ASSERT(!MayHaveRun(call.status));
+      RC_ASSERT(!Ran(call));
+    }
+  }
+
+ private:
+  Network network_;
+  Caller client_;
+  Callee server_;
+};
+
+RC_GTEST_PROP(EndpointProperty, EveryCallGetsItsOwnAnswer, ()) {
+  Conversation conversation;
+  conversation.Improvise();
+  conversation.Finish();
+  RC_ASSERT(conversation.client().ready());
+  for (const Caller::Call& call : conversation.client().calls()) conversation.AssertSettled(call);
+}
+
+RC_GTEST_PROP(EndpointProperty, GoAwayAtAnyMomentLeavesNoCallInDoubt, ()) {
+  Conversation conversation;
+  conversation.Improvise();
+  conversation.server().endpoint().GoAway();
+  conversation.Improvise();
+  conversation.Finish();
+  RC_ASSERT(conversation.client().gone());
+  RC_ASSERT(conversation.server().gone());
+  for (const Caller::Call& call : conversation.client().calls()) {
+    if (call.fate != Caller::Fate::kQueued) conversation.AssertSettled(call);
+  }
+}
+
+RC_GTEST_PROP(EndpointProperty, CloseAtAnyMomentTellsExactlyWhichCallsRan, ()) {
+  Conversation conversation;
+  conversation.Improvise();
+  conversation.server().endpoint().Close(absl::AbortedError("enough"));
+  conversation.Improvise();
+  conversation.Finish();
+  RC_ASSERT(conversation.client().gone());
+  for (const Caller::Call& call : conversation.client().calls()) {
+    if (call.fate == Caller::Fate::kLost)
+      RC_ASSERT(MayHaveRun(call.status) == conversation.Ran(call));
+  }
+}
+
+}  // namespace
+}  // namespace darpc::internal::rig

@@ -1,0 +1,154 @@
+// How frames are packed into slots, and how slots are paid for.
+
+#include "tests/protocol/scripted_peer.h"
+
+namespace darpc::internal::rig {
+namespace {
+
+using ClientFlowTest = ScriptedServer;
+using ServerFlowTest = ScriptedClient;
+
+constexpr uint16_t kShort = SlotHeader::kShortOfCredits;
+
+TEST_F(ClientFlowTest, CallsOfOneRoundShareASlot) {
+  Connect();
+  const Ticket first = client_->Ask("one").ticket;
+  const Ticket second = client_->Ask("two").ticket;
+  EXPECT_TRUE(port_->outbox().empty());
+  EXPECT_EQ(ReadSlots(), (Slots{{1, 0, {Request(first, "one"), Request(second, "two")}}}));
+}
+
+TEST_F(ClientFlowTest, SlotsOfOneRoundShareADoorbell) {
+  Connect(/*credits=*/8);
+  const int before = port_->doorbells();
+  for (const char filler : {'a', 'b', 'c', 'd'}) client_->Ask(Bulky(filler));
+  stage_.loop().Step();
+  EXPECT_EQ(port_->outbox().size(), 4);
+  EXPECT_EQ(port_->doorbells(), before + 1);
+}
+
+TEST_F(ClientFlowTest, LinkDoesNotShrinkUnderASlotThatATimerHasOpened) {
+  shape_.most_receive_slots = 8;
+  Connect(/*credits=*/8);
+  client_->Ask();
+  SendRaw(Encode({0, kShort, {}}));
+  stage_.Run(kLiveness * 3 / 20);
+  // The timers of the ping and of the lull are now due in the same round.
+  stage_.Jump(absl::Seconds(1));
+  EXPECT_EQ(Read().back(), Ping());
+  EXPECT_EQ(port_->shrinks(), 1);
+}
+
+TEST_F(ClientFlowTest, RequestsCarryAllTheCredits) {
+  Connect();
+  for (int n = 1; n <= 20; ++n) {
+    client_->Ask();
+    ASSERT_EQ(ReadSlots(), (Slots{{1, 0, {Request(Nth(n))}}}));
+    Send({Reply(Nth(n))});
+    ASSERT_EQ(ReadSlots(), Slots{});
+  }
+}
+
+TEST_F(ClientFlowTest, LastCreditWaitsUntilItCanReturnOne) {
+  Connect();
+  const Caller::Call& a = client_->Ask(Bulky('a'));
+  const Caller::Call& b = client_->Ask(Bulky('b'));
+  const Caller::Call& c = client_->Ask(Bulky('c'));
+  EXPECT_EQ(ReadSlots(), (Slots{{1, 0, {Request(a.ticket, Bulky('a'))}},
+                                {0, kShort, {Request(b.ticket, Bulky('b'))}}}));
+  EXPECT_EQ(c.fate, Fate::kQueued);
+
+  SendRaw(Encode({.credits = 0}));
+  EXPECT_EQ(ReadSlots(), (Slots{{1, kShort, {Request(c.ticket, Bulky('c'))}}}));
+}
+
+// A channel tries all its Endpoints at each offer, so two full ones would wake each other for ever.
+TEST_F(ClientFlowTest, CallThatFindsNoRoomBringsNoOfferOfRoom) {
+  Connect();
+  client_->Ask(Bulky('a'));
+  client_->Ask(Bulky('b'));
+  stage_.Settle();
+  const int before = client_->offers_of_room();
+  ASSERT_EQ(client_->Ask().fate, Fate::kQueued);
+  stage_.Settle();
+  EXPECT_EQ(client_->offers_of_room(), before);
+}
+
+TEST_F(ClientFlowTest, CallDoesNotOvertakeACancelInTheBacklog) {
+  shape_.send_slots = 1;
+  shape_.doorbell_frees_send_slots = false;
+  Connect();
+  port_->CompleteSend();
+  Caller::Call& first = client_->Ask();
+  Read();
+  client_->Withdraw(first);
+  port_->CompleteSend();
+  const Caller::Call& second = client_->Ask();
+  stage_.Settle();
+  EXPECT_EQ(Read(), (Frames{Cancel(first.ticket), Request(second.ticket)}));
+}
+
+TEST_F(ClientFlowTest, SendSlotThatTheDoorbellFreesIsUsedInTheSameRound) {
+  shape_.send_slots = 1;
+  Connect(/*credits=*/8);
+  for (const char filler : {'a', 'b', 'c'}) client_->Ask(Bulky(filler));
+  stage_.loop().Step();
+  EXPECT_EQ(port_->outbox().size(), 3);
+}
+
+TEST_F(ServerFlowTest, RepliesCarryAllTheCredits) {
+  Connect();
+  EchoAtOnce();
+  for (int n = 1; n <= 20; ++n) {
+    Send({Request(Nth(n))});
+    ASSERT_EQ(ReadSlots(), (Slots{{1, 0, {Reply(Nth(n))}}}));
+  }
+}
+
+TEST_F(ServerFlowTest, RepliesToTheSlotsOfOneRoundShareASlot) {
+  Connect();
+  EchoAtOnce();
+  Post({Request(Nth(1))});
+  Post({Request(Nth(2))});
+  EXPECT_EQ(ReadSlots(), (Slots{{2, 0, {Reply(Nth(1)), Reply(Nth(2))}}}));
+}
+
+TEST_F(ServerFlowTest, CreditsTravelAloneExactlyWhenThePeerHasOneLeft) {
+  shape_.first_receive_slots = shape_.most_receive_slots = 8;
+  Connect();
+  for (int n = 1; n <= 6; ++n) Send({Request(Nth(n))});
+  EXPECT_EQ(ReadSlots(), Slots{});
+  Send({Request(Nth(7))});
+  EXPECT_EQ(ReadSlots(), (Slots{{.credits = 7}}));
+}
+
+TEST_F(ServerFlowTest, PeerThatIsShortOfCreditsGetsMoreSlots) {
+  shape_.most_receive_slots = 64;
+  Connect();
+  SendRaw(Encode({1, 0, {Ping()}}));
+  EXPECT_EQ(ReadSlots(), (Slots{{1, 0, {Pong()}}}));
+  SendRaw(Encode({1, kShort, {Ping()}}));
+  EXPECT_EQ(ReadSlots(), (Slots{{1 + kMinReceiveSlots, 0, {Pong()}}}));
+}
+
+TEST_F(ServerFlowTest, BacklogLeavesInOrderAsSendsComplete) {
+  shape_.send_slots = 1;
+  shape_.doorbell_frees_send_slots = false;
+  shape_.first_receive_slots = shape_.most_receive_slots = 8;
+  Connect();
+  EchoAtOnce();
+  owed_ += 8;
+  Send({Request(Nth(1), Bulky('a'))});
+  Send({Request(Nth(2), Bulky('b'))});
+  Send({Request(Nth(3), "would fit beside the first")});
+  EXPECT_EQ(Read(), Frames{});
+
+  port_->CompleteSend();
+  EXPECT_EQ(Read(), Frames{Reply(Nth(1), Bulky('a'))});
+  port_->CompleteSend();
+  EXPECT_EQ(Read(),
+            (Frames{Reply(Nth(2), Bulky('b')), Reply(Nth(3), "would fit beside the first")}));
+}
+
+}  // namespace
+}  // namespace darpc::internal::rig

@@ -1,0 +1,52 @@
+// Any bytes as a preamble, and if they pass, any slots where the hello or the welcome is due.
+
+#include "darpc/status.h"
+#include "src/transport/common/preamble.h"
+#include "tests/protocol/fuzz/port_peer.h"
+
+namespace darpc::internal::rig {
+namespace {
+
+// A sound preamble with some of its bytes replaced, cut or padded to any size.
+std::vector<std::byte> AnyPreamble(Input& input) {
+  std::vector<std::byte> bytes = EncodePreamble({kMinSlotSize, kMinReceiveSlots});
+  if (input.ConsumeBool()) bytes.resize(input.ConsumeIntegral<uint8_t>());
+  for (std::byte& byte : bytes)
+    byte ^= std::byte{input.ConsumeBool() ? input.ConsumeIntegral<uint8_t>() : uint8_t{0}};
+  bytes.shrink_to_fit();  // So that AddressSanitizer sees a read past the end.
+  return bytes;
+}
+
+void CheckRefusal(const absl::Status& why) {
+  Insist(ConnectFailureOf(why).has_value(), "a preamble fails with a cause");
+  const std::vector<std::byte> refusal = EncodeRefusal(why);
+  Insist(refusal.size() <= kMaxPreambleSize, "a refusal fits in private data");
+  Insist(DecodePreamble(refusal).status().code() == why.code(), "a refusal keeps its code");
+}
+
+void FuzzHandshake(Input& input) {
+  const std::vector<std::byte> bytes = AnyPreamble(input);
+  const absl::StatusOr<Preamble> theirs = DecodePreamble(bytes);
+  if (!theirs.ok()) return CheckRefusal(theirs.status());
+  Insist(IsPreamble(bytes), "a preamble is recognised as one");
+
+  const LinkInfo info = Agree(Transport::kRdma, {}, {}, *theirs);
+  Insist(info.slot_size >= kMinSlotSize && info.slot_size <= kMaxSlotSize &&
+             info.peer_receive_slots >= kMinReceiveSlots && info.peer_receive_slots <= kMaxSlots,
+         "the agreed sizes are within their limits");
+
+  Stage stage;
+  Port& port =
+      Port::On(stage, {.slot_size = info.slot_size, .peer_receive_slots = info.peer_receive_slots});
+  const Side side = input.ConsumeBool() ? Side::kClient : Side::kServer;
+  PlayPeer(stage, port, *Subject::Start(side, stage, port.MakeLink(), input), input);
+}
+
+}  // namespace
+}  // namespace darpc::internal::rig
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  FuzzedDataProvider input(data, size);
+  darpc::internal::rig::FuzzHandshake(input);
+  return 0;
+}

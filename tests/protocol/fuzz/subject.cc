@@ -1,0 +1,251 @@
+#include "tests/protocol/fuzz/subject.h"
+
+#include <cstdlib>
+#include <iostream>
+#include <utility>
+
+#include "tests/protocol/fuzz/cargo_play.h"
+#include "tests/protocol/rig/callee.h"
+#include "tests/protocol/rig/caller.h"
+
+namespace darpc::internal::rig {
+namespace {
+
+constexpr absl::Duration kTimeout = absl::Milliseconds(100);
+
+std::string AnyText(Input& input) {
+  return std::string(input.ConsumeIntegralInRange<size_t>(0, SlotCapacity(kMinSlotSize)), 'x');
+}
+
+absl::Status AnyError(Input& input) {
+  const auto code = static_cast<absl::StatusCode>(input.ConsumeIntegralInRange(1, 16));
+  return {code, AnyText(input)};
+}
+
+template <typename Call>
+Call* AnyRecent(std::deque<Call>& calls, Input& input) {
+  const auto age = input.ConsumeIntegralInRange<size_t>(0, 7);
+  return age < calls.size() ? &calls[calls.size() - 1 - age] : nullptr;
+}
+
+class ClientSubject final : public Subject {
+ public:
+  ClientSubject(Stage& stage, std::unique_ptr<Link> link, int queue_depth)
+      : stage_(stage), client_(stage, std::move(link), {queue_depth, kTimeout, kMessageLimit}) {
+    Insist(client_.endpoint().Start("greeting").ok(), "a client starts");
+    client_.Ask("in flight as soon as the welcome comes");
+  }
+
+  OwnedFrame Opening() const override { return Welcome(8); }
+
+  OwnedFrame Plausible(Input& input) override {
+    const Caller::Call* const call = AnyRecent(client_.calls(), input);
+    const Ticket ticket = call != nullptr ? call->ticket : Ticket();
+    if (input.ConsumeBool()) return cargo_.Plausible(ticket, input);
+    switch (input.ConsumeIntegralInRange(0, 10)) {
+      case 1:
+        return Error(ticket, AnyError(input));
+      case 2:
+        return Refusal(ticket, AnyError(input));
+      case 3:
+        return Pong();
+      case 4:
+        return GoAway(ticket);
+      case 5:
+        return Close(ticket, AnyError(input));
+      case 6:
+        return Welcome(input.ConsumeIntegral<uint32_t>());
+      case 7:
+        return MetadataOf(ticket, "key", AnyText(input));
+      case 8:
+        return {FrameType::kPayloads, 0, ticket, MetadataOf(ticket, "url", AnyText(input)).payload};
+      case 9:
+        return {FrameType::kRedirect, 0, ticket, Fields(input.ConsumeIntegral<uint16_t>())};
+      case 10:
+        return LargeHead(Reply(ticket), input.ConsumeIntegralInRange<uint32_t>(0, 600));
+      default:
+        return Reply(ticket, AnyText(input));
+    }
+  }
+
+  void Act(Input& input) override {
+    if (input.ConsumeBool()) {
+      if (!client_.gone()) cargo_.Act(client_.endpoint(), input);
+    } else if (input.ConsumeBool()) {
+      client_.Ask(std::string(input.ConsumeIntegralInRange<size_t>(0, 600), 'l'), kNever,
+                  cargo_.AnyExtras(stage_, input));
+    } else if (input.ConsumeBool()) {
+      const TimePoint deadline =
+          input.ConsumeBool() ? After(stage_.Now(), AnyPause(input)) : kNever;
+      client_.Ask(AnyText(input), deadline);
+    } else if (Caller::Call* call = AnyRecent(client_.calls(), input)) {
+      client_.Withdraw(*call);
+    }
+  }
+
+  void Finish() override {
+    // Whatever the server has said, its silence must end the calls that are still in flight.
+    stage_.Settle();
+    for (int i = 0; i < 20; ++i) {
+      stage_.Jump(kTimeout / 20);
+      stage_.Settle();
+    }
+    for (const Caller::Call& call : client_.calls()) {
+      Insist(call.fate != Caller::Fate::kInFlight, "no call outlasts a silent server");
+    }
+    if (!client_.gone()) client_.endpoint().Abort(absl::CancelledError());
+    stage_.Settle();
+    Insist(client_.gone(), "an aborted client goes");
+    cargo_.Finish();
+    stage_.Settle();
+    Insist(stage_.broken_contract().empty(), stage_.broken_contract());
+  }
+
+ private:
+  Stage& stage_;
+  CargoPlay cargo_;
+  Caller client_;
+};
+
+class ServerSubject final : public Subject {
+ public:
+  ServerSubject(Stage& stage, std::unique_ptr<Link> link, int limit, std::function<void()> meddle)
+      : stage_(stage),
+        server_(stage, std::move(link),
+                {limit, limit, kTimeout, kTimeout, 0, 1, kMessageLimit, 500, limit}) {
+    Insist(server_.endpoint().Start().ok(), "a server starts");
+    server_.handler = [this, limit, meddle = std::move(meddle)](Callee::Call& call) {
+      Insist(std::cmp_less_equal(server_.endpoint().unanswered(), 2 * limit),
+             "unfinished calls stay within their limit");
+      if (call.stream != nullptr) cargo_.Add(call.stream);
+      meddle();
+      if (call.request.size() % 2 == 0) server_.Echo(call);
+    };
+  }
+
+  OwnedFrame Opening() const override { return Hello(); }
+
+  OwnedFrame Plausible(Input& input) override {
+    if (input.ConsumeBool()) return cargo_.Plausible(Nth(requests_), input);
+    switch (input.ConsumeIntegralInRange(0, 9)) {
+      case 1: {
+        const TimePoint sent(Duration(input.ConsumeIntegral<int64_t>()));
+        return TimedRequest(Nth(++requests_), sent,
+                            absl::Nanoseconds(input.ConsumeIntegral<int64_t>()));
+      }
+      case 2:
+        return Cancel(Nth(requests_));
+      case 3:
+        return Ping();
+      case 4:
+        return Hello(AnyText(input));
+      case 5:
+        return MetadataOf(Nth(requests_ + 1), "key", AnyText(input));
+      case 6:
+        return LargeHead(Request(Nth(++requests_)), input.ConsumeIntegralInRange<uint32_t>(0, 600));
+      case 7:
+        return StreamingRequest(Nth(++requests_),
+                                Streaming{input.ConsumeIntegralInRange<uint8_t>(1, 3)});
+      case 8:
+        return {FrameType::kAttachments, 0, Nth(requests_ + 1),
+                Fields(uint64_t{0}, input.ConsumeIntegralInRange<uint16_t>(0, 3))};
+      default:
+        return Request(Nth(++requests_), AnyText(input));
+    }
+  }
+
+  void Act(Input& input) override {
+    if (input.ConsumeBool() && !server_.gone()) return cargo_.Act(server_.endpoint(), input);
+    Callee::Call* const call = AnyRecent(server_.calls(), input);
+    switch (input.ConsumeIntegralInRange(0, 7)) {
+      case 1:
+        return server_.endpoint().GoAway();
+      case 2:
+        return server_.endpoint().Close(AnyError(input));
+      case 3:
+        return server_.endpoint().StopAccepting();
+      case 4:
+        if (!server_.greeting().has_value()) server_.verdict = AnyError(input);
+        return;
+      case 5:
+        if (call != nullptr) server_.Fail(*call, AnyError(input));
+        return;
+      default:
+        if (call != nullptr) server_.Echo(*call);
+    }
+  }
+
+  void Finish() override {
+    stage_.Settle();
+    server_.endpoint().Close(absl::CancelledError());
+    stage_.Jump(absl::Seconds(1));
+    stage_.Settle();
+    Insist(server_.gone(), "a closed server goes, whatever its client does");
+    for (Callee::Call& call : server_.calls()) server_.Echo(call);
+    Insist(server_.endpoint().unanswered() == 0, "each request is answered once");
+    cargo_.Finish();
+    stage_.Settle();
+    Insist(stage_.broken_contract().empty(), stage_.broken_contract());
+  }
+
+ private:
+  Stage& stage_;
+  CargoPlay cargo_;
+  Callee server_;
+  uint64_t requests_ = 0;
+};
+
+void Damage(OwnedFrame& frame, Input& input) {
+  switch (input.ConsumeIntegralInRange(0, 15)) {
+    case 1:
+      frame.type = FrameType{input.ConsumeIntegral<uint8_t>()};
+      break;
+    case 2:
+      frame.flags = input.ConsumeIntegral<uint8_t>();
+      break;
+    case 3:
+      frame.ticket = Ticket(input.ConsumeIntegral<uint64_t>());
+      break;
+    case 4:
+      frame.payload = input.ConsumeRandomLengthString(kMinSlotSize);
+      break;
+    default:
+      break;
+  }
+}
+
+}  // namespace
+
+void Insist(bool kept, std::string_view contract) {
+  if (kept) return;
+  std::cerr << "broken contract: " << contract << '\n';
+  std::abort();
+}
+
+std::unique_ptr<Subject> Subject::Start(Side side, Stage& stage, std::unique_ptr<Link> link,
+                                        Input& input, std::function<void()> meddle) {
+  const int depth = input.ConsumeIntegralInRange(1, 8);
+  if (side == Side::kClient) return std::make_unique<ClientSubject>(stage, std::move(link), depth);
+  return std::make_unique<ServerSubject>(stage, std::move(link), depth, std::move(meddle));
+}
+
+std::string AnySlot(Subject& subject, Input& input, uint16_t credits, size_t slot_size) {
+  const int kind = input.ConsumeIntegralInRange(0, 7);
+  if (kind == 1) return input.ConsumeRandomLengthString(slot_size);
+  if (kind == 2)
+    return Fields(credits, uint16_t{0}) +
+           input.ConsumeRandomLengthString(slot_size - SlotHeader::kSize);
+
+  OwnedSlot slot = {kind == 3 ? input.ConsumeIntegral<uint16_t>() : credits,
+                    input.ConsumeIntegral<uint8_t>()};
+  for (int frames = input.ConsumeIntegralInRange(0, 7); frames > 0; --frames) {
+    Damage(slot.frames.emplace_back(subject.Plausible(input)), input);
+  }
+  return Encode(slot).substr(0, slot_size);
+}
+
+absl::Duration AnyPause(Input& input) {
+  return absl::Microseconds(int64_t{1} << input.ConsumeIntegralInRange(0, 31));
+}
+
+}  // namespace darpc::internal::rig

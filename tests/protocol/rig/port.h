@@ -1,0 +1,82 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "src/base/fd.h"
+#include "src/base/limits.h"
+#include "src/transport/common/cluster.h"
+#include "src/transport/common/link.h"
+#include "tests/protocol/rig/stage.h"
+
+namespace darpc::internal::rig {
+
+struct PortShape {
+  size_t slot_size = kMinSlotSize;
+  int first_receive_slots = kMinReceiveSlots;
+  int most_receive_slots = kMinReceiveSlots;  // `Link::Grow` doubles them up to this.
+  int peer_receive_slots = 64;
+  int send_slots = 64;
+  bool doorbell_frees_send_slots = true;  // As for inline sends. Otherwise `CompleteSend` does.
+};
+
+// A transport in memory for one Link, whose wire is the test: nothing arrives, leaves or completes
+// unless the test says so. It holds the Link's user to the seam's contract.
+class Port final : public Cluster {
+ public:
+  // The Stage's Loop owns the Port, and polls it.
+  static Port& On(Stage& stage, const PortShape& shape);
+
+  // Once.
+  std::unique_ptr<Link> MakeLink();
+
+  // The next round delivers `slot`. It takes a posted receive slot, if there is one.
+  void Arrive(std::string slot);
+  void CompleteSend();
+  void Close(const absl::Status& why) { closing_.Update(why); }
+
+  // The slots whose doorbell has rung, oldest first, for the test to take.
+  std::deque<std::string>& outbox() { return outbox_; }
+
+  const PortShape& shape() const { return shape_; }
+  int posted() const { return posted_; }
+  int uncompleted_sends() const { return uncompleted_; }
+  int doorbells() const { return doorbells_; }
+  int shrinks() const { return shrinks_; }
+  int probes() const { return probes_; }
+  bool closing() const { return !closing_.ok(); }
+
+  int Poll(int budget) override;
+  bool Arm() override { return false; }
+  int fd() const override { return silent_bell_.fd(); }
+
+ private:
+  class FakeLink;
+
+  Port(Stage& stage, const PortShape& shape);
+
+  Stage& stage_;
+  const PortShape shape_;
+  const Bell silent_bell_ = Bell::Create().value();
+  LinkObserver* observer_ = nullptr;
+  absl::Status closing_;
+
+  int receive_slots_;
+  int unposted_;
+  int posted_ = kMinReceiveSlots;
+  std::deque<std::string> inbox_;
+
+  std::vector<std::byte> reserved_;
+  std::vector<std::string> committed_;
+  std::deque<std::string> outbox_;
+  int uncompleted_ = 0;
+  bool blocked_ = false;
+  bool writable_ = false;
+  int doorbells_ = 0;
+  int shrinks_ = 0;
+  int probes_ = 0;
+};
+
+}  // namespace darpc::internal::rig

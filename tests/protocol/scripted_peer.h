@@ -1,0 +1,126 @@
+// Fixtures in which the test plays the peer of one real Endpoint.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "gtest/gtest.h"
+#include "tests/protocol/rig/callee.h"
+#include "tests/protocol/rig/caller.h"
+#include "tests/protocol/rig/frames.h"
+#include "tests/protocol/rig/port.h"
+#include "tests/support/checks.h"
+
+namespace darpc::internal::rig {
+
+using Code = absl::StatusCode;
+using Fate = Caller::Fate;
+using test::Is;
+using test::IsOk;
+
+class ScriptedPeer : public testing::Test {
+ protected:
+  void TearDown() override { EXPECT_EQ(stage_.broken_contract(), ""); }
+
+  // Puts a slot on its way, with a credit for each that was read and not yet returned.
+  void Post(Frames frames) {
+    port_->Arrive(Encode({std::exchange(owed_, 0), 0, std::move(frames)}));
+  }
+
+  // These also let the Endpoint act on the slot.
+  void Send(Frames frames) {
+    Post(std::move(frames));
+    stage_.Settle();
+  }
+  void SendRaw(std::string slot) {
+    port_->Arrive(std::move(slot));
+    stage_.Settle();
+  }
+
+  // What the Endpoint has sent since the last look.
+  Slots ReadSlots() {
+    stage_.Settle();
+    Slots slots;
+    for (const std::string& slot : std::exchange(port_->outbox(), {})) {
+      slots.push_back(Decode(slot).value());
+      ++owed_;
+    }
+    return slots;
+  }
+  Frames Read() {
+    Frames frames;
+    for (const OwnedSlot& slot : ReadSlots()) {
+      frames.insert(frames.end(), slot.frames.begin(), slot.frames.end());
+    }
+    return frames;
+  }
+
+  void HangUp() {
+    port_->Close(PeerClosed());
+    stage_.Settle();
+  }
+
+  // Two of these do not fit in one slot.
+  static std::string Bulky(char filler) { return std::string(kMinSlotSize / 2, filler); }
+
+  Stage stage_;
+  PortShape shape_;
+  Port* port_ = nullptr;
+  uint16_t owed_ = 0;
+};
+
+// The test is the server. It may change `shape_` and `settings_` before it starts the client.
+class ScriptedServer : public ScriptedPeer {
+ protected:
+  static constexpr absl::Duration kLiveness = absl::Seconds(1);
+
+  absl::Status Start(std::string_view greeting = {}) {
+    port_ = &Port::On(stage_, shape_);
+    return client_.emplace(stage_, port_->MakeLink(), settings_).endpoint().Start(greeting);
+  }
+
+  // Leaves the client with `credits`.
+  void Connect(int credits = kMinReceiveSlots) {
+    ASSERT_TRUE(IsOk(Start()));
+    Read();
+    owed_ += credits - kMinReceiveSlots;
+    Send({Welcome(settings_.queue_depth)});
+    ASSERT_TRUE(client_->ready());
+  }
+
+  ClientEndpoint::Settings settings_ = {
+      .queue_depth = 16, .liveness_timeout = kLiveness, .max_message_size = kMessageLimit};
+  std::optional<Caller> client_;
+};
+
+// The test is the client. It may change `shape_` and `settings_` before it starts the server.
+class ScriptedClient : public ScriptedPeer {
+ protected:
+  static constexpr absl::Duration kHandshakeTimeout = absl::Milliseconds(300);
+  static constexpr absl::Duration kProbeInterval = absl::Milliseconds(100);
+
+  void Start() {
+    port_ = &Port::On(stage_, shape_);
+    ASSERT_TRUE(IsOk(server_.emplace(stage_, port_->MakeLink(), settings_).endpoint().Start()));
+  }
+
+  void Connect(TimePoint client_time = {}) {
+    Start();
+    Send({Hello("", client_time)});
+    ASSERT_EQ(Read(), Frames{Welcome(settings_.queue_depth)});
+  }
+
+  void EchoAtOnce() {
+    server_->handler = [this](Callee::Call& call) { server_->Echo(call); };
+  }
+
+  ServerEndpoint::Settings settings_ = {.queue_depth = 16,
+                                        .max_unfinished_calls = 32,
+                                        .handshake_timeout = kHandshakeTimeout,
+                                        .probe_interval = kProbeInterval,
+                                        .max_message_size = kMessageLimit};
+  std::optional<Callee> server_;
+};
+
+}  // namespace darpc::internal::rig

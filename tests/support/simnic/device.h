@@ -1,0 +1,29 @@
+// Devices, with their asynchronous events. Requires the simulation's lock.
+
+#pragma once
+
+#include "tests/support/simnic/objects.h"
+#include "tests/support/simnic/traits.h"
+
+namespace darpc::simnic {
+
+// Called once for each device.
+void OpenDevice(Device& device, int index, const Traits& kind);
+
+// Makes it a healthy device of this kind, as if just opened.
+void ResetDevice(Device& device, const Traits& kind);
+
+// The errno value with which `call` on the device fails, injected or not; or 0.
+int DeviceError(ibv_context* context, Call call);
+
+// What a destroy verb returns once it has released its object.
+int DestroyResult(ibv_context* context);
+
+void RaiseEvent(Device& device, ibv_event_type type);
+void RaiseEvent(Qp& qp, ibv_event_type type);
+void RaiseEvent(Cq& cq, ibv_event_type type);
+
+// Drops the unfetched events of a QP or CQ that is being destroyed.
+void DropEvents(Device& device, const Object& object);
+
+}  // namespace darpc::simnic

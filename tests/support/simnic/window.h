@@ -1,0 +1,24 @@
+// Memory windows of type 2, each tied to the queue pair that binds it. Requires the simulation's
+// lock, except where noted.
+
+#pragma once
+
+#include <cstdint>
+
+#include "tests/support/simnic/objects.h"
+
+namespace darpc::simnic {
+
+// The device's operations. They take the lock.
+ibv_mw* AllocWindow(ibv_pd* pd, ibv_mw_type type);
+int DeallocWindow(ibv_mw* handle);
+
+bool IsWindowKey(uint32_t rkey);
+
+// The bound window that has this key now, or null.
+const Mw* FindWindow(uint32_t rkey);
+
+// Carries out a bind or an invalidation. False, and a breach, if it is not allowed.
+bool ChangeWindow(Qp& qp, const Request& request);
+
+}  // namespace darpc::simnic

@@ -1,0 +1,105 @@
+// The other side of a test, as a process that the test can stop or kill.
+//
+//   darpc_test_peer serve ADDRESS      prints the address that it listens on; Script scribbles on
+//                                      its attachment, or grants as many bytes as its number
+//   darpc_test_peer scribble ADDRESS   scribbles on the region that Script grants
+//   darpc_test_peer serve-haul ADDRESS, haul ADDRESS   see haul.h
+//   darpc_test_peer load ADDRESS       leaves one Hold unanswered, and sends Echoes until one fails
+//   darpc_test_peer hold ADDRESS       prints how one Hold ends, with a liveness timeout of 2 s
+//   darpc_test_peer isolated ADDRESS   prints how a connect from a new network namespace ends
+
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include <array>
+#include <csignal>
+#include <iostream>
+
+#include "tests/support/bytes.h"
+#include "tests/support/probe_service.h"
+#include "tests/transports/process/haul.h"
+
+namespace darpc::test {
+namespace {
+
+// Writes all over a region until that fails. It prints a line after the first write, and the error.
+Task<> Scribble(Region region) {
+  const Buffer ink = Holding(std::string(region.size(), 's'));
+  absl::Status status = co_await region.Write(0, ink);
+  std::cout << "writing\n" << std::flush;
+  while (status.ok()) status = co_await region.Write(0, ink);
+  std::cout << status << '\n' << std::flush;
+  co_return status;
+}
+
+void ScribbleOnGrant(std::string_view address) {
+  const Channel channel = Must(Channel::Connect(address, {.connect_timeout = kPatience}));
+  const Note handle = Must(ProbeRpc::Stub(channel).Script({}).Get());
+  static_cast<void>(Scribble(Must(Region::Open(channel, handle.data()))).Get());
+}
+
+void Serve(std::string_view address) {
+  ProbeService service;
+  service.SetScript([](Context& context, const Note& request, Note& reply) {
+    if (!context.attachments().empty())
+      return context.AnswerWith(Scribble(context.attachments()[0]));
+    Connection& connection = context.connection();
+    Grant grant = Must(connection.GrantAccess(Blank(request.number()), Access::kReadWrite));
+    reply.set_data(connection.EmplaceState<Grant>(std::move(grant)).handle());
+    return absl::OkStatus();
+  });
+  service.DropWhenCancelled();
+  Server server = Must(Server::Start(address, {&service}));
+  std::cout << server.address() << '\n' << std::flush;
+  server.Wait(5 * kPatience);
+}
+
+void Load(std::string_view address) {
+  const ProbeRpc::Stub stub(Must(Channel::Connect(address, {.connect_timeout = kPatience})));
+  const Future<Note> held = stub.Hold({});
+  std::array<Future<Note>, 32> calls;
+  const absl::Time end = absl::Now() + 5 * kPatience;
+  for (size_t i = 0; absl::Now() < end; i = (i + 1) % calls.size()) {
+    if (calls[i].valid() && !calls[i].Get().ok()) return;
+    calls[i] = stub.Echo(Numbered(i, std::string(500, 'l')));
+  }
+}
+
+void Hold(std::string_view address) {
+  const ProbeRpc::Stub stub(Must(Channel::Connect(
+      address, {.connect_timeout = kPatience, .liveness_timeout = absl::Seconds(2)})));
+  std::cout << stub.Hold({}).Get().status() << '\n';
+}
+
+void ConnectIsolated(std::string_view address) {
+  if (unshare(CLONE_NEWNET) != 0 && unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) {
+    std::cout << "not permitted\n";
+    return;
+  }
+  std::cout << Channel::Connect(address).status() << '\n';
+}
+
+}  // namespace
+}  // namespace darpc::test
+
+int main(int argc, char** argv) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const std::string_view role = argc == 3 ? argv[1] : "";
+  if (role == "serve") {
+    darpc::test::Serve(argv[2]);
+  } else if (role == "scribble") {
+    darpc::test::ScribbleOnGrant(argv[2]);
+  } else if (role == "serve-haul") {
+    darpc::test::ServeHaul(argv[2]);
+  } else if (role == "haul") {
+    darpc::test::Haul(argv[2]);
+  } else if (role == "load") {
+    darpc::test::Load(argv[2]);
+  } else if (role == "hold") {
+    darpc::test::Hold(argv[2]);
+  } else if (role == "isolated") {
+    darpc::test::ConnectIsolated(argv[2]);
+  } else {
+    return 2;
+  }
+}

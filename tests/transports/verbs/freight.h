@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "tests/support/probe_service.h"
+#include "tests/transports/verbs/fault_plan.h"
+
+namespace darpc::test {
+
+// The attachments, grants and streams of a fault run. It paints each buffer as soon as the library
+// releases it, and at the end finds the paint unscratched. Any thread may use it.
+class Freight final : public std::enable_shared_from_this<Freight> {
+ public:
+  // Each handler first hands its call to `echo`, which keeps the accounts.
+  explicit Freight(ProbeService::Handler echo) : echo_(std::move(echo)) {}
+
+  std::vector<Service*> services() { return {&bulk_, &flow_}; }
+
+  // Each ends as a plain Echo of `request` would.
+  Future<Note> Attach(const Channel& channel, const PlannedCall& call, const Note& request);
+  Future<Note> UseGrant(const Channel& channel, const PlannedCall& call, const Note& request);
+  static Future<Note> Stream(const Channel& channel, const PlannedCall& call, const Note& request);
+
+  // Call it once the servers and channels are gone.
+  void Audit();
+
+ private:
+  struct Bulk final : OtherRpc::Service {
+    explicit Bulk(Freight& owner) : freight(owner) {}
+    absl::Status Next(Context& context, const Note& request, Note& reply) override;
+    Freight& freight;
+  };
+
+  struct Flow final : FlowRpc::Service {
+    explicit Flow(Freight& owner) : freight(owner) {}
+    absl::Status Both(Context& context, Reader<Note>& requests, Writer<Note>& replies) override;
+    Freight& freight;
+  };
+
+  Buffer Lend(std::string bytes, uint64_t number);
+  absl::StatusOr<std::string> GrantInTurn(Connection& connection, uint64_t number);
+
+  const ProbeService::Handler echo_;
+  Bulk bulk_{*this};
+  Flow flow_{*this};
+
+  std::mutex mutex_;
+  size_t lent_ = 0;
+  std::vector<Buffer> painted_;
+  Grant latest_grant_;
+};
+
+}  // namespace darpc::test

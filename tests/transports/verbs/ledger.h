@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "tests/support/probe_service.h"
+#include "tests/transports/verbs/fault_plan.h"
+#include "tests/transports/verbs/freight.h"
+
+namespace darpc::test {
+
+// The service of a fault run. It records what servers and callers see of each call, and audits one
+// against the other. Any thread may use it.
+class Ledger final : public ProbeRpc::Service {
+ public:
+  explicit Ledger(const FaultPlan& plan);
+
+  ServerHooks Hooks();
+
+  Freight& freight() const { return *freight_; }
+
+  Future<Note> Start(const Channel& channel, const PlannedCall& call) const;
+  void Complete(const PlannedCall& call, const absl::StatusOr<Note>& outcome);
+
+  // Whether every call has completed, but for those that were dropped.
+  bool AllComplete() const;
+
+  // Fails the test for each broken promise. Call it once the servers and channels are gone.
+  void Audit() const;
+
+  absl::Status Echo(Context& context, const Note& request, Note& reply) override;
+  absl::Status Hold(Context& context, const Note& request, Note& reply) override;
+  absl::Status HoldIdempotent(Context& context, const Note& request, Note& reply) override;
+  absl::Status Script(Context& context, const Note& request, Note& reply) override;
+
+ private:
+  struct Entry {
+    PlannedCall call;
+    int runs = 0;
+    int completions = 0;
+    absl::Status outcome;
+  };
+
+  void Audit(const Entry& entry) const;
+  void AnswerDeferredCalls(const std::stop_token& stop);
+
+  const bool calm_;
+  const std::shared_ptr<Freight> freight_ =
+      std::make_shared<Freight>(std::bind_front(&Ledger::Echo, this));
+  mutable std::mutex mutex_;
+  std::vector<Entry> entries_;
+  int open_connections_ = 0;
+  std::deque<Responder> deferred_;
+  std::condition_variable_any call_deferred_;
+  std::jthread answerer_{[this](const std::stop_token& stop) { AnswerDeferredCalls(stop); }};
+};
+
+}  // namespace darpc::test

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tests/support/network_test.h"
+#include "tests/support/simnic/simnic.h"
+
+namespace darpc::test {
+
+// With slots of kSmallSlot bytes, a call with kSlotFiller bytes of data shares its slot with none.
+inline constexpr int kSmallSlot = 256;
+inline constexpr size_t kSlotFiller = 200;
+
+// Longer than any test waits: for a timer that must not come to the rescue.
+inline constexpr absl::Duration kOutOfReach = absl::Hours(1);
+
+struct QueuePairs {
+  uint32_t client;
+  uint32_t server;
+};
+
+// A NetworkTest on the simulated NIC. It records the server's hooks, and puts pings and probes out
+// of reach, so that the device carries only what a test sends.
+class NicTest : public NetworkTest {
+ protected:
+  NicTest();
+
+  static bool On(simnic::Profile profile) {
+    return GetParam().name.starts_with(simnic::Name(profile));
+  }
+
+  // On both sides.
+  void UseSmallSlots();
+
+  // Like `Serve` and `Connect`, with any of the simulated hosts.
+  void ServeOn(std::string_view host);
+  absl::StatusOr<Channel> ConnectTo(std::string_view host) const;
+
+  // Those of the connection that was made last.
+  static QueuePairs Newest();
+
+  // Over both ends of all connections, while none has ended and no send is on its way.
+  static uint64_t PostedReceives();
+
+  [[nodiscard]] static bool AwaitSends(uint64_t total);
+
+  // Starts `count` Echoes in one Batch, each with `size` bytes of its own.
+  static std::vector<Future<Note>> Flood(const Channel& channel, int count,
+                                         size_t size = kSlotFiller);
+  static testing::AssertionResult AllEcho(std::vector<Future<Note>> flood,
+                                          size_t size = kSlotFiller);
+
+  static absl::StatusOr<Note> Outcome(Future<Note>& call);
+
+  Record<uint32_t> opened_;  // Queue pair numbers.
+  Record<absl::Status> closed_;
+};
+
+}  // namespace darpc::test
