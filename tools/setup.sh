@@ -14,12 +14,12 @@ packages_for() {
   case $1 in
     build) echo g++ make ninja-build cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
       protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libcli11-dev \
-      libspdlog-dev librocksdb-dev libxxhash-dev prometheus-cpp-dev ;;
+      libspdlog-dev librocksdb-dev libxxhash-dev nlohmann-json3-dev prometheus-cpp-dev ;;
     tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus \
       dpkg-dev file git strace acl "$(resolver_of_localhost)" ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
-    sanitizers) echo clang-19 libclang-rt-19-dev llvm-19 ;;
-    lint) echo clang-format-19 clang-tidy-19 shellcheck git python3 mypy black flake8 ;;
+    sanitizers) echo clang-19 libclang-rt-19-dev lld-19 llvm-19 ;;
+    lint) echo clang-format-19 clang-tidy-19 clang-tools-19 shellcheck git python3 mypy black flake8 ;;
     peers) echo perftest ucx-utils libgrpc++-dev protobuf-compiler-grpc redis-server redis-tools \
       libbenchmark-dev valgrind python3 python3-matplotlib ;;
   esac
@@ -89,3 +89,13 @@ configure() {
 
 # build DIRECTORY [TARGET...]
 build() { cmake --build "$1" --parallel "$(nproc)" --target "${2:-all}" "${@:3}" >&2; }
+
+# Builds everything in build/. The lock lets tools/test and tools/lint run side by side.
+build_optimised() {
+  mkdir -p build
+  {
+    flock 9
+    configure build -DDARPC_BUILD_TESTS=ON -DDARPC_WERROR=ON
+    build build
+  } 9>build/lock
+}
