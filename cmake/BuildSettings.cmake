@@ -19,13 +19,18 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${DARPC_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wshadow $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>
+                    $<$<BOOL:${DARPC_WERROR}>:-Werror>)
 
 if(DARPC_SANITIZE)
   add_compile_options(-fsanitize=${DARPC_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${DARPC_SANITIZE})
 endif()
+
+# The options for a file that includes CLI11, which is slow to optimise and runs only at start-up.
+# A release keeps -O1, because the linker may use that file's copy of an inline function everywhere.
+set(darpc_cli11_options $<$<CONFIG:Release>:-O1> $<$<BOOL:${DARPC_SANITIZE}>:-O0>)
 
 # Compiles the sources of each of a target's directories as one file, since most of the time goes to
 # the headers. Names in the unnamed namespaces of one directory must therefore differ.

@@ -1,3 +1,6 @@
+# darpc's own build compiles the examples only to test them.
+add_compile_options(-O0)
+
 add_subdirectory(hello) # First, since others use its .proto.
 
 add_subdirectory(bulk)

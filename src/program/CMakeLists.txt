@@ -16,6 +16,7 @@ target_link_libraries(darpc_program
   PUBLIC darpc::darpc darpc_printable darpc_reach absl::strings absl::time CLI11::CLI11
   PRIVATE absl::cleanup absl::int128 spdlog::spdlog)
 darpc_compile_by_directory(darpc_program)
+target_compile_options(darpc_program PRIVATE ${darpc_cli11_options})
 
 if(TARGET absl::log_initialize)
   target_link_libraries(darpc_program PRIVATE

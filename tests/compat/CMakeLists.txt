@@ -1,6 +1,5 @@
 # That today's code reads what earlier releases sent and stored. The files here never change.
 darpc_add_test_objects(darpc_compat_tests protocol_test.cc shm_layout_test.cc transcript.cc)
-target_compile_definitions(darpc_compat_tests PRIVATE DARPC_RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(darpc_compat_tests PUBLIC darpc_rig)
 
 add_test(NAME Compat.Store

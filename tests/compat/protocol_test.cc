@@ -5,6 +5,7 @@
 #include "absl/strings/cord.h"
 #include "tests/compat/transcript.h"
 #include "tests/support/bytes.h"
+#include "tests/support/directories.h"
 #include "tests/support/network_test.h"
 
 namespace darpc::test {
@@ -126,7 +127,7 @@ class Recorded : public NetworkTest {
       {"rejection.txt", &Recorded::BeTurnedAway}, {"calls.txt", &Recorded::MakeEveryKindOfCall}};
 
   static Transcript Version1(const char* name) {
-    return LoadTranscript(std::filesystem::path(DARPC_RECORDINGS) / "protocol-1" / name);
+    return LoadTranscript(SourceDirectory() / "compat/protocol-1" / name);
   }
 
   EchoFlow flow_;

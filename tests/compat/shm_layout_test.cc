@@ -8,6 +8,7 @@
 
 #include "src/transport/shm/socket.h"
 #include "tests/compat/transcript.h"
+#include "tests/support/directories.h"
 #include "tests/support/network_test.h"
 
 namespace darpc::test {
@@ -35,7 +36,7 @@ class ShmLayout : public NetworkTest {};
 DARPC_INSTANTIATE(ShmLayout, (std::vector<Network>{{"Shm", Transport::kShm, "127.0.0.1"}}));
 
 TEST_P(ShmLayout, ServerAnswersAClientOfVersion1) {
-  const Transcript recorded = LoadTranscript(DARPC_RECORDINGS "/protocol-1/calls.txt");
+  const Transcript recorded = LoadTranscript(SourceDirectory() / "compat/protocol-1/calls.txt");
   Serve();
   const internal::Fd socket =
       ConnectToAbstractSocket("darpc/127.0.0.1:" + std::to_string(server_->port()));

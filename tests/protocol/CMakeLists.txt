@@ -1,7 +1,5 @@
 find_package(rapidcheck REQUIRED)
 
-add_subdirectory(rig)
-
 darpc_add_test_objects(darpc_protocol_tests
   accounts_property_test.cc
   address_test.cc

@@ -9,5 +9,6 @@ target_link_libraries(darpc_commands PUBLIC darpc_program PRIVATE absl::str_form
 darpc_compile_by_directory(darpc_commands)
 
 add_executable(darpc_command main.cc)
+target_compile_options(darpc_command PRIVATE ${darpc_cli11_options})
 set_target_properties(darpc_command PROPERTIES OUTPUT_NAME darpc)
 target_link_libraries(darpc_command PRIVATE darpc_commands darpc_doctor)

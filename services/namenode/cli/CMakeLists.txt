@@ -31,4 +31,5 @@ target_link_libraries(namenode_cli
   PUBLIC absl::btree absl::function_ref absl::str_format absl::time namenode_client namenode_common)
 
 add_executable(darpc-fs main.cc)
+target_compile_options(darpc-fs PRIVATE ${darpc_cli11_options})
 target_link_libraries(darpc-fs PRIVATE darpc_program namenode_cli)

@@ -21,4 +21,5 @@ target_link_libraries(namenode_datanode
   PRIVATE absl::memory darpc_reach PkgConfig::darpc_xxhash)
 
 add_executable(datanode-rpc main.cc)
+target_compile_options(datanode-rpc PRIVATE ${darpc_cli11_options})
 target_link_libraries(datanode-rpc PRIVATE darpc_program namenode_datanode)

@@ -30,4 +30,5 @@ target_link_libraries(namenode_server
          namenode_common namenode_store_proto PkgConfig::darpc_rocksdb)
 
 add_executable(namenode-rpc main.cc)
+target_compile_options(namenode-rpc PRIVATE ${darpc_cli11_options})
 target_link_libraries(namenode-rpc PRIVATE darpc_program namenode_server)

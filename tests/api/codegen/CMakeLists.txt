@@ -5,7 +5,4 @@ darpc_add_proto(darpc_codegen_protos
   DEPENDS darpc_codegen_units)
 
 add_library(darpc_codegen_tests OBJECT codegen_test.cc)
-target_compile_options(darpc_codegen_tests PRIVATE -O0) # Optimising tests costs time and shows nothing.
-target_compile_definitions(darpc_codegen_tests PRIVATE
-  DARPC_GENERATED_DIR="${CMAKE_CURRENT_BINARY_DIR}/darpc_codegen_protos.generated")
 target_link_libraries(darpc_codegen_tests PUBLIC darpc_codegen_protos GTest::gmock)

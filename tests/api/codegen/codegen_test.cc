@@ -13,6 +13,7 @@
 #include "gtest/gtest.h"
 #include "names.darpc.h"
 #include "shapes/box.darpc.h"
+#include "tests/support/directories.h"
 #include "units/length.darpc.h"
 
 namespace {
@@ -42,7 +43,9 @@ class Served {
 
 std::string GeneratedHeader(const std::string& name) {
   std::ostringstream text;
-  text << std::ifstream(DARPC_GENERATED_DIR "/" + name).rdbuf();
+  const auto directory =
+      darpc::test::BuildDirectory() / "api/codegen/darpc_codegen_protos.generated";
+  text << std::ifstream(directory / name).rdbuf();
   return text.str();
 }
 

@@ -28,5 +28,4 @@ find_path(DARPC_GRPC_PROTO_DIR grpc/testing/test.proto PATHS /usr/share/grpc-pro
 set(interop ${DARPC_GRPC_PROTO_DIR}/grpc/testing)
 darpc_add_proto(darpc_interop_proto ${interop}/empty.proto ${interop}/messages.proto
                 ${interop}/test.proto IMPORT_DIRS ${DARPC_GRPC_PROTO_DIR})
-target_compile_options(darpc_interop_proto PRIVATE -O0)
 target_link_libraries(darpc_conformance_tests PUBLIC darpc_interop_proto)

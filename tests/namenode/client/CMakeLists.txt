@@ -1,5 +1,4 @@
 add_executable(namenode_client_tests
-  ../../support/real_networks.cc
   cluster.cc
   darpc_fs_test.cc
   faulty_server_test.cc
@@ -7,10 +6,9 @@ add_executable(namenode_client_tests
   reader_failures_test.cc
   writer_failures_test.cc)
 darpc_compile_by_directory(namenode_client_tests)
-target_compile_options(namenode_client_tests PRIVATE -O0)
 target_link_libraries(namenode_client_tests PRIVATE
-  namenode_client namenode_datanode namenode_cli namenode_server GTest::gmock_main)
+  darpc_real_networks namenode_client namenode_datanode namenode_cli namenode_server GTest::gmock_main)
 add_dependencies(namenode_client_tests darpc-fs)
 
 add_test(NAME namenode_client_tests COMMAND namenode_client_tests --gtest_brief=1)
-set_tests_properties(namenode_client_tests PROPERTIES TIMEOUT 900)
+set_tests_properties(namenode_client_tests PROPERTIES COST 25 TIMEOUT 900)

@@ -8,10 +8,8 @@ add_executable(datanode_tests
   scale_test.cc
   syncs.cc)
 darpc_compile_by_directory(datanode_tests)
-target_sources(datanode_tests PRIVATE ../../support/real_networks.cc)
-target_compile_options(datanode_tests PRIVATE -O0)
 target_link_libraries(datanode_tests PRIVATE
-  absl::cleanup namenode_datanode namenode_server GTest::gmock_main)
+  absl::cleanup darpc_real_networks namenode_datanode namenode_server GTest::gmock_main)
 
 add_test(NAME datanode_tests COMMAND datanode_tests --gtest_brief=1)
 add_test(NAME Datanode.Program
@@ -21,3 +19,4 @@ add_test(NAME Datanode.Remote
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/remote_test.sh $<TARGET_FILE_DIR:datanode-rpc>)
 set_tests_properties(Datanode.Remote PROPERTIES SKIP_RETURN_CODE 77)
 set_tests_properties(datanode_tests Datanode.Program Datanode.Remote PROPERTIES TIMEOUT 600)
+set_tests_properties(datanode_tests PROPERTIES COST 25)

@@ -13,9 +13,8 @@ add_executable(namenode_tests
   store_test.cc
   writers_test.cc)
 darpc_compile_by_directory(namenode_tests)
-target_compile_options(namenode_tests PRIVATE -O0)
 target_link_libraries(namenode_tests PRIVATE namenode_server rapidcheck GTest::gmock_main)
 add_dependencies(namenode_tests namenode-rpc)
 
 add_test(NAME namenode_tests COMMAND namenode_tests --gtest_brief=1)
-set_tests_properties(namenode_tests PROPERTIES TIMEOUT 900)
+set_tests_properties(namenode_tests PROPERTIES COST 50 TIMEOUT 900)

@@ -1,6 +1,5 @@
 darpc_add_proto(darpc_zoo_proto zoo.proto)
 add_executable(darpc_test_zoo zoo_server.cc)
-target_compile_options(darpc_test_zoo PRIVATE -O0) # Optimising tests costs time and shows nothing.
 target_link_libraries(darpc_test_zoo PRIVATE darpc_zoo_proto)
 
 foreach(part browse call input load stats brief)

@@ -1,5 +1,4 @@
 add_library(darpc_program_tests OBJECT log_test.cc program_test.cc settings_test.cc text_test.cc)
-target_compile_options(darpc_program_tests PRIVATE -O0) # Optimising tests costs time and shows nothing.
 target_link_libraries(darpc_program_tests PUBLIC darpc_program GTest::gmock)
 
 add_test(NAME Programs.Settings

@@ -5,13 +5,14 @@
 #
 # CXX and CXXFLAGS apply to that project.
 set -euo pipefail
-here=$(realpath "$(dirname "$0")")
-# shellcheck source=tests/programs/common/harness.sh
-source "$here/harness.sh"
+consumer=$(realpath "$(dirname "$0")/consumer")
+# shellcheck source=tests/project/package/common.sh
+source "$(dirname "$0")/../../project/package/common.sh"
 
-configure() { cmake -S "$here/consumer" -B build -DCMAKE_PREFIX_PATH="$scratch/prefix" "$@"; }
+configure() { cmake -S consumer -B build -DCMAKE_PREFIX_PATH="$scratch/prefix" "$@"; }
 
-cmake --install "$bin" --prefix prefix >install.log
+cp -r "$consumer" .
+cmake --install "$build_dir" --prefix prefix >install.log
 configure
 cmake --build build
 out=$(build/app)

@@ -1,6 +1,5 @@
 add_executable(darpc_doctor_tests hardware_test.cc visit_test.cc)
 target_link_libraries(darpc_doctor_tests PRIVATE darpc_doctor absl::strings GTest::gmock_main)
-target_compile_options(darpc_doctor_tests PRIVATE -O0) # Optimising tests costs time and shows nothing.
 darpc_compile_by_directory(darpc_doctor_tests)
 
 add_test(NAME Doctor.JudgesHardwareAndServers COMMAND darpc_doctor_tests --gtest_brief=1)

@@ -34,9 +34,8 @@ foreach(page IN LISTS pages)
 endforeach()
 
 darpc_add_proto(darpc_docs_proto manual.proto)
-target_compile_options(darpc_docs_proto PRIVATE -O0)
 add_library(darpc_docs_snippets OBJECT snippets.cc)
 target_include_directories(darpc_docs_snippets PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(darpc_docs_snippets PRIVATE -O0 -Wno-unused -Wno-unused-parameter)
+target_compile_options(darpc_docs_snippets PRIVATE -Wno-unused -Wno-unused-parameter)
 target_link_libraries(darpc_docs_snippets PRIVATE
   darpc_docs_proto greeter_proto namenode_client darpc::prometheus darpc::testing GTest::gtest)

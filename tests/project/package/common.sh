@@ -1,13 +1,18 @@
 # shellcheck shell=bash
-# Sourced by the tests beside it, which take BUILD_DIR and use darpc from outside the checkout.
+# Sourced by the package tests, which take BUILD_DIR and use darpc from outside the checkout.
 # CXX, CXXFLAGS and CMAKE_GENERATOR apply to the projects that they make.
 
-here=$(realpath "$(dirname "$0")")
+here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 root=$(realpath "$here/../../..")
 # shellcheck source=tests/programs/common/harness.sh
 source "$here/../../programs/common/harness.sh"
 # shellcheck disable=SC2034  # For the tests, which point `bin` at what they install.
 build_dir=$bin
+
+# With the scratch directory's name kept out of the objects, ccache serves them to the next run.
+launcher=$(command -v ccache || true)
+export CMAKE_CXX_COMPILER_LAUNCHER=$launcher CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1
+export CXXFLAGS="${CXXFLAGS:-} -ffile-prefix-map=$scratch=."
 
 # install_and_move BUILD_DIR PREFIX
 install_and_move() {
@@ -35,6 +40,17 @@ works_by_find_package() {
   greets "$1/build/app"
 }
 
+# build_by_pkg_config PACKAGE PROGRAM SOURCE...
+# shellcheck disable=SC2046,SC2086  # One word for each flag.
+build_by_pkg_config() {
+  local source objects=()
+  for source in "${@:3}"; do
+    $launcher "${CXX:-c++}" -std=c++20 $CXXFLAGS $(pkg-config --cflags "$1") -c "$source" -o "$source.o"
+    objects+=("$source.o")
+  done
+  "${CXX:-c++}" "${objects[@]}" -o "$2" $(pkg-config --libs "$1")
+}
+
 # works_by_pkg_config DIRECTORY PREFIX
 works_by_pkg_config() (
   PKG_CONFIG_PATH=$(dirname "$(find "$2" -name darpc.pc)")
@@ -42,10 +58,8 @@ works_by_pkg_config() (
   reference_project "$1"
   cd "$1" || exit
   protoc --plugin="$(pkg-config --variable=plugin darpc)" --cpp_out=. --darpc_out=. greeter.proto
-  # shellcheck disable=SC2046  # One word for each flag.
-  "${CXX:-c++}" -std=c++20 app.cc greeter.pb.cc -o app $(pkg-config --cflags --libs darpc)
+  build_by_pkg_config darpc app app.cc greeter.pb.cc
   LD_LIBRARY_PATH=$(pkg-config --variable=libdir darpc) greets ./app
-  # shellcheck disable=SC2046
-  "${CXX:-c++}" -std=c++20 -xc++ - -o test $(pkg-config --cflags --libs darpc-testing) \
-    <<<$'#include <darpc/testing.h>\nint main() { darpc::testing::TestContext context; }'
+  printf '%s\n' '#include <darpc/testing.h>' 'int main() { darpc::testing::TestContext context; }' >test.cc
+  build_by_pkg_config darpc-testing test test.cc
 )

@@ -8,7 +8,8 @@ source "$(dirname "$0")/common.sh"
 
 publish_the_working_tree() {
   mkdir origin
-  tar -C "$root" --exclude=./.git --exclude='./build*' --exclude="./${build_dir#"$root"/}" -c . |
+  # Naming the entries keeps tar from failing when another build directory appears meanwhile.
+  (cd "$root" && tar --exclude='./build*' --exclude="./${build_dir#"$root"/}" -c ./*) |
     tar -C origin -x
   git -C origin init --quiet --initial-branch=main
   git -C origin add .

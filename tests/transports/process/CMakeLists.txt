@@ -1,7 +1,7 @@
 # What needs the real kernel: other processes, signals, sockets and, in the guest, Soft-RoCE.
 add_executable(darpc_test_peer haul.cc peer_main.cc)
 target_link_libraries(darpc_test_peer PRIVATE darpc_test_support)
-target_compile_options(darpc_test_peer PRIVATE -O0)
+darpc_compile_by_directory(darpc_test_peer)
 
 darpc_add_test_objects(darpc_process_tests
   addresses_test.cc
@@ -18,9 +18,8 @@ darpc_add_test_objects(darpc_process_tests
 target_link_libraries(darpc_process_tests PUBLIC darpc_rig PkgConfig::darpc_rdma)
 add_dependencies(darpc_process_tests darpc_test_peer)
 
-add_executable(darpc_lifecycle_tests lifecycle_test.cc ../../support/real_networks.cc)
-target_link_libraries(darpc_lifecycle_tests PRIVATE darpc_test_support GTest::gmock_main)
-target_compile_options(darpc_lifecycle_tests PRIVATE -O0)
+add_executable(darpc_lifecycle_tests lifecycle_test.cc)
+target_link_libraries(darpc_lifecycle_tests PRIVATE darpc_real_networks darpc_test_support GTest::gmock_main)
 add_test(NAME darpc_lifecycle_tests COMMAND darpc_lifecycle_tests --gtest_brief=1)
 
 # An exported unique symbol would keep the plugin loaded by accident, so it exports only its own.
@@ -33,3 +32,4 @@ target_link_libraries(darpc_test_plugin_host PRIVATE ${CMAKE_DL_LIBS})
 add_test(NAME Process.SurvivesUnloadingAPlugin
          COMMAND darpc_test_plugin_host $<TARGET_FILE:darpc_test_plugin>)
 set_tests_properties(darpc_lifecycle_tests Process.SurvivesUnloadingAPlugin PROPERTIES TIMEOUT 900)
+set_tests_properties(darpc_lifecycle_tests PROPERTIES COST 30)
