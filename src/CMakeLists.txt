@@ -1,12 +1,4 @@
 add_library(darpc
-  futures/buffer.cc
-  futures/completion_list.cc
-  futures/core.cc
-  futures/coroutine.cc
-  futures/gathering.cc
-  futures/operation.cc
-  futures/waiter.cc
-  futures/worker_pool.cc
   base/address.cc
   base/budget.cc
   base/buffer_pool.cc
@@ -34,55 +26,62 @@ add_library(darpc
   client/call.cc
   client/call_pool.cc
   client/channel.cc
-  client/channel_core.cc
+  client/channel_impl.cc
   client/check_options.cc
-  client/client_loops.cc
   client/dynamic_stub.cc
-  client/launch.cc
+  client/loop_pool.cc
+  client/per_core_channels.cc
   client/poller.cc
   client/region.cc
-  client/route.cc
-  client/twins.cc
-  protocol/annex.cc
-  protocol/cargo.cc
+  client/start_call.cc
+  client/subchannel.cc
+  futures/combinator.cc
+  futures/completion_list.cc
+  futures/core.cc
+  futures/coroutine.cc
+  futures/operation.cc
+  futures/waiter.cc
+  loop/buffer.cc
+  loop/cancellation.cc
+  loop/dispatch.cc
+  loop/idle_strategy.cc
+  loop/loop.cc
+  loop/loop_lock.cc
+  loop/readiness_fd.cc
+  loop/shared_driver.cc
+  protocol/bulk_state.cc
+  protocol/call_headers.cc
   protocol/client_endpoint.cc
   protocol/endpoint.cc
   protocol/grace_timer.cc
   protocol/key_exchange.cc
+  protocol/large_messages.cc
   protocol/offers.cc
-  protocol/parcels.cc
   protocol/server_endpoint.cc
   protocol/stream.cc
   protocol/transfer.cc
   protocol/transfers.cc
-  loop/baton.cc
-  loop/cancellation.cc
-  loop/dispatch.cc
-  loop/keeper.cc
-  loop/lookout.cc
-  loop/loop.cc
-  loop/patience.cc
-  server/builtins.cc
+  server/builtin_services.cc
+  server/call_context.cc
   server/check_options.cc
-  server/exchange.cc
-  server/guest_list.cc
-  server/hatch.cc
+  server/connection_registry.cc
   server/method_table.cc
+  server/pending_redirects.cc
   server/reactor.cc
+  server/reactor_group.cc
   server/responder.cc
-  server/roster.cc
   server/server.cc
-  server/server_core.cc
+  server/server_impl.cc
   server/session.cc
-  server/stall_watch.cc
+  server/stall_detector.cc
   server/statistics.cc
-  server/team.cc
-  transport/dial.cc
-  transport/drivers.cc
-  transport/listeners.cc
+  server/transfer_handle.cc
+  server/worker_pool.cc
   transport/common/cluster.cc
   transport/common/preamble.cc
   transport/common/socket_listener.cc
+  transport/dial.cc
+  transport/listeners.cc
   transport/shm/cluster.cc
   transport/shm/connector.cc
   transport/shm/link.cc
@@ -95,6 +94,7 @@ add_library(darpc
   transport/tcp/link.cc
   transport/tcp/listener.cc
   transport/tcp/socket.cc
+  transport/transports.cc
   transport/verbs/cluster.cc
   transport/verbs/cm_id.cc
   transport/verbs/connection.cc
@@ -102,7 +102,7 @@ add_library(darpc
   transport/verbs/instance.cc
   transport/verbs/link.cc
   transport/verbs/listener.cc
-  transport/verbs/mover.cc
+  transport/verbs/one_sided_queue.cc
   transport/verbs/pin.cc
   transport/verbs/protection_domain.cc
   transport/verbs/registry.cc

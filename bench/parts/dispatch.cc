@@ -13,7 +13,7 @@ void DispatchFindMethod(benchmark::State& state) {
   bench::EchoService service;
   const absl::StatusOr<MethodTable> table = MethodTable::Build({&service});
   if (!table.ok()) return state.SkipWithError("cannot build the table");
-  MethodId id = Inside::DefinitionOf(service).handlers.front().method->id;
+  MethodId id = PrivateAccess::DefinitionOf(service).handlers.front().method->id;
   while (state.KeepRunning()) {
     benchmark::DoNotOptimize(id);
     benchmark::DoNotOptimize(table->Find(id));

@@ -13,13 +13,13 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
-#include "darpc/internal/inside.h"
+#include "darpc/internal/private_access.h"
 
 namespace darpc {
 
 namespace internal {
 
-struct Holding;
+struct BufferOwner;
 
 // A string, vector, array or span of plain data that outlives the expression that names it. Not a
 // string literal, which would bring its NUL along.
@@ -66,7 +66,7 @@ class Buffer {
   // A part of it, cut short where it ends.
   [[nodiscard]] Buffer Slice(size_t offset, size_t length = SIZE_MAX) const {
     offset = std::min(offset, size());
-    return {holding_, bytes_.subspan(offset, std::min(length, size() - offset)), writable_};
+    return {owner_, bytes_.subspan(offset, std::min(length, size() - offset)), writable_};
   }
 
   // The same bytes with a count of their own, for one use: `returned` runs when the last copy of
@@ -85,22 +85,22 @@ class Buffer {
   // A move leaves it empty.
   Buffer(const Buffer&) = default;
   Buffer(Buffer&& other) noexcept
-      : Buffer(std::move(other.holding_), std::exchange(other.bytes_, {}), other.writable_) {}
+      : Buffer(std::move(other.owner_), std::exchange(other.bytes_, {}), other.writable_) {}
   Buffer& operator=(Buffer other) noexcept {
-    holding_.swap(other.holding_);
+    owner_.swap(other.owner_);
     bytes_ = other.bytes_;
     writable_ = other.writable_;
     return *this;
   }
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   enum class Registered : bool { kNo, kYes };
 
-  Buffer(std::shared_ptr<const internal::Holding> holding, std::span<std::byte> bytes,
+  Buffer(std::shared_ptr<const internal::BufferOwner> holding, std::span<std::byte> bytes,
          bool writable)
-      : holding_(std::move(holding)), bytes_(bytes), writable_(writable) {}
+      : owner_(std::move(holding)), bytes_(bytes), writable_(writable) {}
 
   template <typename Range>
   static constexpr bool kWritable =
@@ -114,7 +114,7 @@ class Buffer {
   static Buffer Adopt(std::span<const std::byte> bytes, bool writable, Registered registered,
                       Release release);
 
-  std::shared_ptr<const internal::Holding> holding_;
+  std::shared_ptr<const internal::BufferOwner> owner_;
   std::span<std::byte> bytes_;
   bool writable_ = true;
 };

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "darpc/interceptor.h"
-#include "darpc/internal/inside.h"
+#include "darpc/internal/private_access.h"
 #include "darpc/key.h"
 #include "darpc/metadata.h"
 #include "darpc/options.h"
@@ -161,7 +161,7 @@ struct ConnectionInfo {
 };
 
 namespace internal {
-class ChannelCore;
+class ChannelImpl;
 }
 
 // A client's handle on a server. It outlives its connections, and reconnects by itself. Copies
@@ -191,11 +191,11 @@ class Channel {
   void Close() const;
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
-  explicit Channel(std::shared_ptr<internal::ChannelCore> core) : core_(std::move(core)) {}
+  explicit Channel(std::shared_ptr<internal::ChannelImpl> core) : core_(std::move(core)) {}
 
-  std::shared_ptr<internal::ChannelCore> core_;
+  std::shared_ptr<internal::ChannelImpl> core_;
 };
 
 }  // namespace darpc

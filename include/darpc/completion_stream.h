@@ -74,8 +74,8 @@ class CompletionStream {
   // Consumes the future.
   template <typename T>
   void Add(Future<T> future, Tag tag) {
-    list_.Add(std::make_shared<Entry>(std::move(internal::Inside::HandleOf(future)), std::move(tag),
-                                      &Completion<Tag>::template kType<T>));
+    list_.Add(std::make_shared<Entry>(std::move(internal::PrivateAccess::HandleOf(future)),
+                                      std::move(tag), &Completion<Tag>::template kType<T>));
   }
 
   // The futures that were added and not yet taken.

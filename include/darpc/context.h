@@ -12,7 +12,7 @@
 #include "darpc/connection.h"
 #include "darpc/core.h"
 #include "darpc/future.h"
-#include "darpc/internal/inside.h"
+#include "darpc/internal/private_access.h"
 #include "darpc/metadata.h"
 #include "darpc/state.h"
 
@@ -101,7 +101,7 @@ class Context : public StateHolder {
   ~Context() = default;
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   virtual const std::shared_ptr<internal::Cancellation>& cancellation() const = 0;
 };
@@ -122,7 +122,7 @@ class Responder {
   explicit operator bool() const { return call_ != nullptr; }
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   explicit Responder(internal::Answerable& call) : call_(&call) {}
 

@@ -8,8 +8,8 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/time/time.h"
 #include "darpc/future.h"
-#include "darpc/internal/inside.h"
 #include "darpc/internal/job.h"
+#include "darpc/internal/private_access.h"
 
 namespace darpc {
 
@@ -60,7 +60,7 @@ class Core {
   Core& operator=(const Core&) = default;
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   Core(std::shared_ptr<internal::Loop> loop, int index, bool always_current = false)
       : loop_(std::move(loop)), index_(index), always_current_(always_current) {}

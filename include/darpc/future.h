@@ -7,8 +7,8 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "darpc/internal/call.h"
-#include "darpc/internal/inside.h"
 #include "darpc/internal/operation.h"
+#include "darpc/internal/private_access.h"
 #include "darpc/internal/shared_operation.h"
 
 namespace darpc {
@@ -73,7 +73,7 @@ class [[nodiscard]] Future {
   explicit Future(internal::Handle handle) : handle_(std::move(handle)) {}
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   Result FinishCall() {
     if constexpr (std::is_void_v<T>) {

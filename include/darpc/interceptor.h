@@ -11,7 +11,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
-#include "darpc/internal/inside.h"
+#include "darpc/internal/private_access.h"
 #include "darpc/metadata.h"
 
 namespace google::protobuf {
@@ -64,7 +64,7 @@ class ClientCall final : public InterceptedCall {
   const Context* parent() const { return parent_; }
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   ClientCall(std::string_view method, const Message* request, std::vector<Finisher>& finishers,
              Metadata& metadata, const Context* parent)
@@ -80,7 +80,7 @@ class ServerCall final : public InterceptedCall {
   Context& context() const { return context_; }
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   ServerCall(std::string_view method, const Message* request, std::vector<Finisher>& finishers,
              Context& context)

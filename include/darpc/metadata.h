@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "darpc/internal/inside.h"
+#include "darpc/internal/private_access.h"
 
 namespace darpc {
 
@@ -69,7 +69,7 @@ class Metadata {
   friend bool operator==(const Metadata&, const Metadata&) = default;
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   std::vector<std::byte> encoded_;
 };

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "darpc/internal/inside.h"
+#include "darpc/internal/private_access.h"
 #include "darpc/options.h"
 
 namespace darpc {
@@ -36,7 +36,7 @@ class Poller {
   bool Poll() const;
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   struct State;
 

@@ -12,8 +12,8 @@
 #include "darpc/access.h"
 #include "darpc/buffer.h"
 #include "darpc/future.h"
-#include "darpc/internal/inside.h"
-#include "darpc/internal/reach.h"
+#include "darpc/internal/private_access.h"
+#include "darpc/internal/transfer_initiator.h"
 
 namespace darpc {
 
@@ -44,12 +44,13 @@ class Region {
   // `LinkOptions::revoke_grace`.
   Future<> Read(uint64_t offset, Buffer into,
                 absl::Duration timeout = absl::InfiniteDuration()) const {
-    return reach_->Start({offer_.id, internal::Direction::kRead, offset, std::move(into)}, timeout);
+    return initiator_->Start({offer_.id, internal::Direction::kRead, offset, std::move(into)},
+                             timeout);
   }
   Future<> Write(uint64_t offset, Buffer from,
                  absl::Duration timeout = absl::InfiniteDuration()) const {
-    return reach_->Start({offer_.id, internal::Direction::kWrite, offset, std::move(from)},
-                         timeout);
+    return initiator_->Start({offer_.id, internal::Direction::kWrite, offset, std::move(from)},
+                             timeout);
   }
 
   // A move copies, so that there is no such thing as an empty Region.
@@ -57,12 +58,12 @@ class Region {
   Region& operator=(const Region&) = default;
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
-  Region(std::shared_ptr<internal::Reach> reach, internal::Offer offer)
-      : reach_(std::move(reach)), offer_(offer) {}
+  Region(std::shared_ptr<internal::TransferInitiator> reach, internal::Offer offer)
+      : initiator_(std::move(reach)), offer_(offer) {}
 
-  std::shared_ptr<internal::Reach> reach_;
+  std::shared_ptr<internal::TransferInitiator> initiator_;
   internal::Offer offer_;
 };
 
@@ -83,7 +84,7 @@ class [[nodiscard]] Grant {
   Future<> Revoke();
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   Grant(std::shared_ptr<internal::Grantor> grantor, internal::Offer offer,
         std::shared_ptr<internal::CopyGuard> guard = nullptr)

@@ -112,7 +112,7 @@ class ServerStatistics;
 }
 
 namespace internal {
-class ServerCore;
+class ServerImpl;
 }
 
 // A running server and its threads. Move-only; its methods may be called from any thread.
@@ -159,9 +159,9 @@ class Server {
   bool Wait(absl::Duration timeout = absl::InfiniteDuration());
 
  private:
-  explicit Server(std::unique_ptr<internal::ServerCore> core);
+  explicit Server(std::unique_ptr<internal::ServerImpl> core);
 
-  std::unique_ptr<internal::ServerCore> core_;
+  std::unique_ptr<internal::ServerImpl> core_;
 };
 
 }  // namespace darpc

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "darpc/internal/handler.h"
-#include "darpc/internal/inside.h"
+#include "darpc/internal/private_access.h"
 
 namespace darpc {
 
@@ -24,7 +24,7 @@ class Service {
       : definition_{name, handlers, descriptors} {}
 
  private:
-  friend struct internal::Inside;
+  friend struct internal::PrivateAccess;
 
   // No public member tells of it, so that a .proto is free to use any name for a method.
   internal::ServiceDefinition definition_;

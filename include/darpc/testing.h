@@ -50,9 +50,9 @@ class Sandbox {
 
  private:
   friend class TestContext;
-  class World;
+  class Impl;
 
-  std::unique_ptr<World> world_;
+  std::unique_ptr<Impl> impl_;
 };
 
 // The call that a TestContext stands for.

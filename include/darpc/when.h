@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "darpc/future.h"
-#include "darpc/internal/gathering.h"
+#include "darpc/internal/combinator.h"
 
 namespace darpc {
 
@@ -33,9 +33,9 @@ absl::StatusOr<Value<T>> TakeValue(Handle& handle) {
 }
 
 template <typename T>
-Future<T> GatherAll(std::vector<Handle> handles, typename Gathering<T>::Collect collect) {
+Future<T> GatherAll(std::vector<Handle> handles, typename Combinator<T>::Collect collect) {
   const size_t count = CountValid(handles);
-  return Gathering<T>::Start(std::move(handles), count, collect);
+  return Combinator<T>::Start(std::move(handles), count, collect);
 }
 
 }  // namespace internal
@@ -78,7 +78,7 @@ Future<std::tuple<internal::Value<Ts>...>> WhenAll(Future<Ts>... futures) {
     return std::apply(join, results);
   };
   std::vector<internal::Handle> handles;
-  (handles.push_back(std::move(internal::Inside::HandleOf(futures))), ...);
+  (handles.push_back(std::move(internal::PrivateAccess::HandleOf(futures))), ...);
   return internal::GatherAll<Values>(std::move(handles), collect);
 }
 
@@ -110,7 +110,7 @@ Future<First<T>> WhenAny(std::vector<F<T>> futures) {
   };
   std::vector<internal::Handle> handles = internal::HandlesOf(futures);
   const size_t wanted = internal::CountValid(handles) > 0 ? 1 : 0;
-  return internal::Gathering<First<T>>::Start(std::move(handles), wanted, collect);
+  return internal::Combinator<First<T>>::Start(std::move(handles), wanted, collect);
 }
 
 template <typename T, std::convertible_to<Future<T>>... Others>

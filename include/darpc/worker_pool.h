@@ -49,14 +49,14 @@ class WorkerPool {
   }
 
  private:
-  class Crew;
+  class Impl;
 
-  explicit WorkerPool(std::shared_ptr<Crew> crew);
+  explicit WorkerPool(std::shared_ptr<Impl> crew);
 
   static absl::Status WhySkipped(const Context& context);
   void Submit(const std::shared_ptr<internal::Job>& job) const;
 
-  std::shared_ptr<Crew> crew_;
+  std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace darpc

@@ -111,9 +111,9 @@ class Pool {
   size_t unused_bytes_ = 0;  // Of Segments that are free as a whole.
 };
 
-struct Taken final : Holding {
+struct Taken final : BufferOwner {
   explicit Taken(const Extent& extent)
-      : Holding(extent.segment), bytes(extent.start, extent.size) {}
+      : BufferOwner(extent.segment), bytes(extent.start, extent.size) {}
   ~Taken() override {
     if (!segment->inherited()) Pool::Get().Return({segment, bytes.data(), bytes.size()});
   }
@@ -127,8 +127,9 @@ absl::StatusOr<Buffer> TakeFromBufferPool(size_t size) {
   if (size > kMaxSize) return absl::ResourceExhaustedError(Cat("cannot map ", size, " bytes"));
   const absl::StatusOr<Extent> extent = Pool::Get().Take(RoundUp(size, kGranule));
   DARPC_RETURN_IF_ERROR(extent.status());
-  return Inside::Make<Buffer>(std::make_shared<Taken>(*extent), std::span(extent->start, size),
-                              /*writable=*/true);
+  return PrivateAccess::Make<Buffer>(std::make_shared<Taken>(*extent),
+                                     std::span(extent->start, size),
+                                     /*writable=*/true);
 }
 
 void TrimBufferPool() { Pool::Get().Trim(); }

@@ -51,15 +51,15 @@ Fd::~Fd() {
   close(fd_);
 }
 
-absl::StatusOr<Bell> Bell::Create() {
+absl::StatusOr<EventFd> EventFd::Create() {
   Fd fd = Fd::Open([] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); });
   if (!fd) return SystemError("cannot create an eventfd", errno);
-  return Bell(std::move(fd));
+  return EventFd(std::move(fd));
 }
 
-void Bell::Ring() const { eventfd_write(fd(), 1); }
+void EventFd::Ring() const { eventfd_write(fd(), 1); }
 
-void Bell::Clear() const {
+void EventFd::Clear() const {
   eventfd_t rings = 0;
   eventfd_read(fd(), &rings);
 }
@@ -84,7 +84,7 @@ absl::Status SetNonBlocking(int fd) {
   return absl::OkStatus();
 }
 
-void SleepOn(const Bell& bell, int other, TimePoint deadline) {
+void SleepOn(const EventFd& bell, int other, TimePoint deadline) {
   std::array<pollfd, 2> fds = {{{bell.fd(), POLLIN, 0}, {other, POLLIN, 0}}};
   timespec timeout = {};
   if (deadline != kNever) {

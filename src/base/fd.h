@@ -43,16 +43,16 @@ class Fd {
 };
 
 // Wakes a thread that waits on `fd()`. Any thread may ring it.
-class Bell {
+class EventFd {
  public:
-  static absl::StatusOr<Bell> Create();
+  static absl::StatusOr<EventFd> Create();
 
   void Ring() const;
   void Clear() const;
   int fd() const { return fd_.get(); }
 
  private:
-  explicit Bell(Fd fd) : fd_(std::move(fd)) {}
+  explicit EventFd(Fd fd) : fd_(std::move(fd)) {}
 
   Fd fd_;
 };
@@ -66,6 +66,6 @@ absl::Status SetNonBlocking(int fd);
 
 // Sleeps until `bell` rings, which clears it, or `other` is readable, or the system clock reaches
 // `deadline`. It may also return for no reason. A negative `other` is ignored.
-void SleepOn(const Bell& bell, int other, TimePoint deadline);
+void SleepOn(const EventFd& bell, int other, TimePoint deadline);
 
 }  // namespace darpc::internal

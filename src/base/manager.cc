@@ -25,7 +25,7 @@ absl::Status Manager::Start() {
   const std::lock_guard lock(started.starting);
   if (started.manager != nullptr) return absl::OkStatus();
 
-  absl::StatusOr<Bell> bell = Bell::Create();
+  absl::StatusOr<EventFd> bell = EventFd::Create();
   DARPC_RETURN_IF_ERROR(bell.status());
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());

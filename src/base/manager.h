@@ -38,11 +38,11 @@ class Manager {
  private:
   friend class Watch;
 
-  Manager(Bell bell, Fd epoll) : bell_(std::move(bell)), epoll_(std::move(epoll)) {}
+  Manager(EventFd bell, Fd epoll) : bell_(std::move(bell)), epoll_(std::move(epoll)) {}
 
   [[noreturn]] void Run();
 
-  const Bell bell_;
+  const EventFd bell_;
   const Fd epoll_;
   TimerQueue timers_;
 

@@ -78,7 +78,7 @@ std::optional<Metadata> internal::DecodeMetadata(std::vector<std::byte> encoded)
     }
   }
   Metadata metadata;
-  Inside::EncodingOf(metadata) = std::move(encoded);
+  PrivateAccess::EncodingOf(metadata) = std::move(encoded);
   return metadata;
 }
 

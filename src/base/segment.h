@@ -52,15 +52,16 @@ class Segment {
 };
 
 // What the copies of a Buffer share. Its destructor gives the memory back.
-struct Holding {
-  explicit Holding(std::shared_ptr<Segment> within) : segment(std::move(within)) {}
-  virtual ~Holding() = default;
+struct BufferOwner {
+  explicit BufferOwner(std::shared_ptr<Segment> within) : segment(std::move(within)) {}
+  virtual ~BufferOwner() = default;
 
   const std::shared_ptr<Segment> segment;  // Null if the memory is never registered.
 };
 
 inline Segment* SegmentOf(const Buffer& buffer) {
-  return Inside::HoldingOf(buffer) != nullptr ? Inside::HoldingOf(buffer)->segment.get() : nullptr;
+  return PrivateAccess::OwnerOf(buffer) != nullptr ? PrivateAccess::OwnerOf(buffer)->segment.get()
+                                                   : nullptr;
 }
 
 }  // namespace darpc::internal

@@ -6,8 +6,8 @@
 
 #include "src/client/batch.h"
 #include "src/client/call.h"
-#include "src/client/channel_core.h"
-#include "src/client/twins.h"
+#include "src/client/channel_impl.h"
+#include "src/client/per_core_channels.h"
 
 namespace darpc {
 namespace internal {
@@ -38,7 +38,7 @@ void OpenBatch::Send() {
   if (first != nullptr) channel->Submit(*std::exchange(first, nullptr));
 }
 
-OpenBatch* FindBatch(const ChannelCore& channel) {
+OpenBatch* FindBatch(const ChannelImpl& channel) {
   for (OpenBatch& batch : open_batches) {
     if (batch.channel == &channel && batch.holding == Loop::Current()) return &batch;
   }
@@ -59,10 +59,10 @@ void EndBatchesSince(BatchMark mark) {
 }  // namespace internal
 
 Batch::Batch(const Channel& channel)
-    : channel_(internal::Inside::Make<Channel>(internal::LocalCoreOf(channel))) {
+    : channel_(internal::PrivateAccess::Make<Channel>(internal::LocalImplOf(channel))) {
   internal::batches.push_back({this, internal::BatchMark{internal::batches_opened++},
-                               internal::Inside::CoreOf(channel_).get(), internal::Loop::Current(),
-                               nullptr, nullptr});
+                               internal::PrivateAccess::ImplOf(channel_).get(),
+                               internal::Loop::Current(), nullptr, nullptr});
   internal::open_batches = internal::batches;
 }
 

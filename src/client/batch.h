@@ -10,7 +10,7 @@ class Batch;
 namespace darpc::internal {
 
 class Call;
-class ChannelCore;
+class ChannelImpl;
 class Loop;
 enum class BatchMark : uint64_t;
 
@@ -20,14 +20,14 @@ struct OpenBatch {
 
   const Batch* owner;
   BatchMark opened;
-  ChannelCore* channel;
+  ChannelImpl* channel;
   const Loop* holding;  // A callback that runs while the thread waits is not part of its batch.
   Call* first;
   Call* last;
 };
 
 // The batch that a call on `channel` would join here and now, or null.
-OpenBatch* FindBatch(const ChannelCore& channel);
+OpenBatch* FindBatch(const ChannelImpl& channel);
 
 // To be called before the thread waits for anything.
 void SendBatches();

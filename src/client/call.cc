@@ -3,7 +3,7 @@
 #include "src/base/errors.h"
 #include "src/client/batch.h"
 #include "src/client/call_pool.h"
-#include "src/client/channel_core.h"
+#include "src/client/channel_impl.h"
 #include "src/protocol/copy_guard.h"
 #include "src/protocol/stream.h"
 
@@ -110,7 +110,7 @@ void Call::Complete(absl::Status outcome) {
   Conclude();
 }
 
-void Call::ConcludeWithCare() {
+void Call::ConcludeSlow() {
   deadline_timer_.Stop();
   if (parent != nullptr) std::exchange(parent, nullptr)->Remove(follower_);
   if (extras != nullptr && extras->revoking > 0) {
@@ -138,7 +138,7 @@ void Call::CompleteForHeir() {
 
 [[gnu::flatten]] void Call::Recycle() {
   // Last to go: it may be the channel's last reference.
-  const std::shared_ptr<ChannelCore> released = std::move(channel);
+  const std::shared_ptr<ChannelImpl> released = std::move(channel);
   has_posted_ = cancelled_early = may_have_run = false;
   stage = Stage::kNew;
   times_lost = 0;

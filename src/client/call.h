@@ -14,7 +14,7 @@
 
 namespace darpc::internal {
 
-class ChannelCore;
+class ChannelImpl;
 
 // One call, from its stub to its outcome.
 //
@@ -53,7 +53,7 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
   void Dispose() { has_posted_ ? Drop() : Recycle(); }
 
   // Set by the caller.
-  std::shared_ptr<ChannelCore> channel;
+  std::shared_ptr<ChannelImpl> channel;
   std::shared_ptr<Cancellation> parent;
   Message* reply = nullptr;
   Metadata* reply_metadata = nullptr;
@@ -89,11 +89,11 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
   void Conclude() {
     stage = Stage::kDone;
     if (heir_ != Heir::kHandle || deadline != kNever || parent != nullptr || extras != nullptr) {
-      return ConcludeWithCare();
+      return ConcludeSlow();
     }
     set_done(true);  // From here the handle's owner may recycle the call.
   }
-  [[gnu::noinline]] void ConcludeWithCare();
+  [[gnu::noinline]] void ConcludeSlow();
   void CompleteForHeir();
   void DropExtras();
   void OnDeadline();

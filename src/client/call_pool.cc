@@ -87,7 +87,7 @@ bool CacheIsOpen() {
   if (cache.current.size == 0) cache.current.Push(*new Call);
 }
 
-[[gnu::noinline]] void ReturnWithCare(Call& call) {
+[[gnu::noinline]] void ReturnSlow(Call& call) {
   if (!CacheIsOpen()) {
     delete &call;
     return;
@@ -109,7 +109,7 @@ Call& TakeFromCallPool() {
 
 void ReturnToCallPool(Call& call) {
   if (cache.state != Cache::State::kOpen || cache.current.size == kBundleSize) [[unlikely]] {
-    return ReturnWithCare(call);
+    return ReturnSlow(call);
   }
   cache.current.Push(call);
 }

@@ -4,10 +4,10 @@
 #include "src/base/errors.h"
 #include "src/base/manager.h"
 #include "src/client/batch.h"
-#include "src/client/channel_core.h"
+#include "src/client/channel_impl.h"
 #include "src/client/check_options.h"
-#include "src/client/client_loops.h"
-#include "src/client/twins.h"
+#include "src/client/loop_pool.h"
+#include "src/client/per_core_channels.h"
 
 namespace darpc {
 namespace {
@@ -16,7 +16,7 @@ using internal::Loop;
 
 absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
   if (options.poller != nullptr) {
-    std::shared_ptr<Loop> loop = internal::Inside::LoopOf(*options.poller);
+    std::shared_ptr<Loop> loop = internal::PrivateAccess::LoopOf(*options.poller);
     if (loop->inherited()) return internal::Prefixed("the poller", internal::InheritedError());
     return loop;
   }
@@ -28,7 +28,7 @@ absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
   // A Poller of its own, which dies with the last copy of the pointer.
   absl::StatusOr<Poller> poller = Poller::Create(options.poll);
   DARPC_RETURN_IF_ERROR(poller.status());
-  Loop* const loop = internal::Inside::LoopOf(*poller).get();
+  Loop* const loop = internal::PrivateAccess::LoopOf(*poller).get();
   return std::shared_ptr<Loop>(std::make_shared<Poller>(*std::move(poller)), loop);
 }
 
@@ -50,7 +50,7 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
   absl::StatusOr<std::shared_ptr<Loop>> loop = LoopFor(options);
   DARPC_RETURN_IF_ERROR(loop.status());
 
-  auto core = internal::ChannelCore::Open(*parsed, std::move(options), *std::move(loop));
+  auto core = internal::ChannelImpl::Open(*parsed, std::move(options), *std::move(loop));
   if (!lazy) {
     internal::SendBatches();
     core->loop().Await([&] { return core->has_first_outcome(); }, internal::kNever);
@@ -59,7 +59,7 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
   return Channel(std::move(core));
 }
 
-ChannelState Channel::state() const { return internal::LocalCoreOf(*this)->state(); }
+ChannelState Channel::state() const { return internal::LocalImplOf(*this)->state(); }
 
 bool Channel::WaitForState(ChannelState wanted, absl::Duration timeout) const {
   if (Loop::Current() != nullptr) return state() == wanted;
@@ -75,14 +75,14 @@ bool Channel::WaitForState(ChannelState wanted, absl::Duration timeout) const {
 }
 
 std::optional<ConnectionInfo> Channel::connection() const {
-  return internal::LocalCoreOf(*this)->connection();
+  return internal::LocalImplOf(*this)->connection();
 }
 
 void Channel::Close() const {
   if (core_->loop().inherited()) return;
   // A callback may destroy this Channel.
-  const std::shared_ptr<internal::ChannelCore> core = core_;
-  if (core->twins() != nullptr) core->twins()->Close();
+  const std::shared_ptr<internal::ChannelImpl> core = core_;
+  if (core->per_core() != nullptr) core->per_core()->Close();
   core->loop().Run([core] {
     core->Close();
     // Nobody would poll a Loop of its own for the rest.

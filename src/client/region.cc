@@ -3,7 +3,7 @@
 #include "darpc/region.h"
 
 #include "darpc/promise.h"
-#include "src/client/twins.h"
+#include "src/client/per_core_channels.h"
 #include "src/protocol/copy_guard.h"
 
 namespace darpc {
@@ -15,7 +15,7 @@ absl::StatusOr<Region> Region::Open(const Channel& channel, std::string_view han
       !internal::IsAccess(offer.access)) {
     return absl::InvalidArgumentError("these bytes are not the handle of a Grant");
   }
-  return internal::Inside::Make<Region>(internal::LocalCoreOf(channel), offer);
+  return internal::PrivateAccess::Make<Region>(internal::LocalImplOf(channel), offer);
 }
 
 std::string Grant::handle() const {

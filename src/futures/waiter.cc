@@ -6,7 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "src/client/batch.h"
-#include "src/loop/patience.h"
+#include "src/loop/idle_strategy.h"
 
 namespace darpc::internal {
 namespace {
@@ -27,7 +27,7 @@ void Poll(std::span<const std::shared_ptr<Loop>> loops, Condition done, TimePoin
     spin_limit = std::max(spin_limit, loop->spin_limit());
     if (loop->kind() == Loop::Kind::kShared) loop->NotePoller();
   }
-  for (Patience patience(spin_limit);;) {
+  for (IdleStrategy patience(spin_limit);;) {
     if (loops.size() == 1 && loops.front()->PollIfFree(done, deadline)) return;
     bool worked = false;
     for (const auto& loop : loops) worked |= StepIfFree(*loop);
@@ -62,7 +62,7 @@ void Waiter::Need(const std::shared_ptr<Loop>& loop) {
 void Waiter::Wake() {
   const std::lock_guard lock(mutex_);
   woken_.notify_all();
-  for (const Bell* bell : bells_) bell->Ring();
+  for (const EventFd* bell : bells_) bell->Ring();
   for (Loop* host : hosts_) {
     if (!host->IsHeldByThisThread()) host->PostRegardless([] {});
   }
@@ -91,8 +91,8 @@ bool Waiter::Await(Condition done, absl::Duration timeout) {
   return true;
 }
 
-// As for one call, so that it sleeps as the holder. To be woken by the Keeper would cost a second
-// switch, and then leave it waiting for a Loop that the Keeper holds.
+// As for one call, so that it sleeps as the holder. To be woken by the BackupPoller would cost a
+// second switch, and then leave it waiting for a Loop that the BackupPoller holds.
 void Waiter::AwaitIn(Loop& loop, Condition awake, TimePoint deadline) {
   std::unique_lock lock(mutex_);
   hosts_.push_back(&loop);
@@ -128,7 +128,7 @@ void Waiter::SleepOnLookouts(const std::vector<int>& lookouts, Condition awake,
   fds.reserve(lookouts.size() + 1);
   for (const int fd : lookouts) fds.push_back({fd, POLLIN, 0});
 
-  const absl::StatusOr<Bell> bell = Bell::Create();
+  const absl::StatusOr<EventFd> bell = EventFd::Create();
   std::unique_lock lock(mutex_);
   if (awake()) return;
   if (bell.ok()) {

@@ -38,8 +38,8 @@ class Waiter {
 
   std::mutex mutex_;
   std::condition_variable woken_;
-  std::vector<const Bell*> bells_;  // Of the threads that sleep on descriptors.
-  std::vector<Loop*> hosts_;        // Of those that wait in a Loop, once for each.
+  std::vector<const EventFd*> bells_;  // Of the threads that sleep on descriptors.
+  std::vector<Loop*> hosts_;           // Of those that wait in a Loop, once for each.
   std::vector<std::shared_ptr<Loop>> needs_;
   std::atomic<uint64_t> version_ = 0;  // Of `needs_`.
 };

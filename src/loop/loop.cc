@@ -9,7 +9,7 @@
 #include "src/base/errors.h"
 #include "src/base/log.h"
 #include "src/base/thread.h"
-#include "src/loop/patience.h"
+#include "src/loop/idle_strategy.h"
 
 namespace darpc::internal {
 
@@ -17,17 +17,17 @@ absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Kind kind, const PollOptions&
                                                    std::shared_ptr<const Clock> manual_clock) {
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());
-  absl::StatusOr<Bell> holder_bell = Bell::Create();
+  absl::StatusOr<EventFd> holder_bell = EventFd::Create();
   DARPC_RETURN_IF_ERROR(holder_bell.status());
-  std::optional<Bell> keeper_bell;
+  std::optional<EventFd> keeper_bell;
   if (kind == Kind::kShared || kind == Kind::kPassive) {
-    absl::StatusOr<Bell> bell = Bell::Create();
+    absl::StatusOr<EventFd> bell = EventFd::Create();
     DARPC_RETURN_IF_ERROR(bell.status());
     keeper_bell = *std::move(bell);
   }
-  std::optional<Lookout> lookout;
+  std::optional<ReadinessFd> lookout;
   if (kind == Kind::kPassive) {
-    absl::StatusOr<Lookout> made = Lookout::Create(*epoll, *keeper_bell);
+    absl::StatusOr<ReadinessFd> made = ReadinessFd::Create(*epoll, *keeper_bell);
     DARPC_RETURN_IF_ERROR(made.status());
     lookout = *std::move(made);
     keeper_bell->Ring();  // It is not armed yet.
@@ -44,47 +44,47 @@ absl::StatusOr<std::shared_ptr<Loop>> Loop::CreateLodger(const std::shared_ptr<L
 }
 
 Loop::Loop(Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock,
-           Fd epoll, Bell holder_bell, std::optional<Bell> keeper_bell,
-           std::optional<Lookout> lookout)
+           Fd epoll, EventFd holder_bell, std::optional<EventFd> keeper_bell,
+           std::optional<ReadinessFd> lookout)
     : kind_(kind),
-      spin_limit_(Patience::SpinLimit(options)),
+      spin_limit_(IdleStrategy::SpinLimit(options)),
       poll_batch_(options.batch),
       manual_clock_(std::move(manual_clock)),
       clock_(manual_clock_ != nullptr ? *manual_clock_ : SystemClock()),
       epoll_(std::move(epoll)),
       lookout_(std::move(lookout)),
-      baton_(std::move(holder_bell), std::move(keeper_bell)),
+      lock_(std::move(holder_bell), std::move(keeper_bell)),
       last_tick_(clock_.Now()),
       previous_tick_(last_tick_) {}
 
-// Holding and waiting.
+// BufferOwner and waiting.
 
 void Loop::Release() {
   do {
-    if (baton_.has_mail()) ReadMail();
+    if (lock_.has_mail()) ReadMail();
     Flush();
     if (stopped()) [[unlikely]] {
       WindDown();
     }
     current_ = outer_;
-    baton_.Drop(urgent());
-  } while (kind_ != Kind::kShared && baton_.has_mail() && TryTake());  // No thread would see to it.
+    lock_.Drop(urgent());
+  } while (kind_ != Kind::kShared && lock_.has_mail() && TryTake());  // No thread would see to it.
 }
 
 // The task may drop all other owners as soon as it is posted, so these copy the landlord first.
 bool Loop::Post(Closure&& task) {
   if (inherited()) return false;
   const std::shared_ptr<Loop> landlord = landlord_;
-  const bool posted = baton_.Post(std::move(task));
-  if (landlord != nullptr) landlord->baton_.Post([] {});
+  const bool posted = lock_.Post(std::move(task));
+  if (landlord != nullptr) landlord->lock_.Post([] {});
   return posted;
 }
 
 void Loop::PostRegardless(Closure&& task) {
   if (inherited()) return;
   const std::shared_ptr<Loop> landlord = landlord_;
-  baton_.PostRegardless(std::move(task));
-  if (landlord != nullptr) landlord->baton_.Post([] {});
+  lock_.PostRegardless(std::move(task));
+  if (landlord != nullptr) landlord->lock_.Post([] {});
 }
 
 void Loop::Enter(absl::FunctionRef<void()> code) {
@@ -101,18 +101,18 @@ void Loop::Hand(Closure task) {
 }
 
 bool Loop::Await(Condition done, TimePoint deadline) {
-  Patience patience(spin_limit_);
+  IdleStrategy patience(spin_limit_);
   for (unsigned looks = 0;; ++looks) {
     if (const Hold hold(*this); hold) return done() || Drive(done, deadline, WhenIdle::kSleep);
     if (done()) return true;
     if (inherited()) return false;
-    if (looks % Patience::kLooksPerClockRead != 0 && !Patience::crowded()) {
+    if (looks % IdleStrategy::kLooksPerClockRead != 0 && !IdleStrategy::crowded()) {
       CpuRelax();
       continue;
     }
     const TimePoint now = SystemClock().Now();
     if (now >= deadline) return false;
-    if (!patience.KeepSpinning(now)) baton_.Park(done, deadline);
+    if (!patience.KeepSpinning(now)) lock_.Park(done, deadline);
   }
 }
 
@@ -131,19 +131,19 @@ Loop::Visited Loop::Visit(bool arm) {
     if (arm && visited == Visited::kIdle && ArmLookout()) return visited;
     Release();
   }
-  if (arm) baton_.keeper_bell().Ring();  // Anew, for an epoll that is edge-triggered.
+  if (arm) lock_.keeper_bell().Ring();  // Anew, for an epoll that is edge-triggered.
   return visited;
 }
 
 // Lets go of the Loop if it succeeds.
 bool Loop::ArmLookout() {
-  baton_.keeper_bell().Clear();
-  baton_.TakeKeeperCall();
+  lock_.keeper_bell().Clear();
+  lock_.TakeKeeperCall();
   if (stopped() || !Arm()) return false;
   lookout_->SetAlarm(NextAlarm());
   current_ = outer_;
-  baton_.DropForKeeperSleep();
-  if (baton_.has_mail() && TryTake()) Release();
+  lock_.DropForKeeperSleep();
+  if (lock_.has_mail() && TryTake()) Release();
   return true;
 }
 
@@ -155,14 +155,14 @@ void Loop::RunDedicated(absl::FunctionRef<bool()> finished) {
 }
 
 bool Loop::Drive(Condition done, TimePoint deadline, WhenIdle when_idle) {
-  Patience patience(spin_limit_);
+  IdleStrategy patience(spin_limit_);
   for (;;) {
     const bool worked = Poll();
     // The clock is read when nothing waits for it: not between a reply and its caller, unless the
     // timers would otherwise starve.
-    if (++looks_ % Patience::kLooksPerClockRead != 0) {
+    if (++looks_ % IdleStrategy::kLooksPerClockRead != 0) {
       if (done()) return true;
-      const bool spins = spin_limit_ != Duration::zero() && !Patience::crowded();
+      const bool spins = spin_limit_ != Duration::zero() && !IdleStrategy::crowded();
       if (!worked && spins && deadline > system_time_) continue;
     }
     const bool expired = Tick();
@@ -173,7 +173,7 @@ bool Loop::Drive(Condition done, TimePoint deadline, WhenIdle when_idle) {
     } else if (!patience.KeepSpinning(system_time_)) {
       if (when_idle == WhenIdle::kReturn) return false;
       if (!Arm()) continue;
-      baton_.Sleep(epoll_.get(), std::min(deadline, NextAlarm()));
+      lock_.Sleep(epoll_.get(), std::min(deadline, NextAlarm()));
       NoteWakeUp();
     }
   }
@@ -191,7 +191,7 @@ void Loop::EvictTenants() {
 }
 
 void Loop::Stop() {
-  baton_.CloseInbox();
+  lock_.CloseInbox();
   stopped_.store(true, std::memory_order_relaxed);
   EvictTenants();
 }
@@ -211,7 +211,7 @@ bool Loop::Step() {
 }
 
 [[gnu::always_inline]] inline bool Loop::Poll() {
-  bool worked = baton_.has_mail();
+  bool worked = lock_.has_mail();
   if (worked) ReadMail();
   for (const std::shared_ptr<Cluster>& cluster : clusters_) {
     if (const int events = cluster->Poll(poll_batch_); events > 0) {
@@ -224,7 +224,7 @@ bool Loop::Step() {
     RunReady();
   }
   Flush();
-  if (worked || unannounced_) unannounced_ = !baton_.Announce();
+  if (worked || unannounced_) unannounced_ = !lock_.Announce();
   meter_.CountRound(worked);
   return worked;
 }
@@ -246,7 +246,7 @@ void Loop::ReadClocks() {
 }
 
 [[gnu::noinline]] void Loop::ReadMail() {
-  baton_.SwapMail(mail_);
+  lock_.SwapMail(mail_);
   for (Closure& task : mail_) std::exchange(task, nullptr)();
   mail_.clear();
   unannounced_ = true;

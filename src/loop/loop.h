@@ -14,9 +14,9 @@
 #include "src/base/list.h"
 #include "src/base/timer.h"
 #include "src/loop/activity.h"
-#include "src/loop/baton.h"
 #include "src/loop/load_meter.h"
-#include "src/loop/lookout.h"
+#include "src/loop/loop_lock.h"
+#include "src/loop/readiness_fd.h"
 #include "src/transport/common/cluster.h"
 
 namespace darpc::internal {
@@ -50,7 +50,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   enum class Kind {
     kCore,     // A server's thread keeps it until it stops.
     kActive,   // A client's thread keeps it for good.
-    kShared,   // Callers take it in turn, and a Keeper steps in when none does.
+    kShared,   // Callers take it in turn, and a BackupPoller steps in when none does.
     kPassive,  // Callers take it in turn, and there is no thread.
     kLodger,   // A core in a Sandbox. The holder of another Loop, its landlord, runs it.
   };
@@ -130,12 +130,12 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   // meanwhile. False, at once, if the Loop is not free.
   bool PollIfFree(Condition done, TimePoint deadline);
 
-  // Says that this thread polls for the coroutines that it starts, so that the Keeper leaves it its
-  // processor.
+  // Says that this thread polls for the coroutines that it starts, so that the BackupPoller leaves
+  // it its processor.
   void NotePoller();
 
   // For a thread that polled a shared Loop and now sleeps elsewhere.
-  void CallKeeper() { baton_.CallKeeper(); }
+  void CallKeeper() { lock_.CallKeeper(); }
 
   // As `AddAwaited`, on a shared Loop.
   void Urge() {
@@ -194,19 +194,19 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   bool Arm();
 
  private:
-  friend class Keeper;
+  friend class BackupPoller;
 
   enum class WhenIdle { kSleep, kReturn };
 
   static constexpr int kNoCpu = -1;
 
   Loop(Kind kind, const PollOptions& options, std::shared_ptr<const Clock> manual_clock, Fd epoll,
-       Bell holder_bell, std::optional<Bell> keeper_bell, std::optional<Lookout> lookout);
+       EventFd holder_bell, std::optional<EventFd> keeper_bell, std::optional<ReadinessFd> lookout);
 
   bool TryTake() {
-    if (inherited() || !baton_.TryTake()) return false;
+    if (inherited() || !lock_.TryTake()) return false;
     outer_ = std::exchange(current_, this);
-    if (baton_.has_mail()) ReadMail();  // It may hold this thread's own earlier calls.
+    if (lock_.has_mail()) ReadMail();  // It may hold this thread's own earlier calls.
     return true;
   }
 
@@ -235,9 +235,9 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   const std::shared_ptr<const Clock> manual_clock_;
   const Clock& clock_;
   const Fd epoll_;  // The Clusters' descriptors.
-  const std::optional<Lookout> lookout_;
+  const std::optional<ReadinessFd> lookout_;
   std::shared_ptr<Loop> landlord_;
-  Baton baton_;
+  LoopLock lock_;
 
   alignas(kCacheLine) Loop* outer_ = nullptr;  // What the holder held when it took this one.
   std::vector<std::shared_ptr<Cluster>> clusters_;
@@ -259,7 +259,7 @@ class Loop final : public Host, public std::enable_shared_from_this<Loop> {
   TimePoint last_tick_;
   TimePoint previous_tick_;
   std::atomic<int> poller_cpu_ = kNoCpu;
-  std::atomic<uint64_t> ticks_ = 0;  // Shows the Keeper that somebody polls.
+  std::atomic<uint64_t> ticks_ = 0;  // Shows the BackupPoller that somebody polls.
 };
 
 }  // namespace darpc::internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "src/base/errors.h"
-#include "src/protocol/cargo.h"
+#include "src/protocol/bulk_state.h"
 
 namespace darpc::internal {
 namespace {
@@ -77,7 +77,7 @@ void ClientEndpoint::SendHello() {
 // Sending.
 
 std::byte* ClientEndpoint::TrySendWithPrefixes(OutgoingCall& call, size_t size) {
-  if (!call.metadata.empty()) return HasRoomFor(call) ? SendWithAnnex(call, size, 0) : nullptr;
+  if (!call.metadata.empty()) return HasRoomFor(call) ? SendWithHeaders(call, size, 0) : nullptr;
   std::byte* const payload = TryStartFrame(call, FlagsOf(call), PrefixSize(call) + size);
   return payload != nullptr ? StartRequest(call, payload) : nullptr;
 }
@@ -96,10 +96,10 @@ bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
                         << FrameHeader::kStreamingShift;
   if (large) {
     const auto size = static_cast<uint32_t>(request.size());
-    ByteWriter(SendWithAnnex(call, sizeof size, flags | FrameHeader::kMore)).Put(size);
-    cargo().outgoing.Add(call.ticket, request);
+    ByteWriter(SendWithHeaders(call, sizeof size, flags | FrameHeader::kMore)).Put(size);
+    bulk().outgoing.Add(call.ticket, request);
   } else {
-    ByteWriter(SendWithAnnex(call, request.size(), flags)).Put(request);
+    ByteWriter(SendWithHeaders(call, request.size(), flags)).Put(request);
   }
   if (extras.stream != nullptr) OpenStream(call);
   return true;
@@ -109,16 +109,16 @@ bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
 bool ClientEndpoint::HasRoomFor(const OutgoingCall& call) {
   const bool needs_place = call.method->streaming == Streaming::kNone;
   if ((needs_place && free_places() == 0) || tickets_.size() == kMaxQueueDepth) return false;
-  if (call.extras != nullptr && cargo().offers.room() < call.extras->attachments.size())
+  if (call.extras != nullptr && bulk().offers.room() < call.extras->attachments.size())
     return false;
   return HasSlot();
 }
 
-std::byte* ClientEndpoint::SendWithAnnex(OutgoingCall& call, size_t size, uint8_t flags) {
+std::byte* ClientEndpoint::SendWithHeaders(OutgoingCall& call, size_t size, uint8_t flags) {
   call.endpoint = this;
   call.ticket = tickets_.Issue(call);
   if (call.extras != nullptr && !call.extras->attachments.empty()) OfferAttachments(call);
-  WriteAnnex(FrameType::kMetadata, call.ticket, call.metadata);
+  WriteHeaders(FrameType::kMetadata, call.ticket, call.metadata);
   flags |= FlagsOf(call);
   return StartRequest(call,
                       Write({FrameType::kRequest, flags, call.ticket}, PrefixSize(call) + size));
@@ -127,7 +127,7 @@ std::byte* ClientEndpoint::SendWithAnnex(OutgoingCall& call, size_t size, uint8_
 void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
   OfferRun& run = call.extras->offers;
   for (const auto& [buffer, access] : call.extras->attachments) {
-    const OfferId id = cargo().offers.Open(buffer, access, call.extras->guard).id;
+    const OfferId id = bulk().offers.Open(buffer, access, call.extras->guard).id;
     if (run.count++ == 0) run.first = id;
   }
   ByteWriter(Write({.type = FrameType::kAttachments, .ticket = call.ticket}, kAttachmentsSize))
@@ -137,7 +137,7 @@ void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
 
 void ClientEndpoint::OpenStream(OutgoingCall& call) {
   ++streams_;
-  cargo().streams.emplace(call.ticket, call.extras->stream);
+  bulk().streams.emplace(call.ticket, call.extras->stream);
   call.extras->stream->Attach(*this, call.ticket, [this, &call](const absl::Status& why) {
     Withdraw(call);
     owner_.OnError(call, Prefixed(call.method->name, why));
@@ -172,14 +172,14 @@ inline void ClientEndpoint::Land(OutgoingCall& call) {
 void ClientEndpoint::Untangle(OutgoingCall& call) {
   CallExtras& extras = *call.extras;
   if (extras.stream != nullptr) --streams_;
-  if (has_cargo()) cargo().Forget(call.ticket, absl::CancelledError());
+  if (has_bulk()) bulk().Forget(call.ticket, absl::CancelledError());
   const OfferRun offers = std::exchange(extras.offers, {});
   extras.answered = false;
   extras.revoking += offers.count;
   for (size_t i = 0; i < offers.count; ++i) {
     loop().AddAwaited(
         1);  // The future may have been dropped, with a release callback still to come.
-    cargo().offers.Revoke(offers[i], [&loop = loop(), &extras] {
+    bulk().offers.Revoke(offers[i], [&loop = loop(), &extras] {
       loop.AddAwaited(-1);
       if (--extras.revoking == 0 && extras.on_revoked) std::exchange(extras.on_revoked, nullptr)();
     });
@@ -193,7 +193,7 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
   OutgoingCall* const call =
       frame.type == FrameType::kReply ? tickets_.Find(frame.ticket) : nullptr;
   if (call == nullptr || call->extras != nullptr || frame.flags != FrameHeader::kEnd ||
-      !annex().empty()) [[unlikely]] {
+      !headers().empty()) [[unlikely]] {
     return OnRareFrame(frame);
   }
   tickets_.Redeem(frame.ticket);
@@ -219,7 +219,7 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
       return OnClose(frame);
     case FrameType::kMetadata:
     case FrameType::kPayloads:
-      return annex().Add(frame);
+      return headers().Add(frame);
     case FrameType::kRedirect:
       return OnRedirect(frame);
     default:
@@ -262,20 +262,20 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
       FrameHeader::kEnd) {
     return BadFrame(frame, "an answer has the wrong flags");
   }
-  absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  absl::StatusOr<CallHeaders> annexed = headers().Take(frame.ticket);
   DARPC_RETURN_IF_ERROR(annexed.status());
   OutgoingCall* const call = tickets_.Find(frame.ticket);
   if (call == nullptr) return absl::OkStatus();  // It was withdrawn.
   if (std::exchange(ExtrasOf(*call).answered, true))
     return ProtocolError("a call is answered twice");
   call->answer_metadata = std::move(annexed->metadata);
-  if (has_cargo()) cargo().Forget(frame.ticket, absl::CancelledError());
+  if (has_bulk()) bulk().Forget(frame.ticket, absl::CancelledError());
 
   if ((frame.flags & FrameHeader::kMore) != 0) {
-    return cargo().incoming.Expect(frame.ticket, frame.payload, IncomingParcels::Kind::kOfCall,
-                                   [this, call](absl::StatusOr<Parcel> parcel) {
-                                     if (parcel.ok()) Conclude(*call, std::move(parcel->message));
-                                   });
+    return bulk().incoming.Expect(frame.ticket, frame.payload, MessageAssembler::Kind::kOfCall,
+                                  [this, call](absl::StatusOr<ReceivedMessage> parcel) {
+                                    if (parcel.ok()) Conclude(*call, std::move(parcel->message));
+                                  });
   }
   if (is_reply) {
     Conclude(*call, MessageBuffer(frame.payload));
@@ -296,7 +296,7 @@ void ClientEndpoint::Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> 
 }
 
 absl::Status ClientEndpoint::OnClose(const Frame& frame) {
-  const absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  const absl::StatusOr<CallHeaders> annexed = headers().Take(frame.ticket);
   DARPC_RETURN_IF_ERROR(annexed.status());
   const absl::Status reason = ReadStatus(frame.payload, *annexed);
   const absl::Status why =
@@ -310,7 +310,7 @@ void ClientEndpoint::OnRoom() {
   if (state_ == State::kReady) {
     owner_.OnRoom();
   } else if (state_ == State::kRetired && tickets_.size() == 0 &&
-             !(has_cargo() && cargo().transfers.any_under_way())) {
+             !(has_bulk() && bulk().transfers.any_under_way())) {
     Abort(absl::UnavailableError("the connection has drained"));
   }
 }
@@ -330,7 +330,7 @@ void ClientEndpoint::OnEnded(absl::Status why) {
   }
   Retire(why);
   const absl::Status lost = absl::UnavailableError(why.message());
-  if (has_cargo()) cargo().End(lost);
+  if (has_bulk()) bulk().End(lost);
   Lose(0, lost);
   owner_.OnGone(*this);
 }
@@ -349,7 +349,7 @@ void ClientEndpoint::Lose(uint64_t after_generation, const absl::Status& why) {
 
 // The device's progress counts, since a region can be reached while its server is stopped.
 uint64_t ClientEndpoint::signs_of_life() {
-  return slots_received() + (has_cargo() ? cargo().transfers.progress() : 0);
+  return slots_received() + (has_bulk() ? bulk().transfers.progress() : 0);
 }
 
 void ClientEndpoint::WatchServer() {
@@ -364,7 +364,7 @@ void ClientEndpoint::CheckOnServer() {
   }
   if (signs_of_life() != signs_at_last_check_) {
     silent_checks_ = 0;
-    const bool owed = has_cargo() && (cargo().transfers.waiting() || cargo().offers.closing());
+    const bool owed = has_bulk() && (bulk().transfers.waiting() || bulk().offers.closing());
     if (tickets_.size() == 0 && !starved() && !owed) return;
   } else if (++silent_checks_ == kSilentChecksToGiveUp) {
     return Abort(WithCause(

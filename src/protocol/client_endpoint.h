@@ -145,7 +145,7 @@ class ClientEndpoint final : public Endpoint {
   void Land(OutgoingCall& call);
   void Untangle(OutgoingCall& call);
   absl::Status OnClose(const Frame& frame);
-  std::byte* SendWithAnnex(OutgoingCall& call, size_t size, uint8_t flags);
+  std::byte* SendWithHeaders(OutgoingCall& call, size_t size, uint8_t flags);
   bool HasRoomFor(const OutgoingCall& call);
   void OfferAttachments(OutgoingCall& call);
   void OpenStream(OutgoingCall& call);

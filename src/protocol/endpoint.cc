@@ -1,7 +1,7 @@
 #include "src/protocol/endpoint.h"
 
 #include "src/base/errors.h"
-#include "src/protocol/cargo.h"
+#include "src/protocol/bulk_state.h"
 
 namespace darpc::internal {
 namespace {
@@ -23,9 +23,9 @@ Endpoint::Endpoint(Loop& loop, std::unique_ptr<Link> link, Side side, Limits lim
 
 Endpoint::~Endpoint() = default;
 
-Cargo& Endpoint::cargo() {
-  if (cargo_ == nullptr) cargo_ = std::make_unique<Cargo>(*this, side_, quota_);
-  return *cargo_;
+BulkState& Endpoint::bulk() {
+  if (bulk_ == nullptr) bulk_ = std::make_unique<BulkState>(*this, side_, quota_);
+  return *bulk_;
 }
 
 // Receiving.
@@ -84,7 +84,7 @@ inline absl::Status Endpoint::Account(const SlotHeader& header) {
   return absl::OkStatus();
 }
 
-absl::Status Endpoint::ReadStatus(Bytes payload, const Annex& annex) {
+absl::Status Endpoint::ReadStatus(Bytes payload, const CallHeaders& annex) {
   ByteReader reader(payload);
   uint8_t code = 0;
   if (!reader.Get(code)) return absl::UnknownError("the peer gave no reason");
@@ -92,7 +92,7 @@ absl::Status Endpoint::ReadStatus(Bytes payload, const Annex& annex) {
 }
 
 absl::Status Endpoint::OnOtherFrame(const Frame& frame) {
-  if (frame.type != FrameType::kTrim) return cargo().OnFrame(frame);
+  if (frame.type != FrameType::kTrim) return bulk().OnFrame(frame);
   uint16_t slots = 0;
   if (!ByteReader(frame.payload).Get(slots)) return BadFrame(frame, "a trim is cut short");
   slots_asked_for_ =
@@ -102,8 +102,8 @@ absl::Status Endpoint::OnOtherFrame(const Frame& frame) {
 
 // Sending.
 
-void Endpoint::WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries) {
-  for (Bytes rest = Inside::EncodingOf(entries); !rest.empty();) {
+void Endpoint::WriteHeaders(FrameType type, Ticket ticket, const Metadata& entries) {
+  for (Bytes rest = PrivateAccess::EncodingOf(entries); !rest.empty();) {
     const Bytes piece = rest.first(std::min(rest.size(), slot_capacity_));
     ByteWriter(Write({.type = type, .ticket = ticket}, piece.size())).Put(piece);
     rest = rest.subspan(piece.size());
@@ -114,7 +114,7 @@ void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status
   const Metadata payloads = PayloadsOf(status);
   std::string note;
   if (const absl::Status fit = CheckSize("their sum", payloads); fit.ok()) {
-    WriteAnnex(FrameType::kPayloads, header.ticket, payloads);
+    WriteHeaders(FrameType::kPayloads, header.ticket, payloads);
   } else {
     note = Cat(" (its payloads were left out: ", fit.message(), ")");
   }
@@ -145,7 +145,7 @@ bool Endpoint::OpenSlot() {
   }
   awaits_credit_ = false;
   const std::span<std::byte> slot =
-      link_->Reserve(taps_.empty() ? Link::Contents::kCalls : Link::Contents::kBulk);
+      link_->Reserve(sources_.empty() ? Link::Contents::kCalls : Link::Contents::kBulk);
   link_was_full_ = slot.empty();
   if (slot.empty()) return false;
   open_slot_ = slot.data();
@@ -168,9 +168,9 @@ inline void Endpoint::SealSlot() {
   ++traffic_.slots_sent;
 }
 
-void Endpoint::Open(Tap& tap) {
+void Endpoint::Open(FrameSource& source) {
   if (ended_) return;
-  if (!tap.linked()) taps_.PushBack(tap);
+  if (!source.linked()) sources_.PushBack(source);
   FlushLater();
 }
 
@@ -183,12 +183,13 @@ void Endpoint::Open(Tap& tap) {
   });
 }
 
-void Endpoint::Pour() {
-  while (!taps_.empty() && backlog_.empty() &&
+void Endpoint::DrainSources() {
+  while (!sources_.empty() && backlog_.empty() &&
          (room_.size() >= FrameHeader::kSize + kLeastRoom || OpenSlot())) {
-    if (Tap& tap = taps_.PopFront(); tap.Emit() && !tap.linked()) taps_.PushBack(tap);
+    if (FrameSource& source = sources_.PopFront(); source.Emit() && !source.linked())
+      sources_.PushBack(source);
   }
-  if (taps_.empty() && backlog_.empty()) OnRoom();
+  if (sources_.empty() && backlog_.empty()) OnRoom();
 }
 
 void Endpoint::Flush() {
@@ -200,7 +201,7 @@ void Endpoint::Flush() {
     link_was_full_ = false;
     if (!backlog_.empty()) DrainBacklog();
     if (backlog_.empty()) OnRoom();
-    if (!taps_.empty()) Pour();
+    if (!sources_.empty()) DrainSources();
     while (slots_asked_for_ > (open_slot_ != nullptr ? 1 : 0) && OpenSlot()) {
     }
     if (open_slot_ == nullptr && credits_.MustSend()) OpenSlot();
@@ -246,7 +247,7 @@ void Endpoint::OnClosed(absl::Status why) {
   open_slot_ = nullptr;
   room_ = {};
   lull_check_.Stop();
-  while (!taps_.empty()) taps_.PopFront();
+  while (!sources_.empty()) sources_.PopFront();
   Unlink();
   OnEnded(std::move(why));
 }

@@ -8,8 +8,8 @@
 
 #include "absl/status/status.h"
 #include "src/loop/loop.h"
-#include "src/protocol/annex.h"
 #include "src/protocol/backlog.h"
+#include "src/protocol/call_headers.h"
 #include "src/protocol/credits.h"
 #include "src/protocol/traffic.h"
 #include "src/protocol/wire.h"
@@ -17,17 +17,17 @@
 
 namespace darpc::internal {
 
-struct Cargo;
+struct BulkState;
 
-// Something with more to send than a slot holds. Open Taps take turns to fill the slots that calls
-// have left, so none holds up a call or another Tap.
-class Tap : public ListNode {
+// Something with more to send than a slot holds. Open FrameSources take turns to fill the slots
+// that calls have left, so none holds up a call or another FrameSource.
+class FrameSource : public ListNode {
  public:
   // Writes one frame, if it has any. It is called again for as long as it returns true.
   virtual bool Emit() = 0;
 
  protected:
-  ~Tap() = default;
+  ~FrameSource() = default;
 };
 
 // What both sides of a connection do alike: pack frames into slots, unpack them, and keep account
@@ -49,11 +49,11 @@ class Endpoint : private LinkObserver, private Flushable {
   void Abort(absl::Status why);
 
   // Made at first use. It is of no use once the Endpoint has ended.
-  Cargo& cargo();
-  bool has_cargo() const { return cargo_ != nullptr; }
+  BulkState& bulk();
+  bool has_bulk() const { return bulk_ != nullptr; }
   bool ended() const { return ended_; }
 
-  // For the Cargo, and for each side.
+  // For the BulkState, and for each side.
 
   // Starts a frame in a send slot, and returns where its payload goes. Null if it would have to
   // wait. The payload must be at most MaxPayloadSize, and be written before the next call.
@@ -70,9 +70,10 @@ class Endpoint : private LinkObserver, private Flushable {
     return WriteFrameHeader(Take(FrameHeader::kSize + payload_size), header, payload_size);
   }
 
-  void Open(Tap& tap);
+  void Open(FrameSource& source);
 
-  // In `Tap::Emit`: the payload that still fits in the open slot, which is at least kLeastRoom.
+  // In `FrameSource::Emit`: the payload that still fits in the open slot, which is at least
+  // kLeastRoom.
   static constexpr size_t kLeastRoom = 64;
   size_t room() const { return room_.size() - FrameHeader::kSize; }
 
@@ -124,16 +125,16 @@ class Endpoint : private LinkObserver, private Flushable {
   bool HasSlot() { return open_slot_ != nullptr || StartSlot(); }
 
   // As `Write`, in as many frames as it takes. The frame that it belongs to must be written next.
-  void WriteAnnex(FrameType type, Ticket ticket, const Metadata& entries);
+  void WriteHeaders(FrameType type, Ticket ticket, const Metadata& entries);
 
   // An error or close frame, with the status's payloads. A long message is cut to fit.
   void WriteStatus(const FrameHeader& header, const absl::Status& status);
-  static absl::Status ReadStatus(Bytes payload, const Annex& annex);
+  static absl::Status ReadStatus(Bytes payload, const CallHeaders& annex);
 
-  bool pouring() const { return !taps_.empty(); }
+  bool has_sources() const { return !sources_.empty(); }
   bool starved() const { return !credits_.CanSend() || link_was_full_; }
   const Backlog& backlog() const { return backlog_; }
-  AnnexReader& annex() { return annex_; }
+  CallHeadersReader& headers() { return headers_; }
   uint64_t slots_sent() const { return traffic_.slots_sent.get(); }
   uint64_t slots_received() const { return traffic_.slots_received.get(); }
 
@@ -153,7 +154,7 @@ class Endpoint : private LinkObserver, private Flushable {
   bool OpenSlot();
   void DrainBacklog();
   void SealSlot();
-  void Pour();
+  void DrainSources();
   void WatchForLull();
   void OnLullCheck();
 
@@ -167,14 +168,14 @@ class Endpoint : private LinkObserver, private Flushable {
   std::byte* open_slot_ = nullptr;
   std::span<std::byte> room_;  // What is left of the open slot.
   Backlog backlog_;
-  AnnexReader annex_;
+  CallHeadersReader headers_;
   bool link_was_full_ = false;
   bool awaits_credit_ = false;
   bool may_grow_ = false;
   bool aborted_ = false;
   bool ended_ = false;
   int slots_asked_for_ = 0;  // By the peer's trim.
-  List<Tap> taps_;
+  List<FrameSource> sources_;
   Traffic traffic_;
   uint64_t slots_flushed_ = 0;
 
@@ -182,7 +183,7 @@ class Endpoint : private LinkObserver, private Flushable {
   uint64_t slots_at_lull_check_ = 0;
   const Side side_;
   const size_t quota_;
-  std::unique_ptr<Cargo> cargo_;
+  std::unique_ptr<BulkState> bulk_;
 };
 
 }  // namespace darpc::internal

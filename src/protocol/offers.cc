@@ -130,7 +130,7 @@ const Offers::Entry* Offers::FindOpen(OfferId id) const {
 }
 
 absl::Status Offers::OnRead(const Frame& frame) {
-  Errand errand = {AsOffer(frame.ticket)};
+  PendingRequest errand = {AsOffer(frame.ticket)};
   if (!ByteReader(frame.payload).Get(errand.offset, errand.left)) {
     return ProtocolError("a read is cut short");
   }
@@ -159,15 +159,16 @@ absl::Status Offers::OnWrite(const Frame& frame) {
   return AddErrand({.id = AsOffer(frame.ticket), .refused = !landed});
 }
 
-absl::Status Offers::AddErrand(const Errand& errand) {
-  if (errands_.size() == kMaxErrands) return ProtocolError("too many transfers are under way");
+absl::Status Offers::AddErrand(const PendingRequest& errand) {
+  if (errands_.size() == kMaxPendingTransfers)
+    return ProtocolError("too many transfers are under way");
   errands_.push_back(errand);
   endpoint_.Open(*this);
   return absl::OkStatus();
 }
 
 bool Offers::Emit() {
-  Errand& errand = errands_.front();
+  PendingRequest& errand = errands_.front();
   const Entry* const entry = errand.left > 0 ? FindOpen(errand.id) : nullptr;
   const auto send_next = [&] {
     const size_t size = std::min<uint64_t>(errand.left, endpoint_.room());

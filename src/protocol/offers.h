@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
-#include "darpc/internal/reach.h"
+#include "darpc/internal/transfer_initiator.h"
 #include "src/protocol/copy_guard.h"
 #include "src/protocol/endpoint.h"
 #include "src/protocol/grace_timer.h"
@@ -23,7 +23,7 @@ absl::Status CheckOffer(const Buffer& buffer, Access access);
 // also get a key for the peer's device. Taking an offer back is immediate unless it has a key. If
 // it has, the peer is asked to release it. A revocable key is then shut, by force if the peer is
 // late. A late peer that has a long-lived key loses the connection.
-class Offers final : private Tap {
+class Offers final : private FrameSource {
  public:
   explicit Offers(Endpoint& endpoint);
 
@@ -71,7 +71,7 @@ class Offers final : private Tap {
   };
 
   // A read or write by frames, until its done frame is sent.
-  struct Errand {
+  struct PendingRequest {
     OfferId id;
     uint64_t offset = 0;
     uint64_t left = 0;  // To send.
@@ -87,13 +87,13 @@ class Offers final : private Tap {
 
   // Null if it has been taken back, which the peer may not have known.
   const Entry* FindOpen(OfferId id) const;
-  absl::Status AddErrand(const Errand& errand);
+  absl::Status AddErrand(const PendingRequest& errand);
 
   Endpoint& endpoint_;
   uint64_t next_id_;
   absl::node_hash_map<OfferId, Entry> offers_;
   size_t closing_ = 0;
-  std::deque<Errand> errands_;
+  std::deque<PendingRequest> errands_;
 };
 
 }  // namespace darpc::internal

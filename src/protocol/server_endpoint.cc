@@ -1,7 +1,7 @@
 #include "src/protocol/server_endpoint.h"
 
 #include "src/base/errors.h"
-#include "src/protocol/cargo.h"
+#include "src/protocol/bulk_state.h"
 #include "src/protocol/message.h"
 
 namespace darpc::internal {
@@ -62,7 +62,7 @@ absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
   switch (frame.type) {
     case FrameType::kMetadata:
     case FrameType::kAttachments:
-      return annex().Add(frame);
+      return headers().Add(frame);
     case FrameType::kCancel:
       OnCancel(frame.ticket);
       return absl::OkStatus();
@@ -141,7 +141,7 @@ void ServerEndpoint::Redirect(int core, Pass pass) {
   if (call.ticket.generation() <= last_accepted_.generation()) {
     return ProtocolError("a request's ticket is not new");
   }
-  if ((frame.flags & kRare) != 0 || !annex().empty()) [[unlikely]] {
+  if ((frame.flags & kRare) != 0 || !headers().empty()) [[unlikely]] {
     return OnRareRequest(call, frame);
   }
   if (!accepting_) return absl::OkStatus();  // The go-away or close tells the client.
@@ -160,7 +160,7 @@ void ServerEndpoint::Redirect(int core, Pass pass) {
 
 // Or keeps it for later, while too many large replies wait to be sent.
 [[gnu::always_inline]] inline void ServerEndpoint::Run(const IncomingCall& call) {
-  const bool must_wait = has_cargo() && (!postponed_.empty() || congested());
+  const bool must_wait = has_bulk() && (!postponed_.empty() || congested());
   must_wait ? Postpone(call) : owner_.OnRequest(call);
 }
 
@@ -171,7 +171,7 @@ void ServerEndpoint::Postpone(const IncomingCall& call) {
 }
 
 // One reply, however large, holds up no call.
-bool ServerEndpoint::congested() { return cargo().unsent.spent() && cargo().outgoing.size() > 1; }
+bool ServerEndpoint::congested() { return bulk().unsent.spent() && bulk().outgoing.size() > 1; }
 
 void ServerEndpoint::RunPostponed() {
   while (!postponed_.empty() && (state_ == State::kClosing || !congested())) {
@@ -192,7 +192,7 @@ void ServerEndpoint::RunPostponed() {
 }
 
 absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& frame) {
-  absl::StatusOr<Annex> annexed = annex().Take(frame.ticket);
+  absl::StatusOr<CallHeaders> annexed = headers().Take(frame.ticket);
   DARPC_RETURN_IF_ERROR(annexed.status());
   if (!accepting_) return absl::OkStatus();
   call.streaming = static_cast<Streaming>(frame.flags >> FrameHeader::kStreamingShift);
@@ -221,7 +221,7 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
   const bool at_limit = unfinished() >= static_cast<size_t>(settings_.max_unfinished_calls);
   ++unanswered_;
   if (call.streaming != Streaming::kNone) {
-    if (std::cmp_greater_equal(cargo().streams.size(), settings_.max_streams)) {
+    if (std::cmp_greater_equal(bulk().streams.size(), settings_.max_streams)) {
       return Obstacle::kTooManyStreams;
     }
   } else if (at_limit) {
@@ -232,7 +232,7 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
 
 [[gnu::always_inline]] inline size_t ServerEndpoint::unfinished() {
   const size_t count = unanswered() + backlog().messages();
-  return has_cargo() ? count + cargo().outgoing.size() - cargo().streams.size() : count;
+  return has_bulk() ? count + bulk().outgoing.size() - bulk().streams.size() : count;
 }
 
 void ServerEndpoint::TurnAway(const IncomingCall& call, const absl::Status& why) {
@@ -258,9 +258,9 @@ absl::Status ServerEndpoint::TakeAttachments(const IncomingCall& call, OfferRun 
                                              RequestExtras& extras) {
   if (run.count > 0) ties_[call.ticket].attachments = run;
   for (size_t i = 0; i < run.count; ++i) {
-    const std::optional<Offer> offer = cargo().transfers.Find(run[i]);
+    const std::optional<Offer> offer = bulk().transfers.Find(run[i]);
     if (!offer.has_value()) return ProtocolError("an attachment was not offered");
-    cargo().transfers.SetDeadline(offer->id, call.deadline);
+    bulk().transfers.SetDeadline(offer->id, call.deadline);
     extras.attachments.push_back(*offer);
   }
   return absl::OkStatus();
@@ -270,7 +270,7 @@ void ServerEndpoint::OpenStream(const IncomingCall& call, RequestExtras& extras)
   extras.stream = std::make_shared<Stream>(loop().shared_from_this(), max_message_size(),
                                            Side::kServer, call.streaming);
   extras.stream->Attach(*this, call.ticket);
-  cargo().streams.emplace(call.ticket, extras.stream);
+  bulk().streams.emplace(call.ticket, extras.stream);
   std::unique_ptr<Timer>& timer = ties_[call.ticket].stream_deadline;
   if (call.deadline == kNever) return;
   timer = std::make_unique<Timer>([&stream = *extras.stream] {
@@ -280,42 +280,43 @@ void ServerEndpoint::OpenStream(const IncomingCall& call, RequestExtras& extras)
 }
 
 absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras extras) {
-  return cargo().incoming.Expect(
-      head.ticket, head.message, IncomingParcels::Kind::kOfCall,
-      [this, call = head, extras = std::move(extras)](absl::StatusOr<Parcel> parcel) mutable {
-        if (parcel.ok() && call.deadline <= loop().clock().Now()) parcel = Expired();
-        if (!parcel.ok()) return TurnAway(call, parcel.status());
-        extras.large = std::move(parcel->message);
-        call.message = extras.large.bytes();
-        extras.share = std::move(parcel->share);
-        call.extras = &extras;
-        Run(call);
-      });
+  return bulk().incoming.Expect(head.ticket, head.message, MessageAssembler::Kind::kOfCall,
+                                [this, call = head, extras = std::move(extras)](
+                                    absl::StatusOr<ReceivedMessage> parcel) mutable {
+                                  if (parcel.ok() && call.deadline <= loop().clock().Now())
+                                    parcel = Expired();
+                                  if (!parcel.ok()) return TurnAway(call, parcel.status());
+                                  extras.large = std::move(parcel->message);
+                                  call.message = extras.large.bytes();
+                                  extras.share = std::move(parcel->share);
+                                  call.extras = &extras;
+                                  Run(call);
+                                });
 }
 
 void ServerEndpoint::OnCancel(Ticket ticket) {
   owner_.OnCancel(ticket);
-  if (!has_cargo()) return;
+  if (!has_bulk()) return;
   const auto is_it = [ticket](const Postponed& kept) { return kept.call.ticket == ticket; };
   if (const auto kept = std::ranges::find_if(postponed_, is_it); kept != postponed_.end()) {
     kept->cancelled = true;
   }
-  cargo().outgoing.Drop(ticket);
-  cargo().incoming.Drop(ticket, GivenUp());
+  bulk().outgoing.Drop(ticket);
+  bulk().incoming.Drop(ticket, GivenUp());
 }
 
 // Answers.
 
 void ServerEndpoint::SendMetadata(Ticket ticket, const Metadata& metadata) {
-  if (state_ != State::kClosing) WriteAnnex(FrameType::kMetadata, ticket, metadata);
+  if (state_ != State::kClosing) WriteHeaders(FrameType::kMetadata, ticket, metadata);
 }
 
 absl::Status ServerEndpoint::CheckReply(size_t size) {
   if (IsSmall(size)) return absl::OkStatus();
   if (size > max_message_size()) return TooLarge("the reply", size, max_message_size());
   // Handlers that had deferred before the congestion may go on answering, but not without bound.
-  if (!congested() || !cargo().unsent.spent(kQuotasForDeferred)) return absl::OkStatus();
-  return QuotaSpent("replies", cargo().unsent.limit());
+  if (!congested() || !bulk().unsent.spent(kQuotasForDeferred)) return absl::OkStatus();
+  return QuotaSpent("replies", bulk().unsent.limit());
 }
 
 std::byte* ServerEndpoint::RareReply(Ticket ticket, size_t size) {
@@ -324,9 +325,9 @@ std::byte* ServerEndpoint::RareReply(Ticket ticket, size_t size) {
   if (size <= slot_capacity()) return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
   const FrameHeader head = {FrameType::kReply, FrameHeader::kEnd | FrameHeader::kMore, ticket};
   ByteWriter(Write(head, sizeof(uint32_t))).Put(static_cast<uint32_t>(size));
-  Parcel parcel = {.message = {}, .share = cargo().unsent.Take(size)};
+  ReceivedMessage parcel = {.message = {}, .share = bulk().unsent.Take(size)};
   std::byte* const message = parcel.message.Reset(size);
-  cargo().outgoing.Add(ticket, {message, size}, std::move(parcel));
+  bulk().outgoing.Add(ticket, {message, size}, std::move(parcel));
   return message;
 }
 
@@ -343,12 +344,12 @@ void ServerEndpoint::Untangle(Ticket ticket) {
   const auto node = ties_.extract(ticket);
   if (!node) return;
   const absl::Status answered = absl::CancelledError("the call has been answered");
-  if (const auto found = cargo().streams.find(ticket); found != cargo().streams.end()) {
+  if (const auto found = bulk().streams.find(ticket); found != bulk().streams.end()) {
     found->second->End(answered);
   }
-  cargo().Forget(ticket, answered);
+  bulk().Forget(ticket, answered);
   const OfferRun attachments = node.mapped().attachments;
-  for (size_t i = 0; i < attachments.count; ++i) cargo().transfers.Release(attachments[i]);
+  for (size_t i = 0; i < attachments.count; ++i) bulk().transfers.Release(attachments[i]);
 }
 
 // Parting.
@@ -363,9 +364,9 @@ void ServerEndpoint::GoAway() {
 
 void ServerEndpoint::OnRoom() {
   if (!postponed_.empty()) RunPostponed();
-  if (state_ != State::kDraining || unanswered() > 0 || pouring()) return;
+  if (state_ != State::kDraining || unanswered() > 0 || has_sources()) return;
   // Only the client knows whether its device is using a grant, and it hangs up when it is done.
-  if (!has_cargo() || cargo().offers.empty()) Close(ShuttingDown());
+  if (!has_bulk() || bulk().offers.empty()) Close(ShuttingDown());
 }
 
 void ServerEndpoint::Close(const absl::Status& why) {
@@ -383,7 +384,7 @@ void ServerEndpoint::OnEnded(absl::Status why) {
   timer_.Stop();
   if (std::exchange(state_, State::kClosing) != State::kClosing) owner_.OnClosing(why);
   RunPostponed();
-  if (has_cargo()) cargo().End(AsUnavailable(why));
+  if (has_bulk()) bulk().End(AsUnavailable(why));
   owner_.OnGone();
 }
 

@@ -73,7 +73,7 @@ void Stream::Serve(Lock lock) {
   if (reader != nullptr) reader->Settle(std::move(arrival));
 }
 
-absl::Status Stream::OnMessage(const Frame& frame, IncomingParcels& parcels) {
+absl::Status Stream::OnMessage(const Frame& frame, MessageAssembler& parcels) {
   if (!peer_streams_ || assembling_) return ProtocolError("a streamed message is out of place");
   if (received_ >= kStreamWindow) return ProtocolError("a stream's window is overrun");
   if ((frame.flags & FrameHeader::kMore) == 0) {
@@ -81,15 +81,15 @@ absl::Status Stream::OnMessage(const Frame& frame, IncomingParcels& parcels) {
     return absl::OkStatus();
   }
   assembling_ = true;
-  return parcels.Expect(ticket_, frame.payload, IncomingParcels::Kind::kStreamed,
-                        [self = shared_from_this()](absl::StatusOr<Parcel> parcel) {
+  return parcels.Expect(ticket_, frame.payload, MessageAssembler::Kind::kStreamed,
+                        [self = shared_from_this()](absl::StatusOr<ReceivedMessage> parcel) {
                           self->assembling_ = false;
                           parcel.ok() ? self->Deliver(*std::move(parcel))
                                       : self->Fail(parcel.status());
                         });
 }
 
-void Stream::Deliver(Parcel parcel) {
+void Stream::Deliver(ReceivedMessage parcel) {
   received_ += CostOf(parcel.message);
   Lock lock(mutex_);
   if (end_of_input_.has_value()) return;

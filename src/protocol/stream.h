@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "darpc/internal/stream_port.h"
-#include "src/protocol/parcels.h"
+#include "src/protocol/large_messages.h"
 
 namespace darpc::internal {
 
@@ -20,7 +20,9 @@ namespace darpc::internal {
 //
 // The application uses it from any thread, under a lock that is never held while a future
 // completes. The Endpoint's part belongs to the Loop's holder.
-class Stream final : public StreamPort, public std::enable_shared_from_this<Stream>, private Tap {
+class Stream final : public StreamPort,
+                     public std::enable_shared_from_this<Stream>,
+                     private FrameSource {
  public:
   // So that empty messages fill the window too.
   static constexpr size_t kCostOfMessage = 64;
@@ -50,7 +52,7 @@ class Stream final : public StreamPort, public std::enable_shared_from_this<Stre
   void Drain(absl::AnyInvocable<void(const absl::Status& sent)> then);
 
   // An error is the peer's.
-  absl::Status OnMessage(const Frame& frame, IncomingParcels& parcels);
+  absl::Status OnMessage(const Frame& frame, MessageAssembler& parcels);
   absl::Status OnHalfClose();
   absl::Status OnWindow(const Frame& frame);
 
@@ -63,7 +65,7 @@ class Stream final : public StreamPort, public std::enable_shared_from_this<Stre
   Future<> EndWrites(Writing ending, std::string_view why);
   bool Emit() override;
   bool EmitNext(Lock lock);
-  void Deliver(Parcel parcel);
+  void Deliver(ReceivedMessage parcel);
   void Fail(const absl::Status& why);
   void TellOfChanges();
 
@@ -80,7 +82,7 @@ class Stream final : public StreamPort, public std::enable_shared_from_this<Stre
 
   mutable std::mutex mutex_;
   size_t max_message_size_;
-  bool awake_ = false;  // The Tap is open, or a task that will open it is on its way.
+  bool awake_ = false;  // The FrameSource is open, or a task that will open it is on its way.
 
   std::deque<MessageBuffer> outbox_;
   size_t unread_ = 0;  // The cost of what was written, until the peer says that it was read.
@@ -93,7 +95,7 @@ class Stream final : public StreamPort, public std::enable_shared_from_this<Stre
   std::shared_ptr<std::function<void(bool)>> on_change_;
   uint64_t changes_told_ = 0;
 
-  std::deque<Parcel> inbox_;
+  std::deque<ReceivedMessage> inbox_;
   size_t consumed_ = 0;  // The cost of what was read, until the peer is told.
   std::optional<absl::Status> end_of_input_;
   bool discarding_ = false;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "darpc/internal/reach.h"
+#include "darpc/internal/transfer_initiator.h"
 #include "src/base/list.h"
 #include "src/loop/loop.h"
 #include "src/protocol/copy_guard.h"

@@ -117,7 +117,7 @@ void Transfers::Issue() {
   while (!for_device_.empty() && std::ssize(moves_) < endpoint_.link().one_sided()->permits()) {
     StartMove(NextChunk(for_device_));
   }
-  while (!for_frames_.empty() && errands_.size() < kMaxErrands) {
+  while (!for_frames_.empty() && errands_.size() < kMaxPendingTransfers) {
     errands_.push_back(NextChunk(for_frames_));
     endpoint_.Open(*this);
   }

@@ -19,7 +19,7 @@ namespace darpc::internal {
 // Transfers take turns, a chunk at a time, for a few permits of the device's or a few errands by
 // frames. When one ends early, what still comes in frames is dropped, and what the device has begun
 // runs to its end.
-class Transfers final : private Tap {
+class Transfers final : private FrameSource {
  public:
   // `gone` is the error for an offer that has been taken back.
   Transfers(Endpoint& endpoint, absl::Status gone) : endpoint_(endpoint), gone_(std::move(gone)) {}

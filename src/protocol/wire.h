@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "darpc/internal/method.h"
-#include "darpc/internal/reach.h"
+#include "darpc/internal/transfer_initiator.h"
 #include "src/base/bytes.h"
 #include "src/base/errors.h"
 #include "src/base/limits.h"
@@ -55,7 +55,7 @@ inline bool IsAccess(Access access) {
 inline constexpr size_t kStreamWindow = size_t{256} << 10;
 
 // The reads and writes by frames that one side may have under way.
-inline constexpr size_t kMaxErrands = 8;
+inline constexpr size_t kMaxPendingTransfers = 8;
 
 struct SlotHeader {
   static constexpr size_t kSize = 4;

@@ -10,11 +10,11 @@ absl::StatusOr<MethodTable> MethodTable::Build(const std::vector<Service*>& serv
   MethodTable table;
   for (Service* service : services) {
     if (service == nullptr) return absl::InvalidArgumentError("a service is a null pointer");
-    if (!table.services_.emplace(Inside::DefinitionOf(*service).name, service).second) {
+    if (!table.services_.emplace(PrivateAccess::DefinitionOf(*service).name, service).second) {
       return absl::InvalidArgumentError(
-          Cat("the service ", Inside::DefinitionOf(*service).name, " is given twice"));
+          Cat("the service ", PrivateAccess::DefinitionOf(*service).name, " is given twice"));
     }
-    for (const Handler& handler : Inside::DefinitionOf(*service).handlers) {
+    for (const Handler& handler : PrivateAccess::DefinitionOf(*service).handlers) {
       const BoundMethod method = {service, &handler, table.size()};
       const auto [entry, added] = table.methods_.emplace(handler.method->id, method);
       if (added) continue;

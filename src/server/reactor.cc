@@ -4,28 +4,28 @@
 
 namespace darpc::internal {
 
-Reactor::Reactor(Team& team, int index, std::shared_ptr<Loop> loop)
+Reactor::Reactor(ReactorGroup& group, int index, std::shared_ptr<Loop> loop)
     : index_(index),
       loop_(std::move(loop)),
-      team_(team),
-      metered_(team.options().statistics),
-      meters_(team.methods().size()),
+      group_(group),
+      metered_(group.options().statistics),
+      meters_(group.methods().size()),
       exchanges_(meters_.size(), metered_ ? meters_ : std::span<MethodMeter>()),
-      guests_(*loop_, team.options().handshake_timeout, team.options().max_connections) {}
+      redirects_(*loop_, group.options().handshake_timeout, group.options().max_connections) {}
 
 void Reactor::Run() {
   loop_->RunDedicated([this] {
-    if (!team_.drained()) return false;
+    if (!group_.drained()) return false;
     // Now, since other threads may hold the Loop once it has stopped.
     grace_.Stop();
     overdue_.Stop();
-    guests_.Clear();
+    redirects_.Clear();
     return true;
   });
 }
 
 void Reactor::NoteIfDrained() {
-  if (draining_ && sessions_.empty() && !std::exchange(drained_, true)) team_.OnDrained();
+  if (draining_ && sessions_.empty() && !std::exchange(drained_, true)) group_.OnDrained();
 }
 
 void Reactor::Adopt(uint64_t id, std::unique_ptr<Link> link) {
@@ -52,7 +52,7 @@ void Reactor::AwaitProof(uint64_t id) {
 
 absl::Status Reactor::OnProven(uint64_t id) {
   if (unproven_.erase(id) == 0) return absl::OkStatus();
-  DARPC_RETURN_IF_ERROR(team_.TakePlace());
+  DARPC_RETURN_IF_ERROR(group_.TakePlace());
   proven_.insert(id);
   return absl::OkStatus();
 }
@@ -71,21 +71,21 @@ void Reactor::WarnNowAndThen(std::string_view text) {
 }
 
 void Reactor::Unload(uint64_t id) {
-  if (proven_.erase(id) > 0) team_.LeavePlace();
+  if (proven_.erase(id) > 0) group_.LeavePlace();
   --load_;
 }
 
 void Reactor::Remove(uint64_t id) {
   const auto session = sessions_.extract(id);  // The application's state dies outside the table.
   unproven_.erase(id);
-  roster_.Remove(*session.mapped());
+  registry_.Remove(*session.mapped());
   if (!session.mapped()->redirected()) Unload(id);
   NoteIfDrained();
 }
 
-void Reactor::Expect(Pass pass, Guest guest) {
+void Reactor::Expect(Pass pass, RedirectedClient guest) {
   loop_->Post([this, pass, guest = std::move(guest)]() mutable {
-    if (!draining_) guests_.Expect(pass, std::move(guest));
+    if (!draining_) redirects_.Expect(pass, std::move(guest));
   });
 }
 

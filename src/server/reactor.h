@@ -11,21 +11,21 @@
 #include "darpc/server.h"
 #include "src/base/limits.h"
 #include "src/loop/loop.h"
-#include "src/server/exchange_pool.h"
-#include "src/server/guest_list.h"
+#include "src/server/call_context_pool.h"
+#include "src/server/connection_registry.h"
 #include "src/server/method_meter.h"
-#include "src/server/roster.h"
+#include "src/server/pending_redirects.h"
+#include "src/server/reactor_group.h"
 #include "src/server/session.h"
-#include "src/server/team.h"
 
 namespace darpc::internal {
 
 // One of a server's cores: a dedicated Loop and the Sessions on it.
 class Reactor {
  public:
-  Reactor(Team& team, int index, std::shared_ptr<Loop> loop);
+  Reactor(ReactorGroup& group, int index, std::shared_ptr<Loop> loop);
 
-  // The body of the core's thread. Returns when the whole team has drained.
+  // The body of the core's thread. Returns when the whole group has drained.
   void Run();
 
   // From any thread.
@@ -41,10 +41,10 @@ class Reactor {
   uint64_t unknown_method_calls() const { return unknown_method_calls_.get(); }
   uint64_t refused_keys() const { return refused_keys_.get(); }
   uint64_t unproven_dropped() const { return unproven_dropped_.get(); }
-  const Roster& roster() const { return roster_; }
+  const ConnectionRegistry& registry() const { return registry_; }
 
   void Adopt(uint64_t id, std::unique_ptr<Link> link);
-  void Expect(Pass pass, Guest guest);
+  void Expect(Pass pass, RedirectedClient guest);
   void CloseLater(uint64_t id, absl::Status reason);
 
   // Sends each client away, and at `deadline` closes those that are left. No `Adopt` may follow.
@@ -52,11 +52,11 @@ class Reactor {
 
   // For its Sessions.
 
-  const Team& team() const { return team_; }
-  const ServerOptions& options() const { return team_.options(); }
-  GuestList& guests() { return guests_; }
-  ExchangePool& exchanges() { return exchanges_; }
-  Roster& roster() { return roster_; }
+  const ReactorGroup& group() const { return group_; }
+  const ServerOptions& options() const { return group_.options(); }
+  PendingRedirects& redirects() { return redirects_; }
+  CallContextPool& exchanges() { return exchanges_; }
+  ConnectionRegistry& registry() { return registry_; }
   void CountUnknownMethod() { ++unknown_method_calls_; }
 
   // Null if the options turn statistics off.
@@ -82,15 +82,15 @@ class Reactor {
 
   const int index_;
   const std::shared_ptr<Loop> loop_;
-  Team& team_;
+  ReactorGroup& group_;
   std::atomic<int> load_ = 0;
 
   alignas(kCacheLine) const bool metered_;
   std::vector<MethodMeter> meters_;
-  ExchangePool exchanges_;
+  CallContextPool exchanges_;
   Counter unknown_method_calls_;
-  Roster roster_;
-  GuestList guests_;
+  ConnectionRegistry registry_;
+  PendingRedirects redirects_;
   std::set<uint64_t> unproven_;  // The oldest has the lowest id.
   absl::flat_hash_set<uint64_t> proven_;
   Counter refused_keys_;

@@ -5,7 +5,7 @@
 #include "src/base/manager.h"
 #include "src/base/thread.h"
 #include "src/server/check_options.h"
-#include "src/server/server_core.h"
+#include "src/server/server_impl.h"
 #include "src/server/statistics.h"
 
 namespace darpc {
@@ -19,13 +19,13 @@ absl::StatusOr<Server> Server::Start(std::string_view address,
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
   DARPC_RETURN_IF_ERROR(internal::Manager::Start());
 
-  auto core = internal::ServerCore::Start(*parsed, services, std::move(options));
+  auto core = internal::ServerImpl::Start(*parsed, services, std::move(options));
   if (!core.ok())
     return internal::Prefixed(Cat("cannot listen on ", parsed->ToString()), core.status());
   return Server(*std::move(core));
 }
 
-Server::Server(std::unique_ptr<internal::ServerCore> core) : core_(std::move(core)) {}
+Server::Server(std::unique_ptr<internal::ServerImpl> core) : core_(std::move(core)) {}
 
 Server::Server(Server&& other) noexcept = default;
 
@@ -51,14 +51,14 @@ const std::string& Server::address() const { return core_->address(); }
 
 const std::vector<Transport>& Server::transports() const { return core_->transports(); }
 
-std::span<const Core> Server::cores() const { return core_->team().cores(); }
+std::span<const Core> Server::cores() const { return core_->group().cores(); }
 
 void Server::SetHealth(absl::Status health, std::string_view service) {
-  core_->team().SetHealth(service, std::move(health));
+  core_->group().SetHealth(service, std::move(health));
 }
 
 v1::ServerStatistics Server::statistics() const {
-  return internal::CollectStatistics(core_->team());
+  return internal::CollectStatistics(core_->group());
 }
 
 void Server::Shutdown(std::optional<absl::Duration> grace) { core_->Shutdown(grace); }

@@ -15,7 +15,7 @@ ServerEndpoint::Settings SettingsOf(const Reactor& reactor) {
   const ServerOptions& options = reactor.options();
   return {options.queue_depth,       options.max_unfinished_calls,
           options.handshake_timeout, options.probe_interval,
-          reactor.index(),           static_cast<int>(reactor.team().cores().size()),
+          reactor.index(),           static_cast<int>(reactor.group().cores().size()),
           options.max_message_size,  options.max_unfinished_bytes,
           options.max_streams,       options.keys};
 }
@@ -43,15 +43,15 @@ Loop& Session::loop() const { return reactor_.loop(); }
 
 const Core& Session::core() const { return cores()[reactor_.index()]; }
 
-std::span<const Core> Session::cores() const { return reactor_.team().cores(); }
+std::span<const Core> Session::cores() const { return reactor_.group().cores(); }
 
 std::string_view Session::key_name() const {
   return endpoint_.key() != nullptr ? std::string_view(endpoint_.key()->name) : std::string_view();
 }
 
-const std::shared_ptr<Hatch>& Session::hatch() {
-  if (hatch_ == nullptr) hatch_ = std::make_shared<Hatch>(endpoint_);
-  return hatch_;
+const std::shared_ptr<TransferHandle>& Session::transfer_handle() {
+  if (transfer_handle_ == nullptr) transfer_handle_ = std::make_shared<TransferHandle>(endpoint_);
+  return transfer_handle_;
 }
 
 absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
@@ -59,7 +59,7 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
     return absl::FailedPreconditionError(
         "GrantAccess() is for the connection's core; see Core::Run()");
   }
-  return hatch()->GrantAccess(std::move(buffer), access);
+  return transfer_handle()->GrantAccess(std::move(buffer), access);
 }
 
 // Arriving.
@@ -67,8 +67,8 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
 absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
   greeted_ = true;
   DARPC_RETURN_IF_ERROR(reactor_.OnProven(id_));
-  if (std::optional<Guest> guest =
-          reactor_.guests().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
+  if (std::optional<RedirectedClient> guest =
+          reactor_.redirects().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
     public_id_ = guest->id;
     greeting_ = std::move(guest->greeting);
     states() = std::move(guest->states);
@@ -94,7 +94,7 @@ absl::Status Session::RunAcceptHook() {
 
 absl::Status Session::RunOpenHook() {
   opened_ = true;
-  reactor_.roster().Add(*this);
+  reactor_.registry().Add(*this);
   const auto& hook = reactor_.options().hooks.open;
   if (!hook) return absl::OkStatus();
   // If it throws, handlers might count on state that it did not get to set up.
@@ -119,7 +119,7 @@ absl::Status Session::ChooseCore(int index) {
 
 void Session::Redirect() {
   const Pass pass{RandomSecret()};
-  reactor_.team().reactors()[chosen_core_]->Expect(
+  reactor_.group().reactors()[chosen_core_]->Expect(
       pass, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
              std::exchange(states(), {})});
   redirected_ = true;
@@ -132,13 +132,13 @@ void Session::Redirect() {
 void Session::OnRequest(const IncomingCall& call) {
   if (call.method != last_id_ || last_method_ == nullptr) {
     last_id_ = call.method;
-    last_method_ = reactor_.team().methods().Find(call.method);
+    last_method_ = reactor_.group().methods().Find(call.method);
   }
   const BoundMethod* const method = last_method_;
   if (method == nullptr || call.streaming != method->handler->method->streaming) [[unlikely]] {
     return TurnAwayMismatch(call, method);
   }
-  std::unique_ptr<Exchange> exchange = reactor_.exchanges().Take(*method);
+  std::unique_ptr<CallContext> exchange = reactor_.exchanges().Take(*method);
   if (Message* request = exchange->request(); request != nullptr && !Parse(call.message, *request))
       [[unlikely]] {
     return TurnAwayUnparsable(call, *request);
@@ -151,15 +151,15 @@ void Session::OnRequest(const IncomingCall& call) {
   Answer(std::move(exchange), status);
 }
 
-[[gnu::always_inline]] inline absl::Status Session::RunHandler(Exchange& exchange) {
+[[gnu::always_inline]] inline absl::Status Session::RunHandler(CallContext& exchange) {
   const Activity::Scope scope(endpoint_.loop().activity(), exchange.name());
   const std::vector<ServerInterceptor>& interceptors = reactor_.options().interceptors;
   return interceptors.empty() ? exchange.RunHandler() : exchange.RunIntercepted(interceptors);
 }
 
-void Session::Keep(std::unique_ptr<Exchange> exchange, const absl::Status& status) {
+void Session::Keep(std::unique_ptr<CallContext> exchange, const absl::Status& status) {
   const Ticket ticket = exchange->ticket();
-  Exchange& kept = *(deferred_[ticket] = std::move(exchange));
+  CallContext& kept = *(deferred_[ticket] = std::move(exchange));
   kept.deferred() ? kept.KeepHandlerError(status) : OnDeferredAnswer(kept, status);
 }
 
@@ -175,29 +175,29 @@ void Session::TurnAwayUnparsable(const IncomingCall& call, const Message& reques
 }
 
 void Session::OnTurnedAway(MethodId method, absl::StatusCode code) {
-  const BoundMethod* const known = reactor_.team().methods().Find(method);
+  const BoundMethod* const known = reactor_.group().methods().Find(method);
   if (known == nullptr) return reactor_.CountUnknownMethod();
   if (MethodMeter* meter = reactor_.MeterFor(*known)) meter->CountTurnedAway(code);
 }
 
-[[gnu::always_inline]] inline void Session::Answer(std::unique_ptr<Exchange> exchange,
+[[gnu::always_inline]] inline void Session::Answer(std::unique_ptr<CallContext> exchange,
                                                    const absl::Status& status) {
   const Message* const reply = exchange->reply();
   const size_t size = reply != nullptr ? reply->ByteSizeLong() : 0;
   const bool plain = status.ok() && reply != nullptr && endpoint_.IsSmall(size) &&
                      !exchange->has_finishers() && exchange->reply_metadata().empty() &&
                      reply->IsInitialized();
-  plain ? SendReply(*exchange, size) : AnswerWithCare(*exchange, status, size);
+  plain ? SendReply(*exchange, size) : AnswerSlow(*exchange, status, size);
   reactor_.exchanges().Return(std::move(exchange), size);
 }
 
-[[gnu::always_inline]] inline void Session::SendReply(Exchange& exchange, size_t size) {
+[[gnu::always_inline]] inline void Session::SendReply(CallContext& exchange, size_t size) {
   exchange.CountAnswer(absl::StatusCode::kOk);
   std::byte* const slot = endpoint_.Reply(exchange.ticket(), size);
   if (slot != nullptr && exchange.reply() != nullptr) Serialize(*exchange.reply(), slot);
 }
 
-void Session::AnswerWithCare(Exchange& exchange, const absl::Status& returned, size_t size) {
+void Session::AnswerSlow(CallContext& exchange, const absl::Status& returned, size_t size) {
   absl::Status status = returned;
   if (status.ok()) {
     if (const absl::Status fit = CheckReply(exchange, size); !fit.ok()) {
@@ -218,7 +218,7 @@ void Session::AnswerWithCare(Exchange& exchange, const absl::Status& returned, s
   endpoint_.Fail(exchange.ticket(), status, Ran::kMaybe);
 }
 
-absl::Status Session::CheckReply(const Exchange& exchange, size_t size) {
+absl::Status Session::CheckReply(const CallContext& exchange, size_t size) {
   if (size > endpoint_.slot_capacity() && exchange.cancelled()) {
     return absl::DeadlineExceededError("nobody waits for the reply any more");
   }
@@ -228,13 +228,13 @@ absl::Status Session::CheckReply(const Exchange& exchange, size_t size) {
   return endpoint_.CheckReply(size);
 }
 
-absl::Status Session::SendMetadata(Exchange& exchange) {
+absl::Status Session::SendMetadata(CallContext& exchange) {
   DARPC_RETURN_IF_ERROR(CheckSize("the reply's metadata", exchange.reply_metadata()));
   endpoint_.SendMetadata(exchange.ticket(), exchange.reply_metadata());
   return absl::OkStatus();
 }
 
-void Session::OnDeferredAnswer(Exchange& exchange, const absl::Status& status) {
+void Session::OnDeferredAnswer(CallContext& exchange, const absl::Status& status) {
   const Ticket ticket = exchange.ticket();
   if (exchange.stream() == nullptr) return AnswerDeferred(ticket, status);
   // An OK would tell the client that it has had every message.
@@ -274,7 +274,7 @@ void Session::OnClosing(const absl::Status& why) {
 
 void Session::OnGone() {
   gone_ = true;
-  if (hatch_ != nullptr) hatch_->Close();
+  if (transfer_handle_ != nullptr) transfer_handle_->Close();
   EndIfDone();
 }
 

@@ -7,8 +7,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "darpc/connection.h"
 #include "src/protocol/server_endpoint.h"
-#include "src/server/exchange.h"
-#include "src/server/hatch.h"
+#include "src/server/call_context.h"
+#include "src/server/transfer_handle.h"
 
 namespace darpc::internal {
 
@@ -23,9 +23,9 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   ServerEndpoint& endpoint() { return endpoint_; }
   const ServerEndpoint& endpoint() const { return endpoint_; }
   Loop& loop() const;
-  const std::shared_ptr<Hatch>& hatch();
+  const std::shared_ptr<TransferHandle>& transfer_handle();
 
-  void OnDeferredAnswer(Exchange& exchange, const absl::Status& status);
+  void OnDeferredAnswer(CallContext& exchange, const absl::Status& status);
 
   bool redirected() const { return redirected_; }
 
@@ -57,15 +57,15 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   absl::Status RunAcceptHook();
   absl::Status RunOpenHook();
   void Redirect();
-  absl::Status RunHandler(Exchange& exchange);
-  [[gnu::noinline]] void Keep(std::unique_ptr<Exchange> exchange, const absl::Status& status);
+  absl::Status RunHandler(CallContext& exchange);
+  [[gnu::noinline]] void Keep(std::unique_ptr<CallContext> exchange, const absl::Status& status);
   [[gnu::cold]] void TurnAwayMismatch(const IncomingCall& call, const BoundMethod* method);
   [[gnu::cold]] void TurnAwayUnparsable(const IncomingCall& call, const Message& request);
-  void Answer(std::unique_ptr<Exchange> exchange, const absl::Status& status);
-  void SendReply(Exchange& exchange, size_t size);
-  void AnswerWithCare(Exchange& exchange, const absl::Status& returned, size_t size);
-  absl::Status CheckReply(const Exchange& exchange, size_t size);
-  absl::Status SendMetadata(Exchange& exchange);
+  void Answer(std::unique_ptr<CallContext> exchange, const absl::Status& status);
+  void SendReply(CallContext& exchange, size_t size);
+  void AnswerSlow(CallContext& exchange, const absl::Status& returned, size_t size);
+  absl::Status CheckReply(const CallContext& exchange, size_t size);
+  absl::Status SendMetadata(CallContext& exchange);
   void AnswerDeferred(Ticket ticket, const absl::Status& status);
   void EndIfDone();
 
@@ -75,9 +75,9 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   ServerEndpoint endpoint_;
   MethodId last_id_ = {};  // A client often calls one method many times in a row.
   const BoundMethod* last_method_ = nullptr;
-  std::shared_ptr<Hatch> hatch_;  // From its first use.
+  std::shared_ptr<TransferHandle> transfer_handle_;  // From its first use.
   std::string greeting_;
-  absl::flat_hash_map<Ticket, std::unique_ptr<Exchange>> deferred_;
+  absl::flat_hash_map<Ticket, std::unique_ptr<CallContext>> deferred_;
   bool greeted_ = false;
   bool in_accept_hook_ = false;
   int chosen_core_;

@@ -10,10 +10,11 @@ namespace darpc {
 namespace internal {
 namespace {
 
-void ReportMethod(const Team& team, const BoundMethod& method, v1::MethodStatistics& report) {
+void ReportMethod(const ReactorGroup& group, const BoundMethod& method,
+                  v1::MethodStatistics& report) {
   const auto sum = [&](auto count, auto... arguments) {
     uint64_t total = 0;
-    for (const auto& reactor : team.reactors()) {
+    for (const auto& reactor : group.reactors()) {
       total += (reactor->meter(method).*count)(arguments...);
     }
     return total;
@@ -47,7 +48,7 @@ void ReportCore(const Reactor& reactor, v1::ServerStatistics& server) {
   if (const std::string_view* running = reactor.activity().name()) {
     core.set_running(std::string(*running));
   }
-  reactor.roster().Report(server, core);
+  reactor.registry().Report(server, core);
   server.set_unknown_method_calls(server.unknown_method_calls() + reactor.unknown_method_calls());
   server.set_refused_keys(server.refused_keys() + reactor.refused_keys());
   server.set_unproven_dropped(server.unproven_dropped() + reactor.unproven_dropped());
@@ -55,16 +56,16 @@ void ReportCore(const Reactor& reactor, v1::ServerStatistics& server) {
 
 }  // namespace
 
-v1::ServerStatistics CollectStatistics(const Team& team) {
+v1::ServerStatistics CollectStatistics(const ReactorGroup& group) {
   v1::ServerStatistics server;
-  for (const BoundMethod* method : team.methods().SortedByName()) {
-    ReportMethod(team, *method, *server.add_methods());
+  for (const BoundMethod* method : group.methods().SortedByName()) {
+    ReportMethod(group, *method, *server.add_methods());
   }
-  for (const auto& reactor : team.reactors()) ReportCore(*reactor, server);
+  for (const auto& reactor : group.reactors()) ReportCore(*reactor, server);
   auto& connections = *server.mutable_connections();
   std::sort(connections.pointer_begin(), connections.pointer_end(),
             [](const auto* a, const auto* b) { return a->id() < b->id(); });
-  server.set_uptime_ns(team.uptime().count());
+  server.set_uptime_ns(group.uptime().count());
 
   const PinnedMemory in_use = PinnedMemoryInUse();
   v1::PinnedBytes& pinned = *server.mutable_pinned();

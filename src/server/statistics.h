@@ -4,9 +4,9 @@
 
 namespace darpc::internal {
 
-class Team;
+class ReactorGroup;
 
 // From any thread, while the cores go on.
-v1::ServerStatistics CollectStatistics(const Team& team);
+v1::ServerStatistics CollectStatistics(const ReactorGroup& group);
 
 }  // namespace darpc::internal

@@ -27,7 +27,7 @@ struct Losses {
 class PipeCluster final : public Cluster {
  public:
   // `quiet` is never rung: all that happens here is done by a Loop's holder.
-  PipeCluster(std::shared_ptr<Host> host, Losses& losses, Bell quiet)
+  PipeCluster(std::shared_ptr<Host> host, Losses& losses, EventFd quiet)
       : Cluster(std::move(host)), losses_(losses), quiet_(std::move(quiet)) {}
 
   struct Pipe {
@@ -44,7 +44,7 @@ class PipeCluster final : public Cluster {
   friend class PipeLink;
 
   Losses& losses_;
-  const Bell quiet_;
+  const EventFd quiet_;
   List<PipeLink> with_news_;
 };
 

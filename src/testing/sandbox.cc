@@ -4,19 +4,19 @@
 #include "absl/debugging/leak_check.h"
 #include "src/base/log.h"
 #include "src/client/batch.h"
-#include "src/client/channel_core.h"
+#include "src/client/channel_impl.h"
 #include "src/client/check_options.h"
 #include "src/server/check_options.h"
 #include "src/server/reactor.h"
-#include "src/testing/lodger.h"
-#include "src/testing/world.h"
+#include "src/testing/nested_loop.h"
+#include "src/testing/sandbox_impl.h"
 
 namespace darpc::testing {
 namespace {
 
 using internal::Cat;
 using internal::Loop;
-using internal::Team;
+using internal::ReactorGroup;
 
 constexpr absl::Duration kPatienceWithHandlers = absl::Seconds(5);
 constexpr absl::Duration kLongestAdvance = absl::Hours(24 * 366);
@@ -38,32 +38,32 @@ T Required(absl::StatusOr<T> made) {
 
 }  // namespace
 
-Sandbox::World::World()
+Sandbox::Impl::Impl()
     : loop_(Required(Loop::Create(Loop::Kind::kPassive, {.mode = Polling::kBlocking}, clock_))) {
   AsHolder([this] { LayPipes(loop_); });
 }
 
-void Sandbox::World::LayPipes(const std::shared_ptr<Loop>& loop) {
+void Sandbox::Impl::LayPipes(const std::shared_ptr<Loop>& loop) {
   auto& pipes = pipes_[loop.get()];
   pipes =
-      std::make_shared<internal::PipeCluster>(loop, losses_, Required(internal::Bell::Create()));
+      std::make_shared<internal::PipeCluster>(loop, losses_, Required(internal::EventFd::Create()));
   Require(loop->Attach(pipes));
 }
 
-std::shared_ptr<Loop> Sandbox::World::AddCore() {
+std::shared_ptr<Loop> Sandbox::Impl::AddCore() {
   std::shared_ptr<Loop> core = cores_.emplace_back(Required(Loop::CreateLodger(loop_)));
   core->Enter([&] { LayPipes(core); });
   // By the inbox, since the Loop may be going through its Clusters.
   loop_->Post([this, core] {
     Require(loop_->Attach(std::make_shared<internal::LodgerCluster>(
-        loop_, core, Required(internal::Bell::Create()))));
+        loop_, core, Required(internal::EventFd::Create()))));
   });
   return core;
 }
 
-Sandbox::World::~World() {
-  for (const auto& [address, team] : servers_) {
-    for (const auto& reactor : team->reactors()) reactor->Drain(clock_->Now());
+Sandbox::Impl::~Impl() {
+  for (const auto& [address, group] : servers_) {
+    for (const auto& reactor : group->reactors()) reactor->Drain(clock_->Now());
   }
   const auto drained = [this] {
     return std::ranges::all_of(servers_,
@@ -76,33 +76,33 @@ Sandbox::World::~World() {
     loop_->Stop();
     if (answered) return servers_.clear();
     internal::Log(LogLevel::kError, "a Sandbox ends with a handler that has not answered");
-    for (auto& [address, team] : servers_) absl::IgnoreLeak(team.release());  // It still may.
+    for (auto& [address, group] : servers_) absl::IgnoreLeak(group.release());  // It still may.
   });
 }
 
-void Sandbox::World::AsHolder(absl::FunctionRef<void()> code) const {
+void Sandbox::Impl::AsHolder(absl::FunctionRef<void()> code) const {
   for (;; std::this_thread::yield()) {
     if (const Loop::Hold hold(*loop_); hold) return code();
   }
 }
 
-absl::StatusOr<std::string> Sandbox::World::Serve(const std::vector<Service*>& services,
-                                                  ServerOptions options) {
-  options.threads = static_cast<int>(Team::SizeFor(options));
+absl::StatusOr<std::string> Sandbox::Impl::Serve(const std::vector<Service*>& services,
+                                                 ServerOptions options) {
+  options.threads = static_cast<int>(ReactorGroup::SizeFor(options));
   options.cores = {};
   options.probe_interval = kRarely;
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
   std::vector<std::shared_ptr<Loop>> loops(options.threads);
   AsHolder([&] { std::ranges::generate(loops, [this] { return AddCore(); }); });
-  absl::StatusOr<std::unique_ptr<Team>> team = Team::Create(std::move(options), services, loops);
-  DARPC_RETURN_IF_ERROR(team.status());
+  absl::StatusOr<std::unique_ptr<ReactorGroup>> group =
+      ReactorGroup::Create(std::move(options), services, loops);
+  DARPC_RETURN_IF_ERROR(group.status());
   std::string address = Cat("sandbox:", servers_.size() + 1);
-  servers_[address] = *std::move(team);
+  servers_[address] = *std::move(group);
   return address;
 }
 
-absl::StatusOr<Channel> Sandbox::World::Connect(const std::string& address,
-                                                ChannelOptions options) {
+absl::StatusOr<Channel> Sandbox::Impl::Connect(const std::string& address, ChannelOptions options) {
   const auto server = servers_.find(address);
   if (server == servers_.end()) {
     return absl::InvalidArgumentError(
@@ -113,25 +113,25 @@ absl::StatusOr<Channel> Sandbox::World::Connect(const std::string& address,
   options.liveness_timeout = kRarely;
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
 
-  const auto make_link = [this, &team = *server->second,
+  const auto make_link = [this, &group = *server->second,
                           link = options.link](std::optional<int> core) -> internal::LinkOrError {
     internal::PipeCluster::Pipe pipe;
-    const absl::Status accepted = team.Accept(core, [&](const auto& host) {
-      pipe = pipes_.at(loop_.get())->MakePipeTo(*pipes_.at(host.get()), link, team.options().link);
+    const absl::Status accepted = group.Accept(core, [&](const auto& host) {
+      pipe = pipes_.at(loop_.get())->MakePipeTo(*pipes_.at(host.get()), link, group.options().link);
       return std::move(pipe.server);
     });
     if (!accepted.ok()) return internal::Rejection(accepted);
     return std::move(pipe.client);
   };
   const bool lazy = options.lazy;
-  auto core = internal::ChannelCore::Open(*internal::ParseClientAddresses(address),
+  auto core = internal::ChannelImpl::Open(*internal::ParseClientAddresses(address),
                                           std::move(options), loop_, make_link);
   Advance(absl::ZeroDuration());
   if (!lazy && core->has_first_outcome()) DARPC_RETURN_IF_ERROR(core->first_outcome());
-  return internal::Inside::Make<Channel>(std::move(core));
+  return internal::PrivateAccess::Make<Channel>(std::move(core));
 }
 
-void Sandbox::World::Advance(absl::Duration time) {
+void Sandbox::Impl::Advance(absl::Duration time) {
   if (loop_->IsHeldByThisThread()) {  // A handler that takes time.
     clock_->now = internal::After(clock_->Now(), std::min(time, kLongestAdvance));
     return;
@@ -150,17 +150,17 @@ void Sandbox::World::Advance(absl::Duration time) {
   });
 }
 
-Sandbox::Sandbox() : world_(std::make_unique<World>()) {}
+Sandbox::Sandbox() : impl_(std::make_unique<Impl>()) {}
 
 Sandbox::~Sandbox() = default;
 
 absl::StatusOr<std::string> Sandbox::Serve(const std::vector<Service*>& services,
                                            ServerOptions options) {
-  return world_->Serve(services, std::move(options));
+  return impl_->Serve(services, std::move(options));
 }
 
 absl::StatusOr<Channel> Sandbox::Connect(const std::string& address, ChannelOptions options) {
-  return world_->Connect(address, std::move(options));
+  return impl_->Connect(address, std::move(options));
 }
 
 absl::StatusOr<Channel> Sandbox::ServeAndConnect(const std::vector<Service*>& services) {
@@ -168,12 +168,12 @@ absl::StatusOr<Channel> Sandbox::ServeAndConnect(const std::vector<Service*>& se
   return address.ok() ? Connect(*address) : address.status();
 }
 
-void Sandbox::DropNextRequest() { ++world_->losses().requests; }
+void Sandbox::DropNextRequest() { ++impl_->losses().requests; }
 
-void Sandbox::DropNextReply() { ++world_->losses().answers; }
+void Sandbox::DropNextReply() { ++impl_->losses().answers; }
 
-void Sandbox::Settle() { world_->Advance(absl::ZeroDuration()); }
+void Sandbox::Settle() { impl_->Advance(absl::ZeroDuration()); }
 
-void Sandbox::Advance(absl::Duration time) { world_->Advance(time); }
+void Sandbox::Advance(absl::Duration time) { impl_->Advance(time); }
 
 }  // namespace darpc::testing

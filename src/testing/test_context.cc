@@ -6,7 +6,7 @@
 #include "src/loop/cancellation.h"
 #include "src/protocol/offers.h"
 #include "src/protocol/transfer.h"
-#include "src/testing/world.h"
+#include "src/testing/sandbox_impl.h"
 
 namespace darpc::testing {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 using internal::Loop;
 
 // Stands in for the peer's side of one attachment or grant.
-class LocalMemory final : public internal::Reach, public internal::Grantor {
+class LocalMemory final : public internal::TransferInitiator, public internal::Grantor {
  public:
   LocalMemory(Buffer buffer, Access access) : buffer_(std::move(buffer)), access_(access) {}
 
@@ -47,7 +47,7 @@ class TestConnection final : public Connection {
   TestConnection(const TestCall& call, const std::shared_ptr<Loop>& loop)
       : call_(call), core_(std::max(call.core, 0)) {
     for (int i = 0; i < std::max(call.cores, core_ + 1); ++i)
-      cores_.push_back(internal::Inside::Make<Core>(loop, i, i == core_));
+      cores_.push_back(internal::PrivateAccess::Make<Core>(loop, i, i == core_));
   }
 
   uint64_t id() const override { return 1; }
@@ -70,7 +70,7 @@ class TestConnection final : public Connection {
   absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) override {
     DARPC_RETURN_IF_ERROR(internal::CheckOffer(buffer, access));
     const auto memory = std::make_shared<LocalMemory>(std::move(buffer), access);
-    return internal::Inside::Make<Grant>(memory, memory->offer());
+    return internal::PrivateAccess::Make<Grant>(memory, memory->offer());
   }
 
   void Close(absl::Status reason) override {
@@ -93,7 +93,7 @@ class DeferredAnswer final : public internal::Answerable {
   using Given = std::optional<absl::Status>;
 
   static Responder For(Promise<Given> promise) {
-    return internal::Inside::Make<Responder>(*new DeferredAnswer(std::move(promise)));
+    return internal::PrivateAccess::Make<Responder>(*new DeferredAnswer(std::move(promise)));
   }
 
  private:
@@ -120,12 +120,12 @@ struct TestContext::State {
       : call(std::move(described)),
         own_sandbox(call.sandbox == nullptr ? std::make_unique<Sandbox>() : nullptr),
         sandbox(call.sandbox == nullptr ? *own_sandbox : *call.sandbox),
-        loop(sandbox.world_->loop()),
+        loop(sandbox.impl_->loop()),
         deadline(internal::After(loop->clock().Now(), call.timeout)),
         connection(call, loop) {
     for (const auto& [buffer, access] : call.attachments) {
       const auto memory = std::make_shared<LocalMemory>(buffer, access);
-      attachments.push_back(internal::Inside::Make<Region>(memory, memory->offer()));
+      attachments.push_back(internal::PrivateAccess::Make<Region>(memory, memory->offer()));
     }
   }
 
@@ -183,7 +183,7 @@ Responder TestContext::Defer() {
   Promise<DeferredAnswer::Given> promise;
   state_->given = promise.TakeFuture();
   // Whoever will answer may be a callback in the Sandbox.
-  static_cast<internal::SharedOperation&>(*internal::Inside::HandleOf(state_->given))
+  static_cast<internal::SharedOperation&>(*internal::PrivateAccess::HandleOf(state_->given))
       .Need(state_->loop);
   return DeferredAnswer::For(std::move(promise));
 }

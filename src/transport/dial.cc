@@ -27,7 +27,8 @@ bool IsOutOfReach(const absl::Status& failure) {
 class Dial::Progress : public std::enable_shared_from_this<Progress> {
  public:
   Progress(Address address, const LinkOptions& options, std::optional<int> core,
-           std::shared_ptr<Host> host, std::shared_ptr<Done> done, std::span<const Driver> drivers)
+           std::shared_ptr<Host> host, std::shared_ptr<Done> done,
+           std::span<const TransportFactory> drivers)
       : address_(std::move(address)),
         options_(options),
         core_(core),
@@ -53,7 +54,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   struct Candidate {
     bool pending() const { return connector != nullptr; }
 
-    const Driver* driver;
+    const TransportFactory* driver;
     SocketAddress address;
     std::unique_ptr<Connector> connector = {};
     absl::Status failure = {};
@@ -70,7 +71,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
 
   void OnResolved(absl::StatusOr<std::vector<SocketAddress>> hosts) {
     if (!hosts.ok()) return Finish(hosts.status());
-    for (const Driver& driver : drivers_) {
+    for (const TransportFactory& driver : drivers_) {
       if (!address_.Allows(driver.transport)) continue;
       for (const SocketAddress& host : *hosts) candidates_.push_back({&driver, host});
     }
@@ -146,7 +147,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   const LinkOptions options_;
   const std::optional<int> core_;
   const std::shared_ptr<Host> host_;
-  const std::span<const Driver> drivers_;
+  const std::span<const TransportFactory> drivers_;
   std::shared_ptr<Done> done_;  // Null once finished. Only the Loop looks inside.
   absl::Duration timeout_;
   Timer deadline_{[this] { OnDeadline(); }};
@@ -157,7 +158,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
 
 Dial::Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
            absl::Duration timeout, std::shared_ptr<Host> host, Done done,
-           std::span<const Driver> drivers)
+           std::span<const TransportFactory> drivers)
     : done_(std::make_shared<Done>(std::move(done))),
       progress_(new Progress(address, options, core, std::move(host), done_, drivers),
                 DeleteOnManager()) {

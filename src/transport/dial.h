@@ -8,7 +8,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "src/base/address.h"
-#include "src/transport/drivers.h"
+#include "src/transport/transports.h"
 
 namespace darpc::internal {
 
@@ -29,7 +29,7 @@ class Dial {
   // `core` is the one to ask the server for.
   Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
        absl::Duration timeout, std::shared_ptr<Host> host, Done done,
-       std::span<const Driver> drivers = Drivers());
+       std::span<const TransportFactory> drivers = Transports());
   Dial(const Dial&) = delete;
   Dial& operator=(const Dial&) = delete;
   ~Dial();

@@ -13,7 +13,7 @@ namespace {
 constexpr int kTriesForFreePort = 64;
 
 struct Candidate {
-  const Driver* driver;
+  const TransportFactory* driver;
   SocketAddress host;
   absl::Status passed_over = {};
 };
@@ -65,9 +65,9 @@ absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t 
 absl::StatusOr<Listeners> Listeners::Open(const Address& address,
                                           const std::vector<SocketAddress>& hosts,
                                           const ListenSettings& settings,
-                                          std::span<const Driver> drivers) {
+                                          std::span<const TransportFactory> drivers) {
   std::vector<Candidate> candidates;
-  for (const Driver& driver : drivers) {
+  for (const TransportFactory& driver : drivers) {
     if (!address.Allows(driver.transport)) continue;
     for (const SocketAddress& host : hosts) candidates.push_back({&driver, host});
   }

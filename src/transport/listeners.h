@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "src/base/address.h"
-#include "src/transport/drivers.h"
+#include "src/transport/transports.h"
 
 namespace darpc::internal {
 
@@ -18,7 +18,7 @@ struct Listeners {
   static absl::StatusOr<Listeners> Open(const Address& address,
                                         const std::vector<SocketAddress>& hosts,
                                         const ListenSettings& settings,
-                                        std::span<const Driver> drivers = Drivers());
+                                        std::span<const TransportFactory> drivers = Transports());
 
   uint16_t port = 0;
   std::vector<Transport> transports;

@@ -6,7 +6,7 @@ darpc_add_test_objects(darpc_protocol_tests
   breach_test.cc
   buffer_test.cc
   call_test.cc
-  cargo_breach_test.cc
+  bulk_breach_test.cc
   deadline_test.cc
   endpoint_property_test.cc
   flow_test.cc

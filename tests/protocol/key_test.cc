@@ -70,7 +70,7 @@ class ServerKeyTest : public ScriptedClient {
     EXPECT_TRUE(Is(server_->closing(), Code::kUnauthenticated));
     EXPECT_EQ(Read(), Frames{Close({}, server_->closing())});
     EXPECT_FALSE(server_->greeting().has_value());
-    EXPECT_FALSE(server_->endpoint().has_cargo());
+    EXPECT_FALSE(server_->endpoint().has_bulk());
   }
 
   const std::vector<Key> keys_ = {{"first secret", "first"}, {"second secret", "second"}};

@@ -104,16 +104,16 @@ class Awaiter {
  public:
   explicit Awaiter(Future<T>& future) : future_(future) {}
 
-  bool await_ready() const { return !future_.valid() || Inside::HandleOf(future_)->done(); }
+  bool await_ready() const { return !future_.valid() || PrivateAccess::HandleOf(future_)->done(); }
 
   template <typename Promise>
   bool await_suspend(std::coroutine_handle<Promise> frame) {
     if constexpr (requires {
                     { frame.promise().coroutine() } -> std::same_as<Coroutine&>;
                   }) {
-      return frame.promise().coroutine().Suspend(frame, *Inside::HandleOf(future_));
+      return frame.promise().coroutine().Suspend(frame, *PrivateAccess::HandleOf(future_));
     } else {
-      SuspendForeign(frame, Inside::HandleOf(future_));
+      SuspendForeign(frame, PrivateAccess::HandleOf(future_));
       return true;
     }
   }

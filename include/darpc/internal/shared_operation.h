@@ -25,8 +25,8 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
   // From any thread: it gets on only while `loop` is polled.
   void Need(const std::shared_ptr<Loop>& loop);
 
-  // The same, for a Loop that may be shared: its Keeper then polls it at once for a callback or a
-  // coroutine. Once, before the Handle is given out.
+  // The same, for a Loop that may be shared: its BackupPoller then polls it at once for a callback
+  // or a coroutine. Once, before the Handle is given out.
   void BelongTo(const std::shared_ptr<Loop>& loop);
 
  protected:

@@ -5,7 +5,7 @@
 
 #include "src/base/fd.h"
 #include "src/base/manager.h"
-#include "src/transport/common/tether.h"
+#include "src/transport/common/close_handle.h"
 
 namespace darpc::internal {
 
@@ -14,18 +14,18 @@ namespace darpc::internal {
 // must die before the socket closes.
 class HangUpWatch {
  public:
-  explicit HangUpWatch(std::shared_ptr<Host> host) : tether_(std::move(host)) {}
+  explicit HangUpWatch(std::shared_ptr<Host> host) : close_handle_(std::move(host)) {}
 
   absl::Status Start(const Fd& socket) { return watch_.Start(socket.get(), Watch::For::kHangUp); }
 
   // For the Loop.
-  const Tether& tether() const { return tether_; }
+  const CloseHandle& close_handle() const { return close_handle_; }
 
  private:
-  const Tether tether_;
+  const CloseHandle close_handle_;
   Watch watch_{[this] {
     watch_.Stop();
-    tether_.Cut(PeerClosed());
+    close_handle_.Cut(PeerClosed());
   }};
 };
 

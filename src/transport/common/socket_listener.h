@@ -6,8 +6,8 @@
 
 #include "src/base/fd.h"
 #include "src/base/manager.h"
-#include "src/transport/common/driver.h"
 #include "src/transport/common/preamble.h"
+#include "src/transport/common/transport_factory.h"
 
 namespace darpc::internal {
 

@@ -51,7 +51,7 @@ absl::Status ShmLink::Start(LinkObserver& observer) {
   DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
   observer_ = &observer;
   draft_ = std::make_unique_for_overwrite<std::byte[]>(info().slot_size);
-  resources_->hang_up.tether().Tie(*this);
+  resources_->hang_up.close_handle().Tie(*this);
   return absl::OkStatus();
 }
 
@@ -118,7 +118,7 @@ void ShmLink::Close(absl::Status why) {
 }
 
 void ShmLink::OnRemoved() {
-  resources_->hang_up.tether().Untie();
+  resources_->hang_up.close_handle().Untie();
   resources_.reset();  // The observer may keep this Link for long, and the peer has to be told.
   observer_->OnClosed(closing_);
 }

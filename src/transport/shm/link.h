@@ -6,12 +6,12 @@
 #include "src/base/list.h"
 #include "src/base/manager.h"
 #include "src/base/mapping.h"
-#include "src/transport/common/driver.h"
 #include "src/transport/common/hang_up_watch.h"
+#include "src/transport/common/transport_factory.h"
 #include "src/transport/shm/cluster.h"
 #include "src/transport/shm/memfd.h"
 #include "src/transport/shm/ring.h"
-#include "src/transport/shm/witness.h"
+#include "src/transport/shm/tsan_annotations.h"
 
 namespace darpc::internal::shm {
 
@@ -66,7 +66,7 @@ class ShmLink final : public Link, public ListNode {
   const std::shared_ptr<ShmCluster> cluster_;
   Managed<Resources> resources_;  // Null once closed.
   const Side side_;
-  const Witness witness_;
+  const TsanAnnotations witness_;
   RingReader reader_;
   RingWriter writer_;
   const int receive_slots_;

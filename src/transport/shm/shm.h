@@ -1,7 +1,7 @@
-// The shm transport's Driver.
+// The shm transport's TransportFactory.
 #pragma once
 
-#include "src/transport/common/driver.h"
+#include "src/transport/common/transport_factory.h"
 
 namespace darpc::internal::shm {
 

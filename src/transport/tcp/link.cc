@@ -32,7 +32,7 @@ TcpLink::~TcpLink() {
 absl::Status TcpLink::Start(LinkObserver& observer) {
   observer_ = &observer;
   DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
-  if (hang_up_ != nullptr) hang_up_->tether().Tie(*this);
+  if (hang_up_ != nullptr) hang_up_->close_handle().Tie(*this);
   return absl::OkStatus();
 }
 
@@ -149,7 +149,7 @@ void TcpLink::Close(absl::Status why) {
 // `output_` stays, since the observer may still have a slot reserved in it.
 void TcpLink::OnRemoved() {
   const Bytes rest = output_ != nullptr ? unsent() : Bytes();
-  if (hang_up_ != nullptr) hang_up_->tether().Untie();
+  if (hang_up_ != nullptr) hang_up_->close_handle().Untie();
   Manager::Get().Post([socket = std::move(socket_), watch = std::move(hang_up_),
                        last_words = std::vector(rest.begin(), rest.end())]() mutable {
     watch.reset();

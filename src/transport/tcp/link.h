@@ -6,8 +6,8 @@
 
 #include "src/base/fd.h"
 #include "src/base/list.h"
-#include "src/transport/common/driver.h"
 #include "src/transport/common/hang_up_watch.h"
+#include "src/transport/common/transport_factory.h"
 #include "src/transport/tcp/cluster.h"
 
 namespace darpc::internal::tcp {

@@ -12,7 +12,7 @@
 
 namespace darpc::internal::tcp {
 
-// Fails as `Driver::listen` does.
+// Fails as `TransportFactory::listen` does.
 absl::StatusOr<Fd> ListenOn(SocketAddress address, int backlog);
 
 // Once the socket is writable, `FinishConnecting` tells how that ended. Both give the cause of a

@@ -149,13 +149,13 @@ void VerbsCluster::Vacate(int entries) {
   });
 }
 
-Seat::Seat(std::shared_ptr<VerbsCluster> cluster, int entries)
+CqReservation::CqReservation(std::shared_ptr<VerbsCluster> cluster, int entries)
     : cluster_(std::move(cluster)), entries_(entries) {
   cluster_->booked_entries_ += entries;
   ++cluster_->booked_connections_;
 }
 
-Seat::~Seat() {
+CqReservation::~CqReservation() {
   if (cluster_ == nullptr) return;
   cluster_->host()->Post([cluster = std::weak_ptr(cluster_), entries = entries_] {
     if (const auto alive = cluster.lock()) alive->Vacate(entries);

@@ -17,7 +17,8 @@ class Instance;
 class VerbsLink;
 
 // One completion queue, polled by one Loop for the Links that share it. It cannot overflow: a
-// connection joins only by booking a Seat for every work request that it could have outstanding.
+// connection joins only by booking a CqReservation for every work request that it could have
+// outstanding.
 class VerbsCluster final : public Cluster {
  public:
   // Makes room for `connections` of `entries` each, or for as many as the device allows.
@@ -41,7 +42,7 @@ class VerbsCluster final : public Cluster {
   void Remove(LinkKey key);
 
  private:
-  friend class Seat;
+  friend class CqReservation;
 
   struct Member {
     VerbsLink* link = nullptr;
@@ -82,12 +83,12 @@ class VerbsCluster final : public Cluster {
 
 // A booking of entries in a Cluster's queue. Destroy it after the queue pair: the entries come free
 // once the Loop has polled whatever that left behind. For the manager's thread.
-class Seat {
+class CqReservation {
  public:
-  Seat(std::shared_ptr<VerbsCluster> cluster, int entries);
-  Seat(Seat&&) = default;
-  Seat& operator=(Seat&&) = delete;
-  ~Seat();
+  CqReservation(std::shared_ptr<VerbsCluster> cluster, int entries);
+  CqReservation(CqReservation&&) = default;
+  CqReservation& operator=(CqReservation&&) = delete;
+  ~CqReservation();
 
   VerbsCluster& cluster() const { return *cluster_; }
 

@@ -9,7 +9,7 @@
 namespace darpc::internal::verbs {
 namespace {
 
-// The send queue keeps entries beyond its depth: one for a probe, and some for the Mover.
+// The send queue keeps entries beyond its depth: one for a probe, and some for the OneSidedQueue.
 constexpr int kProbeEntries = 1;
 constexpr int kMostOneSidedEntries = 16;
 
@@ -46,10 +46,11 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
   DARPC_RETURN_IF_ERROR(domain.status());
   const LinkOptions fitted = FitToDevice(options, (*instance)->limits());
   const int entries = fitted.receive_queue_depth + SendEntries(fitted, (*instance)->limits());
-  absl::StatusOr<Seat> seat = (*instance)->Book(host, entries, fitted.connections_per_cq);
-  DARPC_RETURN_IF_ERROR(seat.status());
+  absl::StatusOr<CqReservation> reservation =
+      (*instance)->Book(host, entries, fitted.connections_per_cq);
+  DARPC_RETURN_IF_ERROR(reservation.status());
 
-  Managed<Connection> connection(new Connection(**domain, fitted, *std::move(seat)));
+  Managed<Connection> connection(new Connection(**domain, fitted, *std::move(reservation)));
   DARPC_RETURN_IF_ERROR(connection->receive_slots_.SetAside(kMinReceiveSlots));
   DARPC_RETURN_IF_ERROR(connection->send_slots_.SetAside(1));
   DARPC_RETURN_IF_ERROR(connection->CreateQueuePair(id));
@@ -58,12 +59,13 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
   return connection;
 }
 
-Connection::Connection(ProtectionDomain& domain, const LinkOptions& options, Seat seat)
+Connection::Connection(ProtectionDomain& domain, const LinkOptions& options,
+                       CqReservation reservation)
     : instance_(domain.instance().shared_from_this()),
       domain_(domain),
       options_(options),
-      seat_(std::move(seat)),
-      tether_(cluster().host()),
+      reservation_(std::move(reservation)),
+      close_handle_(cluster().host()),
       receive_slots_(domain, options.slot_size, Purpose::kReceiving),
       send_slots_(domain, options.slot_size, Purpose::kSending),
       initiator_depth_(std::min(kMostReads, instance_->limits().max_qp_init_rd_atom)),

@@ -9,8 +9,8 @@
 #include "darpc/options.h"
 #include "src/base/list.h"
 #include "src/base/manager.h"
+#include "src/transport/common/close_handle.h"
 #include "src/transport/common/preamble.h"
-#include "src/transport/common/tether.h"
 #include "src/transport/verbs/cluster.h"
 #include "src/transport/verbs/cm_id.h"
 #include "src/transport/verbs/instance.h"
@@ -44,7 +44,7 @@ class Connection final : public CmHandler, public ListNode {
 
   void OnCmEvent(CmEvent& event) override;
   void NotifyEstablished();
-  void Break(absl::Status why) { tether_.Cut(std::move(why)); }
+  void Break(absl::Status why) { close_handle_.Cut(std::move(why)); }
 
   // A window, which lasts as long as the queue pair. Null if there is none to be had.
   ibv_mw* AddWindow();
@@ -54,20 +54,20 @@ class Connection final : public CmHandler, public ListNode {
   // The options, lowered to what the device gave.
   const LinkOptions& options() const { return options_; }
   ibv_qp& qp() const { return *id()->qp; }
-  VerbsCluster& cluster() const { return seat_.cluster(); }
+  VerbsCluster& cluster() const { return reservation_.cluster(); }
   const ProtectionDomain& domain() const { return domain_; }
-  const Tether& tether() const { return tether_; }
+  const CloseHandle& close_handle() const { return close_handle_; }
   bool may_read() const { return initiator_depth_ > 0; }
   Registry& registry() const { return domain_.registry(); }
   SlotStock& receive_slots() { return receive_slots_; }
   SlotStock& send_slots() { return send_slots_; }
 
-  // Entries of the send queue beyond its depth, for the Mover.
+  // Entries of the send queue beyond its depth, for the OneSidedQueue.
   size_t one_sided_entries() const;
   int move_permits() const;
 
  private:
-  Connection(ProtectionDomain& domain, const LinkOptions& options, Seat seat);
+  Connection(ProtectionDomain& domain, const LinkOptions& options, CqReservation reservation);
 
   absl::Status CreateQueuePair(const CmId& id);
   rdma_conn_param Parameters(std::span<const std::byte> preamble) const;
@@ -76,8 +76,8 @@ class Connection final : public CmHandler, public ListNode {
   const std::shared_ptr<Instance> instance_;
   ProtectionDomain& domain_;
   LinkOptions options_;
-  const Seat seat_;
-  const Tether tether_;
+  const CqReservation reservation_;
+  const CloseHandle close_handle_;
   SlotStock receive_slots_;
   SlotStock send_slots_;
   std::vector<MwHandle> windows_;

@@ -70,19 +70,19 @@ absl::StatusOr<ProtectionDomain*> Instance::DomainFor(Trust trust) {
   return (domains_[trust] = std::move(domain)).get();
 }
 
-absl::StatusOr<Seat> Instance::Book(const std::shared_ptr<Host>& host, int entries,
-                                    int connections_per_cq) {
+absl::StatusOr<CqReservation> Instance::Book(const std::shared_ptr<Host>& host, int entries,
+                                             int connections_per_cq) {
   const auto has_room = [&](const VerbsCluster& cluster) {
     return cluster.host() == host && cluster.HasRoom(entries, connections_per_cq);
   };
-  if (auto cluster = clusters_.Find(has_room)) return Seat(std::move(cluster), entries);
+  if (auto cluster = clusters_.Find(has_room)) return CqReservation(std::move(cluster), entries);
 
   const int vector = next_vector_;
   next_vector_ = (next_vector_ + 1) % std::max(context_.num_comp_vectors, 1);
   auto cluster =
       VerbsCluster::Create(shared_from_this(), host, entries, connections_per_cq, vector);
   DARPC_RETURN_IF_ERROR(cluster.status());
-  return Seat(clusters_.Add(*std::move(cluster)), entries);
+  return CqReservation(clusters_.Add(*std::move(cluster)), entries);
 }
 
 void Instance::Add(Connection& connection) { connections_.PushBack(connection); }

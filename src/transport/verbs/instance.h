@@ -22,7 +22,7 @@
 namespace darpc::internal::verbs {
 
 class Connection;
-class Seat;
+class CqReservation;
 class VerbsCluster;
 
 // All that belongs to one device: its protection domains, Clusters and asynchronous events. It
@@ -50,7 +50,8 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   absl::StatusOr<ProtectionDomain*> DomainFor(Trust trust);
 
   // Books `entries` in a CQ that `host` polls, opening another if none has room.
-  absl::StatusOr<Seat> Book(const std::shared_ptr<Host>& host, int entries, int connections_per_cq);
+  absl::StatusOr<CqReservation> Book(const std::shared_ptr<Host>& host, int entries,
+                                     int connections_per_cq);
 
   // The connection hears of the device's troubles for as long as it lives.
   void Add(Connection& connection);

@@ -40,7 +40,7 @@ absl::Status VerbsLink::Start(LinkObserver& observer) {
   DARPC_RETURN_IF_ERROR(key.status());
   key_ = *key;
   observer_ = &observer;
-  connection_->tether().Tie(*this);
+  connection_->close_handle().Tie(*this);
 
   for (const Slot& memory : connection_->send_slots().essential()) AddSendSlot(memory);
   for (const Slot& memory : connection_->receive_slots().essential()) AddReceiveSlot(memory);
@@ -152,11 +152,11 @@ void VerbsLink::Probe() {
 }
 
 OneSided* VerbsLink::one_sided() {
-  if (mover_ == nullptr && closing_.ok() && connection_->may_read() &&
+  if (one_sided_ == nullptr && closing_.ok() && connection_->may_read() &&
       connection_->domain().allows_one_sided()) {
-    mover_ = std::make_shared<Mover>(*this, *connection_, key_, peer_beacon_);
+    one_sided_ = std::make_shared<OneSidedQueue>(*this, *connection_, key_, peer_beacon_);
   }
-  return mover_.get();
+  return one_sided_.get();
 }
 
 // Receiving.
@@ -259,7 +259,7 @@ void VerbsLink::Complete(WorkId id, const ibv_wc& completion) {
       probe_due_ = kNever;
       return;
     case WorkId::Op::kOneSided:
-      return mover_->OnCompletion();
+      return one_sided_->OnCompletion();
   }
 }
 
@@ -278,13 +278,13 @@ void VerbsLink::OnFailed(WorkId::Op op, ibv_wc_status status) {
 
 void VerbsLink::Close(absl::Status why) {
   if (closing_.ok()) connection_->cluster().Remove(key_);
-  if (mover_ != nullptr) mover_->Stop();
+  if (one_sided_ != nullptr) one_sided_->Stop();
   if (closing_.ok() || std::exchange(only_flushed_, false)) closing_ = std::move(why);
 }
 
 void VerbsLink::OnRemoved() {
-  connection_->tether().Untie();
-  if (mover_ == nullptr) return Finish();
+  connection_->close_handle().Untie();
+  if (one_sided_ == nullptr) return Finish();
   // The observer will release the application's memory, so the device has to be done with it.
   Manager::Get().Post([this, connection = connection_.get(), host = connection_->cluster().host()] {
     connection->Sever();
@@ -293,7 +293,7 @@ void VerbsLink::OnRemoved() {
 }
 
 void VerbsLink::Finish() {
-  mover_.reset();
+  one_sided_.reset();
   // The observer may keep this Link for long, while the peer and a device's removal wait for the
   // queue pair to go.
   connection_.reset();

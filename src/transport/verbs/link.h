@@ -10,7 +10,7 @@
 #include "src/transport/common/link.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/verbs/connection.h"
-#include "src/transport/verbs/mover.h"
+#include "src/transport/verbs/one_sided_queue.h"
 #include "src/transport/verbs/work_id.h"
 
 namespace darpc::internal::verbs {
@@ -93,8 +93,8 @@ class VerbsLink final : public Link {
   uint32_t last_completed_ = 0;
   bool signal_next_ = false;
   bool blocked_ = false;
-  TimePoint probe_due_ = kNever;  // While one is outstanding.
-  std::shared_ptr<Mover> mover_;  // From its first use.
+  TimePoint probe_due_ = kNever;              // While one is outstanding.
+  std::shared_ptr<OneSidedQueue> one_sided_;  // From its first use.
 };
 
 }  // namespace darpc::internal::verbs

@@ -1,7 +1,7 @@
-// The verbs transport's Driver. This header brings in nothing of rdma-core.
+// The verbs transport's TransportFactory. This header brings in nothing of rdma-core.
 #pragma once
 
-#include "src/transport/common/driver.h"
+#include "src/transport/common/transport_factory.h"
 
 namespace darpc::internal::verbs {
 

@@ -51,7 +51,7 @@ std::string GeneratedHeader(const std::string& name) {
 
 std::map<std::string, Repeatable> MethodsOf(const darpc::Service& service) {
   std::map<std::string, Repeatable> methods;
-  for (const auto& handler : darpc::internal::Inside::DefinitionOf(service).handlers) {
+  for (const auto& handler : darpc::internal::PrivateAccess::DefinitionOf(service).handlers) {
     const std::string_view name = handler.method->name;
     methods.emplace(name.substr(name.find('/') + 1), handler.method->repeatable);
   }
@@ -133,14 +133,15 @@ TEST(Codegen, StreamingMethodsSayWhichSidesStream) {
   const feat::StreamsRpc::Service service;
   std::vector<Streaming> sides;
   for (const darpc::internal::Handler& handler :
-       darpc::internal::Inside::DefinitionOf(service).handlers)
+       darpc::internal::PrivateAccess::DefinitionOf(service).handlers)
     sides.push_back(handler.method->streaming);
   EXPECT_THAT(sides, ElementsAre(Streaming::kClient, Streaming::kNone, Streaming::kServer));
 }
 
 TEST(Codegen, EmptyServiceCanBeServed) {
   feat::NothingRpc::Service nothing;
-  EXPECT_EQ(darpc::internal::Inside::DefinitionOf(nothing).name, "features.darpc.absl.std.Nothing");
+  EXPECT_EQ(darpc::internal::PrivateAccess::DefinitionOf(nothing).name,
+            "features.darpc.absl.std.Nothing");
   EXPECT_EQ(darpc::Server::Start("shm://127.0.0.1:0", {&nothing}).status(), absl::OkStatus());
 }
 
@@ -161,8 +162,8 @@ TEST(Codegen, CommentsCannotSwallowCode) {
 }
 
 TEST(Codegen, HolderMakesWayForAMessageOfItsName) {
-  EXPECT_EQ(darpc::internal::Inside::DefinitionOf(GreeterRpc_::Service()).name, "Greeter");
-  EXPECT_EQ(darpc::internal::Inside::DefinitionOf(GreeterRpc_InnerRpc_::Service()).name,
+  EXPECT_EQ(darpc::internal::PrivateAccess::DefinitionOf(GreeterRpc_::Service()).name, "Greeter");
+  EXPECT_EQ(darpc::internal::PrivateAccess::DefinitionOf(GreeterRpc_InnerRpc_::Service()).name,
             "GreeterRpc_Inner");
 }
 

@@ -17,7 +17,7 @@ std::string NumberIn(const InterceptedCall::Message* message) {
 class Interceptors : public NetworkTest {
  protected:
   // One that records what it sees, on either side.
-  auto Witness(const std::string& name, const absl::Status& verdict = {}) {
+  auto TsanAnnotations(const std::string& name, const absl::Status& verdict = {}) {
     return [this, name, verdict](InterceptedCall& call) {
       events_.Add(name + " sees " + NumberIn(call.request()));
       call.OnFinish([this, name](const absl::Status& status, const auto* reply) {
@@ -33,8 +33,8 @@ class Interceptors : public NetworkTest {
 DARPC_INSTANTIATE(Interceptors, Networks());
 
 TEST_P(Interceptors, RunInOrderAndFinishInReverseBeforeGetReturns) {
-  channel_options_.interceptors = {Witness("a"), Witness("b")};
-  server_options_.interceptors = {Witness("c"), Witness("d")};
+  channel_options_.interceptors = {TsanAnnotations("a"), TsanAnnotations("b")};
+  server_options_.interceptors = {TsanAnnotations("c"), TsanAnnotations("d")};
   Start();
   ASSERT_TRUE(Echoes(*channel_, 7));
   EXPECT_EQ(events_.items(), (Events{"a sees 7", "b sees 7", "c sees 7", "d sees 7", "d ends OK 7",
@@ -42,7 +42,8 @@ TEST_P(Interceptors, RunInOrderAndFinishInReverseBeforeGetReturns) {
 }
 
 TEST_P(Interceptors, ErrorOnTheClientSendsNothing) {
-  channel_options_.interceptors = {Witness("a", absl::AbortedError("no")), Witness("b")};
+  channel_options_.interceptors = {TsanAnnotations("a", absl::AbortedError("no")),
+                                   TsanAnnotations("b")};
   Start();
   const absl::Status status = stub_->Echo({}).Get().status();
   EXPECT_TRUE(Is(status, Code::kAborted, "Probe/Echo: no"));
@@ -88,8 +89,8 @@ TEST_P(Interceptors, CarryMetadataBothWaysAndStateToTheHandlerOfThatCallAlone) {
 }
 
 TEST_P(Interceptors, FinishOnceForADroppedFutureAndADeferredAnswer) {
-  channel_options_.interceptors = {Witness("a")};
-  server_options_.interceptors = {Witness("b")};
+  channel_options_.interceptors = {TsanAnnotations("a")};
+  server_options_.interceptors = {TsanAnnotations("b")};
   Start();
   Future<Note> call = stub_->Hold(Numbered(3));
   HeldCall held = service_.TakeHeld();

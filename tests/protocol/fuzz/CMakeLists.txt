@@ -1,5 +1,5 @@
 set(fuzzers frames handshake shm tcp)
-set(common_sources cargo_play.cc port_peer.cc subject.cc)
+set(common_sources bulk_actions.cc port_peer.cc subject.cc)
 
 if(NOT DARPC_FUZZ)
   # Never built. It puts the sources in compile_commands.json, for clang-tidy.

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <utility>
 
-#include "tests/protocol/fuzz/cargo_play.h"
+#include "tests/protocol/fuzz/bulk_actions.h"
 #include "tests/protocol/rig/callee.h"
 #include "tests/protocol/rig/caller.h"
 
@@ -41,7 +41,7 @@ class ClientSubject final : public Subject {
   OwnedFrame Plausible(Input& input) override {
     const Caller::Call* const call = AnyRecent(client_.calls(), input);
     const Ticket ticket = call != nullptr ? call->ticket : Ticket();
-    if (input.ConsumeBool()) return cargo_.Plausible(ticket, input);
+    if (input.ConsumeBool()) return bulk_.Plausible(ticket, input);
     switch (input.ConsumeIntegralInRange(0, 10)) {
       case 1:
         return Error(ticket, AnyError(input));
@@ -70,10 +70,10 @@ class ClientSubject final : public Subject {
 
   void Act(Input& input) override {
     if (input.ConsumeBool()) {
-      if (!client_.gone()) cargo_.Act(client_.endpoint(), input);
+      if (!client_.gone()) bulk_.Act(client_.endpoint(), input);
     } else if (input.ConsumeBool()) {
       client_.Ask(std::string(input.ConsumeIntegralInRange<size_t>(0, 600), 'l'), kNever,
-                  cargo_.AnyExtras(stage_, input));
+                  bulk_.AnyExtras(stage_, input));
     } else if (input.ConsumeBool()) {
       const TimePoint deadline =
           input.ConsumeBool() ? After(stage_.Now(), AnyPause(input)) : kNever;
@@ -96,14 +96,14 @@ class ClientSubject final : public Subject {
     if (!client_.gone()) client_.endpoint().Abort(absl::CancelledError());
     stage_.Settle();
     Insist(client_.gone(), "an aborted client goes");
-    cargo_.Finish();
+    bulk_.Finish();
     stage_.Settle();
     Insist(stage_.broken_contract().empty(), stage_.broken_contract());
   }
 
  private:
   Stage& stage_;
-  CargoPlay cargo_;
+  BulkActions bulk_;
   Caller client_;
 };
 
@@ -117,7 +117,7 @@ class ServerSubject final : public Subject {
     server_.handler = [this, limit, meddle = std::move(meddle)](Callee::Call& call) {
       Insist(std::cmp_less_equal(server_.endpoint().unanswered(), 2 * limit),
              "unfinished calls stay within their limit");
-      if (call.stream != nullptr) cargo_.Add(call.stream);
+      if (call.stream != nullptr) bulk_.Add(call.stream);
       meddle();
       if (call.request.size() % 2 == 0) server_.Echo(call);
     };
@@ -126,7 +126,7 @@ class ServerSubject final : public Subject {
   OwnedFrame Opening() const override { return Hello(); }
 
   OwnedFrame Plausible(Input& input) override {
-    if (input.ConsumeBool()) return cargo_.Plausible(Nth(requests_), input);
+    if (input.ConsumeBool()) return bulk_.Plausible(Nth(requests_), input);
     switch (input.ConsumeIntegralInRange(0, 9)) {
       case 1: {
         const TimePoint sent(Duration(input.ConsumeIntegral<int64_t>()));
@@ -155,7 +155,7 @@ class ServerSubject final : public Subject {
   }
 
   void Act(Input& input) override {
-    if (input.ConsumeBool() && !server_.gone()) return cargo_.Act(server_.endpoint(), input);
+    if (input.ConsumeBool() && !server_.gone()) return bulk_.Act(server_.endpoint(), input);
     Callee::Call* const call = AnyRecent(server_.calls(), input);
     switch (input.ConsumeIntegralInRange(0, 7)) {
       case 1:
@@ -183,14 +183,14 @@ class ServerSubject final : public Subject {
     Insist(server_.gone(), "a closed server goes, whatever its client does");
     for (Callee::Call& call : server_.calls()) server_.Echo(call);
     Insist(server_.endpoint().unanswered() == 0, "each request is answered once");
-    cargo_.Finish();
+    bulk_.Finish();
     stage_.Settle();
     Insist(stage_.broken_contract().empty(), stage_.broken_contract());
   }
 
  private:
   Stage& stage_;
-  CargoPlay cargo_;
+  BulkActions bulk_;
   Callee server_;
   uint64_t requests_ = 0;
 };

@@ -59,7 +59,7 @@ class Port final : public Cluster {
 
   Stage& stage_;
   const PortShape shape_;
-  const Bell silent_bell_ = Bell::Create().value();
+  const EventFd silent_bell_ = EventFd::Create().value();
   LinkObserver* observer_ = nullptr;
   absl::Status closing_;
 

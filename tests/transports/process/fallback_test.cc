@@ -17,14 +17,14 @@ namespace {
 using test::Is;
 using test::Must;
 
-constexpr Driver kRealTcp = {Transport::kTcp, tcp::Listen, tcp::Connect};
+constexpr TransportFactory kRealTcp = {Transport::kTcp, tcp::Listen, tcp::Connect};
 
 absl::StatusOr<std::unique_ptr<Connector>> NeverAnswer(ConnectRequest /*request*/) {
   return std::make_unique<Connector>();
 }
 
 // It listens on a TCP port, as iWARP may, and its connects get no answer.
-constexpr std::array<Driver, 2> kOddRdmaThenTcp = {
+constexpr std::array<TransportFactory, 2> kOddRdmaThenTcp = {
     {{Transport::kRdma, tcp::Listen, NeverAnswer}, kRealTcp}};
 
 absl::StatusOr<Dialled> DialWithOddRdma(uint16_t port, absl::Duration timeout) {
@@ -38,7 +38,8 @@ absl::StatusOr<Dialled> DialWithOddRdma(uint16_t port, absl::Duration timeout) {
 }
 
 // The transports that a server would listen on.
-absl::StatusOr<std::vector<Transport>> ListenWith(std::span<const Driver> drivers, uint16_t port) {
+absl::StatusOr<std::vector<Transport>> ListenWith(std::span<const TransportFactory> drivers,
+                                                  uint16_t port) {
   DARPC_RETURN_IF_ERROR(Manager::Start());
   absl::StatusOr<std::vector<Transport>> result;
   Manager::Get().RunAndWait([&] {
@@ -76,11 +77,12 @@ TEST(Fallback, TcpPortOfAnotherProgramIsNotPassedOver) {
     uint16_t port() const override { return number; }
     const uint16_t number;
   };
-  const Driver roce = {Transport::kRdma,
-                       [](ListenRequest request) -> absl::StatusOr<std::unique_ptr<Listener>> {
-                         return std::make_unique<Portless>(request.address.port());
-                       },
-                       NeverAnswer};
+  const TransportFactory roce = {
+      Transport::kRdma,
+      [](ListenRequest request) -> absl::StatusOr<std::unique_ptr<Listener>> {
+        return std::make_unique<Portless>(request.address.port());
+      },
+      NeverAnswer};
   const Server other = Must(Server::Start("tcp://127.0.0.1:0", {}));
   EXPECT_TRUE(Is(ListenWith(std::array{roce, kRealTcp}, other.port()),
                  absl::StatusCode::kAlreadyExists, "tcp: the port is in use"));

@@ -1,0 +1,52 @@
+// What a Region and a Grant ask of their connection. Not for applications.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+#include "darpc/access.h"
+#include "darpc/buffer.h"
+#include "darpc/future.h"
+
+namespace darpc::internal {
+
+class CopyGuard;
+
+// Each side numbers its offers from a random start, so a number means nothing on other connections.
+enum class OfferId : uint64_t {};
+
+// A range of memory that its owner has opened to the peer.
+struct Offer {
+  OfferId id = {};
+  uint64_t size = 0;
+  Access access = Access::kRead;
+};
+
+enum class Direction : bool { kRead, kWrite };
+
+struct TransferOrder {
+  OfferId offer;
+  Direction direction;
+  uint64_t offset;
+  Buffer local;
+};
+
+// These two are for any thread.
+
+class TransferInitiator {
+ public:
+  virtual Future<> Start(TransferOrder order, absl::Duration timeout) = 0;
+
+ protected:
+  ~TransferInitiator() = default;
+};
+
+class Grantor {
+ public:
+  virtual Future<> Revoke(OfferId offer) = 0;
+
+ protected:
+  ~Grantor() = default;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,55 @@
+#include "src/client/per_core_channels.h"
+
+#include <atomic>
+
+namespace darpc::internal {
+namespace {
+
+constinit std::atomic<uint64_t> next_id = 0;
+
+}  // namespace
+
+PerCoreChannels::PerCoreChannels(std::vector<Address> addresses, ChannelOptions options)
+    : id_(Id{next_id++}), addresses_(std::move(addresses)), options_(std::move(options)) {
+  options_.mode = ClientMode::kShared;  // A twin has no twins.
+  options_.on_state_change = nullptr;
+}
+
+PerCoreChannels::~PerCoreChannels() {
+  for (const std::weak_ptr<Loop>& core : cores_) {
+    if (const auto loop = core.lock()) loop->Post([id = id_] { OfThisCore().erase(id); });
+  }
+}
+
+PerCoreChannels::Table& PerCoreChannels::OfThisCore() {
+  thread_local Table table;
+  return table;
+}
+
+const std::shared_ptr<ChannelImpl>& PerCoreChannels::On(Loop& core) {
+  std::shared_ptr<ChannelImpl>& twin = OfThisCore()[id_];
+  if (twin != nullptr) return twin;
+  twin = ChannelImpl::Open(addresses_, options_, core.shared_from_this());
+  const std::lock_guard lock(mutex_);
+  std::erase_if(cores_, [](const std::weak_ptr<Loop>& old) { return old.expired(); });
+  cores_.push_back(core.weak_from_this());
+  if (closed_) twin->Close();
+  return twin;
+}
+
+void PerCoreChannels::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  for (const std::weak_ptr<Loop>& core : cores_) {
+    const std::shared_ptr<Loop> loop = core.lock();
+    if (loop == nullptr) continue;
+    const auto close = [id = id_] { OfThisCore()[id]->Close(); };
+    if (loop.get() == Loop::Current() && !loop->stopped()) {
+      close();
+    } else {
+      loop->Post(close);
+    }
+  }
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,192 @@
+// Between a stub's messages and a Call, on the caller's thread.
+
+#include <google/protobuf/message_lite.h>
+
+#include "darpc/context.h"
+#include "darpc/internal/call.h"
+#include "src/base/errors.h"
+#include "src/client/batch.h"
+#include "src/client/call.h"
+#include "src/client/call_pool.h"
+#include "src/client/channel_impl.h"
+#include "src/client/per_core_channels.h"
+#include "src/protocol/message.h"
+#include "src/protocol/offers.h"
+#include "src/protocol/stream.h"
+
+namespace darpc::internal {
+namespace {
+
+// Waits while too many calls are queued, if this thread may.
+absl::Status AwaitRoomInQueue(const Call& call) {
+  ChannelImpl& channel = *call.channel;
+  if (call.refuse_when_full || Loop::Current() != nullptr) {
+    return absl::ResourceExhaustedError(
+        Cat(channel.options().max_queued_calls, " calls are waiting already (max_queued_calls)"));
+  }
+  SendBatches();
+  if (channel.loop().Await([&] { return channel.HasRoomInQueue(); }, call.deadline)) {
+    return absl::OkStatus();
+  }
+  return absl::DeadlineExceededError("the deadline passed while the call waited for a place");
+}
+
+// For a call that cannot go straight into a slot. It joins `batch`, if that is not null.
+[[gnu::always_inline]] inline void Queue(Call& call, const Message* request, size_t size,
+                                         OpenBatch* batch) {
+  std::byte* const message = call.message.Reset(size);
+  if (request != nullptr) Serialize(*request, message);
+  call.channel->CountQueued();
+  if (batch != nullptr) return batch->Add(call);
+  call.next = nullptr;
+  call.channel->Submit(call);
+}
+
+[[gnu::noinline]] void QueueWhenRoom(Call& call, const Message* request, size_t size) {
+  if (const absl::Status room = AwaitRoomInQueue(call); !room.ok()) return call.Fail(room);
+  Queue(call, request, size, FindBatch(*call.channel));  // The wait may have ended the batch.
+}
+
+[[gnu::cold]] void FailUnsendable(Call& call, const Message& request, size_t size) {
+  call.Fail(request.IsInitialized()
+                ? TooLarge("the request", size, call.channel->max_message_size())
+                : absl::InvalidArgumentError(LacksFields("the request", request)));
+}
+
+// `request` is null if the client streams.
+[[gnu::always_inline]] inline void Launch(Call& call, const Message* request) {
+  ChannelImpl& channel = *call.channel;
+  const size_t size = request != nullptr ? request->ByteSizeLong() : 0;
+  if (request != nullptr && (size > channel.max_message_size() || !request->IsInitialized()))
+      [[unlikely]] {
+    return FailUnsendable(call, *request, size);
+  }
+
+  OpenBatch* const batch = FindBatch(channel);
+  if (batch == nullptr && call.extras == nullptr) {
+    const Loop::Hold hold(channel.loop());
+    if (std::byte* slot = hold ? channel.TrySendAtOnce(call, size) : nullptr) {
+      return Serialize(*request, slot);
+    }
+  }
+  if (channel.loop().inherited()) [[unlikely]] {
+    return call.Fail(InheritedError());
+  }
+  channel.HasRoomInQueue() ? Queue(call, request, size, batch) : QueueWhenRoom(call, request, size);
+}
+
+absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
+  if (attachments.size() > Attachment::kMaxPerCall) {
+    return absl::ResourceExhaustedError(Cat("the call has ", attachments.size(),
+                                            " attachments, and the limit is ",
+                                            Attachment::kMaxPerCall));
+  }
+  for (const auto& [buffer, access] : attachments) {
+    if (const absl::Status status = CheckOffer(buffer, access); !status.ok()) {
+      return Prefixed("an attachment", status);
+    }
+  }
+  if (call.extras == nullptr) call.extras = std::make_unique<CallExtras>();
+  call.extras->attachments.assign(attachments.begin(), attachments.end());
+  if (std::ranges::any_of(attachments, CopyGuard::Covers, &Attachment::buffer)) {
+    call.extras->guard = call.attachments_guard = std::make_shared<CopyGuard>();
+  }
+  return absl::OkStatus();
+}
+
+// Applies what most calls do without.
+absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOptions& options) {
+  if (options.metadata != nullptr) call.metadata = *options.metadata;
+  auto intercepted = PrivateAccess::Make<ClientCall>(call.method->name, request, call.finishers,
+                                                     call.metadata, options.parent);
+  DARPC_RETURN_IF_ERROR(RunInterceptors(call.channel->options().interceptors, intercepted));
+  DARPC_RETURN_IF_ERROR(CheckSize("the metadata", call.metadata));
+  if (!options.attachments.empty()) DARPC_RETURN_IF_ERROR(Attach(call, options.attachments));
+  if (call.deadline == TimePoint::min()) {
+    return absl::DeadlineExceededError("the timeout is not positive");
+  }
+  if (options.parent == nullptr) return absl::OkStatus();
+  const bool cancelled = options.parent->cancelled();
+  const absl::Duration time_left = options.parent->time_left();
+  if (time_left == absl::ZeroDuration()) {
+    return absl::DeadlineExceededError("the parent call's deadline has passed");
+  }
+  if (cancelled) return absl::CancelledError("the parent call was cancelled");
+  call.deadline = std::min(call.deadline, DeadlineIn(time_left, call.channel->loop().clock()));
+  call.parent = PrivateAccess::CancellationOf(*options.parent);
+  return absl::OkStatus();
+}
+
+[[gnu::noinline]] bool FailsByRareOptions(Call& call, const Message* request,
+                                          const CallOptions& options) {
+  const absl::Status status = ApplyRareOptions(call, request, options);
+  if (!status.ok()) call.Fail(status);
+  return !status.ok();
+}
+
+[[gnu::always_inline]] inline Call& NewCall(const Channel& channel, const Method& method,
+                                            Message* reply) {
+  Call& call = TakeFromCallPool();
+  call.channel = LocalImplOf(channel);
+  call.method = &method;
+  call.reply = reply;
+  return call;
+}
+
+[[gnu::always_inline]] inline Handle Start(Call& call, const Message* request,
+                                           const CallOptions& options) {
+  call.reply_metadata = options.reply_metadata;
+  call.refuse_when_full = options.refuse_when_full;
+  call.wait_for_ready = options.wait_for_ready;
+  call.deadline = DeadlineIn(options.timeout, call.channel->loop().clock());
+  const bool rare = call.deadline == TimePoint::min() || options.metadata != nullptr ||
+                    options.parent != nullptr || !options.attachments.empty() ||
+                    !call.channel->options().interceptors.empty();
+  if (!rare || !FailsByRareOptions(call, request, options)) Launch(call, request);
+  return Handle(call);
+}
+
+[[gnu::cold]] void BlameReply(Call& call, const Message& reply) {
+  call.status = absl::InternalError(Cat(call.method->name, ": ", Unparsable("the reply", reply)));
+}
+
+[[gnu::noinline]] absl::Status FinishSlow(Call& call, const Message* reply) {
+  absl::Status status = call.status;
+  if (call.reply_metadata != nullptr) *call.reply_metadata = std::move(call.answer_metadata);
+  if (!call.finishers.empty()) RunFinishers(call.finishers, status, reply);
+  call.Dispose();
+  return status;
+}
+
+}  // namespace
+
+Handle StartCall(const Channel& channel, const Method& method, const Message& request,
+                 Message* reply, const CallOptions& options) {
+  return Start(NewCall(channel, method, reply), &request, options);
+}
+
+StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
+                                 const Message* request, const CallOptions& options) {
+  Call& call = NewCall(channel, method, nullptr);
+  auto stream =
+      std::make_shared<Stream>(call.channel->loop().shared_from_this(),
+                               call.channel->max_message_size(), Side::kClient, method.streaming);
+  call.extras = std::make_unique<CallExtras>();
+  call.extras->stream = stream;
+  return {Start(call, request, options), std::move(stream)};
+}
+
+absl::Status FinishCall(Handle& handle, Message* reply) {
+  Call& call = static_cast<Call&>(*handle.Release());
+  if (reply == nullptr) reply = call.reply;
+  if (call.status.ok() && reply != nullptr && !Parse(call.message.bytes(), *reply)) {
+    BlameReply(call, *reply);
+  }
+  if (!call.status.ok() || call.reply_metadata != nullptr || !call.finishers.empty()) {
+    return FinishSlow(call, reply);
+  }
+  call.Dispose();
+  return absl::OkStatus();
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,209 @@
+#include "src/client/subchannel.h"
+
+#include <algorithm>
+
+#include "src/base/errors.h"
+#include "src/base/log.h"
+#include "src/base/random.h"
+#include "src/client/call.h"
+#include "src/client/channel_impl.h"
+#include "src/protocol/bulk_state.h"
+
+namespace darpc::internal {
+namespace {
+
+// So that the clients of a restarted server do not all come back at the same moment.
+Duration Jittered(absl::Duration pause) {
+  const int64_t nanoseconds = absl::ToInt64Nanoseconds(pause);
+  return Duration(RandomBetween(nanoseconds / 2, nanoseconds));
+}
+
+}  // namespace
+
+void Subchannel::Connect() {
+  state_ = State::kConnecting;
+  state_since_ = channel_.loop().clock().Now();
+  tried_in_epoch_ = channel_.NextEpoch();
+  pass_ = Pass::kNone;
+  DialCore(channel_.options().server_core, channel_.options().connect_timeout);
+}
+
+void Subchannel::OnRedirected(int core, Pass pass) {
+  timer_.Stop();
+  current_ = nullptr;
+  if (state_ == State::kClosed) return;
+  DialAgain(core, pass);
+}
+
+// Within the same try, and its timeout.
+void Subchannel::DialAgain(std::optional<int> core, Pass pass) {
+  pass_ = pass;
+  const Duration spent = channel_.loop().clock().Now() - state_since_;
+  DialCore(core, channel_.options().connect_timeout - absl::FromChrono(spent));
+}
+
+void Subchannel::DialCore(std::optional<int> core, absl::Duration timeout) {
+  if (make_link_) {
+    LinkOrError link = make_link_(core);
+    return link.ok() ? OnDialled(Dialled{*std::move(link), {}}) : OnDialled(link.status());
+  }
+  dial_.emplace(address_, channel_.options().link, core, timeout,
+                channel_.loop().shared_from_this(),
+                [this](absl::StatusOr<Dialled> dialled) { OnDialled(std::move(dialled)); });
+}
+
+void Subchannel::OnDialled(absl::StatusOr<Dialled> dialled) {
+  dial_.reset();
+  absl::Status status = dialled.status();
+  if (status.ok()) {
+    const ChannelOptions& options = channel_.options();
+    passed_over_ = std::move(dialled->passed_over);
+    auto endpoint = std::make_unique<ClientEndpoint>(
+        channel_.loop(), std::move(dialled->link),
+        ClientEndpoint::Settings{options.queue_depth, options.liveness_timeout,
+                                 options.max_message_size,
+                                 options.key.has_value() ? &*options.key : nullptr},
+        static_cast<Owner&>(*this));
+    status = endpoint->Start(options.greeting, pass_);
+    if (status.ok()) {
+      current_ = endpoints_.emplace_back(std::move(endpoint)).get();
+      return channel_.loop().SetTimer(timer_, After(state_since_, options.connect_timeout));
+    }
+  }
+  if (TriesAgainAfter(status)) return;
+  RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), status));
+  Pause();
+}
+
+void Subchannel::OnReady() {
+  timer_.Stop();
+  state_ = State::kReady;
+  state_since_ = channel_.loop().clock().Now();
+  has_tried_ = true;
+  failure_ = absl::OkStatus();
+  LogFallback();
+  channel_.OnRouteChanged();
+}
+
+// Once, however often it reconnects the same way.
+void Subchannel::LogFallback() {
+  const Transport transport = current_->link_info().transport;
+  if (std::exchange(logged_transport_, transport) == transport || passed_over_.empty()) return;
+  // rdma is what a client expects of any server on another host.
+  Log(transport == Transport::kRdma ? LogLevel::kInfo : LogLevel::kWarning,
+      Cat(address_.ToString(), ": using ", TransportName(transport), ", and not ", passed_over_));
+}
+
+void Subchannel::OnRetired(const absl::Status& why) {
+  current_ = nullptr;
+  if (state_ == State::kClosed) return;
+  if (state_ == State::kConnecting) {
+    if (TriesAgainAfter(why)) return;
+    RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), why));
+  } else {
+    Log(LogLevel::kInfo, Cat(address_.ToString(), ": ", why.message()));
+    // A server that fell silent would only keep the waiting calls for a connect timeout more.
+    if (ConnectFailureOf(why) == ConnectFailure::kTimedOut) RecordFailure(why);
+    if (channel_.loop().clock().Now() > After(state_since_, backoff_)) backoff_ = {};
+  }
+  Pause();
+}
+
+// A server with too many unproven connections hangs up on some, which is not its verdict. On verbs
+// that can come before this side's Link is ready.
+bool Subchannel::TriesAgainAfter(const absl::Status& why) {
+  const ChannelOptions& options = channel_.options();
+  const bool hung_up = absl::IsUnavailable(why) && !ConnectFailureOf(why).has_value();
+  const TimePoint again = channel_.loop().clock().Now() + Jittered(options.min_backoff);
+  if (!hung_up || !options.key.has_value() ||
+      again >= After(state_since_, options.connect_timeout)) {
+    return false;
+  }
+  channel_.loop().SetTimer(timer_, again);
+  return true;
+}
+
+void Subchannel::RecordFailure(const absl::Status& why) {
+  has_tried_ = true;
+  failure_ = why;
+  // A refusal speaks of the moment when the try began. A timeout speaks of all the time until now.
+  const bool timed_out = ConnectFailureOf(why) == ConnectFailure::kTimedOut;
+  failed_in_epoch_ = timed_out ? channel_.NextEpoch() : tried_in_epoch_;
+}
+
+void Subchannel::Pause() {
+  const ChannelOptions& options = channel_.options();
+  state_ = State::kPausing;
+  state_since_ = channel_.loop().clock().Now();
+  backoff_ = std::clamp(2 * backoff_, options.min_backoff, options.max_backoff);
+  hurried_ = false;
+  channel_.loop().SetTimer(timer_, state_since_ + Jittered(backoff_));
+  channel_.OnRouteChanged();
+}
+
+void Subchannel::Hurry() {
+  if (state_ != State::kPausing || std::exchange(hurried_, true)) return;
+  const TimePoint soonest = state_since_ + Jittered(channel_.options().min_backoff);
+  channel_.loop().SetTimer(timer_, std::min(timer_.when(), soonest));
+}
+
+void Subchannel::OnTimer() {
+  if (state_ == State::kPausing) return Connect();
+  if (current_ == nullptr) return DialAgain(channel_.options().server_core, Pass::kNone);
+  current_->Abort(WithCause(
+      ConnectFailure::kTimedOut,
+      absl::DeadlineExceededError(Cat("the server did not answer the greeting within ",
+                                      absl::FormatDuration(channel_.options().connect_timeout)))));
+}
+
+void Subchannel::Close() {
+  state_ = State::kClosed;
+  timer_.Stop();
+  dial_.reset();
+  for (const auto& endpoint : endpoints_) endpoint->Abort(absl::CancelledError("closed"));
+}
+
+void Subchannel::OnGone(ClientEndpoint& endpoint) {
+  std::erase_if(endpoints_, [&](const auto& owned) { return owned.get() == &endpoint; });
+  channel_.OnEndpointGone();
+}
+
+Transfers* Subchannel::FindTransfers(OfferId offer) const {
+  for (const auto& endpoint : endpoints_) {
+    if (!endpoint->has_bulk()) continue;
+    if (Transfers& transfers = endpoint->bulk().transfers; transfers.Find(offer)) return &transfers;
+  }
+  return nullptr;
+}
+
+ConnectionInfo Subchannel::info() const {
+  return {.transport = current_->link_info().transport,
+          .peer = current_->link_info().peer,
+          .queue_depth = current_->queue_depth(),
+          .max_message_size = static_cast<int>(current_->max_message_size()),
+          .passed_over = passed_over_,
+          .server_core = current_->server_core(),
+          .server_cores = current_->server_cores(),
+          .slot_size = static_cast<int>(current_->link_info().slot_size)};
+}
+
+void Subchannel::OnReply(OutgoingCall& call, Bytes message) {
+  static_cast<Call&>(call).CompleteWithReply(message);
+}
+
+void Subchannel::OnKeptReply(OutgoingCall& call, MessageBuffer message) {
+  static_cast<Call&>(call).message = std::move(message);
+  static_cast<Call&>(call).Complete(absl::OkStatus());
+}
+
+void Subchannel::OnError(OutgoingCall& call, absl::Status status) {
+  static_cast<Call&>(call).Complete(std::move(status));
+}
+
+void Subchannel::OnLost(OutgoingCall& call, absl::Status why) {
+  channel_.OnLost(static_cast<Call&>(call), why);
+}
+
+void Subchannel::OnRoom() { channel_.SendQueued(); }
+
+}  // namespace darpc::internal

@@ -1,0 +1,45 @@
+#include "darpc/internal/combinator.h"
+
+#include <algorithm>
+
+namespace darpc::internal {
+
+size_t CountValid(const std::vector<Handle>& handles) {
+  return std::ranges::count_if(handles,
+                               [](const Handle& handle) { return static_cast<bool>(handle); });
+}
+
+Tally::Tally(SharedOperation& outcome, std::vector<Handle> handles, size_t wanted)
+    : outcome_(outcome), handles_(std::move(handles)), members_(handles_.size()), wanted_(wanted) {
+  for (Member& member : members_) member.tally = this;
+}
+
+void Tally::Watch(bool polls) {
+  if (wanted_ == 0) return OnFull();
+  polls_.store(polls, std::memory_order_relaxed);
+  const std::shared_ptr<SharedOperation> share = outcome_.shared_from_this();
+  for (size_t i = 0; i < handles_.size() && !outcome_.done(); ++i) {
+    if (handles_[i] && !members_[i].counted) handles_[i]->Watch({share, &members_[i]});
+  }
+}
+
+void Tally::Member::OnDone() {
+  if (counted.exchange(true) || ++tally->count_ != tally->wanted_) return;
+  tally->last_ = this - tally->members_.data();
+  tally->OnFull();
+}
+
+void Tally::Cancel() {
+  for (const Handle& handle : handles_) {
+    if (handle) handle->Cancel();
+  }
+}
+
+std::vector<Handle> Tally::TakeHandles() {
+  for (const Handle& handle : handles_) {
+    if (handle) handle->Watch(nullptr);
+  }
+  return std::exchange(handles_, {});
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,65 @@
+#include "src/protocol/bulk_state.h"
+
+namespace darpc::internal {
+
+BulkState::BulkState(Endpoint& endpoint, Side side, size_t quota)
+    : outgoing(endpoint),
+      unsent(quota),
+      incoming(endpoint, quota),
+      offers(endpoint),
+      transfers(endpoint, side == Side::kClient ? GrantGone() : AttachmentGone()) {}
+
+absl::Status BulkState::OnFrame(const Frame& frame) {
+  switch (frame.type) {
+    case FrameType::kPiece:
+      return incoming.OnPiece(frame);
+    case FrameType::kMessage:
+    case FrameType::kHalfClose:
+    case FrameType::kWindow:
+      return OnStreamFrame(frame);
+    case FrameType::kOffer:
+      return transfers.OnOffer(frame);
+    case FrameType::kKey:
+      return transfers.OnKey(frame);
+    case FrameType::kRevoke:
+      transfers.Release(AsOffer(frame.ticket));
+      return absl::OkStatus();
+    case FrameType::kReleased:
+      offers.OnReleased(AsOffer(frame.ticket));
+      return absl::OkStatus();
+    case FrameType::kRead:
+      return offers.OnRead(frame);
+    case FrameType::kWrite:
+      return offers.OnWrite(frame);
+    case FrameType::kData:
+      return transfers.OnData(frame);
+    case FrameType::kDone:
+      return transfers.OnDone(frame);
+    default:
+      return BadFrame(frame);
+  }
+}
+
+absl::Status BulkState::OnStreamFrame(const Frame& frame) {
+  const auto found = streams.find(frame.ticket);
+  if (found == streams.end()) return absl::OkStatus();  // Its call has ended.
+  Stream& stream = *found->second;
+  if (frame.type == FrameType::kMessage) return stream.OnMessage(frame, incoming);
+  return frame.type == FrameType::kWindow ? stream.OnWindow(frame) : stream.OnHalfClose();
+}
+
+void BulkState::Forget(Ticket ticket, const absl::Status& why) {
+  if (const auto stream = streams.extract(ticket)) stream.mapped()->Detach();
+  outgoing.Drop(ticket);
+  incoming.Drop(ticket, why);
+}
+
+void BulkState::End(const absl::Status& why) {
+  for (const auto& [ticket, stream] : streams) stream->Detach();
+  outgoing.End();
+  incoming.End(why);
+  transfers.End(why);
+  offers.End();
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,72 @@
+#include "src/server/builtin_services.h"
+
+#include "src/base/socket_address.h"
+#include "src/base/text.h"
+#include "src/server/reactor_group.h"
+#include "src/server/statistics.h"
+
+namespace darpc::internal {
+namespace {
+
+absl::Status NoSuchService(std::string_view name) {
+  return absl::NotFoundError(Cat("the server has no service ", name));
+}
+
+bool IsLocalOrHasKey(const Connection& caller) {
+  if (!caller.key_name().empty() || caller.transport() == Transport::kShm) return true;
+  const std::optional<SocketAddress> address = SocketAddress::FromLiteral(caller.peer().host, 0);
+  return address.has_value() && address->IsLocal().value_or(false);
+}
+
+}  // namespace
+
+void HealthService::Set(std::string_view service, absl::Status health) {
+  const std::lock_guard lock(mutex_);
+  health_[std::string(service)] = std::move(health);
+}
+
+absl::Status HealthService::Check(Context& /*context*/, const v1::CheckHealthRequest& request,
+                                  v1::CheckHealthReply& reply) {
+  const std::lock_guard lock(mutex_);
+  absl::Status health = health_[""];
+  if (const auto found = health_.find(request.service()); found != health_.end()) {
+    health.Update(found->second);
+  } else if (!group_.methods().services().contains(request.service())) {
+    return NoSuchService(request.service());
+  }
+  reply.set_serving(health.ok());
+  reply.set_reason(std::string(health.message()));
+  return absl::OkStatus();
+}
+
+absl::Status ReflectionService::ListServices(Context& /*context*/,
+                                             const v1::ListServicesRequest& /*request*/,
+                                             v1::ListServicesReply& reply) {
+  for (const auto& [name, service] : group_.methods().services()) {
+    reply.add_services(std::string(name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReflectionService::DescribeService(Context& /*context*/,
+                                                const v1::DescribeServiceRequest& request,
+                                                v1::DescribeServiceReply& reply) {
+  const auto found = group_.methods().services().find(request.service());
+  if (found == group_.methods().services().end()) return NoSuchService(request.service());
+  reply.set_files(std::string(PrivateAccess::DefinitionOf(*found->second).descriptors));
+  return absl::OkStatus();
+}
+
+absl::Status StatisticsService::Get(Context& context, const v1::GetStatisticsRequest& /*request*/,
+                                    v1::ServerStatistics& reply) {
+  reply = CollectStatistics(group_);
+  reply.mutable_cores(context.core().index())->clear_running();  // It is only this.
+  if (!IsLocalOrHasKey(context.connection())) {
+    for (v1::ConnectionStatistics& connection : *reply.mutable_connections()) {
+      if (connection.id() != context.connection().id()) connection.clear_peer();
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,125 @@
+#include "src/server/call_context.h"
+
+#include "src/base/errors.h"
+#include "src/base/log.h"
+#include "src/protocol/stream.h"
+#include "src/server/session.h"
+
+namespace darpc::internal {
+
+CallContext::CallContext(const BoundMethod& method, MethodMeter* meter)
+    : method_(method), arguments_(method.handler->new_arguments()), meter_(meter) {}
+
+void CallContext::StartSample() { sample_ = meter_->StartSample(session_->loop().clock().Now()); }
+
+void CallContext::EndSample() {
+  meter_->EndSample(std::exchange(sample_, {}), session_->loop().clock().Now());
+}
+
+void CallContext::TakeExtras(RequestExtras& extras) {
+  has_extras_ = true;
+  metadata_ = std::move(extras.metadata);
+  for (const Offer& offer : extras.attachments) {
+    attachments_.push_back(PrivateAccess::Make<Region>(session_->transfer_handle(), offer));
+  }
+  stream_ = std::move(extras.stream);
+  arguments_->Bind(stream_);
+  share_ = std::move(extras.share);
+  extras.large = {};  // It has been parsed.
+}
+
+void CallContext::ResetRest() {
+  if (std::exchange(has_extras_, false)) {
+    metadata_ = {};
+    attachments_.clear();
+    stream_.reset();
+    arguments_->Bind(nullptr);
+    share_ = {};
+  }
+  if (!reply_metadata_.empty()) reply_metadata_ = {};
+  on_cancel_.clear();
+  states().clear();
+  deferred_ = false;
+  // Nested calls that go on after the answer must not follow the next call.
+  if (cancelled_.load(std::memory_order_relaxed) || cancellation_.use_count() > 1) {
+    cancellation_ = std::make_shared<Cancellation>();
+    cancelled_.store(false, std::memory_order_relaxed);
+  }
+}
+
+absl::Status CallContext::RunIntercepted(const std::vector<ServerInterceptor>& interceptors) {
+  auto call = PrivateAccess::Make<ServerCall>(method(), request(), finishers_, *this);
+  DARPC_RETURN_IF_ERROR(RunInterceptors(interceptors, call));
+  return RunHandler();
+}
+
+absl::Status CallContext::OnException() const {
+  return ExceptionStatus(Cat(method(), ": the handler"));
+}
+
+Responder CallContext::Defer() {
+  return std::exchange(deferred_, true)
+             ? Responder()
+             : PrivateAccess::Make<Responder>(static_cast<Answerable&>(*this));
+}
+
+absl::Status CallContext::AnswerWith(Future<> future) {
+  if (!future.valid()) return future.Get();  // Its `Then` would answer before the handler returns.
+  if (std::exchange(deferred_, true)) {
+    return absl::InternalError(Cat(method(), ": the handler deferred its call twice"));
+  }
+  future.Then([this](const absl::Status& status) { Conclude(status); });  // From the ready queue.
+  return absl::OkStatus();
+}
+
+// Always by way of a task: on the Loop, the handler itself may not have returned yet.
+void CallContext::Answer(std::optional<absl::Status> status) {
+  Closure conclude;
+  if (status.has_value()) {
+    conclude = [this, answer = *std::move(status)] { Conclude(answer); };
+  } else {
+    conclude = [this] {
+      absl::Status error = handler_error_;
+      error.Update(absl::InternalError(
+          Cat(method(), ": the handler dropped its Responder without an answer")));
+      Conclude(error);
+    };
+  }
+  Loop& loop = session_->loop();
+  if (loop.IsHeldByThisThread()) {
+    loop.Schedule(std::move(conclude));
+  } else {
+    loop.Post(std::move(conclude));
+  }
+}
+
+void CallContext::Conclude(const absl::Status& status) {
+  session_->OnDeferredAnswer(*this, status);
+}
+
+void CallContext::Cancel() {
+  if (cancelled_.exchange(true, std::memory_order_relaxed)) return;
+  cancellation_->Cancel();
+  if (stream_ != nullptr) stream_->End(absl::CancelledError("the caller has given up, or is gone"));
+  for (Closure& callback : std::exchange(on_cancel_, {}))
+    RunGuarded("an OnCancel callback", callback);
+}
+
+void CallContext::OnCancel(absl::AnyInvocable<void()> callback) {
+  if (cancelled_.load(std::memory_order_relaxed))
+    return RunGuarded("an OnCancel callback", callback);
+  on_cancel_.push_back(std::move(callback));
+}
+
+Connection& CallContext::connection() const { return *session_; }
+
+absl::Duration CallContext::time_left() const {
+  if (deadline_ == kNever) return absl::InfiniteDuration();
+  return absl::FromChrono(std::max(deadline_ - session_->loop().clock().Now(), Duration::zero()));
+}
+
+bool CallContext::cancelled() const {
+  return cancelled_.load(std::memory_order_relaxed) || time_left() == absl::ZeroDuration();
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,79 @@
+#include "src/server/reactor_group.h"
+
+#include <algorithm>
+
+#include "src/server/builtin_services.h"
+#include "src/server/reactor.h"
+
+namespace darpc::internal {
+
+absl::StatusOr<std::unique_ptr<ReactorGroup>> ReactorGroup::Create(
+    ServerOptions options, std::vector<Service*> services,
+    const std::vector<std::shared_ptr<Loop>>& loops) {
+  std::unique_ptr<ReactorGroup> group(new ReactorGroup(std::move(options), loops));
+  services.push_back(&group->builtins_->health);
+  if (group->options_.reflection) services.push_back(&group->builtins_->reflection);
+  if (group->options_.statistics) services.push_back(&group->builtins_->statistics);
+  absl::StatusOr<MethodTable> methods = MethodTable::Build(services);
+  DARPC_RETURN_IF_ERROR(methods.status());
+  group->methods_ = *std::move(methods);
+  group->SetHealth({}, group->options_.health);
+  for (const std::shared_ptr<Loop>& loop : loops) {
+    const int index = static_cast<int>(group->cores_.size());
+    group->cores_.push_back(PrivateAccess::Make<Core>(loop, index));
+    group->reactors_.push_back(std::make_unique<Reactor>(*group, index, loop));
+  }
+  return group;
+}
+
+ReactorGroup::ReactorGroup(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops)
+    : options_(std::move(options)),
+      clock_(loops.front()->clock()),
+      started_(clock_.Now()),
+      builtins_(std::make_unique<BuiltinServices>(*this)),
+      undrained_(loops.size()) {}
+
+ReactorGroup::~ReactorGroup() = default;
+
+void ReactorGroup::SetHealth(std::string_view service, absl::Status health) {
+  builtins_->health.Set(service, std::move(health));
+}
+
+absl::Status ReactorGroup::Accept(
+    std::optional<int> core,
+    absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {
+  int64_t connections = 0;
+  for (const auto& reactor : reactors_) connections += reactor->load();
+  // Twice over, since a core that is busy has not yet ended the oldest of those sent to it.
+  const int64_t unproven =
+      options_.keys.empty() ? 0 : 2 * std::ssize(reactors_) * options_.max_unproven_connections;
+  if (connections >= options_.max_connections + unproven) return Full();
+  if (core >= std::ssize(reactors_)) {
+    return absl::InvalidArgumentError(
+        Cat("server_core is ", *core, ", but its cores are 0 to ", reactors_.size() - 1));
+  }
+  Reactor& chosen = core.has_value() ? *reactors_[*core]
+                                     : **std::ranges::min_element(reactors_, {}, &Reactor::load);
+  LinkOrError link = make_link(chosen.loop().shared_from_this());
+  DARPC_RETURN_IF_ERROR(link.status());
+  chosen.Adopt(++connections_accepted_, *std::move(link));
+  return absl::OkStatus();
+}
+
+absl::Status ReactorGroup::TakePlace() {
+  if (++places_taken_ <= options_.max_connections) return absl::OkStatus();
+  LeavePlace();
+  return Full();
+}
+
+absl::Status ReactorGroup::Full() const {
+  return absl::ResourceExhaustedError(
+      Cat("it has ", options_.max_connections, " connections, its limit (max_connections)"));
+}
+
+void ReactorGroup::OnDrained() {
+  if (--undrained_ > 0) return;
+  for (const auto& reactor : reactors_) reactor->loop().Post([] {});
+}
+
+}  // namespace darpc::internal

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "darpc/core.h"
+#include "darpc/server.h"
+#include "src/base/clock.h"
+#include "src/server/method_table.h"
+#include "src/transport/common/transport_factory.h"
+
+namespace darpc::internal {
+
+struct BuiltinServices;
+class Reactor;
+
+// A server's Reactors and what they share. For any thread, but `Accept` for one at a time.
+class ReactorGroup {
+ public:
+  // How many Loops a server with these options needs.
+  static size_t SizeFor(const ServerOptions& options) {
+    return options.cores.empty() ? options.threads : options.cores.size();
+  }
+
+  // One Reactor on each of `loops`.
+  static absl::StatusOr<std::unique_ptr<ReactorGroup>> Create(
+      ServerOptions options, std::vector<Service*> services,
+      const std::vector<std::shared_ptr<Loop>>& loops);
+  ~ReactorGroup();
+
+  const ServerOptions& options() const { return options_; }
+  const MethodTable& methods() const { return methods_; }
+  std::span<const Core> cores() const { return cores_; }
+  std::span<const std::unique_ptr<Reactor>> reactors() const { return reactors_; }
+  Duration uptime() const { return clock_.Now() - started_; }
+
+  void SetHealth(std::string_view service, absl::Status health);
+
+  // As `Acceptor::Accept`.
+  absl::Status Accept(std::optional<int> core,
+                      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link);
+
+  // With keys, a connection counts in `max_connections` only from its proof on.
+  absl::Status TakePlace();
+  void LeavePlace() { --places_taken_; }
+
+  // The Reactors stop together, since a handler on one core may need any other. Each says once that
+  // it has drained.
+  void OnDrained();
+  bool drained() const { return undrained_ == 0; }
+
+ private:
+  ReactorGroup(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops);
+
+  absl::Status Full() const;
+
+  const ServerOptions options_;
+  const Clock& clock_;
+  const TimePoint started_;
+  const std::unique_ptr<BuiltinServices> builtins_;
+  MethodTable methods_;
+  std::vector<Core> cores_;
+  std::vector<std::unique_ptr<Reactor>> reactors_;
+  std::atomic<size_t> undrained_;
+  std::atomic<int> places_taken_ = 0;
+  uint64_t connections_accepted_ = 0;
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "darpc/server.h"
+#include "src/base/address.h"
+#include "src/base/counted_warning.h"
+#include "src/base/fork.h"
+#include "src/server/reactor.h"
+#include "src/server/stall_detector.h"
+#include "src/transport/listeners.h"
+
+namespace darpc::internal {
+
+// What a Server owns: its listeners, its ReactorGroup and their threads.
+class ServerImpl final : private Acceptor {
+ public:
+  static absl::StatusOr<std::unique_ptr<ServerImpl>> Start(const Address& address,
+                                                           const std::vector<Service*>& services,
+                                                           ServerOptions options);
+
+  // Shuts down and joins the threads, so it must not run on one of them.
+  ~ServerImpl();
+
+  void Shutdown(std::optional<absl::Duration> grace);
+  bool Wait(absl::Duration timeout);
+
+  bool inherited() const { return generation_.inherited(); }
+  ReactorGroup& group() const { return *group_; }
+  uint16_t port() const { return port_; }
+  const std::string& address() const { return address_; }
+  const std::vector<Transport>& transports() const { return transports_; }
+
+ private:
+  explicit ServerImpl(std::unique_ptr<ReactorGroup> group) : group_(std::move(group)) {}
+
+  absl::Status Accept(
+      std::optional<int> core,
+      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
+  void OnAcceptFailed(const absl::Status& why) override;
+
+  absl::Status StartThreadFor(Reactor& reactor);
+  absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
+
+  const ForkGeneration generation_ = {};
+  const std::unique_ptr<ReactorGroup> group_;
+  std::vector<std::thread> threads_;
+  uint16_t port_ = 0;
+  std::string address_;
+  std::vector<Transport> transports_;
+
+  // The manager's.
+  std::vector<std::unique_ptr<Listener>> listeners_;
+  std::optional<CountedWarning> accept_failures_{std::in_place};
+  std::deque<StallDetector> stall_watches_;
+
+  std::mutex mutex_;
+  std::condition_variable stopped_;
+  size_t finished_ = 0;  // Threads.
+};
+
+}  // namespace darpc::internal

@@ -1,0 +1,31 @@
+#include "src/server/stall_detector.h"
+
+#include "src/base/log.h"
+#include "src/base/manager.h"
+
+namespace darpc::internal {
+namespace {
+
+constexpr int kLooksPerLimit = 2;
+
+}  // namespace
+
+StallDetector::StallDetector(const Activity& activity, int core, absl::Duration limit)
+    : activity_(activity), core_(core), limit_(limit) {
+  Look();
+}
+
+void StallDetector::Look() {
+  const uint64_t serial = activity_.serial();
+  const std::string_view* const name = activity_.name();
+  if (std::exchange(last_serial_, serial) != serial || name == nullptr) {
+    looks_unchanged_ = 0;
+  } else if (++looks_unchanged_ == kLooksPerLimit) {
+    Log(LogLevel::kWarning,
+        Cat(*name, " has kept core ", core_, " for over ", absl::FormatDuration(limit_),
+            ", and that core's clients may give the server up; give slow work to a WorkerPool"));
+  }
+  Manager::Get().SetTimer(timer_, limit_ / kLooksPerLimit);
+}
+
+}  // namespace darpc::internal

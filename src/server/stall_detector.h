@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/time/time.h"
+#include "src/base/timer.h"
+#include "src/loop/activity.h"
+
+namespace darpc::internal {
+
+// Logs the handler or hook that keeps a core for too long, once, while it still does so. For the
+// manager's thread.
+class StallDetector {
+ public:
+  StallDetector(const Activity& activity, int core, absl::Duration limit);
+
+ private:
+  void Look();
+
+  const Activity& activity_;
+  const int core_;
+  const absl::Duration limit_;
+  uint64_t last_serial_ = 0;
+  int looks_unchanged_ = 0;
+  Timer timer_{[this] { Look(); }};
+};
+
+}  // namespace darpc::internal

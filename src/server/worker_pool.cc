@@ -1,0 +1,147 @@
+#include "darpc/worker_pool.h"
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "src/base/errors.h"
+#include "src/base/fork.h"
+#include "src/base/option_check.h"
+#include "src/base/thread.h"
+
+namespace darpc {
+
+using internal::Cat;
+using internal::Job;
+
+// Its threads share it, since one of them may be the one that destroys the pool.
+class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
+ public:
+  explicit Impl(const WorkerPoolOptions& options) : options_(options) {}
+
+  absl::Status Hire() {
+    while (std::ssize(threads_) < options_.threads) {
+      auto thread =
+          internal::StartThread("darpc-worker", [crew = shared_from_this()] { crew->Work(); });
+      DARPC_RETURN_IF_ERROR(thread.status());
+      threads_.push_back(*std::move(thread));
+    }
+    return absl::OkStatus();
+  }
+
+  void Submit(const std::shared_ptr<Job>& job) {
+    if (generation_.inherited()) return job->Fail(internal::InheritedError());
+    job->on_cancel = [crew = weak_from_this(), cancelled = job.get()] {
+      if (const std::shared_ptr<Impl> alive = crew.lock()) alive->Strike(*cancelled);
+    };
+    std::unique_lock lock(mutex_);
+    const bool dismissed = dismissed_;
+    if (!dismissed && std::ssize(queue_) + busy_ < options_.threads + options_.max_queued) {
+      places_[job.get()] = queue_.insert(queue_.end(), job);
+      return changed_.notify_one();
+    }
+    lock.unlock();
+    job->Fail(dismissed
+                  ? Dismissed()
+                  : absl::ResourceExhaustedError(Cat(
+                        "the worker pool is full: its ", options_.threads, " threads are busy and ",
+                        options_.max_queued, " jobs wait (max_queued)")));
+  }
+
+  void Dismiss() {
+    if (generation_.inherited()) return;
+    std::unique_lock lock(mutex_);
+    dismissed_ = true;
+    const Queue unstarted = std::exchange(queue_, {});
+    places_.clear();
+    changed_.notify_all();
+    lock.unlock();
+    for (const std::shared_ptr<Job>& job : unstarted) job->Fail(Dismissed());
+    for (std::thread& thread : threads_) {
+      thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
+    }
+  }
+
+ private:
+  using Queue = std::list<std::shared_ptr<Job>>;
+
+  static absl::Status Dismissed() {
+    return absl::UnavailableError("the worker pool was destroyed");
+  }
+
+  // Frees the place of a job that will not run. Its future still has it.
+  void Strike(const Job& job) {
+    const std::lock_guard lock(mutex_);
+    if (const auto place = places_.extract(&job)) queue_.erase(place.mapped());
+  }
+
+  void Work() {
+    while (const std::shared_ptr<Job> job = Next()) {
+      // The place is free before anybody learns of the outcome, and so asks for it again.
+      job->Run([this] {
+        const std::lock_guard lock(mutex_);
+        --busy_;
+      });
+    }
+  }
+
+  std::shared_ptr<Job> Next() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return dismissed_ || !queue_.empty(); });
+    if (dismissed_) return nullptr;
+    ++busy_;
+    std::shared_ptr<Job> job = std::move(queue_.front());
+    queue_.pop_front();
+    places_.erase(job.get());
+    return job;
+  }
+
+  const WorkerPoolOptions options_;
+  const internal::ForkGeneration generation_ = {};
+  std::vector<std::thread> threads_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Queue queue_;
+  absl::flat_hash_map<const Job*, Queue::iterator> places_;
+  int busy_ = 0;
+  bool dismissed_ = false;
+};
+
+absl::StatusOr<WorkerPool> WorkerPool::Start(const WorkerPoolOptions& options) {
+  DARPC_RETURN_IF_ERROR(internal::OptionCheck()
+                            .Range("threads", options.threads, 1, 1024)
+                            .Range("max_queued", options.max_queued, 0, 1 << 20)
+                            .status());
+  WorkerPool pool(std::make_shared<Impl>(options));
+  DARPC_RETURN_IF_ERROR(pool.impl_->Hire());
+  return pool;
+}
+
+WorkerPool::WorkerPool(std::shared_ptr<Impl> crew) : impl_(std::move(crew)) {}
+
+WorkerPool::WorkerPool(WorkerPool&& other) noexcept = default;
+
+WorkerPool& WorkerPool::operator=(WorkerPool&& other) noexcept {
+  WorkerPool taken(std::move(other));
+  impl_.swap(taken.impl_);
+  return *this;
+}
+
+WorkerPool::~WorkerPool() {
+  if (impl_ != nullptr) impl_->Dismiss();
+}
+
+void WorkerPool::Submit(const std::shared_ptr<Job>& job) const { impl_->Submit(job); }
+
+absl::Status WorkerPool::WhySkipped(const Context& context) {
+  const std::string where = " while the call waited for a worker";
+  return context.time_left() == absl::ZeroDuration()
+             ? absl::DeadlineExceededError("the deadline passed" + where)
+             : absl::CancelledError("the caller gave up" + where);
+}
+
+}  // namespace darpc

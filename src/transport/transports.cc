@@ -1,0 +1,18 @@
+#include "src/transport/transports.h"
+
+#include "src/transport/shm/shm.h"
+#include "src/transport/tcp/tcp.h"
+#include "src/transport/verbs/verbs.h"
+
+namespace darpc::internal {
+
+std::span<const TransportFactory> Transports() {
+  static constexpr TransportFactory kDrivers[] = {
+      {Transport::kShm, shm::Listen, shm::Connect},
+      {Transport::kRdma, verbs::Listen, verbs::Connect},
+      {Transport::kTcp, tcp::Listen, tcp::Connect},
+  };
+  return kDrivers;
+}
+
+}  // namespace darpc::internal

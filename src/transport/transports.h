@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "src/transport/common/transport_factory.h"
+
+namespace darpc::internal {
+
+// Every transport, fastest first.
+std::span<const TransportFactory> Transports();
+
+}  // namespace darpc::internal

@@ -1,0 +1,207 @@
+#include "src/transport/verbs/one_sided_queue.h"
+
+#include "src/base/errors.h"
+#include "src/base/segment.h"
+
+namespace darpc::internal::verbs {
+namespace {
+
+// mlx5 binds no more.
+constexpr size_t kMaxWindowSize = size_t{1} << 31;
+
+// A write that settles takes this many work requests, and no job takes more.
+constexpr size_t kEntriesPerJob = 2;
+
+uint64_t AddressOf(const Buffer& buffer) {
+  return reinterpret_cast<uintptr_t>(buffer.bytes().data());
+}
+
+int RemoteAccess(Access access) {
+  return (Allows(access, Access::kRead) ? IBV_ACCESS_REMOTE_READ : 0) |
+         (Allows(access, Access::kWrite) ? IBV_ACCESS_REMOTE_WRITE : 0);
+}
+
+}  // namespace
+
+OneSidedQueue::OneSidedQueue(Link& link, Connection& connection, LinkKey key, RemoteKey peer_beacon)
+    : link_(link),
+      connection_(connection),
+      host_(connection.cluster().host()),
+      key_(key),
+      peer_beacon_(peer_beacon) {}
+
+void OneSidedQueue::Start(Move move, absl::AnyInvocable<void(bool)> done) {
+  Push(Moving{std::move(move), std::move(done)});
+}
+
+void OneSidedQueue::Open(Buffer buffer, Access access,
+                         absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) {
+  Push(Opening{std::move(buffer), access, std::move(opened)});
+}
+
+void OneSidedQueue::Shut(RemoteKey key, Yielded yielded, Closure shut) {
+  Push(Shutting{key.key, yielded, std::move(shut)});
+}
+
+void OneSidedQueue::Push(Job job) {
+  jobs_.push_back(std::move(job));
+  Pump();
+}
+
+void OneSidedQueue::Pump() {
+  while (!stopped_ && !waiting_ && !jobs_.empty() &&
+         posted_.size() + kEntriesPerJob <= connection_.one_sided_entries()) {
+    if (std::visit([this](auto& job) { return Begin(job); }, jobs_.front())) jobs_.pop_front();
+  }
+}
+
+// Moving bytes.
+
+bool OneSidedQueue::Begin(Moving& job) {
+  Move& move = job.move;
+  const std::optional<ibv_mr*> region = RegionOf(move.local);
+  if (!region.has_value()) return false;
+  if (*region == nullptr) {
+    Later(*host_, weak_from_this(), [done = std::move(job.done)]() mutable { done(false); });
+    return true;
+  }
+
+  ibv_sge range = {AddressOf(move.local), static_cast<uint32_t>(move.local.size()),
+                   (*region)->lkey};
+  const bool write = move.direction == Direction::kWrite;
+  ibv_send_wr request = OneSidedRequest(write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, range,
+                                        move.remote.address, move.remote.key);
+  Closure finish = [local = std::move(move.local), done = std::move(job.done)]() mutable {
+    local = {};
+    done(true);
+  };
+  // A WRITE's completion says only that it has left, or reached the peer's device. A READ behind it
+  // is answered after it has reached memory.
+  if (write && move.settle) {
+    Post(request, [] {});
+    range = connection_.domain().probe_target();
+    request = OneSidedRequest(IBV_WR_RDMA_READ, range, peer_beacon_.address, peer_beacon_.key);
+  }
+  Post(request, std::move(finish));
+  return true;
+}
+
+// Empty if the manager has to register it first, and null if that has failed.
+std::optional<ibv_mr*> OneSidedQueue::RegionOf(const Buffer& buffer) {
+  Registry& registry = connection_.registry();
+  const std::optional<ibv_mr*> region = registry.Find(*SegmentOf(buffer));
+  if (region.has_value()) return region;
+  WaitFor([&registry, segment = PrivateAccess::OwnerOf(buffer)->segment] {
+    registry.Add(*segment);
+    return [] {};
+  });
+  return std::nullopt;
+}
+
+// Opening and shutting.
+
+bool OneSidedQueue::Begin(Opening& job) {
+  const bool by_window = keys() == Keys::kRevocable;
+  const std::optional<ibv_mr*> region =
+      by_window && job.buffer.size() > kMaxWindowSize ? nullptr : RegionOf(job.buffer);
+  if (!region.has_value()) return false;
+  std::optional<RemoteKey> key;
+  if (*region != nullptr && by_window) {
+    if (NeedsWindow()) return false;
+    if (!spare_windows_.empty()) {
+      Bind(job, **region);
+      return true;
+    }
+  } else if (*region != nullptr) {
+    key = {AddressOf(job.buffer), (*region)->rkey};
+  }
+  Later(*host_, weak_from_this(), [opened = std::move(job.opened), key]() mutable { opened(key); });
+  return true;
+}
+
+// True if it has asked the manager for one. After a refusal, the job at hand goes without.
+bool OneSidedQueue::NeedsWindow() {
+  if (std::exchange(windows_refused_, false) || !spare_windows_.empty()) return false;
+  WaitFor([this, &connection = connection_] {
+    return [this, window = connection.AddWindow()] {
+      windows_refused_ = window == nullptr;
+      if (window != nullptr) spare_windows_.push_back(window);
+    };
+  });
+  return true;
+}
+
+void OneSidedQueue::Bind(Opening& job, ibv_mr& region) {
+  ibv_mw* const window = spare_windows_.front();
+  spare_windows_.pop_front();
+  const RemoteKey key = {AddressOf(job.buffer), ibv_inc_rkey(window->rkey)};
+  ibv_send_wr request = {};
+  request.opcode = IBV_WR_BIND_MW;
+  request.bind_mw = {
+      window,
+      key.key,
+      {&region, key.address, job.buffer.size(), static_cast<unsigned>(RemoteAccess(job.access))}};
+  exposures_.emplace(key.key, Exposure{std::move(job.buffer), window});
+  Post(request, [opened = std::move(job.opened), key]() mutable { opened(key); });
+  window->rkey = key.key;  // Providers read it, and leave it to the caller to keep true.
+}
+
+bool OneSidedQueue::Begin(Shutting& job) {
+  Exposure exposure = std::move(exposures_.extract(job.key).mapped());
+  ibv_mw* const window = exposure.window;
+  Closure finish = [this, window, yielded = job.yielded, buffer = std::move(exposure.buffer),
+                    shut = std::move(job.shut)]() mutable {
+    // A window has only 256 keys, so one whose key the peer may still use is never bound again.
+    if (yielded == Yielded::kYes) spare_windows_.push_back(window);
+    buffer = {};
+    shut();
+  };
+  ibv_send_wr request = {};
+  request.opcode = IBV_WR_LOCAL_INV;
+  request.invalidate_rkey = job.key;
+  Post(request, std::move(finish));
+  return true;
+}
+
+// The device and the manager.
+
+void OneSidedQueue::Post(ibv_send_wr request, Closure completed) {
+  posted_.push_back(std::move(completed));
+  if (stopped_) return;
+  request.wr_id = WorkId::Pack(key_, WorkId::Op::kOneSided, 0);
+  request.send_flags = IBV_SEND_SIGNALED;
+  ibv_send_wr* refused = nullptr;
+  if (const int error = ibv_post_send(&connection_.qp(), &request, &refused); error != 0) {
+    link_.Close(SystemError("ibv_post_send failed", error));
+  }
+}
+
+void OneSidedQueue::OnCompletion() {
+  if (stopped_) return;  // After a failed post, it may not be that of the oldest.
+  Closure completed = std::move(posted_.front());
+  posted_.pop_front();
+  completed();
+  Pump();
+}
+
+// The Connection dies in a task of the manager's too, and that is posted after the OneSidedQueue
+// stops.
+void OneSidedQueue::WaitFor(absl::AnyInvocable<Closure()> work) {
+  waiting_ = true;
+  Manager::Get().Post(
+      [this, host = host_, self = weak_from_this(), work = std::move(work)]() mutable {
+        Later(*host, std::move(self), [this, then = std::exchange(work, nullptr)()]() mutable {
+          then();
+          waiting_ = false;
+          Pump();
+        });
+      });
+}
+
+void OneSidedQueue::Later(Host& host, std::weak_ptr<OneSidedQueue> self, Closure task) {
+  host.Post([self = std::move(self), task = std::move(task)]() mutable {
+    if (const auto mover = self.lock(); mover != nullptr && !mover->stopped_) task();
+  });
+}
+
+}  // namespace darpc::internal::verbs

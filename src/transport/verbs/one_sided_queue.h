@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <variant>
+
+#include "absl/container/flat_hash_map.h"
+#include "src/transport/common/link.h"
+#include "src/transport/common/one_sided.h"
+#include "src/transport/common/preamble.h"
+#include "src/transport/verbs/connection.h"
+#include "src/transport/verbs/work_id.h"
+
+namespace darpc::internal::verbs {
+
+// The one-sided half of a queue pair's data path: READs, WRITEs, and the keys that open memory to
+// the peer. A key is a memory window tied to this queue pair or, between trusted peers, that of
+// the memory's own registration.
+//
+// Jobs start in order. Each work request is signalled, and uses one of the send-queue entries that
+// the Connection keeps for them. The job at the head may wait for the manager's thread.
+class OneSidedQueue final : public OneSided, public std::enable_shared_from_this<OneSidedQueue> {
+ public:
+  OneSidedQueue(Link& link, Connection& connection, LinkKey key, RemoteKey peer_beacon);
+
+  Keys keys() const override { return connection_.domain().keys(); }
+  bool registering() const override { return waiting_; }
+  int permits() const override { return connection_.move_permits(); }
+  absl::Duration grace() const override { return connection_.options().revoke_grace; }
+  void Start(Move move, absl::AnyInvocable<void(bool moved)> done) override;
+  void Open(Buffer buffer, Access access,
+            absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) override;
+  void Shut(RemoteKey key, Yielded yielded, Closure shut) override;
+
+  // For the Link.
+
+  // The oldest work request has succeeded.
+  void OnCompletion();
+
+  // It starts nothing more, and keeps its Buffers until it dies.
+  void Stop() { stopped_ = true; }
+
+ private:
+  struct Moving {
+    Move move;
+    absl::AnyInvocable<void(bool moved)> done;
+  };
+  struct Opening {
+    Buffer buffer;
+    Access access;
+    absl::AnyInvocable<void(std::optional<RemoteKey>)> opened;
+  };
+  struct Shutting {
+    uint32_t key;
+    Yielded yielded;
+    Closure shut;
+  };
+  using Job = std::variant<Moving, Opening, Shutting>;
+
+  struct Exposure {
+    Buffer buffer;
+    ibv_mw* window;
+  };
+
+  void Push(Job job);
+  void Pump();
+
+  // Each returns false if the job has to wait for the manager.
+  bool Begin(Moving& job);
+  bool Begin(Opening& job);
+  bool Begin(Shutting& job);
+
+  std::optional<ibv_mr*> RegionOf(const Buffer& buffer);
+  bool NeedsWindow();
+  void Bind(Opening& job, ibv_mr& region);
+
+  void Post(ibv_send_wr request, Closure completed);
+
+  // Runs `work` on the manager's thread, and then the task that it returns on the Loop. No job
+  // starts
+  // meanwhile.
+  void WaitFor(absl::AnyInvocable<Closure()> work);
+
+  // Has `task` run in a later round, unless the OneSidedQueue has stopped by then.
+  static void Later(Host& host, std::weak_ptr<OneSidedQueue> self, Closure task);
+
+  Link& link_;
+  Connection& connection_;
+  const std::shared_ptr<Host> host_;
+  const LinkKey key_;
+  const RemoteKey peer_beacon_;
+
+  std::deque<Job> jobs_;
+  std::deque<Closure> posted_;  // What follows each work request's completion.
+  std::deque<ibv_mw*> spare_windows_;
+  bool windows_refused_ = false;
+  absl::flat_hash_map<uint32_t, Exposure> exposures_;  // By key.
+  bool waiting_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace darpc::internal::verbs

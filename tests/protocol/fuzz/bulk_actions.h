@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "src/protocol/bulk_state.h"
+#include "src/protocol/client_endpoint.h"
+#include "tests/protocol/fuzz/subject.h"
+
+namespace darpc::internal::rig {
+
+// The part of a Subject that is alike on both sides: pieces, streams, offers and transfers. Each
+// buffer is a heap block of its exact size, so the sanitizer sees any access beyond it or after it.
+class BulkActions {
+ public:
+  // A frame that the peer might send now, about `call` or an offer of either side.
+  OwnedFrame Plausible(Ticket call, Input& input) const;
+
+  void Act(Endpoint& endpoint, Input& input);
+
+  std::unique_ptr<CallExtras> AnyExtras(Stage& stage, Input& input);
+  void Add(std::shared_ptr<Stream> stream) { streams_.push_back(std::move(stream)); }
+
+  // After the Endpoint has ended.
+  void Finish();
+
+ private:
+  std::vector<OfferId> offers_;
+  std::vector<std::shared_ptr<Stream>> streams_;
+  std::vector<Future<>> transfers_;
+  int revoking_ = 0;
+};
+
+}  // namespace darpc::internal::rig
