@@ -44,8 +44,8 @@ struct Accounts {
     return std::min(budget, kLargestDivided) / account.divisor;
   }
 
-  bool HasRoom(const Account& account, Need need, size_t bytes) const {
-    if (need == Need::kExtra && account.extra + bytes > Reserve(account) / 2) return false;
+  bool HasRoom(const Account& account, Priority priority, size_t bytes) const {
+    if (priority == Priority::kExtra && account.extra + bytes > Reserve(account) / 2) return false;
     size_t claimed = account.used + bytes;
     for (const Account& other : all) {
       if (&other != &account) claimed += std::max(other.used, Reserve(other));
@@ -60,11 +60,12 @@ struct Accounts {
 
 }  // namespace
 
-absl::StatusOr<Charge> Charge::For(Purpose purpose, Need need, size_t bytes) {
+absl::StatusOr<MemoryReservation> MemoryReservation::Create(Purpose purpose, Priority priority,
+                                                            size_t bytes) {
   Accounts& accounts = Accounts::Get();
   const std::lock_guard lock(accounts.mutex);
   Accounts::Account& account = accounts.of(purpose);
-  if (!accounts.HasRoom(account, need, bytes)) {
+  if (!accounts.HasRoom(account, priority, bytes)) {
     constexpr std::array kNames = {"receiving", "sending", "bulk data"};
     return absl::ResourceExhaustedError(
         Cat("the pinned-memory budget of ", accounts.budget >> 10, " KiB has no more for ",
@@ -72,16 +73,16 @@ absl::StatusOr<Charge> Charge::For(Purpose purpose, Need need, size_t bytes) {
             " KiB; raise it with ulimit -l or darpc::SetPinnedMemoryBudget()"));
   }
   account.used += bytes;
-  if (need == Need::kExtra) account.extra += bytes;
-  return Charge(purpose, need, bytes);
+  if (priority == Priority::kExtra) account.extra += bytes;
+  return MemoryReservation(purpose, priority, bytes);
 }
 
-Charge::~Charge() {
+MemoryReservation::~MemoryReservation() {
   if (bytes_ == 0) return;
   Accounts& accounts = Accounts::Get();
   const std::lock_guard lock(accounts.mutex);
   accounts.of(purpose_).used -= bytes_;
-  if (need_ == Need::kExtra) accounts.of(purpose_).extra -= bytes_;
+  if (priority_ == Priority::kExtra) accounts.of(purpose_).extra -= bytes_;
 }
 
 }  // namespace internal

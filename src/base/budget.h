@@ -15,25 +15,27 @@ enum class Purpose { kReceiving, kSending, kBulk };
 
 // Extra memory only makes things faster. It may take half of its purpose's reserve and no more, so
 // that busy connections leave room for new ones.
-enum class Need : bool { kEssential, kExtra };
+enum class Priority : bool { kEssential, kExtra };
 
 // Bytes taken from the budget for as long as it lives. For any thread.
-class Charge {
+class MemoryReservation {
  public:
   // RESOURCE_EXHAUSTED names the budget and the cure.
-  static absl::StatusOr<Charge> For(Purpose purpose, Need need, size_t bytes);
+  static absl::StatusOr<MemoryReservation> Create(Purpose purpose, Priority priority, size_t bytes);
 
-  Charge(Charge&& other) noexcept
-      : purpose_(other.purpose_), need_(other.need_), bytes_(std::exchange(other.bytes_, 0)) {}
-  Charge& operator=(Charge&&) = delete;
-  ~Charge();
+  MemoryReservation(MemoryReservation&& other) noexcept
+      : purpose_(other.purpose_),
+        priority_(other.priority_),
+        bytes_(std::exchange(other.bytes_, 0)) {}
+  MemoryReservation& operator=(MemoryReservation&&) = delete;
+  ~MemoryReservation();
 
  private:
-  Charge(Purpose purpose, Need need, size_t bytes)
-      : purpose_(purpose), need_(need), bytes_(bytes) {}
+  MemoryReservation(Purpose purpose, Priority priority, size_t bytes)
+      : purpose_(purpose), priority_(priority), bytes_(bytes) {}
 
   Purpose purpose_;
-  Need need_;
+  Priority priority_;
   size_t bytes_;
 };
 

@@ -111,10 +111,10 @@ class Pool {
   size_t unused_bytes_ = 0;  // Of Segments that are free as a whole.
 };
 
-struct Taken final : BufferOwner {
-  explicit Taken(const Extent& extent)
+struct PooledBufferOwner final : BufferOwner {
+  explicit PooledBufferOwner(const Extent& extent)
       : BufferOwner(extent.segment), bytes(extent.start, extent.size) {}
-  ~Taken() override {
+  ~PooledBufferOwner() override {
     if (!segment->inherited()) Pool::Get().Return({segment, bytes.data(), bytes.size()});
   }
   const std::span<std::byte> bytes;
@@ -127,7 +127,7 @@ absl::StatusOr<Buffer> TakeFromBufferPool(size_t size) {
   if (size > kMaxSize) return absl::ResourceExhaustedError(Cat("cannot map ", size, " bytes"));
   const absl::StatusOr<Extent> extent = Pool::Get().Take(RoundUp(size, kGranule));
   DARPC_RETURN_IF_ERROR(extent.status());
-  return PrivateAccess::Make<Buffer>(std::make_shared<Taken>(*extent),
+  return PrivateAccess::Make<Buffer>(std::make_shared<PooledBufferOwner>(*extent),
                                      std::span(extent->start, size),
                                      /*writable=*/true);
 }

@@ -57,11 +57,11 @@ absl::StatusOr<EventFd> EventFd::Create() {
   return EventFd(std::move(fd));
 }
 
-void EventFd::Ring() const { eventfd_write(fd(), 1); }
+void EventFd::Notify() const { eventfd_write(fd(), 1); }
 
-void EventFd::Clear() const {
-  eventfd_t rings = 0;
-  eventfd_read(fd(), &rings);
+void EventFd::Drain() const {
+  eventfd_t count = 0;
+  eventfd_read(fd(), &count);
 }
 
 absl::StatusOr<Fd> CreateEpoll() {
@@ -84,15 +84,15 @@ absl::Status SetNonBlocking(int fd) {
   return absl::OkStatus();
 }
 
-void SleepOn(const EventFd& bell, int other, TimePoint deadline) {
-  std::array<pollfd, 2> fds = {{{bell.fd(), POLLIN, 0}, {other, POLLIN, 0}}};
+void SleepOn(const EventFd& wakeup, int other, TimePoint deadline) {
+  std::array<pollfd, 2> fds = {{{wakeup.fd(), POLLIN, 0}, {other, POLLIN, 0}}};
   timespec timeout = {};
   if (deadline != kNever) {
     const TimePoint now = SystemClock().Now();
     if (deadline > now) timeout = absl::ToTimespec(absl::FromChrono(deadline - now));
   }
   ppoll(fds.data(), fds.size(), deadline != kNever ? &timeout : nullptr, nullptr);
-  if (fds[0].revents != 0) bell.Clear();
+  if (fds[0].revents != 0) wakeup.Drain();
 }
 
 }  // namespace darpc::internal

@@ -47,8 +47,8 @@ class EventFd {
  public:
   static absl::StatusOr<EventFd> Create();
 
-  void Ring() const;
-  void Clear() const;
+  void Notify() const;
+  void Drain() const;
   int fd() const { return fd_.get(); }
 
  private:
@@ -64,8 +64,8 @@ absl::Status WatchForInput(const Fd& epoll, int fd);
 
 absl::Status SetNonBlocking(int fd);
 
-// Sleeps until `bell` rings, which clears it, or `other` is readable, or the system clock reaches
+// Sleeps until `wakeup` rings, which clears it, or `other` is readable, or the system clock reaches
 // `deadline`. It may also return for no reason. A negative `other` is ignored.
-void SleepOn(const EventFd& bell, int other, TimePoint deadline);
+void SleepOn(const EventFd& wakeup, int other, TimePoint deadline);
 
 }  // namespace darpc::internal

@@ -25,11 +25,11 @@ absl::Status Manager::Start() {
   const std::lock_guard lock(started.starting);
   if (started.manager != nullptr) return absl::OkStatus();
 
-  absl::StatusOr<EventFd> bell = EventFd::Create();
-  DARPC_RETURN_IF_ERROR(bell.status());
+  absl::StatusOr<EventFd> wakeup = EventFd::Create();
+  DARPC_RETURN_IF_ERROR(wakeup.status());
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());
-  std::unique_ptr<Manager> manager(new Manager(*std::move(bell), *std::move(epoll)));
+  std::unique_ptr<Manager> manager(new Manager(*std::move(wakeup), *std::move(epoll)));
   DARPC_RETURN_IF_ERROR(StartDetachedThread("darpc-manager", [&self = *manager] { self.Run(); }));
   started.manager = manager.release();
   return absl::OkStatus();
@@ -41,7 +41,7 @@ bool Manager::IsThisThread() { return is_manager_thread; }
 
 void Manager::Post(Closure task) {
   const std::lock_guard lock(mutex_);
-  if (posted_.empty()) bell_.Ring();
+  if (posted_.empty()) wakeup_.Notify();
   posted_.push_back(std::move(task));
 }
 
@@ -66,7 +66,7 @@ void Manager::SetTimer(Timer& timer, absl::Duration delay) {
 void Manager::Run() {
   is_manager_thread = true;
   for (std::vector<Closure> tasks;; tasks.clear()) {
-    SleepOn(bell_, epoll_.get(), timers_.next());
+    SleepOn(wakeup_, epoll_.get(), timers_.next());
 
     // One event at a time, since its task may destroy any other Watch.
     epoll_event event = {};

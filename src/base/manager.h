@@ -38,11 +38,11 @@ class Manager {
  private:
   friend class Watch;
 
-  Manager(EventFd bell, Fd epoll) : bell_(std::move(bell)), epoll_(std::move(epoll)) {}
+  Manager(EventFd wakeup, Fd epoll) : wakeup_(std::move(wakeup)), epoll_(std::move(epoll)) {}
 
   [[noreturn]] void Run();
 
-  const EventFd bell_;
+  const EventFd wakeup_;
   const Fd epoll_;
   TimerQueue timers_;
 

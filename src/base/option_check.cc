@@ -7,15 +7,15 @@ namespace darpc::internal {
 
 OptionCheck& OptionCheck::Range(std::string_view name, int64_t value, int64_t lowest,
                                 int64_t highest) {
-  if (value < lowest || value > highest) Complain(name, Cat(value), Cat(lowest, " to ", highest));
+  if (value < lowest || value > highest) Fail(name, Cat(value), Cat(lowest, " to ", highest));
   return *this;
 }
 
 OptionCheck& OptionCheck::Range(std::string_view name, absl::Duration value, absl::Duration lowest,
                                 absl::Duration highest) {
   if (value < lowest || value > highest) {
-    Complain(name, absl::FormatDuration(value),
-             Cat(absl::FormatDuration(lowest), " to ", absl::FormatDuration(highest)));
+    Fail(name, absl::FormatDuration(value),
+         Cat(absl::FormatDuration(lowest), " to ", absl::FormatDuration(highest)));
   }
   return *this;
 }
@@ -45,7 +45,7 @@ OptionCheck& OptionCheck::All(const LinkOptions& link) {
       .Interval("link.revoke_grace", link.revoke_grace);
 }
 
-void OptionCheck::Complain(std::string_view name, std::string_view value, std::string_view range) {
+void OptionCheck::Fail(std::string_view name, std::string_view value, std::string_view range) {
   status_.Update(absl::InvalidArgumentError(
       Cat("invalid option: ", name, " is ", value, "; the valid range is ", range)));
 }

@@ -25,7 +25,7 @@ class OptionCheck {
   const absl::Status& status() const { return status_; }
 
  private:
-  void Complain(std::string_view name, std::string_view value, std::string_view range);
+  void Fail(std::string_view name, std::string_view value, std::string_view range);
 
   absl::Status status_;
 };

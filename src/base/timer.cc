@@ -7,14 +7,14 @@ void Timer::Set(TimerQueue& queue, TimePoint when) {
   queue_ = &queue;
   when_ = when;
   queue.heap_.push_back(this);
-  queue.Settle(*this, queue.heap_.size() - 1);
+  queue.Sift(*this, queue.heap_.size() - 1);
 }
 
 void Timer::Remove() {
   TimerQueue& queue = *std::exchange(queue_, nullptr);
   Timer& last = *queue.heap_.back();
   queue.heap_.pop_back();
-  if (&last != this) queue.Settle(last, position_);
+  if (&last != this) queue.Sift(last, position_);
 }
 
 bool TimerQueue::Expire(TimePoint now) {
@@ -27,7 +27,7 @@ bool TimerQueue::Expire(TimePoint now) {
   return any;
 }
 
-void TimerQueue::Settle(Timer& timer, size_t position) {
+void TimerQueue::Sift(Timer& timer, size_t position) {
   const auto fill_from = [&](size_t other) {
     heap_[position] = heap_[other];
     heap_[position]->position_ = position;

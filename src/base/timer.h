@@ -53,7 +53,7 @@ class TimerQueue {
   friend class Timer;
 
   // Puts `timer` where it belongs, starting from the vacant `position`.
-  void Settle(Timer& timer, size_t position);
+  void Sift(Timer& timer, size_t position);
 
   std::vector<Timer*> heap_;
 };

@@ -62,7 +62,7 @@ void Waiter::Need(const std::shared_ptr<Loop>& loop) {
 void Waiter::Wake() {
   const std::lock_guard lock(mutex_);
   woken_.notify_all();
-  for (const EventFd* bell : bells_) bell->Ring();
+  for (const EventFd* bell : bells_) bell->Notify();
   for (Loop* host : hosts_) {
     if (!host->IsHeldByThisThread()) host->PostRegardless([] {});
   }

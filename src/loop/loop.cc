@@ -30,7 +30,7 @@ absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Kind kind, const PollOptions&
     absl::StatusOr<ReadinessFd> made = ReadinessFd::Create(*epoll, *keeper_bell);
     DARPC_RETURN_IF_ERROR(made.status());
     lookout = *std::move(made);
-    keeper_bell->Ring();  // It is not armed yet.
+    keeper_bell->Notify();  // It is not armed yet.
   }
   return std::shared_ptr<Loop>(new Loop(kind, options, std::move(manual_clock), *std::move(epoll),
                                         *std::move(holder_bell), std::move(keeper_bell),
@@ -131,13 +131,13 @@ Loop::Visited Loop::Visit(bool arm) {
     if (arm && visited == Visited::kIdle && ArmLookout()) return visited;
     Release();
   }
-  if (arm) lock_.keeper_bell().Ring();  // Anew, for an epoll that is edge-triggered.
+  if (arm) lock_.keeper_bell().Notify();  // Anew, for an epoll that is edge-triggered.
   return visited;
 }
 
 // Lets go of the Loop if it succeeds.
 bool Loop::ArmLookout() {
-  lock_.keeper_bell().Clear();
+  lock_.keeper_bell().Drain();
   lock_.TakeKeeperCall();
   if (stopped() || !Arm()) return false;
   lookout_->SetAlarm(NextAlarm());

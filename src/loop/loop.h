@@ -45,7 +45,7 @@ class Tenant : public ListNode {
 //
 // A Loop has one holder at a time. Only the holder touches its endpoints, links and timers;
 // everyone else posts. A holder may also take another Loop that is free, but never waits for one.
-class Loop final : public Host, public std::enable_shared_from_this<Loop> {
+class Loop final : public LoopInterface, public std::enable_shared_from_this<Loop> {
  public:
   enum class Kind {
     kCore,     // A server's thread keeps it until it stops.

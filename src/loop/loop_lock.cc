@@ -23,7 +23,7 @@ void LoopLock::Push(Closure&& task) {
   inbox_.push_back(std::move(task));
   if (inbox_.size() > 1) return;  // The first task's poster has raised the alarm.
   const uint32_t state = state_.fetch_or(kMail);
-  if ((state & kHolderAsleep) != 0) holder_bell_.Ring();
+  if ((state & kHolderAsleep) != 0) holder_bell_.Notify();
   if ((state & kHeld) == 0) CallKeeper();
 }
 
@@ -78,12 +78,12 @@ void LoopLock::DropSlow(bool urgent, uint32_t keeper_flag) {
   if ((state & kParked) != 0) WakeParked(/*and_a_successor=*/true);
   if (urgent || (state & kMail) != 0) CallKeeper();
   // What the sleeping keeper counts on, armed Clusters and the next timer, may have changed.
-  if ((state & kKeeperAsleep) != 0 && keeper_flag == 0) keeper_bell_->Ring();
+  if ((state & kKeeperAsleep) != 0 && keeper_flag == 0) keeper_bell_->Notify();
 }
 
 void LoopLock::CallKeeper() {
   if (keeper_bell_.has_value() && (state_.fetch_or(kKeeperCalled) & kKeeperCalled) == 0) {
-    keeper_bell_->Ring();
+    keeper_bell_->Notify();
   }
 }
 

@@ -90,18 +90,18 @@ void Offers::Close(OfferId id, Entry& entry) {
   const bool first = !std::exchange(entry.closing, true);
   if (first) ++closing_;
   if (entry.key == KeyState::kNone) return Remove(id);
-  if (first) entry.grace.Start(endpoint_, [this, id] { Shut(id, OneSided::Yielded::kNo); });
-  if (entry.released) Shut(id, OneSided::Yielded::kYes);
+  if (first) entry.grace.Start(endpoint_, [this, id] { Shut(id, OneSided::Released::kNo); });
+  if (entry.released) Shut(id, OneSided::Released::kYes);
 }
 
-void Offers::Shut(OfferId id, OneSided::Yielded yielded) {
+void Offers::Shut(OfferId id, OneSided::Released released) {
   Entry& entry = offers_.at(id);
   if (entry.key != KeyState::kOpen || endpoint_.ended()) return;
   OneSided& device = *endpoint_.link().one_sided();
   if (device.keys() == OneSided::Keys::kRevocable) {
     entry.key = KeyState::kShutting;
-    device.Shut(entry.remote, yielded, [this, id] { Remove(id); });
-  } else if (yielded == OneSided::Yielded::kYes) {
+    device.Revoke(entry.remote, released, [this, id] { Remove(id); });
+  } else if (released == OneSided::Released::kYes) {
     Remove(id);
   }
 }

@@ -82,7 +82,7 @@ class Offers final : private FrameSource {
 
   void OnOpened(OfferId id, std::optional<RemoteKey> remote);
   void Close(OfferId id, Entry& entry);
-  void Shut(OfferId id, OneSided::Yielded yielded);
+  void Shut(OfferId id, OneSided::Released released);
   void Remove(OfferId id);
 
   // Null if it has been taken back, which the peer may not have known.

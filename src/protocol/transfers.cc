@@ -167,7 +167,7 @@ void Transfers::StartMove(Chunk chunk) {
   ++remote.moves;
   const auto move = moves_.insert(moves_.end(), std::move(chunk));
   endpoint_.link().one_sided()->Start(
-      {order.direction, std::move(local), at, /*settle=*/last},
+      {order.direction, std::move(local), at, /*confirm=*/last},
       [this, id = order.offer, move, stage = std::move(stage)](bool moved) {
         const Chunk done = std::move(*move);
         moves_.erase(move);

@@ -41,7 +41,7 @@ void ReactorGroup::SetHealth(std::string_view service, absl::Status health) {
 
 absl::Status ReactorGroup::Accept(
     std::optional<int> core,
-    absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {
+    absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link) {
   int64_t connections = 0;
   for (const auto& reactor : reactors_) connections += reactor->load();
   // Twice over, since a core that is busy has not yet ended the oldest of those sent to it.

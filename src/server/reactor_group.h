@@ -40,8 +40,9 @@ class ReactorGroup {
   void SetHealth(std::string_view service, absl::Status health);
 
   // As `Acceptor::Accept`.
-  absl::Status Accept(std::optional<int> core,
-                      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link);
+  absl::Status Accept(
+      std::optional<int> core,
+      absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link);
 
   // With keys, a connection counts in `max_connections` only from its proof on.
   absl::Status TakePlace();

@@ -65,8 +65,8 @@ absl::Status ServerImpl::Listen(const Address& address, const std::vector<Socket
 
 absl::Status ServerImpl::Accept(
     std::optional<int> core,
-    absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) {
-  return group_->Accept(core, [&](const std::shared_ptr<Host>& host) {
+    absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link) {
+  return group_->Accept(core, [&](const std::shared_ptr<LoopInterface>& host) {
     LinkOrError link = make_link(host);
     if (!link.ok()) OnAcceptFailed(link.status());
     return link;

@@ -42,7 +42,7 @@ class ServerImpl final : private Acceptor {
 
   absl::Status Accept(
       std::optional<int> core,
-      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) override;
+      absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link) override;
   void OnAcceptFailed(const absl::Status& why) override;
 
   absl::Status StartThreadFor(Reactor& reactor);

@@ -12,7 +12,8 @@ namespace darpc::internal {
 class LodgerCluster final : public Cluster {
  public:
   // `quiet` is never rung: a lodger wakes its landlord through the inbox.
-  LodgerCluster(std::shared_ptr<Host> landlord, std::shared_ptr<Loop> lodger, EventFd quiet)
+  LodgerCluster(std::shared_ptr<LoopInterface> landlord, std::shared_ptr<Loop> lodger,
+                EventFd quiet)
       : Cluster(std::move(landlord)), lodger_(std::move(lodger)), quiet_(std::move(quiet)) {}
 
   int Poll(int /*budget*/) override {

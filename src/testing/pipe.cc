@@ -12,8 +12,8 @@ namespace darpc::internal {
 class PipeLink final : public Link, public ListNode {
  public:
   PipeLink(PipeCluster& cluster, Side side, const LinkOptions& ours, const LinkOptions& theirs)
-      : Link(Agree(Transport::kShm, {.host = "127.0.0.1"}, ours,
-                   PreambleOf(Transport::kShm, theirs))),
+      : Link(Negotiate(Transport::kShm, {.host = "127.0.0.1"}, ours,
+                       PreambleOf(Transport::kShm, theirs))),
         cluster_(cluster),
         side_(side),
         slot_(info().slot_size),

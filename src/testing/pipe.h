@@ -27,7 +27,7 @@ struct Losses {
 class PipeCluster final : public Cluster {
  public:
   // `quiet` is never rung: all that happens here is done by a Loop's holder.
-  PipeCluster(std::shared_ptr<Host> host, Losses& losses, EventFd quiet)
+  PipeCluster(std::shared_ptr<LoopInterface> host, Losses& losses, EventFd quiet)
       : Cluster(std::move(host)), losses_(losses), quiet_(std::move(quiet)) {}
 
   struct Pipe {

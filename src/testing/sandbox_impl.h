@@ -44,7 +44,8 @@ class Sandbox::Impl {
   const std::shared_ptr<internal::Loop> loop_;
   std::vector<std::shared_ptr<internal::Loop>> cores_;
   internal::Losses losses_;
-  absl::flat_hash_map<const internal::Host*, std::shared_ptr<internal::PipeCluster>> pipes_;
+  absl::flat_hash_map<const internal::LoopInterface*, std::shared_ptr<internal::PipeCluster>>
+      pipes_;
   absl::flat_hash_map<std::string, std::unique_ptr<internal::ReactorGroup>> servers_;
 };
 

@@ -16,7 +16,7 @@ bool IsServersAnswer(const absl::Status& failure) {
   return cause == ConnectFailure::kRejected || cause == ConnectFailure::kVersionMismatch;
 }
 
-bool IsOutOfReach(const absl::Status& failure) {
+bool IsUnreachable(const absl::Status& failure) {
   const std::optional<ConnectFailure> cause = ConnectFailureOf(failure);
   return cause == ConnectFailure::kNoDevice || cause == ConnectFailure::kNoRoute;
 }
@@ -24,16 +24,16 @@ bool IsOutOfReach(const absl::Status& failure) {
 }  // namespace
 
 // The part of a Dial that lives on the manager's thread.
-class Dial::Progress : public std::enable_shared_from_this<Progress> {
+class Dial::Impl : public std::enable_shared_from_this<Impl> {
  public:
-  Progress(Address address, const LinkOptions& options, std::optional<int> core,
-           std::shared_ptr<Host> host, std::shared_ptr<Done> done,
-           std::span<const TransportFactory> drivers)
+  Impl(Address address, const LinkOptions& options, std::optional<int> core,
+       std::shared_ptr<LoopInterface> loop, std::shared_ptr<Done> done,
+       std::span<const TransportFactory> factories)
       : address_(std::move(address)),
         options_(options),
         core_(core),
-        host_(std::move(host)),
-        drivers_(drivers),
+        loop_(std::move(loop)),
+        factories_(factories),
         done_(std::move(done)) {}
 
   void Start(absl::Duration timeout) {
@@ -45,7 +45,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
     // The resolver can be neither bounded nor interrupted, so it gets a thread that nobody awaits.
     const absl::Status started =
         StartDetachedThread("darpc-resolve", [self = weak_from_this(), address = address_] {
-          Resume(self, &Progress::OnResolved, SocketAddress::Resolve(address.host, address.port));
+          Resume(self, &Impl::OnResolved, SocketAddress::Resolve(address.host, address.port));
         });
     if (!started.ok()) Finish(started);
   }
@@ -54,7 +54,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   struct Candidate {
     bool pending() const { return connector != nullptr; }
 
-    const TransportFactory* driver;
+    const TransportFactory* factory;
     SocketAddress address;
     std::unique_ptr<Connector> connector = {};
     absl::Status failure = {};
@@ -62,18 +62,18 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
 
   // Takes the next step in a task of its own, unless the Dial has ended by then.
   template <typename... Args>
-  static void Resume(std::weak_ptr<Progress> self, void (Progress::*step)(Args...), Args... args) {
+  static void Resume(std::weak_ptr<Impl> self, void (Impl::*step)(Args...), Args... args) {
     Manager::Get().Post([self = std::move(self), step, ... args = std::move(args)]() mutable {
-      const auto progress = self.lock();
-      if (progress != nullptr && progress->done_ != nullptr) (*progress.*step)(std::move(args)...);
+      const auto impl = self.lock();
+      if (impl != nullptr && impl->done_ != nullptr) (*impl.*step)(std::move(args)...);
     });
   }
 
   void OnResolved(absl::StatusOr<std::vector<SocketAddress>> hosts) {
     if (!hosts.ok()) return Finish(hosts.status());
-    for (const TransportFactory& driver : drivers_) {
-      if (!address_.Allows(driver.transport)) continue;
-      for (const SocketAddress& host : *hosts) candidates_.push_back({&driver, host});
+    for (const TransportFactory& factory : factories_) {
+      if (!address_.Allows(factory.transport)) continue;
+      for (const SocketAddress& host : *hosts) candidates_.push_back({&factory, host});
     }
     TryNext();
   }
@@ -82,16 +82,16 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
     const size_t index = tried_++;
     if (tried_ < candidates_.size()) {
       const absl::Duration left = absl::FromChrono(deadline_.when() - SystemClock().Now());
-      Manager::Get().SetTimer(share_, left / (candidates_.size() - index));
+      Manager::Get().SetTimer(next_attempt_, left / (candidates_.size() - index));
     } else {
-      share_.Stop();
+      next_attempt_.Stop();
     }
     Candidate& candidate = candidates_[index];
     auto connector =
-        candidate.driver->connect({candidate.address, options_, core_, host_,
-                                   [self = weak_from_this(), index](LinkOrError link) {
-                                     Resume(self, &Progress::OnTried, index, std::move(link));
-                                   }});
+        candidate.factory->connect({candidate.address, options_, core_, loop_,
+                                    [self = weak_from_this(), index](LinkOrError link) {
+                                      Resume(self, &Impl::OnTried, index, std::move(link));
+                                    }});
     if (!connector.ok()) return OnTried(index, connector.status());
     candidate.connector = *std::move(connector);
   }
@@ -105,7 +105,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
     if (tried_ < candidates_.size()) {
       if (index + 1 == tried_) TryNext();
     } else if (std::ranges::none_of(candidates_, &Candidate::pending)) {
-      Finish(WithMessage(TellingFailure(), Reasons(tried_, {})));
+      Finish(WithMessage(MostRelevantFailure(), Reasons(tried_, {})));
     }
   }
 
@@ -118,9 +118,9 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   }
 
   // The last of those that came closest to a server.
-  const absl::Status& TellingFailure() const {
+  const absl::Status& MostRelevantFailure() const {
     const auto close = std::find_if(candidates_.rbegin(), candidates_.rend(),
-                                    [](const Candidate& c) { return !IsOutOfReach(c.failure); });
+                                    [](const Candidate& c) { return !IsUnreachable(c.failure); });
     return close != candidates_.rend() ? close->failure : candidates_.back().failure;
   }
 
@@ -128,7 +128,7 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   std::string Reasons(size_t count, std::string_view if_pending) const {
     std::string reasons;
     for (const Candidate& candidate : std::span(candidates_).first(count)) {
-      AddReason(reasons, candidate.driver->transport,
+      AddReason(reasons, candidate.factory->transport,
                 candidate.pending() ? if_pending : MessageOf(candidate.failure));
     }
     return reasons;
@@ -136,9 +136,9 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
 
   void Finish(absl::StatusOr<Dialled> result) {
     deadline_.Stop();
-    share_.Stop();
+    next_attempt_.Stop();
     candidates_.clear();
-    host_->Post([done = std::move(done_), result = std::move(result)]() mutable {
+    loop_->Post([done = std::move(done_), result = std::move(result)]() mutable {
       if (*done) std::exchange(*done, nullptr)(std::move(result));
     });
   }
@@ -146,23 +146,23 @@ class Dial::Progress : public std::enable_shared_from_this<Progress> {
   const Address address_;
   const LinkOptions options_;
   const std::optional<int> core_;
-  const std::shared_ptr<Host> host_;
-  const std::span<const TransportFactory> drivers_;
+  const std::shared_ptr<LoopInterface> loop_;
+  const std::span<const TransportFactory> factories_;
   std::shared_ptr<Done> done_;  // Null once finished. Only the Loop looks inside.
   absl::Duration timeout_;
   Timer deadline_{[this] { OnDeadline(); }};
-  Timer share_{[this] { TryNext(); }};  // Ends the latest candidate's share of the time.
+  Timer next_attempt_{[this] { TryNext(); }};  // Ends the latest candidate's share of the time.
   std::vector<Candidate> candidates_;
   size_t tried_ = 0;
 };
 
 Dial::Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
-           absl::Duration timeout, std::shared_ptr<Host> host, Done done,
-           std::span<const TransportFactory> drivers)
+           absl::Duration timeout, std::shared_ptr<LoopInterface> loop, Done done,
+           std::span<const TransportFactory> factories)
     : done_(std::make_shared<Done>(std::move(done))),
-      progress_(new Progress(address, options, core, std::move(host), done_, drivers),
-                DeleteOnManager()) {
-  Manager::Get().Post([progress = progress_, timeout] { progress->Start(timeout); });
+      impl_(new Impl(address, options, core, std::move(loop), done_, factories),
+            DeleteOnManager()) {
+  Manager::Get().Post([impl = impl_, timeout] { impl->Start(timeout); });
 }
 
 Dial::~Dial() { *done_ = nullptr; }

@@ -19,7 +19,7 @@ struct Dialled {
 
 // One try to get a Link to an address: looks the name up afresh, then goes through the transports
 // that the address allows, fastest first. One that has used up its share of the time without an
-// answer goes on beside the next. A Dial belongs to the holder of `host`, and destroying it gives
+// answer goes on beside the next. A Dial belongs to the holder of `loop`, and destroying it gives
 // up.
 class Dial {
  public:
@@ -28,17 +28,17 @@ class Dial {
 
   // `core` is the one to ask the server for.
   Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
-       absl::Duration timeout, std::shared_ptr<Host> host, Done done,
-       std::span<const TransportFactory> drivers = Transports());
+       absl::Duration timeout, std::shared_ptr<LoopInterface> loop, Done done,
+       std::span<const TransportFactory> factories = Transports());
   Dial(const Dial&) = delete;
   Dial& operator=(const Dial&) = delete;
   ~Dial();
 
  private:
-  class Progress;
+  class Impl;
 
   const std::shared_ptr<Done> done_;
-  const std::shared_ptr<Progress> progress_;
+  const std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace darpc::internal

@@ -13,15 +13,15 @@ namespace {
 constexpr int kTriesForFreePort = 64;
 
 struct Candidate {
-  const TransportFactory* driver;
+  const TransportFactory* factory;
   SocketAddress host;
   absl::Status passed_over = {};
 };
 
 std::string ReasonsPassedOver(const std::vector<Candidate>& candidates) {
   std::string reasons;
-  for (const auto& [driver, host, why] : candidates) {
-    if (!why.ok()) AddReason(reasons, driver->transport, MessageOf(why));
+  for (const auto& [factory, host, why] : candidates) {
+    if (!why.ok()) AddReason(reasons, factory->transport, MessageOf(why));
   }
   return reasons;
 }
@@ -29,15 +29,15 @@ std::string ReasonsPassedOver(const std::vector<Candidate>& candidates) {
 absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t port,
                                    const ListenSettings& settings) {
   Listeners listeners;
-  for (auto& [driver, host, passed_over] : candidates) {
+  for (auto& [factory, host, passed_over] : candidates) {
     if (!passed_over.ok()) continue;
     const ListenRequest request = {host.WithPort(port), settings};
-    auto listener = driver->listen(request);
+    auto listener = factory->listen(request);
     if (listener.ok()) {
       listeners.port = port = (*listener)->port();
       listeners.open.push_back(*std::move(listener));
-      if (std::ranges::count(listeners.transports, driver->transport) == 0) {
-        listeners.transports.push_back(driver->transport);
+      if (std::ranges::count(listeners.transports, factory->transport) == 0) {
+        listeners.transports.push_back(factory->transport);
       }
       continue;
     }
@@ -49,12 +49,12 @@ absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t 
     if (absl::IsAlreadyExists(listener.status()) &&
         std::ranges::count(listeners.transports, Transport::kRdma) > 0) {
       listeners.open.clear();
-      if (driver->listen(request).ok()) {
+      if (factory->listen(request).ok()) {
         passed_over = absl::FailedPreconditionError("rdma holds the port, as it does on iWARP");
         return OpenOnce(candidates, port, settings);
       }
     }
-    return Prefixed(TransportName(driver->transport), listener.status());
+    return Prefixed(TransportName(factory->transport), listener.status());
   }
   if (listeners.open.empty()) return absl::FailedPreconditionError(ReasonsPassedOver(candidates));
   return listeners;
@@ -65,11 +65,11 @@ absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t 
 absl::StatusOr<Listeners> Listeners::Open(const Address& address,
                                           const std::vector<SocketAddress>& hosts,
                                           const ListenSettings& settings,
-                                          std::span<const TransportFactory> drivers) {
+                                          std::span<const TransportFactory> factories) {
   std::vector<Candidate> candidates;
-  for (const TransportFactory& driver : drivers) {
-    if (!address.Allows(driver.transport)) continue;
-    for (const SocketAddress& host : hosts) candidates.push_back({&driver, host});
+  for (const TransportFactory& factory : factories) {
+    if (!address.Allows(factory.transport)) continue;
+    for (const SocketAddress& host : hosts) candidates.push_back({&factory, host});
   }
   absl::StatusOr<Listeners> listeners;
   int tries_left = address.port == 0 ? kTriesForFreePort : 1;

@@ -18,7 +18,7 @@ struct Listeners {
   static absl::StatusOr<Listeners> Open(const Address& address,
                                         const std::vector<SocketAddress>& hosts,
                                         const ListenSettings& settings,
-                                        std::span<const TransportFactory> drivers = Transports());
+                                        std::span<const TransportFactory> factories = Transports());
 
   uint16_t port = 0;
   std::vector<Transport> transports;

@@ -7,12 +7,12 @@
 namespace darpc::internal {
 
 std::span<const TransportFactory> Transports() {
-  static constexpr TransportFactory kDrivers[] = {
+  static constexpr TransportFactory kFactories[] = {
       {Transport::kShm, shm::Listen, shm::Connect},
       {Transport::kRdma, verbs::Listen, verbs::Connect},
       {Transport::kTcp, tcp::Listen, tcp::Connect},
   };
-  return kDrivers;
+  return kFactories;
 }
 
 }  // namespace darpc::internal

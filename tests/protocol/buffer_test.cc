@@ -64,21 +64,23 @@ TEST(BufferTest, ImpossibleSizeIsRefused) {
 
 TEST(BudgetTest, EachPurposeKeepsItsReserveAndExtrasLeaveHalfOfIt) {
   using enum internal::Purpose;
-  using enum internal::Need;
-  using internal::Charge;
+  using enum internal::Priority;
+  using internal::MemoryReservation;
   const size_t budget = PinnedMemoryInUse().budget;
   SetPinnedMemoryBudget(1600);
   {
-    const Charge bulk = Must(Charge::For(kBulk, kEssential, 1000));
-    EXPECT_TRUE(Is(Charge::For(kBulk, kEssential, 1), Code::kResourceExhausted, "ulimit -l"));
-    const Charge extra = Must(Charge::For(kReceiving, kExtra, 200));
-    EXPECT_FALSE(Charge::For(kReceiving, kExtra, 1).ok());
-    const Charge receiving = Must(Charge::For(kReceiving, kEssential, 200));
-    EXPECT_FALSE(Charge::For(kReceiving, kEssential, 1).ok());
-    const Charge sending = Must(Charge::For(kSending, kEssential, 200));
+    const MemoryReservation bulk = Must(MemoryReservation::Create(kBulk, kEssential, 1000));
+    EXPECT_TRUE(
+        Is(MemoryReservation::Create(kBulk, kEssential, 1), Code::kResourceExhausted, "ulimit -l"));
+    const MemoryReservation extra = Must(MemoryReservation::Create(kReceiving, kExtra, 200));
+    EXPECT_FALSE(MemoryReservation::Create(kReceiving, kExtra, 1).ok());
+    const MemoryReservation receiving =
+        Must(MemoryReservation::Create(kReceiving, kEssential, 200));
+    EXPECT_FALSE(MemoryReservation::Create(kReceiving, kEssential, 1).ok());
+    const MemoryReservation sending = Must(MemoryReservation::Create(kSending, kEssential, 200));
     EXPECT_EQ(PinnedMemoryInUse().receiving, 400);
   }
-  EXPECT_TRUE(IsOk(Charge::For(kReceiving, kEssential, 1200)));
+  EXPECT_TRUE(IsOk(MemoryReservation::Create(kReceiving, kEssential, 1200)));
   SetPinnedMemoryBudget(budget);
 }
 

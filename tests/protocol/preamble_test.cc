@@ -16,8 +16,8 @@ using test::Must;
 constexpr Preamble kSomePreamble = {4096, 64, {0x1122334455667788, 0x99aabbcc}};
 
 std::string PreambleOfVersions(uint8_t oldest, uint8_t newest, const std::string& more = {}) {
-  const std::string body = Fields(uint32_t{4096}, uint32_t{64}, kSomePreamble.beacon.address,
-                                  kSomePreamble.beacon.key, uint16_t{0xffff}) +
+  const std::string body = Fields(uint32_t{4096}, uint32_t{64}, kSomePreamble.probe_source.address,
+                                  kSomePreamble.probe_source.key, uint16_t{0xffff}) +
                            more;
   return "dRPC" + Fields(oldest, newest, static_cast<uint8_t>(body.size()), uint8_t{0}) + body;
 }
@@ -113,9 +113,9 @@ TEST(PreambleTest, ServersMismatchIsAMismatchForTheClientToo) {
 }
 
 TEST(PreambleTest, SidesAgreeOnTheSmallerSlot) {
-  EXPECT_EQ(Agree(Transport::kShm, {}, {.slot_size = 512}, kSomePreamble).slot_size, 512);
+  EXPECT_EQ(Negotiate(Transport::kShm, {}, {.slot_size = 512}, kSomePreamble).slot_size, 512);
   const LinkInfo info =
-      Agree(Transport::kShm, {}, {.slot_size = 8192, .receive_queue_depth = 5}, kSomePreamble);
+      Negotiate(Transport::kShm, {}, {.slot_size = 8192, .receive_queue_depth = 5}, kSomePreamble);
   EXPECT_EQ(info.slot_size, 4096);
   EXPECT_EQ(info.peer_receive_slots, 64);
 }

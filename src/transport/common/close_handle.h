@@ -13,22 +13,22 @@ namespace darpc::internal {
 // yet, is running, or is gone.
 class CloseHandle {
  public:
-  explicit CloseHandle(std::shared_ptr<Host> host) : host_(std::move(host)) {}
+  explicit CloseHandle(std::shared_ptr<LoopInterface> loop) : loop_(std::move(loop)) {}
 
   // On the manager's thread.
-  void Cut(absl::Status why) const {
-    host_->Post([end = end_, why = std::move(why)] {
+  void Close(absl::Status why) const {
+    loop_->Post([end = end_, why = std::move(why)] {
       end->why.Update(why);
       if (end->link != nullptr) end->link->Close(why);
     });
   }
 
   // On the Loop, as the Link starts and as it closes.
-  void Tie(Link& link) const {
+  void Attach(Link& link) const {
     end_->link = &link;
     if (!end_->why.ok()) link.Close(end_->why);
   }
-  void Untie() const { end_->link = nullptr; }
+  void Detach() const { end_->link = nullptr; }
 
  private:
   struct LoopEnd {
@@ -36,7 +36,7 @@ class CloseHandle {
     absl::Status why;
   };
 
-  const std::shared_ptr<Host> host_;
+  const std::shared_ptr<LoopInterface> loop_;
   const std::shared_ptr<LoopEnd> end_ = std::make_shared<LoopEnd>();
 };
 

@@ -5,7 +5,7 @@
 namespace darpc::internal {
 
 absl::Status Cluster::AddUser() {
-  if (!attached_) DARPC_RETURN_IF_ERROR(host_->Attach(shared_from_this()));
+  if (!attached_) DARPC_RETURN_IF_ERROR(loop_->Attach(shared_from_this()));
   attached_ = true;
   ++users_;
   return absl::OkStatus();
@@ -14,8 +14,8 @@ absl::Status Cluster::AddUser() {
 void Cluster::RemoveUser() {
   if (--users_ > 0) return;
   // Not at once: the Loop is in the middle of polling this Cluster.
-  host_->Post([self = shared_from_this()] {
-    if (self->users_ == 0 && std::exchange(self->attached_, false)) self->host_->Detach(*self);
+  loop_->Post([self = shared_from_this()] {
+    if (self->users_ == 0 && std::exchange(self->attached_, false)) self->loop_->Detach(*self);
   });
 }
 

@@ -12,7 +12,7 @@ namespace darpc::internal {
 class Cluster;
 
 // A Loop, as a transport sees it.
-class Host {
+class LoopInterface {
  public:
   // From any thread: has the Loop's holder run `task`, after those posted before. False, with
   // `task` left as it was, if the Loop has shut down.
@@ -26,7 +26,7 @@ class Host {
   virtual void Detach(Cluster& cluster) = 0;
 
  protected:
-  ~Host() = default;
+  ~LoopInterface() = default;
 };
 
 // What the Links of one device share on one Loop. It outlives them. It is made on the manager's
@@ -45,17 +45,17 @@ class alignas(kCacheLine) Cluster : public std::enable_shared_from_this<Cluster>
   virtual bool Arm() = 0;
   virtual int fd() const = 0;
 
-  const std::shared_ptr<Host>& host() const { return host_; }
+  const std::shared_ptr<LoopInterface>& loop() const { return loop_; }
 
  protected:
-  explicit Cluster(std::shared_ptr<Host> host) : host_(std::move(host)) {}
+  explicit Cluster(std::shared_ptr<LoopInterface> loop) : loop_(std::move(loop)) {}
 
   // The Loop polls a Cluster only while it has users. Add the first from a posted task.
   absl::Status AddUser();
   void RemoveUser();
 
  private:
-  const std::shared_ptr<Host> host_;
+  const std::shared_ptr<LoopInterface> loop_;
   int users_ = 0;
   bool attached_ = false;
 };

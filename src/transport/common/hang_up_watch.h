@@ -14,7 +14,7 @@ namespace darpc::internal {
 // must die before the socket closes.
 class HangUpWatch {
  public:
-  explicit HangUpWatch(std::shared_ptr<Host> host) : close_handle_(std::move(host)) {}
+  explicit HangUpWatch(std::shared_ptr<LoopInterface> loop) : close_handle_(std::move(loop)) {}
 
   absl::Status Start(const Fd& socket) { return watch_.Start(socket.get(), Watch::For::kHangUp); }
 
@@ -25,7 +25,7 @@ class HangUpWatch {
   const CloseHandle close_handle_;
   Watch watch_{[this] {
     watch_.Stop();
-    close_handle_.Cut(PeerClosed());
+    close_handle_.Close(PeerClosed());
   }};
 };
 

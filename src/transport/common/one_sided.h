@@ -31,18 +31,18 @@ class OneSided {
     Direction direction;
     Buffer local;
     RemoteKey remote;
-    bool settle;  // It is done only when the peer can see this write, and all those before it.
+    bool confirm;  // It is done only when the peer can see this write, and all those before it.
   };
 
   // The keys by which this side can open memory to its peer.
   enum class Keys {
     kNone,
-    kRevocable,  // Each opens one range to this peer alone, until it is shut.
+    kRevocable,  // Each opens one range to this peer alone, until it is revoked.
     kLongLived,  // Only the end of the connection takes one from the peer.
   };
 
   // Whether the peer has said that it will not use a key again.
-  enum class Yielded : bool { kNo, kYes };
+  enum class Released : bool { kNo, kYes };
 
   virtual Keys keys() const = 0;
 
@@ -62,8 +62,8 @@ class OneSided {
   virtual void Open(Buffer buffer, Access access,
                     absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) = 0;
 
-  // For a revocable key. From `shut` on, a use of it touches nothing and breaks the connection.
-  virtual void Shut(RemoteKey key, Yielded yielded, Closure shut) = 0;
+  // For a revocable key. From `revoked` on, a use of it touches nothing and breaks the connection.
+  virtual void Revoke(RemoteKey key, Released released, Closure revoked) = 0;
 
  protected:
   ~OneSided() = default;

@@ -39,8 +39,8 @@ std::vector<std::byte> EncodePreamble(const Preamble& preamble) {
   WriteHead(bytes, absl::StatusCode::kOk, kBodySize)
       .Put(static_cast<uint32_t>(preamble.slot_size))
       .Put(static_cast<uint32_t>(preamble.receive_slots))
-      .Put(preamble.beacon.address)
-      .Put(preamble.beacon.key)
+      .Put(preamble.probe_source.address)
+      .Put(preamble.probe_source.key)
       .Put(static_cast<uint16_t>(preamble.core.value_or(kAnyCore)));
   return bytes;
 }
@@ -89,18 +89,20 @@ absl::StatusOr<Preamble> DecodePreamble(Bytes bytes) {
 
   uint32_t slot_size = 0;
   uint32_t receive_slots = 0;
-  RemoteKey beacon;
+  RemoteKey probe_source;
   uint16_t core = 0;
-  if (!ByteReader(body).Get(slot_size, receive_slots, beacon.address, beacon.key, core) ||
+  if (!ByteReader(body).Get(slot_size, receive_slots, probe_source.address, probe_source.key,
+                            core) ||
       slot_size < kMinSlotSize || slot_size > kMaxSlotSize || receive_slots < kMinReceiveSlots ||
       receive_slots > kMaxSlots) {
     return Mismatch("the peer's preamble has sizes out of range");
   }
-  return Preamble{static_cast<int>(slot_size), static_cast<int>(receive_slots), beacon,
+  return Preamble{static_cast<int>(slot_size), static_cast<int>(receive_slots), probe_source,
                   core != kAnyCore ? std::optional<int>(core) : std::nullopt};
 }
 
-LinkInfo Agree(Transport transport, Peer peer, const LinkOptions& ours, const Preamble& theirs) {
+LinkInfo Negotiate(Transport transport, Peer peer, const LinkOptions& ours,
+                   const Preamble& theirs) {
   return {.transport = transport,
           .peer = std::move(peer),
           .queue_pair_number = std::nullopt,

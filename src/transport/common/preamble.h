@@ -21,7 +21,8 @@ inline constexpr size_t kMaxPreambleSize = 148;
 struct Preamble {
   int slot_size = 0;
   int receive_slots = 0;
-  RemoteKey beacon = {};  // Verbs: one byte that the peer may read to see that this host is there.
+  RemoteKey probe_source =
+      {};  // Verbs: one byte that the peer may read to see that this host is there.
   std::optional<int> core = {};  // The server's core that a client asks for.
 };
 
@@ -31,8 +32,8 @@ inline int SlotSizeOn(Transport transport, const LinkOptions& options) {
 }
 
 inline Preamble PreambleOf(Transport transport, const LinkOptions& options,
-                           std::optional<int> core = {}, RemoteKey beacon = {}) {
-  return {SlotSizeOn(transport, options), options.receive_queue_depth, beacon, core};
+                           std::optional<int> core = {}, RemoteKey probe_source = {}) {
+  return {SlotSizeOn(transport, options), options.receive_queue_depth, probe_source, core};
 }
 
 std::vector<std::byte> EncodePreamble(const Preamble& preamble);
@@ -51,6 +52,6 @@ bool IsPreamble(Bytes bytes);
 size_t MissingFromPreamble(Bytes start);
 
 // What holds for a connection between this side and the sender of `theirs`.
-LinkInfo Agree(Transport transport, Peer peer, const LinkOptions& ours, const Preamble& theirs);
+LinkInfo Negotiate(Transport transport, Peer peer, const LinkOptions& ours, const Preamble& theirs);
 
 }  // namespace darpc::internal

@@ -11,17 +11,17 @@
 
 namespace darpc::internal {
 
-// The one Cluster of a kind that `host` has for Links with sockets, made around a new epoll if need
+// The one Cluster of a kind that `loop` has for Links with sockets, made around a new epoll if need
 // be. On the manager's thread.
 template <typename Kind>
-absl::StatusOr<std::shared_ptr<Kind>> SocketClusterFor(const std::shared_ptr<Host>& host) {
+absl::StatusOr<std::shared_ptr<Kind>> SocketClusterFor(const std::shared_ptr<LoopInterface>& loop) {
   thread_local WeakSet<Kind> clusters;
-  if (auto cluster = clusters.Find([&](const Kind& known) { return known.host() == host; })) {
+  if (auto cluster = clusters.Find([&](const Kind& known) { return known.loop() == loop; })) {
     return cluster;
   }
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());
-  return clusters.Add(std::shared_ptr<Kind>(new Kind(host, *std::move(epoll))));
+  return clusters.Add(std::shared_ptr<Kind>(new Kind(loop, *std::move(epoll))));
 }
 
 }  // namespace darpc::internal

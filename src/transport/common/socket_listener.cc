@@ -22,14 +22,14 @@ void SocketListener::AcceptOne() {
   }
 
   // Clients that stall must not keep others out.
-  if (std::ssize(newcomers_) > request_.settings.backlog) newcomers_.pop_front();
-  Newcomer& newcomer = newcomers_.emplace_back(*this, std::move(socket));
-  newcomer.self = std::prev(newcomers_.end());
-  Manager::Get().SetTimer(newcomer.deadline, request_.settings.handshake_timeout);
-  if (!newcomer.input.Start(newcomer.socket.get(), Watch::For::kInput).ok()) {
-    return newcomers_.pop_back();
+  if (std::ssize(pending_) > request_.settings.backlog) pending_.pop_front();
+  PendingClient& client = pending_.emplace_back(*this, std::move(socket));
+  client.self = std::prev(pending_.end());
+  Manager::Get().SetTimer(client.deadline, request_.settings.handshake_timeout);
+  if (!client.input.Start(client.socket.get(), Watch::For::kInput).ok()) {
+    return pending_.pop_back();
   }
-  Hear(newcomer);
+  OnReadable(client);
 }
 
 // The socket stays readable while there is no descriptor to accept with.
@@ -43,24 +43,24 @@ void SocketListener::Resume() {
   if (const absl::Status status = Start(); !status.ok()) Pause(status);
 }
 
-void SocketListener::Hear(Newcomer& newcomer) {
-  const absl::StatusOr<bool> whole = Receive(newcomer.socket, newcomer.preamble);
+void SocketListener::OnReadable(PendingClient& client) {
+  const absl::StatusOr<bool> whole = Receive(client.socket, client.preamble);
   if (whole.ok() && !*whole) return;
-  newcomer.input.Stop();
+  client.input.Stop();
   if (whole.ok()) {
-    const absl::Status verdict = Judge(newcomer);
-    if (!verdict.ok()) Refuse(std::move(newcomer.socket), EncodeRefusal(verdict));
+    const absl::Status status = AcceptClient(client);
+    if (!status.ok()) Refuse(std::move(client.socket), EncodeRefusal(status));
   }
-  newcomers_.erase(newcomer.self);
+  pending_.erase(client.self);
 }
 
-absl::Status SocketListener::Judge(Newcomer& newcomer) {
-  const absl::StatusOr<Preamble> theirs = DecodePreamble(newcomer.preamble);
+absl::Status SocketListener::AcceptClient(PendingClient& client) {
+  const absl::StatusOr<Preamble> theirs = DecodePreamble(client.preamble);
   DARPC_RETURN_IF_ERROR(theirs.status());
   const ListenSettings& settings = request_.settings;
   const Preamble ours = PreambleOf(transport_, settings.link);
-  return settings.acceptor->Accept(theirs->core, [&](const std::shared_ptr<Host>& host) {
-    return Admit(newcomer.socket, *theirs, ours, host);
+  return settings.acceptor->Accept(theirs->core, [&](const std::shared_ptr<LoopInterface>& loop) {
+    return Admit(client.socket, *theirs, ours, loop);
   });
 }
 

@@ -29,7 +29,7 @@ class SocketListener : public Listener {
 
   // Makes the Link, which takes `socket`, and answers the client with `ours`.
   virtual LinkOrError Admit(Fd& socket, const Preamble& theirs, const Preamble& ours,
-                            const std::shared_ptr<Host>& host) = 0;
+                            const std::shared_ptr<LoopInterface>& loop) = 0;
 
   virtual void Refuse(Fd socket, std::vector<std::byte> refusal) = 0;
 
@@ -37,31 +37,31 @@ class SocketListener : public Listener {
 
  private:
   // A client that has connected, and has yet to send its preamble.
-  struct Newcomer {
-    Newcomer(SocketListener& listener, Fd fd)
+  struct PendingClient {
+    PendingClient(SocketListener& listener, Fd fd)
         : socket(std::move(fd)),
-          input([this, &listener] { listener.Hear(*this); }),
-          deadline([this, &listener] { listener.newcomers_.erase(self); }) {}
+          input([this, &listener] { listener.OnReadable(*this); }),
+          deadline([this, &listener] { listener.pending_.erase(self); }) {}
 
     Fd socket;
     std::vector<std::byte> preamble;
     Watch input;
     Timer deadline;
-    std::list<Newcomer>::iterator self;
+    std::list<PendingClient>::iterator self;
   };
 
   void AcceptOne();
   void Pause(const absl::Status& why);
   void Resume();
-  void Hear(Newcomer& newcomer);
-  absl::Status Judge(Newcomer& newcomer);
+  void OnReadable(PendingClient& client);
+  absl::Status AcceptClient(PendingClient& client);
 
   const Transport transport_;
   const ListenRequest request_;
   const Fd socket_;
   Watch incoming_{[this] { AcceptOne(); }};
   Timer resume_{[this] { Resume(); }};
-  std::list<Newcomer> newcomers_;
+  std::list<PendingClient> pending_;
 };
 
 }  // namespace darpc::internal

@@ -24,7 +24,7 @@ class Acceptor {
   // build the Link for it, and hands that over. On an error, the listener tells the client.
   virtual absl::Status Accept(
       std::optional<int> core,
-      absl::FunctionRef<LinkOrError(const std::shared_ptr<Host>&)> make_link) = 0;
+      absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link) = 0;
 
   // A listener could not take a connection from the kernel, and will try again.
   virtual void OnAcceptFailed(const absl::Status& why) = 0;
@@ -56,7 +56,7 @@ struct ConnectRequest {
   SocketAddress address;
   LinkOptions link;
   std::optional<int> core;  // Of the server, for the preamble.
-  std::shared_ptr<Host> host;
+  std::shared_ptr<LoopInterface> loop;
 
   // Called at most once. It must not destroy the Connector.
   absl::AnyInvocable<void(LinkOrError)> done;

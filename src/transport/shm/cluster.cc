@@ -13,25 +13,25 @@ namespace darpc::internal::shm {
 namespace {
 
 // A Link cools down after this many rounds without traffic.
-constexpr int kHotRounds = 256;
+constexpr int kActiveRounds = 256;
 
 }  // namespace
 
 int ShmCluster::Poll(int budget) {
-  if (armed_) AnswerDoorbells();
-  if (hot_.size() < links_.size()) Sweep(next_sweep_);
+  if (armed_) HandleDoorbells();
+  if (active_.size() < links_.size()) Sweep(next_sweep_);
 
   int events = 0;
-  for (size_t i = 0; i < hot_.size();) {  // An observer may heat other Links.
-    ShmLink& link = *hot_[i];
+  for (size_t i = 0; i < active_.size();) {  // An observer may heat other Links.
+    ShmLink& link = *active_[i];
     const int received = link.HasArrival() ? link.Deliver(budget) : 0;
     events += received;
-    link.polling.rounds_left = received > 0 ? kHotRounds : link.polling.rounds_left - 1;
+    link.polling.rounds_left = received > 0 ? kActiveRounds : link.polling.rounds_left - 1;
     if (link.polling.rounds_left > 0 && !link.closing()) {
       ++i;
       continue;
     }
-    events += Cool(i);
+    events += MarkIdle(i);
   }
   // The longer the rounds, the more of the cold Links each has to look at.
   next_sweep_ = 1 + events;
@@ -39,12 +39,12 @@ int ShmCluster::Poll(int budget) {
 }
 
 // Removes the Link too if it is closing, and returns the events of that.
-[[gnu::noinline]] int ShmCluster::Cool(size_t hot_index) {
-  ShmLink& link = *hot_[hot_index];
+[[gnu::noinline]] int ShmCluster::MarkIdle(size_t active_index) {
+  ShmLink& link = *active_[active_index];
   const int received = link.closing() ? link.DeliverRest() : 0;
   link.polling.rounds_left = 0;
-  hot_[hot_index] = hot_.back();
-  hot_.pop_back();
+  active_[active_index] = active_.back();
+  active_.pop_back();
   if (!link.closing()) return 0;
   Remove(link);
   return received + 1;
@@ -54,41 +54,41 @@ void ShmCluster::Sweep(int count) {
   for (size_t left = std::min<size_t>(count, links_.size()); left > 0; --left) {
     if (++sweep_position_ >= links_.size()) sweep_position_ = 0;
     ShmLink& link = *links_[sweep_position_];
-    if (link.HasArrival()) Heat(link);
+    if (link.HasArrival()) MarkActive(link);
   }
 }
 
-void ShmCluster::Heat(ShmLink& link) {
-  if (std::exchange(link.polling.rounds_left, kHotRounds) == 0) hot_.push_back(&link);
+void ShmCluster::MarkActive(ShmLink& link) {
+  if (std::exchange(link.polling.rounds_left, kActiveRounds) == 0) active_.push_back(&link);
   if (link.linked()) return;
-  awake_.PushBack(link);
-  link.WakeUp();
+  disarmed_.PushBack(link);
+  link.DisarmDoorbell();
 }
 
 bool ShmCluster::Arm() {
-  if (std::ranges::any_of(hot_, &ShmLink::closing)) return false;
-  while (!awake_.empty()) {
-    ShmLink& link = awake_.PopFront();
-    link.FallAsleep();
+  if (std::ranges::any_of(active_, &ShmLink::closing)) return false;
+  while (!disarmed_.empty()) {
+    ShmLink& link = disarmed_.PopFront();
+    link.ArmDoorbell();
     if (link.HasArrival()) {
-      Heat(link);
+      MarkActive(link);
       return false;
     }
   }
-  for (ShmLink* link : hot_) link->polling.rounds_left = 0;
-  hot_.clear();
+  for (ShmLink* link : active_) link->polling.rounds_left = 0;
+  active_.clear();
   armed_ = true;
   return true;
 }
 
-[[gnu::noinline]] void ShmCluster::AnswerDoorbells() {
+[[gnu::noinline]] void ShmCluster::HandleDoorbells() {
   armed_ = false;
   std::array<epoll_event, 64> events;
   const int count = epoll_wait(doorbells_.get(), events.data(), events.size(), 0);
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     ShmLink& link = *static_cast<ShmLink*>(event.data.ptr);
-    Heat(link);
-    link.AnswerDoorbell();
+    MarkActive(link);
+    link.HandleDoorbell();
   }
 }
 
@@ -102,7 +102,7 @@ absl::Status ShmCluster::Add(ShmLink& link) {
   }
   link.polling.index = links_.size();
   links_.push_back(&link);
-  Heat(link);
+  MarkActive(link);
   return absl::OkStatus();
 }
 

@@ -21,29 +21,29 @@ class ShmLink;
 class ShmCluster final : public Cluster {
  public:
   // For `SocketClusterFor`.
-  ShmCluster(std::shared_ptr<Host> host, Fd doorbells)
-      : Cluster(std::move(host)), doorbells_(std::move(doorbells)) {}
+  ShmCluster(std::shared_ptr<LoopInterface> loop, Fd doorbells)
+      : Cluster(std::move(loop)), doorbells_(std::move(doorbells)) {}
 
   int Poll(int budget) override;
   bool Arm() override;
   int fd() const override { return doorbells_.get(); }
 
   absl::Status Add(ShmLink& link);
-  void Heat(ShmLink& link);
+  void MarkActive(ShmLink& link);
 
   // Where a slot is copied, out of the peer's reach, before it is parsed.
   std::byte* scratch() { return scratch_.data(); }
 
  private:
-  void AnswerDoorbells();
-  int Cool(size_t hot_index);
+  void HandleDoorbells();
+  int MarkIdle(size_t active_index);
   void Sweep(int count);
   void Remove(ShmLink& link);
 
   const Fd doorbells_;  // An epoll set of the Links' sockets.
   std::vector<ShmLink*> links_;
-  std::vector<ShmLink*> hot_;
-  List<ShmLink> awake_;  // Those whose peers would not ring.
+  std::vector<ShmLink*> active_;
+  List<ShmLink> disarmed_;  // Those whose peers would not ring.
   size_t sweep_position_ = 0;
   int next_sweep_ = 1;
   bool armed_ = false;

@@ -43,7 +43,7 @@ class ShmConnector final : public Connector {
     if (const absl::Status status = Start(); !status.ok()) request_.done(status);
   }
 
-  void Hear() {
+  void OnReadable() {
     const absl::StatusOr<std::optional<Packet>> packet = ReceivePacket(socket_);
     if (packet.ok() && !packet->has_value()) return;
     input_.Stop();
@@ -54,14 +54,14 @@ class ShmConnector final : public Connector {
     const absl::StatusOr<Preamble> theirs = DecodePreamble(answer.bytes);
     DARPC_RETURN_IF_ERROR(theirs.status());
     const Peer peer = {request_.address.host(), request_.address.port(), PeerPid(socket_)};
-    return ShmLink::Create(Agree(Transport::kShm, peer, request_.link, *theirs), Side::kClient,
-                           socket_, answer.attached, Layout(ours_, *theirs), request_.host);
+    return ShmLink::Create(Negotiate(Transport::kShm, peer, request_.link, *theirs), Side::kClient,
+                           socket_, answer.attached, Layout(ours_, *theirs), request_.loop);
   }
 
   ConnectRequest request_;
   const Preamble ours_;
   Fd socket_;
-  Watch input_{[this] { Hear(); }};
+  Watch input_{[this] { OnReadable(); }};
   Timer retry_{[this] { Retry(); }};
 };
 

@@ -20,14 +20,14 @@ Cursor RingTowards(Side reader, const Mapping& memory, const Layout& layout) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ShmLink>> ShmLink::Create(LinkInfo info, Side side, Fd& socket,
-                                                         const Fd& memfd, const Layout& layout,
-                                                         const std::shared_ptr<Host>& host) {
-  absl::StatusOr<std::shared_ptr<ShmCluster>> cluster = SocketClusterFor<ShmCluster>(host);
+absl::StatusOr<std::unique_ptr<ShmLink>> ShmLink::Create(
+    LinkInfo info, Side side, Fd& socket, const Fd& memfd, const Layout& layout,
+    const std::shared_ptr<LoopInterface>& loop) {
+  absl::StatusOr<std::shared_ptr<ShmCluster>> cluster = SocketClusterFor<ShmCluster>(loop);
   DARPC_RETURN_IF_ERROR(cluster.status());
   absl::StatusOr<Mapping> memory = MapMemfd(memfd, layout);
   DARPC_RETURN_IF_ERROR(memory.status());
-  Managed<Resources> resources(new Resources(*std::move(memory), host));
+  Managed<Resources> resources(new Resources(*std::move(memory), loop));
   DARPC_RETURN_IF_ERROR(resources->hang_up.Start(socket));
   resources->socket = std::move(socket);
   return std::unique_ptr<ShmLink>(
@@ -40,7 +40,7 @@ ShmLink::ShmLink(LinkInfo info, Side side, const Fd& memfd, const Layout& layout
       cluster_(std::move(cluster)),
       resources_(std::move(resources)),
       side_(side),
-      witness_(memfd),
+      tsan_(memfd),
       reader_(RingTowards<RingReader>(side, resources_->memory, layout)),
       writer_(RingTowards<RingWriter>(Opposite(side), resources_->memory, layout)),
       receive_slots_(
@@ -50,8 +50,8 @@ ShmLink::ShmLink(LinkInfo info, Side side, const Fd& memfd, const Layout& layout
 absl::Status ShmLink::Start(LinkObserver& observer) {
   DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
   observer_ = &observer;
-  draft_ = std::make_unique_for_overwrite<std::byte[]>(info().slot_size);
-  resources_->hang_up.close_handle().Tie(*this);
+  staging_ = std::make_unique_for_overwrite<std::byte[]>(info().slot_size);
+  resources_->hang_up.close_handle().Attach(*this);
   return absl::OkStatus();
 }
 
@@ -59,21 +59,21 @@ absl::Status ShmLink::Start(LinkObserver& observer) {
 // small stores that make up a call. So those go to a draft, and into the ring at once.
 std::span<std::byte> ShmLink::Reserve(Contents likely) {
   if (closing()) return {};
-  drafting_ = likely == Contents::kCalls;
-  return {drafting_ ? draft_.get() : writer_.data(), info().slot_size};
+  staged_ = likely == Contents::kCalls;
+  return {staged_ ? staging_.get() : writer_.data(), info().slot_size};
 }
 
 void ShmLink::Commit(size_t bytes) {
-  if (drafting_) writer_.Fill({draft_.get(), bytes});
-  witness_.Sending(side_);
+  if (staged_) writer_.Fill({staging_.get(), bytes});
+  tsan_.Sending(side_);
   writer_.Publish(bytes);
   unflushed_ = true;
 }
 
 void ShmLink::Flush() {
   if (!std::exchange(unflushed_, false) || closing()) return;
-  if (writer_.TakeWakeUpDuty()) RingDoorbell(socket());
-  cluster_->Heat(*this);  // An answer is likely.
+  if (writer_.TakeDoorbellRequest()) RingDoorbell(socket());
+  cluster_->MarkActive(*this);  // An answer is likely.
 }
 
 int ShmLink::Deliver(int budget) {
@@ -85,7 +85,7 @@ int ShmLink::Deliver(int budget) {
       Close(ProtocolError(Cat("a slot claims ", *length, " bytes")));
       break;
     }
-    witness_.Arrived(side_);
+    tsan_.Arrived(side_);
     const Bytes slot(reader_.data(), *length);
     reader_.Advance();
     if (slot.size() == info().slot_size && observer_->TryReceiveInPlace(slot)) {
@@ -107,18 +107,18 @@ int ShmLink::DeliverRest() {
   return total;
 }
 
-void ShmLink::AnswerDoorbell() {
+void ShmLink::HandleDoorbell() {
   if (!ClearDoorbell(socket())) Close(PeerClosed());
 }
 
 void ShmLink::Close(absl::Status why) {
   if (closing()) return;
   closing_ = std::move(why);
-  cluster_->Heat(*this);
+  cluster_->MarkActive(*this);
 }
 
 void ShmLink::OnRemoved() {
-  resources_->hang_up.close_handle().Untie();
+  resources_->hang_up.close_handle().Detach();
   resources_.reset();  // The observer may keep this Link for long, and the peer has to be told.
   observer_->OnClosed(closing_);
 }

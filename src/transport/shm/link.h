@@ -19,9 +19,9 @@ namespace darpc::internal::shm {
 class ShmLink final : public Link, public ListNode {
  public:
   // On the manager's thread. Takes `socket` only on success.
-  static absl::StatusOr<std::unique_ptr<ShmLink>> Create(LinkInfo info, Side side, Fd& socket,
-                                                         const Fd& memfd, const Layout& layout,
-                                                         const std::shared_ptr<Host>& host);
+  static absl::StatusOr<std::unique_ptr<ShmLink>> Create(
+      LinkInfo info, Side side, Fd& socket, const Fd& memfd, const Layout& layout,
+      const std::shared_ptr<LoopInterface>& loop);
 
   const Fd& socket() const { return resources_->socket; }
 
@@ -41,9 +41,9 @@ class ShmLink final : public Link, public ListNode {
 
   bool closing() const { return !closing_.ok(); }
   bool HasArrival() const { return reader_.Peek().has_value(); }
-  void FallAsleep() const { reader_.FallAsleep(); }
-  void WakeUp() const { reader_.WakeUp(); }
-  void AnswerDoorbell();
+  void ArmDoorbell() const { reader_.ArmDoorbell(); }
+  void DisarmDoorbell() const { reader_.DisarmDoorbell(); }
+  void HandleDoorbell();
 
   // Hands up to `budget` slots to the observer, and returns how many.
   int Deliver(int budget);
@@ -52,8 +52,8 @@ class ShmLink final : public Link, public ListNode {
 
  private:
   struct Resources {
-    Resources(Mapping rings, std::shared_ptr<Host> host)
-        : memory(std::move(rings)), hang_up(std::move(host)) {}
+    Resources(Mapping rings, std::shared_ptr<LoopInterface> loop)
+        : memory(std::move(rings)), hang_up(std::move(loop)) {}
 
     const Mapping memory;
     Fd socket;
@@ -66,13 +66,13 @@ class ShmLink final : public Link, public ListNode {
   const std::shared_ptr<ShmCluster> cluster_;
   Managed<Resources> resources_;  // Null once closed.
   const Side side_;
-  const TsanAnnotations witness_;
+  const TsanAnnotations tsan_;
   RingReader reader_;
   RingWriter writer_;
   const int receive_slots_;
   int unannounced_;  // Free receive slots that are not yet credits.
-  std::unique_ptr<std::byte[]> draft_;
-  bool drafting_ = false;  // The reserved slot is `draft_`.
+  std::unique_ptr<std::byte[]> staging_;
+  bool staged_ = false;  // The reserved slot is `staging_`.
   bool unflushed_ = false;
   LinkObserver* observer_ = nullptr;
   absl::Status closing_;

@@ -11,18 +11,18 @@ namespace darpc::internal::shm {
 namespace {
 
 // Binds as an IP socket would: a wildcard and an address that it covers exclude each other.
-absl::StatusOr<Fd> ListenAlone(const SocketAddress& address, int backlog) {
-  std::vector<SocketAddress> rivals = WildcardsFor(address);
+absl::StatusOr<Fd> ListenExclusively(const SocketAddress& address, int backlog) {
+  std::vector<SocketAddress> conflicts = WildcardsFor(address);
   if (address.is_wildcard()) {
     absl::StatusOr<std::vector<SocketAddress>> local = SocketAddress::OfInterfaces(address.port());
     DARPC_RETURN_IF_ERROR(local.status());
     local->push_back(*SocketAddress::FromLiteral("0.0.0.0", address.port()));
     for (const SocketAddress& covered : *local) {
-      if (address.is_ipv6() || !covered.is_ipv6()) rivals.push_back(covered);
+      if (address.is_ipv6() || !covered.is_ipv6()) conflicts.push_back(covered);
     }
   }
-  for (const SocketAddress& rival : rivals) {
-    const absl::Status probe = ConnectTo(rival).status();
+  for (const SocketAddress& conflict : conflicts) {
+    const absl::Status probe = ConnectTo(conflict).status();
     if (probe.ok() || absl::IsAborted(probe)) return absl::AlreadyExistsError("the port is in use");
   }
   return ListenOn(address, backlog);
@@ -42,14 +42,14 @@ class ShmListener final : public SocketListener {
   }
 
   LinkOrError Admit(Fd& socket, const Preamble& theirs, const Preamble& ours,
-                    const std::shared_ptr<Host>& host) override {
+                    const std::shared_ptr<LoopInterface>& loop) override {
     const Layout layout(theirs, ours);
     const absl::StatusOr<Fd> memfd = CreateMemfd(layout);
     DARPC_RETURN_IF_ERROR(memfd.status());
     const SocketAddress& local = request().address;
     const Peer peer = {local.is_wildcard() ? "127.0.0.1" : local.host(), 0, PeerPid(socket)};
-    auto link = ShmLink::Create(Agree(Transport::kShm, peer, request().settings.link, theirs),
-                                Side::kServer, socket, *memfd, layout, host);
+    auto link = ShmLink::Create(Negotiate(Transport::kShm, peer, request().settings.link, theirs),
+                                Side::kServer, socket, *memfd, layout, loop);
     DARPC_RETURN_IF_ERROR(link.status());
     DARPC_RETURN_IF_ERROR(SendPacket((*link)->socket(), EncodePreamble(ours), *memfd));
     return *std::move(link);
@@ -73,7 +73,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request) {
   if (request.address.port() == 0) {
     request.address = request.address.WithPort(RandomBetween(32768, 60999));
   }
-  absl::StatusOr<Fd> socket = ListenAlone(request.address, request.settings.backlog);
+  absl::StatusOr<Fd> socket = ListenExclusively(request.address, request.settings.backlog);
   DARPC_RETURN_IF_ERROR(socket.status());
   auto listener = std::make_unique<ShmListener>(request, *std::move(socket));
   DARPC_RETURN_IF_ERROR(listener->Start());

@@ -43,7 +43,7 @@ class RingCursor {
       : ring_(ring), end_(ring + shape.bytes()), stride_(shape.stride()) {}
 
   // Set while the reader wants a doorbell for the next slot.
-  Word asleep() const { return Word(*reinterpret_cast<uint32_t*>(ring_)); }
+  Word armed() const { return Word(*reinterpret_cast<uint32_t*>(ring_)); }
 
   Word word() const { return Word(*reinterpret_cast<uint32_t*>(slot_)); }
   std::byte* data() const { return slot_ + RingShape::kWordSize; }
@@ -86,9 +86,9 @@ class RingWriter : private RingCursor {
   }
 
   // True once for each time that the reader fell asleep.
-  bool TakeWakeUpDuty() const {
+  bool TakeDoorbellRequest() const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    return asleep().load() != 0 && asleep().exchange(0) != 0;
+    return armed().load() != 0 && armed().exchange(0) != 0;
   }
 };
 
@@ -106,8 +106,8 @@ class RingReader : private RingCursor {
   using RingCursor::Advance;
   using RingCursor::data;
 
-  void FallAsleep() const { asleep().store(1); }
-  void WakeUp() const { asleep().store(0, std::memory_order_relaxed); }
+  void ArmDoorbell() const { armed().store(1); }
+  void DisarmDoorbell() const { armed().store(0, std::memory_order_relaxed); }
 };
 
 }  // namespace darpc::internal::shm

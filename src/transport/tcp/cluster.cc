@@ -12,14 +12,14 @@ namespace darpc::internal::tcp {
 namespace {
 
 // For this long after a slot, the Cluster looks in every round.
-constexpr Duration kLively = std::chrono::milliseconds(1);
+constexpr Duration kActivePeriod = std::chrono::milliseconds(1);
 
 // The longest time between scans, which then take about a hundredth of a spinning Loop's time. It
 // is not a count of rounds, since slow handlers can make a round as long as they like.
 constexpr Duration kScanInterval = std::chrono::microseconds(25);
 
 // A Link that has had all of the traffic this many times in a row is read without a scan.
-constexpr int kStreakToFavour = 16;
+constexpr int kStreakForDirectRead = 16;
 
 constexpr int kMaxLinksPerScan = 64;
 
@@ -28,18 +28,18 @@ constexpr int kMaxLinksPerScan = 64;
 // Polling.
 
 int TcpCluster::Poll(int budget) {
-  int events = Look(budget);
+  int events = PollSockets(budget);
   while (!closing_.empty()) events += Remove(closing_.PopFront());
   return events;
 }
 
-int TcpCluster::Look(int budget) {
+int TcpCluster::PollSockets(int budget) {
   const TimePoint now = SystemClock().Now();
-  if (std::exchange(fresh_traffic_, false)) lively_until_ = now + kLively;
+  if (std::exchange(fresh_traffic_, false)) active_until_ = now + kActivePeriod;
   scanned_ = false;
   if (now < next_scan_) {
-    if (now >= lively_until_) return 0;
-    if (streak_ == kStreakToFavour) return Serve(*latest_);
+    if (now >= active_until_) return 0;
+    if (streak_ == kStreakForDirectRead) return Read(*latest_);
   }
   scanned_ = true;
   next_scan_ = now + kScanInterval;
@@ -53,22 +53,23 @@ int TcpCluster::Scan(int budget) {
   for (const epoll_event& event : std::span(ready).first(std::max(count, 0))) {
     TcpLink& link = *static_cast<TcpLink*>(event.data.ptr);
     if ((event.events & EPOLLOUT) != 0) {
-      link.OnRoom();
+      link.OnWritable();
       ++events;
     }
-    if (event.events != EPOLLOUT) events += Serve(link);
+    if (event.events != EPOLLOUT) events += Read(link);
   }
   return events;
 }
 
-int TcpCluster::Serve(TcpLink& link) {
+int TcpCluster::Read(TcpLink& link) {
   const int slots = link.Deliver();
   if (slots > 0) NoteTraffic(link);
   return slots;
 }
 
 void TcpCluster::NoteTraffic(TcpLink& link) {
-  streak_ = std::exchange(latest_, &link) == &link ? std::min(streak_ + 1, kStreakToFavour) : 0;
+  streak_ =
+      std::exchange(latest_, &link) == &link ? std::min(streak_ + 1, kStreakForDirectRead) : 0;
   fresh_traffic_ = true;
 }
 
@@ -87,7 +88,7 @@ absl::Status TcpCluster::Add(TcpLink& link) {
   return status;
 }
 
-absl::Status TcpCluster::WatchForRoom(TcpLink& link, bool wanted) {
+absl::Status TcpCluster::WatchForOutput(TcpLink& link, bool wanted) {
   return Control(EPOLL_CTL_MOD, link, wanted ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
@@ -113,14 +114,14 @@ absl::Status TcpCluster::Control(int operation, TcpLink& link, uint32_t events) 
 
 // Buffers.
 
-std::unique_ptr<TcpCluster::SendBuffer> TcpCluster::Borrow() {
+std::unique_ptr<TcpCluster::SendBuffer> TcpCluster::TakeSendBuffer() {
   if (spare_.empty()) return std::make_unique_for_overwrite<SendBuffer>();
   std::unique_ptr<SendBuffer> buffer = std::move(spare_.back());
   spare_.pop_back();
   return buffer;
 }
 
-void TcpCluster::GiveBack(std::unique_ptr<SendBuffer> buffer) {
+void TcpCluster::ReturnSendBuffer(std::unique_ptr<SendBuffer> buffer) {
   if (spare_.size() < kMaxLinksPerScan) spare_.push_back(std::move(buffer));
 }
 

@@ -28,8 +28,8 @@ class TcpCluster final : public Cluster {
   using SendBuffer = std::array<std::byte, kMaxRecordSize>;
 
   // For `SocketClusterFor`.
-  TcpCluster(std::shared_ptr<Host> host, Fd sockets)
-      : Cluster(std::move(host)), sockets_(std::move(sockets)) {}
+  TcpCluster(std::shared_ptr<LoopInterface> loop, Fd sockets)
+      : Cluster(std::move(loop)), sockets_(std::move(sockets)) {}
 
   int Poll(int budget) override;
   bool Arm() override;
@@ -42,18 +42,18 @@ class TcpCluster final : public Cluster {
   void NoteTraffic(TcpLink& link);
 
   // Whether to tell `link` when its socket has room.
-  absl::Status WatchForRoom(TcpLink& link, bool wanted);
+  absl::Status WatchForOutput(TcpLink& link, bool wanted);
 
   // Where a Link reads to. There is room for a whole record behind the start of another.
-  std::span<std::byte> inbox() { return inbox_; }
+  std::span<std::byte> receive_buffer() { return receive_buffer_; }
 
-  std::unique_ptr<SendBuffer> Borrow();
-  void GiveBack(std::unique_ptr<SendBuffer> buffer);
+  std::unique_ptr<SendBuffer> TakeSendBuffer();
+  void ReturnSendBuffer(std::unique_ptr<SendBuffer> buffer);
 
  private:
-  int Look(int budget);
+  int PollSockets(int budget);
   int Scan(int budget);
-  int Serve(TcpLink& link);
+  int Read(TcpLink& link);
   int Remove(TcpLink& link);
   absl::Status Control(int operation, TcpLink& link, uint32_t events);
 
@@ -63,10 +63,10 @@ class TcpCluster final : public Cluster {
   int streak_ = 0;             // and how often in a row it has been that.
   bool fresh_traffic_ = false;
   bool scanned_ = false;  // In the latest round.
-  TimePoint lively_until_;
+  TimePoint active_until_;
   TimePoint next_scan_;
   std::vector<std::unique_ptr<SendBuffer>> spare_;
-  std::array<std::byte, 2 * kMaxRecordSize> inbox_;
+  std::array<std::byte, 2 * kMaxRecordSize> receive_buffer_;
 };
 
 }  // namespace darpc::internal::tcp

@@ -20,17 +20,17 @@ class TcpConnector final : public Connector {
  private:
   void OnConnected() {
     connected_.Stop();
-    if (const absl::Status status = Greet(); !status.ok()) request_.done(status);
+    if (const absl::Status status = SendOwnPreamble(); !status.ok()) request_.done(status);
   }
 
-  absl::Status Greet() {
+  absl::Status SendOwnPreamble() {
     DARPC_RETURN_IF_ERROR(FinishConnecting(socket_, request_.address));
     const Preamble ours = PreambleOf(Transport::kTcp, request_.link, request_.core);
     DARPC_RETURN_IF_ERROR(SendPreamble(socket_, EncodePreamble(ours)));
     return input_.Start(socket_.get(), Watch::For::kInput);
   }
 
-  void Hear() {
+  void OnReadable() {
     const absl::StatusOr<bool> whole = ReceivePreamble(socket_, answer_);
     if (whole.ok() && !*whole) return;
     input_.Stop();
@@ -41,11 +41,11 @@ class TcpConnector final : public Connector {
     const absl::StatusOr<Preamble> theirs = DecodePreamble(answer_);
     DARPC_RETURN_IF_ERROR(theirs.status());
     absl::StatusOr<std::shared_ptr<TcpCluster>> cluster =
-        SocketClusterFor<TcpCluster>(request_.host);
+        SocketClusterFor<TcpCluster>(request_.loop);
     DARPC_RETURN_IF_ERROR(cluster.status());
     const Peer peer = {request_.address.host(), request_.address.port()};
-    return TcpLink::Watched(std::make_unique<TcpLink>(
-        Agree(Transport::kTcp, peer, request_.link, *theirs), request_.link.receive_queue_depth,
+    return TcpLink::WithHangUpWatch(std::make_unique<TcpLink>(
+        Negotiate(Transport::kTcp, peer, request_.link, *theirs), request_.link.receive_queue_depth,
         std::move(socket_), *std::move(cluster)));
   }
 
@@ -53,7 +53,7 @@ class TcpConnector final : public Connector {
   Fd socket_;
   std::vector<std::byte> answer_;
   Watch connected_{[this] { OnConnected(); }};
-  Watch input_{[this] { Hear(); }};
+  Watch input_{[this] { OnReadable(); }};
 };
 
 }  // namespace

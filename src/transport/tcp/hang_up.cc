@@ -15,28 +15,28 @@ namespace {
 constexpr absl::Duration kLinger = absl::Seconds(1);
 
 // Peers that never hang up must not use up the descriptors.
-constexpr size_t kMaxPartings = 256;
+constexpr size_t kMaxLingering = 256;
 
 // A connection that is sending its last words, or waiting for the peer to hang up.
-class Parting {
+class LingeringSocket {
  public:
-  Parting(Fd socket, std::vector<std::byte> last_words)
-      : socket_(std::move(socket)), last_words_(std::move(last_words)) {}
+  LingeringSocket(Fd socket, std::vector<std::byte> final_bytes)
+      : socket_(std::move(socket)), final_bytes_(std::move(final_bytes)) {}
 
-  static void Begin(Fd socket, std::vector<std::byte> last_words) {
-    if (all_.size() == kMaxPartings) all_.front().CutOff();
-    Parting& parting = all_.emplace_back(std::move(socket), std::move(last_words));
-    parting.self_ = std::prev(all_.end());
-    Manager::Get().SetTimer(parting.deadline_, kLinger);
-    parting.Advance();
+  static void Begin(Fd socket, std::vector<std::byte> final_bytes) {
+    if (all_.size() == kMaxLingering) all_.front().Abort();
+    LingeringSocket& lingering = all_.emplace_back(std::move(socket), std::move(final_bytes));
+    lingering.self_ = std::prev(all_.end());
+    Manager::Get().SetTimer(lingering.deadline_, kLinger);
+    lingering.Advance();
   }
 
  private:
   void Advance() {
-    if (!(said_all_ ? DiscardInput() : Speak()).ok()) all_.erase(self_);
+    if (!(sent_all_ ? DiscardInput() : SendFinalBytes()).ok()) all_.erase(self_);
   }
 
-  absl::Status Speak() {
+  absl::Status SendFinalBytes() {
     while (!unsent_.empty()) {
       const absl::StatusOr<size_t> sent = Send(socket_, unsent_);
       DARPC_RETURN_IF_ERROR(sent.status());
@@ -44,39 +44,39 @@ class Parting {
       unsent_ = unsent_.subspan(*sent);
     }
     shutdown(socket_.get(), SHUT_WR);
-    said_all_ = true;
+    sent_all_ = true;
     DARPC_RETURN_IF_ERROR(DiscardInput());
     return ready_.Start(socket_.get(), Watch::For::kInput);
   }
 
   absl::Status DiscardInput() const {
-    std::array<std::byte, 16384> bin;
-    return Receive(socket_, bin).status();
+    std::array<std::byte, 16384> discarded;
+    return Receive(socket_, discarded).status();
   }
 
   // With a reset, or the kernel might deliver a request minutes after its call has failed.
-  void CutOff() {
+  void Abort() {
     ResetOnClose(socket_);
     all_.erase(self_);
   }
 
-  static thread_local std::list<Parting> all_;  // Oldest first.
+  static thread_local std::list<LingeringSocket> all_;  // Oldest first.
 
   const Fd socket_;
-  const std::vector<std::byte> last_words_;
-  Bytes unsent_ = last_words_;
-  bool said_all_ = false;
+  const std::vector<std::byte> final_bytes_;
+  Bytes unsent_ = final_bytes_;
+  bool sent_all_ = false;
   Watch ready_{[this] { Advance(); }};
-  Timer deadline_{[this] { CutOff(); }};
-  std::list<Parting>::iterator self_;
+  Timer deadline_{[this] { Abort(); }};
+  std::list<LingeringSocket>::iterator self_;
 };
 
-thread_local std::list<Parting> Parting::all_;
+thread_local std::list<LingeringSocket> LingeringSocket::all_;
 
 }  // namespace
 
-void HangUp(Fd socket, std::vector<std::byte> last_words) {
-  Parting::Begin(std::move(socket), std::move(last_words));
+void HangUp(Fd socket, std::vector<std::byte> final_bytes) {
+  LingeringSocket::Begin(std::move(socket), std::move(final_bytes));
 }
 
 }  // namespace darpc::internal::tcp

@@ -16,8 +16,8 @@ TcpLink::TcpLink(LinkInfo info, int receive_slots, Fd socket, std::shared_ptr<Tc
       receive_slots_(receive_slots),
       unannounced_(receive_slots - kMinReceiveSlots) {}
 
-LinkOrError TcpLink::Watched(std::unique_ptr<TcpLink> link) {
-  link->hang_up_ = std::make_unique<HangUpWatch>(link->cluster_->host());
+LinkOrError TcpLink::WithHangUpWatch(std::unique_ptr<TcpLink> link) {
+  link->hang_up_ = std::make_unique<HangUpWatch>(link->cluster_->loop());
   DARPC_RETURN_IF_ERROR(link->hang_up_->Start(link->socket_));
   return link;
 }
@@ -32,7 +32,7 @@ TcpLink::~TcpLink() {
 absl::Status TcpLink::Start(LinkObserver& observer) {
   observer_ = &observer;
   DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
-  if (hang_up_ != nullptr) hang_up_->close_handle().Tie(*this);
+  if (hang_up_ != nullptr) hang_up_->close_handle().Attach(*this);
   return absl::OkStatus();
 }
 
@@ -41,7 +41,7 @@ absl::Status TcpLink::Start(LinkObserver& observer) {
 std::span<std::byte> TcpLink::Reserve(Contents /*likely*/) {
   if (committed_ + sizeof(RecordWord) + info().slot_size > sizeof(TcpCluster::SendBuffer)) Flush();
   if (!may_send()) return {};
-  if (output_ == nullptr) output_ = cluster_->Borrow();
+  if (output_ == nullptr) output_ = cluster_->TakeSendBuffer();
   return std::span(*output_).subspan(committed_ + sizeof(RecordWord), info().slot_size);
 }
 
@@ -63,17 +63,17 @@ void TcpLink::Transmit() {
   SetBlocked(sent_ < committed_);
   if (blocked_) return;
   sent_ = committed_ = 0;
-  cluster_->GiveBack(std::move(output_));
+  cluster_->ReturnSendBuffer(std::move(output_));
 }
 
 void TcpLink::SetBlocked(bool blocked) {
   if (std::exchange(blocked_, blocked) == blocked) return;
-  if (absl::Status status = cluster_->WatchForRoom(*this, blocked); !status.ok()) {
+  if (absl::Status status = cluster_->WatchForOutput(*this, blocked); !status.ok()) {
     Close(std::move(status));
   }
 }
 
-void TcpLink::OnRoom() {
+void TcpLink::OnWritable() {
   if (closing()) return;
   Transmit();
   if (may_send()) observer_->OnWritable();
@@ -85,7 +85,7 @@ void TcpLink::Probe() {
     return Close(absl::UnavailableError("a probe of the peer got no answer"));
   }
   if (output_ != nullptr) return;  // That will serve as one.
-  output_ = cluster_->Borrow();
+  output_ = cluster_->TakeSendBuffer();
   ByteWriter(output_->data()).Put(kProbe);
   committed_ = sizeof kProbe;
   Transmit();
@@ -95,12 +95,12 @@ void TcpLink::Probe() {
 
 int TcpLink::Deliver() {
   if (!reading_) return 0;
-  const std::span<std::byte> inbox = cluster_->inbox();
-  const absl::StatusOr<size_t> size = Receive(socket_, inbox.subspan(partial_.size()));
+  const std::span<std::byte> receive_buffer = cluster_->receive_buffer();
+  const absl::StatusOr<size_t> size = Receive(socket_, receive_buffer.subspan(partial_.size()));
   if (!size.ok()) StopReading(size.status());
   if (size.value_or(0) == 0) return 0;
-  std::ranges::copy(partial_, inbox.begin());
-  return Unpack(inbox.first(partial_.size() + *size));
+  std::ranges::copy(partial_, receive_buffer.begin());
+  return Unpack(receive_buffer.first(partial_.size() + *size));
 }
 
 int TcpLink::Unpack(Bytes input) {
@@ -149,11 +149,11 @@ void TcpLink::Close(absl::Status why) {
 // `output_` stays, since the observer may still have a slot reserved in it.
 void TcpLink::OnRemoved() {
   const Bytes rest = output_ != nullptr ? unsent() : Bytes();
-  if (hang_up_ != nullptr) hang_up_->close_handle().Untie();
+  if (hang_up_ != nullptr) hang_up_->close_handle().Detach();
   Manager::Get().Post([socket = std::move(socket_), watch = std::move(hang_up_),
-                       last_words = std::vector(rest.begin(), rest.end())]() mutable {
+                       final_bytes = std::vector(rest.begin(), rest.end())]() mutable {
     watch.reset();
-    HangUp(std::move(socket), std::move(last_words));
+    HangUp(std::move(socket), std::move(final_bytes));
   });
   observer_->OnClosed(closing_);
 }

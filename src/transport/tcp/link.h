@@ -21,7 +21,7 @@ class TcpLink final : public Link, public ListNode {
 
   // On the manager's thread. Has that close the Link when the peer hangs up, or a passive client
   // would send its next call into a connection that ended long ago.
-  static LinkOrError Watched(std::unique_ptr<TcpLink> link);
+  static LinkOrError WithHangUpWatch(std::unique_ptr<TcpLink> link);
   ~TcpLink() override;
 
   absl::Status Start(LinkObserver& observer) override;
@@ -42,7 +42,7 @@ class TcpLink final : public Link, public ListNode {
   // The same for all that has arrived.
   int DeliverRest();
 
-  void OnRoom();
+  void OnWritable();
   void OnRemoved();
 
  private:

@@ -21,14 +21,14 @@ class TcpListener final : public SocketListener {
   }
 
   LinkOrError Admit(Fd& socket, const Preamble& theirs, const Preamble& ours,
-                    const std::shared_ptr<Host>& host) override {
+                    const std::shared_ptr<LoopInterface>& loop) override {
     const absl::StatusOr<SocketAddress> peer = PeerAddress(socket);
     DARPC_RETURN_IF_ERROR(peer.status());
-    absl::StatusOr<std::shared_ptr<TcpCluster>> cluster = SocketClusterFor<TcpCluster>(host);
+    absl::StatusOr<std::shared_ptr<TcpCluster>> cluster = SocketClusterFor<TcpCluster>(loop);
     DARPC_RETURN_IF_ERROR(cluster.status());
     DARPC_RETURN_IF_ERROR(SendPreamble(socket, EncodePreamble(ours)));
-    return TcpLink::Watched(std::make_unique<TcpLink>(
-        Agree(Transport::kTcp, {peer->host(), peer->port()}, request().settings.link, theirs),
+    return TcpLink::WithHangUpWatch(std::make_unique<TcpLink>(
+        Negotiate(Transport::kTcp, {peer->host(), peer->port()}, request().settings.link, theirs),
         ours.receive_slots, std::move(socket), *std::move(cluster)));
   }
 

@@ -81,7 +81,7 @@ absl::StatusOr<SocketAddress> AddressBy(decltype(getsockname) ask, const Fd& soc
 }
 
 // What `send` or `recv` has just returned.
-absl::StatusOr<size_t> Moved(ssize_t result) {
+absl::StatusOr<size_t> BytesOrError(ssize_t result) {
   if (result > 0) return result;
   if (result == 0 || errno == ECONNRESET || errno == EPIPE) return PeerClosed();
   if (errno == EAGAIN) return 0;
@@ -129,11 +129,11 @@ absl::StatusOr<SocketAddress> PeerAddress(const Fd& socket) {
 }
 
 absl::StatusOr<size_t> Send(const Fd& socket, Bytes bytes) {
-  return Moved(send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+  return BytesOrError(send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
 }
 
 absl::StatusOr<size_t> Receive(const Fd& socket, std::span<std::byte> room) {
-  return Moved(recv(socket.get(), room.data(), room.size(), 0));
+  return BytesOrError(recv(socket.get(), room.data(), room.size(), 0));
 }
 
 absl::Status SendPreamble(const Fd& socket, Bytes preamble) {

@@ -13,8 +13,8 @@
 namespace darpc::internal::verbs {
 
 absl::StatusOr<std::shared_ptr<VerbsCluster>> VerbsCluster::Create(
-    std::shared_ptr<Instance> instance, std::shared_ptr<Host> host, int entries, int connections,
-    int vector) {
+    std::shared_ptr<Instance> instance, std::shared_ptr<LoopInterface> loop, int entries,
+    int connections, int vector) {
   ReserveStandardStreams();
   CompChannelHandle channel(ibv_create_comp_channel(&instance->context()));
   if (channel == nullptr) {
@@ -29,23 +29,23 @@ absl::StatusOr<std::shared_ptr<VerbsCluster>> VerbsCluster::Create(
         ibv_create_cq(&instance->context(), connections * entries, nullptr, channel.get(), vector));
     if (cq == nullptr) continue;
     return std::shared_ptr<VerbsCluster>(
-        new VerbsCluster(std::move(instance), std::move(host), std::move(channel), std::move(cq)),
+        new VerbsCluster(std::move(instance), std::move(loop), std::move(channel), std::move(cq)),
         DeleteOnManager());
   }
   return PinningError(Cat("cannot create a CQ of ", entries, " entries on ", instance->name()),
                       errno);
 }
 
-VerbsCluster::VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<Host> host,
+VerbsCluster::VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<LoopInterface> loop,
                            CompChannelHandle channel, CqHandle cq)
-    : Cluster(std::move(host)),
+    : Cluster(std::move(loop)),
       instance_(std::move(instance)),
       channel_(std::move(channel)),
       cq_(std::move(cq)) {}
 
 bool VerbsCluster::HasRoom(int entries, int max_connections) const {
-  return !condemned_ && booked_connections_ < max_connections &&
-         booked_entries_ + entries <= cq_->cqe;
+  return !retired_ && reserved_connections_ < max_connections &&
+         reserved_entries_ + entries <= cq_->cqe;
 }
 
 int VerbsCluster::Poll(int budget) {
@@ -98,7 +98,7 @@ bool VerbsCluster::Arm() {
 }
 
 void VerbsCluster::FailAll(const absl::Status& why) {
-  Condemn();
+  Retire();
   for (const Member& member : members_) {
     if (member.link != nullptr) member.link->Close(why);
   }
@@ -106,12 +106,12 @@ void VerbsCluster::FailAll(const absl::Status& why) {
 
 absl::StatusOr<LinkKey> VerbsCluster::Add(VerbsLink& link) {
   DARPC_RETURN_IF_ERROR(AddUser());
-  if (vacant_.empty()) {
-    vacant_.push_back(members_.size());
+  if (free_indices_.empty()) {
+    free_indices_.push_back(members_.size());
     members_.emplace_back();
   }
-  const uint16_t index = vacant_.back();
-  vacant_.pop_back();
+  const uint16_t index = free_indices_.back();
+  free_indices_.pop_back();
   members_[index].link = &link;
   return LinkKey{members_[index].generation, index};
 }
@@ -119,7 +119,7 @@ absl::StatusOr<LinkKey> VerbsCluster::Add(VerbsLink& link) {
 void VerbsCluster::Remove(LinkKey key) {
   AfterDrain([this, index = key.index] {
     ++members_[index].generation;
-    vacant_.push_back(index);
+    free_indices_.push_back(index);
     std::exchange(members_[index].link, nullptr)->OnRemoved();
   });
 }
@@ -131,7 +131,7 @@ void VerbsCluster::AfterDrain(Closure task) {
 
 int VerbsCluster::FinishDrains(size_t seen_empty) {
   size_t finished = 0;
-  for (; finished < seen_empty || (!drains_.empty() && drains_.front().sure_by <= reaped_);
+  for (; finished < seen_empty || (!drains_.empty() && drains_.front().done_at <= reaped_);
        ++finished) {
     Closure task = std::move(drains_.front().then);
     drains_.pop_front();
@@ -141,24 +141,24 @@ int VerbsCluster::FinishDrains(size_t seen_empty) {
   return static_cast<int>(finished);
 }
 
-void VerbsCluster::Vacate(int entries) {
-  if (!AddUser().ok()) return Condemn();
+void VerbsCluster::ReleaseEntries(int entries) {
+  if (!AddUser().ok()) return Retire();
   AfterDrain([this, entries] {
-    booked_entries_ -= entries;
-    --booked_connections_;
+    reserved_entries_ -= entries;
+    --reserved_connections_;
   });
 }
 
 CqReservation::CqReservation(std::shared_ptr<VerbsCluster> cluster, int entries)
     : cluster_(std::move(cluster)), entries_(entries) {
-  cluster_->booked_entries_ += entries;
-  ++cluster_->booked_connections_;
+  cluster_->reserved_entries_ += entries;
+  ++cluster_->reserved_connections_;
 }
 
 CqReservation::~CqReservation() {
   if (cluster_ == nullptr) return;
-  cluster_->host()->Post([cluster = std::weak_ptr(cluster_), entries = entries_] {
-    if (const auto alive = cluster.lock()) alive->Vacate(entries);
+  cluster_->loop()->Post([cluster = std::weak_ptr(cluster_), entries = entries_] {
+    if (const auto alive = cluster.lock()) alive->ReleaseEntries(entries);
   });
 }
 

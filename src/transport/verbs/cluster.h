@@ -23,14 +23,14 @@ class VerbsCluster final : public Cluster {
  public:
   // Makes room for `connections` of `entries` each, or for as many as the device allows.
   static absl::StatusOr<std::shared_ptr<VerbsCluster>> Create(std::shared_ptr<Instance> instance,
-                                                              std::shared_ptr<Host> host,
+                                                              std::shared_ptr<LoopInterface> loop,
                                                               int entries, int connections,
                                                               int vector);
 
   // From any thread.
   ibv_cq& cq() const { return *cq_; }
   bool HasRoom(int entries, int max_connections) const;
-  void Condemn() { condemned_ = true; }  // It takes no more connections.
+  void Retire() { retired_ = true; }  // It takes no more connections.
 
   int Poll(int budget) override;
   bool Arm() override;
@@ -51,29 +51,29 @@ class VerbsCluster final : public Cluster {
 
   // Work that must wait until all that is in the queue now has been polled.
   struct Drain {
-    uint64_t sure_by;  // A busy queue may never be seen empty, but it holds only so much.
+    uint64_t done_at;  // A busy queue may never be seen empty, but it holds only so much.
     Closure then;
   };
 
-  VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<Host> host,
+  VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<LoopInterface> loop,
                CompChannelHandle channel, CqHandle cq);
 
   int Reap(int budget);
   void FailAll(const absl::Status& why);
   void AfterDrain(Closure task);
   int FinishDrains(size_t seen_empty);
-  void Vacate(int entries);
+  void ReleaseEntries(int entries);
 
   const std::shared_ptr<Instance> instance_;
   const CompChannelHandle channel_;
   const CqHandle cq_;
 
-  std::atomic<int> booked_entries_ = 0;
-  std::atomic<int> booked_connections_ = 0;
-  std::atomic<bool> condemned_ = false;
+  std::atomic<int> reserved_entries_ = 0;
+  std::atomic<int> reserved_connections_ = 0;
+  std::atomic<bool> retired_ = false;
 
   std::vector<Member> members_;
-  std::vector<uint16_t> vacant_;
+  std::vector<uint16_t> free_indices_;
   std::vector<ibv_wc> completions_{1};
   int undelivered_ = 0;  // Found by `Arm`, which may not deliver.
   uint64_t reaped_ = 0;

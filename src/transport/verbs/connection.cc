@@ -38,7 +38,7 @@ LinkOptions FitToDevice(LinkOptions options, const ibv_device_attr& limits) {
 }  // namespace
 
 absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptions& options,
-                                                       const std::shared_ptr<Host>& host) {
+                                                       const std::shared_ptr<LoopInterface>& loop) {
   absl::StatusOr<std::shared_ptr<Instance>> instance = Instance::For(id);
   DARPC_RETURN_IF_ERROR(instance.status());
   const absl::StatusOr<ProtectionDomain*> domain =
@@ -47,12 +47,12 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
   const LinkOptions fitted = FitToDevice(options, (*instance)->limits());
   const int entries = fitted.receive_queue_depth + SendEntries(fitted, (*instance)->limits());
   absl::StatusOr<CqReservation> reservation =
-      (*instance)->Book(host, entries, fitted.connections_per_cq);
+      (*instance)->ReserveCq(loop, entries, fitted.connections_per_cq);
   DARPC_RETURN_IF_ERROR(reservation.status());
 
   Managed<Connection> connection(new Connection(**domain, fitted, *std::move(reservation)));
-  DARPC_RETURN_IF_ERROR(connection->receive_slots_.SetAside(kMinReceiveSlots));
-  DARPC_RETURN_IF_ERROR(connection->send_slots_.SetAside(1));
+  DARPC_RETURN_IF_ERROR(connection->receive_slots_.TakeEssential(kMinReceiveSlots));
+  DARPC_RETURN_IF_ERROR(connection->send_slots_.TakeEssential(1));
   DARPC_RETURN_IF_ERROR(connection->CreateQueuePair(id));
   connection->id_.emplace(std::move(id));
   (*instance)->Add(*connection);
@@ -65,13 +65,13 @@ Connection::Connection(ProtectionDomain& domain, const LinkOptions& options,
       domain_(domain),
       options_(options),
       reservation_(std::move(reservation)),
-      close_handle_(cluster().host()),
+      close_handle_(cluster().loop()),
       receive_slots_(domain, options.slot_size, Purpose::kReceiving),
       send_slots_(domain, options.slot_size, Purpose::kSending),
       initiator_depth_(std::min(kMostReads, instance_->limits().max_qp_init_rd_atom)),
       responder_resources_(std::min(kMostReads, instance_->limits().max_qp_rd_atom)) {}
 
-void Connection::Sever() {
+void Connection::DestroyQueuePair() {
   if (!id_.has_value()) return;
   Unlink();
   rdma_disconnect(id_->get());  // Fails, harmlessly, unless the peer has to be told.
@@ -115,7 +115,7 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
 }
 
 std::vector<std::byte> Connection::OwnPreamble(std::optional<int> core) const {
-  return EncodePreamble(PreambleOf(Transport::kRdma, options_, core, domain_.beacon()));
+  return EncodePreamble(PreambleOf(Transport::kRdma, options_, core, domain_.probe_source()));
 }
 
 rdma_conn_param Connection::Parameters(std::span<const std::byte> preamble) const {

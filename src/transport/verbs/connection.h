@@ -24,13 +24,13 @@ class Connection final : public CmHandler, public ListNode {
  public:
   // Creates the queue pair on `id`, whose device must be known. Takes `id` only on success.
   static absl::StatusOr<Managed<Connection>> Create(CmId& id, const LinkOptions& options,
-                                                    const std::shared_ptr<Host>& host);
+                                                    const std::shared_ptr<LoopInterface>& loop);
 
-  ~Connection() { Sever(); }
+  ~Connection() { DestroyQueuePair(); }
 
   // Destroys the queue pair and its keys, after which the device is done with all memory. It does
   // not wait for flushed completions, which some devices drop and others deliver late.
-  void Sever();
+  void DestroyQueuePair();
 
   const CmId& id() const { return *id_; }
   int port() const { return id()->port_num; }
@@ -44,7 +44,7 @@ class Connection final : public CmHandler, public ListNode {
 
   void OnCmEvent(CmEvent& event) override;
   void NotifyEstablished();
-  void Break(absl::Status why) { close_handle_.Cut(std::move(why)); }
+  void Break(absl::Status why) { close_handle_.Close(std::move(why)); }
 
   // A window, which lasts as long as the queue pair. Null if there is none to be had.
   ibv_mw* AddWindow();
@@ -59,8 +59,8 @@ class Connection final : public CmHandler, public ListNode {
   const CloseHandle& close_handle() const { return close_handle_; }
   bool may_read() const { return initiator_depth_ > 0; }
   Registry& registry() const { return domain_.registry(); }
-  SlotStock& receive_slots() { return receive_slots_; }
-  SlotStock& send_slots() { return send_slots_; }
+  ConnectionSlots& receive_slots() { return receive_slots_; }
+  ConnectionSlots& send_slots() { return send_slots_; }
 
   // Entries of the send queue beyond its depth, for the OneSidedQueue.
   size_t one_sided_entries() const;
@@ -78,8 +78,8 @@ class Connection final : public CmHandler, public ListNode {
   LinkOptions options_;
   const CqReservation reservation_;
   const CloseHandle close_handle_;
-  SlotStock receive_slots_;
-  SlotStock send_slots_;
+  ConnectionSlots receive_slots_;
+  ConnectionSlots send_slots_;
   std::vector<MwHandle> windows_;
 
   int initiator_depth_;

@@ -73,7 +73,7 @@ class VerbsConnector final : public Connector, private CmHandler {
   }
 
   absl::Status SendRequest() {
-    auto connection = Connection::Create(*id_, request_.link, request_.host);
+    auto connection = Connection::Create(*id_, request_.link, request_.loop);
     DARPC_RETURN_IF_ERROR(connection.status());
     connection_ = *std::move(connection);
     return connection_->Connect(request_.core);

@@ -27,7 +27,7 @@ Instance::Instance(ibv_context& context)
 Instance::~Instance() = default;
 
 absl::Status Instance::Open(const CmId& first) {
-  DARPC_RETURN_IF_ERROR(BindAnchor(SocketAddress(first->route.addr.src_addr).WithPort(0)));
+  DARPC_RETURN_IF_ERROR(BindKeepAliveId(SocketAddress(first->route.addr.src_addr).WithPort(0)));
   DARPC_RETURN_IF_ERROR(SetNonBlocking(context_.async_fd));
   DiscardAsyncEvents();
   if (const int error = ibv_query_device(&context_, &limits_); error != 0) {
@@ -36,14 +36,14 @@ absl::Status Instance::Open(const CmId& first) {
   return async_events_.Start(context_.async_fd, Watch::For::kInput);
 }
 
-absl::Status Instance::BindAnchor(SocketAddress local) {
+absl::Status Instance::BindKeepAliveId(SocketAddress local) {
   absl::StatusOr<CmId> id = CmId::Create(*this);
   DARPC_RETURN_IF_ERROR(id.status());
   if (rdma_bind_addr(id->get(), local.get()) != 0) {
     return SystemError(Cat("cannot bind an rdma_cm identifier on ", name_), errno);
   }
   // Where routing and addresses disagree about the device, there is no way to hold it.
-  if ((*id)->verbs == &context_) anchor_.emplace(*std::move(id));
+  if ((*id)->verbs == &context_) keep_alive_id_.emplace(*std::move(id));
   return absl::OkStatus();
 }
 
@@ -70,17 +70,17 @@ absl::StatusOr<ProtectionDomain*> Instance::DomainFor(Trust trust) {
   return (domains_[trust] = std::move(domain)).get();
 }
 
-absl::StatusOr<CqReservation> Instance::Book(const std::shared_ptr<Host>& host, int entries,
-                                             int connections_per_cq) {
+absl::StatusOr<CqReservation> Instance::ReserveCq(const std::shared_ptr<LoopInterface>& loop,
+                                                  int entries, int connections_per_cq) {
   const auto has_room = [&](const VerbsCluster& cluster) {
-    return cluster.host() == host && cluster.HasRoom(entries, connections_per_cq);
+    return cluster.loop() == loop && cluster.HasRoom(entries, connections_per_cq);
   };
   if (auto cluster = clusters_.Find(has_room)) return CqReservation(std::move(cluster), entries);
 
   const int vector = next_vector_;
   next_vector_ = (next_vector_ + 1) % std::max(context_.num_comp_vectors, 1);
   auto cluster =
-      VerbsCluster::Create(shared_from_this(), host, entries, connections_per_cq, vector);
+      VerbsCluster::Create(shared_from_this(), loop, entries, connections_per_cq, vector);
   DARPC_RETURN_IF_ERROR(cluster.status());
   return CqReservation(clusters_.Add(*std::move(cluster)), entries);
 }
@@ -131,7 +131,7 @@ void Instance::Handle(const ibv_async_event& event) {
       return for_each(on_port, end);
     case IBV_EVENT_CQ_ERR:
       if (auto cluster = clusters_.Find([&](auto& c) { return &c.cq() == event.element.cq; })) {
-        cluster->Condemn();
+        cluster->Retire();
       }
       return for_each(on_cq, end);
     case IBV_EVENT_DEVICE_FATAL:

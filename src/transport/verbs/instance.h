@@ -49,9 +49,9 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   // Opened at first use. It lasts as long as the Instance.
   absl::StatusOr<ProtectionDomain*> DomainFor(Trust trust);
 
-  // Books `entries` in a CQ that `host` polls, opening another if none has room.
-  absl::StatusOr<CqReservation> Book(const std::shared_ptr<Host>& host, int entries,
-                                     int connections_per_cq);
+  // Books `entries` in a CQ that `loop` polls, opening another if none has room.
+  absl::StatusOr<CqReservation> ReserveCq(const std::shared_ptr<LoopInterface>& loop, int entries,
+                                          int connections_per_cq);
 
   // The connection hears of the device's troubles for as long as it lives.
   void Add(Connection& connection);
@@ -63,7 +63,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   explicit Instance(ibv_context& context);
 
   absl::Status Open(const CmId& first);
-  absl::Status BindAnchor(SocketAddress local);
+  absl::Status BindKeepAliveId(SocketAddress local);
   void OnCmEvent(CmEvent& event) override;
 
   // Ends every connection, and keeps new ones from using this Instance.
@@ -76,7 +76,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
 
   // librdmacm owns the context, and may close it with the last identifier on a removed device. This
   // one keeps it open until all below is destroyed.
-  std::optional<CmId> anchor_;
+  std::optional<CmId> keep_alive_id_;
   ibv_context& context_;
   const std::string name_;
   ibv_device_attr limits_ = {};

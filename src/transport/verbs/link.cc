@@ -18,7 +18,8 @@ constexpr int kAckTimeoutsPerProbe = 64;
 
 LinkInfo Describe(const Connection& connection, const Preamble& theirs) {
   const SocketAddress peer(connection.id()->route.addr.dst_addr);
-  LinkInfo info = Agree(Transport::kRdma, {peer.host(), peer.port()}, connection.options(), theirs);
+  LinkInfo info =
+      Negotiate(Transport::kRdma, {peer.host(), peer.port()}, connection.options(), theirs);
   info.queue_pair_number = connection.qp().qp_num;
   return info;
 }
@@ -30,7 +31,7 @@ VerbsLink::VerbsLink(Managed<Connection> connection, const Preamble& theirs, Sid
       connection_(std::move(connection)),
       qp_(&connection_->qp()),
       side_(side),
-      peer_beacon_(theirs.beacon),
+      peer_probe_source_(theirs.probe_source),
       send_depth_(connection_->options().send_queue_depth),
       signal_interval_(std::clamp(send_depth_ / 2, 1U, kSignalInterval)),
       inline_size_(connection_->options().inline_size) {}
@@ -40,7 +41,7 @@ absl::Status VerbsLink::Start(LinkObserver& observer) {
   DARPC_RETURN_IF_ERROR(key.status());
   key_ = *key;
   observer_ = &observer;
-  connection_->close_handle().Tie(*this);
+  connection_->close_handle().Attach(*this);
 
   for (const Slot& memory : connection_->send_slots().essential()) AddSendSlot(memory);
   for (const Slot& memory : connection_->receive_slots().essential()) AddReceiveSlot(memory);
@@ -56,7 +57,8 @@ absl::Status VerbsLink::Start(LinkObserver& observer) {
 // Sending.
 
 void VerbsLink::AddSendSlot(const Slot& memory) {
-  SendSlot& slot = vacant_sends_.empty() ? send_slots_.emplace_back() : vacant_sends_.PopFront();
+  SendSlot& slot =
+      unbacked_sends_.empty() ? send_slots_.emplace_back() : unbacked_sends_.PopFront();
   slot.data = memory.data;
   slot.range = {reinterpret_cast<uintptr_t>(memory.data), 0, memory.key};
   slot.request.opcode = IBV_WR_SEND;
@@ -68,7 +70,7 @@ void VerbsLink::AddSendSlot(const Slot& memory) {
 bool VerbsLink::GrowSendSlots() {
   const std::optional<Slot> memory = connection_->send_slots().TakeExtra();
   if (memory.has_value()) AddSendSlot(*memory);
-  NoteSize();
+  UpdateGrown();
   return memory.has_value();
 }
 
@@ -142,7 +144,7 @@ void VerbsLink::Probe() {
 
   ibv_sge target = connection_->domain().probe_target();
   ibv_send_wr request =
-      OneSidedRequest(IBV_WR_RDMA_READ, target, peer_beacon_.address, peer_beacon_.key);
+      OneSidedRequest(IBV_WR_RDMA_READ, target, peer_probe_source_.address, peer_probe_source_.key);
   request.wr_id = WorkId::Pack(key_, WorkId::Op::kProbe, 0);
   request.send_flags = IBV_SEND_SIGNALED;
   ibv_send_wr* refused = nullptr;
@@ -154,7 +156,7 @@ void VerbsLink::Probe() {
 OneSided* VerbsLink::one_sided() {
   if (one_sided_ == nullptr && closing_.ok() && connection_->may_read() &&
       connection_->domain().allows_one_sided()) {
-    one_sided_ = std::make_shared<OneSidedQueue>(*this, *connection_, key_, peer_beacon_);
+    one_sided_ = std::make_shared<OneSidedQueue>(*this, *connection_, key_, peer_probe_source_);
   }
   return one_sided_.get();
 }
@@ -162,12 +164,12 @@ OneSided* VerbsLink::one_sided() {
 // Receiving.
 
 void VerbsLink::AddReceiveSlot(const Slot& memory) {
-  if (vacant_receives_.empty()) {
-    vacant_receives_.push_back(receive_slots_.size());
+  if (unbacked_receives_.empty()) {
+    unbacked_receives_.push_back(receive_slots_.size());
     receive_slots_.emplace_back();
   }
-  const uint32_t number = vacant_receives_.back();
-  vacant_receives_.pop_back();
+  const uint32_t number = unbacked_receives_.back();
+  unbacked_receives_.pop_back();
   ReceiveSlot& slot = receive_slots_[number];
   slot.data = memory.data;
   slot.range = {reinterpret_cast<uintptr_t>(memory.data), static_cast<uint32_t>(info().slot_size),
@@ -185,8 +187,8 @@ void VerbsLink::OnArrival(uint32_t number, size_t size) {
     return QueueForPosting(slot);
   }
   connection_->receive_slots().ReturnExtra(slot.data);
-  vacant_receives_.push_back(number);
-  NoteSize();
+  unbacked_receives_.push_back(number);
+  UpdateGrown();
 }
 
 void VerbsLink::QueueForPosting(ReceiveSlot& slot) {
@@ -209,14 +211,14 @@ int VerbsLink::Replenish() {
 
 void VerbsLink::Grow() {
   shrinking_ = false;
-  const int held = static_cast<int>(receive_slots_.size() - vacant_receives_.size());
+  const int held = static_cast<int>(receive_slots_.size() - unbacked_receives_.size());
   for (int more = std::min(held, connection_->options().receive_queue_depth - held); more > 0;
        --more) {
     const std::optional<Slot> memory = connection_->receive_slots().TakeExtra();
     if (!memory.has_value()) break;
     AddReceiveSlot(*memory);
   }
-  NoteSize();
+  UpdateGrown();
 }
 
 std::optional<int> VerbsLink::Shrink() {
@@ -227,9 +229,9 @@ std::optional<int> VerbsLink::Shrink() {
     if (std::exchange(keep_one, false) || &slot == &send_slots_.front()) return;
     connection_->send_slots().ReturnExtra(slot.data);
     slot.Unlink();
-    vacant_sends_.PushBack(slot);
+    unbacked_sends_.PushBack(slot);
   });
-  NoteSize();
+  UpdateGrown();
 
   // Send slots come free only with a signalled send, and receive slots only by being used.
   const bool ask_peer =
@@ -237,10 +239,10 @@ std::optional<int> VerbsLink::Shrink() {
   if (!ask_peer && (sending_.empty() || !connection_->send_slots().has_extra()))
     return std::nullopt;
   signal_next_ = true;
-  return ask_peer ? static_cast<int>(receive_slots_.size() - vacant_receives_.size()) : 0;
+  return ask_peer ? static_cast<int>(receive_slots_.size() - unbacked_receives_.size()) : 0;
 }
 
-void VerbsLink::NoteSize() {
+void VerbsLink::UpdateGrown() {
   set_grown(connection_->receive_slots().has_extra() || connection_->send_slots().has_extra());
 }
 
@@ -283,12 +285,12 @@ void VerbsLink::Close(absl::Status why) {
 }
 
 void VerbsLink::OnRemoved() {
-  connection_->close_handle().Untie();
+  connection_->close_handle().Detach();
   if (one_sided_ == nullptr) return Finish();
   // The observer will release the application's memory, so the device has to be done with it.
-  Manager::Get().Post([this, connection = connection_.get(), host = connection_->cluster().host()] {
-    connection->Sever();
-    host->PostRegardless([this] { Finish(); });
+  Manager::Get().Post([this, connection = connection_.get(), loop = connection_->cluster().loop()] {
+    connection->DestroyQueuePair();
+    loop->PostRegardless([this] { Finish(); });
   });
 }
 

@@ -44,8 +44,8 @@ class VerbsLink final : public Link {
     std::byte* data = nullptr;
   };
 
-  // In `free_`, then `committed_`, then `sending_` unless it went inline. In `vacant_sends_` while
-  // it has no memory.
+  // In `free_`, then `committed_`, then `sending_` unless it went inline. In `unbacked_sends_`
+  // while it has no memory.
   struct SendSlot : ListNode {
     ibv_send_wr request = {};
     ibv_sge range = {};
@@ -57,7 +57,7 @@ class VerbsLink final : public Link {
   void AddSendSlot(const Slot& memory);
   bool GrowSendSlots();
   void OnArrival(uint32_t number, size_t size);
-  void NoteSize();
+  void UpdateGrown();
   void Finish();
   bool HasRoomToSend();
   void QueueForPosting(ReceiveSlot& slot);
@@ -67,7 +67,7 @@ class VerbsLink final : public Link {
   Managed<Connection> connection_;  // Null once closed.
   ibv_qp* const qp_;
   const Side side_;
-  const RemoteKey peer_beacon_;
+  const RemoteKey peer_probe_source_;
   const uint32_t send_depth_;
   const uint32_t signal_interval_;
   const size_t inline_size_;
@@ -79,14 +79,14 @@ class VerbsLink final : public Link {
   std::deque<ReceiveSlot> receive_slots_;
   ibv_recv_wr* unposted_ = nullptr;  // A chain.
   int unposted_count_ = 0;
-  std::vector<uint32_t> vacant_receives_;  // The numbers of those without memory.
+  std::vector<uint32_t> unbacked_receives_;  // The numbers of those without memory.
   bool shrinking_ = false;
 
   std::deque<SendSlot> send_slots_;
   List<SendSlot> free_;
   List<SendSlot> committed_;
   List<SendSlot> sending_;
-  List<SendSlot> vacant_sends_;
+  List<SendSlot> unbacked_sends_;
   // Sequence numbers of the last send that was committed, signalled, and known to be complete.
   uint32_t last_committed_ = 0;
   uint32_t last_signalled_ = 0;

@@ -64,9 +64,9 @@ class VerbsListener final : public Listener, private CmHandler {
     const absl::StatusOr<Preamble> theirs = DecodePreamble(request.private_data);
     DARPC_RETURN_IF_ERROR(theirs.status());
     return request_.settings.acceptor->Accept(
-        theirs->core, [&](const std::shared_ptr<Host>& host) -> LinkOrError {
+        theirs->core, [&](const std::shared_ptr<LoopInterface>& loop) -> LinkOrError {
           DARPC_RETURN_IF_ERROR(request.new_id->SetPathOptions(request_.settings.link));
-          auto connection = Connection::Create(*request.new_id, request_.settings.link, host);
+          auto connection = Connection::Create(*request.new_id, request_.settings.link, loop);
           DARPC_RETURN_IF_ERROR(connection.status());
           (*connection)->Prepare(request);
           return std::make_unique<VerbsLink>(*std::move(connection), *theirs, Side::kServer);

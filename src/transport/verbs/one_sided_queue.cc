@@ -23,32 +23,33 @@ int RemoteAccess(Access access) {
 
 }  // namespace
 
-OneSidedQueue::OneSidedQueue(Link& link, Connection& connection, LinkKey key, RemoteKey peer_beacon)
+OneSidedQueue::OneSidedQueue(Link& link, Connection& connection, LinkKey key,
+                             RemoteKey peer_probe_source)
     : link_(link),
       connection_(connection),
-      host_(connection.cluster().host()),
+      loop_(connection.cluster().loop()),
       key_(key),
-      peer_beacon_(peer_beacon) {}
+      peer_probe_source_(peer_probe_source) {}
 
 void OneSidedQueue::Start(Move move, absl::AnyInvocable<void(bool)> done) {
-  Push(Moving{std::move(move), std::move(done)});
+  Push(MoveJob{std::move(move), std::move(done)});
 }
 
 void OneSidedQueue::Open(Buffer buffer, Access access,
                          absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) {
-  Push(Opening{std::move(buffer), access, std::move(opened)});
+  Push(OpenJob{std::move(buffer), access, std::move(opened)});
 }
 
-void OneSidedQueue::Shut(RemoteKey key, Yielded yielded, Closure shut) {
-  Push(Shutting{key.key, yielded, std::move(shut)});
+void OneSidedQueue::Revoke(RemoteKey key, Released released, Closure revoked) {
+  Push(RevokeJob{key.key, released, std::move(revoked)});
 }
 
 void OneSidedQueue::Push(Job job) {
   jobs_.push_back(std::move(job));
-  Pump();
+  StartJobs();
 }
 
-void OneSidedQueue::Pump() {
+void OneSidedQueue::StartJobs() {
   while (!stopped_ && !waiting_ && !jobs_.empty() &&
          posted_.size() + kEntriesPerJob <= connection_.one_sided_entries()) {
     if (std::visit([this](auto& job) { return Begin(job); }, jobs_.front())) jobs_.pop_front();
@@ -57,12 +58,13 @@ void OneSidedQueue::Pump() {
 
 // Moving bytes.
 
-bool OneSidedQueue::Begin(Moving& job) {
+bool OneSidedQueue::Begin(MoveJob& job) {
   Move& move = job.move;
   const std::optional<ibv_mr*> region = RegionOf(move.local);
   if (!region.has_value()) return false;
   if (*region == nullptr) {
-    Later(*host_, weak_from_this(), [done = std::move(job.done)]() mutable { done(false); });
+    PostUnlessStopped(*loop_, weak_from_this(),
+                      [done = std::move(job.done)]() mutable { done(false); });
     return true;
   }
 
@@ -77,10 +79,11 @@ bool OneSidedQueue::Begin(Moving& job) {
   };
   // A WRITE's completion says only that it has left, or reached the peer's device. A READ behind it
   // is answered after it has reached memory.
-  if (write && move.settle) {
+  if (write && move.confirm) {
     Post(request, [] {});
     range = connection_.domain().probe_target();
-    request = OneSidedRequest(IBV_WR_RDMA_READ, range, peer_beacon_.address, peer_beacon_.key);
+    request = OneSidedRequest(IBV_WR_RDMA_READ, range, peer_probe_source_.address,
+                              peer_probe_source_.key);
   }
   Post(request, std::move(finish));
   return true;
@@ -91,7 +94,7 @@ std::optional<ibv_mr*> OneSidedQueue::RegionOf(const Buffer& buffer) {
   Registry& registry = connection_.registry();
   const std::optional<ibv_mr*> region = registry.Find(*SegmentOf(buffer));
   if (region.has_value()) return region;
-  WaitFor([&registry, segment = PrivateAccess::OwnerOf(buffer)->segment] {
+  RunOnManager([&registry, segment = PrivateAccess::OwnerOf(buffer)->segment] {
     registry.Add(*segment);
     return [] {};
   });
@@ -100,7 +103,7 @@ std::optional<ibv_mr*> OneSidedQueue::RegionOf(const Buffer& buffer) {
 
 // Opening and shutting.
 
-bool OneSidedQueue::Begin(Opening& job) {
+bool OneSidedQueue::Begin(OpenJob& job) {
   const bool by_window = keys() == Keys::kRevocable;
   const std::optional<ibv_mr*> region =
       by_window && job.buffer.size() > kMaxWindowSize ? nullptr : RegionOf(job.buffer);
@@ -115,14 +118,15 @@ bool OneSidedQueue::Begin(Opening& job) {
   } else if (*region != nullptr) {
     key = {AddressOf(job.buffer), (*region)->rkey};
   }
-  Later(*host_, weak_from_this(), [opened = std::move(job.opened), key]() mutable { opened(key); });
+  PostUnlessStopped(*loop_, weak_from_this(),
+                    [opened = std::move(job.opened), key]() mutable { opened(key); });
   return true;
 }
 
 // True if it has asked the manager for one. After a refusal, the job at hand goes without.
 bool OneSidedQueue::NeedsWindow() {
   if (std::exchange(windows_refused_, false) || !spare_windows_.empty()) return false;
-  WaitFor([this, &connection = connection_] {
+  RunOnManager([this, &connection = connection_] {
     return [this, window = connection.AddWindow()] {
       windows_refused_ = window == nullptr;
       if (window != nullptr) spare_windows_.push_back(window);
@@ -131,7 +135,7 @@ bool OneSidedQueue::NeedsWindow() {
   return true;
 }
 
-void OneSidedQueue::Bind(Opening& job, ibv_mr& region) {
+void OneSidedQueue::Bind(OpenJob& job, ibv_mr& region) {
   ibv_mw* const window = spare_windows_.front();
   spare_windows_.pop_front();
   const RemoteKey key = {AddressOf(job.buffer), ibv_inc_rkey(window->rkey)};
@@ -141,20 +145,20 @@ void OneSidedQueue::Bind(Opening& job, ibv_mr& region) {
       window,
       key.key,
       {&region, key.address, job.buffer.size(), static_cast<unsigned>(RemoteAccess(job.access))}};
-  exposures_.emplace(key.key, Exposure{std::move(job.buffer), window});
+  bound_windows_.emplace(key.key, BoundWindow{std::move(job.buffer), window});
   Post(request, [opened = std::move(job.opened), key]() mutable { opened(key); });
   window->rkey = key.key;  // Providers read it, and leave it to the caller to keep true.
 }
 
-bool OneSidedQueue::Begin(Shutting& job) {
-  Exposure exposure = std::move(exposures_.extract(job.key).mapped());
-  ibv_mw* const window = exposure.window;
-  Closure finish = [this, window, yielded = job.yielded, buffer = std::move(exposure.buffer),
-                    shut = std::move(job.shut)]() mutable {
+bool OneSidedQueue::Begin(RevokeJob& job) {
+  BoundWindow bound = std::move(bound_windows_.extract(job.key).mapped());
+  ibv_mw* const window = bound.window;
+  Closure finish = [this, window, released = job.released, buffer = std::move(bound.buffer),
+                    revoked = std::move(job.revoked)]() mutable {
     // A window has only 256 keys, so one whose key the peer may still use is never bound again.
-    if (yielded == Yielded::kYes) spare_windows_.push_back(window);
+    if (released == Released::kYes) spare_windows_.push_back(window);
     buffer = {};
-    shut();
+    revoked();
   };
   ibv_send_wr request = {};
   request.opcode = IBV_WR_LOCAL_INV;
@@ -181,26 +185,28 @@ void OneSidedQueue::OnCompletion() {
   Closure completed = std::move(posted_.front());
   posted_.pop_front();
   completed();
-  Pump();
+  StartJobs();
 }
 
 // The Connection dies in a task of the manager's too, and that is posted after the OneSidedQueue
 // stops.
-void OneSidedQueue::WaitFor(absl::AnyInvocable<Closure()> work) {
+void OneSidedQueue::RunOnManager(absl::AnyInvocable<Closure()> work) {
   waiting_ = true;
   Manager::Get().Post(
-      [this, host = host_, self = weak_from_this(), work = std::move(work)]() mutable {
-        Later(*host, std::move(self), [this, then = std::exchange(work, nullptr)()]() mutable {
-          then();
-          waiting_ = false;
-          Pump();
-        });
+      [this, loop = loop_, self = weak_from_this(), work = std::move(work)]() mutable {
+        PostUnlessStopped(*loop, std::move(self),
+                          [this, then = std::exchange(work, nullptr)()]() mutable {
+                            then();
+                            waiting_ = false;
+                            StartJobs();
+                          });
       });
 }
 
-void OneSidedQueue::Later(Host& host, std::weak_ptr<OneSidedQueue> self, Closure task) {
-  host.Post([self = std::move(self), task = std::move(task)]() mutable {
-    if (const auto mover = self.lock(); mover != nullptr && !mover->stopped_) task();
+void OneSidedQueue::PostUnlessStopped(LoopInterface& loop, std::weak_ptr<OneSidedQueue> self,
+                                      Closure task) {
+  loop.Post([self = std::move(self), task = std::move(task)]() mutable {
+    if (const auto queue = self.lock(); queue != nullptr && !queue->stopped_) task();
   });
 }
 

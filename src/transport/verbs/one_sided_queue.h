@@ -22,7 +22,7 @@ namespace darpc::internal::verbs {
 // the Connection keeps for them. The job at the head may wait for the manager's thread.
 class OneSidedQueue final : public OneSided, public std::enable_shared_from_this<OneSidedQueue> {
  public:
-  OneSidedQueue(Link& link, Connection& connection, LinkKey key, RemoteKey peer_beacon);
+  OneSidedQueue(Link& link, Connection& connection, LinkKey key, RemoteKey peer_probe_source);
 
   Keys keys() const override { return connection_.domain().keys(); }
   bool registering() const override { return waiting_; }
@@ -31,7 +31,7 @@ class OneSidedQueue final : public OneSided, public std::enable_shared_from_this
   void Start(Move move, absl::AnyInvocable<void(bool moved)> done) override;
   void Open(Buffer buffer, Access access,
             absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) override;
-  void Shut(RemoteKey key, Yielded yielded, Closure shut) override;
+  void Revoke(RemoteKey key, Released released, Closure revoked) override;
 
   // For the Link.
 
@@ -42,60 +42,61 @@ class OneSidedQueue final : public OneSided, public std::enable_shared_from_this
   void Stop() { stopped_ = true; }
 
  private:
-  struct Moving {
+  struct MoveJob {
     Move move;
     absl::AnyInvocable<void(bool moved)> done;
   };
-  struct Opening {
+  struct OpenJob {
     Buffer buffer;
     Access access;
     absl::AnyInvocable<void(std::optional<RemoteKey>)> opened;
   };
-  struct Shutting {
+  struct RevokeJob {
     uint32_t key;
-    Yielded yielded;
-    Closure shut;
+    Released released;
+    Closure revoked;
   };
-  using Job = std::variant<Moving, Opening, Shutting>;
+  using Job = std::variant<MoveJob, OpenJob, RevokeJob>;
 
-  struct Exposure {
+  struct BoundWindow {
     Buffer buffer;
     ibv_mw* window;
   };
 
   void Push(Job job);
-  void Pump();
+  void StartJobs();
 
   // Each returns false if the job has to wait for the manager.
-  bool Begin(Moving& job);
-  bool Begin(Opening& job);
-  bool Begin(Shutting& job);
+  bool Begin(MoveJob& job);
+  bool Begin(OpenJob& job);
+  bool Begin(RevokeJob& job);
 
   std::optional<ibv_mr*> RegionOf(const Buffer& buffer);
   bool NeedsWindow();
-  void Bind(Opening& job, ibv_mr& region);
+  void Bind(OpenJob& job, ibv_mr& region);
 
   void Post(ibv_send_wr request, Closure completed);
 
   // Runs `work` on the manager's thread, and then the task that it returns on the Loop. No job
   // starts
   // meanwhile.
-  void WaitFor(absl::AnyInvocable<Closure()> work);
+  void RunOnManager(absl::AnyInvocable<Closure()> work);
 
   // Has `task` run in a later round, unless the OneSidedQueue has stopped by then.
-  static void Later(Host& host, std::weak_ptr<OneSidedQueue> self, Closure task);
+  static void PostUnlessStopped(LoopInterface& loop, std::weak_ptr<OneSidedQueue> self,
+                                Closure task);
 
   Link& link_;
   Connection& connection_;
-  const std::shared_ptr<Host> host_;
+  const std::shared_ptr<LoopInterface> loop_;
   const LinkKey key_;
-  const RemoteKey peer_beacon_;
+  const RemoteKey peer_probe_source_;
 
   std::deque<Job> jobs_;
   std::deque<Closure> posted_;  // What follows each work request's completion.
   std::deque<ibv_mw*> spare_windows_;
   bool windows_refused_ = false;
-  absl::flat_hash_map<uint32_t, Exposure> exposures_;  // By key.
+  absl::flat_hash_map<uint32_t, BoundWindow> bound_windows_;  // By key.
   bool waiting_ = false;
   bool stopped_ = false;
 };

@@ -27,10 +27,13 @@ size_t PinnedSize(std::span<const std::byte> memory) {
   return (lead + memory.size() + page - 1) / page * page;
 }
 
-absl::StatusOr<Charge> ChargeFor(Purpose purpose, Need need, size_t bytes) {
-  if (absl::StatusOr<Charge> charge = Charge::For(purpose, need, bytes); charge.ok()) return charge;
-  if (need == Need::kEssential) TrimBufferPool();
-  return Charge::For(purpose, need, bytes);
+absl::StatusOr<MemoryReservation> Reserve(Purpose purpose, Priority priority, size_t bytes) {
+  if (absl::StatusOr<MemoryReservation> reservation =
+          MemoryReservation::Create(purpose, priority, bytes);
+      reservation.ok())
+    return reservation;
+  if (priority == Priority::kEssential) TrimBufferPool();
+  return MemoryReservation::Create(purpose, priority, bytes);
 }
 
 }  // namespace
@@ -53,12 +56,12 @@ absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<const std::byte> memory,
 }
 
 absl::StatusOr<Pin> Pin::Create(ibv_pd& pd, std::span<const std::byte> memory, int access,
-                                Purpose purpose, Need need) {
-  absl::StatusOr<Charge> charge = ChargeFor(purpose, need, PinnedSize(memory));
-  if (!charge.ok()) return Prefixed(CannotRegister(pd, memory.size()), charge.status());
+                                Purpose purpose, Priority priority) {
+  absl::StatusOr<MemoryReservation> reservation = Reserve(purpose, priority, PinnedSize(memory));
+  if (!reservation.ok()) return Prefixed(CannotRegister(pd, memory.size()), reservation.status());
   absl::StatusOr<MrHandle> region = Register(pd, memory, access);
   DARPC_RETURN_IF_ERROR(region.status());
-  return Pin{*std::move(charge), *std::move(region)};
+  return Pin{*std::move(reservation), *std::move(region)};
 }
 
 absl::StatusOr<Pin> Pin::CreateForBulk(ibv_pd& pd, std::span<const std::byte> memory, int access) {

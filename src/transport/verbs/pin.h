@@ -20,13 +20,13 @@ absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<const std::byte> memory,
 // A registration within the budget.
 struct Pin {
   static absl::StatusOr<Pin> Create(ibv_pd& pd, std::span<const std::byte> memory, int access,
-                                    Purpose purpose, Need need = Need::kEssential);
+                                    Purpose purpose, Priority priority = Priority::kEssential);
 
   // The same for a Buffer, which can do without: a failure is logged, now and then.
   static absl::StatusOr<Pin> CreateForBulk(ibv_pd& pd, std::span<const std::byte> memory,
                                            int access);
 
-  Charge charge;
+  MemoryReservation reservation;
   MrHandle region;
 };
 

@@ -16,9 +16,9 @@ absl::Status ProtectionDomain::Open() {
   absl::StatusOr<Mapping> page = Mapping::Anonymous(2);
   DARPC_RETURN_IF_ERROR(page.status());
   std::byte* bytes = probe_page_.emplace(*std::move(page)).data();
-  absl::StatusOr<MrHandle> beacon = Register(*pd_, {bytes, 1}, IBV_ACCESS_REMOTE_READ);
-  DARPC_RETURN_IF_ERROR(beacon.status());
-  beacon_ = *std::move(beacon);
+  absl::StatusOr<MrHandle> probe_source = Register(*pd_, {bytes, 1}, IBV_ACCESS_REMOTE_READ);
+  DARPC_RETURN_IF_ERROR(probe_source.status());
+  probe_source_ = *std::move(probe_source);
   absl::StatusOr<MrHandle> target = Register(*pd_, {bytes + 1, 1}, read_target_access());
   DARPC_RETURN_IF_ERROR(target.status());
   probe_target_ = *std::move(target);
@@ -49,8 +49,8 @@ int ProtectionDomain::BulkAccess(bool writable) const {
          (instance_.has_windows() ? IBV_ACCESS_MW_BIND : 0);
 }
 
-RemoteKey ProtectionDomain::beacon() const {
-  return {reinterpret_cast<uintptr_t>(beacon_->addr), beacon_->rkey};
+RemoteKey ProtectionDomain::probe_source() const {
+  return {reinterpret_cast<uintptr_t>(probe_source_->addr), probe_source_->rkey};
 }
 
 ibv_sge ProtectionDomain::probe_target() const {

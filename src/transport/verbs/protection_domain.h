@@ -43,7 +43,7 @@ class ProtectionDomain {
   int BulkAccess(bool writable) const;
 
   // The byte that peers may read, and the one that a read of theirs lands in.
-  RemoteKey beacon() const;
+  RemoteKey probe_source() const;
   ibv_sge probe_target() const;
 
   std::shared_ptr<SlotPool> PoolFor(const SlotPool::Kind& kind);
@@ -56,7 +56,7 @@ class ProtectionDomain {
   const Trust trust_;
   PdHandle pd_;
   std::optional<Mapping> probe_page_;
-  MrHandle beacon_;
+  MrHandle probe_source_;
   MrHandle probe_target_;
   Registry registry_{*this};
   WeakSet<SlotPool> pools_;

@@ -75,7 +75,7 @@ absl::Status SlotPool::AddChunk() {
   absl::StatusOr<Mapping> memory = Mapping::Anonymous(kChunkSize);
   DARPC_RETURN_IF_ERROR(memory.status());
   absl::StatusOr<Pin> pin = Pin::Create(domain_->pd(), {memory->data(), kChunkSize},
-                                        IBV_ACCESS_LOCAL_WRITE, kind_.purpose, kind_.need);
+                                        IBV_ACCESS_LOCAL_WRITE, kind_.purpose, kind_.priority);
   DARPC_RETURN_IF_ERROR(pin.status());
 
   const size_t stride = (kind_.slot_size + kCacheLine - 1) / kCacheLine * kCacheLine;
@@ -119,16 +119,16 @@ void SlotPool::Sweep() {
   }
 }
 
-SlotStock::SlotStock(ProtectionDomain& domain, size_t slot_size, Purpose purpose)
-    : essential_pool_(domain.PoolFor({slot_size, purpose, Need::kEssential})),
-      extra_pool_(domain.PoolFor({slot_size, purpose, Need::kExtra})) {}
+ConnectionSlots::ConnectionSlots(ProtectionDomain& domain, size_t slot_size, Purpose purpose)
+    : essential_pool_(domain.PoolFor({slot_size, purpose, Priority::kEssential})),
+      extra_pool_(domain.PoolFor({slot_size, purpose, Priority::kExtra})) {}
 
-SlotStock::~SlotStock() {
+ConnectionSlots::~ConnectionSlots() {
   for (const Slot& slot : essential_) essential_pool_->Return(slot);
   for (const Slot& slot : extra_) extra_pool_->Return(slot);
 }
 
-absl::Status SlotStock::SetAside(size_t count) {
+absl::Status ConnectionSlots::TakeEssential(size_t count) {
   while (essential_.size() < count) {
     const absl::StatusOr<Slot> slot = essential_pool_->Take();
     DARPC_RETURN_IF_ERROR(slot.status());
@@ -139,13 +139,13 @@ absl::Status SlotStock::SetAside(size_t count) {
   return absl::OkStatus();
 }
 
-std::optional<Slot> SlotStock::TakeExtra() {
+std::optional<Slot> ConnectionSlots::TakeExtra() {
   const std::optional<Slot> slot = extra_pool_->TryTake();
   if (slot.has_value()) extra_.push_back(*slot);
   return slot;
 }
 
-void SlotStock::ReturnExtra(const std::byte* data) {
+void ConnectionSlots::ReturnExtra(const std::byte* data) {
   Slot& slot = *std::ranges::find(extra_, data, &Slot::data);
   extra_pool_->Return(std::exchange(slot, extra_.back()));
   extra_.pop_back();

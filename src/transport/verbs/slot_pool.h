@@ -30,7 +30,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   struct Kind {
     size_t slot_size;
     Purpose purpose;
-    Need need;
+    Priority priority;
 
     friend bool operator==(const Kind&, const Kind&) = default;
   };
@@ -90,12 +90,12 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
 using Slot = SlotPool::Slot;
 
 // The receive or the send slots of one connection. They go back when it dies.
-class SlotStock {
+class ConnectionSlots {
  public:
   // On the manager's thread.
-  SlotStock(ProtectionDomain& domain, size_t slot_size, Purpose purpose);
-  ~SlotStock();
-  absl::Status SetAside(size_t count);
+  ConnectionSlots(ProtectionDomain& domain, size_t slot_size, Purpose purpose);
+  ~ConnectionSlots();
+  absl::Status TakeEssential(size_t count);
 
   // On the Loop.
   const std::vector<Slot>& essential() const { return essential_; }

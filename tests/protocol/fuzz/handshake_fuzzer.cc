@@ -30,7 +30,7 @@ void FuzzHandshake(Input& input) {
   if (!theirs.ok()) return CheckRefusal(theirs.status());
   Insist(IsPreamble(bytes), "a preamble is recognised as one");
 
-  const LinkInfo info = Agree(Transport::kRdma, {}, {}, *theirs);
+  const LinkInfo info = Negotiate(Transport::kRdma, {}, {}, *theirs);
   Insist(info.slot_size >= kMinSlotSize && info.slot_size <= kMaxSlotSize &&
              info.peer_receive_slots >= kMinReceiveSlots && info.peer_receive_slots <= kMaxSlots,
          "the agreed sizes are within their limits");

@@ -30,7 +30,7 @@ class ShmPeer {
     Manager::Get().RunAndWait([] {});
   }
 
-  std::unique_ptr<Link> MakeLink(const std::shared_ptr<Host>& host) {
+  std::unique_ptr<Link> MakeLink(const std::shared_ptr<LoopInterface>& host) {
     std::array<int, 2> ends = {};
     Insist(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()) == 0,
            "the fuzzer has descriptors");
@@ -39,7 +39,7 @@ class ShmPeer {
     std::unique_ptr<Link> link;
     Manager::Get().RunAndWait([&] {
       cluster_ = SocketClusterFor<shm::ShmCluster>(host).value();
-      link = shm::ShmLink::Create(Agree(Transport::kShm, {}, {}, preamble_), link_side_,
+      link = shm::ShmLink::Create(Negotiate(Transport::kShm, {}, {}, preamble_), link_side_,
                                   link_socket, memfd_, layout_, host)
                  .value();
     });
@@ -58,7 +58,7 @@ class ShmPeer {
   void Send(const std::string& slot, size_t claimed_size) {
     ByteWriter(writer_.data()).Put(AsBytes(slot));
     writer_.Publish(claimed_size);
-    if (writer_.TakeWakeUpDuty()) RingDoorbell();
+    if (writer_.TakeDoorbellRequest()) RingDoorbell();
   }
 
   void Scribble(Input& input) {
@@ -71,7 +71,7 @@ class ShmPeer {
     for (std::byte& byte : std::span(memory_.data(), memory_.size())) byte = ~byte;
   }
 
-  void FallAsleep() const { reader_.FallAsleep(); }
+  void ArmDoorbell() const { reader_.ArmDoorbell(); }
   void RingDoorbell() const { shm::RingDoorbell(socket_); }
 
  private:
@@ -126,7 +126,7 @@ void FuzzShm(Input& input) {
         peer.Scribble(input);
         break;
       case 6:
-        peer.FallAsleep();
+        peer.ArmDoorbell();
         break;
       case 7:
         peer.RingDoorbell();

@@ -33,7 +33,7 @@ void FuzzTcp(Input& input) {
   const auto cluster = SocketClusterFor<tcp::TcpCluster>(stage.loop().shared_from_this()).value();
   const std::unique_ptr<Subject> subject =
       Subject::Start(side, stage,
-                     std::make_unique<tcp::TcpLink>(Agree(Transport::kTcp, {}, {}, preamble),
+                     std::make_unique<tcp::TcpLink>(Negotiate(Transport::kTcp, {}, {}, preamble),
                                                     preamble.receive_slots, Fd(ends[1]), cluster),
                      input);
   std::string unsent = RecordOf(Encode({.frames = {subject->Opening()}}));
