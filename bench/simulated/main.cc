@@ -87,7 +87,7 @@ absl::Status Run(const Plan& plan, Report& report) {
   report.depth = plan.load.depth;
   RunLoad(*busy, plan.load, report, DarpcBenchBegin);
   DarpcBenchEnd();
-  if (!simnic::Breaches().empty()) return absl::InternalError("a rule of the NIC was broken");
+  if (!simnic::Violations().empty()) return absl::InternalError("a rule of the NIC was broken");
   return report.errors > 0 ? report.first_error : CheckStillOpen(*idle);
 }
 

@@ -8,7 +8,7 @@
 
 class Blocks final : public blocks::BlocksRpc::Service {
  public:
-  // The handler pulls the bytes when it has a place for them: on rdma, by READ.
+  // The handler pulls the bytes once it has memory for them. On rdma, that is an RDMA READ.
   absl::Status Put(darpc::Context& context, const blocks::Name& request,
                    blocks::Stored& /*reply*/) override {
     if (context.attachments().size() != 1 || context.attachments()[0].size() > kMaxBlockSize) {
@@ -22,7 +22,7 @@ class Blocks final : public blocks::BlocksRpc::Service {
     co_return pulled;
   }
 
-  // From here on the client reads as often as it likes: on rdma, without this process.
+  // With the grant, the client reads as often as it likes. On rdma, this process is not involved.
   absl::Status Open(darpc::Context& context, const blocks::Name& request,
                     blocks::Opened& reply) override {
     const auto found = blocks_.find(request.name());
@@ -32,7 +32,7 @@ class Blocks final : public blocks::BlocksRpc::Service {
         connection.GrantAccess(found->second, darpc::Access::kRead);
     if (!grant.ok()) return grant.status();
     reply.set_handle(grant->handle());
-    connection.EmplaceState<darpc::Grant>(*std::move(grant));  // Dropping the last one revokes it.
+    connection.EmplaceState<darpc::Grant>(*std::move(grant));  // This revokes the previous grant.
     return absl::OkStatus();
   }
 

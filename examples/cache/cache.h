@@ -8,8 +8,8 @@
 
 namespace cache {
 
-// Each core owns a shard of the keys, so nothing is locked. A call that comes to the wrong core is
-// passed to the right one.
+// Each core owns a shard of the keys, so nothing is locked. A call that arrives on another core is
+// passed to the key's owner.
 class Cache final : public CacheRpc::Service {
  public:
   absl::Status Get(darpc::Context& context, const GetRequest& request, GetReply& reply) override {

@@ -1,7 +1,7 @@
 // Usage: cache-client ADDRESS KEY=VALUE... KEY...
 //
 // Stores each KEY=VALUE, then fetches each KEY. Every call goes straight to the core that owns its
-// key, and all of a kind are in flight at once.
+// key. All the puts are in flight at once, and then all the gets.
 
 #include <iostream>
 #include <optional>

@@ -1,7 +1,7 @@
 // Usage: chain-server ADDRESS [NEXT]
 //
-// One link of a chain of replicas. A write passes down to the tail, and each stores it on the way
-// back. It shows nested calls, not a full protocol: nothing orders two writes of one key, or
+// Serves one replica of a chain. A write passes down to the tail, and each replica stores it on the
+// way back. This shows nested calls, not a full protocol: nothing orders two writes of one key, or
 // repairs a broken chain.
 
 #include <iostream>

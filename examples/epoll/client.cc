@@ -24,7 +24,7 @@ bool Watch(int epoll, int fd) {
 
 absl::Status Run(const std::string& address, const std::vector<std::string>& names) {
   absl::Status status;
-  size_t answered = 0;  // Before the Poller, whose end runs the callbacks that are left.
+  size_t answered = 0;  // It must outlive the Poller, whose destructor runs the last callbacks.
   const absl::StatusOr<darpc::Poller> poller = darpc::Poller::Create();
   if (!poller.ok()) return poller.status();
   const auto channel = darpc::Channel::Connect(address, {.poller = &*poller});

@@ -12,7 +12,7 @@ absl::Status Run(const std::string& address, const std::string& name) {
   darpc::ChannelOptions options = {.greeting = name};
   if (const char* const secret = std::getenv("SECRET")) options.key = {.secret = secret};
 
-  // A wrong key gives UNAUTHENTICATED here, and the accept hook's refusal its own status.
+  // A wrong key gives UNAUTHENTICATED here. If the accept hook refuses, its status is returned.
   const absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(address, options);
   if (!channel.ok()) return channel.status();
   const absl::StatusOr<hello::GreetReply> reply =

@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
   const char* const secret = std::getenv("SECRET");
   darpc::ServerOptions options = {.keys = {{.secret = secret != nullptr ? secret : ""}}};
 
-  // No hook hears of a client before it has proved the key.
+  // No hook runs for a client until the client has proved that it has the key.
   options.hooks.accept = [](darpc::Connection& connection) {
     if (connection.greeting().empty()) return absl::PermissionDeniedError("say who you are");
     return absl::OkStatus();

@@ -22,7 +22,7 @@ inline std::string RandomId(size_t digits) {
 }
 
 struct Span {
-  // Version 00. The text comes from a peer, so every character is checked.
+  // Parses version 00. The text comes from a peer, so every character is checked.
   static std::optional<Span> Parse(std::string_view text) {
     if (text.size() != 55 || !text.starts_with("00-")) return std::nullopt;
     const Span span = {std::string(text.substr(3, 32)), std::string(text.substr(36, 16)),

@@ -45,7 +45,7 @@ absl::StatusOr<Descriptor> Descriptor::Open(int directory, const std::string& na
 absl::StatusOr<Descriptor> Descriptor::Inherited(int fd, std::string path) {
   // Whatever the program has opened itself, such as a connection, is closed on exec.
   if (const int flags = fcntl(fd, F_GETFD); flags < 0 || (flags & FD_CLOEXEC) != 0) {
-    return absl::FailedPreconditionError("cannot use " + Show(path) + ": it is closed");
+    return absl::FailedPreconditionError("cannot use " + QuotePath(path) + ": it is closed");
   }
   const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
   if (const int error = errno; copy < 0) return FileError("cannot open", path, error);

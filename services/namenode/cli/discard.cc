@@ -32,7 +32,7 @@ absl::StatusOr<Datanodes> Choose(const Usage& usage, const std::vector<std::stri
   for (const std::string& name : names) {
     const auto has_name = [&](const Datanode& datanode) { return answers_to(datanode, name); };
     if (std::ranges::none_of(usage.datanodes(), has_name)) {
-      return absl::NotFoundError("no datanode has the address or id " + Show(name) +
+      return absl::NotFoundError("no datanode has the address or id " + QuotePath(name) +
                                  "; darpc-fs df lists them");
     }
   }

@@ -57,7 +57,7 @@ absl::StatusOr<Descriptor> MakeOrOpenDirectory(const Descriptor& parent, const s
   struct stat node = {};
   fstatat(parent.fd(), name.c_str(), &node, AT_SYMLINK_NOFOLLOW);
   return absl::FailedPreconditionError(
-      "cannot make the directory " + Show(path) +
+      "cannot make the directory " + QuotePath(path) +
       (S_ISLNK(node.st_mode) ? ": it is a symbolic link, which get does not follow; remove it"
                              : ": a file is there; remove it"));
 }
@@ -162,7 +162,7 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
   const bool is_descriptor = DescriptorNamed(local, O_WRONLY).has_value();
   if (is_tree && (!flags.recursive || is_descriptor)) {
     return absl::FailedPreconditionError(
-        absl::StrCat("cannot get ", Show(text), ": it is a directory; ",
+        absl::StrCat("cannot get ", QuotePath(text), ": it is a directory; ",
                      flags.recursive ? "name a local one for it" : "use get -r"));
   }
   session.progress().Start("read", node->size());

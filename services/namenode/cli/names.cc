@@ -27,7 +27,7 @@ void MakeEach(Session& session, const Paths& paths,
 absl::Status CheckHoldsSeveral(const Client& client, const std::string& destination) {
   const absl::StatusOr<Attributes> node = client.Stat(destination).Get();
   if (!node.ok() || IsDirectory(*node)) return node.status();
-  return absl::FailedPreconditionError("cannot move several paths to " + Show(destination) +
+  return absl::FailedPreconditionError("cannot move several paths to " + QuotePath(destination) +
                                        ": it is a file, not a directory");
 }
 
@@ -50,8 +50,8 @@ class MoveIntoDirectory {
     if (const auto other = sources_.find(target);
         other != sources_.end() && other->second != path->ToString()) {
       return absl::AlreadyExistsError(absl::StrCat(
-          "cannot move ", Show(source), " to ", Show(target), ": it would replace ",
-          Show(other->second), ", another source of this command; give it another name"));
+          "cannot move ", QuotePath(source), " to ", QuotePath(target), ": it would replace ",
+          QuotePath(other->second), ", another source of this command; give it another name"));
     }
     absl::Status moved = client_.Move(source, directory_).Get();
     if (moved.ok() || IsUnanswered(moved)) sources_[target] = path->ToString();

@@ -25,7 +25,7 @@ namespace namenode::commands {
 namespace {
 
 absl::Status CannotPut(const std::string& local, const char* why) {
-  return absl::FailedPreconditionError(absl::StrCat("cannot put ", Show(local), ": ", why));
+  return absl::FailedPreconditionError(absl::StrCat("cannot put ", QuotePath(local), ": ", why));
 }
 
 // In byte order. They are read whole, so that no descriptor stays open for each level of a tree.
@@ -55,7 +55,7 @@ absl::Status MakeOrFindDirectory(const Client& client, const std::string& path) 
   if (!absl::IsAlreadyExists(made)) return made;
   const absl::StatusOr<Attributes> node = client.Stat(path).Get();
   if (!node.ok() || IsDirectory(*node)) return node.status();
-  return absl::FailedPreconditionError("cannot put a directory at " + Show(path) +
+  return absl::FailedPreconditionError("cannot put a directory at " + QuotePath(path) +
                                        ": a file is there; remove it");
 }
 
@@ -180,7 +180,8 @@ absl::StatusOr<std::string> RemoteTarget(const Client& client, const std::string
     return path->wants_directory() ? JoinPath(path->ToString(), "") : path->ToString();
   }
   if (local == kStandardStream) {
-    return absl::FailedPreconditionError("cannot put stdin into the directory " + Show(target) +
+    return absl::FailedPreconditionError("cannot put stdin into the directory " +
+                                         QuotePath(target) +
                                          ": it has no name; add one to the path");
   }
   return JoinPath(path->ToString(), SourceName(local));

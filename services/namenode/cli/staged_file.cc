@@ -62,7 +62,7 @@ absl::Status StagedFile::Open(Staging staging) {
   if (!replaces && errno != ENOENT) return FileError("cannot write", path, errno);
   if (replaces && !S_ISREG(old.st_mode)) {
     return absl::FailedPreconditionError(
-        absl::StrCat("cannot write ", Show(path), ": ", WhyNotReplaced(old.st_mode)));
+        absl::StrCat("cannot write ", QuotePath(path), ": ", WhyNotReplaced(old.st_mode)));
   }
 
   const mode_t mode = replaces ? 0600 : 0666;
@@ -110,7 +110,7 @@ absl::Status StagedFile::Publish(PublishedFiles& published) {
   if (fstatat(directory_.fd(), name_.c_str(), &node, AT_SYMLINK_NOFOLLOW) == 0 &&
       published.inodes.contains({node.st_dev, node.st_ino})) {
     return absl::AlreadyExistsError(
-        absl::StrCat("cannot write ", Show(file_->path()),
+        absl::StrCat("cannot write ", QuotePath(file_->path()),
                      ": this command has just written another file there, as happens where the "
                      "file system ignores case; get it under another name"));
   }

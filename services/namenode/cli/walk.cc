@@ -12,7 +12,7 @@ absl::Status CheckEntryName(const std::string& directory, const std::string& nam
       Path::Parse(JoinPath(directory, name)).ok()) {
     return absl::OkStatus();
   }
-  return absl::InternalError(absl::StrCat("skipped ", Show(name), " in ", Show(directory),
+  return absl::InternalError(absl::StrCat("skipped ", QuotePath(name), " in ", QuotePath(directory),
                                           ": no node can have that name; the NameNode is faulty"));
 }
 

@@ -4,15 +4,15 @@ add_library(namenode_client STATIC
   block_writer.cc
   checksums.cc
   client.cc
-  client_core.cc
-  diagnosis.cc
+  client_impl.cc
+  datanode_channel.cc
   errors.cc
   file_reader.cc
   file_writer.cc
   held_lease.cc
   lease_table.cc
   locate.cc
-  peer.cc
+  read_error.cc
   timer.cc)
 darpc_compile_by_directory(namenode_client)
 target_link_libraries(namenode_client

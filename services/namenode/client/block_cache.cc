@@ -2,20 +2,20 @@
 
 namespace namenode::internal {
 
-std::optional<Source> BlockCache::Find(int index) {
+std::optional<BlockSource> BlockCache::Find(int index) {
   const std::lock_guard lock(mutex_);
-  const auto found = places_.find(index);
-  if (found == places_.end()) return std::nullopt;
+  const auto found = positions_.find(index);
+  if (found == positions_.end()) return std::nullopt;
   entries_.splice(entries_.begin(), entries_, found->second);
   return found->second->second;
 }
 
-void BlockCache::Put(int index, Source source) {
+void BlockCache::Put(int index, BlockSource source) {
   Entries leaving;
   const std::lock_guard lock(mutex_);
   MoveOut(index, leaving);
   entries_.emplace_front(index, std::move(source));
-  places_[index] = entries_.begin();
+  positions_[index] = entries_.begin();
   if (entries_.size() > capacity_) MoveOut(entries_.back().first, leaving);
 }
 
@@ -26,7 +26,7 @@ void BlockCache::Forget(int index) {
 }
 
 void BlockCache::MoveOut(int index, Entries& leaving) {
-  if (const auto place = places_.extract(index)) {
+  if (const auto place = positions_.extract(index)) {
     leaving.splice(leaving.end(), entries_, place.mapped());
   }
 }

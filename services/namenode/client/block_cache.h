@@ -8,41 +8,42 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "services/namenode/client/peer.h"
+#include "services/namenode/client/datanode_channel.h"
 #include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
 
-// A way to one block's bytes.
-struct Source {
+// What a reader needs in order to fetch one block.
+struct BlockSource {
   std::shared_ptr<const Datanode> datanode;
-  absl::StatusOr<std::shared_ptr<Peer>> peer;
-  std::shared_ptr<const Peer::Claim> claim = {};  // For a memory block.
+  absl::StatusOr<std::shared_ptr<DatanodeChannel>> peer;
+  std::shared_ptr<const DatanodeChannel::GrantRef> grant_ref = {};  // Only a memory block has one.
 
-  // The first read adds these.
-  std::optional<darpc::Region> region = {};  // For a memory block.
-  darpc::Buffer table = {};                  // It has passed the NameNode's checksum.
+  // The first read fills these in.
+  std::optional<darpc::Region> region = {};  // Only a memory block has one.
+  darpc::Buffer table = {};                  // Verified against the NameNode's checksum.
 };
 
-// The sources of the blocks that were read last, by their place in the file. For any thread.
+// An LRU cache of BlockSources, keyed by the block's index in the file. The BlockReader owns it,
+// and any thread may call it.
 class BlockCache {
  public:
   explicit BlockCache(size_t capacity) : capacity_(capacity) {}
 
-  std::optional<Source> Find(int index);
-  void Put(int index, Source source);
+  std::optional<BlockSource> Find(int index);
+  void Put(int index, BlockSource source);
   void Forget(int index);
 
  private:
-  using Entries = std::list<std::pair<int, Source>>;
+  using Entries = std::list<std::pair<int, BlockSource>>;
 
-  // A Source must die outside the lock, since its claim then makes a call.
+  // A BlockSource must be destroyed outside the lock, since releasing its grant makes a call.
   void MoveOut(int index, Entries& leaving);
 
   const size_t capacity_;
   std::mutex mutex_;
-  Entries entries_;  // The latest first.
-  absl::flat_hash_map<int, Entries::iterator> places_;
+  Entries entries_;  // The most recently used entry is first.
+  absl::flat_hash_map<int, Entries::iterator> positions_;
 };
 
 }  // namespace namenode::internal

@@ -8,20 +8,20 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "services/namenode/client/checksums.h"
-#include "services/namenode/client/diagnosis.h"
 #include "services/namenode/client/errors.h"
+#include "services/namenode/client/read_error.h"
 
 namespace namenode::internal {
 namespace {
 
-// Of one piece: before the NameNode is asked, and in all.
-constexpr int kPlainTries = 3;
-constexpr int kMostTries = 6;
+// The attempts at one range before the NameNode is asked, and in total.
+constexpr int kTriesBeforeLookup = 3;
+constexpr int kMaxTries = 6;
 
 constexpr uint32_t ChunkStart(uint32_t offset) { return offset / kChunkBytes * kChunkBytes; }
 
-// Whether a new grant or a new connection may cure it, at no cost of another long wait.
-bool MayPass(const absl::Status& why) {
+// Whether a new grant or connection may cure the error without another long wait.
+bool IsTransient(const absl::Status& why) {
   return absl::IsUnavailable(why) && !darpc::ConnectFailureOf(why).has_value();
 }
 
@@ -32,7 +32,7 @@ bool HasMoved(const Datanode& tried, const absl::StatusOr<FindBlockReply>& found
 
 }  // namespace
 
-BlockReader::BlockReader(std::shared_ptr<ClientCore> client, std::string path, LocateReply file,
+BlockReader::BlockReader(std::shared_ptr<ClientImpl> client, std::string path, LocateReply file,
                          size_t cached_blocks)
     : client_(std::move(client)),
       path_(std::move(path)),
@@ -43,7 +43,7 @@ BlockReader::BlockReader(std::shared_ptr<ClientCore> client, std::string path, L
   }
 }
 
-Piece BlockReader::PieceAt(uint64_t offset, uint64_t most) const {
+BlockRange BlockReader::RangeAt(uint64_t offset, uint64_t most) const {
   const auto starts_by = [offset](const Block& block) { return block.offset() <= offset; };
   const auto after = std::partition_point(file_.blocks().begin(), file_.blocks().end(), starts_by);
   const int index = static_cast<int>(after - file_.blocks().begin()) - 1;
@@ -56,50 +56,51 @@ bool BlockReader::IsInMemory(int index) {
   return DatanodeOf(file_.blocks(index))->storage_class() == STORAGE_CLASS_MEMORY;
 }
 
-darpc::Task<darpc::Buffer> BlockReader::Read(Piece piece) {
+darpc::Task<darpc::Buffer> BlockReader::Read(BlockRange range) {
   const std::shared_ptr<BlockReader> self = shared_from_this();
-  std::optional<Source> source = cache_.Find(piece.index);
-  if (!source) source = NewSource(file_.blocks(piece.index));
-  darpc::Task<darpc::Buffer> attempt = TryRead(piece, *source);
+  std::optional<BlockSource> source = cache_.Find(range.index);
+  if (!source) source = NewSource(file_.blocks(range.index));
+  darpc::Task<darpc::Buffer> attempt = TryRead(range, *source);
   absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
   if (bytes.ok()) co_return bytes;
-  attempt = Retry(piece, *std::move(source), bytes.status());
+  attempt = Retry(range, *std::move(source), bytes.status());
   co_return co_await attempt;
 }
 
-std::optional<Attempt> BlockReader::Begin(Piece piece) {
-  std::optional<Source> source = cache_.Find(piece.index);
+std::optional<ReadAttempt> BlockReader::Begin(BlockRange range) {
+  std::optional<BlockSource> source = cache_.Find(range.index);
   if (!source) return std::nullopt;
-  return Start(piece, *std::move(source));
+  return Start(range, *std::move(source));
 }
 
-darpc::Task<darpc::Buffer> BlockReader::Retry(Piece piece, Source failed, absl::Status why) {
+darpc::Task<darpc::Buffer> BlockReader::Retry(BlockRange range, BlockSource failed,
+                                              absl::Status why) {
   const std::shared_ptr<BlockReader> self = shared_from_this();
-  const Block& block = file_.blocks(piece.index);
+  const Block& block = file_.blocks(range.index);
   for (int tries = 1;; ++tries) {
-    cache_.Forget(piece.index);
-    if (tries >= kPlainTries || !MayPass(why)) {
+    cache_.Forget(range.index);
+    if (tries >= kTriesBeforeLookup || !IsTransient(why)) {
       const absl::StatusOr<FindBlockReply> found = co_await Find(block);
-      if (tries == kMostTries || !HasMoved(*failed.datanode, found)) {
-        co_return FailedTo("read", path_, Diagnose(block, *failed.datanode, why, found));
+      if (tries == kMaxTries || !HasMoved(*failed.datanode, found)) {
+        co_return FailedTo("read", path_, ClassifyReadError(block, *failed.datanode, why, found));
       }
-      Follow(block, found->datanode());
+      UpdateDatanode(block, found->datanode());
     }
     failed = NewSource(block);
-    darpc::Task<darpc::Buffer> attempt = TryRead(piece, failed);
+    darpc::Task<darpc::Buffer> attempt = TryRead(range, failed);
     absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
     if (bytes.ok()) co_return bytes;
     why = bytes.status();
   }
 }
 
-darpc::Task<darpc::Buffer> BlockReader::TryRead(Piece piece, Source source) {
+darpc::Task<darpc::Buffer> BlockReader::TryRead(BlockRange range, BlockSource source) {
   const std::shared_ptr<BlockReader> self = shared_from_this();
-  const Block& block = file_.blocks(piece.index);
+  const Block& block = file_.blocks(range.index);
   if (!source.peer.ok()) co_return source.peer.status();
 
-  if (source.claim != nullptr && !source.region) {
-    const Peer& peer = **source.peer;
+  if (source.grant_ref != nullptr && !source.region) {
+    const DatanodeChannel& peer = **source.peer;
     const BlockName name = NameOf(block);
     const absl::StatusOr<BlockGrant> grant =
         co_await peer.stub().BeginRead(name, client_->call_options());
@@ -114,20 +115,20 @@ darpc::Task<darpc::Buffer> BlockReader::TryRead(Piece piece, Source source) {
     source.region = *region;
   }
 
-  Attempt attempt = Start(piece, std::move(source));
+  ReadAttempt attempt = Start(range, std::move(source));
   const absl::Status arrived = co_await attempt.arrival;
   co_return Check(attempt, arrived);
 }
 
-Attempt BlockReader::Start(Piece piece, Source source) const {
-  const Block& block = file_.blocks(piece.index);
-  const uint32_t start = ChunkStart(piece.start);
+ReadAttempt BlockReader::Start(BlockRange range, BlockSource source) const {
+  const Block& block = file_.blocks(range.index);
+  const uint32_t start = ChunkStart(range.start);
   const uint32_t end =
-      std::min(block.length(), ChunkStart(piece.start + piece.length + kChunkBytes - 1));
+      std::min(block.length(), ChunkStart(range.start + range.length + kChunkBytes - 1));
   absl::StatusOr<darpc::Buffer> chunks = darpc::Buffer::Allocate(end - start);
   absl::StatusOr<darpc::Buffer> table =
       darpc::Buffer::Allocate(source.table.empty() ? TableBytes(block.length()) : 0);
-  Attempt attempt = {piece, std::move(source)};
+  ReadAttempt attempt = {range, std::move(source)};
   if (!chunks.ok() || !table.ok()) {
     attempt.arrival = darpc::ReadyFuture(chunks.ok() ? table.status() : chunks.status());
     return attempt;
@@ -138,31 +139,32 @@ Attempt BlockReader::Start(Piece piece, Source source) const {
   return attempt;
 }
 
-absl::StatusOr<darpc::Buffer> BlockReader::Check(Attempt& attempt, const absl::Status& arrived) {
-  auto& [piece, source, chunks, table, arrival] = attempt;
+absl::StatusOr<darpc::Buffer> BlockReader::Check(ReadAttempt& attempt,
+                                                 const absl::Status& arrived) {
+  auto& [range, source, chunks, table, arrival] = attempt;
   if (source.region && absl::IsFailedPrecondition(arrived)) {
     return absl::UnavailableError(arrived.message());  // The grant has ended.
   }
   if (!arrived.ok()) return arrived;
 
-  const Block& block = file_.blocks(piece.index);
+  const Block& block = file_.blocks(range.index);
   if (!table.empty()) {
     if (Checksum(table.bytes()) != block.checksum()) {
       return absl::DataLossError("its table of checksums is not the one that was written");
     }
     source.table = table;
-    cache_.Put(piece.index, source);
+    cache_.Put(range.index, source);
   }
-  const uint32_t start = ChunkStart(piece.start);
-  if (const auto damage = FindDamage(chunks.bytes(), start, source.table.bytes())) {
+  const uint32_t start = ChunkStart(range.start);
+  if (const auto damage = FindCorruptChunk(chunks.bytes(), start, source.table.bytes())) {
     return absl::DataLossError(
         absl::StrCat("the bytes at offset ", block.offset() + *damage, " fail their checksum"));
   }
-  return chunks.Slice(piece.start - start, piece.length);
+  return chunks.Slice(range.start - start, range.length);
 }
 
-// Both in one round trip. One of them may be empty.
-darpc::Future<> BlockReader::Fetch(const Block& block, const Source& source, uint32_t start,
+// Fetches the data and the table in one round trip. Either buffer may be empty.
+darpc::Future<> BlockReader::Fetch(const Block& block, const BlockSource& source, uint32_t start,
                                    const darpc::Buffer& data, const darpc::Buffer& table) const {
   const absl::Duration timeout = client_->timeout();
   if (const std::optional<darpc::Region>& region = source.region) {
@@ -200,11 +202,12 @@ BlockName BlockReader::NameOf(const Block& block) const {
   return name;
 }
 
-Source BlockReader::NewSource(const Block& block) {
+BlockSource BlockReader::NewSource(const Block& block) {
   const std::shared_ptr<const Datanode> datanode = DatanodeOf(block);
-  Source source = {datanode, client_->PeerAt(datanode->address())};
+  BlockSource source = {datanode, client_->ChannelTo(datanode->address())};
   if (source.peer.ok() && datanode->storage_class() == STORAGE_CLASS_MEMORY) {
-    source.claim = std::make_shared<const Peer::Claim>(*source.peer, BlockId{block.id()});
+    source.grant_ref =
+        std::make_shared<const DatanodeChannel::GrantRef>(*source.peer, BlockId{block.id()});
   }
   return source;
 }
@@ -214,7 +217,7 @@ std::shared_ptr<const Datanode> BlockReader::DatanodeOf(const Block& block) {
   return datanodes_.at(DatanodeId{block.datanode_id()});
 }
 
-void BlockReader::Follow(const Block& block, const Datanode& moved) {
+void BlockReader::UpdateDatanode(const Block& block, const Datanode& moved) {
   const std::lock_guard lock(mutex_);
   datanodes_[DatanodeId{block.datanode_id()}] = std::make_shared<const Datanode>(moved);
 }

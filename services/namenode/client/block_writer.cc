@@ -5,16 +5,17 @@
 
 #include "services/namenode/client/checksums.h"
 #include "services/namenode/client/errors.h"
+#include "services/namenode/common/messages.h"
 
 namespace namenode::internal {
 namespace {
 
-constexpr size_t kMostDatanodesTried = 16;
+constexpr size_t kMaxDatanodesTried = 16;
 
-absl::Status Blame(const Datanode& datanode, const absl::Status& why) {
+absl::Status DatanodeError(const Datanode& datanode, const absl::Status& why) {
   const bool keeps_code = absl::IsResourceExhausted(why) || absl::IsUnauthenticated(why);
   return {keeps_code ? why.code() : absl::StatusCode::kUnavailable,
-          Mention(datanode) + " did not take a block: " + CauseAtDatanode(why)};
+          DisplayName(datanode) + " did not take a block: " + CauseAtDatanode(why)};
 }
 
 }  // namespace
@@ -26,18 +27,18 @@ darpc::Task<uint64_t> BlockWriter::Store(uint32_t index, darpc::Buffer data) {
   if (!table.ok()) co_return table.status();
   FillTable(data.bytes(), table->mutable_bytes());
 
-  DatanodeIds avoid = Suspects();
+  DatanodeIds avoid = ExcludedDatanodes();
   DatanodeIds tried;
   absl::Status failure;
-  for (size_t failures = 0; failures < kMostDatanodesTried;) {
+  for (size_t failures = 0; failures < kMaxDatanodesTried;) {
     const absl::StatusOr<AllocateBlockReply> place = co_await Allocate(index, length, avoid);
     if (absl::IsResourceExhausted(place.status()) && avoid != tried) {
-      ClearSuspects();
+      ClearExcluded();
       avoid = tried;
       continue;
     }
     if (!place.ok()) {
-      // That no other datanode can take the block is not the cause, and its cure would mislead.
+      // Report the datanode's failure, since "no other datanode has room" would mislead.
       const bool none_left =
           absl::IsResourceExhausted(place.status()) || absl::IsUnavailable(place.status());
       co_return none_left && !failure.ok() ? failure : place.status();
@@ -47,10 +48,10 @@ darpc::Task<uint64_t> BlockWriter::Store(uint32_t index, darpc::Buffer data) {
     if (sent.ok()) co_return Checksum(table->bytes());
 
     const DatanodeId datanode{place->datanode().id()};
-    Suspect(datanode);
+    Exclude(datanode);
     avoid.insert(datanode);
     tried.insert(datanode);
-    failure = Blame(place->datanode(), sent);
+    failure = DatanodeError(place->datanode(), sent);
     ++failures;
   }
   co_return failure;
@@ -63,7 +64,7 @@ darpc::Future<AllocateBlockReply> BlockWriter::Allocate(uint32_t index, uint32_t
   request.set_index(index);
   request.set_length(length);
   for (const DatanodeId datanode : avoid) request.add_avoid(Raw(datanode));
-  return client_->Persist<AllocateBlockReply>(
+  return client_->RetryWhileUnavailable<AllocateBlockReply>(
       [client = client_, lease = lease_, request = std::move(request)] {
         const absl::Status held = lease->Check();
         return held.ok() ? client->namenode().AllocateBlock(request, client->call_options())
@@ -73,7 +74,8 @@ darpc::Future<AllocateBlockReply> BlockWriter::Allocate(uint32_t index, uint32_t
 
 darpc::Task<> BlockWriter::Send(AllocateBlockReply place, darpc::Buffer data, darpc::Buffer table) {
   const absl::Duration timeout = client_->timeout();
-  const absl::StatusOr<std::shared_ptr<Peer>> peer = client_->PeerAt(place.datanode().address());
+  const absl::StatusOr<std::shared_ptr<DatanodeChannel>> peer =
+      client_->ChannelTo(place.datanode().address());
   if (!peer.ok()) co_return peer.status();
   const DataNodeRpc::Stub& stub = (*peer)->stub();
   BeginWriteRequest request;
@@ -105,20 +107,20 @@ darpc::Task<> BlockWriter::Send(AllocateBlockReply place, darpc::Buffer data, da
   co_return sealed.status();
 }
 
-BlockWriter::DatanodeIds BlockWriter::Suspects() {
+BlockWriter::DatanodeIds BlockWriter::ExcludedDatanodes() {
   const std::lock_guard lock(mutex_);
-  return suspects_;
+  return excluded_;
 }
 
-void BlockWriter::Suspect(DatanodeId datanode) {
-  constexpr size_t kMostSuspects = 256;
+void BlockWriter::Exclude(DatanodeId datanode) {
+  constexpr size_t kMaxExcluded = 256;
   const std::lock_guard lock(mutex_);
-  if (suspects_.size() < kMostSuspects) suspects_.insert(datanode);
+  if (excluded_.size() < kMaxExcluded) excluded_.insert(datanode);
 }
 
-void BlockWriter::ClearSuspects() {
+void BlockWriter::ClearExcluded() {
   const std::lock_guard lock(mutex_);
-  suspects_.clear();
+  excluded_.clear();
 }
 
 }  // namespace namenode::internal

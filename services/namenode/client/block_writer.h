@@ -6,19 +6,20 @@
 #include <set>
 #include <utility>
 
-#include "services/namenode/client/client_core.h"
+#include "services/namenode/client/client_impl.h"
 #include "services/namenode/client/held_lease.h"
 
 namespace namenode::internal {
 
-// Puts the blocks of one lease on datanodes. For any thread; its futures keep it alive.
+// Writes the blocks of one lease to datanodes. A FileWriter and its futures share its ownership,
+// and any thread may call it.
 class BlockWriter : public std::enable_shared_from_this<BlockWriter> {
  public:
-  BlockWriter(std::shared_ptr<ClientCore> client, std::shared_ptr<HeldLease> lease)
+  BlockWriter(std::shared_ptr<ClientImpl> client, std::shared_ptr<HeldLease> lease)
       : client_(std::move(client)), lease_(std::move(lease)) {}
 
-  // Stores the lease's block `index`, trying one datanode after another, and gives the checksum to
-  // commit for it.
+  // Stores the lease's block `index`, trying one datanode after another, and returns the checksum
+  // to commit for it.
   darpc::Task<uint64_t> Store(uint32_t index, darpc::Buffer data);
 
  private:
@@ -28,16 +29,16 @@ class BlockWriter : public std::enable_shared_from_this<BlockWriter> {
                                              const DatanodeIds& avoid) const;
   darpc::Task<> Send(AllocateBlockReply place, darpc::Buffer data, darpc::Buffer table);
 
-  DatanodeIds Suspects();
-  void Suspect(DatanodeId datanode);
-  void ClearSuspects();
+  DatanodeIds ExcludedDatanodes();
+  void Exclude(DatanodeId datanode);
+  void ClearExcluded();
 
-  const std::shared_ptr<ClientCore> client_;
+  const std::shared_ptr<ClientImpl> client_;
   const std::shared_ptr<HeldLease> lease_;
 
-  // Datanodes that have failed a block. Later blocks avoid them for as long as others have room.
+  // The datanodes on which a write has failed. Later blocks avoid them while others have room.
   std::mutex mutex_;
-  DatanodeIds suspects_;
+  DatanodeIds excluded_;
 };
 
 }  // namespace namenode::internal

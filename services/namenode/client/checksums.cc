@@ -20,7 +20,7 @@ std::array<std::byte, kChecksumBytes> EntryFor(std::span<const std::byte> data, 
   return entry;
 }
 
-constexpr size_t PlaceInTable(size_t offset) { return offset / kChunkBytes * kChecksumBytes; }
+constexpr size_t OffsetInTable(size_t offset) { return offset / kChunkBytes * kChecksumBytes; }
 
 }  // namespace
 
@@ -35,14 +35,14 @@ uint64_t Checksum(std::span<const std::byte> bytes) {
 
 void FillTable(std::span<const std::byte> data, std::span<std::byte> table) {
   for (size_t at = 0; at < data.size(); at += kChunkBytes) {
-    std::memcpy(&table[PlaceInTable(at)], EntryFor(data, at).data(), kChecksumBytes);
+    std::memcpy(&table[OffsetInTable(at)], EntryFor(data, at).data(), kChecksumBytes);
   }
 }
 
-std::optional<uint32_t> FindDamage(std::span<const std::byte> chunks, uint32_t start,
-                                   std::span<const std::byte> table) {
+std::optional<uint32_t> FindCorruptChunk(std::span<const std::byte> chunks, uint32_t start,
+                                         std::span<const std::byte> table) {
   for (uint32_t at = 0; at < chunks.size(); at += kChunkBytes) {
-    const std::byte* const recorded = &table[PlaceInTable(start + at)];
+    const std::byte* const recorded = &table[OffsetInTable(start + at)];
     if (std::memcmp(recorded, EntryFor(chunks, at).data(), kChecksumBytes) != 0) return start + at;
   }
   return std::nullopt;

@@ -17,8 +17,9 @@ uint64_t Checksum(std::span<const std::byte> bytes);
 // `table` has room for the TableBytes of `data`.
 void FillTable(std::span<const std::byte> data, std::span<std::byte> table);
 
-// Where in its block the first damaged chunk starts. `chunks` are whole, and start at `start`.
-std::optional<uint32_t> FindDamage(std::span<const std::byte> chunks, uint32_t start,
-                                   std::span<const std::byte> table);
+// Returns the offset in the block of the first corrupt chunk, if any. `chunks` holds whole chunks,
+// and starts at the offset `start`.
+std::optional<uint32_t> FindCorruptChunk(std::span<const std::byte> chunks, uint32_t start,
+                                         std::span<const std::byte> table);
 
 }  // namespace namenode::internal

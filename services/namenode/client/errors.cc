@@ -7,7 +7,7 @@
 namespace namenode::internal {
 
 absl::Status FailedTo(std::string_view verb, std::string_view path, const absl::Status& why) {
-  const std::string start = "cannot " + std::string(verb) + " " + Show(path) + ": ";
+  const std::string start = "cannot " + std::string(verb) + " " + QuotePath(path) + ": ";
   const std::string text = TextOf(why);
   absl::Status named(why.code(), text.starts_with(start) ? text : start + text);
   why.ForEachPayload(
@@ -23,11 +23,6 @@ std::string CauseAtDatanode(const absl::Status& status) {
   if (darpc::ConnectFailureOf(status) != darpc::ConnectFailure::kNobodyListening)
     return TextOf(status);
   return "nobody is listening there, so its datanode-rpc is not running";
-}
-
-std::string Mention(const Datanode& datanode) {
-  if (datanode.address().empty()) return "a datanode of unknown address";
-  return "the datanode at " + darpc::program::Printable(datanode.address());
 }
 
 }  // namespace namenode::internal

@@ -16,22 +16,22 @@
 namespace namenode {
 namespace {
 
-using internal::Attempt;
+using internal::BlockRange;
 using internal::BlockReader;
-using internal::Piece;
+using internal::ReadAttempt;
 
-// A piece from memory is small enough to be checked and used while it is in the CPU's cache. One
+// A read from memory is small enough to be verified and used while it is in the CPU's cache. A read
 // from disk costs a call and a hand-off between threads, and so is larger.
 constexpr size_t kMemoryPieceBytes = 512 << 10;
 constexpr size_t kDiskPieceBytes = 1 << 20;
 
-constexpr size_t kMostPiecesAhead = 64;
+constexpr size_t kMaxPiecesAhead = 64;
 
-// A block's table queues behind the pieces that were asked for before it, so one is too few.
+// A block's table queues behind the reads before it, so preparing one block ahead is too little.
 constexpr int kBlocksPrepared = 2;
-constexpr int kBlocksInUse = 2;  // The one that is read, and the one that is asked for.
+constexpr int kBlocksInUse = 2;  // One block is being consumed, and the next is being fetched.
 
-// For a range that spans blocks.
+// These apply to a `ReadAt` that spans blocks.
 constexpr size_t kJoinedPieceBytes = 512 << 10;
 constexpr size_t kPiecesBeingJoined = 8;
 
@@ -40,12 +40,12 @@ darpc::Task<darpc::Buffer> ReadAcrossBlocks(std::shared_ptr<BlockReader> blocks,
   absl::StatusOr<darpc::Buffer> whole = darpc::Buffer::Allocate(length);
   if (!whole.ok()) co_return internal::FailedTo("read", blocks->path(), whole.status());
   std::deque<darpc::Task<darpc::Buffer>> reads;
-  for (size_t asked = 0, joined = 0; joined < length; reads.pop_front()) {
-    while (asked < length && reads.size() < kPiecesBeingJoined) {
-      const Piece piece =
-          blocks->PieceAt(offset + asked, std::min(length - asked, kJoinedPieceBytes));
-      reads.push_back(blocks->Read(piece));
-      asked += piece.length;
+  for (size_t requested = 0, joined = 0; joined < length; reads.pop_front()) {
+    while (requested < length && reads.size() < kPiecesBeingJoined) {
+      const BlockRange range =
+          blocks->RangeAt(offset + requested, std::min(length - requested, kJoinedPieceBytes));
+      reads.push_back(blocks->Read(range));
+      requested += range.length;
     }
     darpc::Task<darpc::Buffer> first = std::move(reads.front());
     const absl::StatusOr<darpc::Buffer> bytes = co_await first;
@@ -58,10 +58,11 @@ darpc::Task<darpc::Buffer> ReadAcrossBlocks(std::shared_ptr<BlockReader> blocks,
 
 }  // namespace
 
-// The pieces that are on their way for `Next`. Only the reader's own thread touches them.
-class FileReader::State : public std::enable_shared_from_this<State> {
+// Keeps the read-ahead of `Next`. A FileReader and its futures share its ownership, and only the
+// reader's thread touches the queue.
+class FileReader::Impl : public std::enable_shared_from_this<Impl> {
  public:
-  State(std::shared_ptr<BlockReader> blocks, const ReadOptions& options)
+  Impl(std::shared_ptr<BlockReader> blocks, const ReadOptions& options)
       : blocks_(std::move(blocks)),
         read_ahead_(std::max<size_t>(options.read_ahead / kChunkBytes, 1) * kChunkBytes),
         prepares_(options.cached_blocks >= kBlocksInUse + kBlocksPrepared) {}
@@ -71,58 +72,58 @@ class FileReader::State : public std::enable_shared_from_this<State> {
   uint64_t position() const { return position_; }
 
   darpc::Task<darpc::Buffer> Next() {
-    const std::shared_ptr<State> self = shared_from_this();
+    const std::shared_ptr<Impl> self = shared_from_this();
     uint64_t offset = position_;
     if (offset == size()) co_return darpc::Buffer();
     if (ahead_.empty() || ahead_.front().offset != offset) {
       ahead_.clear();
-      asked_ = offset;
+      requested_ = offset;
     }
-    AskAhead(offset);
-    Asked first = std::move(ahead_.front());
+    ReadAhead(offset);
+    PendingRead first = std::move(ahead_.front());
     ahead_.pop_front();
 
     absl::StatusOr<darpc::Buffer> bytes;
-    if (std::optional<Attempt>& attempt = first.attempt) {
+    if (std::optional<ReadAttempt>& attempt = first.attempt) {
       const absl::Status arrived = co_await attempt->arrival;
       bytes = blocks_->Check(*attempt, arrived);
-      if (!bytes.ok()) first.task = blocks_->Retry(first.piece, attempt->source, bytes.status());
+      if (!bytes.ok()) first.task = blocks_->Retry(first.range, attempt->source, bytes.status());
     }
     if (first.task.valid()) bytes = co_await first.task;
     if (!bytes.ok()) co_return bytes;
-    if (first.piece.start + first.piece.length ==
-        blocks_->file().blocks(first.piece.index).length()) {
-      blocks_->Forget(first.piece.index);
+    if (first.range.start + first.range.length ==
+        blocks_->file().blocks(first.range.index).length()) {
+      blocks_->Forget(first.range.index);
     }
-    // A task that was dropped may get here late, when another has read the same piece.
+    // A dropped task may get here late, after another task has read the same range.
     position_.compare_exchange_strong(offset, offset + bytes->size());
     co_return bytes;
   }
 
  private:
-  struct Asked {
+  struct PendingRead {
     uint64_t offset;
-    Piece piece;
-    std::optional<Attempt> attempt;
-    darpc::Task<darpc::Buffer> task = {};  // If there is no attempt, or it has failed.
+    BlockRange range;
+    std::optional<ReadAttempt> attempt;
+    darpc::Task<darpc::Buffer> task = {};  // Used if there is no attempt, or it has failed.
   };
 
-  void AskAhead(uint64_t from) {
-    while (asked_ < size() && ahead_.size() < kMostPiecesAhead) {
-      Piece piece = blocks_->PieceAt(asked_, read_ahead_);
-      const size_t most = blocks_->IsInMemory(piece.index) ? kMemoryPieceBytes : kDiskPieceBytes;
-      piece.length = static_cast<uint32_t>(std::min<size_t>(piece.length, most));
-      if (asked_ + piece.length - from > read_ahead_) return;
-      Asked asked = {asked_, piece, blocks_->Begin(piece)};
-      if (!asked.attempt) asked.task = blocks_->Read(piece);
-      ahead_.push_back(std::move(asked));
-      asked_ += piece.length;
-      if (piece.start == 0 && prepares_) PrepareBlocksAfter(piece);
+  void ReadAhead(uint64_t from) {
+    while (requested_ < size() && ahead_.size() < kMaxPiecesAhead) {
+      BlockRange range = blocks_->RangeAt(requested_, read_ahead_);
+      const size_t most = blocks_->IsInMemory(range.index) ? kMemoryPieceBytes : kDiskPieceBytes;
+      range.length = static_cast<uint32_t>(std::min<size_t>(range.length, most));
+      if (requested_ + range.length - from > read_ahead_) return;
+      PendingRead requested = {requested_, range, blocks_->Begin(range)};
+      if (!requested.attempt) requested.task = blocks_->Read(range);
+      ahead_.push_back(std::move(requested));
+      requested_ += range.length;
+      if (range.start == 0 && prepares_) PrepareBlocksAfter(range);
     }
   }
 
-  // So that the stream does not pause for the next blocks' grants and tables.
-  void PrepareBlocksAfter(Piece first) {
+  // Fetches the next blocks' grants and tables early, so that the stream does not pause for them.
+  void PrepareBlocksAfter(BlockRange first) {
     const LocateReply& file = blocks_->file();
     if (first.length == file.blocks(first.index).length()) return;
     const int last = std::min(first.index + kBlocksPrepared, file.blocks_size() - 1);
@@ -134,40 +135,40 @@ class FileReader::State : public std::enable_shared_from_this<State> {
 
   const std::shared_ptr<BlockReader> blocks_;
   const size_t read_ahead_;
-  const bool prepares_;  // Not if that would push the blocks in use out of the cache.
+  const bool prepares_;  // False if preparing would evict the blocks in use from the cache.
   std::atomic<uint64_t> position_ = 0;
-  uint64_t asked_ = 0;
-  std::deque<Asked> ahead_;
-  int prepared_ = 0;  // The last block that has been.
+  uint64_t requested_ = 0;
+  std::deque<PendingRead> ahead_;
+  int prepared_ = 0;  // The index of the last block that was prepared.
   std::array<darpc::Task<darpc::Buffer>, kBlocksPrepared> preparing_;
 };
 
-FileReader::FileReader(std::shared_ptr<State> state) : state_(std::move(state)) {}
+FileReader::FileReader(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
-const Attributes& FileReader::attributes() const { return state_->blocks()->file().attributes(); }
+const Attributes& FileReader::attributes() const { return impl_->blocks()->file().attributes(); }
 
-uint64_t FileReader::position() const { return state_->position(); }
+uint64_t FileReader::position() const { return impl_->position(); }
 
-darpc::Future<darpc::Buffer> FileReader::Next() { return state_->Next(); }
+darpc::Future<darpc::Buffer> FileReader::Next() { return impl_->Next(); }
 
 darpc::Future<darpc::Buffer> FileReader::ReadAt(uint64_t offset, size_t length) {
-  if (offset >= state_->size() || length == 0) {
+  if (offset >= impl_->size() || length == 0) {
     return darpc::ReadyFuture<darpc::Buffer>(darpc::Buffer());
   }
-  length = std::min<uint64_t>(length, state_->size() - offset);
-  const Piece piece = state_->blocks()->PieceAt(offset, length);
-  if (piece.length == length) return state_->blocks()->Read(piece);
-  return ReadAcrossBlocks(state_->blocks(), offset, length);
+  length = std::min<uint64_t>(length, impl_->size() - offset);
+  const BlockRange range = impl_->blocks()->RangeAt(offset, length);
+  if (range.length == length) return impl_->blocks()->Read(range);
+  return ReadAcrossBlocks(impl_->blocks(), offset, length);
 }
 
-darpc::Task<FileReader> internal::OpenReader(std::shared_ptr<ClientCore> client, std::string path,
+darpc::Task<FileReader> internal::OpenReader(std::shared_ptr<ClientImpl> client, std::string path,
                                              ReadOptions options) {
   darpc::Task<LocateReply> locating = LocateAll(client, path);
   absl::StatusOr<LocateReply> file = co_await locating;
   if (!file.ok()) co_return file.status();
   auto blocks = std::make_shared<BlockReader>(std::move(client), std::move(path), *std::move(file),
                                               options.cached_blocks);
-  co_return FileReader(std::make_shared<FileReader::State>(std::move(blocks), options));
+  co_return FileReader(std::make_shared<FileReader::Impl>(std::move(blocks), options));
 }
 
 }  // namespace namenode

@@ -20,44 +20,45 @@ namespace {
 using internal::BlockWriter;
 using internal::HeldLease;
 
-constexpr int kMostBlocksInFlight = 1024;
+constexpr int kMaxBlocksInFlight = 1024;
 
 }  // namespace
 
-// Cuts what is written into blocks, and commits them. One operation runs at a time.
-class FileWriter::State : public std::enable_shared_from_this<State> {
+// Cuts the written bytes into blocks, and commits them. A FileWriter and its futures share its
+// ownership, and one operation runs at a time.
+class FileWriter::Impl : public std::enable_shared_from_this<Impl> {
  public:
-  State(std::shared_ptr<ClientCore> client, std::string path, const WriteOptions& options,
-        std::shared_ptr<HeldLease> lease)
+  Impl(std::shared_ptr<ClientImpl> client, std::string path, const WriteOptions& options,
+       std::shared_ptr<HeldLease> lease)
       : client_(std::move(client)),
         path_(std::move(path)),
         options_(options),
         lease_(std::move(lease)),
         blocks_(std::make_shared<BlockWriter>(client_, lease_)) {}
 
-  darpc::Future<> Write(std::string_view bytes) { return Run(&State::TakeInput, bytes); }
+  darpc::Future<> Write(std::string_view bytes) { return Run(&Impl::TakeInput, bytes); }
 
   darpc::Future<> Flush() {
-    if (options_.mode != WRITE_MODE_REPLACE) return Run(&State::CommitSoFar);
-    return darpc::ReadyFuture(Named(absl::FailedPreconditionError(
+    if (options_.mode != WRITE_MODE_REPLACE) return Run(&Impl::CommitSoFar);
+    return darpc::ReadyFuture(WithPath(absl::FailedPreconditionError(
         "a file that replaces another appears only when it is closed; to flush, open it with "
         "WRITE_MODE_CREATE or WRITE_MODE_APPEND")));
   }
 
   darpc::Task<Attributes> Close() {
-    const std::shared_ptr<State> self = shared_from_this();
-    const absl::Status closed = co_await Run(&State::CommitAndClose);
+    const std::shared_ptr<Impl> self = shared_from_this();
+    const absl::Status closed = co_await Run(&Impl::CommitAndClose);
     if (!closed.ok()) co_return closed;
     co_return attributes_;
   }
 
  private:
-  using Work = darpc::Task<> (State::*)();
+  using Work = darpc::Task<> (Impl::*)();
 
-  // A task that is dropped while it runs goes on until it next waits. This one does nothing but
-  // wait, so it ends at once, and takes the caller's bytes away from the work.
+  // A dropped task keeps running until it next waits. This task only waits for `work`, so dropping
+  // it ends it at once, and stops `work` from reading the caller's bytes.
   darpc::Task<> Run(Work work, std::string_view input = {}) {
-    const std::shared_ptr<State> self = shared_from_this();
+    const std::shared_ptr<Impl> self = shared_from_this();
     if (absl::Status begun = Begin(input); !begun.ok()) co_return begun;
     absl::Cleanup dropped = [this] {
       End(absl::CancelledError("one of the writer's futures was cancelled")).IgnoreError();
@@ -76,16 +77,17 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
     const std::lock_guard lock(mutex_);
     if (!error_.ok()) return error_;
     if (busy_) {
-      return Named(absl::FailedPreconditionError("wait for each future before asking for another"));
+      return WithPath(
+          absl::FailedPreconditionError("wait for each future before asking for another"));
     }
-    if (closed_) return Named(absl::FailedPreconditionError("it is closed"));
+    if (closed_) return WithPath(absl::FailedPreconditionError("it is closed"));
     busy_ = true;
     input_ = input;
     return absl::OkStatus();
   }
 
   absl::Status End(const absl::Status& status) {
-    absl::Status named = status.ok() ? status : Named(status);
+    absl::Status named = status.ok() ? status : WithPath(status);
     {
       const std::lock_guard lock(mutex_);
       busy_ = false;
@@ -96,12 +98,12 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
     return named;
   }
 
-  absl::Status Named(const absl::Status& why) const {
+  absl::Status WithPath(const absl::Status& why) const {
     return internal::FailedTo("write", path_, why);
   }
 
   darpc::Task<> TakeInput() {
-    const std::shared_ptr<State> self = shared_from_this();
+    const std::shared_ptr<Impl> self = shared_from_this();
     while (true) {
       if (absl::Status copied = FillBlock(); !copied.ok()) co_return copied;
       if (filled_ < kMaxBlockLength) co_return absl::OkStatus();
@@ -110,7 +112,7 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
     }
   }
 
-  // Copies input until that ends or the block is full.
+  // Copies input until the input ends or the block is full.
   absl::Status FillBlock() {
     const std::lock_guard lock(mutex_);
     const size_t count = std::min<size_t>(input_.size(), kMaxBlockLength - filled_);
@@ -122,7 +124,8 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
     return absl::OkStatus();
   }
 
-  // A block is likely to be as long as what is still expected, or else as the one before.
+  // A block is likely to be as long as the rest of the expected size, or else as the previous
+  // block.
   absl::Status Reserve(size_t bytes) {
     if (bytes <= block_.size()) return absl::OkStatus();
     const uint64_t likely =
@@ -136,7 +139,7 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
   }
 
   darpc::Task<> SendBlock() {
-    const std::shared_ptr<State> self = shared_from_this();
+    const std::shared_ptr<Impl> self = shared_from_this();
     const absl::Status room = co_await AwaitBlocks(options_.blocks_in_flight - 1);
     if (!room.ok()) co_return room;
     last_length_ = std::exchange(filled_, 0);
@@ -146,9 +149,9 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
     co_return absl::OkStatus();
   }
 
-  // Until no more than `left` are in flight.
+  // Waits until at most `left` blocks are in flight.
   darpc::Task<> AwaitBlocks(size_t left) {
-    const std::shared_ptr<State> self = shared_from_this();
+    const std::shared_ptr<Impl> self = shared_from_this();
     while (in_flight_.size() > left) {
       darpc::Task<uint64_t> oldest = std::move(in_flight_.front());
       in_flight_.pop_front();
@@ -163,7 +166,7 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
   darpc::Task<> CommitAndClose() { return Commit(/*close=*/true); }
 
   darpc::Task<> Commit(bool close) {
-    const std::shared_ptr<State> self = shared_from_this();
+    const std::shared_ptr<Impl> self = shared_from_this();
     absl::Status status;
     if (filled_ > 0) status = co_await SendBlock();
     if (status.ok()) status = co_await AwaitBlocks(0);
@@ -183,7 +186,7 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
     co_return status;
   }
 
-  const std::shared_ptr<ClientCore> client_;
+  const std::shared_ptr<ClientImpl> client_;
   const std::string path_;
   const WriteOptions options_;
   const std::shared_ptr<HeldLease> lease_;
@@ -206,34 +209,35 @@ class FileWriter::State : public std::enable_shared_from_this<State> {
   Attributes attributes_;
 };
 
-FileWriter::FileWriter(std::shared_ptr<State> state) : state_(std::move(state)) {}
+FileWriter::FileWriter(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
-darpc::Future<> FileWriter::Write(std::string_view bytes) { return state_->Write(bytes); }
+darpc::Future<> FileWriter::Write(std::string_view bytes) { return impl_->Write(bytes); }
 
-darpc::Future<> FileWriter::Flush() { return state_->Flush(); }
+darpc::Future<> FileWriter::Flush() { return impl_->Flush(); }
 
-darpc::Future<Attributes> FileWriter::Close() { return state_->Close(); }
+darpc::Future<Attributes> FileWriter::Close() { return impl_->Close(); }
 
-darpc::Task<FileWriter> internal::OpenWriter(std::shared_ptr<ClientCore> client, std::string path,
+darpc::Task<FileWriter> internal::OpenWriter(std::shared_ptr<ClientImpl> client, std::string path,
                                              WriteOptions options) {
-  if (absl::Status sound = Path::Parse(path).status(); !sound.ok()) co_return sound;
-  if (options.blocks_in_flight < 1 || options.blocks_in_flight > kMostBlocksInFlight) {
+  if (absl::Status valid = Path::Parse(path).status(); !valid.ok()) co_return valid;
+  if (options.blocks_in_flight < 1 || options.blocks_in_flight > kMaxBlocksInFlight) {
     co_return FailedTo(
         "write", path,
         absl::InvalidArgumentError(absl::StrCat("blocks_in_flight is ", options.blocks_in_flight,
-                                                "; it must be 1 to ", kMostBlocksInFlight)));
+                                                "; it must be 1 to ", kMaxBlocksInFlight)));
   }
   OpenRequest request;
   request.set_path(path);
   request.set_mode(options.mode);
   request.set_storage_class(options.storage_class);
   request.set_expected_size(options.expected_size);
-  darpc::Task<std::shared_ptr<HeldLease>> acquiring = client->Persist<std::shared_ptr<HeldLease>>(
-      [client, request = std::move(request)] { return HeldLease::Acquire(client, request); });
+  darpc::Task<std::shared_ptr<HeldLease>> acquiring =
+      client->RetryWhileUnavailable<std::shared_ptr<HeldLease>>(
+          [client, request = std::move(request)] { return HeldLease::Acquire(client, request); });
   absl::StatusOr<std::shared_ptr<HeldLease>> lease = co_await acquiring;
   if (!lease.ok()) co_return FailedTo("write", path, lease.status());
-  co_return FileWriter(std::make_shared<FileWriter::State>(std::move(client), std::move(path),
-                                                           options, *std::move(lease)));
+  co_return FileWriter(std::make_shared<FileWriter::Impl>(std::move(client), std::move(path),
+                                                          options, *std::move(lease)));
 }
 
 }  // namespace namenode

@@ -17,38 +17,41 @@ struct WriteOptions {
   // disk datanode.
   StorageClass storage_class = STORAGE_CLASS_ANY;
 
-  // If known. Opening then fails at once if there is no room, and a small file gets a small buffer.
+  // If the size is given, opening fails at once when there is no room, and a small file gets a
+  // small buffer.
   uint64_t expected_size = 0;
 
-  // The most blocks on their way to datanodes. 1 to 1,024.
+  // The most blocks that are being sent to datanodes at once, from 1 to 1,024.
   int blocks_in_flight = 4;
 };
 
-// The one writer of a file. It renews its lease for as long as it lives, and once that is lost,
-// everything gives ABORTED. Dropping it before `Close` abandons what it has not flushed. Move-only;
-// for one thread at a time, which waits for each future before it asks for the next. After an error
-// every method gives that error; a future that is cancelled or dropped unfinished counts as one.
+// The only writer of a file. It renews its lease for as long as it lives; if the lease is lost,
+// every method gives ABORTED. Destroying it before `Close` abandons what it has not flushed.
+//
+// It is move-only. One thread may use it at a time, and must wait for each future before the next
+// call. After an error every method gives that error. Cancelling or dropping an unfinished future
+// counts as an error.
 class FileWriter {
  public:
-  // Completes when `bytes`, which must live until then or until the future is dropped, have been
-  // copied.
+  // Completes when `bytes` have been copied. They must live until then, or until the future is
+  // dropped.
   darpc::Future<> Write(std::string_view bytes);
 
-  // Completes when all that was written is stored, and readers can see it. Not for
-  // WRITE_MODE_REPLACE, whose file appears only when it is closed.
+  // Completes when everything written is stored and visible to readers. It fails in
+  // WRITE_MODE_REPLACE, where the file appears only when it is closed.
   darpc::Future<> Flush();
 
-  // The same in any mode, and ends the lease.
+  // Stores everything written, in any mode, and ends the lease.
   darpc::Future<Attributes> Close();
 
-  // For the Client.
-  class State;
-  explicit FileWriter(std::shared_ptr<State> state);
+  // Only the Client creates writers.
+  class Impl;
+  explicit FileWriter(std::shared_ptr<Impl> impl);
   FileWriter(FileWriter&&) noexcept = default;
   FileWriter& operator=(FileWriter&&) noexcept = default;
 
  private:
-  std::shared_ptr<State> state_;
+  std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace namenode

@@ -1,15 +1,16 @@
 #include "services/namenode/client/held_lease.h"
+#include "services/namenode/common/messages.h"
 
 #include <utility>
 
 namespace namenode::internal {
 namespace {
 
-absl::StatusOr<std::shared_ptr<HeldLease>> Hold(const std::shared_ptr<ClientCore>& client,
+absl::StatusOr<std::shared_ptr<HeldLease>> Hold(const std::shared_ptr<ClientImpl>& client,
                                                 absl::StatusOr<Lease> lease) {
   if (!lease.ok()) return lease.status();
   auto held = std::make_shared<HeldLease>(client, *std::move(lease));
-  if (absl::Status kept = client->KeepLeases(); !kept.ok()) return kept;
+  if (absl::Status kept = client->ScheduleLeaseRenewal(); !kept.ok()) return kept;
   return held;
 }
 
@@ -17,7 +18,7 @@ absl::StatusOr<std::shared_ptr<HeldLease>> Hold(const std::shared_ptr<ClientCore
 
 // The call itself is never cancelled, since only its reply names the lease.
 darpc::Future<std::shared_ptr<HeldLease>> HeldLease::Acquire(
-    const std::shared_ptr<ClientCore>& client, const OpenRequest& request) {
+    const std::shared_ptr<ClientImpl>& client, const OpenRequest& request) {
   darpc::Promise<std::shared_ptr<HeldLease>> promise;
   darpc::Future<std::shared_ptr<HeldLease>> held = promise.TakeFuture();
   client->namenode()
@@ -28,25 +29,23 @@ darpc::Future<std::shared_ptr<HeldLease>> HeldLease::Acquire(
   return held;
 }
 
-HeldLease::HeldLease(std::shared_ptr<ClientCore> client, Lease lease)
+HeldLease::HeldLease(std::shared_ptr<ClientImpl> client, Lease lease)
     : client_(std::move(client)),
       terms_(std::move(lease)),
-      ticket_(client_->leases().Add(terms_)) {}
+      handle_(client_->leases().Add(terms_)) {}
 
 absl::Status HeldLease::Check() const {
-  if (client_->leases().Holds(ticket_)) return absl::OkStatus();
-  return absl::AbortedError(
-      "the lease has ended: it expired, or its connection, its file or the NameNode went away");
+  return client_->leases().Holds(handle_) ? absl::OkStatus() : LeaseEndedError();
 }
 
 // If the call fails, the lease expires instead.
 void HeldLease::Abandon() {
-  if (!client_->leases().Remove(ticket_)) return;
+  if (!client_->leases().Remove(handle_)) return;
   AbandonRequest request;
   request.set_epoch(terms_.epoch());
   client_->namenode().Abandon(request, client_->call_options()).Detach();
 }
 
-void HeldLease::Forget() { client_->leases().Remove(ticket_); }
+void HeldLease::Forget() { client_->leases().Remove(handle_); }
 
 }  // namespace namenode::internal

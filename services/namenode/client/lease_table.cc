@@ -7,31 +7,30 @@ namespace namenode::internal {
 namespace {
 
 constexpr int kRenewalsPerTerm = 4;
-constexpr std::chrono::milliseconds kShortestInterval(10);
+constexpr std::chrono::milliseconds kMinInterval(10);
 
 }  // namespace
 
-LeaseTable::Ticket LeaseTable::Add(const Lease& lease) {
+LeaseTable::Handle LeaseTable::Add(const Lease& lease) {
   const std::lock_guard lock(mutex_);
   const NamespaceId namespace_id{lease.namespace_id()};
   if (std::exchange(namespace_id_, namespace_id) != namespace_id) serials_.clear();
-  interval_ =
-      std::max(kShortestInterval, std::chrono::milliseconds(lease.term_ms() / kRenewalsPerTerm));
-  const Ticket ticket = {Epoch{lease.epoch()}, ++last_serial_};
-  serials_[ticket.epoch] = ticket.serial;
-  return ticket;
+  interval_ = std::max(kMinInterval, std::chrono::milliseconds(lease.term_ms() / kRenewalsPerTerm));
+  const Handle handle = {Epoch{lease.epoch()}, ++last_serial_};
+  serials_[handle.epoch] = handle.serial;
+  return handle;
 }
 
-bool LeaseTable::Holds(Ticket ticket) const {
+bool LeaseTable::Holds(Handle handle) const {
   const std::lock_guard lock(mutex_);
-  const auto found = serials_.find(ticket.epoch);
-  return found != serials_.end() && found->second == ticket.serial;
+  const auto found = serials_.find(handle.epoch);
+  return found != serials_.end() && found->second == handle.serial;
 }
 
-bool LeaseTable::Remove(Ticket ticket) {
+bool LeaseTable::Remove(Handle handle) {
   const std::lock_guard lock(mutex_);
-  const auto found = serials_.find(ticket.epoch);
-  if (found == serials_.end() || found->second != ticket.serial) return false;
+  const auto found = serials_.find(handle.epoch);
+  if (found == serials_.end() || found->second != handle.serial) return false;
   serials_.erase(found);
   return true;
 }

@@ -11,13 +11,14 @@
 
 namespace namenode::internal {
 
-// The leases that a client believes it holds, and when to renew them. For any thread.
+// The leases that a client believes it holds, and when to renew them. The ClientImpl owns it, and
+// any thread may call it.
 //
-// A NameNode with a new namespace may hand out an old epoch again, so a writer must stop using its
-// own once it has left the table.
+// A NameNode with a new namespace may issue an old epoch again, so a writer must stop using its
+// epoch once its lease has left the table.
 class LeaseTable {
  public:
-  struct Ticket {
+  struct Handle {
     Epoch epoch;
     uint64_t serial;  // Never repeats.
   };
@@ -27,19 +28,20 @@ class LeaseTable {
     uint64_t last_serial = 0;
   };
 
-  Ticket Add(const Lease& lease);
-  bool Holds(Ticket ticket) const;
+  Handle Add(const Lease& lease);
+  bool Holds(Handle handle) const;
 
-  // False if it had left already.
-  bool Remove(Ticket ticket);
+  // Returns false if the lease was not in the table.
+  bool Remove(Handle handle);
   void RemoveEnded(const RenewLeasesReply& reply, uint64_t last_serial);
   void Clear();
 
-  // When to call `TakeRenewal`. Empty if there are no leases, or a call is planned soon enough.
+  // Returns when to call `TakeRenewal`, or nothing if there are no leases or a renewal is already
+  // planned soon enough.
   std::optional<Instant> PlanRenewal();
   void CancelPlan();
 
-  // Empty if there are no leases, or that plan was replaced.
+  // Returns nothing if there are no leases, or if an earlier renewal has replaced this plan.
   std::optional<Renewal> TakeRenewal(Instant planned);
 
  private:

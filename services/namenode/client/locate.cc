@@ -8,8 +8,9 @@
 
 namespace namenode::internal {
 
-// Joins pages. The first fixes the file's size, so what is appended meanwhile is left out.
-class Layout {
+// Merges the pages of a Locate. The first page fixes the file's size, so data appended meanwhile is
+// left out.
+class PageMerger {
  public:
   uint64_t end() const { return end_; }
   bool complete() const { return started_ && end_ == whole_.attributes().size(); }
@@ -20,7 +21,7 @@ class Layout {
                         page.attributes().id() != whole_.attributes().id());
   }
 
-  // False if the page makes no sense, or does not advance.
+  // Returns false if the page is invalid, or does not advance.
   bool Add(const LocateReply& page) {
     if (!std::exchange(started_, true)) {
       whole_.set_namespace_id(page.namespace_id());
@@ -52,28 +53,28 @@ class Layout {
   bool started_ = false;
 };
 
-darpc::Task<LocateReply> LocateAll(std::shared_ptr<ClientCore> client, std::string path) {
-  constexpr int kMostReplacements = 3;
-  if (absl::Status sound = Path::Parse(path).status(); !sound.ok()) co_return sound;
+darpc::Task<LocateReply> LocateAll(std::shared_ptr<ClientImpl> client, std::string path) {
+  constexpr int kMaxReplacements = 3;
+  if (absl::Status valid = Path::Parse(path).status(); !valid.ok()) co_return valid;
   LocateRequest request;
   request.set_path(path);
-  Layout layout;
-  for (int replacements = 0; !layout.complete();) {
-    request.set_offset(layout.end());
+  PageMerger merger;
+  for (int replacements = 0; !merger.complete();) {
+    request.set_offset(merger.end());
     const absl::StatusOr<LocateReply> page =
         co_await client->namenode().Locate(request, client->call_options());
     if (!page.ok()) co_return FailedTo("read", path, page.status());
-    if (layout.IsOfAnotherFile(*page)) {
-      if (++replacements > kMostReplacements) {
+    if (merger.IsOfAnotherFile(*page)) {
+      if (++replacements > kMaxReplacements) {
         co_return FailedTo("read", path, absl::AbortedError("it keeps being replaced"));
       }
-      layout = Layout();
-    } else if (!layout.Add(*page)) {
+      merger = PageMerger();
+    } else if (!merger.Add(*page)) {
       co_return FailedTo("read", path,
                          absl::InternalError("the NameNode sent blocks that do not make a file"));
     }
   }
-  co_return layout.Take();
+  co_return merger.Take();
 }
 
 }  // namespace namenode::internal

@@ -3,12 +3,12 @@
 #include <memory>
 #include <string>
 
-#include "services/namenode/client/client_core.h"
+#include "services/namenode/client/client_impl.h"
 
 namespace namenode::internal {
 
-// All pages of a file's blocks in one reply, checked: the blocks have lawful lengths, they cover
-// the file in order with no gap, and the datanode of each is listed once. Errors name the file.
-darpc::Task<LocateReply> LocateAll(std::shared_ptr<ClientCore> client, std::string path);
+// Fetches all pages of a file's blocks as one reply. It checks that the blocks have valid lengths
+// and cover the file in order with no gap, and lists each datanode once. Errors name the file.
+darpc::Task<LocateReply> LocateAll(std::shared_ptr<ClientImpl> client, std::string path);
 
 }  // namespace namenode::internal

@@ -1,17 +1,17 @@
-// How a Client makes its readers and writers. Errors name the file.
+// The factories behind Client::OpenReader and Client::OpenWriter. Errors name the file.
 #pragma once
 
 #include <memory>
 #include <string>
 
-#include "services/namenode/client/client_core.h"
+#include "services/namenode/client/client_impl.h"
 
 namespace namenode::internal {
 
-darpc::Task<FileReader> OpenReader(std::shared_ptr<ClientCore> client, std::string path,
+darpc::Task<FileReader> OpenReader(std::shared_ptr<ClientImpl> client, std::string path,
                                    ReadOptions options);
 
-darpc::Task<FileWriter> OpenWriter(std::shared_ptr<ClientCore> client, std::string path,
+darpc::Task<FileWriter> OpenWriter(std::shared_ptr<ClientImpl> client, std::string path,
                                    WriteOptions options);
 
 }  // namespace namenode::internal

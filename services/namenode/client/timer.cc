@@ -13,7 +13,7 @@
 
 namespace namenode::internal {
 
-class Timer::Agenda : public std::enable_shared_from_this<Agenda> {
+class Timer::Impl : public std::enable_shared_from_this<Impl> {
  public:
   absl::Status Add(Instant when, absl::AnyInvocable<void()> work) {
     const std::lock_guard lock(mutex_);
@@ -33,7 +33,7 @@ class Timer::Agenda : public std::enable_shared_from_this<Agenda> {
   }
 
  private:
-  // It inherits a mask that leaves every signal to the application's threads.
+  // The thread starts with every signal blocked, which leaves signals to the application's threads.
   absl::Status StartThread() {
     sigset_t all;
     sigset_t before;
@@ -53,7 +53,7 @@ class Timer::Agenda : public std::enable_shared_from_this<Agenda> {
     while (absl::AnyInvocable<void()> work = AwaitDue()) work();
   }
 
-  // Null once it is stopped.
+  // Returns null after `Stop`.
   absl::AnyInvocable<void()> AwaitDue() {
     std::unique_lock lock(mutex_);
     while (!stopped_) {
@@ -75,12 +75,12 @@ class Timer::Agenda : public std::enable_shared_from_this<Agenda> {
   bool stopped_ = false;
 };
 
-Timer::Timer() : agenda_(std::make_shared<Agenda>()) {}
+Timer::Timer() : impl_(std::make_shared<Impl>()) {}
 
-Timer::~Timer() { agenda_->Stop(); }
+Timer::~Timer() { impl_->Stop(); }
 
 absl::Status Timer::RunAt(Instant when, absl::AnyInvocable<void()> work) {
-  return agenda_->Add(when, std::move(work));
+  return impl_->Add(when, std::move(work));
 }
 
 darpc::Future<> Timer::Sleep(absl::Duration pause) {

@@ -10,8 +10,8 @@ namespace namenode::internal {
 
 using Instant = std::chrono::steady_clock::time_point;
 
-// Runs work at given times, on a thread that starts with the first. For any thread. What is not yet
-// due when it dies never runs.
+// Runs work at given times, on a thread that starts at first use. Work that is not yet due when the
+// Timer is destroyed never runs. The ClientImpl owns it, and any thread may call it.
 class Timer {
  public:
   Timer();
@@ -25,10 +25,10 @@ class Timer {
   darpc::Future<> Sleep(absl::Duration pause);
 
  private:
-  class Agenda;
+  class Impl;
 
-  // The thread has a share and is never joined, since its work may be what destroys the Timer.
-  const std::shared_ptr<Agenda> agenda_;
+  // The thread shares ownership and is never joined, since its work may destroy the Timer.
+  const std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace namenode::internal

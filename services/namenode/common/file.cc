@@ -1,6 +1,7 @@
 #include "services/namenode/common/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ absl::StatusCode CodeOf(int error) {
 }  // namespace
 
 absl::Status FileError(std::string_view what, const std::filesystem::path& path, int error) {
-  return {CodeOf(error), absl::StrCat(std::string(what), " ", Show(path.native()), ": ",
+  return {CodeOf(error), absl::StrCat(std::string(what), " ", QuotePath(path.native()), ": ",
                                       std::generic_category().message(error))};
 }
 
@@ -87,6 +88,12 @@ absl::Status File::WriteAt(uint64_t offset, std::string_view bytes) const {
 
 absl::Status File::Sync() const {
   return fsync(fd_) == 0 ? absl::OkStatus() : FileError("cannot sync", path_, errno);
+}
+
+absl::StatusOr<bool> File::TryLock() const {
+  if (flock(fd_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno == EWOULDBLOCK) return false;
+  return FileError("cannot lock", path_, errno);
 }
 
 absl::Status MakeDirectories(const std::filesystem::path& path) {

@@ -1,4 +1,4 @@
-// Local files, with errors that name them.
+// Blocking operations on local files. Every error names the file.
 #pragma once
 
 #include <sys/types.h>
@@ -15,20 +15,21 @@
 
 namespace namenode {
 
-// What a store makes is for its owner alone.
+// Only their owner may access the files and directories of a store.
 inline constexpr mode_t kFileMode = 0600;
 inline constexpr mode_t kDirectoryMode = 0700;
 
-// "`what` PATH: REASON". A full disk is RESOURCE_EXHAUSTED, and a missing file NOT_FOUND.
+// Returns the error "`what` PATH: REASON". A full disk is RESOURCE_EXHAUSTED, and a missing file
+// NOT_FOUND.
 absl::Status FileError(std::string_view what, const std::filesystem::path& path, int error);
 
-// The REASON of a `FileError`.
+// Returns the REASON part of a `FileError`.
 std::string ReasonOf(const absl::Status& file_error);
 
-// An open descriptor. Move-only. Its methods block.
+// Owns a file descriptor. It is move-only, and any thread may call its const methods.
 class File {
  public:
-  // `flags` as for open(2). A new file gets `kFileMode`.
+  // `flags` are those of open(2). A new file gets `kFileMode`.
   static absl::StatusOr<File> Open(const std::filesystem::path& path, int flags);
 
   File(File&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
@@ -37,11 +38,13 @@ class File {
 
   int fd() const { return fd_; }
 
-  // Fills `into`, or as much of it as the file has, and returns how much that is.
+  // Fills `into`, stopping at the end of the file, and returns the number of bytes read.
   absl::StatusOr<size_t> ReadAt(uint64_t offset, std::span<std::byte> into) const;
 
   absl::Status WriteAt(uint64_t offset, std::string_view bytes) const;
   absl::Status Sync() const;
+  // Takes an exclusive flock(2). Returns false if another open file holds it.
+  absl::StatusOr<bool> TryLock() const;
 
  private:
   File(int fd, std::filesystem::path path) : fd_(fd), path_(std::move(path)) {}
@@ -50,10 +53,10 @@ class File {
   std::filesystem::path path_;
 };
 
-// Makes it and any missing parents with `kDirectoryMode`, so that they survive a power cut.
+// Durably creates `path` and any missing parents, with `kDirectoryMode`.
 absl::Status MakeDirectories(const std::filesystem::path& path);
 
-// Makes its entries survive a power cut.
+// Makes the directory's entries survive a power cut.
 absl::Status SyncDirectory(const std::filesystem::path& path);
 
 }  // namespace namenode

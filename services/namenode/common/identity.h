@@ -1,4 +1,4 @@
-// How the parts of a cluster tell each other apart.
+// The ids and host names by which the processes of a cluster identify themselves.
 #pragma once
 
 #include <unistd.h>
@@ -12,7 +12,7 @@
 
 namespace namenode {
 
-// Never kNone.
+// Never returns zero, which is kNone.
 template <typename Id>
 Id RandomId() {
   std::random_device device;

@@ -1,11 +1,14 @@
-// The small messages of namenode.proto, to and from the types that the code uses.
+// Converts the small messages of namenode.proto to plain types and to text.
 #pragma once
 
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "services/namenode/common/protocol.h"
 #include "services/namenode/proto/namenode.pb.h"
+#include "src/program/printable.h"
 
 namespace namenode {
 
@@ -20,10 +23,27 @@ inline HistoryPosition ToMessage(Position position) {
   return message;
 }
 
-// Such as "2 blocks (8192 bytes)".
+// Returns text such as "2 blocks (8192 bytes)".
 inline std::string ToText(const Amount& amount) {
   return absl::StrCat(amount.blocks(), amount.blocks() == 1 ? " block (" : " blocks (",
                       amount.bytes(), " bytes)");
+}
+
+// Returns "the datanode at ADDRESS", for a message.
+inline std::string DisplayName(const Datanode& datanode) {
+  if (datanode.address().empty()) return "a datanode of unknown address";
+  return "the datanode at " + darpc::program::Printable(datanode.address());
+}
+
+// The errors that two processes both report, and so must word alike.
+inline absl::Status LeaseEndedError() {
+  return absl::AbortedError(
+      "the lease has ended: it expired, or its connection, its file or the NameNode went away");
+}
+inline absl::Status WrongNamespaceError(NamespaceId of_blocks, NamespaceId served) {
+  return absl::FailedPreconditionError(
+      absl::StrFormat("the datanode has blocks of namespace %016x, but this NameNode serves %016x",
+                      Raw(of_blocks), Raw(served)));
 }
 
 }  // namespace namenode

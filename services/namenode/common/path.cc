@@ -11,7 +11,7 @@ namespace {
 
 template <typename... Pieces>
 absl::Status Invalid(std::string_view text, const Pieces&... why) {
-  return absl::InvalidArgumentError(absl::StrCat("invalid path ", Show(text), ": ", why...));
+  return absl::InvalidArgumentError(absl::StrCat("invalid path ", QuotePath(text), ": ", why...));
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ std::string Path::ToString() const {
   return text.empty() ? "/" : text;
 }
 
-std::string Show(std::string_view path) {
+std::string QuotePath(std::string_view path) {
   using ::darpc::program::Quoted;
   constexpr size_t kShownAtEachEnd = 80;
   if (path.size() <= 2 * kShownAtEachEnd) return Quoted(path);

@@ -9,31 +9,32 @@
 
 namespace namenode {
 
-// A well-formed absolute path, as the names in it. It points into the text that it came from.
+// A valid absolute path, split into names. It is a value that points into the parsed text, which
+// must outlive it.
 class Path {
  public:
-  // Doubled slashes count as one. INVALID_ARGUMENT for a relative path, a NUL, a name `.` or `..`,
-  // or a name or path that is too long.
+  // Repeated slashes count as one. Returns INVALID_ARGUMENT for a relative path, a NUL, a name `.`
+  // or `..`, or a name or path that is too long.
   static absl::StatusOr<Path> Parse(std::string_view text);
 
-  // The number of names: zero for the root.
+  // Returns the number of names, which is zero for the root.
   size_t depth() const { return names_.size(); }
   std::string_view name(size_t index) const { return names_[index]; }
   std::string_view last_name() const { return names_.back(); }
 
-  // Whether it ended in a slash, which only a directory's path may.
+  // Whether the text ended in a slash, which is valid only for a directory.
   bool wants_directory() const { return wants_directory_; }
 
-  // The bytes in its names and one slash before each.
+  // Returns the bytes in the names, plus one slash before each name.
   size_t length() const;
 
-  // The path of its first `depth` names.
+  // Returns the path of the first `depth` names.
   Path Prefix(size_t depth) const;
 
-  // `name` comes from another Path. The result may be longer than a path can be.
+  // `name` must come from another Path. The result may exceed kMaxPathBytes.
   Path Child(std::string_view name) const;
 
-  // With single slashes, and none at the end.
+  // The text has single slashes, and no trailing slash.
   std::string ToString() const;
 
  private:
@@ -43,8 +44,8 @@ class Path {
   bool wants_directory_ = false;
 };
 
-// A path for a message: quoted, free of control characters, and without its middle if it is long.
-std::string Show(std::string_view path);
-inline std::string Show(const Path& path) { return Show(path.ToString()); }
+// Quotes a path for a message, escaping control characters and shortening a long path.
+std::string QuotePath(std::string_view path);
+inline std::string QuotePath(const Path& path) { return QuotePath(path.ToString()); }
 
 }  // namespace namenode

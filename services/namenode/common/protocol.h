@@ -1,4 +1,5 @@
-// What a NameNode, its datanodes and its clients agree on beyond the .proto files.
+// The types and limits that a NameNode, its datanodes and its clients share beyond the .proto
+// files.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +22,7 @@ struct Position {
   uint64_t commit = 0;
 };
 
-// An id as the messages carry it.
+// Converts an id to the integer that messages carry.
 template <typename Id>
 constexpr uint64_t Raw(Id id) {
   return static_cast<uint64_t>(id);
@@ -45,9 +46,9 @@ inline constexpr size_t kMaxBlocksPerFile = 1 << 18;
 inline constexpr int kBulkSlotSize = 16 << 10;
 inline constexpr size_t kMaxLeasesPerClient = 16384;
 
-// A datanode stores a block's data and then its table: the XXH3-64 of each chunk of the data, as 8
-// little-endian bytes. The NameNode keeps the XXH3-64 of the table. So a reader can check any part
-// of a block by itself, and need trust no datanode.
+// A datanode stores a block's data followed by its checksum table: the XXH3-64 of each chunk of the
+// data, as 8 little-endian bytes. The NameNode keeps the XXH3-64 of the table. So a reader can
+// verify any part of a block without trusting the datanode.
 inline constexpr uint32_t kChunkBytes = 4096;
 inline constexpr uint32_t kChecksumBytes = 8;
 
@@ -55,7 +56,7 @@ constexpr uint32_t StoredBytes(uint32_t length) {
   return length + (length + kChunkBytes - 1) / kChunkBytes * kChecksumBytes;
 }
 
-// What that many stored bytes take of a datanode's capacity.
+// Returns how much of a datanode's capacity a block of `stored_bytes` uses.
 constexpr uint64_t Footprint(uint32_t stored_bytes) {
   constexpr uint64_t kPage = 4096;
   return (stored_bytes + kPage - 1) / kPage * kPage;

@@ -1,15 +1,15 @@
 add_library(namenode_datanode STATIC
   address.cc
-  allowance.cc
   arena.cc
   block_store.cc
+  byte_semaphore.cc
+  capacity_tracker.cc
   data_directory.cc
   datanode.cc
   deletion_log.cc
   disk_store.cc
   durable_file.cc
   identity_file.cc
-  ledger.cc
   membership.cc
   memory_store.cc)
 darpc_compile_by_directory(namenode_datanode)

@@ -37,7 +37,7 @@ bool StaysOnThisMachine(const DatanodeAddress& address) {
   return darpc::program::ReachOf(address.ToString()) == darpc::program::Reach::kThisHost;
 }
 
-// Empty unless it is an IP address.
+// Returns nothing unless `address` is an IP address.
 std::optional<std::string> NumericHost(const sockaddr& address) {
   const socklen_t size = address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
   std::array<char, NI_MAXHOST> text = {};
@@ -111,7 +111,8 @@ bool DatanodeAddress::is_local_only() const {
   return is_numeric && StaysOnThisMachine(*this);
 }
 
-absl::StatusOr<DatanodeAddress> DatanodeAddress::Facing(const std::string& peer) const {
+absl::StatusOr<DatanodeAddress> DatanodeAddress::WithSourceAddressFor(
+    const std::string& peer) const {
   const std::optional<std::string> source = SourceAddressFor(peer);
   // A listener on [::] takes IPv4 too, but one on 0.0.0.0 no IPv6.
   if (source.has_value() && (ParseIpv6(host).has_value() || IsNameOrIpv4(*source))) {

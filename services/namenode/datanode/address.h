@@ -1,4 +1,4 @@
-// The address that a datanode gives out.
+// The address at which a datanode listens, or that it advertises to clients.
 #pragma once
 
 #include <cstdint>
@@ -10,19 +10,19 @@
 namespace namenode {
 
 struct DatanodeAddress {
-  // [SCHEME://]HOST:PORT, as darpc takes it.
+  // Accepts [SCHEME://]HOST:PORT, as darpc does.
   static absl::StatusOr<DatanodeAddress> Parse(std::string_view text);
 
   std::string ToString() const;
   bool is_wildcard() const;
 
-  // Whether it is of no use to another machine, as an address to give out. A host name other than
-  // localhost may mean something else there, so it does not count.
+  // Whether other machines cannot use this address. A host name other than localhost does not
+  // count, since it may resolve differently there.
   bool is_local_only() const;
 
-  // With that address of this machine for its host from which it would reach `peer`, which is
-  // numeric. It asks the routing table, and sends nothing.
-  absl::StatusOr<DatanodeAddress> Facing(const std::string& peer) const;
+  // Returns a copy whose host is the local address from which this machine would reach the numeric
+  // address `peer`. It asks the routing table, and sends nothing.
+  absl::StatusOr<DatanodeAddress> WithSourceAddressFor(const std::string& peer) const;
 
   std::string scheme = {};  // With its "://", or empty.
   std::string host = {};    // Without brackets.

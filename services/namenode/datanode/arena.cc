@@ -13,19 +13,19 @@ static_assert(Arena::kSegmentBytes / 9 >= Footprint(kMaxStoredBytes));
 
 Arena::Arena(uint64_t capacity)
     : segment_bytes_(std::min<uint64_t>(kSegmentBytes, capacity)),
-      most_open_((capacity + capacity / 8 + segment_bytes_ - 1) / segment_bytes_) {}
+      max_open_((capacity + capacity / 8 + segment_bytes_ - 1) / segment_bytes_) {}
 
-std::optional<darpc::Buffer> Arena::TakeGap(BlockId block, uint32_t bytes) {
+std::optional<darpc::Buffer> Arena::TryAllocate(BlockId block, uint32_t bytes) {
   const std::lock_guard lock(mutex_);
   const auto fit = gaps_by_size_.lower_bound({Footprint(bytes), SegmentId{}, 0});
   if (fit == gaps_by_size_.end()) return std::nullopt;
   const auto [size, id, offset] = *fit;
-  return Cut(id, offset, block, bytes);
+  return AllocateAt(id, offset, block, bytes);
 }
 
-absl::StatusOr<darpc::Buffer> Arena::Take(BlockId block, uint32_t bytes) {
-  if (std::optional<darpc::Buffer> gap = TakeGap(block, bytes)) return *std::move(gap);
-  if (const uint64_t mapped = mapped_bytes(); mapped > 2 * most_open_ * segment_bytes_) {
+absl::StatusOr<darpc::Buffer> Arena::Allocate(BlockId block, uint32_t bytes) {
+  if (std::optional<darpc::Buffer> gap = TryAllocate(block, bytes)) return *std::move(gap);
+  if (const uint64_t mapped = mapped_bytes(); mapped > 2 * max_open_ * segment_bytes_) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the datanode has no gap for ", bytes, " bytes in its ", mapped,
                      ": clients hold grants on the memory that it would give up for more"));
@@ -37,28 +37,28 @@ absl::StatusOr<darpc::Buffer> Arena::Take(BlockId block, uint32_t bytes) {
   segments_.emplace(id, Segment{*std::move(memory)});
   ++open_;
   AddGap(id, 0, segment_bytes_);
-  return Cut(id, 0, block, bytes);
+  return AllocateAt(id, 0, block, bytes);
 }
 
-darpc::Buffer Arena::Cut(SegmentId id, size_t offset, BlockId block, uint32_t bytes) {
+darpc::Buffer Arena::AllocateAt(SegmentId id, size_t offset, BlockId block, uint32_t bytes) {
   const size_t size = Footprint(bytes);
   if (const size_t rest = RemoveGap(id, offset) - size; rest > 0) AddGap(id, offset + size, rest);
   Segment& segment = segments_.at(id);
-  segment.taken += size;
-  segment.tenants.emplace(offset, block);
+  segment.used += size;
+  segment.allocations.emplace(offset, block);
   return segment.memory.Slice(offset, bytes).Lend([self = shared_from_this(), id, offset, size] {
-    self->Return(id, offset, size);
+    self->Free(id, offset, size);
   });
 }
 
-void Arena::Return(SegmentId id, size_t offset, size_t size) {
+void Arena::Free(SegmentId id, size_t offset, size_t size) {
   darpc::Buffer unmapped_after_unlocking;
   const std::lock_guard lock(mutex_);
   Segment& segment = segments_.at(id);
-  segment.taken -= size;
-  segment.tenants.erase(offset);
+  segment.used -= size;
+  segment.allocations.erase(offset);
   if (segment.closed) {
-    if (segment.taken == 0) unmapped_after_unlocking = segments_.extract(id).mapped().memory;
+    if (segment.used == 0) unmapped_after_unlocking = segments_.extract(id).mapped().memory;
     return;
   }
   if (segment.gaps.contains(offset + size)) size += RemoveGap(id, offset + size);
@@ -72,28 +72,28 @@ void Arena::Return(SegmentId id, size_t offset, size_t size) {
   AddGap(id, offset, size);
 }
 
-std::vector<Arena::Tenant> Arena::GiveNotice() {
+std::vector<Arena::Allocation> Arena::BeginCompaction() {
   const std::lock_guard lock(mutex_);
-  while (open_ >= most_open_) CloseEmptiest();
-  std::vector<Tenant> tenants;
+  while (open_ >= max_open_) CloseEmptiest();
+  std::vector<Allocation> allocations;
   for (const auto& [id, segment] : segments_) {
     if (!segment.closed) continue;
-    for (const auto& [offset, block] : segment.tenants) {
-      tenants.push_back({block, segment.memory.bytes().data() + offset});
+    for (const auto& [offset, block] : segment.allocations) {
+      allocations.push_back({block, segment.memory.bytes().data() + offset});
     }
   }
-  return tenants;
+  return allocations;
 }
 
 void Arena::CloseEmptiest() {
   const auto emptiest = std::ranges::min_element(segments_, {}, [](const auto& entry) {
-    return std::pair(entry.second.closed, entry.second.taken);
+    return std::pair(entry.second.closed, entry.second.used);
   });
   auto& [id, segment] = *emptiest;
   while (!segment.gaps.empty()) RemoveGap(id, segment.gaps.begin()->first);
   segment.closed = true;
   --open_;
-  if (segment.taken == 0) segments_.erase(emptiest);
+  if (segment.used == 0) segments_.erase(emptiest);
 }
 
 uint64_t Arena::mapped_bytes() {

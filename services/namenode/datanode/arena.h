@@ -16,18 +16,19 @@
 
 namespace namenode {
 
-// Cuts blocks from large segments of registered memory, by best fit. For any thread. Make it with
-// make_shared, since a device may let go of a block after the datanode has ended.
+// A best-fit allocator of blocks within large segments of registered memory. Any thread may call
+// it. The MemoryStore creates it with make_shared, and each block shares its ownership, since a
+// device may release a block after the datanode is destroyed.
 //
-// Gaps may all be too small for a block that the capacity has room for. So the segments grow to
-// nine eighths of the capacity, and then the emptiest is traded for a new one. It is at most eight
-// ninths full, so its blocks and one more fit in there.
+// Fragmentation can leave no gap for a block that the capacity has room for. So the segments grow
+// to nine eighths of the capacity, and after that the emptiest segment is compacted into a new one.
+// That segment is at most eight ninths full, so the new one holds its blocks and one more.
 class Arena : public std::enable_shared_from_this<Arena> {
  public:
-  // Whole huge pages, of which a ninth holds any block.
+  // A segment is a whole number of huge pages, and a ninth of it holds the largest block.
   static constexpr size_t kSegmentBytes = size_t{38} << 20;
 
-  struct Tenant {
+  struct Allocation {
     BlockId block;
     const std::byte* start;
   };
@@ -35,15 +36,17 @@ class Arena : public std::enable_shared_from_this<Arena> {
   // The caller keeps the footprints of its blocks within `capacity`.
   explicit Arena(uint64_t capacity);
 
-  // Memory with any contents, which comes back when its last copy is gone. Empty if no gap fits.
-  std::optional<darpc::Buffer> TakeGap(BlockId block, uint32_t bytes);
+  // Returns uninitialised memory, or nothing if no gap fits. The memory is freed with the last copy
+  // of the Buffer.
+  std::optional<darpc::Buffer> TryAllocate(BlockId block, uint32_t bytes);
 
-  // The same, with a new segment if need be. For one thread at a time.
-  absl::StatusOr<darpc::Buffer> Take(BlockId block, uint32_t bytes);
+  // Like `TryAllocate`, but maps a new segment if needed. Only one thread may call it at a time.
+  absl::StatusOr<darpc::Buffer> Allocate(BlockId block, uint32_t bytes);
 
-  // Closes segments until there is room for a new one, and returns all who are still in a closed
-  // one. It goes when the last of them has left.
-  std::vector<Tenant> GiveNotice();
+  // Closes the emptiest segments to new blocks until another segment may be mapped. Returns the
+  // blocks in all closed segments, which the caller should relocate. A closed segment is unmapped
+  // once it is empty.
+  std::vector<Allocation> BeginCompaction();
 
   uint64_t mapped_bytes();
 
@@ -53,25 +56,25 @@ class Arena : public std::enable_shared_from_this<Arena> {
   struct Segment {
     darpc::Buffer memory;
     bool closed = false;
-    size_t taken = 0;
-    absl::btree_map<size_t, size_t> gaps = {};      // Offset and size. None if it is closed.
-    absl::btree_map<size_t, BlockId> tenants = {};  // By offset.
+    size_t used = 0;
+    absl::btree_map<size_t, size_t> gaps = {};          // Offset to size. Empty once it is closed.
+    absl::btree_map<size_t, BlockId> allocations = {};  // By offset.
   };
 
-  darpc::Buffer Cut(SegmentId id, size_t offset, BlockId block, uint32_t bytes);
-  void Return(SegmentId id, size_t offset, size_t size);
+  darpc::Buffer AllocateAt(SegmentId id, size_t offset, BlockId block, uint32_t bytes);
+  void Free(SegmentId id, size_t offset, size_t size);
   void CloseEmptiest();
   void AddGap(SegmentId id, size_t offset, size_t size);
   size_t RemoveGap(SegmentId id, size_t offset);
 
   const size_t segment_bytes_;
-  const size_t most_open_;
+  const size_t max_open_;
 
   std::mutex mutex_;
   std::map<SegmentId, Segment> segments_;
   size_t open_ = 0;
   uint64_t ever_mapped_ = 0;
-  absl::btree_set<std::tuple<size_t, SegmentId, size_t>> gaps_by_size_;  // Last, the offset.
+  absl::btree_set<std::tuple<size_t, SegmentId, size_t>> gaps_by_size_;  // Size, segment, offset.
 };
 
 }  // namespace namenode

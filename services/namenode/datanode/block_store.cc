@@ -2,10 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "services/namenode/common/messages.h"
 
 namespace namenode {
 
-NamespaceId BlockStore::NamespaceToKeep() {
+NamespaceId BlockStore::NamespaceOfBlocks() {
   const std::lock_guard lock(mutex_);
   return empty() ? NamespaceId::kNone : namespace_id_;
 }
@@ -13,11 +14,7 @@ NamespaceId BlockStore::NamespaceToKeep() {
 absl::Status BlockStore::Join(NamespaceId namespace_id) {
   std::unique_lock lock(mutex_);
   if (namespace_id == namespace_id_) return absl::OkStatus();
-  if (!empty()) {
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "the datanode has blocks of namespace %016x, but this NameNode serves %016x",
-        Raw(namespace_id_), Raw(namespace_id)));
-  }
+  if (!empty()) return WrongNamespaceError(namespace_id_, namespace_id);
   namespace_id_ = NamespaceId::kNone;  // Keeps writers out.
   lock.unlock();
   position_ = {};
@@ -27,7 +24,7 @@ absl::Status BlockStore::Join(NamespaceId namespace_id) {
   return absl::OkStatus();
 }
 
-// Only this thread changes the namespace, so it reads that without the lock.
+// Only this thread changes `namespace_id_`, so it reads it without the lock.
 absl::Status BlockStore::SavePosition(Position position) {
   if (position == position_) return absl::OkStatus();
   absl::Status saved = Save(namespace_id_, position);
@@ -35,7 +32,7 @@ absl::Status BlockStore::SavePosition(Position position) {
   return saved;
 }
 
-absl::Status BlockStore::CheckAddressee(NamespaceId namespace_id, DatanodeId datanode) const {
+absl::Status BlockStore::CheckTarget(NamespaceId namespace_id, DatanodeId datanode) const {
   if (datanode != id_) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "the request is for datanode %016x, but this is %016x", Raw(datanode), Raw(id_)));

@@ -20,62 +20,63 @@ struct StoredBlock {
   uint32_t bytes;
 };
 
-// A datanode's blocks. Clients use it as a service, on any number of cores. One other thread runs
-// the errands of the NameNode, with the methods below, which may block.
+// Stores a datanode's blocks. The DataNode owns it. Clients call it as a service on any core. Only
+// the Membership's thread calls the methods below, which may block.
 class BlockStore : public DataNodeRpc::Service {
  public:
   DatanodeId id() const { return id_; }
   virtual StorageClass storage_class() const = 0;
   virtual darpc::ServerHooks hooks() = 0;
 
-  // The namespace of the blocks that it must keep, or kNone if it has none.
-  NamespaceId NamespaceToKeep();
+  // Returns the namespace of the stored blocks, or kNone if there are no blocks.
+  NamespaceId NamespaceOfBlocks();
 
-  // From here on it serves that namespace alone. It fails if it has blocks of another.
+  // Makes the store serve only this namespace. Fails if it has blocks of another namespace.
   absl::Status Join(NamespaceId namespace_id);
 
-  // The last position that was saved. It lasts as long as the blocks do.
+  // Returns the last saved position, which lasts as long as the blocks do.
   Position position() const { return position_; }
   absl::Status SavePosition(Position position);
 
-  // The next `kMaxBlocksListed`, counting those that are being written.
+  // Returns up to `kMaxBlocksListed` blocks, including those that are being written.
   virtual std::vector<StoredBlock> BlocksAfter(BlockId after) = 0;
 
-  // Returns those that are gone for good and whose space can be used again, which are all unless
-  // `patience` runs out. For the others, ask again. `deleted` hears once of each block that it had.
+  // Deletes blocks, and returns those that are durably gone and whose space can be reused. If
+  // `timeout` passes first, the caller must ask again for the rest. `deleted` is called once for
+  // each block that the store had.
   using OnDeleted = absl::FunctionRef<void(StoredBlock block)>;
-  virtual std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience,
+  virtual std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration timeout,
                                     OnDeleted deleted) = 0;
 
  protected:
   BlockStore(DatanodeId id, NamespaceId namespace_id, Position position)
       : namespace_id_(namespace_id), id_(id), position_(position) {}
 
-  // Makes both survive a restart, if the blocks do.
+  // Makes both values survive a restart, if the blocks do.
   virtual absl::Status Save(NamespaceId namespace_id, Position position) = 0;
 
-  // With `mutex_` held.
+  // Requires `mutex_`.
   virtual bool empty() const = 0;
 
-  // With `mutex_` held.
+  // Checks that a request names this datanode and its namespace. Requires `mutex_`.
   template <typename Request>
-  absl::Status CheckAddressee(const Request& request) const {
-    return CheckAddressee(NamespaceId{request.namespace_id()}, DatanodeId{request.datanode_id()});
+  absl::Status CheckTarget(const Request& request) const {
+    return CheckTarget(NamespaceId{request.namespace_id()}, DatanodeId{request.datanode_id()});
   }
 
-  // Also guards the blocks, so that none comes in while the namespace changes. Cores take it, so
-  // nothing slow happens under it.
+  // The mutex also guards the blocks, so that none is added while the namespace changes. Server
+  // cores take it, so nothing slow may run under it.
   std::mutex mutex_;
   NamespaceId namespace_id_;
 
  private:
-  absl::Status CheckAddressee(NamespaceId namespace_id, DatanodeId datanode) const;
+  absl::Status CheckTarget(NamespaceId namespace_id, DatanodeId datanode) const;
 
   const DatanodeId id_;
   Position position_;
 };
 
-// What both kinds of store do and say alike.
+// Helpers that MemoryStore and DiskStore share.
 
 // `bytes_of` gives the size of a value of the map.
 template <typename OrderedMap, typename BytesOf>

@@ -1,7 +1,6 @@
 #include "services/namenode/datanode/data_directory.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <bitset>
@@ -23,7 +22,7 @@ constexpr uint64_t kShards = 16;
 // Blocks of about one age share a directory, so that one sync of it serves many.
 uint64_t ShardOf(BlockId id) { return Raw(id) / 4096 % kShards; }
 
-// With the size in the name, a start needs no stat, and a file that was cut short shows.
+// The name includes the size, so that start-up needs no stat and a truncated file is detected.
 std::string FileNameOf(StoredBlock block) { return absl::StrCat(Raw(block.id), "-", block.bytes); }
 
 std::optional<StoredBlock> ParseFileName(std::string_view name) {
@@ -40,7 +39,7 @@ std::optional<StoredBlock> ParseFileName(std::string_view name) {
 }
 
 absl::Status WrongSize(const std::filesystem::path& path, uint32_t expected) {
-  return absl::DataLossError(absl::StrCat("the block file ", Show(path.native()),
+  return absl::DataLossError(absl::StrCat("the block file ", QuotePath(path.native()),
                                           " no longer has its ", expected, " bytes"));
 }
 
@@ -50,10 +49,11 @@ absl::StatusOr<DataDirectory> DataDirectory::Open(const std::filesystem::path& p
   if (absl::Status made = MakeDirectories(path); !made.ok()) return made;
   absl::StatusOr<File> lock = File::Open(path, O_RDONLY | O_DIRECTORY);
   if (!lock.ok()) return lock.status();
-  if (flock(lock->fd(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return FileError("cannot lock", path, errno);
+  const absl::StatusOr<bool> locked = lock->TryLock();
+  if (!locked.ok()) return locked.status();
+  if (!*locked) {
     return absl::FailedPreconditionError(absl::StrCat(
-        Show(path.native()), " is in use by another process; give each its own --data-dir"));
+        QuotePath(path.native()), " is in use by another process; give each its own --data-dir"));
   }
   const absl::StatusOr<DiskIdentity> identity = ReadOrMakeIdentity(path);
   if (!identity.ok()) return identity.status();
@@ -92,21 +92,21 @@ absl::Status DataDirectory::SaveIdentity(NamespaceId namespace_id, Position posi
 
 absl::Status DataDirectory::Write(BlockId id, std::string_view bytes) const {
   const std::filesystem::path path = PathOf({id, static_cast<uint32_t>(bytes.size())});
-  absl::Status written = WriteWhole(path, bytes);
+  absl::Status written = WriteAtomically(path, bytes);
   if (written.ok()) written = syncs_[ShardOf(id)].Sync(path.parent_path());
   if (written.ok()) return written;
   RemoveFile(path).IgnoreError();
   return {absl::IsResourceExhausted(written) ? written.code() : absl::StatusCode::kInternal,
-          absl::StrCat("cannot write to ", Show(path_.native()), ": ", ReasonOf(written))};
+          absl::StrCat("cannot write to ", QuotePath(path_.native()), ": ", ReasonOf(written))};
 }
 
 absl::Status DataDirectory::Read(StoredBlock block, std::span<const Range> ranges) const {
   const std::filesystem::path path = PathOf(block);
   const absl::StatusOr<File> file = File::Open(path, O_RDONLY);
   if (!file.ok()) return file.status();
-  struct stat facts = {};
-  if (fstat(file->fd(), &facts) != 0) return FileError("cannot examine", path, errno);
-  if (std::cmp_not_equal(facts.st_size, block.bytes)) return WrongSize(path, block.bytes);
+  struct stat info = {};
+  if (fstat(file->fd(), &info) != 0) return FileError("cannot examine", path, errno);
+  if (std::cmp_not_equal(info.st_size, block.bytes)) return WrongSize(path, block.bytes);
   for (const Range& range : ranges) {
     const absl::StatusOr<size_t> count = file->ReadAt(range.offset, range.into);
     if (!count.ok()) return absl::DataLossError(count.status().message());
@@ -117,9 +117,9 @@ absl::Status DataDirectory::Read(StoredBlock block, std::span<const Range> range
 
 absl::StatusOr<uint64_t> DataDirectory::SizeOf(StoredBlock block) const {
   const std::filesystem::path path = PathOf(block);
-  struct stat facts = {};
-  if (stat(path.c_str(), &facts) != 0) return FileError("cannot examine", path, errno);
-  return facts.st_size;
+  struct stat info = {};
+  if (stat(path.c_str(), &info) != 0) return FileError("cannot examine", path, errno);
+  return info.st_size;
 }
 
 absl::Status DataDirectory::Remove(StoredBlock block) const { return RemoveFile(PathOf(block)); }

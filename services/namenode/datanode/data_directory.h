@@ -16,11 +16,12 @@
 
 namespace namenode {
 
-// The files of a disk datanode, which it has to itself while this lives. docs/datanode.md has the
-// layout. Every method blocks, and any number of threads may call them for different blocks.
+// The files of a disk datanode, locked against other processes; docs/datanode.md has the layout.
+// The DiskStore owns it. Every method blocks, and any number of threads may call them for different
+// blocks.
 class DataDirectory {
  public:
-  // A part of a block, and where it is to go.
+  // A part of a block, and the memory to read it into.
   struct Range {
     uint32_t offset;
     std::span<std::byte> into;
@@ -28,23 +29,24 @@ class DataDirectory {
 
   static absl::StatusOr<DataDirectory> Open(const std::filesystem::path& path);
 
-  // As `Open` found it.
+  // Returns the identity as it was at `Open`.
   const DiskIdentity& identity() const { return identity_; }
 
-  // Before any `Write`: tells of each block, and removes those that a crash left unfinished.
+  // Calls `found` for each block, and removes the files that a crash left unfinished. Call it
+  // before any `Write`.
   absl::Status Recover(absl::FunctionRef<void(StoredBlock)> found) const;
 
-  // For one thread at a time.
+  // Only one thread may call it at a time.
   absl::Status SaveIdentity(NamespaceId namespace_id, Position position) const;
 
-  // Returns once the block is synced. A lack of space is RESOURCE_EXHAUSTED, and the rest INTERNAL.
-  // The error does not name the block, so one cause has one text.
+  // Returns once the block is synced. A lack of space is RESOURCE_EXHAUSTED, and any other failure
+  // INTERNAL. The error does not name the block, so that one cause always has the same text.
   absl::Status Write(BlockId id, std::string_view bytes) const;
 
-  // NOT_FOUND if the file is missing, and DATA_LOSS if it has another size or the disk fails.
+  // Returns NOT_FOUND if the file is missing, and DATA_LOSS if its size is wrong or the disk fails.
   absl::Status Read(StoredBlock block, std::span<const Range> ranges) const;
 
-  // Of the file, as it is now.
+  // Returns the current size of the block's file.
   absl::StatusOr<uint64_t> SizeOf(StoredBlock block) const;
 
   // A power cut can bring the file back, until `SyncRemovals`.

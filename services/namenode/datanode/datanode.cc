@@ -32,7 +32,7 @@ absl::StatusOr<std::unique_ptr<DataNode>> DataNode::Open(DataNodeOptions options
   if (options.capacity < Footprint(1) || options.capacity > kMaxCapacity) {
     return absl::InvalidArgumentError("--capacity must be from 4KiB to 1EiB, such as 1GiB");
   }
-  // First, so that wrong options leave no directory behind.
+  // This checks the options, so it comes before the store creates its directory.
   absl::StatusOr<std::unique_ptr<Membership>> membership = Membership::Create(options);
   if (!membership.ok()) return membership.status();
   absl::StatusOr<std::unique_ptr<BlockStore>> store =
@@ -61,7 +61,7 @@ bool DataNode::AwaitInService(absl::Duration timeout) {
   return membership_->AwaitInService(timeout);
 }
 
-void DataNode::AwaitFirstTry() { membership_->AwaitFirstTry(); }
+void DataNode::AwaitFirstAttempt() { membership_->AwaitFirstAttempt(); }
 void DataNode::Stop() { membership_->Stop(); }
 
 }  // namespace namenode

@@ -18,23 +18,24 @@ class Membership;
 struct DataNodeOptions {
   std::string namenode = {};
 
-  // In bytes, as `Footprint` counts them. At least 4 KiB.
+  // The capacity is in bytes, as `Footprint` counts them, and at least 4 KiB.
   uint64_t capacity = 0;
 
-  // Empty to keep the blocks in memory.
+  // If it is empty, the blocks are kept in memory.
   std::filesystem::path data_dir = {};
 
-  // Where clients reach it; port 0 stands for the port that is bound. Empty for the server's
-  // address, in which a wildcard stands for the address of this machine that faces the NameNode.
+  // The address at which clients reach the datanode; port 0 means the bound port. The default is
+  // the server's address, with a wildcard replaced by the local address that routes to the
+  // NameNode.
   std::string advertise = {};
 
-  // As in a Greeting. Empty for this machine's name.
+  // The host name for the Greeting. The default is this machine's name.
   std::string host = {};
 
-  // Towards the NameNode. The greeting, the mode and the back-off are the datanode's own.
+  // Options for the channel to the NameNode. The datanode sets the greeting, mode and back-off.
   darpc::ChannelOptions channel = {};
 
-  // Called from any thread, and must not block.
+  // The sink is called from any thread, and must not block.
   darpc::LogSink log = [](darpc::LogLevel /*level*/, std::string_view /*line*/) {};
 
   // How often the next 4,096 blocks are reported to the NameNode, and its position is saved.
@@ -44,7 +45,8 @@ struct DataNodeOptions {
   size_t max_grants = 32768;
 };
 
-// All of a datanode but its darpc::Server, which it must outlive:
+// Owns every part of a datanode except its darpc::Server, which it must outlive. Its owner starts
+// and stops it from one thread.
 //
 //   auto server = darpc::Server::Start(address, node->services(), {.hooks = node->hooks()});
 //   node->Start(*server);
@@ -60,15 +62,15 @@ class DataNode {
   std::vector<darpc::Service*> services();
   darpc::ServerHooks hooks();
 
-  // Begins to register and send heartbeats, and keeps the server's health. Call it once. `server`
-  // must be neither moved nor destroyed until `Stop`.
+  // Starts registering and sending heartbeats, and keeps the server's health status current. Call
+  // it once. `server` must be neither moved nor destroyed until `Stop`.
   void Start(darpc::Server& server);
 
-  // Whether the NameNode has taken it into service in the present registration, within `timeout`.
+  // Waits until the NameNode has put this datanode in service. Returns false after `timeout`.
   bool AwaitInService(absl::Duration timeout);
 
-  // Blocks, after `Start`, until it has been in service or has a reason why not.
-  void AwaitFirstTry();
+  // Blocks until the first attempt to register has succeeded or failed. Call it after `Start`.
+  void AwaitFirstAttempt();
 
   // Leaves the NameNode. Blocks are served for as long as the server runs.
   void Stop();

@@ -6,7 +6,7 @@
 namespace namenode {
 namespace {
 
-constexpr std::chrono::seconds kPauseBetweenTotals(10);
+constexpr std::chrono::seconds kLogInterval(10);
 
 }  // namespace
 
@@ -29,7 +29,7 @@ void DeletionLog::Flush() {
                       cause == FREE_CAUSE_DISCARDED ? " that an operator discarded"
                                                     : " that a writer never committed"));
   }
-  quiet_until_ = std::chrono::steady_clock::now() + kPauseBetweenTotals;
+  quiet_until_ = std::chrono::steady_clock::now() + kLogInterval;
 }
 
 }  // namespace namenode

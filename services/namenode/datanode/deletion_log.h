@@ -10,8 +10,8 @@
 
 namespace namenode {
 
-// Logs the deletions that no user's remove has asked for, as totals: at most one line for each
-// cause in ten seconds. For one thread at a time.
+// Logs totals of the deletions that no user asked for, in at most one line for each cause in ten
+// seconds. The Membership owns it, and calls it only on its thread.
 class DeletionLog {
  public:
   explicit DeletionLog(darpc::LogSink log) : log_(std::move(log)) {}

@@ -14,25 +14,26 @@ namespace {
 constexpr size_t kConnectionBufferBytes = 4 * Footprint(kMaxStoredBytes);
 constexpr size_t kAllBufferBytes = 8 * kConnectionBufferBytes;
 
-// So that a client that has stopped gives its buffers up.
+// The timeout makes a stalled client give up its buffers.
 constexpr absl::Duration kTransferTimeout = absl::Seconds(30);
 
 // The syncs of this many blocks overlap, which lets the file system commit them together.
 constexpr int kWriterThreads = 32;
 constexpr int kReaderThreads = 8;
 
-// More than there can be buffers, so that no read or write is refused.
-constexpr int kLongestDiskQueue = 65536;
-static_assert(kAllBufferBytes / Footprint(1) < kLongestDiskQueue);
+// The queue can hold a job for every possible buffer, so that no read or write is refused.
+constexpr int kMaxDiskQueue = 65536;
+static_assert(kAllBufferBytes / Footprint(1) < kMaxDiskQueue);
 
-constexpr std::chrono::seconds kPauseBetweenComplaints(10);
+constexpr std::chrono::seconds kErrorLogInterval(10);
 
-// A connection's state.
-struct OwnBuffers {
-  const std::shared_ptr<Allowance> allowance = std::make_shared<Allowance>(kConnectionBufferBytes);
+// The buffer quota of one connection, which owns it.
+struct ConnectionQuota {
+  const std::shared_ptr<ByteSemaphore> semaphore =
+      std::make_shared<ByteSemaphore>(kConnectionBufferBytes);
 };
 
-// The client chooses the sizes, so a sum that is too large stays so.
+// The client chooses the sizes, so the sum saturates instead of overflowing.
 uint64_t TotalSize(std::span<const darpc::Region> regions) {
   uint64_t total = 0;
   for (const darpc::Region& region : regions) total += std::min(region.size(), UINT64_MAX - total);
@@ -57,7 +58,7 @@ absl::Status CheckRanges(const ReadRequest& request, std::span<const darpc::Regi
       absl::StrCat("one call reads at most ", kConnectionBufferBytes, " bytes"));
 }
 
-// One slice for each region, end to end.
+// Cuts `buffer` into consecutive slices, one for each region.
 std::vector<darpc::Buffer> SlicesFor(std::span<const darpc::Region> regions,
                                      const darpc::Buffer& buffer) {
   std::vector<darpc::Buffer> slices;
@@ -86,16 +87,16 @@ absl::StatusOr<std::unique_ptr<BlockStore>> DiskStore::Open(const std::filesyste
                                                             uint64_t capacity, darpc::LogSink log) {
   absl::StatusOr<DataDirectory> directory = DataDirectory::Open(path);
   if (!directory.ok()) return directory.status();
-  auto writers = darpc::WorkerPool::Start({kWriterThreads, kLongestDiskQueue});
+  auto writers = darpc::WorkerPool::Start({kWriterThreads, kMaxDiskQueue});
   if (!writers.ok()) return writers.status();
-  auto readers = darpc::WorkerPool::Start({kReaderThreads, kLongestDiskQueue});
+  auto readers = darpc::WorkerPool::Start({kReaderThreads, kMaxDiskQueue});
   if (!readers.ok()) return readers.status();
   auto store = absl::WrapUnique(new DiskStore(*std::move(directory), capacity, std::move(log),
                                               *std::move(writers), *std::move(readers)));
   if (absl::Status loaded = store->Load(); !loaded.ok()) return loaded;
   if (store->namespace_id_ == NamespaceId::kNone && !store->blocks_.empty()) {
     return absl::DataLossError(
-        absl::StrCat(Show(path.native()),
+        absl::StrCat(QuotePath(path.native()),
                      " has blocks, but its identity names no namespace; restore that file"));
   }
   return store;
@@ -108,7 +109,7 @@ DiskStore::DiskStore(DataDirectory directory, uint64_t capacity, darpc::LogSink 
       directory_(std::move(directory)),
       capacity_(capacity),
       log_(std::move(log)),
-      buffers_(std::make_shared<Allowance>(kAllBufferBytes)),
+      buffers_(std::make_shared<ByteSemaphore>(kAllBufferBytes)),
       writers_(std::move(writers)),
       readers_(std::move(readers)) {}
 
@@ -121,36 +122,35 @@ absl::Status DiskStore::Load() {
 }
 
 darpc::ServerHooks DiskStore::hooks() {
-  return {.open = [](darpc::Connection& connection) { connection.EmplaceState<OwnBuffers>(); }};
+  return {
+      .open = [](darpc::Connection& connection) { connection.EmplaceState<ConnectionQuota>(); }};
 }
 
-darpc::Task<darpc::Buffer> DiskStore::TakeBuffer(const darpc::Context& context, size_t bytes) {
+darpc::Task<darpc::Buffer> DiskStore::AcquireBuffer(const darpc::Context& context, size_t bytes) {
   const size_t pages = Footprint(std::max<size_t>(bytes, 1));
-  auto own = co_await context.connection().state<OwnBuffers>()->allowance->Take(pages);
-  auto common = co_await buffers_->Take(pages);
+  auto own = co_await context.connection().state<ConnectionQuota>()->semaphore->Acquire(pages);
+  auto common = co_await buffers_->Acquire(pages);
   if (context.cancelled()) co_return absl::CancelledError("the call ended while it waited");
   const absl::StatusOr<darpc::Buffer> buffer = darpc::Buffer::Allocate(bytes);
   if (!buffer.ok()) co_return buffer.status();
   co_return buffer->Lend([own = std::move(own), common = std::move(common)] {});
 }
 
-// Writing.
-
 absl::Status DiskStore::Write(darpc::Context& context, const BlockName& name,
                               DataNodeDone& /*reply*/) {
   const uint64_t bytes = TotalSize(context.attachments());
-  if (absl::Status admitted = Admit(name, bytes); !admitted.ok()) co_return admitted;
+  if (absl::Status admitted = ReserveBlock(name, bytes); !admitted.ok()) co_return admitted;
   const StoredBlock block = {BlockId{name.block_id()}, static_cast<uint32_t>(bytes)};
   absl::Status written = co_await Receive(context, block);
-  co_return Settle(block.id, std::move(written));
+  co_return FinishWrite(block.id, std::move(written));
 }
 
-absl::Status DiskStore::Admit(const BlockName& name, uint64_t bytes) {
+absl::Status DiskStore::ReserveBlock(const BlockName& name, uint64_t bytes) {
   const BlockId id{name.block_id()};
-  if (absl::Status sound = CheckNewBlock(id, bytes); !sound.ok()) return sound;
+  if (absl::Status valid = CheckNewBlock(id, bytes); !valid.ok()) return valid;
   const Block block = {static_cast<uint32_t>(bytes), Block::State::kWriting};
   const std::lock_guard lock(mutex_);
-  if (absl::Status ours = CheckAddressee(name); !ours.ok()) return ours;
+  if (absl::Status ours = CheckTarget(name); !ours.ok()) return ours;
   if (blocks_.contains(id)) return BlockExists(id);
   if (absl::Status room = CheckCapacity(block.bytes, used_, capacity_); !room.ok()) return room;
   blocks_.emplace(id, block);
@@ -159,15 +159,15 @@ absl::Status DiskStore::Admit(const BlockName& name, uint64_t bytes) {
 }
 
 darpc::Task<> DiskStore::Receive(const darpc::Context& context, StoredBlock block) {
-  const absl::StatusOr<darpc::Buffer> buffer = co_await TakeBuffer(context, block.bytes);
+  const absl::StatusOr<darpc::Buffer> buffer = co_await AcquireBuffer(context, block.bytes);
   if (!buffer.ok()) co_return buffer.status();
   absl::Status fetched = co_await TransferAll(context.attachments(), *buffer, &darpc::Region::Read);
   if (!fetched.ok()) co_return fetched;
   co_return co_await writers_.Run(
-      [&] { return Noted(directory_.Write(block.id, buffer->text())); });
+      [&] { return LogIfError(directory_.Write(block.id, buffer->text())); });
 }
 
-absl::Status DiskStore::Settle(BlockId id, absl::Status written) {
+absl::Status DiskStore::FinishWrite(BlockId id, absl::Status written) {
   const std::lock_guard lock(mutex_);
   if (!written.ok()) {
     Forget(id);
@@ -178,15 +178,13 @@ absl::Status DiskStore::Settle(BlockId id, absl::Status written) {
   return state == Block::State::kStored ? absl::OkStatus() : FreedWhileWritten(id);
 }
 
-// Reading.
-
 absl::Status DiskStore::Read(darpc::Context& context, const ReadRequest& request,
                              DataNodeDone& /*reply*/) {
   const std::span<const darpc::Region> regions = context.attachments();
   const absl::StatusOr<StoredBlock> block = FindStored(request.block());
   if (!block.ok()) co_return block.status();
   if (absl::Status fits = CheckRanges(request, regions, block->bytes); !fits.ok()) co_return fits;
-  const absl::StatusOr<darpc::Buffer> buffer = co_await TakeBuffer(context, TotalSize(regions));
+  const absl::StatusOr<darpc::Buffer> buffer = co_await AcquireBuffer(context, TotalSize(regions));
   if (!buffer.ok()) co_return buffer.status();
 
   std::vector<DataDirectory::Range> ranges;
@@ -198,14 +196,14 @@ absl::Status DiskStore::Read(darpc::Context& context, const ReadRequest& request
     OnMissing(NamespaceId{request.block().namespace_id()}, block->id);
     co_return NoSuchBlock(block->id);
   }
-  if (!read.ok()) co_return Noted(std::move(read));
+  if (!read.ok()) co_return LogIfError(std::move(read));
   co_return co_await TransferAll(regions, *buffer, &darpc::Region::Write);
 }
 
 absl::StatusOr<StoredBlock> DiskStore::FindStored(const BlockName& name) {
   const BlockId id{name.block_id()};
   const std::lock_guard lock(mutex_);
-  if (absl::Status ours = CheckAddressee(name); !ours.ok()) return ours;
+  if (absl::Status ours = CheckTarget(name); !ours.ok()) return ours;
   const auto found = blocks_.find(id);
   if (found == blocks_.end() || found->second.state != Block::State::kStored) {
     return NoSuchBlock(id);
@@ -218,7 +216,7 @@ absl::Status DiskStore::ListBlocks(darpc::Context& context, const ListBlocksRequ
   return readers_.Answer(context, [&, this] { return List(request, reply); });
 }
 
-// It looks at each file, so that a check of the cluster finds those that are gone or cut short.
+// It examines each file, so that fsck finds the files that are missing or truncated.
 absl::Status DiskStore::List(const ListBlocksRequest& request, ListBlocksReply& reply) {
   for (BlockId after{request.after()}; reply.blocks().empty();) {
     const absl::StatusOr<std::vector<StoredBlock>> page = StoredAfter(request, after);
@@ -230,7 +228,7 @@ absl::Status DiskStore::List(const ListBlocksRequest& request, ListBlocksReply& 
         OnMissing(NamespaceId{request.namespace_id()}, block.id);
         continue;
       }
-      if (!size.ok()) return Noted(size.status());
+      if (!size.ok()) return LogIfError(size.status());
       ListBlocksReply::Stored& stored = *reply.add_blocks();
       stored.set_id(Raw(block.id));
       stored.set_bytes(std::min<uint64_t>(*size, UINT32_MAX));
@@ -242,7 +240,7 @@ absl::Status DiskStore::List(const ListBlocksRequest& request, ListBlocksReply& 
 absl::StatusOr<std::vector<StoredBlock>> DiskStore::StoredAfter(const ListBlocksRequest& request,
                                                                 BlockId after) {
   const std::lock_guard lock(mutex_);
-  if (absl::Status ours = CheckAddressee(request); !ours.ok()) return ours;
+  if (absl::Status ours = CheckTarget(request); !ours.ok()) return ours;
   std::vector<StoredBlock> page;
   for (auto next = blocks_.upper_bound(after);
        next != blocks_.end() && page.size() < kMaxBlocksListed; ++next) {
@@ -252,7 +250,7 @@ absl::StatusOr<std::vector<StoredBlock>> DiskStore::StoredAfter(const ListBlocks
   return page;
 }
 
-// That is no loss if it has just been freed.
+// A missing file is not data loss if its block has just been freed.
 void DiskStore::OnMissing(NamespaceId namespace_id, BlockId id) {
   std::unique_lock lock(mutex_);
   const auto found = blocks_.find(id);
@@ -260,14 +258,12 @@ void DiskStore::OnMissing(NamespaceId namespace_id, BlockId id) {
   if (found->second.state != Block::State::kStored) return;
   Forget(id);
   lock.unlock();
-  Noted(absl::DataLossError(absl::StrCat("the file of block ", Raw(id), " is missing")))
+  LogIfError(absl::DataLossError(absl::StrCat("the file of block ", Raw(id), " is missing")))
       .IgnoreError();
 }
 
-// The NameNode's errands.
-
 absl::Status DiskStore::Save(NamespaceId namespace_id, Position position) {
-  return Noted(directory_.SaveIdentity(namespace_id, position));
+  return LogIfError(directory_.SaveIdentity(namespace_id, position));
 }
 
 std::vector<StoredBlock> DiskStore::BlocksAfter(BlockId after) {
@@ -275,9 +271,9 @@ std::vector<StoredBlock> DiskStore::BlocksAfter(BlockId after) {
   return PageAfter(blocks_, after, [](const Block& block) { return block.bytes; });
 }
 
-std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Duration patience,
+std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Duration timeout,
                                      OnDeleted deleted) {
-  const auto deadline = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(patience);
+  const auto deadline = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(timeout);
   std::vector<BlockId> gone;
   std::vector<BlockId> removed;
   const auto on_removed = [&](StoredBlock block) {
@@ -289,7 +285,7 @@ std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Dura
     if (!gone.empty() && std::chrono::steady_clock::now() > deadline) break;
   }
   // The NameNode drops the tombstones next, so a block that came back would be an orphan.
-  Noted(directory_.SyncRemovals(removed)).IgnoreError();
+  LogIfError(directory_.SyncRemovals(removed)).IgnoreError();
   return gone;
 }
 
@@ -298,12 +294,12 @@ bool DiskStore::TryToFree(BlockId id, OnDeleted deleted) {
   const auto found = blocks_.find(id);
   if (found == blocks_.end()) return true;
   Block& block = found->second;
-  if (block.state == Block::State::kWriting) block.state = Block::State::kWritingInVain;
-  if (block.state == Block::State::kWritingInVain) return false;
+  if (block.state == Block::State::kWriting) block.state = Block::State::kFreedWhileWriting;
+  if (block.state == Block::State::kFreedWhileWriting) return false;
   block.state = Block::State::kFreeing;
   const StoredBlock entry = {id, block.bytes};
   lock.unlock();
-  if (!Noted(directory_.Remove(entry)).ok()) return false;
+  if (!LogIfError(directory_.Remove(entry)).ok()) return false;
   deleted(entry);
   lock.lock();
   Forget(id);
@@ -312,12 +308,12 @@ bool DiskStore::TryToFree(BlockId id, OnDeleted deleted) {
 
 void DiskStore::Forget(BlockId id) { used_ -= Footprint(blocks_.extract(id).mapped().bytes); }
 
-absl::Status DiskStore::Noted(absl::Status status) {
+absl::Status DiskStore::LogIfError(absl::Status status) {
   if (status.ok()) return status;
   const auto now = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
   if (now < quiet_until_) return status;
-  quiet_until_ = now + kPauseBetweenComplaints;
+  quiet_until_ = now + kErrorLogInterval;
   lock.unlock();
   log_(darpc::LogLevel::kError, std::string(status.message()));
   return status;

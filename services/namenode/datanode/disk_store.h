@@ -6,14 +6,15 @@
 #include <memory>
 
 #include "absl/container/btree_map.h"
-#include "services/namenode/datanode/allowance.h"
 #include "services/namenode/datanode/block_store.h"
+#include "services/namenode/datanode/byte_semaphore.h"
 #include "services/namenode/datanode/data_directory.h"
 
 namespace namenode {
 
-// Blocks in files, which clients send and fetch as attachments. The cores move the bytes between
-// clients and buffers, and workers between buffers and files.
+// A BlockStore that keeps each block in a file. Clients send and fetch blocks as attachments. The
+// server's cores move bytes between clients and buffers, and worker threads between buffers and
+// files.
 class DiskStore final : public BlockStore {
  public:
   static absl::StatusOr<std::unique_ptr<BlockStore>> Open(const std::filesystem::path& path,
@@ -28,14 +29,14 @@ class DiskStore final : public BlockStore {
   StorageClass storage_class() const override { return STORAGE_CLASS_DISK; }
   darpc::ServerHooks hooks() override;
   std::vector<StoredBlock> BlocksAfter(BlockId after) override;
-  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience,
+  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration timeout,
                             OnDeleted deleted) override;
 
  private:
   struct Block {
     enum class State : uint8_t {
       kWriting,
-      kWritingInVain,  // It has been freed meanwhile.
+      kFreedWhileWriting,
       kStored,
       kFreeing,  // Its file has yet to be removed.
     };
@@ -51,13 +52,13 @@ class DiskStore final : public BlockStore {
   absl::Status Save(NamespaceId namespace_id, Position position) override;
   bool empty() const override { return blocks_.empty(); }
 
-  // Waits for the connection's turn, and then for the datanode's.
-  darpc::Task<darpc::Buffer> TakeBuffer(const darpc::Context& context, size_t bytes);
+  // Waits for buffer quota, first the connection's and then the whole datanode's.
+  darpc::Task<darpc::Buffer> AcquireBuffer(const darpc::Context& context, size_t bytes);
 
   // The steps of a write.
-  absl::Status Admit(const BlockName& name, uint64_t bytes);
+  absl::Status ReserveBlock(const BlockName& name, uint64_t bytes);
   darpc::Task<> Receive(const darpc::Context& context, StoredBlock block);
-  absl::Status Settle(BlockId id, absl::Status written);
+  absl::Status FinishWrite(BlockId id, absl::Status written);
 
   absl::StatusOr<StoredBlock> FindStored(const BlockName& name);
   absl::StatusOr<std::vector<StoredBlock>> StoredAfter(const ListBlocksRequest& request,
@@ -66,22 +67,22 @@ class DiskStore final : public BlockStore {
   void OnMissing(NamespaceId namespace_id, BlockId id);
   bool TryToFree(BlockId id, OnDeleted deleted);
 
-  // Logs a failure of the disk, unless it has just done so. Returns `status`.
-  absl::Status Noted(absl::Status status);
+  // Logs a disk error, at most once in ten seconds, and returns `status`.
+  absl::Status LogIfError(absl::Status status);
 
-  // With `mutex_` held.
+  // Requires `mutex_`.
   void Forget(BlockId id);
 
   const DataDirectory directory_;
   const uint64_t capacity_;
   const darpc::LogSink log_;
-  const std::shared_ptr<Allowance> buffers_;
+  const std::shared_ptr<ByteSemaphore> buffers_;
 
   absl::btree_map<BlockId, Block> blocks_;
   uint64_t used_ = 0;
   std::chrono::steady_clock::time_point quiet_until_;
 
-  // Apart, so that no read waits behind syncs.
+  // The pools are separate, so that no read waits behind syncs.
   darpc::WorkerPool writers_;
   darpc::WorkerPool readers_;
 };

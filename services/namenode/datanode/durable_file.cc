@@ -21,7 +21,7 @@ absl::Status WriteAndSync(const std::filesystem::path& path, std::string_view by
 
 }  // namespace
 
-absl::Status WriteWhole(const std::filesystem::path& path, std::string_view bytes) {
+absl::Status WriteAtomically(const std::filesystem::path& path, std::string_view bytes) {
   const std::filesystem::path part = path.native() + kPartSuffix;
   absl::Status status = WriteAndSync(part, bytes);
   if (status.ok() && std::rename(part.c_str(), path.c_str()) != 0) {
@@ -34,7 +34,7 @@ absl::Status WriteWhole(const std::filesystem::path& path, std::string_view byte
 absl::Status GroupSync::Sync(const std::filesystem::path& directory) {
   const uint64_t ticket = ++last_ticket_;
   const std::lock_guard lock(mutex_);
-  // The kernel tells of a failure once, so another try might succeed with nothing written.
+  // The kernel reports a failure only once, so a retry might succeed with nothing written.
   if (ticket <= failed_through_) return failure_;
   if (ticket <= synced_through_) return absl::OkStatus();
   const uint64_t covered = last_ticket_;

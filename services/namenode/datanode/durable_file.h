@@ -1,4 +1,4 @@
-// Whole files that survive a power cut. All of it blocks.
+// Blocking helpers that write files so that they survive a power cut.
 #pragma once
 
 #include <atomic>
@@ -13,17 +13,18 @@
 
 namespace namenode {
 
-// Ends the name of a file until it is whole.
+// A file's name has this suffix until the file is complete.
 inline constexpr char kPartSuffix[] = ".part";
 
-// Makes or replaces the file. No crash or error leaves a part of `bytes` under that name. The name
-// itself lasts once its directory is synced.
-absl::Status WriteWhole(const std::filesystem::path& path, std::string_view bytes);
+// Creates or replaces a file. No crash or error leaves partial contents under its name. The name
+// itself is durable once the directory is synced.
+absl::Status WriteAtomically(const std::filesystem::path& path, std::string_view bytes);
 
-// Lets one sync of a directory serve all the threads that wait for one.
+// Lets one sync of a directory serve all the threads that are waiting for it. The DataDirectory
+// owns one for each shard, and any thread may call it.
 class GroupSync {
  public:
-  // Always for the same directory. Returns after a sync that began after the call.
+  // Returns after a sync that began after this call. Always pass the same directory.
   absl::Status Sync(const std::filesystem::path& directory);
 
  private:
@@ -35,10 +36,10 @@ class GroupSync {
   absl::Status failure_;
 };
 
-// It need not exist.
+// Succeeds if the file does not exist.
 absl::Status RemoveFile(const std::filesystem::path& path);
 
-// Stops at the first error, be it the directory's or that of `visit`.
+// Stops at the first error from the directory or from `visit`.
 absl::Status ForEachName(const std::filesystem::path& directory,
                          absl::FunctionRef<absl::Status(const std::string& name)> visit);
 

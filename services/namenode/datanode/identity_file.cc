@@ -39,7 +39,7 @@ absl::StatusOr<DiskIdentity> ParseIdentity(const std::string& text,
   uint64_t format = 0;
   if (words >> format && format > kFormat) {
     return absl::FailedPreconditionError(
-        absl::StrCat(Show(path.native()), " has format ", format, ", newer than the ", kFormat,
+        absl::StrCat(QuotePath(path.native()), " has format ", format, ", newer than the ", kFormat,
                      " that this program knows; use a newer datanode-rpc"));
   }
   const auto next_value = [&words] {
@@ -52,7 +52,7 @@ absl::StatusOr<DiskIdentity> ParseIdentity(const std::string& text,
   if (format > 1) identity.position = {RunId{next_value()}, next_value()};
   if (identity.datanode != DatanodeId::kNone && text == Render(identity, format)) return identity;
   return absl::DataLossError(absl::StrCat(
-      Show(path.native()), " is damaged, or is not a datanode's; restore it from a copy"));
+      QuotePath(path.native()), " is damaged, or is not a datanode's; restore it from a copy"));
 }
 
 absl::Status CheckUnused(const std::filesystem::path& directory) {
@@ -61,7 +61,7 @@ absl::Status CheckUnused(const std::filesystem::path& directory) {
       return absl::OkStatus();
     }
     return absl::FailedPreconditionError(absl::StrCat(
-        Show(directory.native()), " is not a datanode's directory: it holds ", Show(name),
+        QuotePath(directory.native()), " is not a datanode's directory: it holds ", QuotePath(name),
         " but no identity file; restore that, or give an empty --data-dir"));
   });
 }
@@ -85,7 +85,8 @@ absl::StatusOr<DiskIdentity> ReadOrMakeIdentity(const std::filesystem::path& dir
 }
 
 absl::Status WriteIdentity(const std::filesystem::path& directory, const DiskIdentity& identity) {
-  const absl::Status written = WriteWhole(directory / kIdentityName, Render(identity, kFormat));
+  const absl::Status written =
+      WriteAtomically(directory / kIdentityName, Render(identity, kFormat));
   return written.ok() ? SyncDirectory(directory) : written;
 }
 

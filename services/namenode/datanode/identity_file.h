@@ -1,4 +1,5 @@
-// The file that makes a directory a datanode's. docs/datanode.md has its format. All of it blocks.
+// The file that marks a directory as a datanode's; docs/datanode.md has its format. These functions
+// block.
 #pragma once
 
 #include <filesystem>
@@ -14,10 +15,10 @@ struct DiskIdentity {
   Position position = {};  // Format 1 has none.
 };
 
-// An empty directory gets a new one.
+// Creates a new identity if the directory is empty.
 absl::StatusOr<DiskIdentity> ReadOrMakeIdentity(const std::filesystem::path& directory);
 
-// A crash leaves the old one or the new.
+// A crash leaves either the old identity or the new.
 absl::Status WriteIdentity(const std::filesystem::path& directory, const DiskIdentity& identity);
 
 }  // namespace namenode

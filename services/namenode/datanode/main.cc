@@ -19,7 +19,7 @@ namespace {
 
 namespace program = ::darpc::program;
 
-// How long the announcement waits for a NameNode that is out of reach.
+// How long start-up waits for an unreachable NameNode before it prints its address.
 constexpr absl::Duration kWaitForNameNode = absl::Seconds(3);
 
 void AddDataNodeOptions(CLI::App& app, DataNodeOptions& options) {
@@ -63,7 +63,7 @@ absl::Status Run(program::ServerSettings settings, DataNodeOptions options) {
   settings.options.health = absl::UnavailableError("it is starting");
   const auto started = [&datanode](darpc::Server& server) {
     datanode.Start(server);
-    if (!datanode.AwaitInService(kWaitForNameNode)) datanode.AwaitFirstTry();
+    if (!datanode.AwaitInService(kWaitForNameNode)) datanode.AwaitFirstAttempt();
     return absl::OkStatus();
   };
   return program::Serve(settings, datanode.services(),

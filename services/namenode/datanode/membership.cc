@@ -18,15 +18,16 @@
 namespace namenode {
 namespace {
 
-// The channel pauses as long between its tries to connect, so the two add up to at most 500 ms.
-constexpr absl::Duration kShortestPause = absl::Milliseconds(10);
-constexpr absl::Duration kLongestPause = absl::Milliseconds(250);
+// The channel backs off by the same amounts between attempts to connect, so the two delays add up
+// to at most 500 ms.
+constexpr absl::Duration kMinPause = absl::Milliseconds(10);
+constexpr absl::Duration kMaxPause = absl::Milliseconds(250);
 
 constexpr darpc::CallOptions kRegistryCall = {.timeout = absl::Seconds(10)};
 
-// How long freeing may take. In service, a block that is slow to go must not hold up the rest.
-constexpr absl::Duration kPatienceBeforeService = absl::Seconds(5);
-constexpr absl::Duration kPatienceInService = absl::Milliseconds(50);
+// These bound the wait for blocks to be freed. In service, a slow block must not delay the rest.
+constexpr absl::Duration kFreeTimeoutBeforeService = absl::Seconds(5);
+constexpr absl::Duration kFreeTimeoutInService = absl::Milliseconds(50);
 
 std::vector<BlockId> AsBlockIds(const google::protobuf::RepeatedField<uint64_t>& raw) {
   std::vector<BlockId> ids;
@@ -43,7 +44,7 @@ absl::Status CheckAdvertised(const std::string& text) {
                                                  : address.status().message()));
 }
 
-// Where the NameNode is on another machine, so are clients.
+// If the NameNode is on another machine, then clients are too, and must be able to connect.
 absl::Status CheckReachable(const DatanodeAddress& listening, const DatanodeAddress& advertised) {
   const auto unreachable = [](const DatanodeAddress& address, const char* option) {
     return absl::FailedPreconditionError(
@@ -56,7 +57,7 @@ absl::Status CheckReachable(const DatanodeAddress& listening, const DatanodeAddr
   return advertised.is_local_only() ? unreachable(advertised, "--advertise") : absl::OkStatus();
 }
 
-absl::Status Diverged(Divergence divergence) {
+absl::Status DivergedError(Divergence divergence) {
   return absl::FailedPreconditionError(absl::StrCat(
       divergence == DIVERGENCE_NAMESPACE
           ? "it serves another namespace than the one of this datanode's blocks"
@@ -65,7 +66,7 @@ absl::Status Diverged(Divergence divergence) {
       "darpc-fs discard to go on with this one"));
 }
 
-absl::Status Explain(const absl::Status& error, const std::string& namenode) {
+absl::Status NotInServiceError(const absl::Status& error, const std::string& namenode) {
   std::string text = absl::StrCat("not in service with the NameNode at ", namenode, ": ");
   if (absl::IsUnauthenticated(error)) {
     absl::StrAppend(&text, "the keys do not match (UNAUTHENTICATED); check --key-file: ");
@@ -84,7 +85,7 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::Create(DataNodeOptions o
         absl::StrCat("--host must be printable text of at most ", kMaxHostBytes, " bytes"));
   }
   if (!options.advertise.empty()) {
-    if (absl::Status sound = CheckAdvertised(options.advertise); !sound.ok()) return sound;
+    if (absl::Status valid = CheckAdvertised(options.advertise); !valid.ok()) return valid;
   }
   Greeting greeting;
   greeting.set_host(options.host);
@@ -95,8 +96,8 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::Create(DataNodeOptions o
   link.mode = darpc::ClientMode::kShared;
   link.poller = nullptr;
   link.poll.mode = darpc::Polling::kBlocking;
-  link.min_backoff = kShortestPause;
-  link.max_backoff = kLongestPause;
+  link.min_backoff = kMinPause;
+  link.max_backoff = kMaxPause;
   const absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(options.namenode, link);
   if (!channel.ok()) {
     return absl::Status(channel.status().code(),
@@ -117,7 +118,7 @@ void Membership::Start(BlockStore& store, darpc::Server& server) {
 }
 
 bool Membership::AwaitInService(absl::Duration timeout) {
-  const auto in_service = [this] { return standing_.has_value() && standing_->ok(); };
+  const auto in_service = [this] { return service_status_.has_value() && service_status_->ok(); };
   const absl::Duration finite = std::min(timeout, absl::Hours(24 * 365));
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, absl::ToChronoNanoseconds(finite),
@@ -125,9 +126,9 @@ bool Membership::AwaitInService(absl::Duration timeout) {
   return !stopped_ && in_service();
 }
 
-void Membership::AwaitFirstTry() {
+void Membership::AwaitFirstAttempt() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return stopped_ || standing_.has_value(); });
+  changed_.wait(lock, [this] { return stopped_ || service_status_.has_value(); });
 }
 
 void Membership::Stop() {
@@ -140,23 +141,21 @@ void Membership::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-// The thread.
-
 void Membership::Run() {
-  absl::Duration pause = kShortestPause;
+  absl::Duration pause = kMinPause;
   do {
-    const absl::Status error = Attend();
+    const absl::Status error = RunRegistration();
     SavePosition();
     deletions_.Flush();
     if (channel_.state() == darpc::ChannelState::kClosed) break;
     if (error.ok()) continue;
-    const bool was_in_service = SetStanding(Explain(error, options_.namenode));
-    pause = was_in_service ? kShortestPause : std::min(2 * pause, kLongestPause);
+    const bool was_in_service = SetServiceStatus(NotInServiceError(error, options_.namenode));
+    pause = was_in_service ? kMinPause : std::min(2 * pause, kMaxPause);
   } while (Pause(pause));
   server_->SetHealth(absl::UnavailableError("it has left the NameNode"));
 }
 
-absl::Status Membership::Attend() {
+absl::Status Membership::RunRegistration() {
   if (absl::Status registered = Register(); !registered.ok()) return registered;
   if (absl::Status sent = ReportAll(); !sent.ok()) return sent;
 
@@ -167,20 +166,21 @@ absl::Status Membership::Attend() {
     const absl::StatusOr<HeartbeatReply> reply =
         registry_.Heartbeat(heartbeat, kRegistryCall).Get();
     if (!reply.ok()) return reply.status();
-    if (reply->has_position()) Follow(FromMessage(reply->position()));
-    UpdateStanding(*reply);
+    if (reply->has_position()) UpdatePosition(FromMessage(reply->position()));
+    UpdateServiceStatus(*reply);
     heartbeat = Free(*reply);
-    if (reply->divergence() != DIVERGENCE_NONE && store_->NamespaceToKeep() == NamespaceId::kNone) {
-      return absl::OkStatus();  // With nothing left to lose, it may join any NameNode.
+    if (reply->divergence() != DIVERGENCE_NONE &&
+        store_->NamespaceOfBlocks() == NamespaceId::kNone) {
+      return absl::OkStatus();  // A datanode without blocks may join any NameNode.
     }
     // The NameNode would ask for the same again at once.
-    if (heartbeat.freed().empty() && !reply->to_free().empty()) Pause(kShortestPause);
+    if (heartbeat.freed().empty() && !reply->to_free().empty()) Pause(kMinPause);
 
     const auto now = std::chrono::steady_clock::now();
     if (absl::FromChrono(now - last_report) < options_.report_interval) continue;
     last_report = now;
     SavePosition();
-    if (const auto sent = Report(reported, kPatienceInService); !sent.ok()) return sent.status();
+    if (const auto sent = Report(reported, kFreeTimeoutInService); !sent.ok()) return sent.status();
   }
 }
 
@@ -188,7 +188,7 @@ absl::Status Membership::Register() {
   const absl::StatusOr<DatanodeAddress> address = AddressToAdvertise();
   if (!address.ok()) return address.status();
   RegisterRequest request;
-  request.set_namespace_id(Raw(store_->NamespaceToKeep()));
+  request.set_namespace_id(Raw(store_->NamespaceOfBlocks()));
   *request.mutable_position() = ToMessage(request.namespace_id() != 0 ? position_ : Position());
   Datanode& self = *request.mutable_datanode();
   self.set_id(Raw(store_->id()));
@@ -201,17 +201,17 @@ absl::Status Membership::Register() {
   namenode_keeps_history_ = reply->keeps_history();
   joined_as_ = absl::StrFormat("datanode %016x of namespace %016x, at %s", self.id(),
                                reply->namespace_id(), self.address());
-  return Accept(request, *reply);
+  return JoinNamespace(request, *reply);
 }
 
-absl::Status Membership::Accept(const RegisterRequest& request, const RegisterReply& reply) {
+absl::Status Membership::JoinNamespace(const RegisterRequest& request, const RegisterReply& reply) {
   if (reply.namespace_id() == 0) return absl::InternalError("it names no namespace");
   if (request.namespace_id() == 0) {
     absl::Status joined = store_->Join(NamespaceId{reply.namespace_id()});
-    if (joined.ok()) Follow(Position());
+    if (joined.ok()) UpdatePosition(Position());
     return joined;
   }
-  // A NameNode with a history tells the rest in its answers to heartbeats.
+  // A NameNode with a history reports any divergence in its heartbeat replies.
   if (reply.keeps_history()) return absl::OkStatus();
   if (position_ == Position()) return store_->Join(NamespaceId{reply.namespace_id()});
   return absl::FailedPreconditionError(
@@ -230,7 +230,7 @@ absl::StatusOr<DatanodeAddress> Membership::AddressToAdvertise() {
   const absl::StatusOr<DatanodeAddress> listening = DatanodeAddress::Parse(server_->address());
   absl::StatusOr<DatanodeAddress> address =
       options_.advertise.empty() ? listening : DatanodeAddress::Parse(options_.advertise);
-  if (address.ok() && address->is_wildcard()) address = address->Facing(namenode);
+  if (address.ok() && address->is_wildcard()) address = address->WithSourceAddressFor(namenode);
   if (!address.ok()) return address;
   if (address->port == 0) address->port = server_->port();
   if (IsThisMachine(namenode)) return address;
@@ -242,7 +242,7 @@ absl::Status Membership::ReportAll() {
   unproven_.clear();
   BlockId after = BlockId::kNone;
   do {
-    const absl::StatusOr<std::vector<BlockId>> kept = Report(after, kPatienceBeforeService);
+    const absl::StatusOr<std::vector<BlockId>> kept = Report(after, kFreeTimeoutBeforeService);
     if (!kept.ok()) return kept.status();
     unproven_.insert(kept->begin(), kept->end());
   } while (after != BlockId::kNone);
@@ -255,7 +255,7 @@ absl::Status Membership::ReportAll() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after, absl::Duration patience) {
+absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after, absl::Duration timeout) {
   const std::vector<StoredBlock> blocks = store_->BlocksAfter(after);
   after = blocks.size() == kMaxBlocksListed ? blocks.back().id : BlockId::kNone;
   if (blocks.empty()) return std::vector<BlockId>();
@@ -267,12 +267,12 @@ absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after, absl::Du
   const auto reply = registry_.ReportBlocks(request, kRegistryCall).Get();
   if (!reply.ok()) return reply.status();
   if (!namenode_keeps_history_) return AsBlockIds(reply->garbage());
-  store_->Free(AsBlockIds(reply->garbage()), patience,
+  store_->Free(AsBlockIds(reply->garbage()), timeout,
                [this](StoredBlock block) { deletions_.Add(FREE_CAUSE_UNCOMMITTED, block.bytes); });
   return std::vector<BlockId>();
 }
 
-void Membership::UpdateStanding(const HeartbeatReply& reply) {
+void Membership::UpdateServiceStatus(const HeartbeatReply& reply) {
   const bool has_diverged = reply.divergence() != DIVERGENCE_NONE;
   const uint64_t orphans = has_diverged ? 0 : reply.discardable().blocks();
   if (orphans > std::exchange(orphans_logged_, orphans)) {
@@ -282,13 +282,14 @@ void Membership::UpdateStanding(const HeartbeatReply& reply) {
                      " that no file has: either the NameNode crashed in the middle of a write, "
                      "or its store is an older copy; darpc-fs discard deletes them"));
   }
-  SetStanding(has_diverged ? Explain(Diverged(reply.divergence()), options_.namenode)
-                           : absl::OkStatus());
+  SetServiceStatus(has_diverged
+                       ? NotInServiceError(DivergedError(reply.divergence()), options_.namenode)
+                       : absl::OkStatus());
 }
 
 // A new run is saved at once. Within a run the position moves with every commit, so saving it waits
 // for the next report.
-void Membership::Follow(Position position) {
+void Membership::UpdatePosition(Position position) {
   if (std::exchange(position_, position).run != position.run) SavePosition();
 }
 
@@ -302,25 +303,25 @@ HeartbeatRequest Membership::Free(const HeartbeatReply& reply) {
     causes[id] = i < reply.causes_size() ? reply.causes(i) : FREE_CAUSE_REMOVED;
   }
   const auto note = [&](StoredBlock block) { deletions_.Add(causes[block.id], block.bytes); };
-  for (const BlockId id : store_->Free(to_free, kPatienceInService, note))
+  for (const BlockId id : store_->Free(to_free, kFreeTimeoutInService, note))
     heartbeat.add_freed(Raw(id));
   deletions_.FlushIfDue();
   return heartbeat;
 }
 
-bool Membership::SetStanding(const absl::Status& standing) {
-  // Only this thread changes it, so it reads without the lock.
-  const std::optional<absl::Status> before = standing_;
-  if (before == standing) return standing.ok();
-  server_->SetHealth(standing);
-  if (standing.ok()) {
+bool Membership::SetServiceStatus(const absl::Status& status) {
+  // Only this thread changes the status, so it reads it without the lock.
+  const std::optional<absl::Status> before = service_status_;
+  if (before == status) return status.ok();
+  server_->SetHealth(status);
+  if (status.ok()) {
     options_.log(darpc::LogLevel::kInfo, absl::StrCat("in service as ", joined_as_));
-  } else if (!before.has_value() || before->code() != standing.code()) {
+  } else if (!before.has_value() || before->code() != status.code()) {
     options_.log(darpc::LogLevel::kWarning,
-                 absl::StrCat(standing.message(), "; it keeps its blocks, and keeps trying"));
+                 absl::StrCat(status.message(), "; it keeps its blocks, and keeps trying"));
   }
   const std::lock_guard lock(mutex_);
-  standing_ = standing;
+  service_status_ = status;
   changed_.notify_all();
   return before.has_value() && before->ok();
 }

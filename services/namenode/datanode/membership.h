@@ -17,8 +17,9 @@
 
 namespace namenode {
 
-// A datanode's side of the Registry protocol. It runs on a thread of its own, since freeing blocks
-// waits for disks and clients. DataNode explains the public methods.
+// A datanode's side of the Registry protocol: it registers, reports blocks, sends heartbeats and
+// frees blocks. It runs its own thread, since freeing waits for disks and clients. The DataNode
+// owns it, and documents the public methods.
 class Membership {
  public:
   // Checks the options, and begins to connect.
@@ -29,7 +30,7 @@ class Membership {
 
   void Start(BlockStore& store, darpc::Server& server);
   bool AwaitInService(absl::Duration timeout);
-  void AwaitFirstTry();
+  void AwaitFirstAttempt();
   void Stop();
 
  private:
@@ -37,31 +38,34 @@ class Membership {
 
   void Run();
 
-  // One registration, from its start to the error that ends it. OK if it should register again.
-  absl::Status Attend();
+  // Runs one registration until an error ends it. Returns OK if the datanode should just register
+  // again.
+  absl::Status RunRegistration();
   absl::Status Register();
-  absl::Status Accept(const RegisterRequest& request, const RegisterReply& reply);
+  absl::Status JoinNamespace(const RegisterRequest& request, const RegisterReply& reply);
   absl::StatusOr<DatanodeAddress> AddressToAdvertise();
 
   // Reports every block, before the first heartbeat.
   absl::Status ReportAll();
 
-  // Reports one page, and frees the garbage in it if the NameNode keeps a history. Returns the
-  // garbage that it has not freed. Moves `after` on, or at the end back to kNone.
-  absl::StatusOr<std::vector<BlockId>> Report(BlockId& after, absl::Duration patience);
+  // Reports one page of blocks, and frees the garbage in it if the NameNode keeps a history.
+  // Returns the garbage that it has not freed. Advances `after`, which becomes kNone after the last
+  // page.
+  absl::StatusOr<std::vector<BlockId>> Report(BlockId& after, absl::Duration timeout);
 
-  // The steps after the answer to a heartbeat. The last gives the next heartbeat.
-  void UpdateStanding(const HeartbeatReply& reply);
-  void Follow(Position position);
+  // These handle a heartbeat's reply. `Free` returns the next heartbeat.
+  void UpdateServiceStatus(const HeartbeatReply& reply);
+  void UpdatePosition(Position position);
   HeartbeatRequest Free(const HeartbeatReply& reply);
 
-  // A failure is logged, and must not keep a full disk from being freed.
+  // The store logs a failure, which must not stop the freeing of blocks on a full disk.
   void SavePosition() { store_->SavePosition(position_).IgnoreError(); }
 
-  // Tells the log, the server's health and those who wait. Returns whether it was in service.
-  bool SetStanding(const absl::Status& standing);
+  // Updates the log, the server's health and any waiters. Returns whether the datanode was in
+  // service before.
+  bool SetServiceStatus(const absl::Status& status);
 
-  // False if it has been stopped.
+  // Sleeps, and returns false if `Stop` has been called.
   bool Pause(absl::Duration duration);
 
   const DataNodeOptions options_;
@@ -70,20 +74,22 @@ class Membership {
   BlockStore* store_ = nullptr;
   darpc::Server* server_ = nullptr;
 
-  // These belong to the thread.
-  Position position_;  // The last that a NameNode has given. The store's may be behind.
+  // Only `thread_` uses these.
+  Position position_;  // The last position from a NameNode. The saved position may be older.
   bool namenode_keeps_history_ = false;
   std::string joined_as_;  // For the log.
   uint64_t orphans_logged_ = 0;
   DeletionLog deletions_{options_.log};
 
-  // What a NameNode without a history did not know at the registration. If its store is an older
-  // copy, it will issue these ids again, and free them when their writes fail.
+  // The blocks that a NameNode without a history did not know at registration. If its store is an
+  // older copy, it will issue these ids again and free them when their writes fail, so they are
+  // never deleted.
   absl::flat_hash_set<BlockId> unproven_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<absl::Status> standing_;  // OK in service. Empty during the first try.
+  std::optional<absl::Status>
+      service_status_;  // OK while in service. Empty during the first attempt.
   bool stopped_ = false;
 
   std::thread thread_;

@@ -11,79 +11,80 @@
 namespace namenode {
 namespace {
 
-// Up to this, zeroing takes a core less time than handing it to a worker would.
-constexpr uint32_t kMostToZeroOnCore = 128 << 10;
+// Up to this size, a core zeroes a block faster than it could hand the job to a worker.
+constexpr uint32_t kMaxToZeroOnCore = 128 << 10;
 
-constexpr int kMostToRelease = 65536;
+constexpr int kMaxToRelease = 65536;
 
-// The server bounds the calls that wait.
-constexpr int kLongestQueue = 1 << 20;
+// The queue is in effect unlimited, since the server bounds the calls that wait.
+constexpr int kMaxQueue = 1 << 20;
 
-darpc::Buffer Charged(const darpc::Buffer& memory, Ledger::Charge charge) {
-  return memory.Lend([charge = std::move(charge)] {});
+darpc::Buffer WithReservation(const darpc::Buffer& memory,
+                              CapacityTracker::Reservation reservation) {
+  return memory.Lend([reservation = std::move(reservation)] {});
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<BlockStore>> MemoryStore::Open(uint64_t capacity,
                                                               size_t max_grants) {
-  auto zeroers = darpc::WorkerPool::Start({.threads = 4, .max_queued = kLongestQueue});
+  auto zeroers = darpc::WorkerPool::Start({.threads = 4, .max_queued = kMaxQueue});
   if (!zeroers.ok()) return zeroers.status();
-  auto mover = darpc::WorkerPool::Start({.threads = 1, .max_queued = kLongestQueue});
-  if (!mover.ok()) return mover.status();
+  auto compactor = darpc::WorkerPool::Start({.threads = 1, .max_queued = kMaxQueue});
+  if (!compactor.ok()) return compactor.status();
   return absl::WrapUnique<BlockStore>(
-      new MemoryStore(capacity, max_grants, *std::move(zeroers), *std::move(mover)));
+      new MemoryStore(capacity, max_grants, *std::move(zeroers), *std::move(compactor)));
 }
 
 MemoryStore::MemoryStore(uint64_t capacity, size_t max_grants, darpc::WorkerPool zeroers,
-                         darpc::WorkerPool mover)
+                         darpc::WorkerPool compactor)
     : BlockStore(RandomId<DatanodeId>(), NamespaceId::kNone, Position()),
       max_grants_(max_grants),
-      ledger_(std::make_shared<Ledger>(capacity)),
+      capacity_(std::make_shared<CapacityTracker>(capacity)),
       arena_(std::make_shared<Arena>(capacity)),
       zeroers_(std::move(zeroers)),
-      mover_(std::move(mover)) {}
-
-// Writing.
+      compactor_(std::move(compactor)) {}
 
 absl::Status MemoryStore::BeginWrite(darpc::Context& context, const BeginWriteRequest& request,
                                      BlockGrant& reply) {
-  const auto admitted = Admit(ConnectionId{context.connection().id()}, request);
+  const auto admitted = ReserveBlock(ConnectionId{context.connection().id()}, request);
   if (!admitted.ok()) co_return admitted.status();
   const BlockId id{request.block().block_id()};
-  absl::StatusOr<darpc::Buffer> zeros = co_await TakeZeros(id, request.bytes());
+  absl::StatusOr<darpc::Buffer> zeros = co_await AllocateZeroed(id, request.bytes());
 
   const std::lock_guard lock(mutex_);
   Block& block = **admitted;
   if (block.state == Block::State::kFreed) co_return FreedWhileWritten(id);
   const absl::Status opened =
-      zeros.ok() ? OpenToWriter(context.connection(), block, *zeros, reply) : zeros.status();
+      zeros.ok() ? GrantWriteAccess(context.connection(), block, *zeros, reply) : zeros.status();
   if (!opened.ok()) Discard(id);
   co_return opened;
 }
 
-absl::StatusOr<std::shared_ptr<MemoryStore::Block>> MemoryStore::Admit(
+absl::StatusOr<std::shared_ptr<MemoryStore::Block>> MemoryStore::ReserveBlock(
     ConnectionId writer, const BeginWriteRequest& request) {
   const BlockId id{request.block().block_id()};
-  if (absl::Status sound = CheckNewBlock(id, request.bytes()); !sound.ok()) return sound;
+  if (absl::Status valid = CheckNewBlock(id, request.bytes()); !valid.ok()) return valid;
   const std::lock_guard lock(mutex_);
-  if (absl::Status ours = CheckAddressee(request.block()); !ours.ok()) return ours;
+  if (absl::Status ours = CheckTarget(request.block()); !ours.ok()) return ours;
   if (blocks_.contains(id)) return BlockExists(id);
   if (absl::Status allowed = CheckQuota(writer); !allowed.ok()) return allowed;
-  absl::StatusOr<Ledger::Charge> charge = ledger_->Add(id, request.bytes());
-  if (!charge.ok()) return charge.status();
+  absl::StatusOr<CapacityTracker::Reservation> reservation =
+      capacity_->Reserve(id, request.bytes());
+  if (!reservation.ok()) return reservation.status();
 
   auto block = std::make_shared<Block>(
-      Block{.id = id, .bytes = request.bytes(), .charge = *std::move(charge)});
+      Block{.id = id, .bytes = request.bytes(), .reservation = *std::move(reservation)});
   block->grants.try_emplace(writer);
   granted_[writer].insert(id);
   return blocks_[id] = std::move(block);
 }
 
-darpc::Task<darpc::Buffer> MemoryStore::TakeZeros(BlockId id, uint32_t bytes) {
-  std::optional<darpc::Buffer> memory = arena_->TakeGap(id, bytes);
+darpc::Task<darpc::Buffer> MemoryStore::AllocateZeroed(BlockId id, uint32_t bytes) {
+  std::optional<darpc::Buffer> memory = arena_->TryAllocate(id, bytes);
   if (!memory.has_value()) {
-    auto made = co_await mover_.Run([this, id, bytes] { return MakeRoom(id, bytes); });
+    auto made =
+        co_await compactor_.Run([this, id, bytes] { return CompactAndAllocate(id, bytes); });
     if (!made.ok()) co_return made.status();
     memory = *std::move(made);
   }
@@ -91,14 +92,14 @@ darpc::Task<darpc::Buffer> MemoryStore::TakeZeros(BlockId id, uint32_t bytes) {
     std::memset(memory.mutable_bytes().data(), 0, memory.size());
     return memory;
   };
-  if (bytes <= kMostToZeroOnCore) co_return zero();
+  if (bytes <= kMaxToZeroOnCore) co_return zero();
   darpc::Future<darpc::Buffer> zeroed = zeroers_.Run(zero);
   co_return co_await zeroed;
 }
 
-absl::Status MemoryStore::OpenToWriter(darpc::Connection& writer, Block& block,
-                                       const darpc::Buffer& zeros, BlockGrant& reply) {
-  block.data = Charged(zeros, block.charge);
+absl::Status MemoryStore::GrantWriteAccess(darpc::Connection& writer, Block& block,
+                                           const darpc::Buffer& zeros, BlockGrant& reply) {
+  block.data = WithReservation(zeros, block.reservation);
   absl::StatusOr<darpc::Grant> grant = writer.GrantAccess(block.data, darpc::Access::kReadWrite);
   if (!grant.ok()) return grant.status();
   reply.set_handle(grant->handle());
@@ -112,7 +113,7 @@ absl::Status MemoryStore::Seal(darpc::Context& context, const BlockName& name,
   const ConnectionId writer{context.connection().id()};
   const BlockId id{name.block_id()};
   std::unique_lock lock(mutex_);
-  if (absl::Status ours = CheckAddressee(name); !ours.ok()) co_return ours;
+  if (absl::Status ours = CheckTarget(name); !ours.ok()) co_return ours;
   const std::shared_ptr<Block> block = Find(id);
   if (block == nullptr) co_return NoSuchBlock(id);
   if (block->state == Block::State::kSealed) co_return absl::OkStatus();
@@ -133,14 +134,12 @@ absl::Status MemoryStore::Seal(darpc::Context& context, const BlockName& name,
   co_return absl::OkStatus();
 }
 
-// Reading.
-
 absl::Status MemoryStore::BeginRead(darpc::Context& context, const BlockName& name,
                                     BlockGrant& reply) {
   const ConnectionId reader{context.connection().id()};
   const BlockId id{name.block_id()};
   const std::lock_guard lock(mutex_);
-  if (absl::Status ours = CheckAddressee(name); !ours.ok()) return ours;
+  if (absl::Status ours = CheckTarget(name); !ours.ok()) return ours;
   const std::shared_ptr<Block> block = Find(id);
   if (block == nullptr || block->state != Block::State::kSealed) return NoSuchBlock(id);
   if (!block->grants.contains(reader)) {
@@ -156,9 +155,9 @@ absl::Status MemoryStore::BeginRead(darpc::Context& context, const BlockName& na
 
 absl::Status MemoryStore::Release(darpc::Context& context, const ReleaseRequest& request,
                                   DataNodeDone& /*reply*/) {
-  if (request.block_ids_size() > kMostToRelease) {
+  if (request.block_ids_size() > kMaxToRelease) {
     return absl::InvalidArgumentError(
-        absl::StrCat("one call releases at most ", kMostToRelease, " blocks"));
+        absl::StrCat("one call releases at most ", kMaxToRelease, " blocks"));
   }
   for (const uint64_t id : request.block_ids()) {
     const std::lock_guard lock(mutex_);
@@ -173,7 +172,7 @@ absl::Status MemoryStore::Release(darpc::Context& context, const ReleaseRequest&
 absl::Status MemoryStore::ListBlocks(darpc::Context& /*context*/, const ListBlocksRequest& request,
                                      ListBlocksReply& reply) {
   const std::lock_guard lock(mutex_);
-  if (absl::Status ours = CheckAddressee(request); !ours.ok()) return ours;
+  if (absl::Status ours = CheckTarget(request); !ours.ok()) return ours;
   for (auto next = blocks_.upper_bound(BlockId{request.after()});
        next != blocks_.end() && reply.blocks_size() < kMaxBlocksListed; ++next) {
     const Block& block = *next->second;
@@ -185,33 +184,30 @@ absl::Status MemoryStore::ListBlocks(darpc::Context& /*context*/, const ListBloc
   return absl::OkStatus();
 }
 
-// Making room.
-
-absl::StatusOr<darpc::Buffer> MemoryStore::MakeRoom(BlockId id, uint32_t bytes) {
-  if (std::optional<darpc::Buffer> gap = arena_->TakeGap(id, bytes)) return *std::move(gap);
-  for (const Arena::Tenant& tenant : arena_->GiveNotice()) Move(tenant);
-  return arena_->Take(id, bytes);
+absl::StatusOr<darpc::Buffer> MemoryStore::CompactAndAllocate(BlockId id, uint32_t bytes) {
+  if (std::optional<darpc::Buffer> gap = arena_->TryAllocate(id, bytes)) return *std::move(gap);
+  for (const Arena::Allocation& allocation : arena_->BeginCompaction()) Relocate(allocation);
+  return arena_->Allocate(id, bytes);
 }
 
-// A sealed block never changes, so its readers go on with the old copy. One that cannot move yet
-// gets notice again.
-void MemoryStore::Move(const Arena::Tenant& tenant) {
+// A sealed block never changes, so its current readers keep using the old copy. A block that cannot
+// move yet is tried again at the next compaction.
+void MemoryStore::Relocate(const Arena::Allocation& allocation) {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<Block> block = Find(tenant.block);
+  const std::shared_ptr<Block> block = Find(allocation.block);
   if (block == nullptr || block->state != Block::State::kSealed) return;
   const darpc::Buffer old = block->data;
-  if (old.bytes().data() != tenant.start) return;
+  if (old.bytes().data() != allocation.start) return;
   lock.unlock();
 
-  const absl::StatusOr<darpc::Buffer> fresh = arena_->Take(tenant.block, old.size());
+  const absl::StatusOr<darpc::Buffer> fresh = arena_->Allocate(allocation.block, old.size());
   if (!fresh.ok()) return;
   std::memcpy(fresh->mutable_bytes().data(), old.bytes().data(), old.size());
 
   lock.lock();
-  if (block->state == Block::State::kSealed) block->data = Charged(*fresh, block->charge);
+  if (block->state == Block::State::kSealed)
+    block->data = WithReservation(*fresh, block->reservation);
 }
-
-// Ending.
 
 darpc::ServerHooks MemoryStore::hooks() {
   return {.close = [this](darpc::Connection& connection, const absl::Status& /*reason*/) {
@@ -234,17 +230,15 @@ std::vector<StoredBlock> MemoryStore::BlocksAfter(BlockId after) {
                    [](const std::shared_ptr<Block>& block) { return block->bytes; });
 }
 
-std::vector<BlockId> MemoryStore::Free(std::span<const BlockId> blocks, absl::Duration patience,
+std::vector<BlockId> MemoryStore::Free(std::span<const BlockId> blocks, absl::Duration timeout,
                                        OnDeleted deleted) {
   for (const BlockId id : blocks) {
     const std::lock_guard lock(mutex_);
     if (const std::shared_ptr<Block> block = Find(id)) deleted({id, block->bytes});
     Discard(id);
   }
-  return ledger_->AwaitGone(blocks, patience);
+  return capacity_->AwaitReleased(blocks, timeout);
 }
-
-// The tables.
 
 std::shared_ptr<MemoryStore::Block> MemoryStore::Find(BlockId id) const {
   const auto found = blocks_.find(id);

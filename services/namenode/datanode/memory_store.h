@@ -8,14 +8,15 @@
 #include "absl/container/flat_hash_set.h"
 #include "services/namenode/datanode/arena.h"
 #include "services/namenode/datanode/block_store.h"
-#include "services/namenode/datanode/ledger.h"
+#include "services/namenode/datanode/capacity_tracker.h"
 
 namespace namenode {
 
-// Blocks in registered memory, which clients read and write through grants.
+// A BlockStore that keeps blocks in registered memory, which clients read and write through grants.
 //
-// Freeing a block only drops its grants and its Buffer. darpc keeps a copy of that for as long as a
-// client could touch the bytes, and the last copy returns them to the Arena and the Ledger.
+// Freeing a block only drops its grants and its Buffer. darpc keeps a copy of the Buffer for as
+// long as a client could touch the bytes, and the last copy returns them to the Arena and the
+// CapacityTracker.
 class MemoryStore final : public BlockStore {
  public:
   static absl::StatusOr<std::unique_ptr<BlockStore>> Open(uint64_t capacity, size_t max_grants);
@@ -33,7 +34,7 @@ class MemoryStore final : public BlockStore {
   StorageClass storage_class() const override { return STORAGE_CLASS_MEMORY; }
   darpc::ServerHooks hooks() override;
   std::vector<StoredBlock> BlocksAfter(BlockId after) override;
-  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration patience,
+  std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration timeout,
                             OnDeleted deleted) override;
 
  private:
@@ -45,13 +46,14 @@ class MemoryStore final : public BlockStore {
     BlockId id = BlockId::kNone;
     State state = State::kPreparing;
     uint32_t bytes = 0;
-    Ledger::Charge charge = {};
+    CapacityTracker::Reservation reservation = {};
     darpc::Buffer data = {};
-    absl::flat_hash_map<ConnectionId, darpc::Grant> grants = {};  // Until sealed, the writer's.
+    // Only the writer has a grant until the block is sealed.
+    absl::flat_hash_map<ConnectionId, darpc::Grant> grants = {};
   };
 
   MemoryStore(uint64_t capacity, size_t max_grants, darpc::WorkerPool zeroers,
-              darpc::WorkerPool mover);
+              darpc::WorkerPool compactor);
 
   absl::Status Save(NamespaceId /*namespace_id*/, Position /*position*/) override {
     return absl::OkStatus();
@@ -59,33 +61,33 @@ class MemoryStore final : public BlockStore {
   bool empty() const override { return blocks_.empty(); }
 
   // The steps of a write.
-  absl::StatusOr<std::shared_ptr<Block>> Admit(ConnectionId writer,
-                                               const BeginWriteRequest& request);
-  darpc::Task<darpc::Buffer> TakeZeros(BlockId id, uint32_t bytes);
-  absl::Status OpenToWriter(darpc::Connection& writer, Block& block, const darpc::Buffer& zeros,
-                            BlockGrant& reply);
+  absl::StatusOr<std::shared_ptr<Block>> ReserveBlock(ConnectionId writer,
+                                                      const BeginWriteRequest& request);
+  darpc::Task<darpc::Buffer> AllocateZeroed(BlockId id, uint32_t bytes);
+  absl::Status GrantWriteAccess(darpc::Connection& writer, Block& block, const darpc::Buffer& zeros,
+                                BlockGrant& reply);
 
-  // On `mover_`.
-  absl::StatusOr<darpc::Buffer> MakeRoom(BlockId id, uint32_t bytes);
-  void Move(const Arena::Tenant& tenant);
+  // These run on `compactor_`.
+  absl::StatusOr<darpc::Buffer> CompactAndAllocate(BlockId id, uint32_t bytes);
+  void Relocate(const Arena::Allocation& allocation);
 
   void OnClose(ConnectionId connection);
 
-  // With `mutex_` held.
+  // These require `mutex_`.
   std::shared_ptr<Block> Find(BlockId id) const;
   absl::Status CheckQuota(ConnectionId connection);
   void EndGrant(Block& block, ConnectionId connection);
   void Discard(BlockId id);
 
   const size_t max_grants_;
-  const std::shared_ptr<Ledger> ledger_;
+  const std::shared_ptr<CapacityTracker> capacity_;
   const std::shared_ptr<Arena> arena_;
 
   absl::btree_map<BlockId, std::shared_ptr<Block>> blocks_;
   absl::flat_hash_map<ConnectionId, absl::flat_hash_set<BlockId>> granted_;
 
   darpc::WorkerPool zeroers_;
-  darpc::WorkerPool mover_;  // One thread.
+  darpc::WorkerPool compactor_;  // Has a single thread.
 };
 
 }  // namespace namenode

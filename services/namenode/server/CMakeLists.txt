@@ -7,20 +7,20 @@ add_library(namenode_server STATIC
   store/store.cc
   store/watermark.cc
   store/zeroed_logs.cc
-  tree/changes.cc
-  tree/index.cc
   tree/lookup.cc
+  tree/node_index.cc
+  tree/operations.cc
   tree/transaction.cc
   tree/tree.cc
+  admission.cc
   committer.cc
-  datanodes.cc
-  datanodes_registration.cc
-  door.cc
-  leases.cc
+  datanode_manager.cc
+  datanode_manager_registration.cc
+  lease_manager.cc
   namenode.cc
-  registry.cc
-  service_changes.cc
+  registry_service.cc
   service_lookups.cc
+  service_mutations.cc
   service_writing.cc
   stat_batcher.cc
   subnet.cc)

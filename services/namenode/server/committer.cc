@@ -7,14 +7,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "services/namenode/server/tree/changes.h"
+#include "services/namenode/server/tree/operations.h"
 
 namespace namenode {
 namespace {
 
 // These bound how long readers wait for the tree's lock.
-constexpr size_t kMostInGroup = 256;
-constexpr size_t kTrashInGroup = 256;
+constexpr size_t kMaxGroupSize = 256;
+constexpr size_t kTrashPerGroup = 256;
 constexpr std::chrono::microseconds kPauseForReaders(100);
 
 absl::Status StoreFailed(const absl::Status& cause, const char* consequence) {
@@ -24,7 +24,7 @@ absl::Status StoreFailed(const absl::Status& cause, const char* consequence) {
 
 }  // namespace
 
-Committer::Committer(Tree& tree, CoreLock& lock, IdSource& ids, Store* store, Events events)
+Committer::Committer(Tree& tree, ShardedLock& lock, IdAllocator& ids, Store* store, Events events)
     : tree_(tree),
       tree_lock_(lock),
       ids_(ids),
@@ -42,19 +42,20 @@ Committer::~Committer() {
   thread_.join();
 }
 
-absl::Status Committer::Answer(darpc::Context& context, Operation operation) {
+absl::Status Committer::Submit(darpc::Context& context, Operation operation) {
   if (store_ == nullptr) {
     Transaction transaction(tree_, ids_, absl::GetCurrentTimeNanos());
     const std::lock_guard lock(tree_lock_);
     absl::Status status = operation(transaction);
-    Settle(transaction);
+    AfterCommit(transaction);
     return status;
   }
   std::unique_lock lock(mutex_);
   waiting_.push_back({std::move(operation), context.Defer()});
   const std::optional<int> asleep_on = std::exchange(asleep_on_, std::nullopt);
   lock.unlock();
-  // Only after this poll round, so that the changes that came together share a sync.
+  // The wake-up waits for the end of this poll round, so that changes that arrive together share a
+  // sync.
   if (asleep_on) context.core().Post([this, cpu = *asleep_on] { WakeFrom(cpu); });
   return absl::OkStatus();
 }
@@ -73,7 +74,7 @@ void Committer::Run() {
   }
 }
 
-// False when it is time to stop. The group is empty if there is only trash.
+// Returns false when the thread must stop. The group stays empty if the only work is the trash.
 bool Committer::AwaitGroup(std::vector<Job>& group) {
   std::unique_lock lock(mutex_);
   const auto is_needed = [this] { return stopping_ || !waiting_.empty(); };
@@ -81,7 +82,7 @@ bool Committer::AwaitGroup(std::vector<Job>& group) {
   wake_.wait(lock, [&] { return is_needed() || (has_trash_ && failure_.ok()); });
   if (!is_needed()) wake_.wait_for(lock, kPauseForReaders, is_needed);
   asleep_on_.reset();
-  for (; !waiting_.empty() && group.size() < kMostInGroup; waiting_.pop_front()) {
+  for (; !waiting_.empty() && group.size() < kMaxGroupSize; waiting_.pop_front()) {
     group.push_back(std::move(waiting_.front()));
   }
   return !stopping_;
@@ -91,7 +92,7 @@ absl::Status Committer::Commit(std::vector<Job>& group) {
   Transaction transaction(tree_, ids_, absl::GetCurrentTimeNanos());
   std::unique_lock lock(tree_lock_);
   for (Job& job : group) job.status = job.operation(transaction);
-  EmptyTrash(transaction, kTrashInGroup);
+  EmptyTrash(transaction, kTrashPerGroup);
 
   absl::Status synced;
   if (store_ != nullptr && !transaction.empty()) {
@@ -102,7 +103,7 @@ absl::Status Committer::Commit(std::vector<Job>& group) {
     lock.lock();
     if (synced.ok()) transaction.Redo();
   }
-  Settle(transaction);
+  AfterCommit(transaction);
   lock.unlock();
   if (synced.ok()) return synced;
 
@@ -111,7 +112,7 @@ absl::Status Committer::Commit(std::vector<Job>& group) {
   return StoreFailed(synced, "so this change is not made, though a restart may find it");
 }
 
-void Committer::Settle(const Transaction& transaction) {
+void Committer::AfterCommit(const Transaction& transaction) {
   transaction.ForEachRemoved(events_.removed);
   const bool has_trash = tree_.trash().has_entries();
   const std::lock_guard lock(mutex_);

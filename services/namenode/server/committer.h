@@ -10,37 +10,41 @@
 
 #include "absl/functional/any_invocable.h"
 #include "darpc/darpc.h"
-#include "services/namenode/server/core_lock.h"
+#include "services/namenode/server/sharded_lock.h"
 #include "services/namenode/server/store/store.h"
 #include "services/namenode/server/tree/transaction.h"
 
 namespace namenode {
 
-// Makes every change to the tree. With a Store its thread takes the operations that are waiting as
-// a group, in order, so that each is checked against those before it; syncs them together; and only
-// then shows them to readers and answers. Without one they run at once, on the caller's thread.
-// Either way that thread empties the trash, a little at a time. For any thread.
+// Applies every change to the tree, by group commit. The NameNode owns it, and any thread may call
+// it.
+//
+// With a Store, its thread takes the waiting operations as a group and runs them in order, so that
+// each sees the effects of those before it. It syncs the group once, and only then shows the
+// changes to readers and answers the calls. Without a Store, an operation runs at once on the
+// caller's thread. In both cases the Committer's thread empties the trash, a little at a time.
 class Committer {
  public:
-  // Runs under the tree's lock. If it fails, it must have made no edit.
+  // An operation runs under the tree's lock. If it fails, it must have made no edit.
   using Operation = absl::AnyInvocable<absl::Status(Transaction& transaction)>;
 
   struct Events {
-    // Under the tree's lock, for a node that is gone for good.
+    // Called under the tree's lock for each node that is durably removed.
     std::function<void(const Node& node)> removed;
 
-    // Once, when the store fails. From then on every operation does.
+    // Called once, when the store fails. Every later operation fails too.
     std::function<void(const absl::Status& why)> failed;
   };
 
   // `store` may be null.
-  Committer(Tree& tree, CoreLock& lock, IdSource& ids, Store* store, Events events);
+  Committer(Tree& tree, ShardedLock& lock, IdAllocator& ids, Store* store, Events events);
 
-  // No operation may be waiting.
+  // No operation may be waiting when it is destroyed.
   ~Committer();
 
-  // For a handler to return. The operation may use the call's request and reply.
-  absl::Status Answer(darpc::Context& context, Operation operation);
+  // Runs `operation` and answers the call with its status. The handler must return the result. The
+  // operation may use the call's request and reply.
+  absl::Status Submit(darpc::Context& context, Operation operation);
 
  private:
   struct Job {
@@ -53,11 +57,11 @@ class Committer {
   void Run();
   bool AwaitGroup(std::vector<Job>& group);
   absl::Status Commit(std::vector<Job>& group);
-  void Settle(const Transaction& transaction);
+  void AfterCommit(const Transaction& transaction);
 
   Tree& tree_;
-  CoreLock& tree_lock_;
-  IdSource& ids_;
+  ShardedLock& tree_lock_;
+  IdAllocator& ids_;
   Store* const store_;
   const Events events_;
 
@@ -68,7 +72,7 @@ class Committer {
   bool has_trash_;
   bool stopping_ = false;
 
-  absl::Status failure_;  // The thread's own.
+  absl::Status failure_;  // Only `thread_` uses it.
   std::thread thread_;
 };
 

@@ -16,7 +16,8 @@ namespace {
 
 namespace program = ::darpc::program;
 
-// Tells the server's health service of a failed store, whichever of the two comes first.
+// Reports a failure of the store to the server's health service, even if the store fails before the
+// server starts. Any thread may call it.
 class Health {
  public:
   void Attach(darpc::Server* server) {
@@ -100,8 +101,8 @@ int main(int argc, char** argv) {
   if (!data_dir.ok()) return self.Exit(data_dir.status());
   options.data_dir = *data_dir;
 
-  // Or glibc saves up the nodes of a removed directory, and stalls some later allocation to merge
-  // them all at once.
+  // Otherwise glibc keeps the nodes of a removed directory in its fast bins, and stalls a later
+  // allocation to merge them all at once.
   mallopt(M_MXFAST, 0);
   program::SetLogThreshold(darpc::LogLevel::kInfo);
   return self.Exit(namenode::Run(std::move(settings), std::move(options), lease_term));

@@ -18,28 +18,27 @@ void ForEachFile(const Tree& tree, absl::FunctionRef<void(const Node& file)> vis
   }
 }
 
-void RestoreDatanodes(Store& store, const Tree& tree, Datanodes& datanodes) {
+void RestoreDatanodes(Store& store, const Tree& tree, DatanodeManager& datanodes) {
   ForEachFile(tree, [&](const Node& file) {
-    for (size_t i = 0; i < file.extents().size(); ++i) {
-      const Extent& extent = file.extents()[i];
-      datanodes.RestoreBlock({extent.datanode, extent.block}, file.LengthOf(i));
-    }
+    file.ForEachExtent([&](const Extent& extent, uint32_t length) {
+      datanodes.RestoreBlock({extent.datanode, extent.block}, length);
+    });
   });
   for (const auto& [replica, tombstone] : store.TakeTombstones()) {
     datanodes.RestoreTombstone(replica, tombstone);
   }
   for (const Datanode& datanode : store.datanodes()) {
-    if (!datanodes.RestoreDatanode(datanode)) store.StageForgetting(DatanodeId{datanode.id()});
+    if (!datanodes.RestoreDatanode(datanode)) store.StageDatanodeRemoval(DatanodeId{datanode.id()});
   }
 }
 
 }  // namespace
 
-NameNode::Loaded::Loaded(const NameNodeOptions& options)
+NameNode::LoadedState::LoadedState(const NameNodeOptions& options)
     : tree(absl::GetCurrentTimeNanos()), datanodes(history, options.clock, options.log) {}
 
 absl::StatusOr<std::unique_ptr<NameNode>> NameNode::Open(NameNodeOptions options) {
-  auto loaded = std::make_unique<Loaded>(options);
+  auto loaded = std::make_unique<LoadedState>(options);
   if (options.data_dir.empty()) {
     loaded->history.BeginRun(/*first_commit=*/0);
     loaded->datanodes.Start(/*queue=*/nullptr, /*has_had_disk=*/false);
@@ -55,29 +54,29 @@ absl::StatusOr<std::unique_ptr<NameNode>> NameNode::Open(NameNodeOptions options
   return std::unique_ptr<NameNode>(new NameNode(std::move(options), std::move(loaded)));
 }
 
-NameNode::NameNode(NameNodeOptions options, std::unique_ptr<Loaded> loaded)
+NameNode::NameNode(NameNodeOptions options, std::unique_ptr<LoadedState> loaded)
     : loaded_(std::move(loaded)),
       lock_(options.cores),
       leases_(loaded_->datanodes, loaded_->ids, options.clock, options.lease_term),
-      door_(std::move(options.admission), leases_, loaded_->datanodes, std::move(options.log)),
+      admission_(std::move(options.admission), leases_, loaded_->datanodes, std::move(options.log)),
       committer_(loaded_->tree, lock_, loaded_->ids, loaded_->store.get(),
                  {.removed = [this](const Node& node) { OnRemoved(node); },
                   .failed = std::move(options.on_store_failure)}),
-      parts_{loaded_->store != nullptr ? loaded_->store->namespace_id() : RandomId<NamespaceId>(),
-             loaded_->tree,
-             lock_,
-             committer_,
-             loaded_->datanodes,
-             leases_,
-             door_} {}
+      components_{
+          loaded_->store != nullptr ? loaded_->store->namespace_id() : RandomId<NamespaceId>(),
+          loaded_->tree,
+          lock_,
+          committer_,
+          loaded_->datanodes,
+          leases_,
+          admission_} {}
 
 void NameNode::OnRemoved(const Node& node) {
   if (node.is_directory()) return;
   leases_.OnRemoved(node);
-  for (size_t i = 0; i < node.extents().size(); ++i) {
-    const Extent& extent = node.extents()[i];
-    loaded_->datanodes.FreeRemoved({extent.datanode, extent.block}, node.LengthOf(i));
-  }
+  node.ForEachExtent([&](const Extent& extent, uint32_t length) {
+    loaded_->datanodes.FreeRemoved({extent.datanode, extent.block}, length);
+  });
 }
 
 }  // namespace namenode

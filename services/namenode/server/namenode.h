@@ -6,22 +6,23 @@
 #include <memory>
 #include <vector>
 
-#include "services/namenode/server/registry.h"
+#include "services/namenode/server/clock.h"
+#include "services/namenode/server/registry_service.h"
 #include "services/namenode/server/service.h"
 
 namespace namenode {
 
 struct NameNodeOptions {
-  // Empty to keep the namespace in memory alone.
+  // If it is empty, the namespace is kept only in memory.
   std::filesystem::path data_dir = {};
 
-  // How many the server will have. With fewer, some wait for each other's lookups.
+  // The number of the server's cores. If it is too low, cores wait for each other's lookups.
   size_t cores = 1;
 
-  Admission admission = {};
+  AdmissionOptions admission = {};
   std::chrono::milliseconds lease_term = std::chrono::seconds(30);
 
-  // Each is called from any thread, and must not block.
+  // These callbacks run on any thread, and must not block.
   darpc::LogSink log = [](darpc::LogLevel /*level*/, std::string_view /*line*/) {};
   std::function<void(const absl::Status& why)> on_store_failure = [](const absl::Status& /*why*/) {
   };
@@ -31,7 +32,8 @@ struct NameNodeOptions {
   rocksdb::Env* env = nullptr;
 };
 
-// All of a NameNode but its darpc::Server, which it must outlive:
+// Owns every part of a NameNode except its darpc::Server, which it must outlive. The server calls
+// it on any core.
 //
 //   darpc::Server::Start(address, namenode->services(), {.hooks = namenode->hooks()});
 class NameNode {
@@ -40,32 +42,32 @@ class NameNode {
   static absl::StatusOr<std::unique_ptr<NameNode>> Open(NameNodeOptions options = {});
 
   std::vector<darpc::Service*> services() { return {&service_, &registry_}; }
-  darpc::ServerHooks hooks() { return door_.hooks(); }
+  darpc::ServerHooks hooks() { return admission_.hooks(); }
 
  private:
-  // What exists before the first change can be made.
-  struct Loaded {
-    explicit Loaded(const NameNodeOptions& options);
+  // The state that is loaded from the store before the first change can be made.
+  struct LoadedState {
+    explicit LoadedState(const NameNodeOptions& options);
 
-    IdSource ids;
+    IdAllocator ids;
     History history;
     Tree tree;
-    Datanodes datanodes;
+    DatanodeManager datanodes;
     std::unique_ptr<Store> store;  // May be null.
   };
 
-  NameNode(NameNodeOptions options, std::unique_ptr<Loaded> loaded);
+  NameNode(NameNodeOptions options, std::unique_ptr<LoadedState> loaded);
 
   void OnRemoved(const Node& node);
 
-  const std::unique_ptr<Loaded> loaded_;
-  CoreLock lock_;
-  Leases leases_;
-  Door door_;
+  const std::unique_ptr<LoadedState> loaded_;
+  ShardedLock lock_;
+  LeaseManager leases_;
+  Admission admission_;
   Committer committer_;
-  const Parts parts_;
-  NameNodeService service_{parts_};
-  RegistryService registry_{parts_};
+  const Components components_;
+  NameNodeService service_{components_};
+  RegistryService registry_{components_};
 };
 
 }  // namespace namenode

@@ -8,14 +8,15 @@
 
 namespace namenode {
 
-// The blocks that a datanode has reported, which no file has but which nothing proves to be
-// garbage. They are kept until an operator discards them. It has no lock of its own.
+// The blocks that a datanode has reported, that belong to no file, and that are not proven to be
+// garbage. They are kept until an operator discards them. The DatanodeManager owns it and guards it
+// with its mutex.
 class Orphans {
  public:
-  // With their footprints.
+  // Maps each block to its footprint.
   using Blocks = absl::btree_map<BlockId, uint64_t>;
 
-  // Further ones stay on the datanode uncounted, until these have been discarded.
+  // Orphans beyond this limit stay on the datanode uncounted, until the others are discarded.
   static constexpr size_t kMaxBlocks = size_t{1} << 22;
 
   void Add(BlockId block, uint64_t footprint) {
@@ -36,7 +37,7 @@ class Orphans {
   uint64_t kept_blocks() const { return kept_.size(); }
   uint64_t kept_bytes() const { return kept_bytes_; }
 
-  // Those that the datanode has yet to delete.
+  // Returns the discarded blocks that the datanode has yet to delete.
   const Blocks& discarded() const { return discarded_; }
 
   // Both count the kept blocks and the discarded ones.

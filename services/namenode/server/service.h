@@ -1,15 +1,16 @@
 #pragma once
 
 #include "services/namenode/proto/namenode.darpc.h"
-#include "services/namenode/server/parts.h"
+#include "services/namenode/server/components.h"
 #include "services/namenode/server/stat_batcher.h"
 
 namespace namenode {
 
-// What clients call. A lookup is answered on its own core, and a change by the Committer.
+// The service that clients call. The NameNode owns it, and it runs on every core. A lookup is
+// answered on the core that received it, and a mutation by the Committer.
 class NameNodeService final : public NameNodeRpc::Service {
  public:
-  explicit NameNodeService(const Parts& parts) : parts_(parts) {}
+  explicit NameNodeService(const Components& components) : components_(components) {}
 
  private:
   using Context = darpc::Context;
@@ -23,7 +24,7 @@ class NameNodeService final : public NameNodeRpc::Service {
                          FindBlockReply& reply) override;
   absl::Status GetUsage(Context& context, const GetUsageRequest& request, Usage& reply) override;
 
-  // service_changes.cc
+  // service_mutations.cc
   absl::Status Mkdir(Context& context, const MkdirRequest& request, Attributes& reply) override;
   absl::Status Create(Context& context, const CreateRequest& request, Attributes& reply) override;
   absl::Status Rename(Context& context, const RenameRequest& request, RenameReply& reply) override;
@@ -41,8 +42,8 @@ class NameNodeService final : public NameNodeRpc::Service {
   absl::Status RenewLeases(Context& context, const RenewLeasesRequest& request,
                            RenewLeasesReply& reply) override;
 
-  const Parts parts_;
-  StatBatcher stats_{parts_.tree, parts_.lock};
+  const Components components_;
+  StatBatcher stats_{components_.tree, components_.lock};
 };
 
 }  // namespace namenode

@@ -9,7 +9,7 @@
 namespace namenode {
 namespace {
 
-// Bounds on what a ListReply takes beside its entries' own bytes.
+// Upper bounds on the bytes of a ListReply outside its entries.
 constexpr size_t kEntryFramingBytes = 3;  // A tag and a length.
 constexpr size_t kMoreFlagBytes = 2;
 
@@ -49,7 +49,7 @@ void FillBlocks(const Node& file, uint64_t offset, LocateReply& reply) {
 
 absl::Status NameNodeService::Ping(Context& /*context*/, const PingRequest& /*request*/,
                                    PingReply& reply) {
-  reply.set_namespace_id(Raw(parts_.namespace_id));
+  reply.set_namespace_id(Raw(components_.namespace_id));
   return absl::OkStatus();
 }
 
@@ -61,9 +61,9 @@ absl::Status NameNodeService::Stat(Context& context, const StatRequest& request,
 absl::Status NameNodeService::List(Context& context, const ListRequest& request, ListReply& reply) {
   const absl::StatusOr<Path> path = Path::Parse(request.path());
   if (!path.ok()) return path.status();
-  const auto lock = parts_.lock.Read(context.core());
-  const absl::StatusOr<Node*> directory = FindDirectory(parts_.tree, *path);
-  if (!directory.ok()) return Cannot("list", Show(request.path()), directory.status());
+  const auto lock = components_.lock.Read(context.core());
+  const absl::StatusOr<Node*> directory = FindDirectory(components_.tree, *path);
+  if (!directory.ok()) return Cannot("list", QuotePath(request.path()), directory.status());
   FillPage(**directory, request, reply);
   return absl::OkStatus();
 }
@@ -72,38 +72,38 @@ absl::Status NameNodeService::Locate(Context& context, const LocateRequest& requ
                                      LocateReply& reply) {
   const absl::StatusOr<Path> path = Path::Parse(request.path());
   if (!path.ok()) return path.status();
-  const auto lock = parts_.lock.Read(context.core());
-  const absl::StatusOr<Node*> file = FindFile(parts_.tree, *path);
-  if (!file.ok()) return Cannot("read", Show(request.path()), file.status());
-  reply.set_namespace_id(Raw(parts_.namespace_id));
+  const auto lock = components_.lock.Read(context.core());
+  const absl::StatusOr<Node*> file = FindFile(components_.tree, *path);
+  if (!file.ok()) return Cannot("read", QuotePath(request.path()), file.status());
+  reply.set_namespace_id(Raw(components_.namespace_id));
   Describe(**file, *reply.mutable_attributes());
   FillBlocks(**file, request.offset(), reply);
   absl::flat_hash_set<uint64_t> described;
   for (const Block& block : reply.blocks()) {
     if (!described.insert(block.datanode_id()).second) continue;
-    parts_.datanodes.Describe(DatanodeId{block.datanode_id()}, *reply.add_datanodes());
+    components_.datanodes.Describe(DatanodeId{block.datanode_id()}, *reply.add_datanodes());
   }
   return absl::OkStatus();
 }
 
 absl::Status NameNodeService::FindBlock(Context& /*context*/, const FindBlockRequest& request,
                                         FindBlockReply& reply) {
-  if (NamespaceId{request.namespace_id()} != parts_.namespace_id) return absl::OkStatus();
+  if (NamespaceId{request.namespace_id()} != components_.namespace_id) return absl::OkStatus();
   const DatanodeId datanode{request.datanode_id()};
-  reply.set_state(parts_.datanodes.StateOf({datanode, BlockId{request.block_id()}}));
-  if (!parts_.datanodes.Describe(datanode, *reply.mutable_datanode())) reply.clear_datanode();
+  reply.set_state(components_.datanodes.StateOf({datanode, BlockId{request.block_id()}}));
+  if (!components_.datanodes.Describe(datanode, *reply.mutable_datanode())) reply.clear_datanode();
   return absl::OkStatus();
 }
 
 absl::Status NameNodeService::GetUsage(Context& context, const GetUsageRequest& /*request*/,
                                        Usage& reply) {
-  reply.set_namespace_id(Raw(parts_.namespace_id));
-  reply.set_clients(parts_.door.clients());
-  reply.set_leases(parts_.leases.size());
-  parts_.datanodes.DescribeAll(reply);
-  const auto lock = parts_.lock.Read(context.core());
-  reply.set_files(parts_.tree.files());
-  reply.set_directories(parts_.tree.directories());
+  reply.set_namespace_id(Raw(components_.namespace_id));
+  reply.set_clients(components_.admission.clients());
+  reply.set_leases(components_.leases.size());
+  components_.datanodes.DescribeAll(reply);
+  const auto lock = components_.lock.Read(context.core());
+  reply.set_files(components_.tree.files());
+  reply.set_directories(components_.tree.directories());
   return absl::OkStatus();
 }
 

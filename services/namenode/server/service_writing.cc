@@ -5,14 +5,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "services/namenode/server/service.h"
-#include "services/namenode/server/tree/changes.h"
 #include "services/namenode/server/tree/lookup.h"
+#include "services/namenode/server/tree/operations.h"
 
 namespace namenode {
 namespace {
 
-// The file at `path`, if a new writer may have it. Null if there is none, and `mode` needs none.
-absl::StatusOr<Node*> FindUnleased(const Tree& tree, Leases& leases, const Path& path,
+// Returns the file at `path` if no other writer has it, or null if there is no file and `mode` does
+// not need one.
+absl::StatusOr<Node*> FindUnleased(const Tree& tree, LeaseManager& leases, const Path& path,
                                    WriteMode mode) {
   if (absl::Status free = leases.CheckUnleased(path.ToString()); !free.ok()) return free;
   if (mode == WRITE_MODE_CREATE) return nullptr;
@@ -24,7 +25,7 @@ absl::StatusOr<Node*> FindUnleased(const Tree& tree, Leases& leases, const Path&
 
 // A file of format 1 has no class on record, and may have blocks of both. One block on disk then
 // makes it a disk file.
-StorageClass ClassOf(const Node& file, Datanodes& datanodes) {
+StorageClass ClassOf(const Node& file, DatanodeManager& datanodes) {
   if (file.storage_class != STORAGE_CLASS_ANY || file.extents().empty()) return file.storage_class;
   const auto is_in_memory = [&](const Extent& extent) {
     return datanodes.ClassOf(extent.datanode) == STORAGE_CLASS_MEMORY;
@@ -44,31 +45,34 @@ absl::StatusOr<StorageClass> ChooseClass(const OpenRequest& request, StorageClas
       ", and an append keeps a file's storage class; replace the file to change that"));
 }
 
-// Its one edit comes last, so a failure changes nothing.
-absl::StatusOr<Leases::Target> OpenTarget(Transaction& transaction, const Parts& parts,
-                                          const Path& path, const OpenRequest& request) {
+// The only edit comes last, so a failure changes nothing.
+absl::StatusOr<LeaseManager::Target> OpenTarget(Transaction& transaction,
+                                                const Components& components, const Path& path,
+                                                const OpenRequest& request) {
   const absl::StatusOr<Node*> found =
-      FindUnleased(transaction.tree(), parts.leases, path, request.mode());
+      FindUnleased(transaction.tree(), components.leases, path, request.mode());
   if (!found.ok()) return found.status();
   const absl::StatusOr<StorageClass> storage_class = ChooseClass(
-      request, *found != nullptr ? ClassOf(**found, parts.datanodes) : STORAGE_CLASS_ANY);
+      request, *found != nullptr ? ClassOf(**found, components.datanodes) : STORAGE_CLASS_ANY);
   if (!storage_class.ok()) return storage_class.status();
-  absl::Status room = parts.datanodes.CheckRoom(*storage_class, request.expected_size());
+  absl::Status room = components.datanodes.CheckRoom(*storage_class, request.expected_size());
   if (!room.ok()) return room;
 
   absl::StatusOr<Node*> file = request.mode() == WRITE_MODE_APPEND ? *found : nullptr;
   if (request.mode() == WRITE_MODE_CREATE) file = Create(transaction, path, /*touch=*/false);
   if (!file.ok()) return file.status();
-  return Leases::Target{*file, path.ToString(), Leases::Version::Of(*found), *storage_class};
+  return LeaseManager::Target{*file, path.ToString(), LeaseManager::Version::Of(*found),
+                              *storage_class};
 }
 
-// The lease on the path keeps other writers from opening it, but a rename of a file or of any
-// directory above it can still bring data there. The writer has not asked to destroy that.
-absl::StatusOr<Node*> ReplaceWhatWasFound(Transaction& transaction, const Leases::Target& target) {
+// The lease on the path keeps other writers from opening it, but a rename of a file, or of any
+// directory above it, can still move data there. The writer has not asked to destroy such data.
+absl::StatusOr<Node*> ReplaceIfUnchanged(Transaction& transaction,
+                                         const LeaseManager::Target& target) {
   const Path path = *Path::Parse(target.path);
   const absl::StatusOr<Node*> present = CheckReplace(transaction.tree(), path);
   if (!present.ok()) return present.status();
-  const auto version = Leases::Version::Of(*present);
+  const auto version = LeaseManager::Version::Of(*present);
   if (version.size > 0 && version != target.found) {
     return absl::AbortedError(
         "other data has been moved to that path since it was opened; open it again to replace "
@@ -113,47 +117,48 @@ absl::Status NameNodeService::Open(Context& context, const OpenRequest& request,
   if (!WriteMode_IsValid(request.mode()) || !StorageClass_IsValid(request.storage_class())) {
     return absl::InvalidArgumentError("the NameNode does not know that mode or storage class");
   }
-  const ClientId client = Visitor::Of(context).id;
-  return parts_.committer.Answer(
+  const ClientId client = PeerInfo::Of(context).id;
+  return components_.committer.Submit(
       context, [&, this, client, path = *std::move(path)](Transaction& transaction) {
-        const absl::Status quota = parts_.leases.CheckQuota(client);
-        absl::StatusOr<Leases::Target> target =
-            quota.ok() ? OpenTarget(transaction, parts_, path, request) : quota;
-        if (!target.ok()) return Cannot("write", Show(request.path()), target.status());
+        const absl::Status quota = components_.leases.CheckQuota(client);
+        absl::StatusOr<LeaseManager::Target> target =
+            quota.ok() ? OpenTarget(transaction, components_, path, request) : quota;
+        if (!target.ok()) return Cannot("write", QuotePath(request.path()), target.status());
         reply.set_size(target->file != nullptr ? target->file->size() : 0);
-        reply.set_epoch(Raw(parts_.leases.Grant(client, *std::move(target))));
-        reply.set_term_ms(static_cast<uint32_t>(parts_.leases.term().count()));
-        reply.set_namespace_id(Raw(parts_.namespace_id));
+        reply.set_epoch(Raw(components_.leases.Grant(client, *std::move(target))));
+        reply.set_term_ms(static_cast<uint32_t>(components_.leases.term().count()));
+        reply.set_namespace_id(Raw(components_.namespace_id));
         return absl::OkStatus();
       });
 }
 
 absl::Status NameNodeService::AllocateBlock(Context& context, const AllocateBlockRequest& request,
                                             AllocateBlockReply& reply) {
-  return parts_.leases.Allocate(Visitor::Of(context), request, reply);
+  return components_.leases.Allocate(PeerInfo::Of(context), request, reply);
 }
 
 absl::Status NameNodeService::Commit(Context& context, const CommitRequest& request,
                                      Attributes& reply) {
-  const ClientId client = Visitor::Of(context).id;
-  return parts_.committer.Answer(context, [&, this, client](Transaction& transaction) {
-    return parts_.leases.Commit(client, request, [&](const auto& target, const Extents& blocks) {
-      absl::Status sound = CheckCommit(transaction.tree(), target.file, blocks, request);
-      if (!sound.ok()) return sound;
-      absl::StatusOr<Node*> file = target.file;
-      if (target.file == nullptr) file = ReplaceWhatWasFound(transaction, target);
-      if (!file.ok()) return file.status();
-      transaction.SetStorageClass(**file, target.storage_class);
-      Append(transaction, **file, blocks);
-      Describe(**file, reply);
-      return absl::OkStatus();
-    });
+  const ClientId client = PeerInfo::Of(context).id;
+  return components_.committer.Submit(context, [&, this, client](Transaction& transaction) {
+    return components_.leases.Commit(
+        client, request, [&](const auto& target, const Extents& blocks) {
+          absl::Status valid = CheckCommit(transaction.tree(), target.file, blocks, request);
+          if (!valid.ok()) return valid;
+          absl::StatusOr<Node*> file = target.file;
+          if (target.file == nullptr) file = ReplaceIfUnchanged(transaction, target);
+          if (!file.ok()) return file.status();
+          transaction.SetStorageClass(**file, target.storage_class);
+          Append(transaction, **file, blocks);
+          Describe(**file, reply);
+          return absl::OkStatus();
+        });
   });
 }
 
 absl::Status NameNodeService::Abandon(Context& context, const AbandonRequest& request,
                                       AbandonReply& /*reply*/) {
-  return parts_.leases.Abandon(Visitor::Of(context).id, Epoch{request.epoch()});
+  return components_.leases.Abandon(PeerInfo::Of(context).id, Epoch{request.epoch()});
 }
 
 absl::Status NameNodeService::RenewLeases(Context& context, const RenewLeasesRequest& request,
@@ -163,7 +168,8 @@ absl::Status NameNodeService::RenewLeases(Context& context, const RenewLeasesReq
         absl::StrCat("a client has at most ", kMaxLeasesPerClient, " leases"));
   }
   for (const uint64_t epoch : request.epochs()) {
-    if (!parts_.leases.Renew(Visitor::Of(context).id, Epoch{epoch}).ok()) reply.add_ended(epoch);
+    if (!components_.leases.Renew(PeerInfo::Of(context).id, Epoch{epoch}).ok())
+      reply.add_ended(epoch);
   }
   return absl::OkStatus();
 }

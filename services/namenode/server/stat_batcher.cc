@@ -12,11 +12,11 @@ absl::Status StatBatcher::Add(darpc::Context& context, const StatRequest& reques
   if (!path.ok()) return path.status();
   const darpc::Core& core = context.core();
   Batch& batch = batches_[core];
-  // What a handler posts to its own core runs at the end of the same round.
+  // Work that a handler posts to its own core runs at the end of the same poll round.
   if (batch.calls.empty()) core.Post([this, &core] { AnswerAll(core); });
   batch.paths.push_back(*std::move(path));
   batch.calls.push_back({request.path(), &reply, context.Defer()});
-  if (batch.calls.size() == kPathsFoundTogether) AnswerAll(core);
+  if (batch.calls.size() == kLookupBatchSize) AnswerAll(core);
   return absl::OkStatus();
 }
 
@@ -29,7 +29,8 @@ void StatBatcher::AnswerAll(const darpc::Core& core) {
   const auto lock = lock_.Read(core);
   FindEach(tree_, batch.paths, [&](size_t i, const absl::StatusOr<const Node*>& node) {
     Call& call = batch.calls[i];
-    if (!node.ok()) return call.responder.Finish(Cannot("find", Show(call.path), node.status()));
+    if (!node.ok())
+      return call.responder.Finish(Cannot("find", QuotePath(call.path), node.status()));
     Describe(**node, *call.reply);
     call.responder.Finish();
   });

@@ -6,18 +6,19 @@
 #include "darpc/darpc.h"
 #include "services/namenode/common/path.h"
 #include "services/namenode/proto/namenode.pb.h"
-#include "services/namenode/server/core_lock.h"
+#include "services/namenode/server/sharded_lock.h"
 #include "services/namenode/server/tree/lookup.h"
 
 namespace namenode {
 
-// Answers together the Stat calls that reach a core in one poll round. In a large tree a lookup is
-// mostly a wait for memory, and so they share that wait. None is held back for a later one.
+// Answers together the Stat calls that reach a core in one poll round. In a large tree a lookup
+// mostly waits for cache misses, which a batch overlaps. No call waits for a later round. The
+// NameNodeService owns it, and each core uses its own batch.
 class StatBatcher {
  public:
-  StatBatcher(const Tree& tree, CoreLock& lock) : tree_(tree), lock_(lock) {}
+  StatBatcher(const Tree& tree, ShardedLock& lock) : tree_(tree), lock_(lock) {}
 
-  // For the handler to return.
+  // The handler must return the result.
   absl::Status Add(darpc::Context& context, const StatRequest& request, Attributes& reply);
 
  private:
@@ -27,16 +28,16 @@ class StatBatcher {
     darpc::Responder responder;
   };
 
-  // The two are in step.
+  // `paths[i]` belongs to `calls[i]`.
   struct Batch {
-    absl::InlinedVector<Path, kPathsFoundTogether> paths;
-    absl::InlinedVector<Call, kPathsFoundTogether> calls;
+    absl::InlinedVector<Path, kLookupBatchSize> paths;
+    absl::InlinedVector<Call, kLookupBatchSize> calls;
   };
 
   void AnswerAll(const darpc::Core& core);
 
   const Tree& tree_;
-  CoreLock& lock_;
+  ShardedLock& lock_;
   darpc::PerCore<Batch> batches_;
 };
 

@@ -34,7 +34,7 @@ absl::StatusOr<Subnet> Subnet::Parse(const std::string& text) {
       (slash != std::string::npos && !absl::SimpleAtoi(text.substr(slash + 1), &bits)) ||
       bits < 0 || bits > most) {
     return absl::InvalidArgumentError(
-        absl::StrCat(Show(text), " is not a subnet such as 192.0.2.0/24 or 2001:db8::/32"));
+        absl::StrCat(QuotePath(text), " is not a subnet such as 192.0.2.0/24 or 2001:db8::/32"));
   }
   return Subnet(*base, kIpv6Bits - most + bits);
 }

@@ -9,10 +9,11 @@
 
 namespace namenode {
 
-// A range of IP addresses. An IPv4 address counts as the IPv6 one that it maps to.
+// A range of IP addresses, as an immutable value. An IPv4 address counts as its IPv4-mapped IPv6
+// address.
 class Subnet {
  public:
-  // "192.0.2.0/24", "2001:db8::/32", or one address.
+  // Accepts "192.0.2.0/24", "2001:db8::/32", or a single address.
   static absl::StatusOr<Subnet> Parse(const std::string& text);
 
   // `host` is a numeric address.

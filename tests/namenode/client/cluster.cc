@@ -6,7 +6,7 @@
 
 namespace namenode::test {
 
-std::string Noise(size_t size, uint64_t seed) {
+std::string RandomBytes(size_t size, uint64_t seed) {
   std::string bytes(size + sizeof seed, '\0');
   char* const start = bytes.data();
   for (size_t at = 0; at < size; at += sizeof seed) {
@@ -32,7 +32,8 @@ absl::StatusOr<std::string> ReadRest(FileReader& reader) {
   }
 }
 
-testing::AssertionResult Gives(const absl::StatusOr<std::string>& read, std::string_view expected) {
+testing::AssertionResult HasBytes(const absl::StatusOr<std::string>& read,
+                                  std::string_view expected) {
   if (!read.ok()) return testing::AssertionFailure() << read.status();
   if (*read == expected) return testing::AssertionSuccess();
   return testing::AssertionFailure()
@@ -40,7 +41,7 @@ testing::AssertionResult Gives(const absl::StatusOr<std::string>& read, std::str
          << std::ranges::mismatch(*read, expected).in2 - expected.begin();
 }
 
-darpc::ServerInterceptor Tap::interceptor() {
+darpc::ServerInterceptor CallSpy::interceptor() {
   return [this](darpc::ServerCall& call) {
     const std::string method(call.method().substr(call.method().find('/') + 1));
     std::unique_lock lock(mutex_);
@@ -51,28 +52,28 @@ darpc::ServerInterceptor Tap::interceptor() {
   };
 }
 
-int Tap::calls(const std::string& method) {
+int CallSpy::calls(const std::string& method) {
   const std::lock_guard lock(mutex_);
   return calls_[method];
 }
 
-int Tap::all_calls() {
+int CallSpy::all_calls() {
   const std::lock_guard lock(mutex_);
   int sum = 0;
   for (const auto& [method, count] : calls_) sum += count;
   return sum;
 }
 
-void Tap::Before(const std::string& method, Action action) {
+void CallSpy::Before(const std::string& method, Action action) {
   const std::lock_guard lock(mutex_);
   actions_[method] = std::move(action);
 }
 
-void Tap::Fail(const std::string& method, const absl::Status& status) {
+void CallSpy::Fail(const std::string& method, const absl::Status& status) {
   Before(method, [status] { return status; });
 }
 
-Stall::Stall(const darpc::Server& server) {
+CoreBlocker::CoreBlocker(const darpc::Server& server) {
   const auto begun = std::make_shared<Signal>();
   server.cores()[0].Post([begun, over = over_] {
     begun->Raise();
@@ -81,24 +82,18 @@ Stall::Stall(const darpc::Server& server) {
   EXPECT_TRUE(begun->Await());
 }
 
-ClusterTest::ClusterTest() {
-  std::string name = testing::TempDir() + "namenode-client-XXXXXX";
-  EXPECT_NE(mkdtemp(name.data()), nullptr);
-  directory_ = name;
-  StartNameNode();
-}
+ClusterTest::ClusterTest() { StartNameNode(); }
 
 ClusterTest::~ClusterTest() {
   client_.reset();
   for (const auto& datanode : datanodes_) Stop(*datanode);
   StopNameNode();
-  std::filesystem::remove_all(directory_);
 }
 
 void ClusterTest::StartNameNode(bool durable, std::chrono::milliseconds lease_term) {
   StopNameNode();
   NameNodeOptions options;
-  if (durable) options.data_dir = directory_ / "namenode";
+  if (durable) options.data_dir = directory_.path() / "namenode";
   options.lease_term = lease_term;
   options.clock = [this] {
     return std::chrono::steady_clock::time_point(std::chrono::milliseconds(now_ms_));
@@ -106,7 +101,7 @@ void ClusterTest::StartNameNode(bool durable, std::chrono::milliseconds lease_te
   namenode_ = Must(NameNode::Open(options));
   server_ = Must(darpc::Server::Start(
       GetParam().AddressOf(port_), namenode_->services(),
-      {.hooks = namenode_->hooks(), .interceptors = {namenode_tap_.interceptor()}}));
+      {.hooks = namenode_->hooks(), .interceptors = {namenode_spy_.interceptor()}}));
   port_ = server_->port();
 }
 
@@ -121,7 +116,7 @@ TestDatanode& ClusterTest::AddDatanode(StorageClass storage_class, uint64_t capa
   datanode.options.namenode = namenode_address();
   datanode.options.capacity = capacity;
   if (storage_class == STORAGE_CLASS_DISK) {
-    datanode.options.data_dir = directory_ / std::to_string(datanodes_.size());
+    datanode.options.data_dir = directory_.path() / std::to_string(datanodes_.size());
   }
   Start(datanode, 0);
   return datanode;
@@ -130,7 +125,7 @@ TestDatanode& ClusterTest::AddDatanode(StorageClass storage_class, uint64_t capa
 void ClusterTest::Start(TestDatanode& datanode, uint16_t port) {
   datanode.node = Must(DataNode::Open(datanode.options));
   darpc::ServerOptions options = {.hooks = datanode.node->hooks(),
-                                  .interceptors = {datanode.tap.interceptor()}};
+                                  .interceptors = {datanode.spy.interceptor()}};
   options.link.bulk_slot_size = kBulkSlotSize;
   darpc::Server& server = datanode.server.emplace(Must(darpc::Server::Start(
       GetParam().AddressOf(port), datanode.node->services(), std::move(options))));

@@ -1,4 +1,4 @@
-// A real NameNode and datanodes in this process, and a client of theirs.
+// A fixture with a real NameNode, datanodes and a client, all in this process.
 #pragma once
 
 #include <atomic>
@@ -17,6 +17,7 @@
 #include "services/namenode/datanode/datanode.h"
 #include "services/namenode/server/namenode.h"
 #include "tests/namenode/matchers.h"
+#include "tests/namenode/temp_dir.h"
 #include "tests/support/checks.h"
 #include "tests/support/network.h"
 
@@ -30,17 +31,18 @@ using enum absl::StatusCode;
 
 inline constexpr size_t kMiB = 1 << 20;
 
-// No two chunks of it are alike.
-std::string Noise(size_t size, uint64_t seed = 1);
+// Returns bytes in which no two chunks are alike.
+std::string RandomBytes(size_t size, uint64_t seed = 1);
 
 absl::StatusOr<std::string> ReadRest(FileReader& reader);
 absl::StatusOr<std::string> TextOf(darpc::Future<darpc::Buffer> read);
 
-// As Succeeds, with a value that is equal to `expected`. It prints neither.
-testing::AssertionResult Gives(const absl::StatusOr<std::string>& read, std::string_view expected);
+// Succeeds if `read` equals `expected`. A failure prints only where they first differ.
+testing::AssertionResult HasBytes(const absl::StatusOr<std::string>& read,
+                                  std::string_view expected);
 
-// Counts a server's calls by the method's own name, and can interfere with them.
-class Tap {
+// Counts a server's calls by method name, and can make them fail. Any thread may call it.
+class CallSpy {
  public:
   using Action = std::function<absl::Status()>;
 
@@ -48,7 +50,8 @@ class Tap {
   int calls(const std::string& method);
   int all_calls();
 
-  // Runs before the handler, which an error replaces. An empty action ends that.
+  // Runs `action` before each call's handler; an error is returned in place of the handler's reply.
+  // An empty action removes the hook.
   void Before(const std::string& method, Action action);
   void Fail(const std::string& method, const absl::Status& status);
 
@@ -59,12 +62,12 @@ class Tap {
 };
 
 // Keeps a server's core busy while it lives.
-class Stall {
+class CoreBlocker {
  public:
-  explicit Stall(const darpc::Server& server);
-  Stall(const Stall&) = delete;
-  Stall& operator=(const Stall&) = delete;
-  ~Stall() { over_->Raise(); }
+  explicit CoreBlocker(const darpc::Server& server);
+  CoreBlocker(const CoreBlocker&) = delete;
+  CoreBlocker& operator=(const CoreBlocker&) = delete;
+  ~CoreBlocker() { over_->Raise(); }
 
  private:
   const std::shared_ptr<Signal> over_ = std::make_shared<Signal>();
@@ -72,7 +75,7 @@ class Stall {
 
 struct TestDatanode {
   DataNodeOptions options;
-  Tap tap;
+  CallSpy spy;
   uint16_t port = 0;
   std::unique_ptr<DataNode> node;
   std::optional<darpc::Server> server;
@@ -85,7 +88,7 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
   ClusterTest();
   ~ClusterTest() override;
 
-  // On the port that it had before, if any. Its clock moves only in `Advance`.
+  // Starts the NameNode, on its previous port if it had one. Its clock moves only in `Advance`.
   void StartNameNode(bool durable = false, std::chrono::milliseconds lease_term = kLongTerm);
   void StopNameNode();
   std::string namenode_address() const { return GetParam().AddressOf(port_); }
@@ -96,7 +99,7 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
   static void Stop(TestDatanode& datanode);
   void AwaitLiveDatanodes(int count);
 
-  // After a start with a new namespace: has the one datanode discard its blocks, and join.
+  // After a start with a new namespace, makes the only datanode discard its blocks and join.
   void DiscardOldNamespace();
 
   Client Connect(absl::Duration timeout = kPatience) const;
@@ -109,10 +112,10 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
   absl::Status Put(std::string_view path, std::string_view bytes, WriteOptions options = {});
   absl::StatusOr<std::string> Get(std::string_view path);
 
-  Tap namenode_tap_;
+  CallSpy namenode_spy_;
 
  private:
-  std::filesystem::path directory_;
+  const TempDir directory_;
   std::atomic<int64_t> now_ms_ = 0;
   uint16_t port_ = 0;
   std::unique_ptr<NameNode> namenode_;

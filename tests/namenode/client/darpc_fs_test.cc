@@ -20,7 +20,7 @@ using testing::HasSubstr;
 
 struct Outcome {
   int exit_status;
-  std::string output;  // Of both streams.
+  std::string output;  // Both stdout and stderr.
 };
 
 Outcome RunFs(const std::string& address, const std::string& arguments) {
@@ -43,8 +43,8 @@ TEST_P(FsckTest, BlockOfNoFileIsAnOrphanButOneOfAWriterIsNot) {
   Start(datanode, 0);
   ASSERT_THAT(Put("/file", "bytes"), Succeeds());
   FileWriter writer = Writer("/unfinished");
-  ASSERT_THAT(writer.Write(Noise(kMaxBlockLength)).Get(), Succeeds());
-  ASSERT_TRUE(Eventually([&] { return datanode.tap.calls("Write") == 2; }));
+  ASSERT_THAT(writer.Write(RandomBytes(kMaxBlockLength)).Get(), Succeeds());
+  ASSERT_TRUE(Eventually([&] { return datanode.spy.calls("Write") == 2; }));
 
   const Usage now = usage();
   BlockName orphan;
@@ -65,9 +65,6 @@ NAMENODE_ON_EVERY_NETWORK(FsckTest);
 
 class LocalFilesTest : public testing::Test {
  protected:
-  LocalFilesTest() { EXPECT_NE(mkdtemp(directory_.data()), nullptr); }
-  ~LocalFilesTest() override { std::filesystem::remove_all(directory_); }
-
   std::set<std::string> Contents() const {
     std::set<std::string> paths;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(directory_)) {
@@ -76,7 +73,8 @@ class LocalFilesTest : public testing::Test {
     return paths;
   }
 
-  std::string directory_ = testing::TempDir() + "darpc-fs-XXXXXX";
+  const TempDir scratch_;
+  const std::string directory_ = scratch_.path();
 };
 
 // Its root lists empty files and directories under names that no node can have.

@@ -1,4 +1,4 @@
-// A client's options, and what it makes of a server whose replies are senseless.
+// Tests a client's options, and how it handles a server whose replies are invalid.
 
 #include "absl/strings/str_cat.h"
 #include "tests/namenode/client/cluster.h"
@@ -28,7 +28,7 @@ class FaultyNameNode final : public NameNodeRpc::Service {
     block.set_datanode_id(1);
     block.set_offset(request.offset());
     block.set_length(10);
-    spoil_(reply);
+    corrupt_(reply);
     return absl::OkStatus();
   }
 
@@ -48,9 +48,9 @@ class FaultyNameNode final : public NameNodeRpc::Service {
     return absl::OkStatus();
   }
 
-  void Spoil(std::function<void(LocateReply&)> spoil) {
+  void SetCorruption(std::function<void(LocateReply&)> corrupt) {
     const std::lock_guard lock(mutex_);
-    spoil_ = std::move(spoil);
+    corrupt_ = std::move(corrupt);
   }
 
  private:
@@ -63,11 +63,12 @@ class FaultyNameNode final : public NameNodeRpc::Service {
   }
 
   std::mutex mutex_;
-  std::function<void(LocateReply&)> spoil_ = [](LocateReply&) {};
+  std::function<void(LocateReply&)> corrupt_ = [](LocateReply&) {};
   int described_ = 0;
 };
 
-// Grants what is no handle, then too little, then a block of zeros. Its reads fill nothing.
+// Its first grant has an invalid handle, its second is too short, and the rest are blocks of zeros.
+// Its `Read` fills nothing.
 class FaultyDataNode final : public DataNodeRpc::Service {
  public:
   absl::Status BeginRead(darpc::Context& context, const BlockName&, BlockGrant& reply) override {
@@ -126,7 +127,7 @@ TEST_F(FaultyServerTest, ListThatDoesNotAdvanceIsAnError) {
 }
 
 TEST_F(FaultyServerTest, BlocksThatMakeNoFileAreAnError) {
-  const std::function<void(LocateReply&)> spoilers[] = {
+  const std::function<void(LocateReply&)> corruptions[] = {
       [](LocateReply& reply) { reply.clear_blocks(); },
       [](LocateReply& reply) { reply.clear_datanodes(); },
       [](LocateReply& reply) { reply.mutable_blocks(0)->set_offset(1); },
@@ -140,14 +141,14 @@ TEST_F(FaultyServerTest, BlocksThatMakeNoFileAreAnError) {
         reply.mutable_attributes()->set_size(20);
         reply.mutable_blocks(0)->set_offset(0);
       }};
-  for (const auto& spoil : spoilers) {
-    namenode_.Spoil(spoil);
+  for (const auto& corrupt : corruptions) {
+    namenode_.SetCorruption(corrupt);
     EXPECT_THAT(Get(), Fails(kInternal, "\"/f\""));
   }
 }
 
 TEST_F(FaultyServerTest, FileThatIsReplacedAtEveryPageIsGivenUp) {
-  namenode_.Spoil([id = 0](LocateReply& reply) mutable {
+  namenode_.SetCorruption([id = 0](LocateReply& reply) mutable {
     reply.mutable_attributes()->set_size(20);
     reply.mutable_attributes()->set_id(++id);
   });
@@ -167,7 +168,7 @@ TEST_F(FaultyServerTest, EndlessUselessAllocationsAreGivenUp) {
 TEST_F(FaultyServerTest, SenselessGrantsAndReadsGiveNoBytes) {
   for (const StorageClass storage_class :
        {STORAGE_CLASS_MEMORY, STORAGE_CLASS_MEMORY, STORAGE_CLASS_MEMORY, STORAGE_CLASS_DISK}) {
-    namenode_.Spoil([this, storage_class](LocateReply& reply) {
+    namenode_.SetCorruption([this, storage_class](LocateReply& reply) {
       reply.mutable_datanodes(0)->set_address(server_.address());
       reply.mutable_datanodes(0)->set_storage_class(storage_class);
     });

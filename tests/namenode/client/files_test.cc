@@ -1,4 +1,4 @@
-// Names and bytes, while nothing fails.
+// Tests operations on names and file data when nothing fails.
 
 #include <random>
 #include <thread>
@@ -58,19 +58,19 @@ TEST_P(FilesTest, PathLargerThanASlotGetsThePathLimit) {
   EXPECT_THAT(client().Rename("/a", path).Get(), Fails(kInvalidArgument, "4096"));
   EXPECT_THAT(client().OpenReader(path).Get(), Fails(kInvalidArgument, "4096"));
   EXPECT_THAT(client().OpenWriter(path).Get(), Fails(kInvalidArgument, "4096"));
-  EXPECT_EQ(namenode_tap_.all_calls(), 0);
+  EXPECT_EQ(namenode_spy_.all_calls(), 0);
 }
 
 TEST_P(FilesTest, SizesAroundEveryBoundaryComeBack) {
-  const std::string noise = Noise(kMaxBlockLength + 1);
+  const std::string random_bytes = RandomBytes(kMaxBlockLength + 1);
   for (const StorageClass storage_class : kBothClasses) AddDatanode(storage_class);
   for (const StorageClass storage_class : kBothClasses) {
     for (const size_t boundary : {size_t{1}, size_t{kChunkBytes}, kMiB / 4, kMiB, 4 * kMiB}) {
       for (const size_t size : {boundary - 1, boundary, boundary + 1}) {
         SCOPED_TRACE(absl::StrCat(size, " bytes in class ", storage_class));
-        const std::string_view bytes(noise.data(), size);
+        const std::string_view bytes(random_bytes.data(), size);
         ASSERT_THAT(Put("/f", bytes, {.storage_class = storage_class}), Succeeds());
-        EXPECT_TRUE(Gives(Get("/f"), bytes));
+        EXPECT_TRUE(HasBytes(Get("/f"), bytes));
         const LocateReply file = Must(client().Locate("/f").Get());
         EXPECT_EQ(file.blocks_size(), (size + kMaxBlockLength - 1) / kMaxBlockLength);
         for (const Datanode& at : file.datanodes()) EXPECT_EQ(at.storage_class(), storage_class);
@@ -81,14 +81,14 @@ TEST_P(FilesTest, SizesAroundEveryBoundaryComeBack) {
 
 TEST_P(FilesTest, ExpectedSizeIsOnlyAHint) {
   AddDatanode(STORAGE_CLASS_MEMORY);
-  const std::string bytes = Noise(100'000);
+  const std::string bytes = RandomBytes(100'000);
   for (const uint64_t expected : {0, 1, 50'000, 100'000, 9'000'000}) {
     FileWriter writer = Writer("/f", {.expected_size = expected});
     for (size_t at = 0; at < bytes.size(); at += 777) {
       ASSERT_THAT(writer.Write(std::string_view(bytes).substr(at, 777)).Get(), Succeeds());
     }
     EXPECT_EQ(Must(writer.Close().Get()).size(), bytes.size());
-    EXPECT_TRUE(Gives(Get("/f"), bytes));
+    EXPECT_TRUE(HasBytes(Get("/f"), bytes));
   }
 }
 
@@ -96,7 +96,7 @@ TEST_P(FilesTest, FlushAndAppendShowWhatWasWritten) {
   AddDatanode(STORAGE_CLASS_MEMORY);
   FileWriter writer = Writer("/f", {.mode = WRITE_MODE_CREATE});
   ASSERT_THAT(writer.Write("one").Get(), Succeeds());
-  EXPECT_TRUE(Gives(Get("/f"), ""));
+  EXPECT_TRUE(HasBytes(Get("/f"), ""));
   ASSERT_THAT(writer.Flush().Get(), Succeeds());
   ASSERT_THAT(writer.Flush().Get(), Succeeds());
   FileReader early = Reader("/f");
@@ -104,8 +104,8 @@ TEST_P(FilesTest, FlushAndAppendShowWhatWasWritten) {
   ASSERT_THAT(writer.Close().Get(), Succeeds());
   EXPECT_THAT(writer.Write("late").Get(), Fails(kFailedPrecondition, "closed"));
   ASSERT_THAT(Put("/f", "three", {.mode = WRITE_MODE_APPEND}), Succeeds());
-  EXPECT_TRUE(Gives(Get("/f"), "onetwothree"));
-  EXPECT_TRUE(Gives(ReadRest(early), "one"));
+  EXPECT_TRUE(HasBytes(Get("/f"), "onetwothree"));
+  EXPECT_TRUE(HasBytes(ReadRest(early), "one"));
 }
 
 TEST_P(FilesTest, ReplacementAppearsOnlyAtClose) {
@@ -114,9 +114,9 @@ TEST_P(FilesTest, ReplacementAppearsOnlyAtClose) {
   FileWriter writer = Writer("/f");
   ASSERT_THAT(writer.Write("new").Get(), Succeeds());
   EXPECT_THAT(writer.Flush().Get(), Fails(kFailedPrecondition, "WRITE_MODE_CREATE"));
-  EXPECT_TRUE(Gives(Get("/f"), "old"));
+  EXPECT_TRUE(HasBytes(Get("/f"), "old"));
   ASSERT_THAT(writer.Close().Get(), Succeeds());
-  EXPECT_TRUE(Gives(Get("/f"), "new"));
+  EXPECT_TRUE(HasBytes(Get("/f"), "new"));
 }
 
 void FilesTest::CheckRandomRanges(StorageClass storage_class) {
@@ -125,7 +125,7 @@ void FilesTest::CheckRandomRanges(StorageClass storage_class) {
   std::string bytes;
   FileWriter writer = Writer("/f", {.mode = WRITE_MODE_CREATE});
   for (const size_t size : {1, 4095, 4097, 700'001, 2, 5'000'000, 8192, 123'456}) {
-    const std::string part = Noise(size, random());
+    const std::string part = RandomBytes(size, random());
     ASSERT_THAT(writer.Write(part).Get(), Succeeds());
     ASSERT_THAT(writer.Flush().Get(), Succeeds());
     bytes += part;
@@ -142,9 +142,9 @@ void FilesTest::CheckRandomRanges(StorageClass storage_class) {
     reads.emplace_back(std::string_view(bytes).substr(offset, length),
                        reader.ReadAt(offset, length));
   }
-  for (auto& [expected, read] : reads) ASSERT_TRUE(Gives(TextOf(std::move(read)), expected));
-  EXPECT_TRUE(Gives(TextOf(reader.ReadAt(0, SIZE_MAX)), bytes));
-  EXPECT_TRUE(Gives(ReadRest(reader), bytes));
+  for (auto& [expected, read] : reads) ASSERT_TRUE(HasBytes(TextOf(std::move(read)), expected));
+  EXPECT_TRUE(HasBytes(TextOf(reader.ReadAt(0, SIZE_MAX)), bytes));
+  EXPECT_TRUE(HasBytes(ReadRest(reader), bytes));
 }
 
 TEST_P(FilesTest, RandomRangesOverUnevenBlocksInMemoryAgreeWithTheOriginal) {
@@ -159,57 +159,57 @@ TEST_P(FilesTest, ReadPastTheEndGivesNothingAndAllocatesNothing) {
   AddDatanode(STORAGE_CLASS_MEMORY);
   ASSERT_THAT(Put("/f", "abc"), Succeeds());
   FileReader reader = Reader("/f", {.read_ahead = 0});
-  EXPECT_TRUE(Gives(TextOf(reader.ReadAt(2, 100)), "c"));
-  EXPECT_TRUE(Gives(TextOf(reader.ReadAt(3, 1)), ""));
-  EXPECT_TRUE(Gives(TextOf(reader.ReadAt(UINT64_MAX, SIZE_MAX)), ""));
-  EXPECT_TRUE(Gives(ReadRest(reader), "abc"));
-  EXPECT_TRUE(Gives(TextOf(reader.Next()), ""));
+  EXPECT_TRUE(HasBytes(TextOf(reader.ReadAt(2, 100)), "c"));
+  EXPECT_TRUE(HasBytes(TextOf(reader.ReadAt(3, 1)), ""));
+  EXPECT_TRUE(HasBytes(TextOf(reader.ReadAt(UINT64_MAX, SIZE_MAX)), ""));
+  EXPECT_TRUE(HasBytes(ReadRest(reader), "abc"));
+  EXPECT_TRUE(HasBytes(TextOf(reader.Next()), ""));
   EXPECT_EQ(BytesUsed(), 4096);
 }
 
 TEST_P(FilesTest, FileOfMoreBlocksThanAPageComesBack) {
   if (GetParam().transport != darpc::Transport::kShm) GTEST_SKIP() << "once is enough";
   AddDatanode(STORAGE_CLASS_MEMORY);
-  const std::string bytes = Noise(kMaxBlocksLocated + 1);
+  const std::string bytes = RandomBytes(kMaxBlocksLocated + 1);
   FileWriter writer = Writer("/f", {.mode = WRITE_MODE_CREATE});
   for (const char& byte : bytes) {
     ASSERT_THAT(writer.Write({&byte, 1}).Get(), Succeeds());
     ASSERT_THAT(writer.Flush().Get(), Succeeds());
   }
-  EXPECT_TRUE(Gives(Get("/f"), bytes));
-  EXPECT_EQ(namenode_tap_.calls("Locate"), 2);
+  EXPECT_TRUE(HasBytes(Get("/f"), bytes));
+  EXPECT_EQ(namenode_spy_.calls("Locate"), 2);
 }
 
 TEST_P(FilesTest, RepeatedReadsOfMemoryMakeNoCall) {
   TestDatanode& datanode = AddDatanode(STORAGE_CLASS_MEMORY);
-  const std::string bytes = Noise(100'000);
+  const std::string bytes = RandomBytes(100'000);
   ASSERT_THAT(Put("/f", bytes), Succeeds());
   FileReader reader = Reader("/f");
-  ASSERT_TRUE(Gives(TextOf(reader.ReadAt(0, 1)), bytes.substr(0, 1)));
-  const int calls = datanode.tap.all_calls();
+  ASSERT_TRUE(HasBytes(TextOf(reader.ReadAt(0, 1)), bytes.substr(0, 1)));
+  const int calls = datanode.spy.all_calls();
   {
     FileReader other = Reader("/f");
-    ASSERT_TRUE(Gives(ReadRest(other), bytes));
+    ASSERT_TRUE(HasBytes(ReadRest(other), bytes));
   }
-  std::optional<Stall> stall;
-  if (GetParam().transport == darpc::Transport::kRdma) stall.emplace(*datanode.server);
+  std::optional<CoreBlocker> blocker;
+  if (GetParam().transport == darpc::Transport::kRdma) blocker.emplace(*datanode.server);
   for (size_t at = 0; at < bytes.size(); at += 9'999) {
-    ASSERT_TRUE(Gives(TextOf(reader.ReadAt(at, 5000)), bytes.substr(at, 5000)));
+    ASSERT_TRUE(HasBytes(TextOf(reader.ReadAt(at, 5000)), bytes.substr(at, 5000)));
   }
-  EXPECT_EQ(datanode.tap.all_calls(), calls + 1) << "only the other reader asks for its grant";
+  EXPECT_EQ(datanode.spy.all_calls(), calls + 1) << "only the other reader asks for its grant";
 }
 
 TEST_P(FilesTest, ReaderWithASmallCacheAsksForEachGrantOnce) {
   TestDatanode& datanode = AddDatanode(STORAGE_CLASS_MEMORY);
-  const std::string block = Noise(20'000);
+  const std::string block = RandomBytes(20'000);
   ASSERT_THAT(client().Create("/f").Get(), Succeeds());
   std::string bytes;
   for (int i = 0; i < 5; ++i, bytes += block) {
     ASSERT_THAT(Put("/f", block, {.mode = WRITE_MODE_APPEND}), Succeeds());
   }
   FileReader reader = Reader("/f", {.read_ahead = 4096, .cached_blocks = 1});
-  EXPECT_TRUE(Gives(ReadRest(reader), bytes));
-  EXPECT_EQ(datanode.tap.calls("BeginRead"), 5);
+  EXPECT_TRUE(HasBytes(ReadRest(reader), bytes));
+  EXPECT_EQ(datanode.spy.calls("BeginRead"), 5);
 }
 
 TEST_P(FilesTest, GrantsBeyondTheBoundAreReleasedAndTheRestWithTheReader) {
@@ -219,12 +219,12 @@ TEST_P(FilesTest, GrantsBeyondTheBoundAreReleasedAndTheRestWithTheReader) {
   {
     FileReader reader = Reader("/f", {.cached_blocks = 2});
     for (const int at : {0, 1, 0, 2, 0, 3, 0, 4}) {
-      ASSERT_TRUE(Gives(TextOf(reader.ReadAt(at, 1)), "x"));
+      ASSERT_TRUE(HasBytes(TextOf(reader.ReadAt(at, 1)), "x"));
     }
-    EXPECT_EQ(datanode.tap.calls("BeginRead"), 5);
-    EXPECT_TRUE(Eventually([&] { return datanode.tap.calls("Release") == 3; }));
+    EXPECT_EQ(datanode.spy.calls("BeginRead"), 5);
+    EXPECT_TRUE(Eventually([&] { return datanode.spy.calls("Release") == 3; }));
   }
-  EXPECT_TRUE(Eventually([&] { return datanode.tap.calls("Release") == 5; }));
+  EXPECT_TRUE(Eventually([&] { return datanode.spy.calls("Release") == 5; }));
 }
 
 TEST_P(FilesTest, ThreadsShareAClientAndAFile) {
@@ -234,8 +234,8 @@ TEST_P(FilesTest, ThreadsShareAClientAndAFile) {
   threads.reserve(4);
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([this, path = absl::StrCat("/", i)] {
-      EXPECT_THAT(CopyThrough(client(), path, Noise(300'000)).Get(), Succeeds());
-      for (int round = 0; round < 100; ++round) ASSERT_TRUE(Gives(Get("/shared"), "bytes"));
+      EXPECT_THAT(CopyThrough(client(), path, RandomBytes(300'000)).Get(), Succeeds());
+      for (int round = 0; round < 100; ++round) ASSERT_TRUE(HasBytes(Get("/shared"), "bytes"));
     });
   }
 }
@@ -247,7 +247,7 @@ TEST_P(FilesTest, ServersCoreUsesAClient) {
   darpc::Promise<> promise;
   darpc::Future<> copied = promise.TakeFuture();
   core.Post([&, client = client()] {
-    CopyThrough(client, "/f", Noise(5 * kMiB)).Then([&](const absl::Status& status) {
+    CopyThrough(client, "/f", RandomBytes(5 * kMiB)).Then([&](const absl::Status& status) {
       EXPECT_TRUE(core.IsCurrent());
       promise.Set(status);
     });
@@ -264,12 +264,12 @@ TEST_P(FilesTest, FuturesOutliveTheirClientWriterAndReader) {
   writer.reset();
   ASSERT_THAT(closing.Get(), Succeeds());
   darpc::Future<darpc::Buffer> next = Must(Connect().OpenReader("/f").Get()).Next();
-  EXPECT_TRUE(Gives(TextOf(std::move(next)), "bytes"));
+  EXPECT_TRUE(HasBytes(TextOf(std::move(next)), "bytes"));
 }
 
 TEST_P(FilesTest, CancelledReadsLoseNothing) {
   for (const StorageClass storage_class : kBothClasses) AddDatanode(storage_class);
-  const std::string bytes = Noise(5 * kMiB);
+  const std::string bytes = RandomBytes(5 * kMiB);
   ASSERT_THAT(Put("/f", bytes), Succeeds());
   FileReader reader = Reader("/f", {.read_ahead = kMiB / 2});
   std::string read;
@@ -281,21 +281,22 @@ TEST_P(FilesTest, CancelledReadsLoseNothing) {
     if (!absl::IsCancelled(piece.status()) || round % 3 == 2) read += Must(piece);
     ASSERT_EQ(reader.position(), read.size());
   }
-  EXPECT_TRUE(Gives(read, bytes));
+  EXPECT_TRUE(HasBytes(read, bytes));
 }
 
 TEST_P(FilesTest, GibibyteHoldsTwentyThousandSmallFiles) {
   if (GetParam().transport != darpc::Transport::kShm) GTEST_SKIP() << "once is enough";
   constexpr int kFiles = 20'000;
   AddDatanode(STORAGE_CLASS_MEMORY, 1024 * kMiB);
-  const std::string noise = Noise(kFiles + 10'240);
+  const std::string random_bytes = RandomBytes(kFiles + 10'240);
   std::array<darpc::Task<>, 64> copies;
   for (size_t i = 0; i < kFiles + copies.size(); ++i) {
     darpc::Task<>& copy = copies[i % copies.size()];
     if (copy.valid()) {
       ASSERT_THAT(copy.Get(), Succeeds());
     }
-    if (i < kFiles) copy = CopyThrough(client(), absl::StrCat("/", i), noise.substr(i, 10'240));
+    if (i < kFiles)
+      copy = CopyThrough(client(), absl::StrCat("/", i), random_bytes.substr(i, 10'240));
   }
   EXPECT_EQ(usage().files(), kFiles);
   EXPECT_EQ(BytesUsed(), uint64_t{kFiles} * 12'288);

@@ -6,17 +6,17 @@ namespace namenode::test {
 
 class ReaderFailuresTest : public ClusterTest {
  protected:
-  // "/f" is one block on the new datanode.
+  // Adds a datanode, and stores "/f" on it as one block.
   TestDatanode& StoreOn(StorageClass storage_class) {
     TestDatanode& datanode = AddDatanode(storage_class);
     EXPECT_THAT(Put("/f", bytes_), Succeeds());
     return datanode;
   }
 
-  // One that has the block's grant and table.
+  // Returns a reader that has cached the block's grant and table.
   FileReader WarmReader() {
     FileReader reader = Reader("/f");
-    EXPECT_TRUE(Gives(TextOf(reader.ReadAt(0, SIZE_MAX)), bytes_));
+    EXPECT_TRUE(HasBytes(TextOf(reader.ReadAt(0, SIZE_MAX)), bytes_));
     return reader;
   }
 
@@ -44,7 +44,7 @@ class ReaderFailuresTest : public ClusterTest {
     ASSERT_TRUE(file.seekp(at).put(static_cast<char>(byte ^ 1)).flush());
   }
 
-  const std::string bytes_ = Noise(20'000);
+  const std::string bytes_ = RandomBytes(20'000);
 };
 NAMENODE_ON_EVERY_NETWORK(ReaderFailuresTest);
 
@@ -69,7 +69,7 @@ TEST_P(ReaderFailuresTest, EndedMemoryDatanodeIsDataLossWhoeverHasItsPort) {
   AwaitLiveDatanodes(0);
   EXPECT_THAT(ReadRest(first), Fails(kDataLoss, "\"/f\""));
   Start(datanode, datanode.port);
-  ASSERT_THAT(Put("/other", Noise(bytes_.size(), 2)), Succeeds());
+  ASSERT_THAT(Put("/other", RandomBytes(bytes_.size(), 2)), Succeeds());
   EXPECT_THAT(ReadRest(second), Fails(kDataLoss, "\"/f\""));
   RestartElsewhere(datanode);
   EXPECT_THAT(Get("/f"), Fails(kDataLoss, "\"/f\""));
@@ -78,7 +78,7 @@ TEST_P(ReaderFailuresTest, EndedMemoryDatanodeIsDataLossWhoeverHasItsPort) {
 TEST_P(ReaderFailuresTest, MemoryDatanodeThatOnlyLeftTheNameNodeIsStillRead) {
   StoreOn(STORAGE_CLASS_MEMORY).node->Stop();
   AwaitLiveDatanodes(0);
-  EXPECT_TRUE(Gives(Get("/f"), bytes_));
+  EXPECT_TRUE(HasBytes(Get("/f"), bytes_));
 }
 
 TEST_P(ReaderFailuresTest, DiskDatanodeIsUnavailableUntilItIsFollowedToItsNewAddress) {
@@ -88,7 +88,7 @@ TEST_P(ReaderFailuresTest, DiskDatanodeIsUnavailableUntilItIsFollowedToItsNewAdd
   AwaitLiveDatanodes(0);
   EXPECT_THAT(ReadRest(reader), Fails(kUnavailable, "\"/f\""));
   RestartElsewhere(datanode);
-  EXPECT_TRUE(Gives(ReadRest(reader), bytes_));
+  EXPECT_TRUE(HasBytes(ReadRest(reader), bytes_));
 }
 
 TEST_P(ReaderFailuresTest, DeadDatanodeGivesOneCauseForEveryOffsetAndNoAdviceOnTransports) {
@@ -110,10 +110,10 @@ TEST_P(ReaderFailuresTest, SilentMemoryDatanodeIsUnavailableEvenIfItIsNotLive) {
   datanode.node->Stop();
   AwaitLiveDatanodes(0);
   {
-    const Stall stall(*datanode.server);
+    const CoreBlocker blocker(*datanode.server);
     EXPECT_THAT(ReadRest(*reader), Fails(kUnavailable, "\"/f\""));
   }
-  EXPECT_TRUE(Eventually([&] { return Gives(ReadRest(*reader), bytes_); }));
+  EXPECT_TRUE(Eventually([&] { return HasBytes(ReadRest(*reader), bytes_); }));
 }
 
 TEST_P(ReaderFailuresTest, LostConnectionGetsNewGrantsWithNoNameNode) {
@@ -126,7 +126,7 @@ TEST_P(ReaderFailuresTest, LostConnectionGetsNewGrantsWithNoNameNode) {
   datanode.server =
       Must(darpc::Server::Start(GetParam().AddressOf(datanode.port), datanode.node->services(),
                                 {.hooks = datanode.node->hooks()}));
-  EXPECT_TRUE(Gives(ReadRest(reader), bytes_));
+  EXPECT_TRUE(HasBytes(ReadRest(reader), bytes_));
 }
 
 TEST_P(ReaderFailuresTest, FlippedBitNamesItsChunkAndSparesTheOthers) {
@@ -134,8 +134,8 @@ TEST_P(ReaderFailuresTest, FlippedBitNamesItsChunkAndSparesTheOthers) {
   EXPECT_THAT(Get("/f"), Fails(kDataLoss, "\"/f\""));
   FileReader reader = Reader("/f");
   EXPECT_THAT(TextOf(reader.ReadAt(12'000, 1)), Fails(kDataLoss, "offset 8192"));
-  EXPECT_TRUE(Gives(TextOf(reader.ReadAt(0, 8192)), bytes_.substr(0, 8192)));
-  EXPECT_TRUE(Gives(TextOf(reader.ReadAt(12'288, SIZE_MAX)), bytes_.substr(12'288)));
+  EXPECT_TRUE(HasBytes(TextOf(reader.ReadAt(0, 8192)), bytes_.substr(0, 8192)));
+  EXPECT_TRUE(HasBytes(TextOf(reader.ReadAt(12'288, SIZE_MAX)), bytes_.substr(12'288)));
 }
 
 TEST_P(ReaderFailuresTest, FlippedBitIsFoundWithTheTableAtHandAndTheReaderGoesOnOnceItIsMended) {
@@ -144,7 +144,7 @@ TEST_P(ReaderFailuresTest, FlippedBitIsFoundWithTheTableAtHandAndTheReaderGoesOn
   FlipBit(file, 9000);
   EXPECT_THAT(ReadRest(reader), Fails(kDataLoss, "offset 8192"));
   FlipBit(file, 9000);
-  EXPECT_TRUE(Gives(ReadRest(reader), bytes_));
+  EXPECT_TRUE(HasBytes(ReadRest(reader), bytes_));
 }
 
 TEST_P(ReaderFailuresTest, FlippedBitInTheLastChunkOrTheTableIsDataLoss) {
@@ -158,7 +158,7 @@ TEST_P(ReaderFailuresTest, FlippedBitInTheLastChunkOrTheTableIsDataLoss) {
 TEST_P(ReaderFailuresTest, SoundBlockOfAnotherFileIsDataLoss) {
   const std::filesystem::path file = BlockFile(StoreOn(STORAGE_CLASS_DISK));
   const TestDatanode& other = AddDatanode(STORAGE_CLASS_DISK);
-  ASSERT_THAT(Put("/other", Noise(bytes_.size(), 2)), Succeeds());
+  ASSERT_THAT(Put("/other", RandomBytes(bytes_.size(), 2)), Succeeds());
   std::filesystem::copy_file(BlockFile(other), file,
                              std::filesystem::copy_options::overwrite_existing);
   EXPECT_THAT(Get("/f"), Fails(kDataLoss, "table"));
@@ -173,7 +173,7 @@ TEST_P(ReaderFailuresTest, ShortOrMissingBlockIsDataLoss) {
 }
 
 TEST_P(ReaderFailuresTest, MissingBlockIsNotCalledLostWithoutTheNameNode) {
-  StoreOn(STORAGE_CLASS_MEMORY).tap.Fail("BeginRead", absl::NotFoundError("no block"));
+  StoreOn(STORAGE_CLASS_MEMORY).spy.Fail("BeginRead", absl::NotFoundError("no block"));
   FileReader reader = Reader("/f");
   StopNameNode();
   EXPECT_THAT(ReadRest(reader), Fails(kUnavailable, "the NameNode cannot tell"));
@@ -185,9 +185,9 @@ TEST_P(ReaderFailuresTest, ClientCarriesOnAfterARestartWithTheSameNamespace) {
   FileReader reader = Reader("/f");
   StartNameNode(/*durable=*/true);
   AwaitLiveDatanodes(1);
-  EXPECT_TRUE(Gives(ReadRest(reader), bytes_));
+  EXPECT_TRUE(HasBytes(ReadRest(reader), bytes_));
   ASSERT_THAT(Put("/f", "more", {.mode = WRITE_MODE_APPEND}), Succeeds());
-  EXPECT_TRUE(Gives(Get("/f"), bytes_ + "more"));
+  EXPECT_TRUE(HasBytes(Get("/f"), bytes_ + "more"));
 }
 
 TEST_P(ReaderFailuresTest, OldReaderGetsNothingOfANewNamespace) {
@@ -195,10 +195,10 @@ TEST_P(ReaderFailuresTest, OldReaderGetsNothingOfANewNamespace) {
   FileReader cold = Reader("/f");
   StartNameNode();
   DiscardOldNamespace();
-  const std::string other = Noise(bytes_.size(), 2);
+  const std::string other = RandomBytes(bytes_.size(), 2);
   ASSERT_THAT(Put("/f", other), Succeeds());
   EXPECT_THAT(ReadRest(cold), Fails(kNotFound, "\"/f\""));
-  EXPECT_TRUE(Gives(Get("/f"), other));
+  EXPECT_TRUE(HasBytes(Get("/f"), other));
 }
 
 }  // namespace namenode::test

@@ -6,27 +6,27 @@ using std::chrono::milliseconds;
 
 class WriterFailuresTest : public ClusterTest {
  protected:
-  // Until then, the NameNode expects more datanodes.
-  void EndGathering() { Advance(std::chrono::seconds(4)); }
+  // During the start-up grace period, the NameNode expects more datanodes.
+  void EndGracePeriod() { Advance(std::chrono::seconds(4)); }
 };
 NAMENODE_ON_EVERY_NETWORK(WriterFailuresTest);
 
 TEST_P(WriterFailuresTest, DatanodeThatFailsOrIsFullIsAvoided) {
-  AddDatanode(STORAGE_CLASS_MEMORY).tap.Fail("BeginWrite", absl::ResourceExhaustedError("full"));
-  AddDatanode(STORAGE_CLASS_MEMORY).tap.Fail("Seal", absl::InternalError("broken"));
+  AddDatanode(STORAGE_CLASS_MEMORY).spy.Fail("BeginWrite", absl::ResourceExhaustedError("full"));
+  AddDatanode(STORAGE_CLASS_MEMORY).spy.Fail("Seal", absl::InternalError("broken"));
   AddDatanode(STORAGE_CLASS_MEMORY).server->Shutdown(absl::ZeroDuration());
   const TestDatanode& sound = AddDatanode(STORAGE_CLASS_MEMORY);
   for (int i = 0; i < 5; ++i) {
     ASSERT_THAT(Put("/f", "bytes"), Succeeds());
     EXPECT_EQ(Must(client().Locate("/f").Get()).blocks(0).datanode_id(), Raw(sound.node->id()));
-    EXPECT_TRUE(Gives(Get("/f"), "bytes"));
+    EXPECT_TRUE(HasBytes(Get("/f"), "bytes"));
   }
 }
 
 TEST_P(WriterFailuresTest, FullDiskIsAvoidedForAnotherButNeverForMemoryAndIsTheWholeCause) {
   AddDatanode(STORAGE_CLASS_MEMORY);
-  AddDatanode(STORAGE_CLASS_DISK).tap.Fail("Write", absl::ResourceExhaustedError("no space left"));
-  EndGathering();
+  AddDatanode(STORAGE_CLASS_DISK).spy.Fail("Write", absl::ResourceExhaustedError("no space left"));
+  EndGracePeriod();
   const absl::Status put = Put("/f", "bytes");
   EXPECT_THAT(put, Fails(kResourceExhausted, "did not take a block"));
   EXPECT_THAT(std::string(put.message()), testing::EndsWith("no space left"));
@@ -37,21 +37,21 @@ TEST_P(WriterFailuresTest, FullDiskIsAvoidedForAnotherButNeverForMemoryAndIsTheW
 TEST_P(WriterFailuresTest, AvoidedDatanodeGetsAnotherChanceWhenOthersAreFull) {
   TestDatanode& large = AddDatanode(STORAGE_CLASS_MEMORY);
   AddDatanode(STORAGE_CLASS_MEMORY, 8192);
-  EndGathering();
-  large.tap.Fail("BeginWrite", absl::InternalError("broken"));
+  EndGracePeriod();
+  large.spy.Fail("BeginWrite", absl::InternalError("broken"));
   FileWriter writer = Writer("/f", {.mode = WRITE_MODE_CREATE});
   for (int i = 0; i < 3; ++i) {
-    if (i == 2) large.tap.Before("BeginWrite", {});
+    if (i == 2) large.spy.Before("BeginWrite", {});
     ASSERT_THAT(writer.Write("x").Get(), Succeeds());
     ASSERT_THAT(writer.Flush().Get(), Succeeds());
   }
-  EXPECT_EQ(large.tap.calls("BeginWrite"), 2);
-  EXPECT_TRUE(Gives(Get("/f"), "xxx"));
+  EXPECT_EQ(large.spy.calls("BeginWrite"), 2);
+  EXPECT_TRUE(HasBytes(Get("/f"), "xxx"));
 }
 
 TEST_P(WriterFailuresTest, FailureOfTheOnlyDatanodeIsReportedAndLasts) {
-  AddDatanode(STORAGE_CLASS_DISK).tap.Fail("Write", absl::InternalError("bad\x1b sector"));
-  EndGathering();
+  AddDatanode(STORAGE_CLASS_DISK).spy.Fail("Write", absl::InternalError("bad\x1b sector"));
+  EndGracePeriod();
   FileWriter writer = Writer("/f");
   ASSERT_THAT(writer.Write("bytes").Get(), Succeeds());
   const absl::Status closed = writer.Close().Get().status();
@@ -63,20 +63,21 @@ TEST_P(WriterFailuresTest, FailureOfTheOnlyDatanodeIsReportedAndLasts) {
 
 TEST_P(WriterFailuresTest, NoRoomLeavesNoNode) {
   AddDatanode(STORAGE_CLASS_MEMORY, 8192);
-  EndGathering();
+  EndGracePeriod();
   EXPECT_THAT(client().OpenWriter("/f", {.expected_size = 10'000}).Get(),
               Fails(kResourceExhausted, "\"/f\""));
-  EXPECT_THAT(Put("/f", Noise(10'000)), Fails(kResourceExhausted, "\"/f\": there is no room"));
+  EXPECT_THAT(Put("/f", RandomBytes(10'000)),
+              Fails(kResourceExhausted, "\"/f\": there is no room"));
   EXPECT_THAT(client().Stat("/f").Get(), Fails(kNotFound, ""));
 }
 
 TEST_P(WriterFailuresTest, OpenAndAllocateWaitForDatanodesToGather) {
   darpc::Future<FileWriter> opening = client().OpenWriter("/a", {.expected_size = 1});
-  ASSERT_TRUE(Eventually([&] { return namenode_tap_.calls("Open") > 2; }));
+  ASSERT_TRUE(Eventually([&] { return namenode_spy_.calls("Open") > 2; }));
   FileWriter writer = Writer("/b");
   ASSERT_THAT(writer.Write("bytes").Get(), Succeeds());
   darpc::Future<Attributes> closing = writer.Close();
-  ASSERT_TRUE(Eventually([&] { return namenode_tap_.calls("AllocateBlock") > 2; }));
+  ASSERT_TRUE(Eventually([&] { return namenode_spy_.calls("AllocateBlock") > 2; }));
   AddDatanode(STORAGE_CLASS_MEMORY);
   EXPECT_THAT(opening.Get(), Succeeds());
   EXPECT_THAT(closing.Get(), Succeeds());
@@ -109,8 +110,8 @@ TEST_P(WriterFailuresTest, IdleWriterKeepsItsLease) {
   FileWriter writer = Writer("/f");
   for (int i = 0; i < 4; ++i) {
     Advance(milliseconds(60));
-    const int renewals = namenode_tap_.calls("RenewLeases");
-    ASSERT_TRUE(Eventually([&] { return namenode_tap_.calls("RenewLeases") >= renewals + 2; }));
+    const int renewals = namenode_spy_.calls("RenewLeases");
+    ASSERT_TRUE(Eventually([&] { return namenode_spy_.calls("RenewLeases") >= renewals + 2; }));
   }
   ASSERT_THAT(writer.Write("bytes").Get(), Succeeds());
   EXPECT_THAT(writer.Close().Get(), Succeeds());
@@ -136,8 +137,8 @@ TEST_P(WriterFailuresTest, DroppedWriterGivesBackItsLeaseAndBlocks) {
   TestDatanode& datanode = AddDatanode(STORAGE_CLASS_MEMORY);
   {
     FileWriter writer = Writer("/f");
-    ASSERT_THAT(writer.Write(Noise(kMaxBlockLength + 1)).Get(), Succeeds());
-    ASSERT_TRUE(Eventually([&] { return datanode.tap.calls("BeginWrite") == 1; }));
+    ASSERT_THAT(writer.Write(RandomBytes(kMaxBlockLength + 1)).Get(), Succeeds());
+    ASSERT_TRUE(Eventually([&] { return datanode.spy.calls("BeginWrite") == 1; }));
   }
   EXPECT_TRUE(Eventually([&] { return usage().leases() == 0 && BytesUsed() == 0; }));
   EXPECT_THAT(client().Stat("/f").Get(), Fails(kNotFound, ""));
@@ -145,23 +146,23 @@ TEST_P(WriterFailuresTest, DroppedWriterGivesBackItsLeaseAndBlocks) {
 
 TEST_P(WriterFailuresTest, WriterDroppedWhileItOpensGivesBackItsLease) {
   const auto dropped = std::make_shared<Signal>();
-  namenode_tap_.Before("Open", [dropped] {
+  namenode_spy_.Before("Open", [dropped] {
     EXPECT_TRUE(dropped->Await());
     return absl::OkStatus();
   });
   {
     const darpc::Future<FileWriter> opening = client().OpenWriter("/f");
-    ASSERT_TRUE(Eventually([&] { return namenode_tap_.calls("Open") == 1; }));
+    ASSERT_TRUE(Eventually([&] { return namenode_spy_.calls("Open") == 1; }));
   }
   dropped->Raise();
-  EXPECT_TRUE(Eventually([&] { return namenode_tap_.calls("Abandon") == 1; }));
+  EXPECT_TRUE(Eventually([&] { return namenode_spy_.calls("Abandon") == 1; }));
   EXPECT_TRUE(Eventually([&] { return usage().leases() == 0; }));
 }
 
 TEST_P(WriterFailuresTest, DroppedWriteLetsGoOfItsBytesAndEndsTheWriter) {
   FileWriter writer = Writer("/f", {.blocks_in_flight = 1});
   {
-    const std::string bytes = Noise(2 * kMaxBlockLength + 1);
+    const std::string bytes = RandomBytes(2 * kMaxBlockLength + 1);
     const darpc::Future<> writing = writer.Write(bytes);  // It waits for a datanode.
     EXPECT_THAT(writer.Close().Get(), Fails(kFailedPrecondition, "wait for each future"));
   }
@@ -179,7 +180,7 @@ TEST_P(WriterFailuresTest, OldWriterCannotTouchTheSameEpochOfANewNamespace) {
   EXPECT_THAT(stale->Close().Get(), Fails(kAborted, "\"/stale\""));
   stale.reset();
   ASSERT_THAT(fresh.Close().Get(), Succeeds());
-  EXPECT_TRUE(Gives(Get("/fresh"), "bytes"));
+  EXPECT_TRUE(HasBytes(Get("/fresh"), "bytes"));
 }
 
 }  // namespace namenode::test

@@ -1,12 +1,13 @@
 add_executable(datanode_tests
+  arena_test.cc
   blocks_test.cc
   disk_test.cc
+  fixture.cc
   membership_test.cc
   memory_test.cc
-  rig.cc
   rollback_test.cc
   scale_test.cc
-  syncs.cc)
+  sync_hook.cc)
 darpc_compile_by_directory(datanode_tests)
 target_link_libraries(datanode_tests PRIVATE
   absl::cleanup darpc_real_networks namenode_datanode namenode_server GTest::gmock_main)

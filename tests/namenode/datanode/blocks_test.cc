@@ -1,26 +1,26 @@
-// What holds for memory and disk alike.
+// Tests the behaviour that memory and disk datanodes share.
 
 #include <thread>
 
 #include "services/namenode/datanode/block_store.h"
-#include "tests/namenode/datanode/rig.h"
+#include "tests/namenode/datanode/fixture.h"
 
 namespace namenode::datanode_test {
 namespace {
 
-class BlocksTest : public Rig {
+class BlocksTest : public DatanodeFixture {
  protected:
-  void OnBothClasses(absl::FunctionRef<void(Peer& peer)> test) {
+  void OnBothClasses(absl::FunctionRef<void(DatanodeConnection& peer)> test) {
     InMemoryAndOnDisk([&](const std::string& /*store*/) {
-      Peer peer = Connect();
+      DatanodeConnection peer = Connect();
       test(peer);
     });
   }
 };
 
 TEST_P(BlocksTest, ComeBackAsWrittenOnAnotherConnection) {
-  OnBothClasses([&](Peer& peer) {
-    Peer reader = Connect();
+  OnBothClasses([&](DatanodeConnection& peer) {
+    DatanodeConnection reader = Connect();
     std::map<uint64_t, uint32_t> expected;
     for (const uint32_t size : {1U, 4096U, 4097U, 300000U, kMaxStoredBytes}) {
       ASSERT_THAT(Put(peer, Name(size), Pattern(size, size)), Succeeds());
@@ -34,7 +34,7 @@ TEST_P(BlocksTest, ComeBackAsWrittenOnAnotherConnection) {
 }
 
 TEST_P(BlocksTest, BadRequestsAreRefusedAndChangeNothing) {
-  OnBothClasses([&](Peer& peer) {
+  OnBothClasses([&](DatanodeConnection& peer) {
     ASSERT_THAT(Put(peer, Name(1), "first"), Succeeds());
     EXPECT_THAT(Put(peer, Name(1), "other"), Fails(Code::kAlreadyExists, "block 1"));
     EXPECT_THAT(Put(peer, Name(0), "x"), Fails(Code::kInvalidArgument, "id 0"));
@@ -64,11 +64,11 @@ TEST_P(BlocksTest, BadRequestsAreRefusedAndChangeNothing) {
 
 TEST_P(BlocksTest, AreCountedAsTheNameNodeCountsThem) {
   options_.capacity = 4 * 4096 + 100;
-  OnBothClasses([&](Peer& peer) {
+  OnBothClasses([&](DatanodeConnection& peer) {
     PutFile(peer, "/two-pages", 4089);
     PutFile(peer, "/one-page", 4088);
     PutFile(peer, "/one-byte", 1);
-    EXPECT_FALSE(Allot("/more", 1).ok());
+    EXPECT_FALSE(Allocate("/more", 1).ok());
     EXPECT_THAT(Put(peer, Name(1 << 30), "x"), Fails(Code::kResourceExhausted, "--capacity"));
 
     Remove("/two-pages");
@@ -80,9 +80,9 @@ TEST_P(BlocksTest, AreCountedAsTheNameNodeCountsThem) {
 
 TEST_P(BlocksTest, OfAWriterWithoutALeaseComeBackThroughTheRollingReport) {
   options_.report_interval = absl::ZeroDuration();
-  OnBothClasses([&](Peer& peer) {
-    const Allotted kept = PutFile(peer, "/kept", 100);
-    const Allotted late = Must(Allot("/late", 100));
+  OnBothClasses([&](DatanodeConnection& peer) {
+    const AllocatedBlock kept = PutFile(peer, "/kept", 100);
+    const AllocatedBlock late = Must(Allocate("/late", 100));
     Abandon(late);
     ASSERT_TRUE(EventuallyUses(4096));
     // The report may overtake the write, which then fails.
@@ -94,9 +94,9 @@ TEST_P(BlocksTest, OfAWriterWithoutALeaseComeBackThroughTheRollingReport) {
 
 TEST_P(BlocksTest, SurviveARestartOfTheNameNodeIfTheyWereCommitted) {
   InMemoryAndOnDisk([&](const std::string& store) {
-    Peer peer = Connect();
-    const Allotted kept = PutFile(peer, "/kept", 100);
-    ASSERT_THAT(Put(peer, Must(Allot("/never-closed", 100)).name, "lost"), Succeeds());
+    DatanodeConnection peer = Connect();
+    const AllocatedBlock kept = PutFile(peer, "/kept", 100);
+    ASSERT_THAT(Put(peer, Must(Allocate("/never-closed", 100)).name, "lost"), Succeeds());
     StartNameNode(store);
     ASSERT_TRUE(EventuallyUses(4096));
     EXPECT_THAT(List(peer), ElementsAre(Pair(kept.name.block_id(), kept.bytes())));
@@ -105,16 +105,16 @@ TEST_P(BlocksTest, SurviveARestartOfTheNameNodeIfTheyWereCommitted) {
 }
 
 TEST_P(BlocksTest, AreWrittenReadAndFreedOnSeveralCoresAtOnce) {
-  OnBothClasses([&](Peer& /*peer*/) {
+  OnBothClasses([&](DatanodeConnection& /*peer*/) {
     std::vector<std::thread> clients;
     clients.reserve(4);
     for (int client = 0; client < 4; ++client) {
       clients.emplace_back([this, client] {
-        Peer writer = Connect({.server_core = client % 2});
-        Peer reader = Connect({.server_core = 1 - client % 2});
+        DatanodeConnection writer = Connect({.server_core = client % 2});
+        DatanodeConnection reader = Connect({.server_core = 1 - client % 2});
         const std::string path = "/" + std::to_string(client);
         for (int round = 0; round < 15; ++round) {
-          const Allotted block = PutFile(writer, path, 1 + (round * 37117 + client) % 200000);
+          const AllocatedBlock block = PutFile(writer, path, 1 + (round * 37117 + client) % 200000);
           EXPECT_TRUE(Must(Get(reader, block.name, block.bytes())) == Pattern(block.bytes()));
         }
         Remove(path);

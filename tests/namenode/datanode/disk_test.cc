@@ -6,8 +6,8 @@
 
 #include "services/namenode/datanode/block_store.h"
 #include "services/namenode/datanode/durable_file.h"
-#include "tests/namenode/datanode/rig.h"
-#include "tests/namenode/datanode/syncs.h"
+#include "tests/namenode/datanode/fixture.h"
+#include "tests/namenode/datanode/sync_hook.h"
 
 namespace namenode::datanode_test {
 namespace {
@@ -23,7 +23,7 @@ void Overwrite(const fs::path& path, const std::string& text) { std::ofstream(pa
 
 bool IsPart(const fs::path& path) { return path.extension() == ".part"; }
 
-class DiskTest : public Rig {
+class DiskTest : public DatanodeFixture {
  protected:
   DiskTest() { UseDisk(); }
 
@@ -45,7 +45,7 @@ class DiskTest : public Rig {
 
 TEST_P(DiskTest, OneReadFillsSeveralRangesThatLieWithinTheBlock) {
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   ASSERT_THAT(Put(peer, Name(1), "0123456789"), Succeeds());
   ReadRequest request;
   *request.mutable_block() = Name(1);
@@ -65,7 +65,7 @@ TEST_P(DiskTest, OneReadFillsSeveralRangesThatLieWithinTheBlock) {
 
 TEST_P(DiskTest, ABlockIsSyncedBeforeItHasItsNameAndThatBeforeTheAnswer) {
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   darpc::test::Record<std::string> syncs;
   const SyncHook hook([&](const fs::path& path) {
     syncs.Add(path.filename().string() + (fs::exists(Shard() / "1-4") ? " named" : " unnamed") +
@@ -78,7 +78,7 @@ TEST_P(DiskTest, ABlockIsSyncedBeforeItHasItsNameAndThatBeforeTheAnswer) {
 
 TEST_P(DiskTest, ARemovalIsSyncedBeforeTheNameNodeDropsItsTombstone) {
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   PutFile(peer, "/file", 100);
   std::atomic<int> syncs = 0;
   const SyncHook hook([&](const fs::path& /*directory*/) {
@@ -94,7 +94,7 @@ TEST_P(DiskTest, ARemovalIsSyncedBeforeTheNameNodeDropsItsTombstone) {
 TEST_P(DiskTest, AFullDiskOrAFailedSyncIsAnErrorThatLeavesNothing) {
   options_.capacity = 4096;
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   {
     const SyncHook full([](const fs::path&) { return ENOSPC; });
     const absl::Status first = Put(peer, Name(1), "data");
@@ -133,7 +133,7 @@ TEST(GroupSyncTest, ASyncThatIsUnderWayServesNoLaterCaller) {
 
 TEST_P(DiskTest, SyncsOverlapWhileFurtherWritesQueueAndReadsGoOn) {
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   ASSERT_THAT(Put(peer, Name(1000), "read me"), Succeeds());
   std::atomic<int> syncing = 0;
   darpc::test::Signal go_on;
@@ -152,8 +152,8 @@ TEST_P(DiskTest, SyncsOverlapWhileFurtherWritesQueueAndReadsGoOn) {
 
 TEST_P(DiskTest, AConnectionWaitsForItsOwnBuffersAndHoldsUpNobodyElse) {
   StartDataNode();
-  Peer greedy = Connect();
-  Peer other = Connect();
+  DatanodeConnection greedy = Connect();
+  DatanodeConnection other = Connect();
   std::atomic<int> large = 0;
   darpc::test::Signal go_on;
   const SyncHook hook([&](const fs::path& path) {
@@ -174,9 +174,9 @@ TEST_P(DiskTest, AConnectionWaitsForItsOwnBuffersAndHoldsUpNobodyElse) {
 TEST_P(DiskTest, AWriterThatGoesAwayLeavesNothing) {
   options_.capacity = 4096;
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   // It is never polled again, so its bytes never come.
-  Peer stopped = Connect({.mode = darpc::ClientMode::kPassive});
+  DatanodeConnection stopped = Connect({.mode = darpc::ClientMode::kPassive});
   darpc::Future<DataNodeDone> write = stopped.StartWrite(Name(1), "lost");
   ASSERT_TRUE(Eventually([&] { return absl::IsAlreadyExists(Put(peer, Name(1), Pattern(5000))); }));
   stopped.channel.Close();
@@ -187,8 +187,8 @@ TEST_P(DiskTest, AWriterThatGoesAwayLeavesNothing) {
 
 TEST_P(DiskTest, ABlockThatIsFreedWhileBeingWrittenIsRemoved) {
   StartDataNode();
-  Peer peer = Connect();
-  const Allotted block = Must(Allot("/file", 100));
+  DatanodeConnection peer = Connect();
+  const AllocatedBlock block = Must(Allocate("/file", 100));
   darpc::test::Signal syncing;
   darpc::test::Signal go_on;
   const SyncHook hook([&](const fs::path&) {
@@ -198,8 +198,8 @@ TEST_P(DiskTest, ABlockThatIsFreedWhileBeingWrittenIsRemoved) {
   darpc::Future<DataNodeDone> write = peer.StartWrite(block.name, "data");
   ASSERT_TRUE(Eventually([&] { return !write.Ready() && syncing.raised(); }));
   Abandon(block);
-  // Once a later block has been freed, the datanode has heard of the first.
-  Abandon(Must(Allot("/later", 100)));
+  // Once a later block has been freed, the datanode has also been told to free the first.
+  Abandon(Must(Allocate("/later", 100)));
   EXPECT_TRUE(EventuallyUses(4096));
   go_on.Raise();
   EXPECT_THAT(write.Get(), Fails(Code::kNotFound, "freed while"));
@@ -209,7 +209,7 @@ TEST_P(DiskTest, ABlockThatIsFreedWhileBeingWrittenIsRemoved) {
 
 TEST_P(DiskTest, AMissingFileIsNotFoundAndOneCutShortIsDataLoss) {
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   for (const int id : {1, 2, 3, 4}) ASSERT_THAT(Put(peer, Name(id), "data"), Succeeds());
   fs::remove(Shard() / "1-4");
   fs::remove(Shard() / "2-4");
@@ -221,8 +221,8 @@ TEST_P(DiskTest, AMissingFileIsNotFoundAndOneCutShortIsDataLoss) {
 
 TEST_P(DiskTest, ARestartKeepsTheIdAndTheBlocksButNoHalfOnesNorGarbage) {
   StartDataNode();
-  Peer before = Connect();
-  const Allotted kept = PutFile(before, "/kept", 5000);
+  DatanodeConnection before = Connect();
+  const AllocatedBlock kept = PutFile(before, "/kept", 5000);
   PutFile(before, "/removed", 5000);
   StopDataNode();
   Remove("/removed");
@@ -235,10 +235,10 @@ TEST_P(DiskTest, ARestartKeepsTheIdAndTheBlocksButNoHalfOnesNorGarbage) {
 
   options_.capacity = 4096;  // Less than it holds.
   LaunchDataNode();
-  datanode_->AwaitFirstTry();
+  datanode_->AwaitFirstAttempt();
   EXPECT_EQ(AsNameNodeSeesIt().discardable().blocks(), 4096);
   Discard();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   EXPECT_EQ(Raw(datanode_->id()), kept.name.datanode_id());
   ASSERT_TRUE(EventuallyUses(8192));
   EXPECT_EQ(Must(Get(peer, kept.name, kept.bytes())), Pattern(kept.bytes()));
@@ -251,15 +251,15 @@ TEST_P(DiskTest, ARestartKeepsTheIdAndTheBlocksButNoHalfOnesNorGarbage) {
 TEST_P(DiskTest, AnotherNameNodeCostsItNothingAndItsOwnGetsItBack) {
   StartNameNode("store");
   StartDataNode();
-  Peer peer = Connect();
-  const Allotted kept = PutFile(peer, "/kept", 100);
+  DatanodeConnection peer = Connect();
+  const AllocatedBlock kept = PutFile(peer, "/kept", 100);
   StartNameNode();
   ASSERT_TRUE(EventuallyRefusesTheNameNode());
   EXPECT_EQ(Must(Get(peer, kept.name, kept.bytes())), Pattern(kept.bytes()));
 
   LaunchDataNode();
   ASSERT_TRUE(EventuallyRefusesTheNameNode());
-  Peer again = Connect();
+  DatanodeConnection again = Connect();
   EXPECT_EQ(Must(Get(again, kept.name, kept.bytes())), Pattern(kept.bytes()));
   EXPECT_FALSE(AsNameNodeSeesIt().live());
 
@@ -272,16 +272,16 @@ TEST_P(DiskTest, WithNoBlocksItJoinsAnyNameNodeForGood) {
   StartDataNode();
   StartNameNode();
   ASSERT_TRUE(EventuallyUses(0));
-  Peer peer = Connect();
-  const Allotted block = PutFile(peer, "/file", 100);
+  DatanodeConnection peer = Connect();
+  const AllocatedBlock block = PutFile(peer, "/file", 100);
   StartDataNode();
-  Peer again = Connect();
+  DatanodeConnection again = Connect();
   EXPECT_EQ(Must(Get(again, block.name, block.bytes())), Pattern(block.bytes()));
 }
 
 TEST_P(DiskTest, AWriteInFlightKeepsItFromJoiningAnother) {
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   const BlockName name = Name(1);
   darpc::test::Signal syncing;
   darpc::test::Signal go_on;
@@ -327,7 +327,7 @@ TEST_P(DiskTest, AWriteThatOvertakesTheAnswerToRegisterKeepsItFromJoiningAnother
   options_.namenode = slow.address();
   LaunchDataNode();
   ASSERT_TRUE(registering.Await());
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   EXPECT_THAT(Put(peer, name, "data"), Succeeds());
   go_on.Raise();
   EXPECT_TRUE(EventuallyRefusesTheNameNode());
@@ -336,8 +336,8 @@ TEST_P(DiskTest, AWriteThatOvertakesTheAnswerToRegisterKeepsItFromJoiningAnother
 
 TEST_P(DiskTest, RefusesADirectoryThatIsInUseDamagedNewerOrSomethingElse) {
   StartDataNode();
-  Peer peer = Connect();
-  const Allotted block = PutFile(peer, "/file", 100);
+  DatanodeConnection peer = Connect();
+  const AllocatedBlock block = PutFile(peer, "/file", 100);
   EXPECT_THAT(OpenError(), Fails(Code::kFailedPrecondition, "in use by another process"));
   StopDataNode();
 
@@ -355,13 +355,13 @@ TEST_P(DiskTest, RefusesADirectoryThatIsInUseDamagedNewerOrSomethingElse) {
 
   Overwrite(Identity(), good);
   StartDataNode();
-  Peer again = Connect();
+  DatanodeConnection again = Connect();
   EXPECT_EQ(Must(Get(again, block.name, block.bytes())), Pattern(block.bytes()));
 
-  options_.data_dir = scratch_;
+  options_.data_dir = scratch_.path();
   EXPECT_THAT(OpenError(), Fails(Code::kFailedPrecondition, "not a datanode's directory"));
-  EXPECT_FALSE(fs::exists(scratch_ / "blocks"));
-  options_.data_dir = scratch_ / "data/identity";
+  EXPECT_FALSE(fs::exists(scratch_.path() / "blocks"));
+  options_.data_dir = scratch_.path() / "data/identity";
   EXPECT_THAT(OpenError(), Fails(Code::kAlreadyExists, "cannot make the directory"));
 }
 

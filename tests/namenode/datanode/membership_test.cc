@@ -1,9 +1,9 @@
-#include "tests/namenode/datanode/rig.h"
+#include "tests/namenode/datanode/fixture.h"
 
 namespace namenode::datanode_test {
 namespace {
 
-using MembershipTest = Rig;
+using MembershipTest = DatanodeFixture;
 
 TEST_P(MembershipTest, ItRegistersAsADatanodeAndLeavesWhenStopped) {
   options_.host = "rack-1";
@@ -14,7 +14,7 @@ TEST_P(MembershipTest, ItRegistersAsADatanodeAndLeavesWhenStopped) {
   EXPECT_EQ(seen.host(), "rack-1");
   EXPECT_EQ(seen.capacity(), options_.capacity);
   EXPECT_EQ(seen.storage_class(), STORAGE_CLASS_MEMORY);
-  EXPECT_EQ(Must(names_->GetUsage(GetUsageRequest()).Get()).clients(), 1);
+  EXPECT_EQ(Must(namenode_stub_->GetUsage(GetUsageRequest()).Get()).clients(), 1);
   EXPECT_EQ(WhyNotServing(), "");
 
   datanode_->Stop();
@@ -27,10 +27,10 @@ TEST_P(MembershipTest, WithoutANameNodeItSaysWhyOnceAndJoinsLater) {
   StartNameNode();
   StopNameNode();
   LaunchDataNode();
-  datanode_->AwaitFirstTry();
+  datanode_->AwaitFirstAttempt();
   EXPECT_FALSE(datanode_->AwaitInService(absl::Milliseconds(100)));
   EXPECT_THAT(WhyNotServing(), HasSubstr("NameNode at " + options_.namenode));
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   EXPECT_THAT(Put(peer, Name(1), "x"), Fails(Code::kFailedPrecondition, "yet to join"));
 
   StartNameNode();
@@ -43,7 +43,7 @@ TEST_P(MembershipTest, AWrongKeyIsSaidPlainly) {
   StartNameNode({}, {{"the right key"}});
   options_.channel.key = {"another key"};
   LaunchDataNode();
-  datanode_->AwaitFirstTry();
+  datanode_->AwaitFirstAttempt();
   EXPECT_THAT(WhyNotServing(), HasSubstr("check --key-file"));
   EXPECT_EQ(CountLogged("check --key-file"), 1);
   options_.channel.key = {"the right key"};

@@ -1,30 +1,30 @@
-// A datanode under a NameNode that is older, empty or foreign, or of an earlier release.
+// Tests a datanode whose NameNode has an older, empty or foreign store, or is an earlier release.
 
 #include <utility>
 
-#include "tests/namenode/datanode/rig.h"
+#include "tests/namenode/datanode/fixture.h"
 
 namespace namenode::datanode_test {
 namespace {
 
 namespace fs = std::filesystem;
 
-class RollbackTest : public Rig {
+class RollbackTest : public DatanodeFixture {
  protected:
   // The copy is taken while the NameNode runs, and is also what a crash would leave.
   void Copy(const std::string& from, const std::string& to) const {
-    fs::remove_all(scratch_ / to);
-    fs::copy(scratch_ / from, scratch_ / to, fs::copy_options::recursive);
+    fs::remove_all(scratch_.path() / to);
+    fs::copy(scratch_.path() / from, scratch_.path() / to, fs::copy_options::recursive);
   }
 
-  // Returns once the datanode has joined it.
+  // Starts the NameNode on `store`, and waits until the datanode has joined it.
   void SwitchTo(const std::string& store) {
     StartNameNode(store);
     ASSERT_TRUE(Eventually([&] { return AsNameNodeSeesIt().live(); }));
     ASSERT_TRUE(datanode_->AwaitInService(kPatience));
   }
 
-  // Returns once the datanode has said why it does not join.
+  // Starts the NameNode on `store`, and waits until the datanode has logged why it does not join.
   void SwitchToRefused(const std::string& store, const std::string& why) {
     StartNameNode(store);
     ASSERT_TRUE(Eventually([&] { return AsNameNodeSeesIt().divergence() != DIVERGENCE_NONE; }));
@@ -32,24 +32,24 @@ class RollbackTest : public Rig {
     EXPECT_TRUE(Eventually([&] { return CountLogged(why) > 0; }));
   }
 
-  bool Has(const Allotted& block) {
-    Peer peer = Connect();
+  bool Has(const AllocatedBlock& block) {
+    DatanodeConnection peer = Connect();
     const absl::StatusOr<std::string> bytes = Get(peer, block.name, block.bytes());
     return bytes.ok() && *bytes == Pattern(block.bytes());
   }
 
-  Allotted Store(const std::string& path) {
-    Peer peer = Connect();
+  AllocatedBlock Store(const std::string& path) {
+    DatanodeConnection peer = Connect();
     return PutFile(peer, path, 100);
   }
 };
 
 TEST_P(RollbackTest, OlderCopyCostsNothingAndTheOriginalGetsItBack) {
   InMemoryAndOnDisk([&](const std::string& original) {
-    const Allotted shared = Store("/shared");
+    const AllocatedBlock shared = Store("/shared");
     Copy(original, "copy");
     SwitchTo(original);
-    const Allotted later = Store("/later");
+    const AllocatedBlock later = Store("/later");
 
     SwitchToRefused("copy", "older copy");
     Remove("/shared");
@@ -64,7 +64,7 @@ TEST_P(RollbackTest, DiskDatanodeThatWasDownRemembersWhatItHadSeen) {
   UseDisk();
   StartNameNode("original");
   StartDataNode();
-  const Allotted shared = Store("/shared");
+  const AllocatedBlock shared = Store("/shared");
   Store("/removed");
   Copy("original", "copy");
   Remove("/removed");
@@ -74,17 +74,17 @@ TEST_P(RollbackTest, DiskDatanodeThatWasDownRemembersWhatItHadSeen) {
   StartNameNode("copy");
   Remove("/shared");
   LaunchDataNode();
-  datanode_->AwaitFirstTry();
+  datanode_->AwaitFirstAttempt();
   EXPECT_THAT(WhyNotServing(), HasSubstr("older copy"));
   EXPECT_TRUE(Has(shared));
 }
 
 TEST_P(RollbackTest, BlocksWrittenUnderTheCopySurviveTheReturnToTheOriginal) {
   InMemoryAndOnDisk([&](const std::string& original) {
-    const Allotted shared = Store("/shared");
+    const AllocatedBlock shared = Store("/shared");
     Copy(original, "copy");
     SwitchTo("copy");
-    const Allotted under_copy = Store("/under-copy");
+    const AllocatedBlock under_copy = Store("/under-copy");
     SwitchToRefused(original, "older copy");
     EXPECT_TRUE(Has(shared));
     EXPECT_TRUE(Has(under_copy));
@@ -93,11 +93,11 @@ TEST_P(RollbackTest, BlocksWrittenUnderTheCopySurviveTheReturnToTheOriginal) {
 
 TEST_P(RollbackTest, DiscardAcceptsTheCopyAndARemovalThereOfALostFileHurtsNoOther) {
   InMemoryAndOnDisk([&](const std::string& original) {
-    const Allotted shared = Store("/shared");
+    const AllocatedBlock shared = Store("/shared");
     Store("/removed-later");
     Copy(original, "copy");
     Remove("/removed-later");
-    const Allotted later = Store("/later");
+    const AllocatedBlock later = Store("/later");
     ASSERT_TRUE(EventuallyUses(8192));
 
     SwitchToRefused("copy", "older copy");
@@ -105,7 +105,7 @@ TEST_P(RollbackTest, DiscardAcceptsTheCopyAndARemovalThereOfALostFileHurtsNoOthe
     Discard();
     ASSERT_TRUE(EventuallyUses(8192));
     EXPECT_FALSE(Has(later));
-    const Allotted fresh = Store("/fresh");
+    const AllocatedBlock fresh = Store("/fresh");
     Remove("/removed-later");
     ASSERT_TRUE(EventuallyUses(8192));
     SwitchTo("copy");
@@ -118,7 +118,7 @@ TEST_P(RollbackTest, DiscardAcceptsTheCopyAndARemovalThereOfALostFileHurtsNoOthe
 
 TEST_P(RollbackTest, EmptyNameNodeCostsNothingUntilADiscard) {
   InMemoryAndOnDisk([&](const std::string& own) {
-    const Allotted block = Store("/file");
+    const AllocatedBlock block = Store("/file");
     SwitchToRefused(own + "-mistyped", "another namespace");
     SwitchTo(own);
     EXPECT_TRUE(Has(block));
@@ -133,9 +133,9 @@ TEST_P(RollbackTest, EmptyNameNodeCostsNothingUntilADiscard) {
 
 TEST_P(RollbackTest, UncommittedBlocksThatItDeletesAreLoggedAsTotals) {
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   for (int i = 0; i < 20; ++i) {
-    const Allotted block = Must(Allot("/file", 100));
+    const AllocatedBlock block = Must(Allocate("/file", 100));
     ASSERT_THAT(Put(peer, block.name, "never committed"), Succeeds());
     Abandon(block);
     ASSERT_TRUE(EventuallyUses(0));
@@ -149,8 +149,8 @@ TEST_P(RollbackTest, UncommittedBlocksThatItDeletesAreLoggedAsTotals) {
   EXPECT_LT(CountLogged("never committed"), 20);
 }
 
-// As a NameNode of format 1 whose store is an older copy: it calls every block garbage, and frees
-// block 1, whose id it has issued again to a writer that has then failed.
+// Acts as a NameNode of format 1 whose store is an older copy. It reports every block as garbage,
+// and frees block 1, whose id it has issued again to a writer that then failed.
 class RegistryWithoutHistory final : public RegistryRpc::Service {
  public:
   explicit RegistryWithoutHistory(uint64_t namespace_id) : namespace_id_(namespace_id) {}
@@ -193,8 +193,8 @@ TEST_P(RollbackTest, NameNodeWithoutAHistoryCannotCallABlockGarbage) {
     ASSERT_TRUE(datanode_->AwaitInService(kPatience));
   };
   restart();
-  const Allotted block = {.name = Name(1), .epoch = 0, .length = 100};
-  Peer peer = Connect();
+  const AllocatedBlock block = {.name = Name(1), .epoch = 0, .length = 100};
+  DatanodeConnection peer = Connect();
   ASSERT_THAT(Put(peer, block.name, Pattern(block.bytes())), Succeeds());
   restart();
   ASSERT_TRUE(registry.answered.Await());
@@ -205,12 +205,12 @@ TEST_P(RollbackTest, NameNodeWithoutAHistoryCannotCallABlockGarbage) {
 TEST_P(RollbackTest, NameNodeWithoutAHistoryIsRefusedAfterOneWithIt) {
   UseDisk();
   StartDataNode();
-  const Allotted block = Store("/file");
+  const AllocatedBlock block = Store("/file");
   RegistryWithoutHistory registry(namespace_id_);
   const darpc::Server old = Must(darpc::Server::Start(GetParam().AddressOf(0), {&registry}));
   options_.namenode = old.address();
   LaunchDataNode();
-  datanode_->AwaitFirstTry();
+  datanode_->AwaitFirstAttempt();
   EXPECT_THAT(WhyNotServing(), HasSubstr("upgrade the NameNode"));
   EXPECT_TRUE(Has(block));
 }

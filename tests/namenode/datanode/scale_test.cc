@@ -1,18 +1,18 @@
-// Many small blocks. An emulated machine is too slow for these.
+// Tests many small blocks. An emulated machine is too slow for these tests.
 
 #include <deque>
 
-#include "tests/namenode/datanode/rig.h"
+#include "tests/namenode/datanode/fixture.h"
 
 namespace namenode::datanode_test {
 namespace {
 
-using ScaleTest = Rig;
+using ScaleTest = DatanodeFixture;
 
 TEST_P(ScaleTest, AGibibyteOfMemoryHoldsTwentyThousandSmallFiles) {
   options_.capacity = 1 << 30;
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   BeginWriteRequest request;
   request.set_bytes(StoredBytes(10 << 10));
   for (int first = 1; first <= 20000; first += 200) {
@@ -33,7 +33,7 @@ TEST_P(ScaleTest, ADiskTakesNineThousandBlocksWithSixtyFourInFlight) {
   UseDisk();
   options_.capacity = 1 << 30;
   StartDataNode();
-  Peer peer = Connect();
+  DatanodeConnection peer = Connect();
   std::deque<darpc::Future<DataNodeDone>> writes;
   for (int id = 1; id <= 9000 || !writes.empty(); ++id) {
     if (id <= 9000) writes.push_back(peer.StartWrite(Name(id), Pattern(3000, id)));

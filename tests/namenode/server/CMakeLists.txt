@@ -1,14 +1,15 @@
 find_package(rapidcheck REQUIRED)
 
 add_executable(namenode_tests
+  admission_test.cc
   crash_test.cc
-  disk.cc
+  faulty_disk.cc
+  fixture.cc
   history_test.cc
   model.cc
   model_test.cc
   names_test.cc
   registry_test.cc
-  rig.cc
   storage_class_test.cc
   store_test.cc
   writers_test.cc)

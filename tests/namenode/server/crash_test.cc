@@ -1,4 +1,4 @@
-// No acknowledged change is lost, whenever the process or the power goes.
+// Tests that no acknowledged change is lost when the process is killed or the power fails.
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "tests/namenode/server/disk.h"
+#include "tests/namenode/server/faulty_disk.h"
 #include "tests/namenode/server/model.h"
 
 namespace namenode {
@@ -19,13 +19,13 @@ namespace {
 
 constexpr int kCrashes = 100;
 
-// Clients that each change a directory of their own, and remember what they were told.
+// Runs clients that each change their own directory, and remember which changes were acknowledged.
 class Workload {
  public:
-  // Has them work until `crash`, which comes after a random number of their operations.
+  // Runs the clients for a random number of operations, and then calls `crash`.
   void RunUntil(const std::string& address, absl::FunctionRef<void()> crash) {
     std::atomic<int> left = std::uniform_int_distribution(1, 60)(random_);
-    std::vector<Caller> callers;
+    std::vector<BlockingClient> callers;
     for (size_t i = 0; i < clients_.size(); ++i) {
       ASSERT_THAT(callers.emplace_back(address).Mkdir(TopOf(i), /*parents=*/true), Succeeds());
     }
@@ -37,8 +37,9 @@ class Workload {
     crash();
   }
 
-  // Each has all that it was told of, with or without the operation that the crash cut off.
-  void Check(const Caller& caller) {
+  // Checks that every acknowledged change is there. The operation that the crash cut off may be
+  // too.
+  void Check(const BlockingClient& caller) {
     for (size_t i = 0; i < clients_.size(); ++i) {
       Client& client = clients_[i];
       const Listing found = caller.ListAll(TopOf(i));
@@ -50,15 +51,15 @@ class Workload {
  private:
   struct Client {
     Listing acknowledged;
-    Step last;
+    Operation last;
   };
 
   static std::string TopOf(size_t client) { return absl::StrCat("/", client); }
 
-  void Work(const Caller& caller, size_t index, uint64_t seed, std::atomic<int>& left) {
+  void Work(const BlockingClient& caller, size_t index, uint64_t seed, std::atomic<int>& left) {
     Client& client = clients_[index];
     for (std::mt19937_64 random(seed);; --left) {
-      client.last = Step::From(random());
+      client.last = Operation::From(random());
       const absl::StatusCode code = client.last.Run(caller, TopOf(index));
       if (code == absl::StatusCode::kUnavailable || code == absl::StatusCode::kInternal) return;
       ASSERT_EQ(code, client.last.Run(client.acknowledged)) << client.last;
@@ -69,7 +70,7 @@ class Workload {
   std::array<Client, 4> clients_ = {};
 };
 
-// A namenode-rpc, from the directory of this program.
+// Runs the namenode-rpc that is beside this test program, as a child process.
 class Process {
  public:
   explicit Process(std::string data_dir) {
@@ -110,26 +111,26 @@ class Process {
 };
 
 TEST(Crash, Sigkill) {
-  const Scratch scratch;
+  const TempDir scratch;
   Workload workload;
   for (int crash = 0; crash <= kCrashes && !HasFailure(); ++crash) {
     Process process(scratch.path());
     ASSERT_NE(process.address(), "") << "after " << crash << " crashes";
-    if (crash > 0) workload.Check(Caller(process.address()));
+    if (crash > 0) workload.Check(BlockingClient(process.address()));
     workload.RunUntil(process.address(), [&] { process.Kill(); });
   }
 }
 
-class PowerCut : public Rig {};
+class PowerCutTest : public NameNodeFixture {};
 
-TEST_F(PowerCut, ThrowsAwayAllThatIsUnsynced) {
+TEST_F(PowerCutTest, ThrowsAwayAllThatIsUnsynced) {
   FaultyDisk disk;
   options_.data_dir = scratch_.path();
   options_.env = disk.env();
   Workload workload;
   for (int crash = 0; crash <= kCrashes && !HasFailure(); ++crash) {
     ASSERT_THAT(TryStart(), Succeeds()) << "after " << crash << " crashes";
-    if (crash > 0) workload.Check(*caller_);
+    if (crash > 0) workload.Check(*client_);
     workload.RunUntil(address(), [&] { disk.Set(FaultyDisk::Fault::kNoPower); });
     Stop();
     disk.RestorePower(/*garbage=*/crash % 20, /*zeros=*/size_t{50'000} * (crash % 3));

@@ -1,9 +1,9 @@
-// What a NameNode lets a datanode delete, after a crash and when its store is an older copy.
+// Tests what a NameNode lets a datanode delete after a crash, and when its store is an older copy.
 
 #include <algorithm>
 #include <set>
 
-#include "tests/namenode/server/rig.h"
+#include "tests/namenode/server/fixture.h"
 
 namespace namenode {
 namespace {
@@ -14,9 +14,9 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using namespace std::chrono_literals;
 
-class Restored : public Rig {
+class HistoryRestoreTest : public NameNodeFixture {
  protected:
-  Restored() {
+  HistoryRestoreTest() {
     StartOn("original");
     Rejoin({});
   }
@@ -31,20 +31,20 @@ class Restored : public Rig {
     fs::copy(options_.data_dir, scratch_.path() / store, fs::copy_options::recursive);
   }
 
-  // As a datanode that has `blocks` and has seen `position_`. None may be called garbage.
+  // Registers a datanode that has `blocks` and has seen `position_`. Expects that none is garbage.
   HeartbeatReply Rejoin(const std::vector<uint64_t>& blocks) {
     datanode_.emplace(address(), 1, 1 << 20, storage_class_);
-    EXPECT_THAT(datanode_->Register(caller_->GetUsage().namespace_id(), position_), Succeeds());
-    EXPECT_THAT(datanode_->Garbage(blocks).value(), IsEmpty());
-    HeartbeatReply reply = datanode_->Beat().Get().value();
+    EXPECT_THAT(datanode_->Register(client_->GetUsage().namespace_id(), position_), Succeeds());
+    EXPECT_THAT(datanode_->ReportBlocks(blocks).value(), IsEmpty());
+    HeartbeatReply reply = datanode_->Heartbeat().Get().value();
     if (position_.has_value() && reply.has_position()) position_ = reply.position();
     return reply;
   }
 
   void Leave() {
-    datanode_->HangUp();
+    datanode_->Disconnect();
     ASSERT_TRUE(Eventually(
-        [&] { return std::ranges::none_of(caller_->GetUsage().datanodes(), &Datanode::live); }));
+        [&] { return std::ranges::none_of(client_->GetUsage().datanodes(), &Datanode::live); }));
   }
 
   absl::Status Discard(const Usage& shown) const {
@@ -52,86 +52,86 @@ class Restored : public Rig {
     request.set_datanode_id(1);
     request.set_run(shown.run());
     *request.mutable_amount() = shown.datanodes(0).discardable();
-    return caller_->stub().Discard(request).Get().status();
+    return client_->stub().Discard(request).Get().status();
   }
 
   StorageClass storage_class_ = STORAGE_CLASS_DISK;
   std::optional<HistoryPosition> position_ = HistoryPosition();
-  std::optional<PretendDatanode> datanode_;
+  std::optional<FakeDatanode> datanode_;
 };
 
-TEST_F(Restored, StartsFromTheSameCopyIssueDifferentBlockIds) {
+TEST_F(HistoryRestoreTest, StartsFromTheSameCopyIssueDifferentBlockIds) {
   CopyTo("first");
   CopyTo("second");
-  std::set<uint64_t> ids = {caller_->Put("/f", 1)};
+  std::set<uint64_t> ids = {client_->Put("/f", 1)};
   for (const char* store : {"first", "second"}) {
     StartOn(store);
     position_ = HistoryPosition();
     Rejoin({});
-    EXPECT_TRUE(ids.insert(caller_->Put("/f", 1)).second);
+    EXPECT_TRUE(ids.insert(client_->Put("/f", 1)).second);
   }
 }
 
 // No heartbeat has told the datanode of the commits after the copy, so it looks like a crash.
-TEST_F(Restored, BlocksThatMayHaveBeenCommittedAfterTheCopyAreKeptAsOrphans) {
-  const Lease lease = caller_->Open("/slow", WRITE_MODE_REPLACE).value();
-  const uint64_t before = caller_->Allocate(lease, 0, 1).value().block_id();
-  ASSERT_THAT(caller_->Mkdir("/a-commit-in-between"), Succeeds());
+TEST_F(HistoryRestoreTest, BlocksThatMayHaveBeenCommittedAfterTheCopyAreKeptAsOrphans) {
+  const Lease lease = client_->Open("/slow", WRITE_MODE_REPLACE).value();
+  const uint64_t before = client_->Allocate(lease, 0, 1).value().block_id();
+  ASSERT_THAT(client_->Mkdir("/a-commit-in-between"), Succeeds());
   CopyTo("copy");
-  ASSERT_THAT(caller_->Commit(lease, {1}, 1), Succeeds());
-  const uint64_t after = caller_->Put("/quick", 1);
+  ASSERT_THAT(client_->Commit(lease, {1}, 1), Succeeds());
+  const uint64_t after = client_->Put("/quick", 1);
 
   for (int restart = 0; restart < 3; ++restart) {
     StartOn("copy");
     EXPECT_THAT(Rejoin({before, after}).to_free(), IsEmpty());
   }
-  const Datanode seen = caller_->GetUsage().datanodes(0);
+  const Datanode seen = client_->GetUsage().datanodes(0);
   EXPECT_TRUE(seen.live());
   EXPECT_EQ(seen.discardable().blocks(), 2);
   EXPECT_EQ(seen.used(), 2 * Footprint(1));
 }
 
-TEST_F(Restored, CommitThatTheCopyLacksIsNoticedHoweverFarTheCopyGoesOn) {
-  const uint64_t block = caller_->Put("/f", 1);
+TEST_F(HistoryRestoreTest, CommitThatTheCopyLacksIsNoticedHoweverFarTheCopyGoesOn) {
+  const uint64_t block = client_->Put("/f", 1);
   CopyTo("copy");
-  ASSERT_THAT(caller_->Mkdir("/later"), Succeeds());
+  ASSERT_THAT(client_->Mkdir("/later"), Succeeds());
   Leave();
   Rejoin({block});
 
   for (int restart = 0; restart < 5; ++restart) {
     StartOn("copy");
-    ASSERT_THAT(caller_->Create("/more", /*touch=*/true), Succeeds());
+    ASSERT_THAT(client_->Create("/more", /*touch=*/true), Succeeds());
     if (restart == 2) {
-      EXPECT_THAT(caller_->Remove("/f"), Succeeds());
+      EXPECT_THAT(client_->Remove("/f"), Succeeds());
     }
     const HeartbeatReply reply = Rejoin({block});
     EXPECT_EQ(reply.divergence(), DIVERGENCE_HISTORY);
     EXPECT_THAT(reply.to_free(), IsEmpty());
   }
-  EXPECT_THAT(caller_->Open("/g", WRITE_MODE_REPLACE, 1), Fails(kUnavailable, "has diverged"));
+  EXPECT_THAT(client_->Open("/g", WRITE_MODE_REPLACE, 1), Fails(kUnavailable, "has diverged"));
 
   StartOn("original");
   EXPECT_EQ(Rejoin({block}).divergence(), DIVERGENCE_NONE);
 }
 
-TEST_F(Restored, BlockOfAnUnknownRunProtectsADatanodeThatKeepsNoPosition) {
+TEST_F(HistoryRestoreTest, BlockOfAnUnknownRunProtectsADatanodeThatKeepsNoPosition) {
   position_.reset();
-  const uint64_t shared = caller_->Put("/shared", 1);
+  const uint64_t shared = client_->Put("/shared", 1);
   CopyTo("copy");
   StartOn("original");
   Rejoin({shared});
-  const uint64_t later = caller_->Put("/later", 1);
+  const uint64_t later = client_->Put("/later", 1);
 
   StartOn("copy");
-  ASSERT_THAT(caller_->Remove("/shared"), Succeeds());
+  ASSERT_THAT(client_->Remove("/shared"), Succeeds());
   EXPECT_THAT(Rejoin({shared, later}).to_free(), IsEmpty());
-  EXPECT_FALSE(caller_->GetUsage().datanodes(0).live());
+  EXPECT_FALSE(client_->GetUsage().datanodes(0).live());
 }
 
-TEST_F(Restored, RemovalOutlastsACrashAndTheAbsenceOfItsDatanodeAndIsThenForgotten) {
-  const uint64_t block = caller_->Put("/f", 1);
+TEST_F(HistoryRestoreTest, RemovalOutlastsACrashAndTheAbsenceOfItsDatanodeAndIsThenForgotten) {
+  const uint64_t block = client_->Put("/f", 1);
   Leave();
-  ASSERT_THAT(caller_->Remove("/f"), Succeeds());
+  ASSERT_THAT(client_->Remove("/f"), Succeeds());
   CopyTo("crashed");
   StartOn("crashed");
   StartOn("crashed");
@@ -139,45 +139,45 @@ TEST_F(Restored, RemovalOutlastsACrashAndTheAbsenceOfItsDatanodeAndIsThenForgott
   EXPECT_THAT(reply.to_free(), ElementsAre(block));
   EXPECT_THAT(reply.causes(), ElementsAre(FREE_CAUSE_REMOVED));
 
-  const darpc::Future<HeartbeatReply> beat = datanode_->Beat({block});
-  ASSERT_TRUE(Eventually([&] { return caller_->GetUsage().datanodes(0).blocks() == 0; }));
+  const darpc::Future<HeartbeatReply> heartbeat = datanode_->Heartbeat({block});
+  ASSERT_TRUE(Eventually([&] { return client_->GetUsage().datanodes(0).blocks() == 0; }));
   StartOn("crashed");
   EXPECT_THAT(Rejoin({}).to_free(), IsEmpty());
 }
 
-TEST_F(Restored, TombstonesOfAMemoryDatanodeThatStaysAwayAreDropped) {
+TEST_F(HistoryRestoreTest, TombstonesOfAMemoryDatanodeThatStaysAwayAreDropped) {
   Leave();
   storage_class_ = STORAGE_CLASS_MEMORY;
   Rejoin({});
-  const Lease lease = caller_->Open("/f", WRITE_MODE_REPLACE, 0, storage_class_).value();
-  const uint64_t block = caller_->Allocate(lease, 0, 1).value().block_id();
+  const Lease lease = client_->Open("/f", WRITE_MODE_REPLACE, 0, storage_class_).value();
+  const uint64_t block = client_->Allocate(lease, 0, 1).value().block_id();
   StartOn("original");
-  Pass(1h);
-  PretendDatanode(address(), 2).Join();
+  AdvanceClock(1h);
+  FakeDatanode(address(), 2).Join();
   StartOn("original");
   const HeartbeatReply reply = Rejoin({block});
   EXPECT_THAT(reply.to_free(), IsEmpty());
   EXPECT_EQ(reply.discardable().blocks(), 1);
 }
 
-TEST_F(Restored, DiscardDeletesOnlyWhatWasShown) {
-  const uint64_t kept = caller_->Put("/kept", 1);
+TEST_F(HistoryRestoreTest, DiscardDeletesOnlyWhatWasShown) {
+  const uint64_t kept = client_->Put("/kept", 1);
   CopyTo("copy");
-  const uint64_t first = caller_->Put("/first", 1);
-  const uint64_t second = caller_->Put("/second", 1);
+  const uint64_t first = client_->Put("/first", 1);
+  const uint64_t second = client_->Put("/second", 1);
   StartOn("copy");
   Rejoin({kept, first});
-  const Usage in_the_last_run = caller_->GetUsage();
+  const Usage in_the_last_run = client_->GetUsage();
 
   StartOn("copy");
   EXPECT_THAT(Discard(in_the_last_run), Fails(kFailedPrecondition, "is not connected"));
   Rejoin({kept, first});
   EXPECT_THAT(Discard(in_the_last_run), Fails(kAborted, "has changed"));
-  const Usage too_little = caller_->GetUsage();
-  ASSERT_THAT(datanode_->Garbage({second}), Succeeds());
+  const Usage too_little = client_->GetUsage();
+  ASSERT_THAT(datanode_->ReportBlocks({second}), Succeeds());
   EXPECT_THAT(Discard(too_little), Fails(kAborted, "has changed"));
-  EXPECT_THAT(Discard(caller_->GetUsage()), Succeeds());
-  EXPECT_THAT(datanode_->ToFree(), ElementsAre(first, second));
+  EXPECT_THAT(Discard(client_->GetUsage()), Succeeds());
+  EXPECT_THAT(datanode_->AwaitBlocksToFree(), ElementsAre(first, second));
 }
 
 TEST(HistoryTest, ForgetsOnlyItsOldestRunWhenItIsFull) {

@@ -7,7 +7,7 @@ namespace {
 
 using Code = absl::StatusCode;
 
-// What stands in the way above `path`.
+// Returns the error that a missing or non-directory ancestor of `path` causes.
 Code CheckParents(const Listing& model, const std::string& path) {
   for (size_t end = 2; end < path.size(); end += 2) {
     const auto found = model.find(path.substr(0, end));
@@ -51,7 +51,7 @@ Code ModelRename(Listing& model, const std::string& from, const std::string& to)
 
 }  // namespace
 
-Step Step::From(uint64_t random) {
+Operation Operation::From(uint64_t random) {
   const auto pick = [&](uint64_t choices) {
     return std::exchange(random, random / choices) % choices;
   };
@@ -63,7 +63,7 @@ Step Step::From(uint64_t random) {
   return {static_cast<Kind>(pick(6)), path(), path(), pick(2) == 0};
 }
 
-absl::StatusCode Step::Run(const Caller& caller, const std::string& top) const {
+absl::StatusCode Operation::Run(const BlockingClient& caller, const std::string& top) const {
   switch (kind) {
     case Kind::kMkdir:
       return caller.Mkdir(top + path, flag).status().code();
@@ -90,7 +90,7 @@ absl::StatusCode Step::Run(const Caller& caller, const std::string& top) const {
   return caller.Stat(top + path).status().code();
 }
 
-absl::StatusCode Step::Run(Listing& model) const {
+absl::StatusCode Operation::Run(Listing& model) const {
   if (kind == Kind::kMkdir) return ModelMkdir(model, path, flag);
   if (kind == Kind::kRename) return ModelRename(model, path, to);
   if (kind == Kind::kCreate || kind == Kind::kReplace) {
@@ -106,9 +106,9 @@ absl::StatusCode Step::Run(Listing& model) const {
   return Code::kOk;
 }
 
-std::ostream& operator<<(std::ostream& out, const Step& step) {
-  return out << "kind " << static_cast<int>(step.kind) << ' ' << step.path << ' ' << step.to << ' '
-             << step.flag;
+std::ostream& operator<<(std::ostream& out, const Operation& operation) {
+  return out << "kind " << static_cast<int>(operation.kind) << ' ' << operation.path << ' '
+             << operation.to << ' ' << operation.flag;
 }
 
 }  // namespace namenode

@@ -1,22 +1,22 @@
-// What the operations on names should do, in the simplest terms.
+// A reference model of the operations on names.
 #pragma once
 
 #include <cstdint>
 #include <ostream>
 #include <string>
 
-#include "tests/namenode/server/rig.h"
+#include "tests/namenode/server/fixture.h"
 
 namespace namenode {
 
-// Its paths are few and short, so that operations meet.
-struct Step {
+// One random operation. Its paths are few and short, so that operations often conflict.
+struct Operation {
   enum class Kind { kMkdir, kCreate, kReplace, kRename, kRemove, kStat };
 
-  static Step From(uint64_t random);
+  static Operation From(uint64_t random);
 
-  // On the tree below `top`.
-  absl::StatusCode Run(const Caller& caller, const std::string& top) const;
+  // Runs it on the real tree below `top`, or on the model.
+  absl::StatusCode Run(const BlockingClient& caller, const std::string& top) const;
   absl::StatusCode Run(Listing& model) const;
 
   Kind kind;
@@ -25,6 +25,6 @@ struct Step {
   bool flag;
 };
 
-std::ostream& operator<<(std::ostream& out, const Step& step);
+std::ostream& operator<<(std::ostream& out, const Operation& operation);
 
 }  // namespace namenode

@@ -1,4 +1,4 @@
-// Random operations from several clients at once, against the model.
+// Checks random concurrent operations from several clients against the model.
 
 #include "tests/namenode/server/model.h"
 
@@ -15,10 +15,10 @@ namespace {
 
 constexpr size_t kClients = 4;
 
-using Round = std::array<Step, kClients>;
+using Round = std::array<Operation, kClients>;
 using Outcomes = std::array<absl::StatusCode, kClients>;
 
-Outcomes RunAtOnce(const Round& round, const std::vector<Caller>& callers) {
+Outcomes RunAtOnce(const Round& round, const std::vector<BlockingClient>& callers) {
   Outcomes outcomes = {};
   std::latch start(kClients);
   std::array<std::jthread, kClients> threads;
@@ -32,10 +32,10 @@ Outcomes RunAtOnce(const Round& round, const std::vector<Caller>& callers) {
   return outcomes;
 }
 
-// A path has one writer, so of two that meet, one may be refused.
+// A path has one writer, so one of two concurrent replacements may be refused.
 bool LostToAnotherWriter(const Round& round, const Outcomes& outcomes, size_t i) {
-  const auto writes_there = [&](const Step& step) {
-    return step.kind == Step::Kind::kReplace && step.path == round[i].path;
+  const auto writes_there = [&](const Operation& operation) {
+    return operation.kind == Operation::Kind::kReplace && operation.path == round[i].path;
   };
   return outcomes[i] == absl::StatusCode::kFailedPrecondition && writes_there(round[i]) &&
          std::ranges::count_if(round, writes_there) > 1;
@@ -56,25 +56,26 @@ bool SomeOrderExplains(const Round& round, const Outcomes& outcomes, const Listi
   return false;
 }
 
-class Model : public EitherWay {};
-DARPC_EITHER_WAY(Model);
+class ModelTest : public InMemoryAndDurable {};
+NAMENODE_IN_MEMORY_AND_DURABLE(ModelTest);
 
-TEST_P(Model, ConcurrentOperationsAgreeWithSomeOrderOfThem) {
+TEST_P(ModelTest, ConcurrentOperationsAgreeWithSomeOrderOfThem) {
   Start();
-  std::vector<Caller> callers;
+  std::vector<BlockingClient> callers;
   while (callers.size() < kClients) callers.emplace_back(address());
   EXPECT_TRUE(rc::check([&] {
-    caller_->Remove("/top", /*recursive=*/true).IgnoreError();
-    RC_ASSERT(caller_->Mkdir("/top").ok());
+    client_->Remove("/top", /*recursive=*/true).IgnoreError();
+    RC_ASSERT(client_->Mkdir("/top").ok());
     Listing tree;
     for (int rounds = *rc::gen::inRange(1, 30); rounds > 0; --rounds) {
       Round round;
-      for (Step& step : round) {
-        step = Step::From(*rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, 1 << 30)));
-        RC_LOG() << step << '\n';
+      for (Operation& operation : round) {
+        operation =
+            Operation::From(*rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, 1 << 30)));
+        RC_LOG() << operation << '\n';
       }
       const Outcomes outcomes = RunAtOnce(round, callers);
-      const Listing before = std::exchange(tree, caller_->ListAll("/top"));
+      const Listing before = std::exchange(tree, client_->ListAll("/top"));
       RC_ASSERT(SomeOrderExplains(round, outcomes, before, tree));
     }
   }));

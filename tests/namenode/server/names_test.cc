@@ -1,11 +1,11 @@
-// Paths, and the operations on them.
+// Tests paths, and the operations on them.
 
 #include <deque>
 #include <string>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "tests/namenode/server/rig.h"
+#include "tests/namenode/server/fixture.h"
 
 namespace namenode {
 namespace {
@@ -22,19 +22,19 @@ std::string PathOfLength(size_t bytes) {
 }
 
 // Starts with /dir/sub/leaf and /file, which are files, and the directory /empty.
-class Names : public EitherWay {
+class Names : public InMemoryAndDurable {
  protected:
   Names() {
     Start();
-    EXPECT_THAT(caller_->Mkdir("/dir/sub", /*parents=*/true), Succeeds());
-    EXPECT_THAT(caller_->Mkdir("/empty"), Succeeds());
-    EXPECT_THAT(caller_->Create("/dir/sub/leaf"), Succeeds());
-    EXPECT_THAT(caller_->Create("/file"), Succeeds());
-    at_start_ = caller_->Snapshot();
+    EXPECT_THAT(client_->Mkdir("/dir/sub", /*parents=*/true), Succeeds());
+    EXPECT_THAT(client_->Mkdir("/empty"), Succeeds());
+    EXPECT_THAT(client_->Create("/dir/sub/leaf"), Succeeds());
+    EXPECT_THAT(client_->Create("/file"), Succeeds());
+    at_start_ = client_->Snapshot();
   }
 
-  Attributes Stat(const std::string& path) const { return caller_->Stat(path).value(); }
-  void ExpectUnchanged() const { EXPECT_EQ(caller_->Snapshot(), at_start_); }
+  Attributes Stat(const std::string& path) const { return client_->Stat(path).value(); }
+  void ExpectUnchanged() const { EXPECT_EQ(client_->Snapshot(), at_start_); }
 
   // Puts `count` names of `bytes` bytes in /empty.
   void Fill(int count, size_t bytes) const {
@@ -42,14 +42,14 @@ class Names : public EitherWay {
     CreateRequest request;
     for (int i = 0; i < count; ++i) {
       request.set_path(absl::StrCat("/empty/", 10000 + i, std::string(bytes - 5, 'x')));
-      calls.push_back(caller_->stub().Create(request));
+      calls.push_back(client_->stub().Create(request));
     }
     ASSERT_THAT(darpc::WhenAll(std::move(calls)).Get(), Succeeds());
   }
 
   std::string at_start_;
 };
-DARPC_EITHER_WAY(Names);
+NAMENODE_IN_MEMORY_AND_DURABLE(Names);
 
 TEST_P(Names, StatTellsTypeAndEntries) {
   EXPECT_EQ(Stat("/").type(), NODE_TYPE_DIRECTORY);
@@ -58,12 +58,12 @@ TEST_P(Names, StatTellsTypeAndEntries) {
 }
 
 TEST_P(Names, ErrorsNameThePartOfThePathAtFault) {
-  EXPECT_THAT(caller_->Stat("/nope"), Fails(kNotFound, R"("/nope": no such file or directory)"));
-  EXPECT_THAT(caller_->Stat("/dir/a/b"), Fails(kNotFound, R"("/dir/a" does not exist)"));
-  EXPECT_THAT(caller_->Stat("/file/a"), Fails(kFailedPrecondition, R"("/file" is a file)"));
+  EXPECT_THAT(client_->Stat("/nope"), Fails(kNotFound, R"("/nope": no such file or directory)"));
+  EXPECT_THAT(client_->Stat("/dir/a/b"), Fails(kNotFound, R"("/dir/a" does not exist)"));
+  EXPECT_THAT(client_->Stat("/file/a"), Fails(kFailedPrecondition, R"("/file" is a file)"));
 }
 
-// There are so many that some guesses of `FindEach` are wrong.
+// There are so many files that some predictions of `FindEach` are wrong.
 TEST_P(Names, StatsThatArriveTogetherEachGetTheirOwnAnswer) {
   constexpr int kFiles = 3000;
   constexpr int kAtOnce = 20;
@@ -72,18 +72,18 @@ TEST_P(Names, StatsThatArriveTogetherEachGetTheirOwnAnswer) {
 
   std::string after;
   for (int first = 0; first < kFiles; first += kAtOnce) {
-    const ListReply listed = caller_->List("/empty", after, 2000).value();
+    const ListReply listed = client_->List("/empty", after, 2000).value();
     ASSERT_GE(listed.entries_size(), kAtOnce);
     after = listed.entries(kAtOnce - 1).name();
     std::deque<darpc::Future<Attributes>> calls;
-    const darpc::Batch batch(caller_->channel());
+    const darpc::Batch batch(client_->channel());
     for (int i = 0; i < kAtOnce; ++i) {
       const std::string& name = listed.entries(i).name();
       for (const std::string& path : {"/empty/" + name, "/dir/" + name, "/empty/" + name + "/",
                                       std::string("/dir/sub"), std::string("/"), name}) {
         StatRequest request;
         request.set_path(path);
-        calls.push_back(caller_->stub().Stat(request));
+        calls.push_back(client_->stub().Stat(request));
       }
     }
     const auto next = [&calls] {
@@ -104,7 +104,7 @@ TEST_P(Names, StatsThatArriveTogetherEachGetTheirOwnAnswer) {
 }
 
 TEST_P(Names, ErrorsCarryNoControlCharacters) {
-  EXPECT_THAT(caller_->Stat("/a\n\x1b[2J"), Fails(kNotFound, R"("/a\x0a\x1b[2J")"));
+  EXPECT_THAT(client_->Stat("/a\n\x1b[2J"), Fails(kNotFound, R"("/a\x0a\x1b[2J")"));
 }
 
 TEST_P(Names, DoubledSlashesCountAsOne) {
@@ -112,179 +112,179 @@ TEST_P(Names, DoubledSlashesCountAsOne) {
 }
 
 TEST_P(Names, TrailingSlashDemandsADirectory) {
-  EXPECT_THAT(caller_->Stat("/dir/"), Succeeds());
-  EXPECT_THAT(caller_->Stat("/file/"), Fails(kFailedPrecondition, "not a directory"));
-  EXPECT_THAT(caller_->Create("/new/"), Fails(kFailedPrecondition, "ends in /"));
-  EXPECT_THAT(caller_->Rename("/file", "/new/"), Fails(kFailedPrecondition, "ends in /"));
+  EXPECT_THAT(client_->Stat("/dir/"), Succeeds());
+  EXPECT_THAT(client_->Stat("/file/"), Fails(kFailedPrecondition, "not a directory"));
+  EXPECT_THAT(client_->Create("/new/"), Fails(kFailedPrecondition, "ends in /"));
+  EXPECT_THAT(client_->Rename("/file", "/new/"), Fails(kFailedPrecondition, "ends in /"));
   ExpectUnchanged();
-  EXPECT_THAT(caller_->Mkdir("/new/"), Succeeds());
+  EXPECT_THAT(client_->Mkdir("/new/"), Succeeds());
 }
 
 TEST_P(Names, MalformedPathsAreRefused) {
-  EXPECT_THAT(caller_->Create(""), Fails(kInvalidArgument, "start it with /"));
-  EXPECT_THAT(caller_->Create("dir/a"), Fails(kInvalidArgument, "start it with /"));
-  EXPECT_THAT(caller_->Create("/dir/."), Fails(kInvalidArgument, "not names"));
-  EXPECT_THAT(caller_->Create("/dir/../a"), Fails(kInvalidArgument, "not names"));
-  EXPECT_THAT(caller_->Create(std::string("/a\0b", 4)), Fails(kInvalidArgument, "NUL"));
+  EXPECT_THAT(client_->Create(""), Fails(kInvalidArgument, "start it with /"));
+  EXPECT_THAT(client_->Create("dir/a"), Fails(kInvalidArgument, "start it with /"));
+  EXPECT_THAT(client_->Create("/dir/."), Fails(kInvalidArgument, "not names"));
+  EXPECT_THAT(client_->Create("/dir/../a"), Fails(kInvalidArgument, "not names"));
+  EXPECT_THAT(client_->Create(std::string("/a\0b", 4)), Fails(kInvalidArgument, "NUL"));
   ExpectUnchanged();
 }
 
 TEST_P(Names, NameMayHave255BytesAndNoMore) {
-  EXPECT_THAT(caller_->Create("/" + std::string(255, 'x')), Succeeds());
-  EXPECT_THAT(caller_->Create("/" + std::string(256, 'x')),
+  EXPECT_THAT(client_->Create("/" + std::string(255, 'x')), Succeeds());
+  EXPECT_THAT(client_->Create("/" + std::string(256, 'x')),
               Fails(kInvalidArgument, "the limit is 255"));
 }
 
 TEST_P(Names, PathMayHave4096BytesAndNoMore) {
-  EXPECT_THAT(caller_->Mkdir(PathOfLength(4097), true),
+  EXPECT_THAT(client_->Mkdir(PathOfLength(4097), true),
               Fails(kInvalidArgument, "the limit is 4096"));
   ExpectUnchanged();
-  EXPECT_THAT(caller_->Mkdir(PathOfLength(4096), true), Succeeds());
+  EXPECT_THAT(client_->Mkdir(PathOfLength(4096), true), Succeeds());
 }
 
 TEST_P(Names, ListOrdersNamesAsUnsignedBytesAndResumesAfterOne) {
   for (const char* name : {"\xff", "b", "-a", "...", "a\nb"}) {
-    ASSERT_THAT(caller_->Create(absl::StrCat("/empty/", name)), Succeeds());
+    ASSERT_THAT(client_->Create(absl::StrCat("/empty/", name)), Succeeds());
   }
-  EXPECT_THAT(caller_->Names("/empty"), ElementsAre("-a", "...", "a\nb", "b", "\xff"));
-  EXPECT_EQ(caller_->List("/empty", "b").value().entries().at(0).name(), "\xff");
-  EXPECT_EQ(caller_->List("/empty", "aa").value().entries_size(), 2);
+  EXPECT_THAT(client_->Names("/empty"), ElementsAre("-a", "...", "a\nb", "b", "\xff"));
+  EXPECT_EQ(client_->List("/empty", "b").value().entries().at(0).name(), "\xff");
+  EXPECT_EQ(client_->List("/empty", "aa").value().entries_size(), 2);
 }
 
 TEST_P(Names, ListRefusesAFile) {
-  EXPECT_THAT(caller_->List("/file"), Fails(kFailedPrecondition, "not a directory"));
+  EXPECT_THAT(client_->List("/file"), Fails(kFailedPrecondition, "not a directory"));
 }
 
 TEST_P(Names, MkdirAndCreateNeedAParentAndAFreeName) {
-  EXPECT_THAT(caller_->Mkdir("/a/b"), Fails(kNotFound, R"("/a" does not exist)"));
-  EXPECT_THAT(caller_->Create("/a/b"), Fails(kNotFound, R"("/a" does not exist)"));
+  EXPECT_THAT(client_->Mkdir("/a/b"), Fails(kNotFound, R"("/a" does not exist)"));
+  EXPECT_THAT(client_->Create("/a/b"), Fails(kNotFound, R"("/a" does not exist)"));
   for (const char* path : {"/", "/dir", "/file"}) {
-    EXPECT_THAT(caller_->Mkdir(path), Fails(kAlreadyExists, "already exists"));
-    EXPECT_THAT(caller_->Create(path), Fails(kAlreadyExists, "already exists"));
+    EXPECT_THAT(client_->Mkdir(path), Fails(kAlreadyExists, "already exists"));
+    EXPECT_THAT(client_->Create(path), Fails(kAlreadyExists, "already exists"));
   }
   ExpectUnchanged();
 }
 
 TEST_P(Names, MkdirWithParentsAcceptsADirectoryButNoFile) {
-  EXPECT_EQ(caller_->Mkdir("/dir/sub", true).value().id(), Stat("/dir/sub").id());
-  EXPECT_THAT(caller_->Mkdir("/file", true), Fails(kAlreadyExists, "already exists"));
-  EXPECT_THAT(caller_->Mkdir("/file/a/b", true), Fails(kFailedPrecondition, "not a directory"));
-  EXPECT_THAT(caller_->Mkdir("/a/b/..", true), Fails(kInvalidArgument, "not names"));
+  EXPECT_EQ(client_->Mkdir("/dir/sub", true).value().id(), Stat("/dir/sub").id());
+  EXPECT_THAT(client_->Mkdir("/file", true), Fails(kAlreadyExists, "already exists"));
+  EXPECT_THAT(client_->Mkdir("/file/a/b", true), Fails(kFailedPrecondition, "not a directory"));
+  EXPECT_THAT(client_->Mkdir("/a/b/..", true), Fails(kInvalidArgument, "not names"));
   ExpectUnchanged();
 }
 
 TEST_P(Names, TouchSetsOnlyTheTimeOfWhatExists) {
   const Attributes file = Stat("/file");
   const Attributes root = Stat("/");
-  EXPECT_EQ(caller_->Create("/file", /*touch=*/true).value().id(), file.id());
+  EXPECT_EQ(client_->Create("/file", /*touch=*/true).value().id(), file.id());
   EXPECT_GT(Stat("/file").modified_ns(), file.modified_ns());
   EXPECT_EQ(Stat("/").modified_ns(), root.modified_ns());
 }
 
 TEST_P(Names, DirectoryTimeFollowsItsEntries) {
-  const int64_t made = caller_->Create("/empty/a").value().modified_ns();
+  const int64_t made = client_->Create("/empty/a").value().modified_ns();
   EXPECT_EQ(Stat("/empty").modified_ns(), made);
-  ASSERT_THAT(caller_->Rename("/empty/a", "/dir/a"), Succeeds());
+  ASSERT_THAT(client_->Rename("/empty/a", "/dir/a"), Succeeds());
   const int64_t moved = Stat("/dir").modified_ns();
   EXPECT_GT(moved, made);
   EXPECT_EQ(Stat("/empty").modified_ns(), moved);
-  ASSERT_THAT(caller_->Remove("/dir/a"), Succeeds());
+  ASSERT_THAT(client_->Remove("/dir/a"), Succeeds());
   EXPECT_GT(Stat("/dir").modified_ns(), moved);
 }
 
 TEST_P(Names, IdsAreNotReused) {
   const uint64_t id = Stat("/file").id();
-  ASSERT_THAT(caller_->Remove("/file", false), Succeeds());
-  EXPECT_NE(caller_->Create("/file").value().id(), id);
+  ASSERT_THAT(client_->Remove("/file", false), Succeeds());
+  EXPECT_NE(client_->Create("/file").value().id(), id);
 }
 
 TEST_P(Names, RenameCarriesTheSubtree) {
   const uint64_t id = Stat("/dir/sub/leaf").id();
-  ASSERT_THAT(caller_->Rename("/dir", "/empty/moved"), Succeeds());
+  ASSERT_THAT(client_->Rename("/dir", "/empty/moved"), Succeeds());
   EXPECT_EQ(Stat("/empty/moved/sub/leaf").id(), id);
-  EXPECT_THAT(caller_->Names("/"), ElementsAre("empty", "file"));
+  EXPECT_THAT(client_->Names("/"), ElementsAre("empty", "file"));
 }
 
 TEST_P(Names, RenameReplacesAFileOrAnEmptyDirectory) {
   const uint64_t id = Stat("/file").id();
-  ASSERT_THAT(caller_->Rename("/file", "/dir/sub/leaf"), Succeeds());
-  ASSERT_THAT(caller_->Rename("/dir", "/empty"), Succeeds());
+  ASSERT_THAT(client_->Rename("/file", "/dir/sub/leaf"), Succeeds());
+  ASSERT_THAT(client_->Rename("/dir", "/empty"), Succeeds());
   EXPECT_EQ(Stat("/empty/sub/leaf").id(), id);
-  EXPECT_THAT(caller_->Names("/"), ElementsAre("empty"));
+  EXPECT_THAT(client_->Names("/"), ElementsAre("empty"));
 }
 
 TEST_P(Names, RenameOntoItselfDoesNothing) {
-  EXPECT_THAT(caller_->Rename("/dir", "//dir/"), Succeeds());
-  EXPECT_THAT(caller_->Rename("/file", "/", /*into=*/true), Succeeds());
+  EXPECT_THAT(client_->Rename("/dir", "//dir/"), Succeeds());
+  EXPECT_THAT(client_->Rename("/file", "/", /*into=*/true), Succeeds());
   ExpectUnchanged();
 }
 
 TEST_P(Names, RenameIntoADirectoryKeepsTheName) {
-  ASSERT_THAT(caller_->Rename("/file", "/empty", /*into=*/true), Succeeds());
-  ASSERT_THAT(caller_->Rename("/dir/sub/", "/empty/", /*into=*/true), Succeeds());
-  EXPECT_THAT(caller_->Names("/empty"), ElementsAre("file", "sub"));
+  ASSERT_THAT(client_->Rename("/file", "/empty", /*into=*/true), Succeeds());
+  ASSERT_THAT(client_->Rename("/dir/sub/", "/empty/", /*into=*/true), Succeeds());
+  EXPECT_THAT(client_->Names("/empty"), ElementsAre("file", "sub"));
 }
 
 TEST_P(Names, RenameRefusesCycles) {
-  EXPECT_THAT(caller_->Rename("/dir", "/dir/sub/new"), Fails(kFailedPrecondition, "into itself"));
-  EXPECT_THAT(caller_->Rename("/dir", "/dir", true), Fails(kFailedPrecondition, "into itself"));
-  EXPECT_THAT(caller_->Rename("/", "/new"), Fails(kFailedPrecondition, "root"));
+  EXPECT_THAT(client_->Rename("/dir", "/dir/sub/new"), Fails(kFailedPrecondition, "into itself"));
+  EXPECT_THAT(client_->Rename("/dir", "/dir", true), Fails(kFailedPrecondition, "into itself"));
+  EXPECT_THAT(client_->Rename("/", "/new"), Fails(kFailedPrecondition, "root"));
   ExpectUnchanged();
 }
 
 TEST_P(Names, RenameThatFailsAtTheDestinationKeepsTheSource) {
-  EXPECT_THAT(caller_->Rename("/file", "/a/b"), Fails(kNotFound, "does not exist"));
-  EXPECT_THAT(caller_->Rename("/file", "/empty"), Fails(kFailedPrecondition, "is a directory"));
-  EXPECT_THAT(caller_->Rename("/dir", "/file"), Fails(kFailedPrecondition, "is a file"));
-  EXPECT_THAT(caller_->Rename("/empty", "/dir"), Fails(kFailedPrecondition, "not empty"));
-  EXPECT_THAT(caller_->Rename("/dir/sub", "/"), Fails(kFailedPrecondition, "not empty"));
-  EXPECT_THAT(caller_->Rename("/file", "/.."), Fails(kInvalidArgument, "not names"));
+  EXPECT_THAT(client_->Rename("/file", "/a/b"), Fails(kNotFound, "does not exist"));
+  EXPECT_THAT(client_->Rename("/file", "/empty"), Fails(kFailedPrecondition, "is a directory"));
+  EXPECT_THAT(client_->Rename("/dir", "/file"), Fails(kFailedPrecondition, "is a file"));
+  EXPECT_THAT(client_->Rename("/empty", "/dir"), Fails(kFailedPrecondition, "not empty"));
+  EXPECT_THAT(client_->Rename("/dir/sub", "/"), Fails(kFailedPrecondition, "not empty"));
+  EXPECT_THAT(client_->Rename("/file", "/.."), Fails(kInvalidArgument, "not names"));
   ExpectUnchanged();
 }
 
 TEST_P(Names, RenameKeepsEveryDescendantWithinThePathLimit) {
   const std::string below = PathOfLength(kMaxPathBytes - 4);
-  ASSERT_THAT(caller_->Mkdir("/a" + below, true), Succeeds());
-  EXPECT_THAT(caller_->Rename("/a", "/abcd"), Fails(kFailedPrecondition, "limit of 4096"));
-  EXPECT_THAT(caller_->Rename("/a", "/abc"), Succeeds());
-  EXPECT_THAT(caller_->Stat("/abc" + below), Succeeds());
+  ASSERT_THAT(client_->Mkdir("/a" + below, true), Succeeds());
+  EXPECT_THAT(client_->Rename("/a", "/abcd"), Fails(kFailedPrecondition, "limit of 4096"));
+  EXPECT_THAT(client_->Rename("/a", "/abc"), Succeeds());
+  EXPECT_THAT(client_->Stat("/abc" + below), Succeeds());
 }
 
 TEST_P(Names, PathLimitFollowsMovesAndRemovals) {
-  ASSERT_THAT(caller_->Mkdir("/a" + PathOfLength(kMaxPathBytes - 6), true), Succeeds());
-  ASSERT_THAT(caller_->Rename("/a", "/dir/a"), Succeeds());
-  EXPECT_THAT(caller_->Rename("/dir", "/dirs"), Fails(kFailedPrecondition, "limit of 4096"));
-  ASSERT_THAT(caller_->Remove("/dir/a", true), Succeeds());
-  EXPECT_THAT(caller_->Rename("/dir", "/dirs"), Succeeds());
+  ASSERT_THAT(client_->Mkdir("/a" + PathOfLength(kMaxPathBytes - 6), true), Succeeds());
+  ASSERT_THAT(client_->Rename("/a", "/dir/a"), Succeeds());
+  EXPECT_THAT(client_->Rename("/dir", "/dirs"), Fails(kFailedPrecondition, "limit of 4096"));
+  ASSERT_THAT(client_->Remove("/dir/a", true), Succeeds());
+  EXPECT_THAT(client_->Rename("/dir", "/dirs"), Succeeds());
 }
 
 TEST_P(Names, RenameIntoADirectoryCountsTheAddedName) {
   const std::string deep = PathOfLength(kMaxPathBytes - 4);
-  ASSERT_THAT(caller_->Mkdir(deep, true), Succeeds());
-  EXPECT_THAT(caller_->Rename("/file", deep, true), Fails(kFailedPrecondition, "limit of 4096"));
+  ASSERT_THAT(client_->Mkdir(deep, true), Succeeds());
+  EXPECT_THAT(client_->Rename("/file", deep, true), Fails(kFailedPrecondition, "limit of 4096"));
 }
 
 TEST_P(Names, RemoveTakesAFullDirectoryOnlyIfRecursive) {
-  EXPECT_THAT(caller_->Remove("/dir", false), Fails(kFailedPrecondition, "not empty"));
-  EXPECT_THAT(caller_->Remove("/", true), Fails(kFailedPrecondition, "root"));
-  EXPECT_THAT(caller_->Remove("/nope", true), Fails(kNotFound, "no such file"));
+  EXPECT_THAT(client_->Remove("/dir", false), Fails(kFailedPrecondition, "not empty"));
+  EXPECT_THAT(client_->Remove("/", true), Fails(kFailedPrecondition, "root"));
+  EXPECT_THAT(client_->Remove("/nope", true), Fails(kNotFound, "no such file"));
   ExpectUnchanged();
-  EXPECT_THAT(caller_->Remove("/dir", true), Succeeds());
-  EXPECT_THAT(caller_->Remove("/empty", false), Succeeds());
-  EXPECT_THAT(caller_->Remove("/file", false), Succeeds());
-  EXPECT_THAT(caller_->Names("/"), IsEmpty());
+  EXPECT_THAT(client_->Remove("/dir", true), Succeeds());
+  EXPECT_THAT(client_->Remove("/empty", false), Succeeds());
+  EXPECT_THAT(client_->Remove("/file", false), Succeeds());
+  EXPECT_THAT(client_->Names("/"), IsEmpty());
 }
 
 TEST_P(Names, RenameIsAtomicToOtherThreads) {
-  ASSERT_THAT(caller_->Create("/empty/a"), Succeeds());
+  ASSERT_THAT(client_->Create("/empty/a"), Succeeds());
   const std::jthread mover([this] {
-    const Caller other(address());
+    const BlockingClient other(address());
     for (int i = 0; i < 100; ++i) {
       EXPECT_THAT(other.Rename("/empty/a", "/empty/b"), Succeeds());
       EXPECT_THAT(other.Rename("/empty/b", "/empty/a"), Succeeds());
     }
   });
-  for (int i = 0; i < 1000; ++i) ASSERT_EQ(caller_->Names("/empty").size(), 1);
+  for (int i = 0; i < 1000; ++i) ASSERT_EQ(client_->Names("/empty").size(), 1);
 }
 
 TEST_P(Names, NameMayHoldEveryByteButSlashAndNul) {
@@ -292,30 +292,30 @@ TEST_P(Names, NameMayHoldEveryByteButSlashAndNul) {
   for (int byte = 1; byte < 256; ++byte) {
     if (byte != '/') name += static_cast<char>(byte);
   }
-  ASSERT_THAT(caller_->Create("/empty/" + name), Succeeds());
-  EXPECT_THAT(caller_->Names("/empty"), ElementsAre(name));
+  ASSERT_THAT(client_->Create("/empty/" + name), Succeeds());
+  EXPECT_THAT(client_->Names("/empty"), ElementsAre(name));
 }
 
 TEST_P(Names, PageKeepsToItsBudgetButAlwaysAdvances) {
   Fill(200, kMaxNameBytes);
-  const auto page = [&](uint32_t bytes) { return caller_->List("/empty", "", bytes).value(); };
+  const auto page = [&](uint32_t bytes) { return client_->List("/empty", "", bytes).value(); };
   for (uint32_t budget = 500; budget < 900; ++budget)
     ASSERT_LE(page(budget).ByteSizeLong(), budget);
   EXPECT_LE(page(0).ByteSizeLong(), kDefaultPageBytes);
   EXPECT_LE(page(UINT32_MAX).ByteSizeLong(), kMaxPageBytes);
   EXPECT_EQ(page(1).entries_size(), 1);
-  EXPECT_EQ(caller_->Names("/empty").size(), 200);
+  EXPECT_EQ(client_->Names("/empty").size(), 200);
 }
 
 TEST_P(Names, RemovedTreeIsGoneAtOnceAndFreedLater) {
   Fill(3000, 5);
   std::string deep = "/empty";
   while (deep.size() < kMaxPathBytes) deep += "/d";
-  ASSERT_THAT(caller_->Mkdir(deep, /*parents=*/true), Succeeds());
-  ASSERT_THAT(caller_->Remove("/empty", /*recursive=*/true), Succeeds());
-  EXPECT_EQ(caller_->Mkdir("/empty").value().entries(), 0);
+  ASSERT_THAT(client_->Mkdir(deep, /*parents=*/true), Succeeds());
+  ASSERT_THAT(client_->Remove("/empty", /*recursive=*/true), Succeeds());
+  EXPECT_EQ(client_->Mkdir("/empty").value().entries(), 0);
   EXPECT_TRUE(Eventually([&] {
-    const Usage usage = caller_->GetUsage();
+    const Usage usage = client_->GetUsage();
     return usage.files() == 2 && usage.directories() == 4;
   }));
 }

@@ -1,6 +1,6 @@
-// Whether a file goes to disk or to memory.
+// Tests whether a file goes to disk or to memory.
 
-#include "tests/namenode/server/rig.h"
+#include "tests/namenode/server/fixture.h"
 
 namespace namenode {
 namespace {
@@ -8,12 +8,12 @@ namespace {
 using enum absl::StatusCode;
 using namespace std::chrono_literals;
 
-class Classes : public Rig {
+class StorageClassTest : public NameNodeFixture {
  protected:
   static constexpr StorageClass kDisk = STORAGE_CLASS_DISK;
   static constexpr StorageClass kMemory = STORAGE_CLASS_MEMORY;
 
-  Classes() {
+  StorageClassTest() {
     options_.data_dir = scratch_.path();
     Restart();
   }
@@ -21,7 +21,7 @@ class Classes : public Rig {
   // The memory datanode is on the writer's host, which would otherwise make it the first choice.
   void Restart() {
     Start();
-    Pass(3s);
+    AdvanceClock(3s);
     memory_.emplace(address(), 1, 1 << 20, kMemory, "here").Join();
   }
 
@@ -30,26 +30,26 @@ class Classes : public Rig {
   // Writes one block, and tells where it went.
   absl::StatusOr<StorageClass> Write(const std::string& path, WriteMode mode = WRITE_MODE_REPLACE,
                                      StorageClass named = STORAGE_CLASS_ANY) const {
-    const absl::StatusOr<Lease> lease = caller_->Open(path, mode, 0, named);
+    const absl::StatusOr<Lease> lease = client_->Open(path, mode, 0, named);
     if (!lease.ok()) return lease.status();
-    const absl::StatusOr<AllocateBlockReply> block = caller_->Allocate(*lease, 0, 1);
+    const absl::StatusOr<AllocateBlockReply> block = client_->Allocate(*lease, 0, 1);
     if (!block.ok()) return block.status();
-    EXPECT_THAT(caller_->Commit(*lease, {1}, lease->size() + 1), Succeeds());
+    EXPECT_THAT(client_->Commit(*lease, {1}, lease->size() + 1), Succeeds());
     return block->datanode().storage_class();
   }
 
   void WriteNothing(const std::string& path, StorageClass named) const {
-    const Lease lease = caller_->Open(path, WRITE_MODE_REPLACE, 0, named).value();
-    EXPECT_THAT(caller_->Commit(lease, {}, 0), Succeeds());
+    const Lease lease = client_->Open(path, WRITE_MODE_REPLACE, 0, named).value();
+    EXPECT_THAT(client_->Commit(lease, {}, 0), Succeeds());
   }
 
-  std::optional<PretendDatanode> memory_;
-  std::optional<PretendDatanode> disk_;
+  std::optional<FakeDatanode> memory_;
+  std::optional<FakeDatanode> disk_;
 };
 
-TEST_F(Classes, NewFileGoesToMemoryOnlyOnRequestOrWhereThereIsNothingElse) {
+TEST_F(StorageClassTest, NewFileGoesToMemoryOnlyOnRequestOrWhereThereIsNothingElse) {
   EXPECT_EQ(Write("/early").value(), kMemory);
-  ASSERT_THAT(caller_->Create("/touched"), Succeeds());
+  ASSERT_THAT(client_->Create("/touched"), Succeeds());
   AddDisk();
   EXPECT_EQ(Write("/new").value(), kDisk);
   EXPECT_EQ(Write("/created", WRITE_MODE_CREATE).value(), kDisk);
@@ -57,7 +57,7 @@ TEST_F(Classes, NewFileGoesToMemoryOnlyOnRequestOrWhereThereIsNothingElse) {
   EXPECT_EQ(Write("/asked", WRITE_MODE_REPLACE, kMemory).value(), kMemory);
 }
 
-TEST_F(Classes, FullOrAbsentDiskDatanodeGivesAnErrorEvenAfterRestarts) {
+TEST_F(StorageClassTest, FullOrAbsentDiskDatanodeGivesAnErrorEvenAfterRestarts) {
   AddDisk(/*capacity=*/1);
   EXPECT_THAT(Write("/full"), Fails(kResourceExhausted, "no room for it on any disk datanode"));
   for (int restart = 0; restart < 3; ++restart) {
@@ -66,7 +66,7 @@ TEST_F(Classes, FullOrAbsentDiskDatanodeGivesAnErrorEvenAfterRestarts) {
   }
 }
 
-TEST_F(Classes, ReplacingOrAppendingKeepsTheClassEvenOfAnEmptyFile) {
+TEST_F(StorageClassTest, ReplacingOrAppendingKeepsTheClassEvenOfAnEmptyFile) {
   AddDisk();
   for (const StorageClass named : {kMemory, kDisk}) {
     WriteNothing("/f", named);
@@ -78,18 +78,18 @@ TEST_F(Classes, ReplacingOrAppendingKeepsTheClassEvenOfAnEmptyFile) {
   }
 }
 
-TEST_F(Classes, OnlyAReplacementMayNameAnotherClass) {
+TEST_F(StorageClassTest, OnlyAReplacementMayNameAnotherClass) {
   AddDisk();
   ASSERT_EQ(Write("/f").value(), kDisk);
   EXPECT_THAT(Write("/f", WRITE_MODE_APPEND, kMemory), Fails(kFailedPrecondition, "is on disk"));
   EXPECT_EQ(Write("/f", WRITE_MODE_REPLACE, kMemory).value(), kMemory);
 }
 
-TEST_F(Classes, FileThatBeganInMemoryStaysThereWhenTheFirstDiskDatanodeJoins) {
-  const Lease lease = caller_->Open("/f", WRITE_MODE_CREATE).value();
-  ASSERT_THAT(caller_->Allocate(lease, 0, 1), Succeeds());
+TEST_F(StorageClassTest, FileThatBeganInMemoryStaysThereWhenTheFirstDiskDatanodeJoins) {
+  const Lease lease = client_->Open("/f", WRITE_MODE_CREATE).value();
+  ASSERT_THAT(client_->Allocate(lease, 0, 1), Succeeds());
   AddDisk();
-  EXPECT_EQ(caller_->Allocate(lease, 1, 1).value().datanode().storage_class(), kMemory);
+  EXPECT_EQ(client_->Allocate(lease, 1, 1).value().datanode().storage_class(), kMemory);
 }
 
 }  // namespace

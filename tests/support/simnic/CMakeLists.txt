@@ -3,7 +3,6 @@
 
 add_library(darpc_simnic OBJECT
   address.cc
-  breach.cc
   cm_id.cc
   completion_queue.cc
   connection.cc
@@ -16,6 +15,7 @@ add_library(darpc_simnic OBJECT
   routing.cc
   simnic.cc
   traits.cc
+  violation.cc
   window.cc
   wire.cc)
 cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
@@ -23,10 +23,10 @@ target_include_directories(darpc_simnic PUBLIC ${root})
 target_link_libraries(darpc_simnic PUBLIC absl::strings GTest::gtest Threads::Threads)
 
 add_library(darpc_simnic_tests OBJECT
+  connection_pair.cc
   connection_test.cc
   data_path_test.cc
   faults_test.cc
-  rig.cc
   rules_test.cc)
 target_link_libraries(darpc_simnic_tests PUBLIC darpc_simnic GTest::gmock)
 

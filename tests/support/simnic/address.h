@@ -11,7 +11,7 @@ namespace darpc::simnic {
 // An IP address with a port. The host is in inet_ntop's canonical form, so equal text means an
 // equal address.
 struct Address {
-  // Empty unless `address` is an IPv4 or IPv6 one.
+  // Returns nothing unless `address` is IPv4 or IPv6.
   static std::optional<Address> From(const sockaddr* address);
   sockaddr_storage ToSockaddr() const;
 

@@ -60,7 +60,7 @@ Id& CreateId(rdma_event_channel* channel) {
 }
 
 void DestroyId(Id& id) {
-  HangUp(id);
+  UnpairAndNotify(id);
   for (CmEvent* event : TakeEvents(id)) {
     if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
       ++event->charged_to->backlog_left;
@@ -88,7 +88,7 @@ Id* BeginCall(rdma_cm_id* handle, const char* function, Call call,
               std::initializer_list<Id::State> states) {
   Id* id = Live<Id>(handle, function);
   if (id == nullptr) return FailWithNull(EINVAL);
-  // Not a breach: the user may not have fetched DEVICE_REMOVAL yet.
+  // Not a violation: the user may not have fetched DEVICE_REMOVAL yet.
   if (id->state == Id::State::kRemoved) return FailWithNull(ENODEV);
   if (states.size() > 0 && std::ranges::count(states, id->state) == 0) {
     Report(Rule::kCallOrder, function, " on an id that is not ready for it, or is past it");

@@ -18,8 +18,8 @@ CmEvent& Post(Id& id, rdma_cm_event_type type, int status = 0);
 
 inline constexpr std::initializer_list<Id::State> kAnyState = {};
 
-// Opens `call`, named `function`, which an id must be in one of `states` to make. Returns the id;
-// or null, with errno set, if the call is to fail.
+// Checks the preconditions of an rdma_cm call named `function`, which requires the id to be in one
+// of `states`. Returns the id, or null with errno set if the call must fail.
 Id* BeginCall(rdma_cm_id* handle, const char* function, Call call,
               std::initializer_list<Id::State> states);
 

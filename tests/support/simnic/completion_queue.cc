@@ -64,11 +64,11 @@ ibv_wc MakeWc(const Qp& qp, const Request& request) {
 }
 
 void Add(Cq& cq, const Completion& completion) {
-  if (cq.ruined) return;
+  if (cq.failed) return;
   if (std::cmp_equal(cq.completions.size(), cq.cqe)) {
     Report(Rule::kCqOverrun, "a CQ of ", cq.cqe, " entries was full when QP ", completion.wc.qp_num,
            " had a completion for it");
-    Ruin(cq);
+    FailCq(cq);
     return;
   }
   if (!cq.visible && nic().script.arming_races > 0) {
@@ -111,8 +111,8 @@ void Retire(const Completion& completion) {
   }
 }
 
-void LandLingering(Cq& cq) {
-  for (Qp* qp : std::exchange(cq.lingering, {})) LandTransfers(*qp);
+void FinishDeferredTransfers(Cq& cq) {
+  for (Qp* qp : std::exchange(cq.deferred_qps, {})) FinishTransfers(*qp);
 }
 
 }  // namespace
@@ -121,7 +121,7 @@ int PollCq(ibv_cq* handle, int capacity, ibv_wc* wcs) {
   const auto lock = Lock();
   Cq* cq = Live<Cq>(handle, "ibv_poll_cq");
   if (cq == nullptr) return -EINVAL;
-  LandLingering(*cq);
+  FinishDeferredTransfers(*cq);
   const int count =
       std::min(capacity, static_cast<int>(cq->visible.value_or(cq->completions.size())));
   if (count <= 0) return 0;
@@ -148,7 +148,7 @@ int ArmCq(ibv_cq* handle, int solicited_only) {
   CheckForRawRead(ChannelOf(*cq));
   if (std::exchange(cq->visible, std::nullopt)) ++nic().counters.arming_races;
   cq->armed = true;
-  LandLingering(*cq);
+  FinishDeferredTransfers(*cq);
   return 0;
 }
 
@@ -157,9 +157,9 @@ void ReportCompletions(WorkQueue& queue) {
   if (!held && !queue.delayed) ReportNow(queue);
 }
 
-void LandOnNextPoll(Qp& qp) {
+void FinishOnNextPoll(Qp& qp) {
   Cq& cq = *qp.sends.cq;
-  if (std::ranges::count(cq.lingering, &qp) == 0) cq.lingering.push_back(&qp);
+  if (std::ranges::count(cq.deferred_qps, &qp) == 0) cq.deferred_qps.push_back(&qp);
   NotifyIfArmed(cq);
 }
 
@@ -181,13 +181,13 @@ void Detach(WorkQueue& queue) {
       completion.queue = nullptr;
     }
   }
-  std::erase(cq.lingering, queue.qp);
+  std::erase(cq.deferred_qps, queue.qp);
   cq.occupied_slots -= queue.occupied();
   queue = {};
 }
 
-void Ruin(Cq& cq) {
-  if (std::exchange(cq.ruined, true)) return;
+void FailCq(Cq& cq) {
+  if (std::exchange(cq.failed, true)) return;
   cq.completions.clear();
   cq.visible.reset();
   RaiseEvent(cq, IBV_EVENT_CQ_ERR);

@@ -29,7 +29,8 @@ size_t PrivateDataRoom(Call call) {
   return call == Call::kAccept ? 196 : 148;
 }
 
-// The private data as it goes on the wire; nothing, and a breach, if it does not fit.
+// Returns the private data as it goes on the wire. If it does not fit, reports a violation and
+// returns nothing.
 std::optional<std::string> OutgoingData(Call call, const void* data, size_t length) {
   if (length > PrivateDataRoom(call)) {
     Report(Rule::kPrivateDataTooLong, length, " bytes of private data, where ",
@@ -69,7 +70,8 @@ struct ReadDepths {
   uint8_t inbound;
 };
 
-// What rdma_connect or rdma_accept asks for; nothing, and a breach, if it cannot have it.
+// Returns the depths that rdma_connect or rdma_accept asks for. If they are not allowed, reports a
+// violation and returns nothing.
 std::optional<ReadDepths> ChooseReadDepths(const Id& id, const rdma_conn_param& param) {
   const uint8_t most = traits().max_read_depth;
   const uint8_t most_outbound = id.passive ? id.outbound_reads : most;
@@ -96,7 +98,7 @@ struct Offer {
   std::string data;
 };
 
-// Nothing if the call is to fail with EINVAL.
+// Returns nothing if the call must fail with EINVAL.
 std::optional<Offer> MakeOffer(const Id& id, Call call, const rdma_conn_param* param) {
   if (id.qp == nullptr) {
     Report(Rule::kCallOrder, "an id needs a QP before it connects or accepts");
@@ -124,7 +126,7 @@ void AttachOffer(CmEvent& event, Call call, const Offer& offer) {
 }
 
 CmEvent& EndAttempt(Id& id, rdma_cm_event_type type, int status) {
-  Sever(id);
+  Unpair(id);
   id.state = State::kClosed;
   return Post(id, type, status);
 }
@@ -160,7 +162,7 @@ void SendRequest(Id& client, const Offer& offer) {
   Id* listener = ListenerAt(client.remote);
   if (!IsUp(device) || !IsUp(&DeviceOf(client.verbs))) {
     EndAttempt(client, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
-  } else if (Strikes(nic().script.rates.connect_fails)) {
+  } else if (ShouldInject(nic().script.rates.connect_fails)) {
     FailAtRandom(client);
   } else if (listener == nullptr) {
     Reject(client, kNoListener);
@@ -194,7 +196,7 @@ void EstablishClient(Id& client, CmEvent& event) {
   if (client.state == State::kRemoved) return;
   Qp* qp = QpOf(client);
   if (qp == nullptr || qp->phase != Qp::Phase::kInit) {
-    HangUp(client);
+    UnpairAndNotify(client);
     client.state = State::kClosed;
     event.event = RDMA_CM_EVENT_CONNECT_ERROR;
     event.status = -EINVAL;
@@ -205,7 +207,7 @@ void EstablishClient(Id& client, CmEvent& event) {
   MakeReady(*qp);
   Id* server = client.peer;
   if (server == nullptr || traits().loses_ready_to_use) return;
-  if (Strikes(nic().script.rates.delay)) {
+  if (ShouldInject(nic().script.rates.delay)) {
     After(RandomDelay(), *server, [server] { EstablishServer(*server); });
   } else {
     EstablishServer(*server);
@@ -248,14 +250,14 @@ void OnFetched(CmEvent& event) {
   }
 }
 
-Id* Sever(Id& id) {
+Id* Unpair(Id& id) {
   Id* peer = std::exchange(id.peer, nullptr);
   if (peer != nullptr) peer->peer = nullptr;
   return peer;
 }
 
-void HangUp(Id& id) {
-  Id* peer = Sever(id);
+void UnpairAndNotify(Id& id) {
+  Id* peer = Unpair(id);
   if (peer == nullptr) return;
   if (peer->state == State::kConnecting) {
     Reject(*peer, kAbandoned);
@@ -304,7 +306,7 @@ int rdma_reject(rdma_cm_id* id, const void* private_data, uint8_t private_data_l
   if (server == nullptr) return -1;
   std::optional<std::string> data = OutgoingData(Call::kReject, private_data, private_data_len);
   if (!data || server->peer == nullptr) return FailWithErrno(EINVAL);
-  if (Strikes(nic().script.rates.connect_fails)) data->clear();
+  if (ShouldInject(nic().script.rates.connect_fails)) data->clear();
   server->state = State::kClosed;
   Reject(*server->peer, kRefused, *data);
   return 0;

@@ -10,10 +10,10 @@ namespace darpc::simnic {
 // Does what rdma_get_cm_event does before it hands an event over, and may change the event.
 void OnFetched(CmEvent& event);
 
-// Parts an id from its peer and tells neither. Returns the former peer, or null.
-Id* Sever(Id& id);
+// Unpairs an id from its peer and tells neither. Returns the former peer, or null.
+Id* Unpair(Id& id);
 
-// Parts an id from its peer, and tells the peer.
-void HangUp(Id& id);
+// Unpairs an id from its peer, and tells the peer.
+void UnpairAndNotify(Id& id);
 
 }  // namespace darpc::simnic

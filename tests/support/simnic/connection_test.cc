@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "tests/support/simnic/address.h"
-#include "tests/support/simnic/rig.h"
+#include "tests/support/simnic/connection_pair.h"
 
 namespace darpc::simnic {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 using SimnicConnectionTest = ProfileTest;
 SIMNIC_RUN_ON_EACH_PROFILE(SimnicConnectionTest);
 
-void SetPrivateData(End& end, std::string_view data) {
+void SetPrivateData(Side& end, std::string_view data) {
   end.param.private_data = data.data();
   end.param.private_data_len = static_cast<uint8_t>(data.size());
 }
@@ -39,7 +39,7 @@ TEST_P(SimnicConnectionTest, ListsTwoDevicesOfTheProfile) {
 }
 
 TEST_P(SimnicConnectionTest, CountsLiveResources) {
-  rig_.Connect();
+  pair_.Connect();
   EXPECT_EQ(LiveResources(), (Resources{.ids = 3,
                                         .event_channels = 2,
                                         .pds = 2,
@@ -52,15 +52,15 @@ TEST_P(SimnicConnectionTest, CountsLiveResources) {
 }
 
 TEST_P(SimnicConnectionTest, RemembersTheLastSettings) {
-  rig_.Listen(kDevice0Address, 77);
-  rig_.Route();
+  pair_.Listen(kDevice0Address, 77);
+  pair_.Route();
   uint8_t value = 14;
   rdma_set_option(client_.id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &value, 1);
   value = 106;
   rdma_set_option(client_.id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &value, 1);
   client_.param.retry_count = 6;
   server_.param.rnr_retry_count = 3;
-  rig_.Connect();
+  pair_.Connect();
   const Settings settings = LastSettings();
   EXPECT_EQ(settings.backlog, 77);
   EXPECT_EQ(settings.ack_timeout, 14);
@@ -86,25 +86,25 @@ TEST_P(SimnicConnectionTest, EachBadAddressHasItsOwnError) {
 }
 
 TEST_P(SimnicConnectionTest, BlackHoleNeverAnswers) {
-  rig_.Listen("0.0.0.0");
-  rig_.Route(kBlackHoleAddress);
+  pair_.Listen("0.0.0.0");
+  pair_.Route(kBlackHoleAddress);
   ASSERT_EQ(rdma_connect(client_.id, &client_.param), 0);
   EXPECT_EQ(client_.Events(), EventTypes{});
   EXPECT_EQ(server_.Events(), EventTypes{});
 }
 
 TEST_P(SimnicConnectionTest, BindRefusesForeignAndTakenAddresses) {
-  rig_.Listen();
+  pair_.Listen();
   server_.id = server_.NewId();
   TurnOn(server_.id, RDMA_OPTION_ID_REUSEADDR);
   EXPECT_EQ(ErrorOf(Bind(server_.id, kNoDeviceAddress)), ENODEV);
   EXPECT_EQ(ErrorOf(Bind(server_.id, "192.0.2.77")), EADDRNOTAVAIL);
-  EXPECT_EQ(ErrorOf(Bind(server_.id, "0.0.0.0", rig_.port())), EADDRINUSE);
-  EXPECT_EQ(Bind(server_.id, kDevice1Address, rig_.port()), 0);
+  EXPECT_EQ(ErrorOf(Bind(server_.id, "0.0.0.0", pair_.port())), EADDRINUSE);
+  EXPECT_EQ(Bind(server_.id, kDevice1Address, pair_.port()), 0);
 }
 
 TEST_P(SimnicConnectionTest, ReuseAddrSharesAPortUntilOneListens) {
-  for (End* end : {&client_, &server_}) {
+  for (Side* end : {&client_, &server_}) {
     end->id = end->NewId();
     TurnOn(end->id, RDMA_OPTION_ID_REUSEADDR);
     ASSERT_EQ(Bind(end->id, kDevice0Address, 9060), 0);
@@ -114,11 +114,11 @@ TEST_P(SimnicConnectionTest, ReuseAddrSharesAPortUntilOneListens) {
 }
 
 TEST_P(SimnicConnectionTest, WildcardListenerHasNoDeviceAndAcceptsOnAny) {
-  rig_.Listen("::");
-  rig_.listener->context = this;
-  rig_.Route(kDevice1Address);
-  rig_.Request();
-  EXPECT_EQ(rig_.listener->verbs, nullptr);
+  pair_.Listen("::");
+  pair_.listener->context = this;
+  pair_.Route(kDevice1Address);
+  pair_.Request();
+  EXPECT_EQ(pair_.listener->verbs, nullptr);
   EXPECT_STREQ(ibv_get_device_name(server_.id->verbs->device), "sim_1");
   EXPECT_EQ(server_.id->port_num, 1);
   EXPECT_EQ(server_.id->context, this);
@@ -127,23 +127,23 @@ TEST_P(SimnicConnectionTest, WildcardListenerHasNoDeviceAndAcceptsOnAny) {
 }
 
 TEST_P(SimnicConnectionTest, AfOnlyListenerTakesOnlyIpv6) {
-  rig_.listener = server_.NewId();
-  TurnOn(rig_.listener, RDMA_OPTION_ID_AFONLY);
-  ASSERT_EQ(Bind(rig_.listener, "::"), 0);
-  ASSERT_EQ(rdma_listen(rig_.listener, 1), 0);
-  rig_.Route(kDevice0Address);
+  pair_.listener = server_.NewId();
+  TurnOn(pair_.listener, RDMA_OPTION_ID_AFONLY);
+  ASSERT_EQ(Bind(pair_.listener, "::"), 0);
+  ASSERT_EQ(rdma_listen(pair_.listener, 1), 0);
+  pair_.Route(kDevice0Address);
   ASSERT_EQ(rdma_connect(client_.id, &client_.param), 0);
   EXPECT_EQ(client_.Events(), EventTypes{RDMA_CM_EVENT_REJECTED});
-  client_.Leave();
-  rig_.Route(kDevice0AddressV6);
-  rig_.Connect();
+  client_.DestroyId();
+  pair_.Route(kDevice0AddressV6);
+  pair_.Connect();
   EXPECT_EQ(rdma_get_peer_addr(server_.id)->sa_family, AF_INET6);
 }
 
 TEST_P(SimnicConnectionTest, PrivateDataIsPaddedExceptOnIwarp) {
   SetPrivateData(client_, "hello");
-  EXPECT_EQ(rig_.Request().data, Padded("hello", iwarp() ? 5 : 56));
-  const Event established = rig_.Accept();
+  EXPECT_EQ(pair_.Request().data, Padded("hello", iwarp() ? 5 : 56));
+  const Event established = pair_.Accept();
   EXPECT_EQ(established.param.private_data == nullptr, iwarp());
   EXPECT_EQ(established.data, Padded("", iwarp() ? 0 : 196));
 }
@@ -151,21 +151,21 @@ TEST_P(SimnicConnectionTest, PrivateDataIsPaddedExceptOnIwarp) {
 TEST_P(SimnicConnectionTest, PrivateDataCanBeRewrittenOnce) {
   RewriteNextPrivateData(Call::kConnect, [](std::string& data) { data[1] = '9'; });
   SetPrivateData(client_, "v1");
-  EXPECT_THAT(rig_.Request().data, testing::StartsWith("v9"));
-  client_.Leave();
-  server_.Leave();
-  EXPECT_THAT(rig_.Request().data, testing::StartsWith("v1"));
+  EXPECT_THAT(pair_.Request().data, testing::StartsWith("v9"));
+  client_.DestroyId();
+  server_.DestroyId();
+  EXPECT_THAT(pair_.Request().data, testing::StartsWith("v1"));
 }
 
 TEST_P(SimnicConnectionTest, ReadDepthsArriveSwapped) {
   client_.param.responder_resources = 0;
-  const rdma_conn_param seen = rig_.Request().param;
+  const rdma_conn_param seen = pair_.Request().param;
   EXPECT_EQ(seen.initiator_depth, 0);
   EXPECT_EQ(seen.responder_resources, 1);
 }
 
 TEST_P(SimnicConnectionTest, NoListenerRejects) {
-  rig_.Route(kDevice1Address);
+  pair_.Route(kDevice1Address);
   ASSERT_EQ(rdma_connect(client_.id, &client_.param), 0);
   const Event event = client_.NextEvent();
   EXPECT_EQ(event.type, RDMA_CM_EVENT_REJECTED);
@@ -173,7 +173,7 @@ TEST_P(SimnicConnectionTest, NoListenerRejects) {
 }
 
 TEST_P(SimnicConnectionTest, RejectCarriesDataAndFlushesWhenFetched) {
-  rig_.Request();
+  pair_.Request();
   ASSERT_EQ(client_.Receive(1), 0);
   ASSERT_EQ(rdma_reject(server_.id, "no", 2), 0);
   EXPECT_EQ(client_.Poll(), Outcomes{});
@@ -184,34 +184,34 @@ TEST_P(SimnicConnectionTest, RejectCarriesDataAndFlushesWhenFetched) {
 }
 
 TEST_P(SimnicConnectionTest, DestroyingAListenerRejectsItsUnfetchedRequests) {
-  rig_.Route();
+  pair_.Route();
   ASSERT_EQ(rdma_connect(client_.id, &client_.param), 0);
-  ASSERT_EQ(rdma_destroy_id(std::exchange(rig_.listener, nullptr)), 0);
+  ASSERT_EQ(rdma_destroy_id(std::exchange(pair_.listener, nullptr)), 0);
   EXPECT_EQ(client_.NextEvent().status, iwarp() ? -ECONNRESET : 28);
   EXPECT_EQ(server_.Events(), EventTypes{});
 }
 
 TEST_P(SimnicConnectionTest, BacklogCapsUnfetchedRequests) {
-  rig_.Listen(kDevice0Address, 1);
-  rig_.Route();
+  pair_.Listen(kDevice0Address, 1);
+  pair_.Route();
   ASSERT_EQ(rdma_connect(client_.id, &client_.param), 0);
-  client_.Leave();
-  rig_.Route();
+  client_.DestroyId();
+  pair_.Route();
   ASSERT_EQ(rdma_connect(client_.id, &client_.param), 0);
   EXPECT_EQ(client_.Events(), EventTypes{RDMA_CM_EVENT_REJECTED});
 }
 
 TEST_P(SimnicConnectionTest, AcceptFailsIfTheClientHasLeft) {
-  rig_.Request();
-  client_.Leave();
+  pair_.Request();
+  client_.DestroyId();
   EXPECT_EQ(server_.Events(), EventTypes{});
   EXPECT_EQ(ErrorOf(rdma_accept(server_.id, &server_.param)), iwarp() ? ECONNRESET : EINVAL);
 }
 
 TEST_P(SimnicConnectionTest, ClientThatLeavesBeforeFetchingEstablishedIsReported) {
-  rig_.Request();
+  pair_.Request();
   ASSERT_EQ(rdma_accept(server_.id, &server_.param), 0);
-  client_.Leave();
+  client_.DestroyId();
   EXPECT_EQ(client_.Events(), EventTypes{});
   EXPECT_EQ(server_.Events(),
             (iwarp() ? EventTypes{RDMA_CM_EVENT_ESTABLISHED, RDMA_CM_EVENT_DISCONNECTED}
@@ -219,31 +219,31 @@ TEST_P(SimnicConnectionTest, ClientThatLeavesBeforeFetchingEstablishedIsReported
 }
 
 TEST(SimnicEstablishmentTest, ReceiveCompletesBeforeEstablishedOnMinimal) {
-  Rig rig(Profile::kMinimal);
-  rig.Accept();
-  ASSERT_EQ(rig.server.Receive(1), 0);
-  ASSERT_EQ(rig.client.Send(2, "first"), 0);
-  EXPECT_EQ(rig.server.Poll(), Outcomes{{1}});
-  EXPECT_EQ(rig.server.Events(), EventTypes{});
-  EXPECT_EQ(AsyncEvents(rig.server.id->verbs), AsyncEventTypes{IBV_EVENT_COMM_EST});
-  EXPECT_EQ(rdma_notify(rig.server.id, IBV_EVENT_COMM_EST), 0);
-  EXPECT_EQ(rig.server.Events(), EventTypes{RDMA_CM_EVENT_ESTABLISHED});
-  EXPECT_EQ(ErrorOf(rdma_notify(rig.server.id, IBV_EVENT_COMM_EST)), EISCONN);
+  ConnectionPair pair(Profile::kMinimal);
+  pair.Accept();
+  ASSERT_EQ(pair.server.Receive(1), 0);
+  ASSERT_EQ(pair.client.Send(2, "first"), 0);
+  EXPECT_EQ(pair.server.Poll(), Outcomes{{1}});
+  EXPECT_EQ(pair.server.Events(), EventTypes{});
+  EXPECT_EQ(AsyncEvents(pair.server.id->verbs), AsyncEventTypes{IBV_EVENT_COMM_EST});
+  EXPECT_EQ(rdma_notify(pair.server.id, IBV_EVENT_COMM_EST), 0);
+  EXPECT_EQ(pair.server.Events(), EventTypes{RDMA_CM_EVENT_ESTABLISHED});
+  EXPECT_EQ(ErrorOf(rdma_notify(pair.server.id, IBV_EVENT_COMM_EST)), EISCONN);
 }
 
 TEST(SimnicEstablishmentTest, EarlySendWaitsForTheClientToFetchEstablished) {
-  Rig rig(Profile::kMlx5);
-  rig.Request();
-  ASSERT_EQ(rig.client.Receive(1), 0);
-  ASSERT_EQ(rdma_accept(rig.server.id, &rig.server.param), 0);
-  ASSERT_EQ(rig.server.Send(2, "early"), 0);
-  EXPECT_EQ(rig.client.Poll(), Outcomes{});
-  EXPECT_EQ(rig.client.Events(), EventTypes{RDMA_CM_EVENT_ESTABLISHED});
-  EXPECT_EQ(rig.client.Poll(), Outcomes{{1}});
+  ConnectionPair pair(Profile::kMlx5);
+  pair.Request();
+  ASSERT_EQ(pair.client.Receive(1), 0);
+  ASSERT_EQ(rdma_accept(pair.server.id, &pair.server.param), 0);
+  ASSERT_EQ(pair.server.Send(2, "early"), 0);
+  EXPECT_EQ(pair.client.Poll(), Outcomes{});
+  EXPECT_EQ(pair.client.Events(), EventTypes{RDMA_CM_EVENT_ESTABLISHED});
+  EXPECT_EQ(pair.client.Poll(), Outcomes{{1}});
 }
 
 TEST_P(SimnicConnectionTest, OnlyOwnDisconnectFlushesAndNeverOnIwarp) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(server_.Receive(1), 0);
   ASSERT_EQ(rdma_disconnect(client_.id), 0);
   EXPECT_EQ(server_.Events(), EventTypes{RDMA_CM_EVENT_DISCONNECTED});
@@ -253,7 +253,7 @@ TEST_P(SimnicConnectionTest, OnlyOwnDisconnectFlushesAndNeverOnIwarp) {
 }
 
 TEST_P(SimnicConnectionTest, TimewaitExitNeverComesOnIwarp) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(rdma_disconnect(client_.id), 0);
   ASSERT_EQ(rdma_disconnect(server_.id), 0);
   EventTypes expected = {RDMA_CM_EVENT_DISCONNECTED};
@@ -263,8 +263,8 @@ TEST_P(SimnicConnectionTest, TimewaitExitNeverComesOnIwarp) {
 }
 
 TEST_P(SimnicConnectionTest, DestroyingAConnectedIdDisconnectsItsPeer) {
-  rig_.Connect();
-  server_.Leave();
+  pair_.Connect();
+  server_.DestroyId();
   EXPECT_EQ(client_.Events(), EventTypes{RDMA_CM_EVENT_DISCONNECTED});
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "tests/support/simnic/rig.h"
+#include "tests/support/simnic/connection_pair.h"
 
 namespace darpc::simnic {
 namespace {
@@ -11,7 +11,7 @@ using SimnicDataPathTest = ProfileTest;
 SIMNIC_RUN_ON_EACH_PROFILE(SimnicDataPathTest);
 
 TEST_P(SimnicDataPathTest, ChainArrivesInOrderForOneDoorbell) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(server_.Receive(1), 0);
   ASSERT_EQ(server_.Receive(2), 0);
   ibv_send_wr first = client_.MakeSend(3, "one");
@@ -32,7 +32,7 @@ TEST_P(SimnicDataPathTest, ChainArrivesInOrderForOneDoorbell) {
 }
 
 TEST_P(SimnicDataPathTest, UndefinedCompletionFieldsMislead) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(server_.Receive(1), 0);
   ASSERT_EQ(server_.Receive(2), 0);
   ASSERT_EQ(client_.Send(3, "abc"), 0);
@@ -48,7 +48,7 @@ TEST_P(SimnicDataPathTest, UndefinedCompletionFieldsMislead) {
 }
 
 TEST_P(SimnicDataPathTest, SmallPayloadArrivesDuringPollExceptOnIwarp) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(server_.Receive(1), 0);
   ASSERT_EQ(client_.Send(2, "small"), 0);
   EXPECT_EQ(server_.Text(1, 5) == "small", iwarp());
@@ -57,14 +57,14 @@ TEST_P(SimnicDataPathTest, SmallPayloadArrivesDuringPollExceptOnIwarp) {
 }
 
 TEST_P(SimnicDataPathTest, PostingAReceiveSpoilsItsBuffer) {
-  rig_.Connect();
+  pair_.Connect();
   std::strcpy(server_.slot(1), "unparsed");
   ASSERT_EQ(server_.Receive(1), 0);
   EXPECT_NE(server_.Text(1, 8), "unparsed");
 }
 
 TEST_P(SimnicDataPathTest, InlineLimitIsFoundByProbing) {
-  rig_.Route();
+  pair_.Route();
   rdma_destroy_qp(client_.id);
   client_.cap.max_inline_data = 256;
   while (ErrorOf(client_.CreateQp()) == EINVAL) client_.cap.max_inline_data /= 2;
@@ -73,38 +73,38 @@ TEST_P(SimnicDataPathTest, InlineLimitIsFoundByProbing) {
 }
 
 TEST(SimnicBufferTest, InlineBufferNeedsNoKeyAndIsFreeAtOnce) {
-  Rig rig(Profile::kMlx5);
-  rig.client.cap.max_inline_data = 16;
-  rig.Connect();
-  ASSERT_EQ(rig.server.Receive(1), 0);
+  ConnectionPair pair(Profile::kMlx5);
+  pair.client.cap.max_inline_data = 16;
+  pair.Connect();
+  ASSERT_EQ(pair.server.Receive(1), 0);
   HoldDelivery();
-  ibv_send_wr wr = rig.client.MakeSend(2, "old");
+  ibv_send_wr wr = pair.client.MakeSend(2, "old");
   wr.send_flags |= IBV_SEND_INLINE;
   wr.sg_list->lkey = 0;
-  ASSERT_EQ(rig.client.Post(wr), 0);
-  std::strcpy(rig.client.slot(2), "new");
+  ASSERT_EQ(pair.client.Post(wr), 0);
+  std::strcpy(pair.client.slot(2), "new");
   ReleaseDelivery();
-  EXPECT_EQ(rig.client.Poll(), Outcomes{{2}});
-  EXPECT_EQ(rig.server.Poll(), Outcomes{{1}});
-  EXPECT_EQ(rig.server.Text(1, 3), "old");
+  EXPECT_EQ(pair.client.Poll(), Outcomes{{2}});
+  EXPECT_EQ(pair.server.Poll(), Outcomes{{1}});
+  EXPECT_EQ(pair.server.Text(1, 3), "old");
   EXPECT_EQ(GetCounters().inline_sends, 1);
 }
 
 TEST(SimnicBufferTest, GathersEverySge) {
-  Rig rig(Profile::kMlx5);
-  rig.client.cap.max_send_sge = 2;
-  rig.Connect();
-  ASSERT_EQ(rig.server.Receive(1), 0);
-  ibv_send_wr wr = rig.client.MakeSend(2, "head");
-  rig.client.MakeSend(3, "tail");
+  ConnectionPair pair(Profile::kMlx5);
+  pair.client.cap.max_send_sge = 2;
+  pair.Connect();
+  ASSERT_EQ(pair.server.Receive(1), 0);
+  ibv_send_wr wr = pair.client.MakeSend(2, "head");
+  pair.client.MakeSend(3, "tail");
   wr.num_sge = 2;
-  ASSERT_EQ(rig.client.Post(wr), 0);
-  EXPECT_EQ(rig.server.Poll(), Outcomes{{1}});
-  EXPECT_EQ(rig.server.Text(1, 8), "headtail");
+  ASSERT_EQ(pair.client.Post(wr), 0);
+  EXPECT_EQ(pair.server.Poll(), Outcomes{{1}});
+  EXPECT_EQ(pair.server.Text(1, 8), "headtail");
 }
 
 TEST_P(SimnicDataPathTest, PollingASignalledSendFreesTheSlotsBeforeIt) {
-  rig_.Connect();
+  pair_.Connect();
   for (int round = 0; round < 3; ++round) {
     for (uint64_t n = 0; n < 4; ++n) {
       ASSERT_EQ(server_.Receive(n), 0);
@@ -116,7 +116,7 @@ TEST_P(SimnicDataPathTest, PollingASignalledSendFreesTheSlotsBeforeIt) {
 }
 
 TEST_P(SimnicDataPathTest, ReadsBeyondTheDepthQueueAndWakeASleeper) {
-  rig_.Connect();
+  pair_.Connect();
   for (uint64_t n = 1; n <= 3; ++n) {
     *server_.slot(n) = static_cast<char>('0' + n);
     ASSERT_EQ(client_.Post(client_.MakeTransfer(IBV_WR_RDMA_READ, n, server_, 1)), 0);
@@ -128,15 +128,15 @@ TEST_P(SimnicDataPathTest, ReadsBeyondTheDepthQueueAndWakeASleeper) {
 
 // Posts a READ and then a SEND, on which the server reuses the source. Returns what was read.
 std::string ReadThenRelease(unsigned release_flags) {
-  Rig rig(Profile::kMlx5);
-  rig.Connect();
-  std::strcpy(rig.server.slot(1), "old");
-  EXPECT_EQ(rig.server.Receive(2), 0);
-  EXPECT_EQ(rig.client.Post(rig.client.MakeTransfer(IBV_WR_RDMA_READ, 1, rig.server, 3)), 0);
-  EXPECT_EQ(rig.client.Send(2, "release", release_flags), 0);
-  if (!rig.server.Poll().empty()) std::strcpy(rig.server.slot(1), "new");
-  EXPECT_EQ(rig.client.Await(2), (Outcomes{{1}, {2}}));
-  return rig.client.Text(1, 3);
+  ConnectionPair pair(Profile::kMlx5);
+  pair.Connect();
+  std::strcpy(pair.server.slot(1), "old");
+  EXPECT_EQ(pair.server.Receive(2), 0);
+  EXPECT_EQ(pair.client.Post(pair.client.MakeTransfer(IBV_WR_RDMA_READ, 1, pair.server, 3)), 0);
+  EXPECT_EQ(pair.client.Send(2, "release", release_flags), 0);
+  if (!pair.server.Poll().empty()) std::strcpy(pair.server.slot(1), "new");
+  EXPECT_EQ(pair.client.Await(2), (Outcomes{{1}, {2}}));
+  return pair.client.Text(1, 3);
 }
 
 TEST(SimnicOrderingTest, SendOvertakesAReadUnlessFenced) {
@@ -145,19 +145,19 @@ TEST(SimnicOrderingTest, SendOvertakesAReadUnlessFenced) {
 }
 
 TEST(SimnicOrderingTest, WriteShowsItsLastByteFirstAndIsWholeBeforeALaterSend) {
-  Rig rig(Profile::kMlx5);
-  rig.Connect();
-  std::strcpy(rig.client.slot(1), "abcd");
-  ASSERT_EQ(rig.client.Post(rig.client.MakeTransfer(IBV_WR_RDMA_WRITE, 1, rig.server, 4)), 0);
-  EXPECT_EQ(rig.server.Text(1, 4), "...d");
-  ASSERT_EQ(rig.server.Receive(2), 0);
-  ASSERT_EQ(rig.client.Send(2, "done"), 0);
-  EXPECT_EQ(rig.server.Poll(), Outcomes{{2}});
-  EXPECT_EQ(rig.server.Text(1, 4), "abcd");
+  ConnectionPair pair(Profile::kMlx5);
+  pair.Connect();
+  std::strcpy(pair.client.slot(1), "abcd");
+  ASSERT_EQ(pair.client.Post(pair.client.MakeTransfer(IBV_WR_RDMA_WRITE, 1, pair.server, 4)), 0);
+  EXPECT_EQ(pair.server.Text(1, 4), "...d");
+  ASSERT_EQ(pair.server.Receive(2), 0);
+  ASSERT_EQ(pair.client.Send(2, "done"), 0);
+  EXPECT_EQ(pair.server.Poll(), Outcomes{{2}});
+  EXPECT_EQ(pair.server.Text(1, 4), "abcd");
 }
 
-TEST_P(SimnicDataPathTest, RevokedKeyBreaksBothSidesWithoutABreach) {
-  rig_.Connect();
+TEST_P(SimnicDataPathTest, RevokedKeyBreaksBothSidesWithoutAViolation) {
+  pair_.Connect();
   const ibv_send_wr read = client_.MakeTransfer(IBV_WR_RDMA_READ, 1, server_, 8);
   ASSERT_EQ(ibv_dereg_mr(std::exchange(server_.mr, nullptr)), 0);
   ASSERT_EQ(client_.Post(read), 0);
@@ -166,14 +166,14 @@ TEST_P(SimnicDataPathTest, RevokedKeyBreaksBothSidesWithoutABreach) {
 }
 
 TEST_P(SimnicDataPathTest, SendToADeadPeerSucceedsOnlyOnIwarp) {
-  rig_.Connect();
-  server_.Leave();
+  pair_.Connect();
+  server_.DestroyId();
   ASSERT_EQ(client_.Send(1, "lost"), 0);
   EXPECT_EQ(client_.Await(1), (Outcomes{{1, iwarp() ? IBV_WC_SUCCESS : IBV_WC_RETRY_EXC_ERR}}));
 }
 
 TEST_P(SimnicDataPathTest, ArmingIsOneShotAndCoversOnlyNewCompletions) {
-  rig_.Connect();
+  pair_.Connect();
   for (uint64_t n = 1; n <= 3; ++n) ASSERT_EQ(server_.Receive(n), 0);
   ASSERT_EQ(client_.Send(1, "before"), 0);
   ASSERT_EQ(ibv_req_notify_cq(server_.cq, 0), 0);
@@ -186,7 +186,7 @@ TEST_P(SimnicDataPathTest, ArmingIsOneShotAndCoversOnlyNewCompletions) {
 }
 
 TEST_P(SimnicDataPathTest, PostInTheErrorStateIsFlushedOrRefused) {
-  rig_.Connect();
+  pair_.Connect();
   BreakQp(client_.id->qp->qp_num, IBV_WC_GENERAL_ERR);
   const bool takes_sends = GetParam() == Profile::kMlx5;
   EXPECT_EQ(client_.Send(1, "x", 0), takes_sends ? 0 : PostError(EINVAL));
@@ -198,11 +198,11 @@ TEST_P(SimnicDataPathTest, PostInTheErrorStateIsFlushedOrRefused) {
 }
 
 TEST_P(SimnicDataPathTest, DestroyPurgesOrLeavesCompletionsAndFreesTheBuffers) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(server_.Receive(1), 0);
   ASSERT_EQ(server_.Receive(2), 0);
   ASSERT_EQ(client_.Send(3, "late"), 0);
-  server_.Leave();
+  server_.DestroyId();
   std::strcpy(server_.slot(1), "mine");
   const Outcomes left = {{1}, {2, IBV_WC_WR_FLUSH_ERR}};
   EXPECT_EQ(server_.Poll(), GetParam() == Profile::kMlx5 ? Outcomes{} : left);
@@ -210,7 +210,7 @@ TEST_P(SimnicDataPathTest, DestroyPurgesOrLeavesCompletionsAndFreesTheBuffers) {
 }
 
 TEST_P(SimnicDataPathTest, QpNumberIsReusedAtOnceExceptOnIwarp) {
-  rig_.Route();
+  pair_.Route();
   const uint32_t first = client_.id->qp->qp_num;
   rdma_destroy_qp(client_.id);
   ASSERT_EQ(client_.CreateQp(), 0);
@@ -219,14 +219,14 @@ TEST_P(SimnicDataPathTest, QpNumberIsReusedAtOnceExceptOnIwarp) {
 
 TEST_P(SimnicDataPathTest, CqSizeIsRoundedUpOnMlx5) {
   client_.cq_entries = 20;
-  rig_.Route();
+  pair_.Route();
   EXPECT_EQ(client_.cq->cqe, GetParam() == Profile::kMlx5 ? 31 : 20);
 }
 
 TEST(SimnicForkTest, InitMustPrecedeRegistrationWhereItIsNeeded) {
   {
-    Rig rig(Profile::kMinimal);
-    rig.Route();
+    ConnectionPair pair(Profile::kMinimal);
+    pair.Route();
     EXPECT_EQ(ibv_fork_init(), EINVAL);
     EXPECT_EQ(ibv_is_fork_initialized(), IBV_FORK_DISABLED);
   }

@@ -10,13 +10,13 @@ namespace darpc::simnic {
 // Called once for each device.
 void OpenDevice(Device& device, int index, const Traits& kind);
 
-// Makes it a healthy device of this kind, as if just opened.
+// Makes `device` a healthy device of this kind, as if just opened.
 void ResetDevice(Device& device, const Traits& kind);
 
-// The errno value with which `call` on the device fails, injected or not; or 0.
+// Returns the errno value with which `call` fails on the device, injected or not, or 0.
 int DeviceError(ibv_context* context, Call call);
 
-// What a destroy verb returns once it has released its object.
+// Returns the result of a destroy verb that has released its object.
 int DestroyResult(ibv_context* context);
 
 void RaiseEvent(Device& device, ibv_event_type type);

@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "tests/support/simnic/rig.h"
+#include "tests/support/simnic/connection_pair.h"
 
 namespace darpc::simnic {
 namespace {
@@ -18,7 +18,7 @@ class SimnicFaultTest : public ProfileTest {
 SIMNIC_RUN_ON_EACH_PROFILE(SimnicFaultTest);
 
 TEST_P(SimnicFaultTest, OnlyTheNthCallFails) {
-  rig_.Route();
+  pair_.Route();
   FailNext(Call::kQueryDevice, EPERM, 2);
   ibv_device_attr limits;
   EXPECT_EQ(ibv_query_device(device(), &limits), 0);
@@ -28,7 +28,7 @@ TEST_P(SimnicFaultTest, OnlyTheNthCallFails) {
 }
 
 TEST_P(SimnicFaultTest, EachCallFailsInItsOwnWayAndLosesNothing) {
-  rig_.Connect();
+  pair_.Connect();
   for (const Call call : {Call::kAllocPd, Call::kPostRecv, Call::kPollCq, Call::kDisconnect}) {
     FailNext(call, EPERM);
   }
@@ -44,7 +44,7 @@ TEST_P(SimnicFaultTest, EachCallFailsInItsOwnWayAndLosesNothing) {
 }
 
 TEST_P(SimnicFaultTest, PostFailsMidChainAndLeavesErrnoZero) {
-  rig_.Connect();
+  pair_.Connect();
   for (uint64_t n = 1; n <= 3; ++n) ASSERT_EQ(server_.Receive(n), 0);
   FailPostSendAt(1);
   ASSERT_EQ(client_.Send(1, "too short a chain"), 0);
@@ -60,7 +60,7 @@ TEST_P(SimnicFaultTest, PostFailsMidChainAndLeavesErrnoZero) {
 }
 
 TEST_P(SimnicFaultTest, FailedDoorbellLeavesTheChainLive) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(server_.Receive(1), 0);
   FailNextDoorbell();
   ibv_send_wr wr = client_.MakeSend(2, "x");
@@ -71,7 +71,7 @@ TEST_P(SimnicFaultTest, FailedDoorbellLeavesTheChainLive) {
 }
 
 TEST_P(SimnicFaultTest, ReplyOvertakesAHeldSendCompletion) {
-  rig_.Connect();
+  pair_.Connect();
   HoldSendCompletions();
   ASSERT_EQ(client_.Receive(1), 0);
   ASSERT_EQ(server_.Receive(1), 0);
@@ -83,7 +83,7 @@ TEST_P(SimnicFaultTest, ReplyOvertakesAHeldSendCompletion) {
 }
 
 TEST_P(SimnicFaultTest, HeldReadSeesTheSourceAsItIsOnRelease) {
-  rig_.Connect();
+  pair_.Connect();
   HoldDelivery();
   ASSERT_EQ(client_.Post(client_.MakeTransfer(IBV_WR_RDMA_READ, 1, server_, 1)), 0);
   EXPECT_EQ(client_.Poll(), Outcomes{});
@@ -94,7 +94,7 @@ TEST_P(SimnicFaultTest, HeldReadSeesTheSourceAsItIsOnRelease) {
 }
 
 TEST_P(SimnicFaultTest, CompletionLandsBetweenAnEmptyPollAndArming) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(server_.Receive(1), 0);
   ASSERT_EQ(ibv_req_notify_cq(server_.cq, 0), 0);
   RaceArming();
@@ -108,7 +108,7 @@ TEST_P(SimnicFaultTest, CompletionLandsBetweenAnEmptyPollAndArming) {
 }
 
 TEST_P(SimnicFaultTest, BrokenQpFailsItsOldestSendAndFlushesTheRest) {
-  rig_.Connect();
+  pair_.Connect();
   HoldDelivery();
   ASSERT_EQ(client_.Send(1, "x", 0), 0);
   ASSERT_EQ(client_.Send(2, "x", 0), 0);
@@ -121,15 +121,15 @@ TEST_P(SimnicFaultTest, BrokenQpFailsItsOldestSendAndFlushesTheRest) {
 }
 
 TEST_P(SimnicFaultTest, DestroyingAQpDropsItsUnfetchedEvents) {
-  rig_.Connect();
+  pair_.Connect();
   BreakQpWithEvent(client_qp(), IBV_EVENT_QP_REQ_ERR);
   EXPECT_TRUE(IsReadable(device()->async_fd));
-  client_.Leave();
+  client_.DestroyId();
   EXPECT_FALSE(IsReadable(device()->async_fd));
 }
 
 TEST_P(SimnicFaultTest, BrokenCqYieldsNothing) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(client_.Receive(1), 0);
   ASSERT_TRUE(BreakCqOf(client_qp()));
   EXPECT_EQ(AsyncEvents(device()), (AsyncEventTypes{IBV_EVENT_CQ_ERR, IBV_EVENT_QP_FATAL}));
@@ -137,27 +137,27 @@ TEST_P(SimnicFaultTest, BrokenCqYieldsNothing) {
 }
 
 TEST_P(SimnicFaultTest, CutConnectionIsSilentUntilRetriesRunOut) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_TRUE(CutConnection(server_.id->qp->qp_num, AfterCut::kRetryExceeded));
-  server_.Leave();
+  server_.DestroyId();
   ASSERT_EQ(client_.Send(1, "x"), 0);
   EXPECT_EQ(client_.Await(1), (Outcomes{{1, IBV_WC_RETRY_EXC_ERR}}));
   EXPECT_EQ(client_.Events(), EventTypes{});
 }
 
 TEST(SimnicCutTest, HungSendOutlastsALaterOnesRetries) {
-  Rig rig(Profile::kMlx5);
-  rig.Connect();
-  CutConnection(rig.client.id->qp->qp_num, AfterCut::kHang);
-  CutConnection(rig.server.id->qp->qp_num, AfterCut::kRetryExceeded);
-  ASSERT_EQ(rig.client.Send(1, "x"), 0);
-  ASSERT_EQ(rig.server.Send(1, "x"), 0);
-  EXPECT_EQ(rig.server.Await(1), (Outcomes{{1, IBV_WC_RETRY_EXC_ERR}}));
-  EXPECT_EQ(rig.client.Poll(), Outcomes{});
+  ConnectionPair pair(Profile::kMlx5);
+  pair.Connect();
+  CutConnection(pair.client.id->qp->qp_num, AfterCut::kHang);
+  CutConnection(pair.server.id->qp->qp_num, AfterCut::kRetryExceeded);
+  ASSERT_EQ(pair.client.Send(1, "x"), 0);
+  ASSERT_EQ(pair.server.Send(1, "x"), 0);
+  EXPECT_EQ(pair.server.Await(1), (Outcomes{{1, IBV_WC_RETRY_EXC_ERR}}));
+  EXPECT_EQ(pair.client.Poll(), Outcomes{});
 }
 
 TEST_P(SimnicFaultTest, EmptySendsCanBeDropped) {
-  rig_.Connect();
+  pair_.Connect();
   for (uint64_t n = 1; n <= 3; ++n) ASSERT_EQ(server_.Receive(n), 0);
   ASSERT_EQ(client_.Send(1, ""), 0);
   DropEmptySends(true);
@@ -168,26 +168,26 @@ TEST_P(SimnicFaultTest, EmptySendsCanBeDropped) {
 }
 
 TEST_P(SimnicFaultTest, PortGoesDownAndComesBack) {
-  rig_.Connect();
+  pair_.Connect();
   SetPortDown(0);
   ibv_port_attr port;
   ASSERT_EQ(ibv_query_port(device(), 1, &port), 0);
   EXPECT_EQ(port.state, IBV_PORT_DOWN);
   ASSERT_EQ(client_.Send(1, "x"), 0);
   EXPECT_EQ(client_.Await(1), (Outcomes{{1, IBV_WC_RETRY_EXC_ERR}}));
-  client_.Leave();
-  server_.Leave();
+  client_.DestroyId();
+  server_.DestroyId();
   client_.id = client_.NewId();
   ASSERT_EQ(Resolve(client_.id, kDevice0Address, 1), 0);
   EXPECT_EQ(client_.NextEvent().status, -ENETUNREACH);
-  client_.Leave();
+  client_.DestroyId();
   SetPortUp(0);
   EXPECT_EQ(AsyncEvents(device()), (AsyncEventTypes{IBV_EVENT_PORT_ERR, IBV_EVENT_PORT_ACTIVE}));
-  rig_.Connect();
+  pair_.Connect();
 }
 
 TEST_P(SimnicFaultTest, FailedDeviceFlushesAndMakesNothingUntilRestored) {
-  rig_.Connect();
+  pair_.Connect();
   ASSERT_EQ(client_.Receive(1), 0);
   FailDevice(0);
   EXPECT_EQ(AsyncEvents(device()), AsyncEventTypes{IBV_EVENT_DEVICE_FATAL});
@@ -199,8 +199,8 @@ TEST_P(SimnicFaultTest, FailedDeviceFlushesAndMakesNothingUntilRestored) {
 }
 
 TEST_P(SimnicFaultTest, RemovedDeviceTellsItsIdsAndSparesAWildcardListener) {
-  rig_.Listen("0.0.0.0");
-  rig_.Connect();
+  pair_.Listen("0.0.0.0");
+  pair_.Connect();
   ASSERT_EQ(client_.Receive(1), 0);
   RemoveDevice(0);
   EXPECT_EQ(client_.Events(), EventTypes{RDMA_CM_EVENT_DEVICE_REMOVAL});
@@ -209,11 +209,11 @@ TEST_P(SimnicFaultTest, RemovedDeviceTellsItsIdsAndSparesAWildcardListener) {
   EXPECT_EQ(ibv_dereg_mr(std::exchange(client_.mr, nullptr)), EIO);
   EXPECT_EQ(LiveResources().mrs, 1);
 
-  End other;
+  Side other;
   other.id = other.NewId();
-  ASSERT_EQ(Resolve(other.id, kDevice0Address, rig_.port()), 0);
+  ASSERT_EQ(Resolve(other.id, kDevice0Address, pair_.port()), 0);
   EXPECT_EQ(other.NextEvent().status, -ENODEV);
-  ASSERT_EQ(Resolve(other.id, kDevice1Address, rig_.port()), 0);
+  ASSERT_EQ(Resolve(other.id, kDevice1Address, pair_.port()), 0);
   ASSERT_EQ(rdma_resolve_route(other.id, 1000), 0);
   ASSERT_EQ(other.CreateQp(), 0);
   ASSERT_EQ(rdma_connect(other.id, &other.param), 0);
@@ -221,9 +221,9 @@ TEST_P(SimnicFaultTest, RemovedDeviceTellsItsIdsAndSparesAWildcardListener) {
 }
 
 TEST(SimnicLockedMemoryTest, EachRegistrationOfAPageCounts) {
-  Rig rig(Profile::kMlx5);
-  rig.Route();
-  End& end = rig.client;
+  ConnectionPair pair(Profile::kMlx5);
+  pair.Route();
+  Side& end = pair.client;
   ibv_dereg_mr(end.mr);
   SetLockedMemoryLimit(getpagesize());
   end.mr = ibv_reg_mr(end.pd, end.slot(0), 1, 0);
@@ -236,14 +236,14 @@ TEST(SimnicLockedMemoryTest, EachRegistrationOfAPageCounts) {
 }
 
 TEST_P(SimnicFaultTest, QueuesCountAsLockedMemoryOnMinimal) {
-  rig_.Route();
+  pair_.Route();
   rdma_destroy_qp(client_.id);
   SetLockedMemoryLimit(1);
   EXPECT_EQ(ErrorOf(client_.CreateQp()), GetParam() == Profile::kMinimal ? ENOMEM : 0);
 }
 
 TEST_P(SimnicFaultTest, SeedDecidesWhichCallsFail) {
-  rig_.Route();
+  pair_.Route();
   const auto results = [&](uint64_t seed) {
     SetFaults({seed, {.call_fails = 0.5}});
     std::vector<int> errors(64);
@@ -256,7 +256,7 @@ TEST_P(SimnicFaultTest, SeedDecidesWhichCallsFail) {
 }
 
 TEST_P(SimnicFaultTest, RandomPostsAndPollsFail) {
-  rig_.Connect();
+  pair_.Connect();
   SetFaults({1, {.post_fails = 1, .poll_fails = 1}});
   EXPECT_EQ(client_.Send(1, "x"), PostError(ENOMEM));
   EXPECT_EQ(client_.Receive(1), PostError(ENOMEM));
@@ -264,16 +264,16 @@ TEST_P(SimnicFaultTest, RandomPostsAndPollsFail) {
 }
 
 TEST(SimnicRandomFaultTest, ConnectsEndInEveryKindOfError) {
-  Rig rig(Profile::kMlx5);
+  ConnectionPair pair(Profile::kMlx5);
   std::set<std::pair<rdma_cm_event_type, int>> endings;
   for (uint64_t seed = 0; seed < 64; ++seed) {
     SetFaults({});
-    rig.Route();
+    pair.Route();
     SetFaults({seed, {.connect_fails = 1}});
-    ASSERT_EQ(rdma_connect(rig.client.id, &rig.client.param), 0);
-    const Event event = rig.client.NextEvent();
+    ASSERT_EQ(rdma_connect(pair.client.id, &pair.client.param), 0);
+    const Event event = pair.client.NextEvent();
     endings.emplace(event.type, event.status);
-    rig.client.Leave();
+    pair.client.DestroyId();
   }
   EXPECT_EQ(endings, (decltype(endings){{RDMA_CM_EVENT_REJECTED, 4},
                                         {RDMA_CM_EVENT_REJECTED, 10},
@@ -282,7 +282,7 @@ TEST(SimnicRandomFaultTest, ConnectsEndInEveryKindOfError) {
 }
 
 TEST_P(SimnicFaultTest, PeersVanishAtRandom) {
-  rig_.Connect();
+  pair_.Connect();
   SetFaults({1, {.peer_vanishes = 1}});
   ASSERT_EQ(client_.Send(1, "x"), 0);
   EXPECT_EQ(client_.Await(1), (Outcomes{{1, IBV_WC_RETRY_EXC_ERR}}));
@@ -291,20 +291,20 @@ TEST_P(SimnicFaultTest, PeersVanishAtRandom) {
 TEST_P(SimnicFaultTest, QpsBreakAtRandomAndEveryRequestStillCompletes) {
   for (uint64_t seed = 0; seed < 8; ++seed) {
     SetFaults({seed, {.qp_breaks = 1}});
-    rig_.Connect();
+    pair_.Connect();
     ASSERT_EQ(client_.Post(client_.MakeTransfer(IBV_WR_RDMA_READ, 1, server_, 1)), 0);
     const Outcomes outcomes = client_.Await(1);
     ASSERT_EQ(outcomes.size(), 1);
     EXPECT_NE(outcomes[0].status, IBV_WC_SUCCESS);
-    client_.Leave();
-    server_.Leave();
+    client_.DestroyId();
+    server_.DestroyId();
   }
 }
 
-TEST_P(SimnicFaultTest, TeardownWithWorkInFlightWhileAnotherThreadPollsIsNoBreach) {
+TEST_P(SimnicFaultTest, TeardownWithWorkInFlightWhileAnotherThreadPollsIsNoViolation) {
   // Room for all that destroyed QPs can leave behind, however late the poller runs.
   client_.cq_entries = server_.cq_entries = 255;
-  rig_.Connect();
+  pair_.Connect();
   const std::jthread poller([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       client_.Poll();
@@ -319,11 +319,11 @@ TEST_P(SimnicFaultTest, TeardownWithWorkInFlightWhileAnotherThreadPollsIsNoBreac
     client_.Send(3, "in flight");
     SetFaults({});
     rdma_disconnect(client_.id);
-    client_.Leave();
-    server_.Leave();
-    rig_.Connect();
+    client_.DestroyId();
+    server_.DestroyId();
+    pair_.Connect();
   }
-  EXPECT_THAT(Breaches(), testing::IsEmpty());
+  EXPECT_THAT(Violations(), testing::IsEmpty());
 }
 
 // Each side sleeps on its channel, so only the simulation's own thread can end a delay.
@@ -332,7 +332,7 @@ TEST_P(SimnicFaultTest, DelayedPingPongBetweenTwoSleepersLosesNothing) {
   constexpr uint64_t kSendSlot = 0;
   constexpr uint64_t kReceiveSlot = 1;
   server_.cap.max_recv_wr = 1;
-  rig_.Connect();
+  pair_.Connect();
   SetFaults({7, {.delay = 0.3}});
   ASSERT_EQ(server_.Receive(kReceiveSlot), 0);
   const std::jthread echo([&] {

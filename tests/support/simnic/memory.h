@@ -16,12 +16,12 @@ namespace darpc::simnic {
 std::optional<size_t> PinQueue(size_t entries);
 void Unpin(size_t bytes);
 
-// Null if no MR has the key.
+// Returns null if no MR has the key.
 Mr* FindMr(uint32_t lkey);
 bool Covers(const Mr& mr, uint64_t address, uint64_t length);
 
-// Whether the request's buffers are registered, at this moment, for what it does with them. If not,
-// that is a breach. The functions below may touch only buffers that have just passed.
+// Whether the request's buffers are currently registered with the access that it needs. If not, it
+// reports a violation. The functions below may touch only buffers that have just passed this check.
 bool CheckBuffers(const Qp& qp, const Request& request);
 
 // Copies the buffers into the request's payload.
@@ -33,10 +33,10 @@ void Scatter(const Request& request, std::string_view bytes);
 // Overwrites the start of a receive's buffers, so that whoever still reads them gets nonsense.
 void Poison(const Request& receive);
 
-// Reports a breach if the buffers no longer hold the payload, or the poison of a receive.
+// Reports a violation if the buffers no longer hold the payload, or the poison of a receive.
 void CheckUnchanged(const Qp& qp, const Request& request);
 
-// The responder's memory that a READ or WRITE of at least one byte names; null if it is refused.
+// Returns the responder's memory that a non-empty READ or WRITE names, or null if it is refused.
 char* RemoteMemory(const Qp& responder, const Request& request);
 
 }  // namespace darpc::simnic

@@ -4,7 +4,7 @@
 
 namespace darpc::simnic {
 
-// The NIC's one lock. It tells a thread whether that is inside the NIC.
+// The simulation's only lock. It records whether the calling thread holds it, for `IsInside`.
 class Mutex {
  public:
   static bool held() { return held_; }

@@ -71,8 +71,8 @@ std::ostream& operator<<(std::ostream& out, Profile profile) { return out << Nam
 
 std::ostream& operator<<(std::ostream& out, Rule rule) { return out << Name(rule); }
 
-std::ostream& operator<<(std::ostream& out, const Breach& breach) {
-  return out << breach.rule << ": " << breach.message;
+std::ostream& operator<<(std::ostream& out, const Violation& violation) {
+  return out << violation.rule << ": " << violation.message;
 }
 
 std::ostream& operator<<(std::ostream& out, const Resources& resources) {

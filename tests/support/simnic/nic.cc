@@ -11,7 +11,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr size_t kGraveyardSize = 4096;
+constexpr size_t kQuarantineSize = 4096;
 
 struct Timer {
   std::shared_ptr<Object> object;
@@ -28,7 +28,7 @@ struct Process {
   Nic nic;
   std::array<Device, kDeviceCount> devices = {};
   uint64_t last_serial = 0;
-  std::deque<std::shared_ptr<Object>> graveyard;
+  std::deque<std::shared_ptr<Object>> quarantine;
   std::multimap<Clock::time_point, Timer> timers;
   std::condition_variable_any timer_added;
   bool timer_thread_started = false;
@@ -63,15 +63,15 @@ int RandomError(Call call) {
       return 0;
     case Call::kGetCqEvent:
     case Call::kGetAsyncEvent:
-      return Strikes(rates.poll_fails) ? EINTR : 0;
+      return ShouldInject(rates.poll_fails) ? EINTR : 0;
     case Call::kGetCmEvent:
-      return Strikes(rates.poll_fails) ? ENOMEM : 0;
+      return ShouldInject(rates.poll_fails) ? ENOMEM : 0;
     case Call::kPollCq:
     case Call::kReqNotifyCq:
-      return Strikes(rates.poll_fails) ? EIO : 0;
+      return ShouldInject(rates.poll_fails) ? EIO : 0;
     default:
       constexpr std::array kErrors = {ENOMEM, EINVAL, EIO};
-      return Strikes(rates.call_fails) ? kErrors[Random(kErrors.size())] : 0;
+      return ShouldInject(rates.call_fails) ? kErrors[Random(kErrors.size())] : 0;
   }
 }
 
@@ -97,11 +97,11 @@ std::array<Device, kDeviceCount>& devices() { return process().devices; }
 
 uint64_t NextSerial() { return ++process().last_serial; }
 
-void Bury(std::shared_ptr<Object> object) {
+void Quarantine(std::shared_ptr<Object> object) {
   object->destroyed = true;
-  auto& graveyard = process().graveyard;
-  graveyard.push_back(std::move(object));
-  if (graveyard.size() > kGraveyardSize) graveyard.pop_front();
+  auto& quarantine = process().quarantine;
+  quarantine.push_back(std::move(object));
+  if (quarantine.size() > kQuarantineSize) quarantine.pop_front();
 }
 
 // SplitMix64. Unlike the standard distributions, it gives the same numbers with every library.
@@ -112,7 +112,7 @@ uint64_t Random(uint64_t bound) {
   return (bits ^ (bits >> 31)) % bound;
 }
 
-bool Strikes(double rate) {
+bool ShouldInject(double rate) {
   constexpr uint64_t kResolution = uint64_t{1} << 32;
   if (rate <= 0 || static_cast<double>(Random(kResolution)) >= rate * kResolution) return false;
   ++nic().counters.faults_injected;

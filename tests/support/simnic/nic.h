@@ -30,8 +30,8 @@ namespace darpc::simnic {
 // A number that is never 0 and never repeats, even after Reset.
 uint64_t NextSerial();
 
-// Marks `object` destroyed, and keeps its memory until many more have been.
-void Bury(std::shared_ptr<Object> object);
+// Marks `object` destroyed, but keeps its memory for a while, so that a late use is detected.
+void Quarantine(std::shared_ptr<Object> object);
 
 // Owns the live objects of one type, oldest first.
 template <typename T>
@@ -44,13 +44,13 @@ class Pool {
     return object;
   }
 
-  void Destroy(T& object) { Bury(std::move(objects_.extract(object.serial).mapped())); }
+  void Destroy(T& object) { Quarantine(std::move(objects_.extract(object.serial).mapped())); }
 
   void DestroyAll() {
     for (T* object : All()) Destroy(*object);
   }
 
-  // A copy, so the caller may destroy objects as it goes.
+  // Returns a copy, so the caller may destroy objects as it goes.
   std::vector<T*> All() const {
     std::vector<T*> all;
     all.reserve(objects_.size());
@@ -114,8 +114,8 @@ struct Nic {
   Script script;
   Counters counters;
   Settings settings;
-  std::vector<Breach> breaches;
-  bool tolerates_breaches = false;
+  std::vector<Violation> violations;
+  bool tolerates_violations = false;
 };
 
 Nic& nic();
@@ -124,14 +124,15 @@ std::array<Device, kDeviceCount>& devices();
 
 // ---- Breaches ----
 
-void RecordBreach(Rule rule, std::string message);
+void RecordViolation(Rule rule, std::string message);
 
 template <typename... Parts>
 void Report(Rule rule, const Parts&... parts) {
-  RecordBreach(rule, absl::StrCat(parts...));
+  RecordViolation(rule, absl::StrCat(parts...));
 }
 
-// The object behind a handle that was passed to `function`; null, and a breach, if there is none.
+// Returns the object behind a handle that was passed to `function`. If there is none, reports a
+// violation and returns null.
 template <typename T, typename Handle>
 T* Live(Handle* handle, const char* function) {
   T* object = static_cast<T*>(handle);
@@ -158,11 +159,11 @@ inline std::nullptr_t FailWithNull(int error) {
 
 // ---- Faults ----
 
-// A seeded number below `bound`.
+// Returns a seeded random number below `bound`.
 uint64_t Random(uint64_t bound);
 
-// Whether a random fault with this rate strikes now.
-bool Strikes(double rate);
+// Decides whether to inject a random fault that has this rate.
+bool ShouldInject(double rate);
 
 // The errno value with which this call is to fail, or 0. Posts get scripted failures only.
 int InjectedError(Call call);

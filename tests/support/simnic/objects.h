@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "tests/support/simnic/address.h"
-#include "tests/support/simnic/mailbox.h"
+#include "tests/support/simnic/event_queue.h"
 #include "tests/support/simnic/simnic.h"
 #include "tests/support/simnic/traits.h"
 
@@ -31,7 +31,7 @@ struct Device : ibv_context {
   enum class Health { kWorking, kFailed, kRemoved };
 
   ibv_device description = {};
-  Mailbox<ibv_async_event> events;
+  EventQueue<ibv_async_event> events;
   Health health = Health::kWorking;
   bool port_up = true;
 };
@@ -39,7 +39,7 @@ struct Device : ibv_context {
 inline Device& DeviceOf(ibv_context* context) { return *static_cast<Device*>(context); }
 
 // Something that the user creates and destroys. Its memory outlasts it, so that a late use is
-// reported as a breach.
+// reported as a violation.
 struct Object : std::enable_shared_from_this<Object> {
   uint64_t serial = 0;  // Orders objects by age; never reused.
   bool destroyed = false;
@@ -67,7 +67,7 @@ struct Mw : ibv_mw, Object {
 };
 
 struct CompletionChannel : ibv_comp_channel, Object {
-  Mailbox<Cq*> events;
+  EventQueue<Cq*> events;
 };
 
 // A work request of either queue.
@@ -83,14 +83,14 @@ struct Request {
   ibv_wc_status status = IBV_WC_SUCCESS;  // If set while queued, it fails so when its turn comes.
   bool signalled = false;
   bool fenced = false;
-  bool met_faults = false;  // Random faults get one chance at each request.
+  bool faults_tried = false;  // Random faults get one chance at each request.
   bool copy_in_poll = false;
   std::array<ibv_sge, kMaxSges> sges = {};
   size_t sge_count = 0;  // 0 for an inline request, whose buffers are the caller's again.
   uint64_t length = 0;   // Of a finished receive: the bytes received.
   uint64_t remote_address = 0;
   uint32_t rkey = 0;
-  uint32_t mr_lkey = 0;  // These two are a bind's.
+  uint32_t mr_lkey = 0;  // This and `access` belong to a bind.
   unsigned access = 0;
   std::string payload = {};  // What the buffers held when posted, or what a receive has yet to get.
 };
@@ -120,13 +120,14 @@ struct Completion {
 struct Cq : ibv_cq, Object {
   std::deque<Completion> completions;
   std::optional<size_t> visible;  // During an arming race, how many of them a poll can find.
-  std::vector<Qp*> lingering;     // Have transfers that land when this CQ is polled or armed.
+  std::vector<Qp*>
+      deferred_qps;  // These have transfers that finish when this CQ is polled or armed.
   size_t qps = 0;
   uint64_t occupied_slots = 0;  // In all the work queues that complete here.
   uint64_t unacked_notifications = 0;
   size_t pinned_bytes = 0;
   bool armed = false;
-  bool ruined = false;
+  bool failed = false;
 };
 
 struct Qp : ibv_qp, Object {
@@ -156,12 +157,12 @@ struct Qp : ibv_qp, Object {
 };
 
 struct CmEvent : rdma_cm_event, Object {
-  Id* charged_to = nullptr;  // Cannot be destroyed between the fetch and the ack.
+  Id* charged_to = nullptr;  // This id cannot be destroyed between the fetch and the ack.
   std::array<char, UINT8_MAX> private_data = {};
 };
 
 struct EventChannel : rdma_event_channel, Object {
-  Mailbox<CmEvent*> events;
+  EventQueue<CmEvent*> events;
   size_t ids = 0;
 };
 

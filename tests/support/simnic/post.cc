@@ -30,7 +30,8 @@ PostFault ChooseFault(Call call, size_t chain_length) {
     ++nic().counters.faults_injected;
     return {.index = *std::exchange(script.post_send_fails_at, std::nullopt)};
   }
-  if (chain_length > 0 && Strikes(script.rates.post_fails)) return {.index = Random(chain_length)};
+  if (chain_length > 0 && ShouldInject(script.rates.post_fails))
+    return {.index = Random(chain_length)};
   return {};
 }
 
@@ -40,7 +41,7 @@ bool DoorbellFails() {
     ++nic().counters.faults_injected;
     return true;
   }
-  return traits().doorbell_can_fail && Strikes(script.rates.post_fails / 4);
+  return traits().doorbell_can_fail && ShouldInject(script.rates.post_fails / 4);
 }
 
 // A provider returns the code and does not set errno. Clearing it exposes a caller that looks.

@@ -41,7 +41,7 @@ uint32_t TakeQpNumber() {
   return number;
 }
 
-// Reports the breach if the arguments of rdma_create_qp hold one.
+// Reports the violation if the arguments of rdma_create_qp hold one.
 bool CheckCreation(const Id& id, ibv_pd* pd, const ibv_qp_init_attr& attributes) {
   constexpr char kFunction[] = "rdma_create_qp";
   if (Live<Pd>(pd, kFunction) == nullptr || Live<Cq>(attributes.send_cq, kFunction) == nullptr ||
@@ -122,7 +122,7 @@ void BreakWithEvent(Qp& qp, ibv_event_type event) {
   Break(qp);
 }
 
-void Abandon(Qp& qp) { qp.phase = Qp::Phase::kGone; }
+void MarkGone(Qp& qp) { qp.phase = Qp::Phase::kGone; }
 
 extern "C" {
 
@@ -131,11 +131,11 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   Id* owner = Live<Id>(id, __func__);
   if (owner == nullptr || !CheckCreation(*owner, pd, *qp_init_attr)) return FailWithErrno(EINVAL);
   const ibv_qp_cap& cap = qp_init_attr->cap;
-  // Neither is a breach: probing is the only way to learn the inline limit, and the CQ_ERR may not
-  // have been fetched yet.
+  // Neither is a violation: probing is the only way to learn the inline limit, and the CQ_ERR may
+  // not have been fetched yet.
   if (cap.max_inline_data > traits().max_inline ||
-      static_cast<Cq*>(qp_init_attr->send_cq)->ruined ||
-      static_cast<Cq*>(qp_init_attr->recv_cq)->ruined) {
+      static_cast<Cq*>(qp_init_attr->send_cq)->failed ||
+      static_cast<Cq*>(qp_init_attr->recv_cq)->failed) {
     return FailWithErrno(EINVAL);
   }
   if (const int error = DeviceError(id->verbs, Call::kCreateQp)) return FailWithErrno(error);
@@ -188,7 +188,7 @@ void rdma_destroy_qp(rdma_cm_id* id) {
     Flush(qp->sends);
     Flush(qp->receives);
   }
-  Abandon(*qp);
+  MarkGone(*qp);
   ForEachCq(*qp, [](Cq& cq) { --cq.qps; });
   Detach(qp->sends);
   Detach(qp->receives);

@@ -1,4 +1,4 @@
-// The life of a queue pair: every change of its phase is here. Requires the simulation's lock.
+// Every change of a queue pair's phase. Requires the simulation's lock.
 
 #pragma once
 
@@ -9,7 +9,7 @@ namespace darpc::simnic {
 // The connection is up: the queue pair may send, and what its peer has been retrying arrives.
 void MakeReady(Qp& qp);
 
-// What rdma_disconnect does to its own queue pair.
+// Applies rdma_disconnect to the caller's own queue pair.
 void Stop(Qp& qp);
 
 // Enters the error state, and flushes every request that has not succeeded or failed in its turn.
@@ -20,7 +20,7 @@ void BreakWithStatus(Qp& qp, ibv_wc_status status);
 
 void BreakWithEvent(Qp& qp, ibv_event_type event);
 
-// The device is gone, and with it whatever would have flushed the queues.
-void Abandon(Qp& qp);
+// Marks the queue pair's device as removed, so its queues are never flushed.
+void MarkGone(Qp& qp);
 
 }  // namespace darpc::simnic

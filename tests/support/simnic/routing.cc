@@ -24,7 +24,7 @@ bool HasNoDevice(const Address& address) {
 }
 
 // Whether an id that is bound to `bound` takes what is sent to `address`. Ports are not compared.
-bool Takes(const Address& bound, bool v6_only, const Address& address) {
+bool Accepts(const Address& bound, bool v6_only, const Address& address) {
   if (!bound.IsWildcard()) return bound.host == address.host;
   return bound.IsV6() ? address.IsV6() || !v6_only : !address.IsV6();
 }
@@ -36,7 +36,8 @@ bool IsTaken(const Id& id, const Address& address) {
     const Id& other = *entry.second;
     if (&other == &id) return false;
     if (id.reuse_address && other.reuse_address && other.state != State::kListening) return false;
-    return Takes(other.local, other.v6_only, address) || Takes(address, id.v6_only, other.local);
+    return Accepts(other.local, other.v6_only, address) ||
+           Accepts(address, id.v6_only, other.local);
   });
 }
 
@@ -73,7 +74,7 @@ int ResolutionError(const Address& remote, const Device& source) {
   if (remote.host == kUnroutableAddress || !source.port_up) return ENETUNREACH;
   const bool answers =
       Owner(remote) != nullptr || remote.host == kNoPathAddress || remote.host == kBlackHoleAddress;
-  return answers && !Strikes(nic().script.rates.connect_fails) ? 0 : ETIMEDOUT;
+  return answers && !ShouldInject(nic().script.rates.connect_fails) ? 0 : ETIMEDOUT;
 }
 
 void Resolve(Id& id, const Address& remote) {
@@ -101,7 +102,7 @@ Id* ListenerAt(const Address& address) {
   const auto [first, last] = nic().ids_by_port.equal_range(address.port);
   const auto found = std::find_if(first, last, [&](const auto& entry) {
     const Id& id = *entry.second;
-    return id.state == State::kListening && Takes(id.local, id.v6_only, address);
+    return id.state == State::kListening && Accepts(id.local, id.v6_only, address);
   });
   return found == last ? nullptr : found->second;
 }
@@ -165,7 +166,7 @@ int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
   if (live == nullptr) return -1;
   if (live->remote.host == kNoPathAddress) {
     Post(*live, RDMA_CM_EVENT_ROUTE_ERROR, -EHOSTUNREACH);
-  } else if (Strikes(nic().script.rates.connect_fails)) {
+  } else if (ShouldInject(nic().script.rates.connect_fails)) {
     Post(*live, RDMA_CM_EVENT_ROUTE_ERROR, -ETIMEDOUT);
   } else {
     live->state = State::kRouteResolved;

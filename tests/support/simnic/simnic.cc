@@ -31,15 +31,15 @@ Resources CountResources() {
 }
 
 // Leaked objects count as destroyed from here on, so one test's leak cannot act on the next test.
-void ReportAndBuryLeaks() {
+void ReportAndDestroyLeaks() {
   const Resources leaked = CountResources();
   if (leaked == Resources{}) return;
   std::ostringstream message;
   message << "still alive at Reset: " << leaked;
   Nic& state = nic();
-  state.breaches.clear();
-  state.tolerates_breaches = false;
-  RecordBreach(Rule::kLeak, message.str());
+  state.violations.clear();
+  state.tolerates_violations = false;
+  RecordViolation(Rule::kLeak, message.str());
   state.event_channels.DestroyAll();
   state.ids.DestroyAll();
   state.cm_events.DestroyAll();
@@ -75,7 +75,7 @@ void EditScript(Change change) {
 
 void Reset(Profile profile) {
   const auto lock = Lock();
-  ReportAndBuryLeaks();
+  ReportAndDestroyLeaks();
   nic() = {};
   nic().traits = TraitsOf(profile);
   for (Device& device : devices()) ResetDevice(device, traits());
@@ -193,7 +193,7 @@ bool BreakQpWithEvent(uint32_t qp_num, int event_type) {
 }
 
 bool BreakCqOf(uint32_t qp_num) {
-  return WithQp(qp_num, [](Qp& qp) { Ruin(*qp.receives.cq); });
+  return WithQp(qp_num, [](Qp& qp) { FailCq(*qp.receives.cq); });
 }
 
 bool CutConnection(uint32_t qp_num, AfterCut after) {
@@ -230,13 +230,13 @@ void RemoveDevice(int device) {
   RaiseEvent(target, IBV_EVENT_DEVICE_FATAL);
   for (Id* id : nic().ids.All()) {
     if (id->verbs != &target || id->state == Id::State::kRemoved) continue;
-    Sever(*id);
+    Unpair(*id);
     if (!id->known_to_user) {
       DestroyId(*id);
       continue;
     }
     id->state = Id::State::kRemoved;
-    if (id->qp != nullptr) Abandon(*QpOf(*id));
+    if (id->qp != nullptr) MarkGone(*QpOf(*id));
     Post(*id, RDMA_CM_EVENT_DEVICE_REMOVAL);
   }
 }

@@ -39,7 +39,7 @@ inline constexpr char kNoDeviceAddress[] = "203.0.113.2";    // ADDR_ERROR, -ENO
 inline constexpr char kNoPathAddress[] = "203.0.113.3";      // ROUTE_ERROR, -EHOSTUNREACH.
 inline constexpr char kBlackHoleAddress[] = "203.0.113.4";   // Resolves; never answers a connect.
 
-// Starts afresh: no faults, counts or breaches, and both devices healthy. An object that is still
+// Starts afresh: no faults, counts or violations, and both devices healthy. An object that is still
 // alive fails the running test with Rule::kLeak. Until the first call the profile is kMlx5.
 void Reset(Profile profile);
 
@@ -82,18 +82,18 @@ enum class Rule {
 };
 std::ostream& operator<<(std::ostream& out, Rule rule);
 
-struct Breach {
+struct Violation {
   Rule rule;
   std::string message;
 };
-std::ostream& operator<<(std::ostream& out, const Breach& breach);
+std::ostream& operator<<(std::ostream& out, const Violation& violation);
 
-// Every breach since Reset, oldest first. A breach also fails the running test.
-std::vector<Breach> Breaches();
+// Every violation since Reset, oldest first. A violation also fails the running test.
+std::vector<Violation> Violations();
 
-// Until Reset, breaches are recorded without failing the test. For tests that break a rule on
+// Until Reset, violations are recorded without failing the test. For tests that break a rule on
 // purpose.
-void TolerateBreaches();
+void TolerateViolations();
 
 // ---- Observation ----
 
@@ -138,7 +138,7 @@ struct Counters {
 };
 Counters GetCounters();
 
-// Whether this thread is running the NIC's own code, for a test that leaves out what that costs.
+// Whether this thread is running the simulation's code, so that a test can exclude its cost.
 bool IsInside();
 
 struct ConnectionParameters {
@@ -260,7 +260,7 @@ void DropEmptySends(bool drop);
 // Under kMinimal, CQs and QPs count too.
 void SetLockedMemoryLimit(size_t bytes);
 
-// The next four return false if no live queue pair has the number.
+// The next four functions return false if no live queue pair has the number.
 
 // Puts a queue pair in the error state. Its oldest unfinished send, or else receive, completes with
 // `wc_status` (an ibv_wc_status) and the rest are flushed.

@@ -20,7 +20,7 @@ constexpr Traits kMlx5Traits = {
     .rounds_cq_size_up = true,
     .destroy_purges_completions = true,
     .reuses_qp_numbers = true,
-    .transfers_linger = true,
+    .defers_transfers = true,
     .has_windows = true,
 };
 
@@ -54,7 +54,7 @@ constexpr Traits kMinimalTraits = {
     .oversized_post_error = EINVAL,
     .reuses_qp_numbers = true,
     .refuses_sends_in_error = true,
-    .transfers_linger = true,
+    .defers_transfers = true,
     .loses_ready_to_use = true,
     .sets_grh_flag = true,
     .queues_pin_memory = true,

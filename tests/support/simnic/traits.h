@@ -38,7 +38,7 @@ struct Traits {
   // Among random faults, a post can fail with its whole chain queued.
   bool doorbell_can_fail = false;
   // A READ or WRITE stays in flight until its CQ is next polled or armed.
-  bool transfers_linger = false;
+  bool defers_transfers = false;
   // The accepting side gets ESTABLISHED only through rdma_notify.
   bool loses_ready_to_use = false;
   bool sets_grh_flag = false;

@@ -9,7 +9,7 @@
 
 namespace darpc::simnic {
 
-// The device's operations. They take the lock.
+// These two are the device's operations, and take the lock themselves.
 ibv_mw* AllocWindow(ibv_pd* pd, ibv_mw_type type);
 int DeallocWindow(ibv_mw* handle);
 
@@ -18,7 +18,8 @@ bool IsWindowKey(uint32_t rkey);
 // The bound window that has this key now, or null.
 const Mw* FindWindow(uint32_t rkey);
 
-// Carries out a bind or an invalidation. False, and a breach, if it is not allowed.
+// Carries out a bind or an invalidation. If it is not allowed, reports a violation and returns
+// false.
 bool ChangeWindow(Qp& qp, const Request& request);
 
 }  // namespace darpc::simnic

@@ -43,7 +43,7 @@ void StartRetryTimer(Qp& qp) {
 
 void Complete(WorkQueue& queue, Request& request) {
   request.stage = Request::Stage::kDone;
-  if (queue.delayed || !Strikes(nic().script.rates.delay)) return;
+  if (queue.delayed || !ShouldInject(nic().script.rates.delay)) return;
   queue.delayed = true;
   After(RandomDelay(), *queue.qp, [&queue] {
     queue.delayed = false;
@@ -97,7 +97,7 @@ char* Access(Qp& qp, Request& transfer, Qp& peer) {
 }
 
 // Moves the bytes of a transfer that is in flight. Returns whether it succeeded.
-bool Land(Qp& qp, Request& transfer) {
+bool FinishTransfer(Qp& qp, Request& transfer) {
   Qp* peer = PeerOf(qp);
   if (!IsReady(peer)) {
     StartRetryTimer(qp);
@@ -122,11 +122,11 @@ bool Land(Qp& qp, Request& transfer) {
   return true;
 }
 
-void Launch(Qp& qp, Request& transfer, Qp& peer) {
+void StartTransfer(Qp& qp, Request& transfer, Qp& peer) {
   transfer.stage = Request::Stage::kInFlight;
   ++qp.in_flight;
-  if (!traits().transfers_linger) {
-    Land(qp, transfer);
+  if (!traits().defers_transfers) {
+    FinishTransfer(qp, transfer);
   } else if (transfer.kind == Request::Kind::kWrite && transfer.length > 0) {
     // Nothing orders the bytes of a WRITE, so the one that a user might watch comes first.
     char* memory = Access(qp, transfer, peer);
@@ -136,11 +136,11 @@ void Launch(Qp& qp, Request& transfer, Qp& peer) {
 
 // Whether the transfers in flight let `request` start. Anything unfenced may overtake a READ, and
 // nothing overtakes a WRITE.
-bool MakeWayFor(Qp& qp, const Request& request) {
+bool OrderingAllows(Qp& qp, const Request& request) {
   if (qp.in_flight == 0) return true;
   Request& previous = qp.sends.at(qp.sends.started - 1);
   if (previous.kind == Request::Kind::kWrite && previous.stage == Request::Stage::kInFlight &&
-      !Land(qp, previous)) {
+      !FinishTransfer(qp, previous)) {
     return false;
   }
   if (request.fenced) return qp.in_flight == 0;
@@ -148,11 +148,11 @@ bool MakeWayFor(Qp& qp, const Request& request) {
 }
 
 // Returns whether the request can still start now.
-bool MeetRandomFaults(Qp& qp, Request& request) {
-  if (std::exchange(request.met_faults, true)) return true;
+bool InjectRandomFaults(Qp& qp, Request& request) {
+  if (std::exchange(request.faults_tried, true)) return true;
   const FaultRates& rates = nic().script.rates;
-  if (!qp.cut && Strikes(rates.peer_vanishes)) Cut(qp, AfterCut::kRetryExceeded);
-  if (Strikes(rates.qp_breaks)) {
+  if (!qp.cut && ShouldInject(rates.peer_vanishes)) Cut(qp, AfterCut::kRetryExceeded);
+  if (ShouldInject(rates.qp_breaks)) {
     Qp* peer = PeerOf(qp);
     Qp& victim = IsReady(peer) && Random(2) == 0 ? *peer : qp;
     if (Random(2) == 0) {
@@ -161,7 +161,7 @@ bool MeetRandomFaults(Qp& qp, Request& request) {
       BreakWithStatus(victim, IBV_WC_GENERAL_ERR);
     }
   }
-  if (Strikes(rates.delay)) {
+  if (ShouldInject(rates.delay)) {
     qp.stalled = true;
     After(RandomDelay(), qp, [&qp] {
       qp.stalled = false;
@@ -184,7 +184,7 @@ bool StartNext(Qp& qp) {
     Fail(qp, request, request.status);
     return false;
   }
-  if (!MakeWayFor(qp, request) || !MeetRandomFaults(qp, request)) return false;
+  if (!OrderingAllows(qp, request) || !InjectRandomFaults(qp, request)) return false;
 
   if (request.kind == Request::Kind::kBind || request.kind == Request::Kind::kInvalidate) {
     if (!ChangeWindow(qp, request)) {
@@ -216,7 +216,7 @@ bool StartNext(Qp& qp) {
   if (is_send) {
     Deliver(qp, request, *peer);
   } else {
-    Launch(qp, request, *peer);
+    StartTransfer(qp, request, *peer);
   }
   return true;
 }
@@ -234,25 +234,25 @@ void Transmit(Qp& qp) {
   ReportCompletions(qp.sends);
   if (qp.in_flight == 0 || !CanTransmit(qp)) return;
   if (IsReady(PeerOf(qp))) {
-    LandOnNextPoll(qp);
+    FinishOnNextPoll(qp);
   } else {
     StartRetryTimer(qp);
   }
 }
 
-void LandTransfers(Qp& qp) {
+void FinishTransfers(Qp& qp) {
   WorkQueue& sends = qp.sends;
   for (uint64_t position = sends.reported; CanTransmit(qp) && position < sends.started;
        ++position) {
     Request& request = sends.at(position);
-    if (request.stage == Request::Stage::kInFlight && !Land(qp, request)) break;
+    if (request.stage == Request::Stage::kInFlight && !FinishTransfer(qp, request)) break;
   }
   Transmit(qp);
 }
 
 void Cut(Qp& qp, AfterCut after) {
   qp.cut = after;
-  if (Id* peer = Sever(*qp.id); peer != nullptr && peer->qp != nullptr) QpOf(*peer)->cut = after;
+  if (Id* peer = Unpair(*qp.id); peer != nullptr && peer->qp != nullptr) QpOf(*peer)->cut = after;
 }
 
 }  // namespace darpc::simnic

@@ -156,7 +156,7 @@ TEST_P(VerbsCompletions, FlushOfEveryConnectionAtOnceOverflowsNoCq) {
   for (const uint32_t qp : opened_.items()) EXPECT_TRUE(simnic::BreakQp(qp, IBV_WC_WR_FLUSH_ERR));
   release.Raise();
   EXPECT_EQ(closed_.Await(kConnections).size(), kConnections);
-  EXPECT_THAT(simnic::Breaches(), testing::IsEmpty());
+  EXPECT_THAT(simnic::Violations(), testing::IsEmpty());
 }
 
 }  // namespace

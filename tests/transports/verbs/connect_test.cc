@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "tests/support/simnic/rig.h"
+#include "tests/support/simnic/connection_pair.h"
 #include "tests/transports/verbs/descriptors.h"
 #include "tests/transports/verbs/nic_test.h"
 
@@ -25,7 +25,7 @@ class VerbsConnect : public NicTest {
   VerbsConnect() { channel_options_.min_backoff = channel_options_.max_backoff = kOutOfReach; }
 
   // Starts the server, and has `client` send it a well-formed request and then do nothing more.
-  void ServeAStalledClient(simnic::End& client) {
+  void ServeAStalledClient(simnic::Side& client) {
     ASSERT_FALSE(ConnectTo(simnic::kDevice0Address).ok());
     const std::string preamble = simnic::LastSettings().connect->private_data;
     Serve();
@@ -159,7 +159,7 @@ TEST_P(VerbsConnect, HooksSeeTheServersQueuePairNumber) {
 
 TEST_P(VerbsConnect, ClientThatStallsMidHandshakeDelaysNobody) {
   server_options_.handshake_timeout = kOutOfReach;
-  simnic::End stalled;
+  simnic::Side stalled;
   ASSERT_NO_FATAL_FAILURE(ServeAStalledClient(stalled));
   EXPECT_TRUE(Echoes(Must(Connect())));
   EXPECT_THAT(stalled.Events(), testing::Contains(RDMA_CM_EVENT_ESTABLISHED));
@@ -168,7 +168,7 @@ TEST_P(VerbsConnect, ClientThatStallsMidHandshakeDelaysNobody) {
 
 TEST_P(VerbsConnect, ClientThatStallsMidHandshakeIsDroppedAtTheTimeout) {
   server_options_.handshake_timeout = absl::Milliseconds(5);
-  simnic::End stalled;
+  simnic::Side stalled;
   ASSERT_NO_FATAL_FAILURE(ServeAStalledClient(stalled));
   ASSERT_TRUE(Eventually([] { return simnic::LastSettings().accept.has_value(); }));
   EXPECT_TRUE(

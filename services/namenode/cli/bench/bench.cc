@@ -41,7 +41,8 @@ absl::Status CheckOptions(const Options& options, std::optional<Mode> mode) {
     if (options.subject.starts_with('/')) return Path::Parse(options.subject).status();
     std::string modes;
     for (const std::string_view name : kModeNames) modes.append(name).append(", ");
-    return refuse("cannot measure ", Show(options.subject), ": give ", modes, "or a path from /");
+    return refuse("cannot measure ", QuotePath(options.subject), ": give ", modes,
+                  "or a path from /");
   }
   if (options.size == 0) return refuse("--size must be more than zero");
   if (IsSequential(*mode) && options.depth > kMaxSequentialDepth) {
@@ -113,7 +114,7 @@ class Benchmark {
       directory = workspace.MakeFresh(options_.dir.empty() ? "/" : options_.dir);
     }
     if (!directory.ok()) return directory.status();
-    if (options_.keep) absl::FPrintF(stderr, "darpc-fs: keeping %s\n", Show(*directory));
+    if (options_.keep) absl::FPrintF(stderr, "darpc-fs: keeping %s\n", QuotePath(*directory));
 
     const int depth = options_.depth.value_or(DefaultDepth(mode));
     const absl::StatusOr<Load> load = Prepare(mode, workspace, *directory, *is_new, depth);

@@ -32,7 +32,7 @@ class Pattern {
         piece.ends_with(At(offset + piece.size() - sample, sample))) {
       return absl::OkStatus();
     }
-    return absl::DataLossError(absl::StrCat(Show(path), " gave the wrong bytes at ", offset));
+    return absl::DataLossError(absl::StrCat(QuotePath(path), " gave the wrong bytes at ", offset));
   }
 
  private:
@@ -50,13 +50,14 @@ class Pattern {
 
 absl::Status CheckSize(const std::string& path, uint64_t size, uint64_t expected) {
   if (size == expected) return absl::OkStatus();
-  return absl::DataLossError(absl::StrCat(Show(path), " gave ", size, " bytes, not ", expected));
+  return absl::DataLossError(
+      absl::StrCat(QuotePath(path), " gave ", size, " bytes, not ", expected));
 }
 
 absl::Status CheckFile(const std::string& path, const absl::StatusOr<Attributes>& file,
                        uint64_t size) {
   if (!file.ok()) return file.status();
-  if (IsDirectory(*file)) return absl::InternalError(Show(path) + " was made as a directory");
+  if (IsDirectory(*file)) return absl::InternalError(QuotePath(path) + " was made as a directory");
   return CheckSize(path, file->size(), size);
 }
 

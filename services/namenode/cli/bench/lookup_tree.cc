@@ -26,7 +26,7 @@ absl::Status Pipeline(
     absl::FunctionRef<darpc::Future<Attributes>(uint32_t node)> start,
     absl::FunctionRef<absl::Status(uint32_t node, const absl::StatusOr<Attributes>& reply)>
         finish) {
-  constexpr size_t kMostInFlight = 256;
+  constexpr size_t kMaxInFlight = 256;
   constexpr size_t kRefillAt = 192;
   std::deque<std::pair<uint32_t, darpc::Future<Attributes>>> calls;
   absl::Status status;
@@ -34,7 +34,7 @@ absl::Status Pipeline(
     if (Interrupted()) status.Update(absl::CancelledError("interrupted"));
     if (status.ok() && calls.size() <= kRefillAt) {
       const darpc::Batch batch(client.channel());
-      for (; next < count && calls.size() < kMostInFlight; ++next) {
+      for (; next < count && calls.size() < kMaxInFlight; ++next) {
         if (auto call = start(next); call.valid()) calls.emplace_back(next, std::move(call));
       }
     }
@@ -69,8 +69,8 @@ absl::StatusOr<std::vector<bool>> BuildLevel(Workspace& workspace, LookupTree& t
         tree.ids[node] = found->id();
         if (IsDirectory(*found) != of_files) return absl::OkStatus();
         return absl::FailedPreconditionError(
-            absl::StrCat("cannot build the tree: ", Show(path(node)), " is a ", TypeName(*found),
-                         "; choose another --dir"));
+            absl::StrCat("cannot build the tree: ", QuotePath(path(node)), " is a ",
+                         TypeName(*found), "; choose another --dir"));
       });
   if (!status.ok()) return status;
 

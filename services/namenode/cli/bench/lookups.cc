@@ -81,7 +81,7 @@ class Prober {
     tree_.Spell(node, tree_.levels, path);
     return absl::AbortedError(absl::StrFormat(
         "cannot measure %s: it was node %d and is now node %d; choose a path that nobody replaces",
-        Show(path), tree_.ids[node], reply_.id()));
+        QuotePath(path), tree_.ids[node], reply_.id()));
   }
 
   const darpc::Channel channel_;

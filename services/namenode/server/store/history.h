@@ -17,10 +17,11 @@ namespace namenode {
 // A run numbers its blocks upwards from its own id. No two runs issue the same block id, even if
 // neither knows of the other, and a block's id shows which run issued it.
 //
-// One thread restores the earlier runs and calls `BeginRun`. After that any thread may use it.
+// The NameNode owns it. One thread restores the earlier runs and calls `BeginRun`; after that any
+// thread may call it.
 class History {
  public:
-  // The numbers of a run's commits.
+  // The range of a run's commit numbers.
   struct Commits {
     uint64_t first;
     uint64_t last;
@@ -28,13 +29,13 @@ class History {
 
   static constexpr size_t kMaxRuns = 16384;
 
-  // Runs must come in order. Each ends where the next one begins.
+  // Runs must be restored in order. Each run ends where the next begins.
   void RestoreRun(RunId run, uint64_t first_commit);
 
-  // Format 1 had no runs. This store had issued only ids below `end` when it left that format.
+  // Format 1 had no runs. When this store left that format, it had issued only ids below `end`.
   void RestoreFormat1(BlockId end) { format1_end_ = end; }
 
-  // Returns the first commit of the oldest run, if that had to be forgotten to make room.
+  // If the oldest run had to be dropped to stay within kMaxRuns, returns its first commit.
   std::optional<uint64_t> BeginRun(uint64_t first_commit);
 
   // Call it once `commit` is durable.

@@ -28,7 +28,7 @@ class PrivateFiles final : public rocksdb::FileSystemWrapper {
   }
 
  private:
-  // A file system that has no modes refuses, which must not keep the store from working.
+  // chmod fails on a file system without modes, where the store must still work.
   static rocksdb::IOStatus Restrict(const std::string& name, rocksdb::IOStatus made) {
     if (made.ok()) chmod(name.c_str(), kFileMode);
     return made;

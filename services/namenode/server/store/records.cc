@@ -4,19 +4,19 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "services/namenode/server/tree/changes.h"
+#include "services/namenode/server/tree/operations.h"
 
 namespace namenode {
 namespace {
 
-// Big-endian, so that keys sort as their ids do.
-std::string KeyOf(std::string_view prefix, uint64_t id) {
+// Ids are big-endian, so that keys sort as their ids do.
+std::string EncodeKey(std::string_view prefix, uint64_t id) {
   std::string key(prefix);
   for (size_t i = kIdBytes; i-- > 0;) key += static_cast<char>(id >> (8 * i));
   return key;
 }
 
-uint64_t IdIn(std::string_view bytes) {
+uint64_t DecodeId(std::string_view bytes) {
   uint64_t id = 0;
   for (const unsigned char byte : bytes.substr(0, kIdBytes)) id = id << 8 | byte;
   return id;
@@ -40,20 +40,20 @@ Extents ExtentsOf(const stored::Node& record) {
 
 }  // namespace
 
-std::string MarkKey(uint64_t commit) { return KeyOf(kMarkPrefix, commit); }
+std::string CommitMarkerKey(uint64_t commit) { return EncodeKey(kCommitMarkerPrefix, commit); }
 
-absl::Status CheckMark(std::string_view key, uint64_t last_commit) {
-  const uint64_t commit = IdIn(key.substr(kMarkPrefix.size()));
+absl::Status CheckCommitMarker(std::string_view key, uint64_t last_commit) {
+  const uint64_t commit = DecodeId(key.substr(kCommitMarkerPrefix.size()));
   if (commit == last_commit) return absl::OkStatus();
   return absl::DataLossError(absl::StrCat("it has lost commits after number ", commit,
                                           ", though it has number ", last_commit,
                                           "; restore a copy"));
 }
 
-std::string DatanodeKey(DatanodeId id) { return KeyOf(kDatanodePrefix, Raw(id)); }
+std::string DatanodeKey(DatanodeId id) { return EncodeKey(kDatanodePrefix, Raw(id)); }
 
 std::string NodeKey(NodeId parent, std::string_view name) {
-  return KeyOf(kNodePrefix, Raw(parent)).append(name);
+  return EncodeKey(kNodePrefix, Raw(parent)).append(name);
 }
 
 std::string NodeValue(const Node& node) {
@@ -62,17 +62,17 @@ std::string NodeValue(const Node& node) {
   record.set_is_directory(node.is_directory());
   record.set_modified_ns(node.modified_ns);
   record.set_storage_class(node.storage_class);
-  for (size_t i = 0; !node.is_directory() && i < node.extents().size(); ++i) {
-    stored::Node::Extent& extent = *record.add_extents();
-    extent.set_block_id(Raw(node.extents()[i].block));
-    extent.set_datanode_id(Raw(node.extents()[i].datanode));
-    extent.set_length(node.LengthOf(i));
-    extent.set_checksum(node.extents()[i].checksum);
-  }
+  node.ForEachExtent([&](const Extent& extent, uint32_t length) {
+    stored::Node::Extent& saved = *record.add_extents();
+    saved.set_block_id(Raw(extent.block));
+    saved.set_datanode_id(Raw(extent.datanode));
+    saved.set_length(length);
+    saved.set_checksum(extent.checksum);
+  });
   return record.SerializeAsString();
 }
 
-std::string RunKey(uint64_t first_commit) { return KeyOf(kRunPrefix, first_commit); }
+std::string RunKey(uint64_t first_commit) { return EncodeKey(kRunPrefix, first_commit); }
 
 std::string RunValue(RunId run) {
   stored::Run record;
@@ -86,12 +86,12 @@ absl::Status RestoreRun(std::string_view key, std::string_view value, History& h
   if (key.size() != kIdBytes || !Parse(value, record) || record.id() == 0) {
     return absl::DataLossError("the record of a run cannot be read");
   }
-  history.RestoreRun(RunId{record.id()}, IdIn(key));
+  history.RestoreRun(RunId{record.id()}, DecodeId(key));
   return absl::OkStatus();
 }
 
 std::string TombstoneKey(Replica replica) {
-  return KeyOf(KeyOf(kTombstonePrefix, Raw(replica.datanode)), Raw(replica.block));
+  return EncodeKey(EncodeKey(kTombstonePrefix, Raw(replica.datanode)), Raw(replica.block));
 }
 
 std::string TombstoneValue(Tombstone tombstone) {
@@ -108,7 +108,7 @@ absl::StatusOr<std::pair<Replica, Tombstone>> ParseTombstone(std::string_view ke
   if (key.size() != 2 * kIdBytes || !Parse(value, record)) {
     return absl::DataLossError("the tombstone of a block cannot be read");
   }
-  return std::pair(Replica{DatanodeId{IdIn(key)}, BlockId{IdIn(key.substr(kIdBytes))}},
+  return std::pair(Replica{DatanodeId{DecodeId(key)}, BlockId{DecodeId(key.substr(kIdBytes))}},
                    Tombstone{record.length(),
                              record.uncommitted() ? FREE_CAUSE_UNCOMMITTED : FREE_CAUSE_REMOVED});
 }
@@ -121,8 +121,8 @@ TreeLoader::TreeLoader(Tree& tree) : tree_(tree) {
 TreeLoader::Directory& TreeLoader::DirectoryFor(NodeId id) {
   Directory& directory = directories_[id];
   if (directory.node == nullptr) {
-    directory.awaited = std::make_unique<Node>(Node{.id = id, .content = Node::Entries()});
-    directory.node = directory.awaited.get();
+    directory.unlinked = std::make_unique<Node>(Node{.id = id, .content = Node::Entries()});
+    directory.node = directory.unlinked.get();
   }
   return directory;
 }
@@ -140,14 +140,14 @@ absl::Status TreeLoader::Add(std::string_view key, std::string_view value) {
   }
   std::unique_ptr<Node> node =
       record_.is_directory()
-          ? std::move(DirectoryFor(id).awaited)
+          ? std::move(DirectoryFor(id).unlinked)
           : std::make_unique<Node>(Node{.id = id, .content = ExtentsOf(record_)});
   if (node == nullptr)
     return absl::DataLossError(absl::StrCat("node ", Raw(id), " is there twice"));
   node->name.assign(key.begin() + kIdBytes, key.end());
   node->modified_ns = record_.modified_ns();
   node->storage_class = static_cast<StorageClass>(record_.storage_class());
-  tree_.Link(std::move(node), *DirectoryFor(NodeId{IdIn(key)}).node);
+  tree_.Link(std::move(node), *DirectoryFor(NodeId{DecodeId(key)}).node);
   return absl::OkStatus();
 }
 
@@ -158,7 +158,7 @@ absl::Status TreeLoader::Finish(uint64_t nodes) {
     pending.pop_back();
     reached += directory.entries().size();
     for (const Node* node : directory.entries()) {
-      ExtendReach(*node);
+      UpdateMaxSuffixLength(*node);
       if (node->is_directory()) pending.push_back(node);
     }
   }

@@ -1,4 +1,4 @@
-// A namespace as keys and values.
+// The encoding of a namespace as RocksDB keys and values.
 #pragma once
 
 #include <memory>
@@ -19,17 +19,17 @@ inline constexpr int kStoreFormat = 2;
 
 inline constexpr std::string_view kFormatKey = "format";
 inline constexpr std::string_view kHeaderKey = "header";
-inline constexpr std::string_view kMarkPrefix = "last-commit";
+inline constexpr std::string_view kCommitMarkerPrefix = "last-commit";
 inline constexpr std::string_view kDatanodePrefix = "d";
 inline constexpr std::string_view kNodePrefix = "n";
 inline constexpr std::string_view kRunPrefix = "r";
 inline constexpr std::string_view kTombstonePrefix = "t";
 inline constexpr size_t kIdBytes = sizeof(uint64_t);
 
-// Each commit writes its mark and deletes the one before. RocksDB reads past a gap in its logs
-// without a word, but the mark from before the gap is then left over.
-std::string MarkKey(uint64_t commit);
-absl::Status CheckMark(std::string_view key, uint64_t last_commit);
+// Each commit writes its marker and deletes the previous marker. RocksDB silently reads past a gap
+// in its logs, but the marker from before the gap then remains and reveals it.
+std::string CommitMarkerKey(uint64_t commit);
+absl::Status CheckCommitMarker(std::string_view key, uint64_t last_commit);
 
 std::string DatanodeKey(DatanodeId id);
 std::string NodeKey(NodeId parent, std::string_view name);
@@ -44,21 +44,21 @@ std::string TombstoneValue(Tombstone tombstone);
 absl::StatusOr<std::pair<Replica, Tombstone>> ParseTombstone(std::string_view key,
                                                              std::string_view value);
 
-// Fills a new Tree from the records of its nodes, in any order. An error says what is wrong with
-// them, and leaves the Tree fit only to be destroyed.
+// Fills a new Tree from the records of its nodes, in any order. After an error the Tree may only be
+// destroyed. The Store uses it on the thread that opens the store.
 class TreeLoader {
  public:
   explicit TreeLoader(Tree& tree);
 
   absl::Status Add(std::string_view key, std::string_view value);
 
-  // Checks that all are there, and in one piece.
+  // Checks that the tree has `nodes` nodes, and that all are reachable.
   absl::Status Finish(uint64_t nodes);
 
  private:
   struct Directory {
     Node* node = nullptr;
-    std::unique_ptr<Node> awaited;  // Its entries have come ahead of it.
+    std::unique_ptr<Node> unlinked;  // Owns the directory while only its entries have been read.
   };
 
   Directory& DirectoryFor(NodeId id);

@@ -33,8 +33,8 @@ absl::Status FromRocksDb(const rocksdb::Status& status) {
   return absl::InternalError(status.ToString());
 }
 
-// RocksDB's own logger writes beside the data, and fails an assertion once that disk is full. What
-// goes wrong, in the background too, comes back as the status of a commit.
+// RocksDB's own logger writes beside the data, and fails an assertion once that disk is full. No
+// log is needed, since every error, even a background error, comes back as the status of a commit.
 class NoLogger final : public rocksdb::Logger {
  public:
   using Logger::Logv;
@@ -45,10 +45,11 @@ rocksdb::Options OptionsWith(rocksdb::Env& env) {
   rocksdb::Options options;
   options.env = &env;
   options.create_if_missing = true;
-  // It stops at the first bad record. The watermark tells whether that was the last.
+  // Recovery stops at the first bad record. The watermark tells whether that record was the last.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.write_buffer_size = 16 << 20;
-  // An insert searches from the last one in its directory. Only a lone writer gets such hints.
+  // An insert starts its search at the previous insert into the same directory. RocksDB gives such
+  // hints only to a single writer.
   options.allow_concurrent_memtable_write = false;
   options.memtable_insert_with_hint_prefix_extractor.reset(
       rocksdb::NewCappedPrefixTransform(kNodePrefix.size() + kIdBytes));
@@ -57,7 +58,7 @@ rocksdb::Options OptionsWith(rocksdb::Env& env) {
   return options;
 }
 
-// The first entry of `directory` for which `test` holds, or empty.
+// Returns the first entry of `directory` that passes `test`, or an empty string.
 std::string FindEntry(const fs::path& directory, absl::FunctionRef<bool(const fs::path&)> test) {
   std::error_code error;
   for (fs::directory_iterator entry(directory, error), end; !error && entry != end;
@@ -67,17 +68,17 @@ std::string FindEntry(const fs::path& directory, absl::FunctionRef<bool(const fs
   return "";
 }
 
-absl::Status Explained(const fs::path& directory, const absl::Status& status) {
+absl::Status OpenError(const fs::path& directory, const absl::Status& status) {
   const absl::Status reason =
       absl::IsDataLoss(status)
           ? absl::DataLossError(absl::StrCat("it is damaged: ", status.message()))
           : status;
-  return Cannot("open the store in", Show(directory.native()), reason);
+  return Cannot("open the store in", QuotePath(directory.native()), reason);
 }
 
 }  // namespace
 
-Store::Store(fs::path directory, Watermark watermark, IdSource& ids, History& history,
+Store::Store(fs::path directory, Watermark watermark, IdAllocator& ids, History& history,
              const rocksdb::Env& env)
     : directory_(std::move(directory)),
       watermark_(std::move(watermark)),
@@ -92,18 +93,16 @@ Store::~Store() {
   if (batch_->Count() > 0) Commit().IgnoreError();  // A failure is no worse than a crash.
 }
 
-// Opening.
-
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const fs::path& directory, Tree& tree,
-                                                   IdSource& ids, History& history,
+                                                   IdAllocator& ids, History& history,
                                                    rocksdb::Env* env) {
   absl::StatusOr<Watermark> watermark = Lock(directory);
-  if (!watermark.ok()) return Explained(directory, watermark.status());
+  if (!watermark.ok()) return OpenError(directory, watermark.status());
   std::unique_ptr<Store> store(new Store(directory, *std::move(watermark), ids, history,
                                          env != nullptr ? *env : *rocksdb::Env::Default()));
   absl::Status status = store->Load(tree);
   if (status.ok()) status = store->StartWriting(tree);
-  if (!status.ok()) return Explained(directory, status);
+  if (!status.ok()) return OpenError(directory, status);
   return store;
 }
 
@@ -116,23 +115,24 @@ absl::StatusOr<Watermark> Store::Lock(const fs::path& directory) {
       FindEntry(directory, [](const fs::path& name) { return name != "lost+found"; });
   if (!other.empty() && FindEntry(directory, is_ours).empty()) {
     return absl::FailedPreconditionError(
-        absl::StrCat("it has no store, but has ", Show(other), "; give an empty directory"));
+        absl::StrCat("it has no store, but has ", QuotePath(other), "; give an empty directory"));
   }
   return Watermark::Open(directory);
 }
 
-// Read-only, since opening for writes would discard whatever follows a bad record.
+// The database is opened read-only, since opening it for writes would discard whatever follows a
+// bad record.
 absl::Status Store::Load(Tree& tree) {
   const auto has_data = [](const fs::path& name) {
     return name.extension() == ".log" || name.extension() == ".sst";
   };
   std::unique_ptr<rocksdb::DB> database;
   if (!FindEntry(directory_ / kDatabase, has_data).empty()) {
-    rocksdb::Options as_it_is = OptionsWith(*env_);
-    as_it_is.create_if_missing = false;
+    rocksdb::Options read_only = OptionsWith(*env_);
+    read_only.create_if_missing = false;
     rocksdb::DB* opened = nullptr;
     const rocksdb::Status status =
-        rocksdb::DB::OpenForReadOnly(as_it_is, directory_ / kDatabase, &opened);
+        rocksdb::DB::OpenForReadOnly(read_only, directory_ / kDatabase, &opened);
     if (!status.ok()) return FromRocksDb(status);
     database.reset(opened);
     if (absl::Status read = ReadHeader(*database); !read.ok()) return read;
@@ -167,7 +167,7 @@ absl::Status Store::ReadHeader(rocksdb::DB& database) {
   }
   if (header_.required_features().empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(
-      absl::StrCat("it uses the feature ", Show(header_.required_features(0)),
+      absl::StrCat("it uses the feature ", QuotePath(header_.required_features(0)),
                    ", which this version lacks; use a newer namenode-rpc"));
 }
 
@@ -193,7 +193,7 @@ absl::Status Store::ReadRecords(rocksdb::DB& database, Tree& tree) {
 
 absl::Status Store::ReadRecord(std::string_view key, std::string_view value, TreeLoader& loader) {
   if (key.starts_with(kNodePrefix)) return loader.Add(key, value);
-  if (key.starts_with(kMarkPrefix)) return CheckMark(key, header_.commits());
+  if (key.starts_with(kCommitMarkerPrefix)) return CheckCommitMarker(key, header_.commits());
   if (key.starts_with(kRunPrefix)) return RestoreRun(key, value, history_);
   if (key.starts_with(kTombstonePrefix)) {
     const absl::StatusOr<std::pair<Replica, Tombstone>> tombstone = ParseTombstone(key, value);
@@ -225,7 +225,7 @@ absl::Status Store::StartWriting(const Tree& tree) {
   if (format_ == 1) header_.set_format1_next_id(header_.next_id());
   if (format_ != kStoreFormat) batch_->Put(kFormatKey, absl::StrCat(kStoreFormat));
   StageNewRun();
-  // The commit moves the horizon of the ids beyond those of this run.
+  // The commit stores a next id that is beyond every id this run can issue before its next commit.
   if (absl::Status synced = SyncDirectory(directory_); !synced.ok()) return synced;
   return Commit();
 }
@@ -239,8 +239,6 @@ void Store::StageNewRun() {
   batch_->Put(RunKey(first_commit), RunValue(history_.position().run));
 }
 
-// Writing.
-
 void Store::Stage(const Transaction& transaction) {
   transaction.ForEachChange(
       [this](NodeId parent, std::string_view name) { batch_->Delete(NodeKey(parent, name)); },
@@ -248,11 +246,10 @@ void Store::Stage(const Transaction& transaction) {
         batch_->Put(NodeKey(node.parent->id, View(node.name)), NodeValue(node));
       });
   transaction.ForEachRemoved([this](const Node& node) {
-    for (size_t i = 0; !node.is_directory() && i < node.extents().size(); ++i) {
-      const Extent& extent = node.extents()[i];
+    node.ForEachExtent([&](const Extent& extent, uint32_t length) {
       batch_->Put(TombstoneKey({extent.datanode, extent.block}),
-                  TombstoneValue({node.LengthOf(i), FREE_CAUSE_REMOVED}));
-    }
+                  TombstoneValue({length, FREE_CAUSE_REMOVED}));
+    });
   });
   for (const Datanode& datanode : transaction.datanodes()) {
     NoteClassOf(datanode);
@@ -261,7 +258,7 @@ void Store::Stage(const Transaction& transaction) {
   header_.set_nodes(transaction.tree().files() + transaction.tree().directories());
 }
 
-void Store::StageForgetting(DatanodeId datanode) { batch_->Delete(DatanodeKey(datanode)); }
+void Store::StageDatanodeRemoval(DatanodeId datanode) { batch_->Delete(DatanodeKey(datanode)); }
 
 void Store::StageQueuedTombstones() {
   for (const auto& [replica, tombstone] : tombstone_queue_.Take()) {
@@ -276,10 +273,10 @@ void Store::NoteClassOf(const Datanode& datanode) {
 
 absl::Status Store::Commit() {
   StageQueuedTombstones();
-  batch_->SingleDelete(MarkKey(header_.commits()));  // Unlike Delete, it vanishes with its mark.
+  batch_->SingleDelete(CommitMarkerKey(header_.commits()));  // SingleDelete leaves no tombstone.
   header_.set_commits(header_.commits() + 1);
-  batch_->Put(MarkKey(header_.commits()), {});
-  header_.set_next_id(ids_.Horizon());
+  batch_->Put(CommitMarkerKey(header_.commits()), {});
+  header_.set_next_id(ids_.NextIdAfterRestart());
   batch_->Put(kHeaderKey, header_.SerializeAsString());
   rocksdb::WriteOptions synced;
   synced.sync = true;
@@ -288,7 +285,7 @@ absl::Status Store::Commit() {
   writable_ = status.ok();
   if (!status.ok()) return FromRocksDb(status);
   history_.Advance(header_.commits());
-  watermark_.Raise(header_.commits()).IgnoreError();  // The commit stands without it.
+  watermark_.Raise(header_.commits()).IgnoreError();  // The commit is durable anyway.
   return absl::OkStatus();
 }
 

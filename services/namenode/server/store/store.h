@@ -23,14 +23,15 @@ namespace namenode {
 
 class TreeLoader;
 
-// A namespace in RocksDB. For one thread at a time; its methods block.
+// Keeps a namespace in RocksDB. The NameNode owns it. Its methods block, and only one thread may
+// call them at a time.
 class Store {
  public:
-  // Makes a store in `directory`, or fills the new `tree`, `ids` and `history` from the one there.
-  // Its first commit begins a run, and brings an older format up to date. A store that is damaged,
-  // newer or in use is refused and left as it is. Tests may give RocksDB an `env`.
+  // Creates a store in `directory`, or fills the new `tree`, `ids` and `history` from an existing
+  // store. The first commit begins a run, and upgrades an older format. A store that is damaged,
+  // newer or in use is refused and left unchanged. Tests may give RocksDB an `env`.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& directory,
-                                                     Tree& tree, IdSource& ids, History& history,
+                                                     Tree& tree, IdAllocator& ids, History& history,
                                                      rocksdb::Env* env = nullptr);
 
   // Commits what is left in the queue of tombstones.
@@ -39,23 +40,24 @@ class Store {
   NamespaceId namespace_id() const { return NamespaceId{header_.namespace_id()}; }
   bool has_had_disk() const { return header_.has_had_disk(); }
 
-  // Those that it had when it was opened.
+  // These return the records that the store had when it was opened.
   const std::vector<Datanode>& datanodes() const { return datanodes_; }
   std::vector<std::pair<Replica, Tombstone>> TakeTombstones() { return std::move(tombstones_); }
 
   // Any thread may use the queue.
   TombstoneQueue& tombstone_queue() { return tombstone_queue_; }
 
-  // Each adds to what the next `Commit` writes. A transaction's changes must stand meanwhile. Each
-  // block of a file that it removes gets a tombstone.
+  // These add to the next `Commit`. The transaction's changes must be applied to the tree during
+  // `Stage`, which gives a tombstone to each block of a removed file.
   void Stage(const Transaction& transaction);
-  void StageForgetting(DatanodeId datanode);
+  void StageDatanodeRemoval(DatanodeId datanode);
 
-  // Writes all of that or none, and syncs it. After an error, a restart may find either.
+  // Atomically writes and syncs what is staged. After an error, a restart may find all of it or
+  // none.
   absl::Status Commit();
 
  private:
-  Store(std::filesystem::path directory, Watermark watermark, IdSource& ids, History& history,
+  Store(std::filesystem::path directory, Watermark watermark, IdAllocator& ids, History& history,
         const rocksdb::Env& env);
 
   static absl::StatusOr<Watermark> Lock(const std::filesystem::path& directory);
@@ -70,9 +72,9 @@ class Store {
 
   const std::filesystem::path directory_;
   Watermark watermark_;
-  IdSource& ids_;
+  IdAllocator& ids_;
   History& history_;
-  int format_ = 0;  // As it was found. Zero for a new store.
+  int format_ = 0;  // The format before any upgrade, or zero for a new store.
   stored::Header header_;
   std::vector<Datanode> datanodes_;
   std::vector<std::pair<Replica, Tombstone>> tombstones_;

@@ -25,8 +25,9 @@ struct Tombstone {
   FreeCause cause;
 };
 
-// Changes to the stored tombstones that nobody waits for, and which go with the store's next
-// commit. If a crash loses them, a block is kept as an orphan, or is freed twice. For any thread.
+// Queues changes to the stored tombstones until the store's next commit. No call waits for them: if
+// a crash loses them, a block is kept as an orphan or is freed twice. The Store owns it, and any
+// thread may call it.
 class TombstoneQueue {
  public:
   // An empty value erases the replica's tombstone.

@@ -1,10 +1,8 @@
 #include "services/namenode/server/store/watermark.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#include <cerrno>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -14,7 +12,7 @@
 namespace namenode {
 namespace {
 
-// Twice over, so that damage to either shows.
+// The number is written twice, so that damage to either copy is detected.
 std::string TextOf(uint64_t commits) { return absl::StrFormat("%020d %020d\n", commits, commits); }
 
 }  // namespace
@@ -22,14 +20,13 @@ std::string TextOf(uint64_t commits) { return absl::StrFormat("%020d %020d\n", c
 absl::StatusOr<Watermark> Watermark::Open(const std::filesystem::path& directory) {
   absl::StatusOr<File> file = File::Open(directory / kName, O_RDWR | O_CREAT);
   if (!file.ok()) return file.status();
-  if (flock(file->fd(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return FileError("cannot lock", directory / kName, errno);
-    return absl::FailedPreconditionError("another process is using it");
-  }
+  const absl::StatusOr<bool> locked = file->TryLock();
+  if (!locked.ok()) return locked.status();
+  if (!*locked) return absl::FailedPreconditionError("another process is using it");
   std::string text(TextOf(0).size() + 1, '\0');
-  const ssize_t size = pread(file->fd(), text.data(), text.size(), 0);
-  if (size < 0) return FileError("cannot read", directory / kName, errno);
-  text.resize(size);
+  const absl::StatusOr<size_t> size = file->ReadAt(0, std::as_writable_bytes(std::span(text)));
+  if (!size.ok()) return size.status();
+  text.resize(*size);
 
   // A power cut can leave a new file empty, or full of zeros.
   uint64_t commits = 0;

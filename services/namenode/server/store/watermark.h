@@ -9,9 +9,10 @@
 
 namespace namenode {
 
-// A file beside the database that says how many commits have been synced. RocksDB cannot tell a
-// last record that a crash cut short from a log that has lost its end to damage; this can. It is
-// not synced itself, so after a power cut it may be behind, and is never ahead.
+// A file beside the database that records how many commits have been synced. It tells a log that
+// lost acknowledged commits from a log whose last record a crash cut short, which RocksDB cannot
+// do. The file is not synced, so after a power cut it may be behind, but never ahead. The Store
+// owns it, and uses it from one thread at a time.
 class Watermark {
  public:
   static constexpr std::string_view kName = "acknowledged";

@@ -15,7 +15,7 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-// The one commit that meets the end of the zeros waits for this many more to be synced.
+// The commit that reaches the end of the zeros also syncs this many more.
 constexpr uint64_t kZerosAtOnce = 256 << 10;
 
 class ZeroedLog final : public rocksdb::FSWritableFileOwnerWrapper {

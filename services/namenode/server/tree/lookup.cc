@@ -8,29 +8,30 @@
 namespace namenode {
 namespace {
 
-// Of the path's name at `index`.
+// Whether the name at `index` may be a file's.
 bool MayBeFile(const Path& path, size_t index) {
   return index + 1 == path.depth() && !path.wants_directory();
 }
 
 template <typename T>
-using Few = absl::InlinedVector<T, kPathsFoundTogether>;
+using SmallVector = absl::InlinedVector<T, kLookupBatchSize>;
 
-// The node to which each path seems to lead, or null. No node is read, but all are on their way
-// into the cache.
-Few<const Node*> Guess(const Tree& tree, std::span<const Path> paths) {
-  Few<const Node*> nodes(paths.size(), &tree.root());
-  Few<std::pair<size_t, Index::Scout>> scouts;
+// Returns the node that each path probably leads to, or null. The nodes are prefetched but not
+// read.
+SmallVector<const Node*> Predict(const Tree& tree, std::span<const Path> paths) {
+  SmallVector<const Node*> nodes(paths.size(), &tree.root());
+  SmallVector<std::pair<size_t, NodeIndex::Prefetcher>> prefetchers;
   for (size_t depth = 0;; ++depth) {
     for (size_t i = 0; i < paths.size(); ++i) {
       if (nodes[i] == nullptr || depth >= paths[i].depth()) continue;
       const std::string_view name = paths[i].name(depth);
-      scouts.emplace_back(i, MayBeFile(paths[i], depth) ? tree.ScoutFile(*nodes[i], name)
-                                                        : tree.ScoutDirectory(*nodes[i], name));
+      prefetchers.emplace_back(i, MayBeFile(paths[i], depth)
+                                      ? tree.PrefetchFile(*nodes[i], name)
+                                      : tree.PrefetchDirectory(*nodes[i], name));
     }
-    if (scouts.empty()) return nodes;
-    for (const auto& [i, scout] : scouts) nodes[i] = scout.Guess();
-    scouts.clear();
+    if (prefetchers.empty()) return nodes;
+    for (const auto& [i, prefetcher] : prefetchers) nodes[i] = prefetcher.Predict();
+    prefetchers.clear();
   }
 }
 
@@ -43,35 +44,35 @@ bool IsAt(const Node* node, const Path& path, const Tree& tree) {
 
 }  // namespace
 
-absl::StatusOr<Trail> Walk(const Tree& tree, const Path& path) {
-  Trail trail = {&tree.root(), 0};
-  while (!trail.Arrives(path)) {
-    const std::string_view name = path.name(trail.depth);
-    const bool file_will_do = MayBeFile(path, trail.depth);
-    Node* child = file_will_do ? tree.FindFile(*trail.node, name) : nullptr;
-    if (child == nullptr) child = tree.FindDirectory(*trail.node, name);
+absl::StatusOr<WalkResult> Walk(const Tree& tree, const Path& path) {
+  WalkResult walk = {&tree.root(), 0};
+  while (!walk.Reaches(path)) {
+    const std::string_view name = path.name(walk.depth);
+    const bool may_be_file = MayBeFile(path, walk.depth);
+    Node* child = may_be_file ? tree.FindFile(*walk.node, name) : nullptr;
+    if (child == nullptr) child = tree.FindDirectory(*walk.node, name);
     if (child == nullptr) {
-      if (file_will_do || tree.FindFile(*trail.node, name) == nullptr) break;
-      return NotADirectory(path.Prefix(trail.depth + 1));
+      if (may_be_file || tree.FindFile(*walk.node, name) == nullptr) break;
+      return NotADirectory(path.Prefix(walk.depth + 1));
     }
-    trail = {child, trail.depth + 1};
+    walk = {child, walk.depth + 1};
   }
-  return trail;
+  return walk;
 }
 
-absl::StatusOr<Trail> WalkToParent(const Tree& tree, const Path& path) {
-  absl::StatusOr<Trail> trail = Walk(tree, path);
-  if (!trail.ok() || trail->depth + 1 >= path.depth()) return trail;
-  return absl::NotFoundError(Show(path.Prefix(trail->depth + 1)) +
+absl::StatusOr<WalkResult> WalkToParent(const Tree& tree, const Path& path) {
+  absl::StatusOr<WalkResult> walk = Walk(tree, path);
+  if (!walk.ok() || walk->depth + 1 >= path.depth()) return walk;
+  return absl::NotFoundError(QuotePath(path.Prefix(walk->depth + 1)) +
                              " does not exist; make that directory first");
 }
 
 absl::StatusOr<Node*> Find(const Tree& tree, const Path& path) {
-  const absl::StatusOr<Trail> trail = Walk(tree, path);
-  if (!trail.ok()) return trail.status();
-  if (trail->Arrives(path)) return trail->node;
-  if (trail->depth + 1 == path.depth()) return absl::NotFoundError("no such file or directory");
-  return absl::NotFoundError(Show(path.Prefix(trail->depth + 1)) + " does not exist");
+  const absl::StatusOr<WalkResult> walk = Walk(tree, path);
+  if (!walk.ok()) return walk.status();
+  if (walk->Reaches(path)) return walk->node;
+  if (walk->depth + 1 == path.depth()) return absl::NotFoundError("no such file or directory");
+  return absl::NotFoundError(QuotePath(path.Prefix(walk->depth + 1)) + " does not exist");
 }
 
 absl::StatusOr<Node*> FindFile(const Tree& tree, const Path& path) {
@@ -88,9 +89,9 @@ absl::StatusOr<Node*> FindDirectory(const Tree& tree, const Path& path) {
 
 void FindEach(const Tree& tree, std::span<const Path> paths,
               absl::FunctionRef<void(size_t, const absl::StatusOr<const Node*>&)> take) {
-  const Few<const Node*> guesses = Guess(tree, paths);
+  const SmallVector<const Node*> predictions = Predict(tree, paths);
   for (size_t i = 0; i < paths.size(); ++i) {
-    IsAt(guesses[i], paths[i], tree) ? take(i, guesses[i]) : take(i, Find(tree, paths[i]));
+    IsAt(predictions[i], paths[i], tree) ? take(i, predictions[i]) : take(i, Find(tree, paths[i]));
   }
 }
 
@@ -101,11 +102,11 @@ bool IsWithin(const Node& node, const Node& ancestor) {
 }
 
 absl::Status NotADirectory(const Path& path) {
-  return absl::FailedPreconditionError(Show(path) + " is a file, not a directory");
+  return absl::FailedPreconditionError(QuotePath(path) + " is a file, not a directory");
 }
 
 absl::Status NotAFile(const Path& path) {
-  return absl::FailedPreconditionError(Show(path) + " is a directory, not a file");
+  return absl::FailedPreconditionError(QuotePath(path) + " is a directory, not a file");
 }
 
 absl::Status Cannot(const char* action, const std::string& subject, const absl::Status& reason) {

@@ -1,4 +1,4 @@
-// Following paths through a Tree. An error gives only the reason; `Cannot` adds the rest.
+// Path resolution in a Tree. An error gives only the reason; `Cannot` adds the action and the path.
 #pragma once
 
 #include <cstddef>
@@ -13,28 +13,28 @@
 
 namespace namenode {
 
-// The last node along a path that exists, which is that of its first `depth` names.
-struct Trail {
-  bool Arrives(const Path& path) const { return depth == path.depth(); }
+// The deepest existing node along a path. The path's first `depth` names lead to it.
+struct WalkResult {
+  bool Reaches(const Path& path) const { return depth == path.depth(); }
 
   Node* node;
   size_t depth;
 };
 
-// Fails only if the path takes a file for a directory.
-absl::StatusOr<Trail> Walk(const Tree& tree, const Path& path);
+// Fails only if the path uses a file as a directory.
+absl::StatusOr<WalkResult> Walk(const Tree& tree, const Path& path);
 
-// The trail ends at the node if there is one, and at its parent if not.
-absl::StatusOr<Trail> WalkToParent(const Tree& tree, const Path& path);
+// Like `Walk`, but also fails if the parent is missing. The result is the node, or else its parent.
+absl::StatusOr<WalkResult> WalkToParent(const Tree& tree, const Path& path);
 
 absl::StatusOr<Node*> Find(const Tree& tree, const Path& path);
 absl::StatusOr<Node*> FindFile(const Tree& tree, const Path& path);
 absl::StatusOr<Node*> FindDirectory(const Tree& tree, const Path& path);
 
-// Enough for `FindEach`: more than a processor has cache misses in flight.
-inline constexpr size_t kPathsFoundTogether = 32;
+// The batch size for `FindEach`. It exceeds the cache misses that a CPU can have in flight.
+inline constexpr size_t kLookupBatchSize = 32;
 
-// Calls `take` with the index of each path and what `Find` gives for it. It follows the paths
+// Calls `take` with the index of each path and the result of `Find` for it. It resolves the paths
 // together, a level at a time, so that their cache misses overlap.
 void FindEach(const Tree& tree, std::span<const Path> paths,
               absl::FunctionRef<void(size_t, const absl::StatusOr<const Node*>&)> take);
@@ -45,7 +45,7 @@ bool IsWithin(const Node& node, const Node& ancestor);
 absl::Status NotADirectory(const Path& path);
 absl::Status NotAFile(const Path& path);
 
-// "cannot ACTION SUBJECT: REASON", with the reason's code.
+// Returns the error "cannot ACTION SUBJECT: REASON", with the code of `reason`.
 absl::Status Cannot(const char* action, const std::string& subject, const absl::Status& reason);
 
 void Describe(const Node& node, Attributes& attributes);

@@ -13,15 +13,15 @@
 
 namespace namenode {
 
-// The top has two entries, which no path leads to: the root, and the trash, where removed
-// directories wait to be taken apart.
+// The top node has two entries, which no path leads to: the root, and the trash. Removed
+// directories wait in the trash until their nodes are freed.
 enum class NodeId : uint64_t { kTop, kRoot, kTrash };
 
 // One block of a file.
 struct Extent {
   BlockId block;
   DatanodeId datanode;
-  uint64_t end;  // In the file. It starts where the one before it ends.
+  uint64_t end;  // An offset in the file. The extent starts where the previous one ends.
   uint64_t checksum;
 };
 using Extents = std::vector<Extent>;
@@ -30,7 +30,7 @@ using Name = absl::InlinedVector<char, 16>;
 
 inline std::string_view View(const Name& name) { return {name.data(), name.size()}; }
 
-// A file or directory. Only its Tree changes where it is.
+// A file or directory. Its Tree owns it, and the tree's lock guards it.
 struct Node {
   struct ByName {
     using is_transparent = void;
@@ -47,11 +47,17 @@ struct Node {
   const Entries& entries() const { return std::get<Entries>(content); }
   const Extents& extents() const { return std::get<Extents>(content); }
 
-  // Of a file.
+  // These apply only to a file.
   uint64_t size() const { return extents().empty() ? 0 : extents().back().end; }
   uint64_t StartOf(size_t extent) const { return extent == 0 ? 0 : extents()[extent - 1].end; }
   uint32_t LengthOf(size_t extent) const {
     return static_cast<uint32_t>(extents()[extent].end - StartOf(extent));
+  }
+
+  // Calls `visit` with each extent and its length. A directory has no extents.
+  void ForEachExtent(const auto& visit) const {
+    if (is_directory()) return;
+    for (size_t i = 0; i < extents().size(); ++i) visit(extents()[i], LengthOf(i));
   }
 
   Node* parent = nullptr;  // Null for the top, and outside a Tree.
@@ -60,12 +66,12 @@ struct Node {
   int64_t modified_ns = 0;
   std::variant<Extents, Entries> content = {};
 
-  // Of a file. It has none until a writer names one, or writes a block.
+  // A file's class is ANY until a writer names a class or writes a block.
   StorageClass storage_class = STORAGE_CLASS_ANY;
 
-  // At least the most bytes that a descendant adds to this node's path. Removals leave it too high.
-  // It lets a rename check the longest path in a subtree without visiting the subtree.
-  uint16_t reach = 0;
+  // An upper bound on the bytes that any descendant adds to this node's path; removals do not lower
+  // it. It lets a rename check the longest path in a subtree without visiting the subtree.
+  uint16_t max_suffix_length = 0;
 };
 static_assert(kMaxPathBytes <= UINT16_MAX);
 

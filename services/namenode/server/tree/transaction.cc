@@ -11,27 +11,27 @@ Node& Transaction::Add(Node& parent, std::string_view name, NodeType type) {
   auto node = std::make_unique<Node>(Node{.id = ids_.Next<NodeId>(), .modified_ns = now_ns_});
   if (type == NODE_TYPE_DIRECTORY) node->content.emplace<Node::Entries>();
   Node& added = *node;
-  Make({&added, Place{&parent, Name(name.begin(), name.end()), std::move(node)}});
+  Apply({&added, Location{&parent, Name(name.begin(), name.end()), std::move(node)}});
   return added;
 }
 
 void Transaction::Move(Node& node, Node& parent, std::string_view name) {
-  Make({&node, Place{&parent, Name(name.begin(), name.end()), nullptr}});
+  Apply({&node, Location{&parent, Name(name.begin(), name.end()), nullptr}});
 }
 
-void Transaction::Remove(Node& node) { Make({&node, Place{nullptr, {}, nullptr}}); }
+void Transaction::Remove(Node& node) { Apply({&node, Location{nullptr, {}, nullptr}}); }
 
 void Transaction::Touch(Node& node) {
-  if (node.modified_ns != now_ns_) Make({&node, Time{now_ns_}});
+  if (node.modified_ns != now_ns_) Apply({&node, Time{now_ns_}});
 }
 
-void Transaction::SetExtents(Node& file, Extents extents) { Make({&file, std::move(extents)}); }
+void Transaction::SetExtents(Node& file, Extents extents) { Apply({&file, std::move(extents)}); }
 
 void Transaction::SetStorageClass(Node& file, StorageClass storage_class) {
-  if (file.storage_class != storage_class) Make({&file, storage_class});
+  if (file.storage_class != storage_class) Apply({&file, storage_class});
 }
 
-void Transaction::Make(Edit edit) { Swap(edits_.emplace_back(std::move(edit))); }
+void Transaction::Apply(Edit edit) { Swap(edits_.emplace_back(std::move(edit))); }
 
 void Transaction::Undo() {
   for (Edit& edit : std::views::reverse(edits_)) Swap(edit);
@@ -43,11 +43,11 @@ void Transaction::Redo() {
 
 void Transaction::Swap(Edit& edit) {
   Node& node = *edit.node;
-  if (auto* place = std::get_if<Place>(&edit.other)) {
-    Node* const parent = std::exchange(place->parent, node.parent);
-    if (node.parent != nullptr) place->outside = tree_.Unlink(node);
-    node.name.swap(place->name);
-    if (parent != nullptr) tree_.Link(std::move(place->outside), *parent);
+  if (auto* location = std::get_if<Location>(&edit.other)) {
+    Node* const parent = std::exchange(location->parent, node.parent);
+    if (node.parent != nullptr) location->unlinked = tree_.Unlink(node);
+    node.name.swap(location->name);
+    if (parent != nullptr) tree_.Link(std::move(location->unlinked), *parent);
   } else if (auto* time = std::get_if<Time>(&edit.other)) {
     std::swap(node.modified_ns, time->modified_ns);
   } else if (auto* storage_class = std::get_if<StorageClass>(&edit.other)) {
@@ -60,8 +60,9 @@ void Transaction::Swap(Edit& edit) {
 void Transaction::ForEachChange(absl::FunctionRef<void(NodeId, std::string_view)> vacated,
                                 absl::FunctionRef<void(const Node&)> changed) const {
   for (const Edit& edit : edits_) {
-    const auto* place = std::get_if<Place>(&edit.other);
-    if (place != nullptr && place->parent != nullptr) vacated(place->parent->id, View(place->name));
+    const auto* location = std::get_if<Location>(&edit.other);
+    if (location != nullptr && location->parent != nullptr)
+      vacated(location->parent->id, View(location->name));
   }
   absl::flat_hash_set<const Node*> seen;
   for (const Edit& edit : edits_) {
@@ -71,8 +72,8 @@ void Transaction::ForEachChange(absl::FunctionRef<void(NodeId, std::string_view)
 
 void Transaction::ForEachRemoved(absl::FunctionRef<void(const Node&)> removed) const {
   for (const Edit& edit : edits_) {
-    const auto* place = std::get_if<Place>(&edit.other);
-    if (place != nullptr && place->outside != nullptr) removed(*place->outside);
+    const auto* location = std::get_if<Location>(&edit.other);
+    if (location != nullptr && location->unlinked != nullptr) removed(*location->unlinked);
   }
 }
 

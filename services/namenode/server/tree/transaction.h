@@ -8,68 +8,69 @@
 
 #include "absl/functional/function_ref.h"
 #include "services/namenode/proto/namenode.pb.h"
-#include "services/namenode/server/tree/id_source.h"
+#include "services/namenode/server/tree/id_allocator.h"
 #include "services/namenode/server/tree/tree.h"
 
 namespace namenode {
 
-// Changes to a Tree that can be taken back and made again. That is how a group of operations sees
-// its own changes while readers do not: they are made and undone within one hold of the tree's
-// lock, and redone once they are synced. Every method needs that lock.
+// A list of edits to a Tree that can be undone and redone. A group of operations sees its own edits
+// while readers do not: the edits are made and undone within one hold of the tree's lock, and
+// redone once they are synced. The Committer owns it, and every method requires the tree's lock.
 class Transaction {
  public:
-  Transaction(Tree& tree, IdSource& ids, int64_t now_ns)
+  Transaction(Tree& tree, IdAllocator& ids, int64_t now_ns)
       : tree_(tree), ids_(ids), now_ns_(now_ns) {}
 
   const Tree& tree() const { return tree_; }
   bool empty() const { return edits_.empty() && datanodes_.empty(); }
 
-  // The name must be free.
+  // `parent` must not have an entry with this name.
   Node& Add(Node& parent, std::string_view name, NodeType type);
   void Move(Node& node, Node& parent, std::string_view name);
 
-  // Not for a directory with entries.
+  // A directory must be empty.
   void Remove(Node& node);
 
   void Touch(Node& node);
   void SetExtents(Node& file, Extents extents);
   void SetStorageClass(Node& file, StorageClass storage_class);
 
-  // No part of the tree, but its extents are of no use without it.
-  void Remember(const Datanode& datanode) { datanodes_.push_back(datanode); }
+  // Stores a datanode's record with this transaction, since extents are useless without it.
+  void AddDatanode(const Datanode& datanode) { datanodes_.push_back(datanode); }
   const std::vector<Datanode>& datanodes() const { return datanodes_; }
 
   void Undo();
   void Redo();
 
-  // While the changes stand: each place that a node has left, and then each node that is new or has
-  // changed, once.
+  // Visits each parent and name that a node has left, and then each new or changed node once. The
+  // edits must be applied.
   void ForEachChange(absl::FunctionRef<void(NodeId parent, std::string_view name)> vacated,
                      absl::FunctionRef<void(const Node& node)> changed) const;
 
-  // The nodes that are out of the tree just now, and will end with the Transaction.
+  // Visits the nodes that are currently unlinked, which are destroyed with the Transaction.
   void ForEachRemoved(absl::FunctionRef<void(const Node& node)> removed) const;
 
  private:
-  // Each edit holds what its node would be without it, so one swap makes it or takes it back.
-  struct Place {
-    Node* parent;  // Null for outside the tree.
+  // An edit holds the value that its node does not currently have, so one swap applies or undoes
+  // it.
+  struct Location {
+    Node* parent;  // Null means that the node is unlinked.
     Name name;
-    std::unique_ptr<Node> outside;  // The node, while it is there.
+    std::unique_ptr<Node> unlinked;  // Owns the node while it is unlinked.
   };
   struct Time {
     int64_t modified_ns;
   };
   struct Edit {
     Node* node;
-    std::variant<Place, Time, StorageClass, Extents> other;
+    std::variant<Location, Time, StorageClass, Extents> other;
   };
 
-  void Make(Edit edit);
+  void Apply(Edit edit);
   void Swap(Edit& edit);
 
   Tree& tree_;
-  IdSource& ids_;
+  IdAllocator& ids_;
   const int64_t now_ns_;
   std::vector<Edit> edits_;
   std::vector<Datanode> datanodes_;

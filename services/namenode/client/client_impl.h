@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "services/namenode/client/client.h"
+#include "services/namenode/client/datanode_channel.h"
+#include "services/namenode/client/lease_table.h"
+#include "services/namenode/client/timer.h"
+
+namespace namenode {
+
+// The channels, leases and timer behind a Client. The copies of the Client share its ownership with
+// their readers, writers and futures. Any thread may call it.
+class ClientImpl : public std::enable_shared_from_this<ClientImpl> {
+ public:
+  static absl::StatusOr<std::shared_ptr<ClientImpl>> Connect(std::string_view address,
+                                                             ClientOptions options);
+
+  ClientImpl(const darpc::Channel& channel, ClientOptions options,
+             std::shared_ptr<internal::LeaseTable> leases);
+
+  const darpc::Channel& channel() const { return channel_; }
+  const NameNodeRpc::Stub& namenode() const { return namenode_; }
+  absl::Duration timeout() const { return options_.timeout; }
+  darpc::CallOptions call_options() const { return {.timeout = timeout()}; }
+  internal::LeaseTable& leases() const { return *leases_; }
+
+  // Never blocks: the channel connects in the background.
+  absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ChannelTo(const std::string& address);
+
+  // Makes sure that a renewal of `leases()` is scheduled.
+  absl::Status ScheduleLeaseRenewal();
+
+  // Repeats `call`, within the timeout, for as long as the NameNode itself answers UNAVAILABLE.
+  template <typename Reply>
+  darpc::Task<Reply> RetryWhileUnavailable(absl::AnyInvocable<darpc::Future<Reply>()> call);
+
+ private:
+  static constexpr absl::Duration kFirstPause = absl::Milliseconds(1);
+  static constexpr absl::Duration kMaxPause = absl::Milliseconds(100);
+
+  bool IsRetryable(const absl::Status& status) const;
+  void RenewLeases(internal::Instant planned);
+
+  const darpc::Channel channel_;
+  const NameNodeRpc::Stub namenode_;
+  const ClientOptions options_;
+  const std::shared_ptr<internal::LeaseTable> leases_;
+  internal::Timer timer_;
+
+  std::mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<internal::DatanodeChannel>> peers_;
+};
+
+template <typename Reply>
+darpc::Task<Reply> ClientImpl::RetryWhileUnavailable(
+    absl::AnyInvocable<darpc::Future<Reply>()> call) {
+  const std::shared_ptr<ClientImpl> self = shared_from_this();
+  const internal::Instant start = internal::Instant::clock::now();
+  for (absl::Duration pause = kFirstPause;; pause = std::min(2 * pause, kMaxPause)) {
+    absl::StatusOr<Reply> reply = co_await call();
+    if (!IsRetryable(reply.status())) co_return reply;
+    const absl::Duration spent = absl::FromChrono(internal::Instant::clock::now() - start);
+    if (spent + pause >= timeout()) co_return reply;
+    const absl::Status slept = co_await timer_.Sleep(pause);
+    if (!slept.ok()) co_return reply;
+  }
+}
+
+}  // namespace namenode

@@ -1,0 +1,40 @@
+#include "services/namenode/datanode/capacity_tracker.h"
+
+#include <chrono>
+
+#include "services/namenode/datanode/block_store.h"
+
+namespace namenode {
+
+absl::StatusOr<CapacityTracker::Reservation> CapacityTracker::Reserve(BlockId block,
+                                                                      uint32_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (absl::Status room = CheckCapacity(bytes, used_, capacity_); !room.ok()) return room;
+  used_ += Footprint(bytes);
+  blocks_.insert(block);
+  return Reservation(nullptr, [self = shared_from_this(), block, bytes](std::nullptr_t) {
+    self->Release(block, bytes);
+  });
+}
+
+void CapacityTracker::Release(BlockId block, uint32_t bytes) {
+  const std::lock_guard lock(mutex_);
+  used_ -= Footprint(bytes);
+  blocks_.erase(blocks_.find(block));
+  released_.notify_all();
+}
+
+std::vector<BlockId> CapacityTracker::AwaitReleased(std::span<const BlockId> blocks,
+                                                    absl::Duration timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(timeout);
+  std::vector<BlockId> gone;
+  for (const BlockId block : blocks) {
+    std::unique_lock lock(mutex_);
+    if (released_.wait_until(lock, deadline, [&] { return !blocks_.contains(block); })) {
+      gone.push_back(block);
+    }
+  }
+  return gone;
+}
+
+}  // namespace namenode
