@@ -24,7 +24,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "darpc/clang-tidy"
 CACHE_LIFETIME_SECONDS = 30 * 24 * 3600
-CLANG_TIDY = "clang-tidy-19"
+CLANG_TIDY = "clang-tidy-22"
 
 
 @dataclass
@@ -42,12 +42,12 @@ def find_sources(build: Path, pattern: str) -> list[Source]:
     for entry in entries:
         sources[entry["file"]].commands.append(entry["command"])
         # This is how clang-tidy reads the command, whichever compiler it names.
-        entry["command"] = "clang++-19 -D__clang_analyzer__ " + entry["command"].split(" ", 1)[1]
+        entry["command"] = "clang++-22 -D__clang_analyzer__ " + entry["command"].split(" ", 1)[1]
     with tempfile.NamedTemporaryFile("w") as database:
         json.dump(entries, database)
         database.flush()
         scan = subprocess.check_output(
-            ["clang-scan-deps-19", "-format=experimental-full", "-compilation-database"]
+            ["clang-scan-deps-22", "-format=experimental-full", "-compilation-database"]
             + [database.name]
         )
     for unit in json.loads(scan)["translation-units"]:
