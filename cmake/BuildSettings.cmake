@@ -30,7 +30,11 @@ endif()
 
 # The options for a file that includes CLI11, which is slow to optimise and runs only at start-up.
 # A release keeps -O1, because the linker may use that file's copy of an inline function everywhere.
-set(darpc_cli11_options $<$<CONFIG:Release>:-O1> $<$<BOOL:${DARPC_SANITIZE}>:-O0>)
+if(DARPC_SANITIZE)
+  set(darpc_cli11_options -O0)
+else()
+  set(darpc_cli11_options $<$<CONFIG:Release>:-O1>)
+endif()
 
 # Compiles the sources of each of a target's directories as one file, since most of the time goes to
 # the headers. Names in the unnamed namespaces of one directory must therefore differ.

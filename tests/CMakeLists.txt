@@ -5,6 +5,13 @@ if(DARPC_SANITIZE MATCHES thread AND absl_VERSION VERSION_EQUAL 20220623)
   target_sources(darpc PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/support/tsan_status.cc)
 endif()
 
+# The tests run little of this code, and it is slow to optimise with a sanitizer.
+if(DARPC_SANITIZE)
+  foreach(target darpc-bench darpc_bench_loads darpc_commands darpc_doctor namenode_cli protoc-gen-darpc)
+    target_compile_options(${target} PRIVATE -O0)
+  endforeach()
+endif()
+
 # These stay optimised, because the fuzzers and a benchmark spend their time in them.
 foreach(directory protocol/fuzz protocol/rig support/simnic)
   add_subdirectory(${directory})

@@ -1,7 +1,6 @@
 # What needs the real kernel: other processes, signals, sockets and, in the guest, Soft-RoCE.
 add_executable(darpc_test_peer haul.cc peer_main.cc)
 target_link_libraries(darpc_test_peer PRIVATE darpc_test_support)
-darpc_compile_by_directory(darpc_test_peer)
 
 darpc_add_test_objects(darpc_process_tests
   addresses_test.cc
