@@ -13,7 +13,7 @@ if(DARPC_SANITIZE)
 endif()
 
 # These stay optimised, because the fuzzers and a benchmark spend their time in them.
-foreach(directory protocol/fuzz protocol/rig support/simnic)
+foreach(directory protocol/fuzz protocol/harness support/simnic)
   add_subdirectory(${directory})
 endforeach()
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/simulated bench/simulated)

@@ -15,7 +15,7 @@ void TicketsRedeemAndIssue(benchmark::State& state) {
   for (Ticket& ticket : issued) ticket = tickets.Issue(call);
   while (state.KeepRunningBatch(state.range(0))) {
     for (Ticket& ticket : issued) {
-      benchmark::DoNotOptimize(tickets.Redeem(ticket));
+      benchmark::DoNotOptimize(tickets.Release(ticket));
       ticket = tickets.Issue(call);
     }
   }

@@ -98,9 +98,9 @@ class Buffer {
 
   enum class Registered : bool { kNo, kYes };
 
-  Buffer(std::shared_ptr<const internal::BufferOwner> holding, std::span<std::byte> bytes,
+  Buffer(std::shared_ptr<const internal::BufferOwner> owner, std::span<std::byte> bytes,
          bool writable)
-      : owner_(std::move(holding)), bytes_(bytes), writable_(writable) {}
+      : owner_(std::move(owner)), bytes_(bytes), writable_(writable) {}
 
   template <typename Range>
   static constexpr bool kWritable =

@@ -193,9 +193,9 @@ class Channel {
  private:
   friend struct internal::PrivateAccess;
 
-  explicit Channel(std::shared_ptr<internal::ChannelImpl> core) : core_(std::move(core)) {}
+  explicit Channel(std::shared_ptr<internal::ChannelImpl> impl) : impl_(std::move(impl)) {}
 
-  std::shared_ptr<internal::ChannelImpl> core_;
+  std::shared_ptr<internal::ChannelImpl> impl_;
 };
 
 }  // namespace darpc

@@ -25,13 +25,13 @@ namespace internal {
 class Cancellation;
 
 // What a Responder answers.
-class Answerable {
+class DeferredCall {
  public:
   // From any thread. With no status, the Responder was dropped.
   virtual void Answer(std::optional<absl::Status> status) = 0;
 
  protected:
-  ~Answerable() = default;
+  ~DeferredCall() = default;
 };
 
 }  // namespace internal
@@ -124,9 +124,9 @@ class Responder {
  private:
   friend struct internal::PrivateAccess;
 
-  explicit Responder(internal::Answerable& call) : call_(&call) {}
+  explicit Responder(internal::DeferredCall& call) : call_(&call) {}
 
-  internal::Answerable* call_ = nullptr;
+  internal::DeferredCall* call_ = nullptr;
 };
 
 }  // namespace darpc

@@ -60,8 +60,8 @@ class Region {
  private:
   friend struct internal::PrivateAccess;
 
-  Region(std::shared_ptr<internal::TransferInitiator> reach, internal::Offer offer)
-      : initiator_(std::move(reach)), offer_(offer) {}
+  Region(std::shared_ptr<internal::TransferInitiator> initiator, internal::Offer offer)
+      : initiator_(std::move(initiator)), offer_(offer) {}
 
   std::shared_ptr<internal::TransferInitiator> initiator_;
   internal::Offer offer_;
@@ -86,11 +86,11 @@ class [[nodiscard]] Grant {
  private:
   friend struct internal::PrivateAccess;
 
-  Grant(std::shared_ptr<internal::Grantor> grantor, internal::Offer offer,
+  Grant(std::shared_ptr<internal::GrantRevoker> revoker, internal::Offer offer,
         std::shared_ptr<internal::CopyGuard> guard = nullptr)
-      : grantor_(std::move(grantor)), offer_(offer), guard_(std::move(guard)) {}
+      : revoker_(std::move(revoker)), offer_(offer), guard_(std::move(guard)) {}
 
-  std::shared_ptr<internal::Grantor> grantor_;
+  std::shared_ptr<internal::GrantRevoker> revoker_;
   internal::Offer offer_;
   std::shared_ptr<internal::CopyGuard> guard_;
 };

@@ -159,9 +159,9 @@ class Server {
   bool Wait(absl::Duration timeout = absl::InfiniteDuration());
 
  private:
-  explicit Server(std::unique_ptr<internal::ServerImpl> core);
+  explicit Server(std::unique_ptr<internal::ServerImpl> impl);
 
-  std::unique_ptr<internal::ServerImpl> core_;
+  std::unique_ptr<internal::ServerImpl> impl_;
 };
 
 }  // namespace darpc

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "darpc/future.h"
-#include "darpc/internal/stream_port.h"
+#include "darpc/internal/untyped_stream.h"
 #include "darpc/promise.h"
 
 namespace darpc {
@@ -22,17 +22,17 @@ class Reader {
   // follows the messages that had arrived. One Read at a time; cancelling it before it is ready
   // loses nothing.
   Future<std::optional<T>> Read() {
-    const auto receipt = std::make_shared<internal::ReceiptOf<T>>();
-    Future<std::optional<T>> future(receipt->MakeHandle());
-    port_->Read(receipt);
+    const auto read = std::make_shared<internal::TypedRead<T>>();
+    Future<std::optional<T>> future(read->MakeHandle());
+    stream_->Read(read);
     return future;
   }
 
   // For generated code.
-  explicit Reader(std::shared_ptr<internal::StreamPort> port) : port_(std::move(port)) {}
+  explicit Reader(std::shared_ptr<internal::UntypedStream> stream) : stream_(std::move(stream)) {}
 
  private:
-  std::shared_ptr<internal::StreamPort> port_;
+  std::shared_ptr<internal::UntypedStream> stream_;
 };
 
 // The sending end. A stream is full while 256 KiB or more of its messages have not been read by the
@@ -44,27 +44,27 @@ class Writer {
   // a writer that waits for each never finds the stream full. Dropping the future unsends nothing.
   Future<> Write(const T& message) {
     absl::Status status = TryWrite(message);
-    return status.ok() ? port_->WhenWritable() : ReadyFuture(std::move(status));
+    return status.ok() ? stream_->WhenWritable() : ReadyFuture(std::move(status));
   }
 
   // The same without the wait. On a full stream it sends nothing, and gives RESOURCE_EXHAUSTED.
-  absl::Status TryWrite(const T& message) { return port_->TryWrite(message); }
+  absl::Status TryWrite(const T& message) { return stream_->TryWrite(message); }
 
   // False while the stream is full. Once the call has ended it is true, and a write tells why.
-  bool writable() const { return port_->writable(); }
+  bool writable() const { return stream_->writable(); }
 
   // Has `callback` told of each later change of `writable()`, in order, on the thread that polls
   // for the connection. It must not block. It is dropped when the handler answers, or with the
   // client's stream.
   void OnWritableChange(std::function<void(bool writable)> callback) {
-    port_->OnWritableChange(std::move(callback));
+    stream_->OnWritableChange(std::move(callback));
   }
 
   // For generated code.
-  explicit Writer(std::shared_ptr<internal::StreamPort> port) : port_(std::move(port)) {}
+  explicit Writer(std::shared_ptr<internal::UntypedStream> stream) : stream_(std::move(stream)) {}
 
  private:
-  std::shared_ptr<internal::StreamPort> port_;
+  std::shared_ptr<internal::UntypedStream> stream_;
 };
 
 // What a client's streams have in common. Move-only. Dropping one before `Finish` cancels its call.
@@ -78,13 +78,13 @@ class ClientStream {
     return *this;
   }
   ~ClientStream() {
-    if (call_.port != nullptr) call_.port->OnWritableChange(nullptr);
+    if (call_.stream != nullptr) call_.stream->OnWritableChange(nullptr);
   }
 
   // Ends the writes, discards what is unread or yet to come, and gives the handler's answer. Once.
   Future<Outcome> Finish() {
     static_cast<void>(CloseWrites());
-    call_.port->DiscardReads();
+    call_.stream->DiscardReads();
     return Future<Outcome>(std::move(call_.call));
   }
 
@@ -98,7 +98,7 @@ class ClientStream {
 
   // Half-closes: the handler reads what was written, and then the end. It completes when all of
   // that has been sent. Dropping the future does not stop it.
-  Future<> CloseWrites() { return call_.port->CloseWrites(); }
+  Future<> CloseWrites() { return call_.stream->CloseWrites(); }
 
  private:
   internal::StreamingCall call_;
@@ -109,7 +109,7 @@ template <typename Reply>
 class [[nodiscard]] ClientReader : public Reader<Reply>, public ClientStream<void> {
  public:
   explicit ClientReader(internal::StreamingCall call)
-      : Reader<Reply>(call.port), ClientStream(std::move(call)) {}
+      : Reader<Reply>(call.stream), ClientStream(std::move(call)) {}
 };
 
 // For `rpc Method(stream Request) returns (Reply)`.
@@ -117,7 +117,7 @@ template <typename Request, typename Reply>
 class [[nodiscard]] ClientWriter : public Writer<Request>, public ClientStream<Reply> {
  public:
   explicit ClientWriter(internal::StreamingCall call)
-      : Writer<Request>(call.port), ClientStream<Reply>(std::move(call)) {}
+      : Writer<Request>(call.stream), ClientStream<Reply>(std::move(call)) {}
 
   using ClientStream<Reply>::CloseWrites;
 };
@@ -129,7 +129,7 @@ class [[nodiscard]] ClientReaderWriter : public Reader<Reply>,
                                          public ClientStream<void> {
  public:
   explicit ClientReaderWriter(internal::StreamingCall call)
-      : Reader<Reply>(call.port), Writer<Request>(call.port), ClientStream(std::move(call)) {}
+      : Reader<Reply>(call.stream), Writer<Request>(call.stream), ClientStream(std::move(call)) {}
 
   using ClientStream::CloseWrites;
 };

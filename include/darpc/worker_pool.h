@@ -51,7 +51,7 @@ class WorkerPool {
  private:
   class Impl;
 
-  explicit WorkerPool(std::shared_ptr<Impl> crew);
+  explicit WorkerPool(std::shared_ptr<Impl> impl);
 
   static absl::Status WhySkipped(const Context& context);
   void Submit(const std::shared_ptr<internal::Job>& job) const;

@@ -50,13 +50,13 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
   absl::StatusOr<std::shared_ptr<Loop>> loop = LoopFor(options);
   DARPC_RETURN_IF_ERROR(loop.status());
 
-  auto core = internal::ChannelImpl::Open(*parsed, std::move(options), *std::move(loop));
+  auto impl = internal::ChannelImpl::Open(*parsed, std::move(options), *std::move(loop));
   if (!lazy) {
     internal::SendBatches();
-    core->loop().Await([&] { return core->has_first_outcome(); }, internal::kNever);
-    DARPC_RETURN_IF_ERROR(core->first_outcome());
+    impl->loop().Await([&] { return impl->has_first_outcome(); }, internal::kNever);
+    DARPC_RETURN_IF_ERROR(impl->first_outcome());
   }
-  return Channel(std::move(core));
+  return Channel(std::move(impl));
 }
 
 ChannelState Channel::state() const { return internal::LocalImplOf(*this)->state(); }
@@ -70,7 +70,7 @@ bool Channel::WaitForState(ChannelState wanted, absl::Duration timeout) const {
     if (now == wanted) seen = true;
     return seen || now == ChannelState::kClosed;
   };
-  core_->loop().Await(settled, internal::DeadlineIn(timeout, internal::SystemClock()));
+  impl_->loop().Await(settled, internal::DeadlineIn(timeout, internal::SystemClock()));
   return seen;
 }
 
@@ -79,15 +79,15 @@ std::optional<ConnectionInfo> Channel::connection() const {
 }
 
 void Channel::Close() const {
-  if (core_->loop().inherited()) return;
+  if (impl_->loop().inherited()) return;
   // A callback may destroy this Channel.
-  const std::shared_ptr<internal::ChannelImpl> core = core_;
-  if (core->per_core() != nullptr) core->per_core()->Close();
-  core->loop().Run([core] {
-    core->Close();
+  const std::shared_ptr<internal::ChannelImpl> impl = impl_;
+  if (impl->per_core() != nullptr) impl->per_core()->Close();
+  impl->loop().Run([impl] {
+    impl->Close();
     // Nobody would poll a Loop of its own for the rest.
-    const ChannelOptions& options = core->options();
-    if (options.mode == ClientMode::kPassive && options.poller == nullptr) core->loop().Stop();
+    const ChannelOptions& options = impl->options();
+    if (options.mode == ClientMode::kPassive && options.poller == nullptr) impl->loop().Stop();
   });
 }
 

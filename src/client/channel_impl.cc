@@ -108,7 +108,7 @@ void ChannelImpl::Admit(Call& call) {
 
 bool ChannelImpl::IsFull() const {
   size_t places = usable_.empty() ? options_.queue_depth : 0;
-  for (const ClientEndpoint* endpoint : usable_) places += endpoint->free_places();
+  for (const ClientEndpoint* endpoint : usable_) places += endpoint->free_capacity();
   return queue_size_ >= places;
 }
 
@@ -151,7 +151,7 @@ void ChannelImpl::Dequeue(Call& call) {
   CountUnqueued();
 }
 
-Future<> ChannelImpl::Start(TransferOrder order, absl::Duration timeout) {
+Future<> ChannelImpl::Start(TransferSpec order, absl::Duration timeout) {
   return Transfer::Start(loop_, std::move(order), timeout,
                          [core = handle_.lock()](OfferId offer) -> absl::StatusOr<Transfers*> {
                            if (core->closed()) return ClosedError();

@@ -52,7 +52,7 @@ class ChannelImpl final : public TransferInitiator, private Tenant {
     return entered_queue_.load(std::memory_order_relaxed) - left < options_.max_queued_calls;
   }
 
-  Future<> Start(TransferOrder order, absl::Duration timeout) override;
+  Future<> Start(TransferSpec order, absl::Duration timeout) override;
 
   // Hands the Loop a chain of counted calls that hold their requests.
   void Submit(Call& first);

@@ -19,7 +19,7 @@ absl::StatusOr<Region> Region::Open(const Channel& channel, std::string_view han
 }
 
 std::string Grant::handle() const {
-  if (grantor_ == nullptr) return {};
+  if (revoker_ == nullptr) return {};
   std::string handle(sizeof offer_.id + internal::kOfferSize, '\0');
   internal::ByteWriter(reinterpret_cast<std::byte*>(handle.data()))
       .Put(offer_.id)
@@ -30,19 +30,19 @@ std::string Grant::handle() const {
 
 Future<> Grant::Revoke() {
   if (guard_ != nullptr) guard_->Close();
-  return grantor_ != nullptr ? grantor_->Revoke(offer_.id) : ReadyFuture(absl::OkStatus());
+  return revoker_ != nullptr ? revoker_->Revoke(offer_.id) : ReadyFuture(absl::OkStatus());
 }
 
 Grant& Grant::operator=(Grant&& other) noexcept {
   Grant taken(std::move(other));
-  grantor_.swap(taken.grantor_);
+  revoker_.swap(taken.revoker_);
   std::swap(offer_, taken.offer_);
   guard_.swap(taken.guard_);
   return *this;
 }
 
 Grant::~Grant() {
-  if (grantor_ != nullptr) static_cast<void>(Revoke());
+  if (revoker_ != nullptr) static_cast<void>(Revoke());
 }
 
 }  // namespace darpc

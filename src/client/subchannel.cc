@@ -24,20 +24,20 @@ void Subchannel::Connect() {
   state_ = State::kConnecting;
   state_since_ = channel_.loop().clock().Now();
   tried_in_epoch_ = channel_.NextEpoch();
-  pass_ = Pass::kNone;
+  token_ = RedirectToken::kNone;
   DialCore(channel_.options().server_core, channel_.options().connect_timeout);
 }
 
-void Subchannel::OnRedirected(int core, Pass pass) {
+void Subchannel::OnRedirected(int core, RedirectToken token) {
   timer_.Stop();
   current_ = nullptr;
   if (state_ == State::kClosed) return;
-  DialAgain(core, pass);
+  DialAgain(core, token);
 }
 
 // Within the same try, and its timeout.
-void Subchannel::DialAgain(std::optional<int> core, Pass pass) {
-  pass_ = pass;
+void Subchannel::DialAgain(std::optional<int> core, RedirectToken token) {
+  token_ = token;
   const Duration spent = channel_.loop().clock().Now() - state_since_;
   DialCore(core, channel_.options().connect_timeout - absl::FromChrono(spent));
 }
@@ -64,7 +64,7 @@ void Subchannel::OnDialled(absl::StatusOr<Dialled> dialled) {
                                  options.max_message_size,
                                  options.key.has_value() ? &*options.key : nullptr},
         static_cast<Owner&>(*this));
-    status = endpoint->Start(options.greeting, pass_);
+    status = endpoint->Start(options.greeting, token_);
     if (status.ok()) {
       current_ = endpoints_.emplace_back(std::move(endpoint)).get();
       return channel_.loop().SetTimer(timer_, After(state_since_, options.connect_timeout));
@@ -149,7 +149,7 @@ void Subchannel::Hurry() {
 
 void Subchannel::OnTimer() {
   if (state_ == State::kPausing) return Connect();
-  if (current_ == nullptr) return DialAgain(channel_.options().server_core, Pass::kNone);
+  if (current_ == nullptr) return DialAgain(channel_.options().server_core, RedirectToken::kNone);
   current_->Abort(WithCause(
       ConnectFailure::kTimedOut,
       absl::DeadlineExceededError(Cat("the server did not answer the greeting within ",
@@ -191,7 +191,7 @@ void Subchannel::OnReply(OutgoingCall& call, Bytes message) {
   static_cast<Call&>(call).CompleteWithReply(message);
 }
 
-void Subchannel::OnKeptReply(OutgoingCall& call, MessageBuffer message) {
+void Subchannel::OnBufferedReply(OutgoingCall& call, MessageBuffer message) {
   static_cast<Call&>(call).message = std::move(message);
   static_cast<Call&>(call).Complete(absl::OkStatus());
 }

@@ -54,7 +54,7 @@ class Subchannel final : private ClientEndpoint::Owner {
   enum class State { kConnecting, kReady, kPausing, kClosed };
 
   void DialCore(std::optional<int> core, absl::Duration timeout);
-  void DialAgain(std::optional<int> core, Pass pass);
+  void DialAgain(std::optional<int> core, RedirectToken token);
   void LogFallback();
   void OnDialled(absl::StatusOr<Dialled> dialled);
   void OnTimer();
@@ -63,10 +63,10 @@ class Subchannel final : private ClientEndpoint::Owner {
   void Pause();
 
   void OnReply(OutgoingCall& call, Bytes message) override;
-  void OnKeptReply(OutgoingCall& call, MessageBuffer message) override;
+  void OnBufferedReply(OutgoingCall& call, MessageBuffer message) override;
   void OnError(OutgoingCall& call, absl::Status status) override;
   void OnLost(OutgoingCall& call, absl::Status why) override;
-  void OnRedirected(int core, Pass pass) override;
+  void OnRedirected(int core, RedirectToken token) override;
   void OnReady() override;
   void OnRoom() override;
   void OnRetired(const absl::Status& why) override;
@@ -84,7 +84,7 @@ class Subchannel final : private ClientEndpoint::Owner {
   std::optional<Dial> dial_;
   std::vector<std::unique_ptr<ClientEndpoint>> endpoints_;  // Retired ones finish their calls.
   ClientEndpoint* current_ = nullptr;
-  Pass pass_ = Pass::kNone;  // For the hello of this try.
+  RedirectToken token_ = RedirectToken::kNone;  // For the hello of this try.
   std::string passed_over_;
   std::optional<Transport> logged_transport_;
 

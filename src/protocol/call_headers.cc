@@ -42,9 +42,9 @@ absl::Status CallHeadersReader::Add(const Frame& piece) {
   if (std::exchange(started_, true) && piece.ticket != ticket_) return Misplaced();
   ticket_ = piece.ticket;
   if (piece.type == FrameType::kAttachments) {
-    const bool sound = ByteReader(piece.payload).Get(attachments_.first, attachments_.count) &&
+    const bool valid = ByteReader(piece.payload).Get(attachments_.first, attachments_.count) &&
                        attachments_.count <= Attachment::kMaxPerCall;
-    return sound ? absl::OkStatus() : BadFrame(piece, "a list of attachments is malformed");
+    return valid ? absl::OkStatus() : BadFrame(piece, "a list of attachments is malformed");
   }
   std::vector<std::byte>& bytes = piece.type == FrameType::kMetadata ? metadata_ : payloads_;
   if (bytes.size() + piece.payload.size() > Metadata::kMaxBytes) {

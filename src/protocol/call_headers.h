@@ -13,7 +13,7 @@
 namespace darpc::internal {
 
 // Offers with consecutive numbers.
-struct OfferRun {
+struct OfferRange {
   OfferId operator[](size_t index) const { return OfferId{static_cast<uint64_t>(first) + index}; }
 
   OfferId first = {};
@@ -23,7 +23,7 @@ struct OfferRun {
 struct CallHeaders {
   Metadata metadata;
   Metadata payloads;
-  OfferRun attachments;
+  OfferRange attachments;
 };
 
 // An error if `metadata` is beyond the limit.
@@ -48,7 +48,7 @@ class CallHeadersReader {
   Ticket ticket_;
   std::vector<std::byte> metadata_;
   std::vector<std::byte> payloads_;
-  OfferRun attachments_;
+  OfferRange attachments_;
 };
 
 }  // namespace darpc::internal

@@ -38,7 +38,7 @@ ClientEndpoint::ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Set
       key_exchange_(*this, Side::kClient, {settings.key, settings.key != nullptr ? 1U : 0U}),
       queue_depth_(settings.queue_depth) {}
 
-absl::Status ClientEndpoint::Start(std::string_view greeting, Pass pass) {
+absl::Status ClientEndpoint::Start(std::string_view greeting, RedirectToken token) {
   if (greeting.size() > slot_capacity()) {
     return absl::InvalidArgumentError(Cat("the greeting is ", greeting.size(),
                                           " bytes, but this connection's slots hold ",
@@ -46,7 +46,7 @@ absl::Status ClientEndpoint::Start(std::string_view greeting, Pass pass) {
   }
   DARPC_RETURN_IF_ERROR(StartLink());
   greeting_ = greeting;
-  pass_ = pass;
+  token_ = token;
   if (state_ == State::kGreeting) {
     SendHello();
   } else if (absl::Status status = key_exchange_.SendChallenge(); !status.ok()) {
@@ -66,7 +66,7 @@ absl::Status ClientEndpoint::OnKeyFrame(const Frame& frame) {
 void ClientEndpoint::SendHello() {
   state_ = State::kGreeting;
   AllowGrowth();
-  ByteWriter(Write({.type = FrameType::kHello, .ticket = Ticket(static_cast<uint64_t>(pass_))},
+  ByteWriter(Write({.type = FrameType::kHello, .ticket = Ticket(static_cast<uint64_t>(token_))},
                    kHelloPrefixSize + greeting_.size()))
       .Put(kNoFeatures)
       .Put(loop().clock().Now().time_since_epoch().count())
@@ -107,8 +107,8 @@ bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
 
 // Its frames may not all find a slot, so the backlog takes one such call at a time.
 bool ClientEndpoint::HasRoomFor(const OutgoingCall& call) {
-  const bool needs_place = call.method->streaming == Streaming::kNone;
-  if ((needs_place && free_places() == 0) || tickets_.size() == kMaxQueueDepth) return false;
+  const bool counts_in_depth = call.method->streaming == Streaming::kNone;
+  if ((counts_in_depth && free_capacity() == 0) || tickets_.size() == kMaxQueueDepth) return false;
   if (call.extras != nullptr && bulk().offers.room() < call.extras->attachments.size())
     return false;
   return HasSlot();
@@ -125,14 +125,14 @@ std::byte* ClientEndpoint::SendWithHeaders(OutgoingCall& call, size_t size, uint
 }
 
 void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
-  OfferRun& run = call.extras->offers;
+  OfferRange& range = call.extras->offers;
   for (const auto& [buffer, access] : call.extras->attachments) {
     const OfferId id = bulk().offers.Open(buffer, access, call.extras->guard).id;
-    if (run.count++ == 0) run.first = id;
+    if (range.count++ == 0) range.first = id;
   }
   ByteWriter(Write({.type = FrameType::kAttachments, .ticket = call.ticket}, kAttachmentsSize))
-      .Put(run.first)
-      .Put(run.count);
+      .Put(range.first)
+      .Put(range.count);
 }
 
 void ClientEndpoint::OpenStream(OutgoingCall& call) {
@@ -157,23 +157,23 @@ inline std::byte* ClientEndpoint::StartRequest(const OutgoingCall& call, std::by
 
 void ClientEndpoint::Withdraw(OutgoingCall& call) {
   Write({.type = FrameType::kCancel, .ticket = call.ticket}, 0);
-  tickets_.Redeem(call.ticket);
-  Land(call);
+  tickets_.Release(call.ticket);
+  DetachCall(call);
 }
 
 // Its ticket has been redeemed.
-inline void ClientEndpoint::Land(OutgoingCall& call) {
+inline void ClientEndpoint::DetachCall(OutgoingCall& call) {
   call.endpoint = nullptr;
   if (call.extras != nullptr) [[unlikely]] {
-    Untangle(call);
+    ReleaseExtras(call);
   }
 }
 
-void ClientEndpoint::Untangle(OutgoingCall& call) {
+void ClientEndpoint::ReleaseExtras(OutgoingCall& call) {
   CallExtras& extras = *call.extras;
   if (extras.stream != nullptr) --streams_;
   if (has_bulk()) bulk().Forget(call.ticket, absl::CancelledError());
-  const OfferRun offers = std::exchange(extras.offers, {});
+  const OfferRange offers = std::exchange(extras.offers, {});
   extras.answered = false;
   extras.revoking += offers.count;
   for (size_t i = 0; i < offers.count; ++i) {
@@ -194,15 +194,15 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
       frame.type == FrameType::kReply ? tickets_.Find(frame.ticket) : nullptr;
   if (call == nullptr || call->extras != nullptr || frame.flags != FrameHeader::kEnd ||
       !headers().empty()) [[unlikely]] {
-    return OnRareFrame(frame);
+    return OnFrameSlow(frame);
   }
-  tickets_.Redeem(frame.ticket);
+  tickets_.Release(frame.ticket);
   call->endpoint = nullptr;
   owner_.OnReply(*call, frame.payload);
   return absl::OkStatus();
 }
 
-[[gnu::noinline]] absl::Status ClientEndpoint::OnRareFrame(const Frame& frame) {
+[[gnu::noinline]] absl::Status ClientEndpoint::OnFrameSlow(const Frame& frame) {
   if (state_ == State::kProving) return OnKeyFrame(frame);
   switch (frame.type) {
     case FrameType::kReply:
@@ -213,7 +213,7 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
     case FrameType::kPong:
       return absl::OkStatus();
     case FrameType::kGoAway:
-      OnFarewell(frame.ticket, absl::UnavailableError("the server is shutting down"));
+      OnGoAway(frame.ticket, absl::UnavailableError("the server is shutting down"));
       return absl::OkStatus();
     case FrameType::kClose:
       return OnClose(frame);
@@ -223,7 +223,7 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
     case FrameType::kRedirect:
       return OnRedirect(frame);
     default:
-      return OnOtherFrame(frame);
+      return OnCommonFrame(frame);
   }
 }
 
@@ -252,7 +252,7 @@ absl::Status ClientEndpoint::OnRedirect(const Frame& frame) {
   if (!ByteReader(frame.payload).Get(core)) return BadFrame(frame, "a redirect is cut short");
   state_ = State::kRetired;
   Abort(absl::UnavailableError("redirected"));
-  owner_.OnRedirected(core, Pass{frame.ticket.bits()});
+  owner_.OnRedirected(core, RedirectToken{frame.ticket.bits()});
   return absl::OkStatus();
 }
 
@@ -262,46 +262,47 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
       FrameHeader::kEnd) {
     return BadFrame(frame, "an answer has the wrong flags");
   }
-  absl::StatusOr<CallHeaders> annexed = headers().Take(frame.ticket);
-  DARPC_RETURN_IF_ERROR(annexed.status());
+  absl::StatusOr<CallHeaders> call_headers = headers().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(call_headers.status());
   OutgoingCall* const call = tickets_.Find(frame.ticket);
   if (call == nullptr) return absl::OkStatus();  // It was withdrawn.
   if (std::exchange(ExtrasOf(*call).answered, true))
     return ProtocolError("a call is answered twice");
-  call->answer_metadata = std::move(annexed->metadata);
+  call->answer_metadata = std::move(call_headers->metadata);
   if (has_bulk()) bulk().Forget(frame.ticket, absl::CancelledError());
 
   if ((frame.flags & FrameHeader::kMore) != 0) {
     return bulk().incoming.Expect(frame.ticket, frame.payload, MessageAssembler::Kind::kOfCall,
-                                  [this, call](absl::StatusOr<ReceivedMessage> parcel) {
-                                    if (parcel.ok()) Conclude(*call, std::move(parcel->message));
+                                  [this, call](absl::StatusOr<AccountedMessage> assembled) {
+                                    if (assembled.ok())
+                                      CompleteCall(*call, std::move(assembled->message));
                                   });
   }
   if (is_reply) {
-    Conclude(*call, MessageBuffer(frame.payload));
+    CompleteCall(*call, MessageBuffer(frame.payload));
   } else {
     // A handler's own error arrives as it was. A refusal gets the name, which the server may lack.
     const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
-    const absl::Status status = ReadStatus(frame.payload, *annexed);
-    Conclude(*call, refused ? NotRun(Prefixed(call->method->name, status)) : status);
+    const absl::Status status = ReadStatus(frame.payload, *call_headers);
+    CompleteCall(*call, refused ? NotRun(Prefixed(call->method->name, status)) : status);
   }
   return absl::OkStatus();
 }
 
-void ClientEndpoint::Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer) {
-  tickets_.Redeem(call.ticket);
-  Land(call);
-  answer.ok() ? owner_.OnKeptReply(call, *std::move(answer))
+void ClientEndpoint::CompleteCall(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer) {
+  tickets_.Release(call.ticket);
+  DetachCall(call);
+  answer.ok() ? owner_.OnBufferedReply(call, *std::move(answer))
               : owner_.OnError(call, std::move(answer).status());
 }
 
 absl::Status ClientEndpoint::OnClose(const Frame& frame) {
-  const absl::StatusOr<CallHeaders> annexed = headers().Take(frame.ticket);
-  DARPC_RETURN_IF_ERROR(annexed.status());
-  const absl::Status reason = ReadStatus(frame.payload, *annexed);
+  const absl::StatusOr<CallHeaders> call_headers = headers().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(call_headers.status());
+  const absl::Status reason = ReadStatus(frame.payload, *call_headers);
   const absl::Status why =
       connecting() ? Rejection(reason) : Prefixed("the server closed the connection", reason);
-  OnFarewell(frame.ticket, why);
+  OnGoAway(frame.ticket, why);
   Abort(why);
   return absl::OkStatus();
 }
@@ -315,13 +316,13 @@ void ClientEndpoint::OnRoom() {
   }
 }
 
-void ClientEndpoint::OnFarewell(Ticket last_accepted, const absl::Status& why) {
+void ClientEndpoint::OnGoAway(Ticket last_accepted, const absl::Status& why) {
   Retire(why);
-  Lose(last_accepted.generation(), NotRun(AsUnavailable(why)));
+  FailCallsAfter(last_accepted.generation(), NotRun(AsUnavailable(why)));
 }
 
 void ClientEndpoint::OnEnded(absl::Status why) {
-  watch_.Stop();
+  liveness_timer_.Stop();
   if (!connecting()) {
     why = WithMessage(why,
                       Cat("the connection to ", link_info().peer.ToString(), " over ",
@@ -331,7 +332,7 @@ void ClientEndpoint::OnEnded(absl::Status why) {
   Retire(why);
   const absl::Status lost = absl::UnavailableError(why.message());
   if (has_bulk()) bulk().End(lost);
-  Lose(0, lost);
+  FailCallsAfter(0, lost);
   owner_.OnGone(*this);
 }
 
@@ -339,9 +340,9 @@ void ClientEndpoint::Retire(const absl::Status& why) {
   if (std::exchange(state_, State::kRetired) != State::kRetired) owner_.OnRetired(why);
 }
 
-void ClientEndpoint::Lose(uint64_t after_generation, const absl::Status& why) {
-  const std::vector<OutgoingCall*> calls = tickets_.RedeemAfter(after_generation);
-  for (OutgoingCall* call : calls) Land(*call);
+void ClientEndpoint::FailCallsAfter(uint64_t after_generation, const absl::Status& why) {
+  const std::vector<OutgoingCall*> calls = tickets_.ReleaseAfter(after_generation);
+  for (OutgoingCall* call : calls) DetachCall(*call);
   for (OutgoingCall* call : calls) owner_.OnLost(*call, why);
 }
 
@@ -352,12 +353,13 @@ uint64_t ClientEndpoint::signs_of_life() {
   return slots_received() + (has_bulk() ? bulk().transfers.progress() : 0);
 }
 
-void ClientEndpoint::WatchServer() {
+void ClientEndpoint::ScheduleLivenessCheck() {
   signs_at_last_check_ = signs_of_life();
-  loop().SetTimer(watch_, After(loop().clock().Now(), liveness_timeout_ / kChecksPerTimeout));
+  loop().SetTimer(liveness_timer_,
+                  After(loop().clock().Now(), liveness_timeout_ / kChecksPerTimeout));
 }
 
-void ClientEndpoint::CheckOnServer() {
+void ClientEndpoint::CheckLiveness() {
   if (tickets_.last_generation() > Ticket::kMaxGeneration / 2) {
     Retire(absl::UnavailableError("the connection has used up its tickets"));
     FlushLater();
@@ -374,7 +376,7 @@ void ClientEndpoint::CheckOnServer() {
   } else if (silent_checks_ == 1) {
     Write({.type = FrameType::kPing}, 0);
   }
-  WatchServer();
+  ScheduleLivenessCheck();
 }
 
 }  // namespace darpc::internal

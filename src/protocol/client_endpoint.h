@@ -26,7 +26,7 @@ struct CallExtras {
   std::shared_ptr<Stream> stream;
 
   // While it is in flight.
-  OfferRun offers;
+  OfferRange offers;
   bool answered = false;
 
   // A call leaves its Endpoint at once, but taking its attachments back may take longer. The Owner
@@ -56,14 +56,14 @@ class ClientEndpoint final : public Endpoint {
   class Owner {
    public:
     virtual void OnReply(OutgoingCall& call, Bytes message) = 0;
-    virtual void OnKeptReply(OutgoingCall& call, MessageBuffer message) = 0;
+    virtual void OnBufferedReply(OutgoingCall& call, MessageBuffer message) = 0;
     virtual void OnError(OutgoingCall& call, absl::Status status) = 0;
 
     // The connection ended, or the server turned the call away unseen as it left.
     virtual void OnLost(OutgoingCall& call, absl::Status why) = 0;
 
     // In place of `OnReady` and `OnRetired`: the server wants the client on another of its cores.
-    virtual void OnRedirected(int core, Pass pass) = 0;
+    virtual void OnRedirected(int core, RedirectToken token) = 0;
 
     virtual void OnReady() = 0;
     virtual void OnRoom() = 0;
@@ -88,12 +88,12 @@ class ClientEndpoint final : public Endpoint {
   ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
 
   // After an error there are no calls to the Owner. `greeting` outlives the Endpoint.
-  absl::Status Start(std::string_view greeting, Pass pass = Pass::kNone);
+  absl::Status Start(std::string_view greeting, RedirectToken token = RedirectToken::kNone);
 
   int queue_depth() const { return static_cast<int>(queue_depth_); }
   int server_core() const { return server_core_; }
   int server_cores() const { return server_cores_; }
-  size_t free_places() const { return queue_depth_ - (tickets_.size() - streams_); }
+  size_t free_capacity() const { return queue_depth_ - (tickets_.size() - streams_); }
 
   // Only between `OnReady` and `OnRetired`. Puts the call in flight, and returns where its `size`
   // bytes go; null if it must wait for `OnRoom`. For a call without extras that fits in a slot.
@@ -117,14 +117,14 @@ class ClientEndpoint final : public Endpoint {
   void OnRoom() override;
   void OnEnded(absl::Status why) override;
   void WatchPeer() override {
-    if (!watch_.is_set()) [[unlikely]] {
-      WatchServer();
+    if (!liveness_timer_.is_set()) [[unlikely]] {
+      ScheduleLivenessCheck();
     }
   }
 
   // Puts the call in flight if there is room, and returns where the frame's payload goes.
   [[gnu::always_inline]] std::byte* TryStartFrame(OutgoingCall& call, uint8_t flags, size_t size) {
-    if (free_places() == 0 || tickets_.size() == kMaxQueueDepth) return nullptr;
+    if (free_capacity() == 0 || tickets_.size() == kMaxQueueDepth) return nullptr;
     std::byte* const frame = TryClaim(size);
     if (frame == nullptr) return nullptr;
     call.endpoint = this;
@@ -133,17 +133,17 @@ class ClientEndpoint final : public Endpoint {
   }
   std::byte* TrySendWithPrefixes(OutgoingCall& call, size_t size);
 
-  absl::Status OnRareFrame(const Frame& frame);
+  absl::Status OnFrameSlow(const Frame& frame);
   absl::Status OnKeyFrame(const Frame& frame);
   void SendHello();
   bool connecting() const { return state_ == State::kProving || state_ == State::kGreeting; }
   absl::Status OnWelcome(const Frame& frame);
   absl::Status OnRedirect(const Frame& frame);
   absl::Status OnAnswer(const Frame& frame);
-  void Conclude(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer);
+  void CompleteCall(OutgoingCall& call, absl::StatusOr<MessageBuffer> answer);
 
-  void Land(OutgoingCall& call);
-  void Untangle(OutgoingCall& call);
+  void DetachCall(OutgoingCall& call);
+  void ReleaseExtras(OutgoingCall& call);
   absl::Status OnClose(const Frame& frame);
   std::byte* SendWithHeaders(OutgoingCall& call, size_t size, uint8_t flags);
   bool HasRoomFor(const OutgoingCall& call);
@@ -151,25 +151,25 @@ class ClientEndpoint final : public Endpoint {
   void OpenStream(OutgoingCall& call);
   uint64_t signs_of_life();
   std::byte* StartRequest(const OutgoingCall& call, std::byte* payload) const;
-  void OnFarewell(Ticket last_accepted, const absl::Status& why);
+  void OnGoAway(Ticket last_accepted, const absl::Status& why);
   void Retire(const absl::Status& why);
-  void Lose(uint64_t after_generation, const absl::Status& why);
-  void WatchServer();
-  void CheckOnServer();
+  void FailCallsAfter(uint64_t after_generation, const absl::Status& why);
+  void ScheduleLivenessCheck();
+  void CheckLiveness();
 
   Owner& owner_;
   const absl::Duration liveness_timeout_;
   State state_;
   KeyExchange key_exchange_;
   std::string_view greeting_;
-  Pass pass_ = Pass::kNone;
+  RedirectToken token_ = RedirectToken::kNone;
   size_t queue_depth_;
   uint16_t server_core_ = 0;
   uint16_t server_cores_ = 0;
   Tickets<OutgoingCall> tickets_;
   size_t streams_ = 0;  // Among them.
 
-  Timer watch_{[this] { CheckOnServer(); }};
+  Timer liveness_timer_{[this] { CheckLiveness(); }};
   uint64_t signs_at_last_check_ = 0;
   int silent_checks_ = 0;
 };

@@ -13,7 +13,7 @@ namespace darpc::internal {
 // exactly when some are owed and the peer has at most one left.
 class Credits {
  public:
-  enum class Verdict { kSound, kSentWithoutCredit, kPromisesTooMany };
+  enum class Verdict { kValid, kSentWithoutCredit, kPromisesTooMany };
 
   explicit Credits(int peer_receive_slots) : most_(peer_receive_slots) {}
 
@@ -38,7 +38,7 @@ class Credits {
     if (available_ + returned > most_) return Verdict::kPromisesTooMany;
     --peer_has_;
     available_ += returned;
-    return Verdict::kSound;
+    return Verdict::kValid;
   }
 
  private:

@@ -7,8 +7,8 @@ namespace darpc::internal {
 namespace {
 
 // A Link that has grown shrinks again after a period with fewer slots than this, both ways.
-constexpr Duration kLullPeriod = std::chrono::seconds(1);
-constexpr uint64_t kSlotsInLull = 256;
+constexpr Duration kIdlePeriod = std::chrono::seconds(1);
+constexpr uint64_t kIdleSlotThreshold = 256;
 
 }  // namespace
 
@@ -58,7 +58,7 @@ bool Endpoint::TryReceiveInPlace(Bytes slot) {
 
 inline absl::Status Endpoint::Account(const SlotHeader& header) {
   switch (credits_.Receive(header.credits)) {
-    case Credits::Verdict::kSound:
+    case Credits::Verdict::kValid:
       break;
     case Credits::Verdict::kSentWithoutCredit:
       return ProtocolError("a slot was sent without a credit");
@@ -84,14 +84,14 @@ inline absl::Status Endpoint::Account(const SlotHeader& header) {
   return absl::OkStatus();
 }
 
-absl::Status Endpoint::ReadStatus(Bytes payload, const CallHeaders& annex) {
+absl::Status Endpoint::ReadStatus(Bytes payload, const CallHeaders& call_headers) {
   ByteReader reader(payload);
   uint8_t code = 0;
   if (!reader.Get(code)) return absl::UnknownError("the peer gave no reason");
-  return WithPayloads(PeerError(code, AsText(reader.rest())), annex.payloads);
+  return WithPayloads(PeerError(code, AsText(reader.rest())), call_headers.payloads);
 }
 
-absl::Status Endpoint::OnOtherFrame(const Frame& frame) {
+absl::Status Endpoint::OnCommonFrame(const Frame& frame) {
   if (frame.type != FrameType::kTrim) return bulk().OnFrame(frame);
   uint16_t slots = 0;
   if (!ByteReader(frame.payload).Get(slots)) return BadFrame(frame, "a trim is cut short");
@@ -124,7 +124,7 @@ void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status
       .Put(AsBytes(text));
 }
 
-std::byte* Endpoint::WriteElsewhere(FrameHeader header, size_t payload_size) {
+std::byte* Endpoint::WriteSlow(FrameHeader header, size_t payload_size) {
   std::byte* const payload = TryWrite(header, payload_size);
   return payload != nullptr ? payload : backlog_.Push(header, payload_size);
 }
@@ -168,7 +168,7 @@ inline void Endpoint::SealSlot() {
   ++traffic_.slots_sent;
 }
 
-void Endpoint::Open(FrameSource& source) {
+void Endpoint::AddSource(FrameSource& source) {
   if (ended_) return;
   if (!source.linked()) sources_.PushBack(source);
   FlushLater();
@@ -193,8 +193,8 @@ void Endpoint::DrainSources() {
 }
 
 void Endpoint::Flush() {
-  if (link_->grown() && !lull_check_.is_set() && !ended_) [[unlikely]] {
-    WatchForLull();
+  if (link_->grown() && !idle_timer_.is_set() && !ended_) [[unlikely]] {
+    ScheduleIdleCheck();
   }
   credits_.Owe(link_->Replenish());
   for (;;) {
@@ -218,14 +218,15 @@ void Endpoint::Flush() {
 
 // Giving slots back.
 
-void Endpoint::WatchForLull() {
-  slots_at_lull_check_ = slots_sent() + slots_received();
-  loop_.SetTimer(lull_check_, loop_.clock().Now() + kLullPeriod);
+void Endpoint::ScheduleIdleCheck() {
+  slots_at_idle_check_ = slots_sent() + slots_received();
+  loop_.SetTimer(idle_timer_, loop_.clock().Now() + kIdlePeriod);
 }
 
 // If some are left after this, the next flush starts another watch.
-void Endpoint::OnLullCheck() {
-  if (slots_sent() + slots_received() - slots_at_lull_check_ >= kSlotsInLull) return WatchForLull();
+void Endpoint::OnIdleCheck() {
+  if (slots_sent() + slots_received() - slots_at_idle_check_ >= kIdleSlotThreshold)
+    return ScheduleIdleCheck();
   SealSlot();  // An earlier timer of this round may have opened one.
   if (const std::optional<int> slots = link_->Shrink()) {
     ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))
@@ -246,7 +247,7 @@ void Endpoint::OnClosed(absl::Status why) {
   aborted_ = ended_ = true;
   open_slot_ = nullptr;
   room_ = {};
-  lull_check_.Stop();
+  idle_timer_.Stop();
   while (!sources_.empty()) sources_.PopFront();
   Unlink();
   OnEnded(std::move(why));

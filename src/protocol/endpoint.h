@@ -65,12 +65,12 @@ class Endpoint : private LinkObserver, private Flushable {
   // The same, with the backlog to fall back on.
   [[gnu::always_inline]] std::byte* Write(const FrameHeader& header, size_t payload_size) {
     if (room_.size() < FrameHeader::kSize + payload_size) [[unlikely]] {
-      return WriteElsewhere(header, payload_size);
+      return WriteSlow(header, payload_size);
     }
     return WriteFrameHeader(Take(FrameHeader::kSize + payload_size), header, payload_size);
   }
 
-  void Open(FrameSource& source);
+  void AddSource(FrameSource& source);
 
   // In `FrameSource::Emit`: the payload that still fits in the open slot, which is at least
   // kLeastRoom.
@@ -105,7 +105,7 @@ class Endpoint : private LinkObserver, private Flushable {
   virtual void OnEnded(absl::Status why) = 0;
 
   // For the frames that both sides treat alike.
-  absl::Status OnOtherFrame(const Frame& frame);
+  absl::Status OnCommonFrame(const Frame& frame);
 
   // Until this, the peer gets no more receive slots than it starts with.
   void AllowGrowth() { may_grow_ = true; }
@@ -129,7 +129,7 @@ class Endpoint : private LinkObserver, private Flushable {
 
   // An error or close frame, with the status's payloads. A long message is cut to fit.
   void WriteStatus(const FrameHeader& header, const absl::Status& status);
-  static absl::Status ReadStatus(Bytes payload, const CallHeaders& annex);
+  static absl::Status ReadStatus(Bytes payload, const CallHeaders& call_headers);
 
   bool has_sources() const { return !sources_.empty(); }
   bool starved() const { return !credits_.CanSend() || link_was_full_; }
@@ -149,14 +149,14 @@ class Endpoint : private LinkObserver, private Flushable {
   absl::Status Account(const SlotHeader& header);
 
   std::byte* Take(size_t size) { return std::exchange(room_, room_.subspan(size)).data(); }
-  std::byte* WriteElsewhere(FrameHeader header, size_t payload_size);
+  std::byte* WriteSlow(FrameHeader header, size_t payload_size);
   bool StartSlot();
   bool OpenSlot();
   void DrainBacklog();
   void SealSlot();
   void DrainSources();
-  void WatchForLull();
-  void OnLullCheck();
+  void ScheduleIdleCheck();
+  void OnIdleCheck();
 
   Loop& loop_;
   const std::unique_ptr<Link> link_;
@@ -179,8 +179,8 @@ class Endpoint : private LinkObserver, private Flushable {
   Traffic traffic_;
   uint64_t slots_flushed_ = 0;
 
-  Timer lull_check_{[this] { OnLullCheck(); }};
-  uint64_t slots_at_lull_check_ = 0;
+  Timer idle_timer_{[this] { OnIdleCheck(); }};
+  uint64_t slots_at_idle_check_ = 0;
   const Side side_;
   const size_t quota_;
   std::unique_ptr<BulkState> bulk_;

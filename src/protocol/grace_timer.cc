@@ -11,7 +11,7 @@ namespace darpc::internal {
 namespace {
 
 // However short the grace, a healthy device must not be taken for one that hangs.
-constexpr absl::Duration kLeastForDevice = absl::Milliseconds(100);
+constexpr absl::Duration kMinDevicePhase = absl::Milliseconds(100);
 
 }  // namespace
 
@@ -19,22 +19,22 @@ void GraceTimer::Start(Endpoint& endpoint, Closure force) {
   if (endpoint.ended()) return;  // The device is done with all memory.
   endpoint_ = &endpoint;
   force_ = std::move(force);
-  Await(Share::kPeers);
+  StartPhase(Phase::kPeer);
 }
 
-void GraceTimer::Await(Share share) {
-  share_ = share;
+void GraceTimer::StartPhase(Phase phase) {
+  phase_ = phase;
   const absl::Duration quarter = endpoint_->link().one_sided()->grace() / 4;
   const absl::Duration time =
-      share == Share::kPeers ? 3 * quarter : std::max(quarter, kLeastForDevice);
+      phase == Phase::kPeer ? 3 * quarter : std::max(quarter, kMinDevicePhase);
   Loop& loop = endpoint_->loop();
   loop.SetTimer(timer_, After(loop.clock().Now(), time));
 }
 
-void GraceTimer::OnShareOver() {
+void GraceTimer::OnPhaseOver() {
   const OneSided& device = *endpoint_->link().one_sided();
-  if (device.registering() || share_ == Share::kPeers) {
-    Await(device.registering() ? Share::kPeers : Share::kDevices);
+  if (device.registering() || phase_ == Phase::kPeer) {
+    StartPhase(device.registering() ? Phase::kPeer : Phase::kDevice);
     if (force_) force_();
     return;
   }

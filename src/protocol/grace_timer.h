@@ -16,15 +16,15 @@ class GraceTimer {
   void Stop() { timer_.Stop(); }
 
  private:
-  enum class Share : bool { kPeers, kDevices };
+  enum class Phase : bool { kPeer, kDevice };
 
-  void Await(Share share);
-  void OnShareOver();
+  void StartPhase(Phase phase);
+  void OnPhaseOver();
 
   Endpoint* endpoint_ = nullptr;
   Closure force_;
-  Share share_ = Share::kPeers;
-  Timer timer_{[this] { OnShareOver(); }};
+  Phase phase_ = Phase::kPeer;
+  Timer timer_{[this] { OnPhaseOver(); }};
 };
 
 }  // namespace darpc::internal

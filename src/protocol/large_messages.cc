@@ -18,21 +18,21 @@ void WritePiece(Endpoint& endpoint, Ticket ticket, Bytes& rest) {
   rest = rest.subspan(piece.size());
 }
 
-void MessageSplitter::Add(Ticket ticket, Bytes bytes, ReceivedMessage owner) {
-  Outgoing& parcel = parcels_[ticket];
-  parcel.ticket = ticket;
-  parcel.rest = bytes;
-  parcel.owner = std::move(owner);
+void MessageSplitter::Add(Ticket ticket, Bytes bytes, AccountedMessage owner) {
+  Outgoing& message = messages_[ticket];
+  message.ticket = ticket;
+  message.rest = bytes;
+  message.owner = std::move(owner);
   Lane& lane = lanes_[bytes.size() <= kLargestInFastLane ? 0 : 1];
-  lane.queue.PushBack(parcel);
-  endpoint_.Open(lane);
+  lane.queue.PushBack(message);
+  endpoint_.AddSource(lane);
 }
 
 bool MessageSplitter::Lane::Emit() {
   if (queue.empty()) return false;
-  Outgoing& parcel = queue.front();
-  WritePiece(parcels.endpoint_, parcel.ticket, parcel.rest);
-  if (parcel.rest.empty()) parcels.Drop(parcel.ticket);
+  Outgoing& message = queue.front();
+  WritePiece(splitter.endpoint_, message.ticket, message.rest);
+  if (message.rest.empty()) splitter.Drop(message.ticket);
   return !queue.empty();
 }
 
@@ -65,15 +65,15 @@ absl::Status MessageAssembler::OnPiece(const Frame& piece) {
         Drop(piece.ticket, QuotaSpent(what, quota->limit()));
         return absl::OkStatus();
       }
-      assembly.parcel.share = quota->Take(assembly.missing);
+      assembly.result.share = quota->Take(assembly.missing);
     }
-    assembly.next = assembly.parcel.message.Reset(assembly.missing);
+    assembly.next = assembly.result.message.Reset(assembly.missing);
   }
   assembly.next = ByteWriter(assembly.next).Put(piece.payload).next();
   assembly.missing -= piece.payload.size();
   if (assembly.missing == 0) {
     Assembly whole = std::move(assemblies_.extract(found).mapped());
-    whole.done(std::move(whole.parcel));
+    whole.done(std::move(whole.result));
   }
   return absl::OkStatus();
 }

@@ -15,7 +15,7 @@
 
 namespace darpc::internal {
 
-struct ReceivedMessage {
+struct AccountedMessage {
   MessageBuffer message;
   Quota::Share share = {};
 };
@@ -30,37 +30,37 @@ class MessageSplitter {
   explicit MessageSplitter(Endpoint& endpoint)
       : lanes_{Lane(*this), Lane(*this)}, endpoint_(endpoint) {}
 
-  size_t size() const { return parcels_.size(); }
+  size_t size() const { return messages_.size(); }
 
   // `bytes` lie in `owner`, or stay valid until `Drop`.
-  void Add(Ticket ticket, Bytes bytes, ReceivedMessage owner = {});
-  void Drop(Ticket ticket) { parcels_.erase(ticket); }
-  void End() { parcels_.clear(); }
+  void Add(Ticket ticket, Bytes bytes, AccountedMessage owner = {});
+  void Drop(Ticket ticket) { messages_.erase(ticket); }
+  void End() { messages_.clear(); }
 
  private:
   struct Outgoing : ListNode {
     Ticket ticket;
     Bytes rest;
-    ReceivedMessage owner;
+    AccountedMessage owner;
   };
 
   struct Lane final : FrameSource {
-    explicit Lane(MessageSplitter& all) : parcels(all) {}
+    explicit Lane(MessageSplitter& parent) : splitter(parent) {}
     bool Emit() override;
 
-    MessageSplitter& parcels;
+    MessageSplitter& splitter;
     List<Outgoing> queue;
   };
 
   std::array<Lane, 2> lanes_;
   Endpoint& endpoint_;
-  absl::node_hash_map<Ticket, Outgoing> parcels_;
+  absl::node_hash_map<Ticket, Outgoing> messages_;
 };
 
 // Puts together those that arrive. Memory is taken at a message's first piece.
 class MessageAssembler {
  public:
-  using Done = absl::AnyInvocable<void(absl::StatusOr<ReceivedMessage>)>;
+  using Done = absl::AnyInvocable<void(absl::StatusOr<AccountedMessage>)>;
 
   // Requests and streamed messages have a Quota each, so that stalled streams refuse no request.
   enum class Kind : bool { kOfCall, kStreamed };
@@ -84,7 +84,7 @@ class MessageAssembler {
     size_t missing;
     Quota* quota;  // Null if a stream's window is bound enough.
     Done done;
-    ReceivedMessage parcel = {};
+    AccountedMessage result = {};
     std::byte* next = nullptr;
   };
 

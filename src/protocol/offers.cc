@@ -130,15 +130,15 @@ const Offers::Entry* Offers::FindOpen(OfferId id) const {
 }
 
 absl::Status Offers::OnRead(const Frame& frame) {
-  PendingRequest errand = {AsOffer(frame.ticket)};
-  if (!ByteReader(frame.payload).Get(errand.offset, errand.left)) {
+  PendingRequest request = {AsOffer(frame.ticket)};
+  if (!ByteReader(frame.payload).Get(request.offset, request.left)) {
     return ProtocolError("a read is cut short");
   }
-  if (const Entry* entry = FindOpen(errand.id)) {
+  if (const Entry* entry = FindOpen(request.id)) {
     DARPC_RETURN_IF_ERROR(
-        CheckUse(entry->buffer, entry->access, Access::kRead, errand.offset, errand.left));
+        CheckUse(entry->buffer, entry->access, Access::kRead, request.offset, request.left));
   }
-  return AddErrand(errand);
+  return QueueRequest(request);
 }
 
 absl::Status Offers::OnWrite(const Frame& frame) {
@@ -147,41 +147,41 @@ absl::Status Offers::OnWrite(const Frame& frame) {
   if (!reader.Get(offset)) return ProtocolError("a write is cut short");
   KeepAsRead();
   const Entry* const entry = FindOpen(AsOffer(frame.ticket));
-  bool landed = false;
+  bool written = false;
   if (entry != nullptr) {
     DARPC_RETURN_IF_ERROR(
         CheckUse(entry->buffer, entry->access, Access::kWrite, offset, reader.rest().size()));
-    landed = entry->TryCopy(
+    written = entry->TryCopy(
         [&] { ByteWriter(entry->buffer.mutable_bytes().data() + offset).Put(reader.rest()); });
   }
   // No offer opens again, so a write whose last piece lands has landed whole.
   if ((frame.flags & FrameHeader::kMore) != 0) return absl::OkStatus();
-  return AddErrand({.id = AsOffer(frame.ticket), .refused = !landed});
+  return QueueRequest({.id = AsOffer(frame.ticket), .refused = !written});
 }
 
-absl::Status Offers::AddErrand(const PendingRequest& errand) {
-  if (errands_.size() == kMaxPendingTransfers)
+absl::Status Offers::QueueRequest(const PendingRequest& request) {
+  if (requests_.size() == kMaxPendingTransfers)
     return ProtocolError("too many transfers are under way");
-  errands_.push_back(errand);
-  endpoint_.Open(*this);
+  requests_.push_back(request);
+  endpoint_.AddSource(*this);
   return absl::OkStatus();
 }
 
 bool Offers::Emit() {
-  PendingRequest& errand = errands_.front();
-  const Entry* const entry = errand.left > 0 ? FindOpen(errand.id) : nullptr;
+  PendingRequest& request = requests_.front();
+  const Entry* const entry = request.left > 0 ? FindOpen(request.id) : nullptr;
   const auto send_next = [&] {
-    const size_t size = std::min<uint64_t>(errand.left, endpoint_.room());
-    ByteWriter(endpoint_.Write({.type = FrameType::kData, .ticket = AsTicket(errand.id)}, size))
-        .Put(entry->buffer.bytes().subspan(errand.offset, size));
-    errand.offset += size;
-    errand.left -= size;
+    const size_t size = std::min<uint64_t>(request.left, endpoint_.room());
+    ByteWriter(endpoint_.Write({.type = FrameType::kData, .ticket = AsTicket(request.id)}, size))
+        .Put(entry->buffer.bytes().subspan(request.offset, size));
+    request.offset += size;
+    request.left -= size;
   };
   if (entry != nullptr && entry->TryCopy(send_next)) return true;
-  const uint8_t flags = errand.refused || errand.left > 0 ? FrameHeader::kNotRun : 0;
-  endpoint_.Write({FrameType::kDone, flags, AsTicket(errand.id)}, 0);
-  errands_.pop_front();
-  return !errands_.empty();
+  const uint8_t flags = request.refused || request.left > 0 ? FrameHeader::kNotRun : 0;
+  endpoint_.Write({FrameType::kDone, flags, AsTicket(request.id)}, 0);
+  requests_.pop_front();
+  return !requests_.empty();
 }
 
 }  // namespace darpc::internal

@@ -87,13 +87,13 @@ class Offers final : private FrameSource {
 
   // Null if it has been taken back, which the peer may not have known.
   const Entry* FindOpen(OfferId id) const;
-  absl::Status AddErrand(const PendingRequest& errand);
+  absl::Status QueueRequest(const PendingRequest& request);
 
   Endpoint& endpoint_;
   uint64_t next_id_;
   absl::node_hash_map<OfferId, Entry> offers_;
   size_t closing_ = 0;
-  std::deque<PendingRequest> errands_;
+  std::deque<PendingRequest> requests_;
 };
 
 }  // namespace darpc::internal

@@ -16,7 +16,7 @@ namespace darpc::internal {
 class PeerClock {
  public:
   // The request arrived between `earliest` and `latest`.
-  TimePoint Arrival(int64_t sent, TimePoint earliest, TimePoint latest) {
+  TimePoint EstimateArrival(int64_t sent, TimePoint earliest, TimePoint latest) {
     // Unsigned, so that any value from the peer wraps harmlessly.
     const auto estimate = static_cast<int64_t>(static_cast<uint64_t>(sent) + offset_);
     const TimePoint arrival =

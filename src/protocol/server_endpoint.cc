@@ -20,7 +20,7 @@ constexpr size_t kQuotasForDeferred = 4;
 // The deadline of a call that has arrived too late.
 constexpr TimePoint kExpired = TimePoint::min();
 
-absl::Status GivenUp() { return absl::CancelledError("the caller gave up"); }
+absl::Status CancelledByCaller() { return absl::CancelledError("the caller gave up"); }
 
 absl::Status Expired() {
   return absl::DeadlineExceededError("the deadline passed before the handler's turn");
@@ -50,10 +50,10 @@ absl::Status ServerEndpoint::Start() {
 }
 
 absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
-  return frame.type == FrameType::kRequest && serving() ? OnRequest(frame) : OnRareFrame(frame);
+  return frame.type == FrameType::kRequest && serving() ? OnRequest(frame) : OnFrameSlow(frame);
 }
 
-[[gnu::noinline]] absl::Status ServerEndpoint::OnRareFrame(const Frame& frame) {
+[[gnu::noinline]] absl::Status ServerEndpoint::OnFrameSlow(const Frame& frame) {
   if (!serving()) {
     if (state_ == State::kGreeting) return OnHello(frame);
     if (state_ == State::kProving) OnKeyFrame(frame);
@@ -71,7 +71,7 @@ absl::Status ServerEndpoint::OnFrame(const Frame& frame) {
       if (backlog().empty()) Write({.type = FrameType::kPong}, 0);
       return absl::OkStatus();
     default:
-      return OnOtherFrame(frame);
+      return OnCommonFrame(frame);
   }
 }
 
@@ -94,11 +94,12 @@ absl::Status ServerEndpoint::OnHello(const Frame& frame) {
   if (frame.type != FrameType::kHello) return BadFrame(frame, "the first frame is not a hello");
   if (!reader.Get(features, sent, message_size)) return BadFrame(frame, "a hello is cut short");
   AgreeOnMessageSize(message_size);
-  peer_clock_.Arrival(sent, loop().quiet_since(), loop().clock().Now());
+  peer_clock_.EstimateArrival(sent, loop().quiet_since(), loop().clock().Now());
 
   state_ = State::kServing;
   AllowGrowth();
-  const absl::Status verdict = owner_.OnHello(AsText(reader.rest()), Pass{frame.ticket.bits()});
+  const absl::Status verdict =
+      owner_.OnHello(AsText(reader.rest()), RedirectToken{frame.ticket.bits()});
   if (!verdict.ok()) Close(verdict);
   if (state_ == State::kClosing) return absl::OkStatus();
   ByteWriter(Write({.type = FrameType::kWelcome}, kWelcomeSize))
@@ -111,10 +112,10 @@ absl::Status ServerEndpoint::OnHello(const Frame& frame) {
   return absl::OkStatus();
 }
 
-void ServerEndpoint::Redirect(int core, Pass pass) {
+void ServerEndpoint::Redirect(int core, RedirectToken token) {
   state_ = State::kClosing;
   const FrameHeader header = {.type = FrameType::kRedirect,
-                              .ticket = Ticket(static_cast<uint64_t>(pass))};
+                              .ticket = Ticket(static_cast<uint64_t>(token))};
   ByteWriter(Write(header, sizeof(uint16_t))).Put(static_cast<uint16_t>(core));
   SetTimer(kLinger);
   owner_.OnClosing(absl::UnavailableError("redirected"));
@@ -123,11 +124,11 @@ void ServerEndpoint::Redirect(int core, Pass pass) {
 // Requests.
 
 [[gnu::always_inline]] inline absl::Status ServerEndpoint::OnRequest(const Frame& frame) {
-  constexpr uint8_t kRare = FrameHeader::kMore | FrameHeader::kStreaming;
+  constexpr uint8_t kSlowPathFlags = FrameHeader::kMore | FrameHeader::kStreaming;
   ByteReader reader(frame.payload);
   IncomingCall call;
   call.ticket = frame.ticket;
-  if ((frame.flags & ~(FrameHeader::kDeadline | kRare)) != FrameHeader::kEnd) {
+  if ((frame.flags & ~(FrameHeader::kDeadline | kSlowPathFlags)) != FrameHeader::kEnd) {
     return BadFrame(frame, "a request has the wrong flags");
   }
   if (!reader.Get(call.method)) return BadFrame(frame, "a request is cut short");
@@ -141,25 +142,26 @@ void ServerEndpoint::Redirect(int core, Pass pass) {
   if (call.ticket.generation() <= last_accepted_.generation()) {
     return ProtocolError("a request's ticket is not new");
   }
-  if ((frame.flags & kRare) != 0 || !headers().empty()) [[unlikely]] {
-    return OnRareRequest(call, frame);
+  if ((frame.flags & kSlowPathFlags) != 0 || !headers().empty()) [[unlikely]] {
+    return OnRequestSlow(call, frame);
   }
   if (!accepting_) return absl::OkStatus();  // The go-away or close tells the client.
-  if (const Obstacle obstacle = Admit(call); obstacle != Obstacle::kNone) [[unlikely]] {
-    return Refuse(call, obstacle);
+  if (const RefusalReason reason = Admit(call); reason != RefusalReason::kNone) [[unlikely]] {
+    return RefuseUnadmitted(call, reason);
   }
-  Run(call);
+  Dispatch(call);
   return absl::OkStatus();
 }
 
 [[gnu::noinline]] TimePoint ServerEndpoint::DeadlineOf(int64_t sent, Duration timeout) {
   const TimePoint now = loop().clock().Now();
-  const TimePoint deadline = After(peer_clock_.Arrival(sent, loop().quiet_since(), now), timeout);
+  const TimePoint deadline =
+      After(peer_clock_.EstimateArrival(sent, loop().quiet_since(), now), timeout);
   return deadline > now ? deadline : kExpired;
 }
 
 // Or keeps it for later, while too many large replies wait to be sent.
-[[gnu::always_inline]] inline void ServerEndpoint::Run(const IncomingCall& call) {
+[[gnu::always_inline]] inline void ServerEndpoint::Dispatch(const IncomingCall& call) {
   const bool must_wait = has_bulk() && (!postponed_.empty() || congested());
   must_wait ? Postpone(call) : owner_.OnRequest(call);
 }
@@ -173,16 +175,16 @@ void ServerEndpoint::Postpone(const IncomingCall& call) {
 // One reply, however large, holds up no call.
 bool ServerEndpoint::congested() { return bulk().unsent.spent() && bulk().outgoing.size() > 1; }
 
-void ServerEndpoint::RunPostponed() {
+void ServerEndpoint::DispatchPostponed() {
   while (!postponed_.empty() && (state_ == State::kClosing || !congested())) {
     Postponed next = std::move(postponed_.front());
     postponed_.pop_front();
     if (state_ == State::kClosing || next.cancelled) {
-      TurnAway(next.call, GivenUp());
+      Refuse(next.call, CancelledByCaller());
       continue;
     }
     if (next.call.deadline <= loop().clock().Now()) {
-      TurnAway(next.call, Expired());
+      Refuse(next.call, Expired());
       continue;
     }
     next.call.message = next.extras.large.bytes();
@@ -191,43 +193,43 @@ void ServerEndpoint::RunPostponed() {
   }
 }
 
-absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& frame) {
-  absl::StatusOr<CallHeaders> annexed = headers().Take(frame.ticket);
-  DARPC_RETURN_IF_ERROR(annexed.status());
+absl::Status ServerEndpoint::OnRequestSlow(IncomingCall& call, const Frame& frame) {
+  absl::StatusOr<CallHeaders> call_headers = headers().Take(frame.ticket);
+  DARPC_RETURN_IF_ERROR(call_headers.status());
   if (!accepting_) return absl::OkStatus();
   call.streaming = static_cast<Streaming>(frame.flags >> FrameHeader::kStreamingShift);
-  if (const Obstacle obstacle = Admit(call); obstacle != Obstacle::kNone) {
-    return Refuse(call, obstacle);
+  if (const RefusalReason reason = Admit(call); reason != RefusalReason::kNone) {
+    return RefuseUnadmitted(call, reason);
   }
 
   RequestExtras extras;
-  extras.metadata = std::move(annexed->metadata);
-  absl::Status status = TakeAttachments(call, annexed->attachments, extras);
+  extras.metadata = std::move(call_headers->metadata);
+  absl::Status status = TakeAttachments(call, call_headers->attachments, extras);
   if (call.streaming != Streaming::kNone) OpenStream(call, extras);
   if (status.ok() && (frame.flags & FrameHeader::kMore) != 0) {
     status = AwaitPieces(call, std::move(extras));
   } else if (status.ok()) {
     call.extras = &extras;
-    Run(call);
+    Dispatch(call);
   }
-  if (!status.ok()) TurnAway(call, status);
+  if (!status.ok()) Refuse(call, status);
   return status;
 }
 
 // Counts the call, which must then be answered.
-[[gnu::always_inline]] inline ServerEndpoint::Obstacle ServerEndpoint::Admit(
+[[gnu::always_inline]] inline ServerEndpoint::RefusalReason ServerEndpoint::Admit(
     const IncomingCall& call) {
   last_accepted_ = call.ticket;
   const bool at_limit = unfinished() >= static_cast<size_t>(settings_.max_unfinished_calls);
   ++unanswered_;
   if (call.streaming != Streaming::kNone) {
     if (std::cmp_greater_equal(bulk().streams.size(), settings_.max_streams)) {
-      return Obstacle::kTooManyStreams;
+      return RefusalReason::kTooManyStreams;
     }
   } else if (at_limit) {
-    return Obstacle::kTooManyCalls;
+    return RefusalReason::kTooManyCalls;
   }
-  return call.deadline == kExpired ? Obstacle::kExpired : Obstacle::kNone;
+  return call.deadline == kExpired ? RefusalReason::kExpired : RefusalReason::kNone;
 }
 
 [[gnu::always_inline]] inline size_t ServerEndpoint::unfinished() {
@@ -235,30 +237,30 @@ absl::Status ServerEndpoint::OnRareRequest(IncomingCall& call, const Frame& fram
   return has_bulk() ? count + bulk().outgoing.size() - bulk().streams.size() : count;
 }
 
-void ServerEndpoint::TurnAway(const IncomingCall& call, const absl::Status& why) {
-  owner_.OnTurnedAway(call.method, why.code());
+void ServerEndpoint::Refuse(const IncomingCall& call, const absl::Status& why) {
+  owner_.OnRefused(call.method, why.code());
   Fail(call.ticket, why, Ran::kNo);
 }
 
-absl::Status ServerEndpoint::Refuse(const IncomingCall& call, Obstacle obstacle) {
-  if (obstacle == Obstacle::kTooManyStreams) {
-    TurnAway(call, AtLimit(settings_.max_streams, "streams", "max_streams"));
-  } else if (obstacle == Obstacle::kTooManyCalls) {
-    TurnAway(call,
-             AtLimit(settings_.max_unfinished_calls, "unfinished calls", "max_unfinished_calls"));
+absl::Status ServerEndpoint::RefuseUnadmitted(const IncomingCall& call, RefusalReason reason) {
+  if (reason == RefusalReason::kTooManyStreams) {
+    Refuse(call, AtLimit(settings_.max_streams, "streams", "max_streams"));
+  } else if (reason == RefusalReason::kTooManyCalls) {
+    Refuse(call,
+           AtLimit(settings_.max_unfinished_calls, "unfinished calls", "max_unfinished_calls"));
   } else {
-    TurnAway(call, Expired());
+    Refuse(call, Expired());
   }
   if (unfinished() <= settings_.max_unfinished_calls + kMaxUnreadRefusals + 1)
     return absl::OkStatus();
   return absl::ResourceExhaustedError("the client does not read its replies");
 }
 
-absl::Status ServerEndpoint::TakeAttachments(const IncomingCall& call, OfferRun run,
+absl::Status ServerEndpoint::TakeAttachments(const IncomingCall& call, OfferRange range,
                                              RequestExtras& extras) {
-  if (run.count > 0) ties_[call.ticket].attachments = run;
-  for (size_t i = 0; i < run.count; ++i) {
-    const std::optional<Offer> offer = bulk().transfers.Find(run[i]);
+  if (range.count > 0) resources_[call.ticket].attachments = range;
+  for (size_t i = 0; i < range.count; ++i) {
+    const std::optional<Offer> offer = bulk().transfers.Find(range[i]);
     if (!offer.has_value()) return ProtocolError("an attachment was not offered");
     bulk().transfers.SetDeadline(offer->id, call.deadline);
     extras.attachments.push_back(*offer);
@@ -271,7 +273,7 @@ void ServerEndpoint::OpenStream(const IncomingCall& call, RequestExtras& extras)
                                            Side::kServer, call.streaming);
   extras.stream->Attach(*this, call.ticket);
   bulk().streams.emplace(call.ticket, extras.stream);
-  std::unique_ptr<Timer>& timer = ties_[call.ticket].stream_deadline;
+  std::unique_ptr<Timer>& timer = resources_[call.ticket].stream_deadline;
   if (call.deadline == kNever) return;
   timer = std::make_unique<Timer>([&stream = *extras.stream] {
     stream.End(absl::DeadlineExceededError("the call's deadline has passed"));
@@ -282,27 +284,27 @@ void ServerEndpoint::OpenStream(const IncomingCall& call, RequestExtras& extras)
 absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras extras) {
   return bulk().incoming.Expect(head.ticket, head.message, MessageAssembler::Kind::kOfCall,
                                 [this, call = head, extras = std::move(extras)](
-                                    absl::StatusOr<ReceivedMessage> parcel) mutable {
-                                  if (parcel.ok() && call.deadline <= loop().clock().Now())
-                                    parcel = Expired();
-                                  if (!parcel.ok()) return TurnAway(call, parcel.status());
-                                  extras.large = std::move(parcel->message);
+                                    absl::StatusOr<AccountedMessage> large) mutable {
+                                  if (large.ok() && call.deadline <= loop().clock().Now())
+                                    large = Expired();
+                                  if (!large.ok()) return Refuse(call, large.status());
+                                  extras.large = std::move(large->message);
                                   call.message = extras.large.bytes();
-                                  extras.share = std::move(parcel->share);
+                                  extras.share = std::move(large->share);
                                   call.extras = &extras;
-                                  Run(call);
+                                  Dispatch(call);
                                 });
 }
 
 void ServerEndpoint::OnCancel(Ticket ticket) {
   owner_.OnCancel(ticket);
   if (!has_bulk()) return;
-  const auto is_it = [ticket](const Postponed& kept) { return kept.call.ticket == ticket; };
-  if (const auto kept = std::ranges::find_if(postponed_, is_it); kept != postponed_.end()) {
+  const auto has_ticket = [ticket](const Postponed& kept) { return kept.call.ticket == ticket; };
+  if (const auto kept = std::ranges::find_if(postponed_, has_ticket); kept != postponed_.end()) {
     kept->cancelled = true;
   }
   bulk().outgoing.Drop(ticket);
-  bulk().incoming.Drop(ticket, GivenUp());
+  bulk().incoming.Drop(ticket, CancelledByCaller());
 }
 
 // Answers.
@@ -319,36 +321,36 @@ absl::Status ServerEndpoint::CheckReply(size_t size) {
   return QuotaSpent("replies", bulk().unsent.limit());
 }
 
-std::byte* ServerEndpoint::RareReply(Ticket ticket, size_t size) {
-  if (!ties_.empty()) Untangle(ticket);
+std::byte* ServerEndpoint::ReplySlow(Ticket ticket, size_t size) {
+  if (!resources_.empty()) ReleaseResources(ticket);
   if (state_ == State::kClosing) return nullptr;
   if (size <= slot_capacity()) return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
   const FrameHeader head = {FrameType::kReply, FrameHeader::kEnd | FrameHeader::kMore, ticket};
   ByteWriter(Write(head, sizeof(uint32_t))).Put(static_cast<uint32_t>(size));
-  ReceivedMessage parcel = {.message = {}, .share = bulk().unsent.Take(size)};
-  std::byte* const message = parcel.message.Reset(size);
-  bulk().outgoing.Add(ticket, {message, size}, std::move(parcel));
+  AccountedMessage large = {.message = {}, .share = bulk().unsent.Take(size)};
+  std::byte* const message = large.message.Reset(size);
+  bulk().outgoing.Add(ticket, {message, size}, std::move(large));
   return message;
 }
 
 void ServerEndpoint::Fail(Ticket ticket, const absl::Status& status, Ran ran) {
   --unanswered_;
-  if (!ties_.empty()) Untangle(ticket);
+  if (!resources_.empty()) ReleaseResources(ticket);
   if (state_ == State::kClosing) return;
   const uint8_t flags = FrameHeader::kEnd | (ran == Ran::kNo ? FrameHeader::kNotRun : 0);
   WriteStatus({FrameType::kError, flags, ticket}, status);
 }
 
 // Ahead of the answer, so that the client need not ask for its attachments.
-void ServerEndpoint::Untangle(Ticket ticket) {
-  const auto node = ties_.extract(ticket);
+void ServerEndpoint::ReleaseResources(Ticket ticket) {
+  const auto node = resources_.extract(ticket);
   if (!node) return;
   const absl::Status answered = absl::CancelledError("the call has been answered");
   if (const auto found = bulk().streams.find(ticket); found != bulk().streams.end()) {
     found->second->End(answered);
   }
   bulk().Forget(ticket, answered);
-  const OfferRun attachments = node.mapped().attachments;
+  const OfferRange attachments = node.mapped().attachments;
   for (size_t i = 0; i < attachments.count; ++i) bulk().transfers.Release(attachments[i]);
 }
 
@@ -363,7 +365,7 @@ void ServerEndpoint::GoAway() {
 }
 
 void ServerEndpoint::OnRoom() {
-  if (!postponed_.empty()) RunPostponed();
+  if (!postponed_.empty()) DispatchPostponed();
   if (state_ != State::kDraining || unanswered() > 0 || has_sources()) return;
   // Only the client knows whether its device is using a grant, and it hangs up when it is done.
   if (!has_bulk() || bulk().offers.empty()) Close(ShuttingDown());
@@ -383,7 +385,7 @@ void ServerEndpoint::Close(const absl::Status& why) {
 void ServerEndpoint::OnEnded(absl::Status why) {
   timer_.Stop();
   if (std::exchange(state_, State::kClosing) != State::kClosing) owner_.OnClosing(why);
-  RunPostponed();
+  DispatchPostponed();
   if (has_bulk()) bulk().End(AsUnavailable(why));
   owner_.OnGone();
 }

@@ -42,14 +42,14 @@ class ServerEndpoint final : public Endpoint {
   class Owner {
    public:
     // An error rejects the client. The Owner may call `Redirect` instead.
-    virtual absl::Status OnHello(std::string_view greeting, Pass pass) = 0;
+    virtual absl::Status OnHello(std::string_view greeting, RedirectToken token) = 0;
 
-    // Each request must be answered once, with `Reply`, `Fail` or `TurnAway`, even after `OnGone`.
+    // Each request must be answered once, with `Reply`, `Fail` or `Refuse`, even after `OnGone`.
     virtual void OnRequest(const IncomingCall& call) = 0;
     virtual void OnCancel(Ticket ticket) = 0;
 
-    // See `TurnAway`. It may come in place of `OnRequest`.
-    virtual void OnTurnedAway(MethodId /*method*/, absl::StatusCode /*code*/) {}
+    // See `Refuse`. It may come in place of `OnRequest`.
+    virtual void OnRefused(MethodId /*method*/, absl::StatusCode /*code*/) {}
 
     // No answer will reach the client any more. Once.
     virtual void OnClosing(const absl::Status& why) = 0;
@@ -82,7 +82,7 @@ class ServerEndpoint final : public Endpoint {
   absl::Status Start();
 
   // Sends the client to another core, and closes.
-  void Redirect(int core, Pass pass);
+  void Redirect(int core, RedirectToken token);
 
   // Just before the answer that it goes with.
   void SendMetadata(Ticket ticket, const Metadata& metadata);
@@ -93,15 +93,15 @@ class ServerEndpoint final : public Endpoint {
   // Returns where the `size` bytes go, or null if nobody would read them.
   [[gnu::always_inline]] std::byte* Reply(Ticket ticket, size_t size) {
     --unanswered_;
-    if (!ties_.empty() || state_ == State::kClosing || !IsSmall(size)) [[unlikely]] {
-      return RareReply(ticket, size);
+    if (!resources_.empty() || state_ == State::kClosing || !IsSmall(size)) [[unlikely]] {
+      return ReplySlow(ticket, size);
     }
     return Write({FrameType::kReply, FrameHeader::kEnd, ticket}, size);
   }
   void Fail(Ticket ticket, const absl::Status& status, Ran ran);
 
   // Fails a call that no handler has seen, and tells the Owner.
-  void TurnAway(const IncomingCall& call, const absl::Status& why);
+  void Refuse(const IncomingCall& call, const absl::Status& why);
 
   // For any thread.
   size_t unanswered() const { return unanswered_.get(); }
@@ -125,7 +125,7 @@ class ServerEndpoint final : public Endpoint {
   enum class State { kProving, kGreeting, kServing, kDraining, kClosing };
 
   // Why a request may not run.
-  enum class Obstacle { kNone, kTooManyCalls, kTooManyStreams, kExpired };
+  enum class RefusalReason { kNone, kTooManyCalls, kTooManyStreams, kExpired };
 
   struct Postponed {
     IncomingCall call;
@@ -134,8 +134,8 @@ class ServerEndpoint final : public Endpoint {
   };
 
   // What the answer to a call has to end.
-  struct Ties {
-    OfferRun attachments;
+  struct CallResources {
+    OfferRange attachments;
     std::unique_ptr<Timer> stream_deadline;  // A client that has stopped will send no cancel.
   };
 
@@ -144,25 +144,25 @@ class ServerEndpoint final : public Endpoint {
   void OnEnded(absl::Status why) override;
 
   bool serving() const { return state_ == State::kServing || state_ == State::kDraining; }
-  absl::Status OnRareFrame(const Frame& frame);
+  absl::Status OnFrameSlow(const Frame& frame);
   void OnKeyFrame(const Frame& frame);
   absl::Status OnHello(const Frame& frame);
   absl::Status OnRequest(const Frame& frame);
   TimePoint DeadlineOf(int64_t sent, Duration timeout);
-  absl::Status OnRareRequest(IncomingCall& call, const Frame& frame);
-  absl::Status TakeAttachments(const IncomingCall& call, OfferRun run, RequestExtras& extras);
+  absl::Status OnRequestSlow(IncomingCall& call, const Frame& frame);
+  absl::Status TakeAttachments(const IncomingCall& call, OfferRange range, RequestExtras& extras);
   void OpenStream(const IncomingCall& call, RequestExtras& extras);
   size_t unfinished();
-  void Run(const IncomingCall& call);
+  void Dispatch(const IncomingCall& call);
   void Postpone(const IncomingCall& call);
   bool congested();
-  void RunPostponed();
-  Obstacle Admit(const IncomingCall& call);
+  void DispatchPostponed();
+  RefusalReason Admit(const IncomingCall& call);
   absl::Status AwaitPieces(const IncomingCall& head, RequestExtras extras);
-  absl::Status Refuse(const IncomingCall& call, Obstacle obstacle);
+  absl::Status RefuseUnadmitted(const IncomingCall& call, RefusalReason reason);
   void OnCancel(Ticket ticket);
-  std::byte* RareReply(Ticket ticket, size_t size);
-  void Untangle(Ticket ticket);
+  std::byte* ReplySlow(Ticket ticket, size_t size);
+  void ReleaseResources(Ticket ticket);
   void OnTimer();
   void SetTimer(absl::Duration delay);
 
@@ -174,7 +174,7 @@ class ServerEndpoint final : public Endpoint {
   bool accepting_ = true;
   Ticket last_accepted_;
   Counter unanswered_;
-  absl::flat_hash_map<Ticket, Ties> ties_;
+  absl::flat_hash_map<Ticket, CallResources> resources_;
   std::list<Postponed> postponed_;
   PeerClock peer_clock_;
   Timer timer_{[this] { OnTimer(); }};

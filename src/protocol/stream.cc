@@ -35,45 +35,45 @@ Stream::Stream(std::shared_ptr<Loop> loop, size_t max_message_size, Side side, S
 
 // Reading.
 
-void Stream::Read(std::shared_ptr<Receipt> receipt) {
+void Stream::Read(std::shared_ptr<PendingRead> read) {
   Lock lock(mutex_);
-  if (inbox_.empty() && !end_of_input_.has_value()) receipt->outcome().BelongTo(loop_);
+  if (inbox_.empty() && !end_of_input_.has_value()) read->outcome().BelongTo(loop_);
   if (reader_ != nullptr && !reader_->outcome().done()) {
     lock.unlock();
-    receipt->TryClaim();
-    return receipt->Settle(absl::FailedPreconditionError("an earlier Read() has not completed"));
+    read->TryClaim();
+    return read->Resolve(absl::FailedPreconditionError("an earlier Read() has not completed"));
   }
-  reader_ = std::move(receipt);
-  Serve(std::move(lock));
+  reader_ = std::move(read);
+  ServeReaderAndUnlock(std::move(lock));
 }
 
 void Stream::DiscardReads() {
   Lock lock(mutex_);
   discarding_ = true;
-  Serve(std::move(lock));
+  ServeReaderAndUnlock(std::move(lock));
 }
 
 // Gives a waiting reader what there is.
-void Stream::Serve(Lock lock) {
-  std::shared_ptr<Receipt> reader;
-  Arrival arrival = std::optional<MessageBuffer>();
+void Stream::ServeReaderAndUnlock(Lock lock) {
+  std::shared_ptr<PendingRead> reader;
+  ReadResult result = std::optional<MessageBuffer>();
   for (; discarding_ && !inbox_.empty(); inbox_.pop_front()) consumed_ += CostOf(inbox_[0].message);
   if (reader_ != nullptr && (!inbox_.empty() || end_of_input_.has_value())) {
     if (reader = std::move(reader_); !reader->TryClaim()) {
       reader.reset();
     } else if (!inbox_.empty()) {
       consumed_ += CostOf(inbox_.front().message);
-      arrival = std::optional(std::move(inbox_.front().message));
+      result = std::optional(std::move(inbox_.front().message));
       inbox_.pop_front();
     } else if (!end_of_input_->ok()) {
-      arrival = *end_of_input_;
+      result = *end_of_input_;
     }
   }
-  owes_window() ? Wake(std::move(lock)) : lock.unlock();
-  if (reader != nullptr) reader->Settle(std::move(arrival));
+  owes_window() ? ScheduleSendAndUnlock(std::move(lock)) : lock.unlock();
+  if (reader != nullptr) reader->Resolve(std::move(result));
 }
 
-absl::Status Stream::OnMessage(const Frame& frame, MessageAssembler& parcels) {
+absl::Status Stream::OnMessage(const Frame& frame, MessageAssembler& assembler) {
   if (!peer_streams_ || assembling_) return ProtocolError("a streamed message is out of place");
   if (received_ >= kStreamWindow) return ProtocolError("a stream's window is overrun");
   if ((frame.flags & FrameHeader::kMore) == 0) {
@@ -81,20 +81,20 @@ absl::Status Stream::OnMessage(const Frame& frame, MessageAssembler& parcels) {
     return absl::OkStatus();
   }
   assembling_ = true;
-  return parcels.Expect(ticket_, frame.payload, MessageAssembler::Kind::kStreamed,
-                        [self = shared_from_this()](absl::StatusOr<ReceivedMessage> parcel) {
-                          self->assembling_ = false;
-                          parcel.ok() ? self->Deliver(*std::move(parcel))
-                                      : self->Fail(parcel.status());
-                        });
+  return assembler.Expect(ticket_, frame.payload, MessageAssembler::Kind::kStreamed,
+                          [self = shared_from_this()](absl::StatusOr<AccountedMessage> received) {
+                            self->assembling_ = false;
+                            received.ok() ? self->Deliver(*std::move(received))
+                                          : self->Fail(received.status());
+                          });
 }
 
-void Stream::Deliver(ReceivedMessage parcel) {
-  received_ += CostOf(parcel.message);
+void Stream::Deliver(AccountedMessage received) {
+  received_ += CostOf(received.message);
   Lock lock(mutex_);
   if (end_of_input_.has_value()) return;
-  inbox_.push_back(std::move(parcel));
-  Serve(std::move(lock));
+  inbox_.push_back(std::move(received));
+  ServeReaderAndUnlock(std::move(lock));
 }
 
 absl::Status Stream::OnHalfClose() {
@@ -103,7 +103,7 @@ absl::Status Stream::OnHalfClose() {
   }
   Lock lock(mutex_);
   if (!end_of_input_.has_value()) end_of_input_ = absl::OkStatus();
-  Serve(std::move(lock));
+  ServeReaderAndUnlock(std::move(lock));
   return absl::OkStatus();
 }
 
@@ -131,8 +131,8 @@ absl::Status Stream::TryWrite(const Message& message) {
   outbox_.push_back(std::move(bytes));
   const bool filled = !was_full && full();
   changes_ += filled ? 1 : 0;
-  Wake(std::move(lock));
-  if (filled) loop_->Run([self = shared_from_this()] { self->TellOfChanges(); });
+  ScheduleSendAndUnlock(std::move(lock));
+  if (filled) loop_->Run([self = shared_from_this()] { self->NotifyWritableChanges(); });
   return absl::OkStatus();
 }
 
@@ -143,7 +143,7 @@ bool Stream::writable() const {
 
 Future<> Stream::WhenWritable() {
   Lock lock(mutex_);
-  return full() ? Enlist(std::move(lock), await_room_) : ReadyFuture(absl::OkStatus());
+  return full() ? AddWaiter(std::move(lock), await_room_) : ReadyFuture(absl::OkStatus());
 }
 
 Future<> Stream::CloseWrites() {
@@ -160,12 +160,12 @@ Future<> Stream::EndWrites(Writing ending, std::string_view why) {
   if (writing_ == Writing::kOver) return ReadyFuture(drained_);
   writing_ = ending;
   why_not_writing_ = absl::FailedPreconditionError(Cat(why));
-  Future<> drained = Enlist(std::move(lock), await_drain_);
-  Wake(Lock(mutex_));
+  Future<> drained = AddWaiter(std::move(lock), await_drain_);
+  ScheduleSendAndUnlock(Lock(mutex_));
   return drained;
 }
 
-Future<> Stream::Enlist(Lock /*lock*/, Waiters& waiters) {
+Future<> Stream::AddWaiter(Lock /*lock*/, Waiters& waiters) {
   std::erase_if(waiters, [](const auto& waiter) { return waiter->done(); });
   Cell<void>& waiter = *waiters.emplace_back(std::make_shared<Cell<void>>());
   waiter.BelongTo(loop_);
@@ -184,7 +184,7 @@ absl::Status Stream::OnWindow(const Frame& frame) {
   const Waiters waiters = std::exchange(await_room_, {});
   lock.unlock();
   SetAll(waiters, absl::OkStatus());
-  TellOfChanges();
+  NotifyWritableChanges();
   return absl::OkStatus();
 }
 
@@ -192,15 +192,15 @@ void Stream::OnWritableChange(std::function<void(bool)> callback) {
   auto shared = callback ? std::make_shared<decltype(callback)>(std::move(callback)) : nullptr;
   const std::lock_guard lock(mutex_);
   on_change_.swap(shared);
-  changes_told_ = changes_;
+  changes_notified_ = changes_;
 }
 
 // By a count, so that a writer who has seen the stream full is told even if that was brief.
-void Stream::TellOfChanges() {
+void Stream::NotifyWritableChanges() {
   loop_->Schedule([this, self = shared_from_this()] {
-    for (Lock lock(mutex_); on_change_ != nullptr && changes_told_ < changes_; lock.lock()) {
+    for (Lock lock(mutex_); on_change_ != nullptr && changes_notified_ < changes_; lock.lock()) {
       std::shared_ptr<std::function<void(bool)>> callback = on_change_;
-      const bool has_room = ++changes_told_ % 2 == 0;
+      const bool has_room = ++changes_notified_ % 2 == 0;
       lock.unlock();
       (*std::exchange(callback, nullptr))(has_room);
     }
@@ -209,11 +209,11 @@ void Stream::TellOfChanges() {
 
 // Sending.
 
-void Stream::Wake(Lock lock) {
-  if (std::exchange(awake_, true)) return;
+void Stream::ScheduleSendAndUnlock(Lock lock) {
+  if (std::exchange(send_scheduled_, true)) return;
   lock.unlock();
   loop_->Run([self = shared_from_this()] {
-    if (self->endpoint_ != nullptr) self->endpoint_->Open(*self);
+    if (self->endpoint_ != nullptr) self->endpoint_->AddSource(*self);
   });
 }
 
@@ -226,21 +226,21 @@ bool Stream::Emit() {
         .Put(read);
     return true;
   }
-  if (large_rest_.empty()) return EmitNext(std::move(lock));
+  if (large_rest_.empty()) return EmitNextAndUnlock(std::move(lock));
   lock.unlock();
   WritePiece(*endpoint_, ticket_, large_rest_);
   if (large_rest_.empty()) large_ = {};
   return true;
 }
 
-bool Stream::EmitNext(Lock lock) {
+bool Stream::EmitNextAndUnlock(Lock lock) {
   if (outbox_.empty()) {
-    awake_ = false;
+    send_scheduled_ = false;
     if (writing_ == Writing::kOpen || writing_ == Writing::kOver) return false;
     if (writing_ == Writing::kHalfClosing) {
       endpoint_->Write({.type = FrameType::kHalfClose, .ticket = ticket_}, 0);
     }
-    StopWriting(std::move(lock), absl::OkStatus());
+    StopWritingAndUnlock(std::move(lock), absl::OkStatus());
     return false;
   }
   MessageBuffer message = std::move(outbox_.front());
@@ -272,7 +272,7 @@ void Stream::Attach(Endpoint& endpoint, Ticket ticket,
   on_failure_ = std::move(on_failure);
   const std::lock_guard lock(mutex_);
   max_message_size_ = endpoint.max_message_size();
-  if (awake_) endpoint.Open(*this);
+  if (send_scheduled_) endpoint.AddSource(*this);
 }
 
 void Stream::Detach() {
@@ -292,15 +292,15 @@ void Stream::Fail(const absl::Status& why) {
 }
 
 void Stream::End(const absl::Status& outcome) {
-  StopWriting(Lock(mutex_),
-              outcome.ok() ? absl::AbortedError("the handler has answered") : outcome);
+  StopWritingAndUnlock(Lock(mutex_),
+                       outcome.ok() ? absl::AbortedError("the handler has answered") : outcome);
   Lock lock(mutex_);
   if (!end_of_input_.has_value()) end_of_input_ = outcome;
-  Serve(std::move(lock));
+  ServeReaderAndUnlock(std::move(lock));
 }
 
 // `drained` is OK if all that was written has been sent.
-void Stream::StopWriting(Lock lock, const absl::Status& drained) {
+void Stream::StopWritingAndUnlock(Lock lock, const absl::Status& drained) {
   const bool was_full = full();
   if (std::exchange(writing_, Writing::kOver) == Writing::kOver) return;
   changes_ += was_full ? 1 : 0;
@@ -310,7 +310,7 @@ void Stream::StopWriting(Lock lock, const absl::Status& drained) {
   const Waiters waiters[] = {std::exchange(await_drain_, {}), std::exchange(await_room_, {})};
   lock.unlock();
   for (const Waiters& each : waiters) SetAll(each, drained);
-  if (was_full) loop_->Run([self = shared_from_this()] { self->TellOfChanges(); });
+  if (was_full) loop_->Run([self = shared_from_this()] { self->NotifyWritableChanges(); });
 }
 
 }  // namespace darpc::internal

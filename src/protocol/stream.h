@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "darpc/internal/stream_port.h"
+#include "darpc/internal/untyped_stream.h"
 #include "src/protocol/large_messages.h"
 
 namespace darpc::internal {
@@ -20,7 +20,7 @@ namespace darpc::internal {
 //
 // The application uses it from any thread, under a lock that is never held while a future
 // completes. The Endpoint's part belongs to the Loop's holder.
-class Stream final : public StreamPort,
+class Stream final : public UntypedStream,
                      public std::enable_shared_from_this<Stream>,
                      private FrameSource {
  public:
@@ -29,7 +29,7 @@ class Stream final : public StreamPort,
 
   Stream(std::shared_ptr<Loop> loop, size_t max_message_size, Side side, Streaming sides);
 
-  void Read(std::shared_ptr<Receipt> receipt) override;
+  void Read(std::shared_ptr<PendingRead> read) override;
   void DiscardReads() override;
   absl::Status TryWrite(const Message& message) override;
   bool writable() const override;
@@ -52,7 +52,7 @@ class Stream final : public StreamPort,
   void Drain(absl::AnyInvocable<void(const absl::Status& sent)> then);
 
   // An error is the peer's.
-  absl::Status OnMessage(const Frame& frame, MessageAssembler& parcels);
+  absl::Status OnMessage(const Frame& frame, MessageAssembler& assembler);
   absl::Status OnHalfClose();
   absl::Status OnWindow(const Frame& frame);
 
@@ -64,16 +64,16 @@ class Stream final : public StreamPort,
 
   Future<> EndWrites(Writing ending, std::string_view why);
   bool Emit() override;
-  bool EmitNext(Lock lock);
-  void Deliver(ReceivedMessage parcel);
+  bool EmitNextAndUnlock(Lock lock);
+  void Deliver(AccountedMessage received);
   void Fail(const absl::Status& why);
-  void TellOfChanges();
+  void NotifyWritableChanges();
 
   // Each of these lets go of the lock.
-  void Serve(Lock lock);
-  void Wake(Lock lock);
-  void StopWriting(Lock lock, const absl::Status& drained);
-  Future<> Enlist(Lock lock, Waiters& waiters);
+  void ServeReaderAndUnlock(Lock lock);
+  void ScheduleSendAndUnlock(Lock lock);
+  void StopWritingAndUnlock(Lock lock, const absl::Status& drained);
+  Future<> AddWaiter(Lock lock, Waiters& waiters);
 
   bool full() const { return writing_ != Writing::kOver && unread_ >= kStreamWindow; }
   bool owes_window() const { return consumed_ >= kStreamWindow / 4; }
@@ -82,7 +82,8 @@ class Stream final : public StreamPort,
 
   mutable std::mutex mutex_;
   size_t max_message_size_;
-  bool awake_ = false;  // The FrameSource is open, or a task that will open it is on its way.
+  bool send_scheduled_ =
+      false;  // The FrameSource is open, or a task that will open it is on its way.
 
   std::deque<MessageBuffer> outbox_;
   size_t unread_ = 0;  // The cost of what was written, until the peer says that it was read.
@@ -93,13 +94,13 @@ class Stream final : public StreamPort,
   Waiters await_drain_;
   uint64_t changes_ = 0;  // Of `writable`.
   std::shared_ptr<std::function<void(bool)>> on_change_;
-  uint64_t changes_told_ = 0;
+  uint64_t changes_notified_ = 0;
 
-  std::deque<ReceivedMessage> inbox_;
+  std::deque<AccountedMessage> inbox_;
   size_t consumed_ = 0;  // The cost of what was read, until the peer is told.
   std::optional<absl::Status> end_of_input_;
   bool discarding_ = false;
-  std::shared_ptr<Receipt> reader_;
+  std::shared_ptr<PendingRead> reader_;
 
   // The Loop's.
   Endpoint* endpoint_ = nullptr;

@@ -18,10 +18,10 @@ class Tickets {
 
   // The caller keeps `size()` within kMaxQueueDepth.
   Ticket Issue(Call& call) {
-    if (size_ == vacant_.size()) [[unlikely]] {
+    if (size_ == free_indexes_.size()) [[unlikely]] {
       Grow();
     }
-    const Ticket ticket(vacant_[size_++], ++last_generation_);
+    const Ticket ticket(free_indexes_[size_++], ++last_generation_);
     entries_[ticket.index()] = {ticket, &call};
     return ticket;
   }
@@ -32,18 +32,18 @@ class Tickets {
     const Entry& entry = entries_[ticket.index()];
     return entry.ticket == ticket ? entry.call : nullptr;
   }
-  Call* Redeem(Ticket ticket) {
+  Call* Release(Ticket ticket) {
     if (Find(ticket) == nullptr) return nullptr;
-    vacant_[--size_] = ticket.index();
+    free_indexes_[--size_] = ticket.index();
     return std::exchange(entries_[ticket.index()].call, nullptr);
   }
 
   // Redeems every ticket of a generation above `generation`.
-  std::vector<Call*> RedeemAfter(uint64_t generation) {
+  std::vector<Call*> ReleaseAfter(uint64_t generation) {
     std::vector<Call*> calls;
     for (const Entry& entry : entries_) {
       if (entry.call != nullptr && entry.ticket.generation() > generation) {
-        calls.push_back(Redeem(entry.ticket));
+        calls.push_back(Release(entry.ticket));
       }
     }
     return calls;
@@ -56,12 +56,12 @@ class Tickets {
   };
 
   [[gnu::noinline]] void Grow() {
-    vacant_.push_back(static_cast<uint16_t>(entries_.size()));
+    free_indexes_.push_back(static_cast<uint16_t>(entries_.size()));
     entries_.emplace_back();
   }
 
   std::vector<Entry> entries_;
-  std::vector<uint16_t> vacant_;  // A stack of indexes, from `size_` on.
+  std::vector<uint16_t> free_indexes_;  // A stack of indexes, from `size_` on.
   size_t size_ = 0;
   uint64_t last_generation_ = 0;
 };

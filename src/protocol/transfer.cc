@@ -6,33 +6,33 @@
 
 namespace darpc::internal {
 
-absl::Status CheckTransfer(const Offer& offer, const TransferOrder& order) {
-  const bool read = order.direction == Direction::kRead;
+absl::Status CheckTransfer(const Offer& offer, const TransferSpec& spec) {
+  const bool read = spec.direction == Direction::kRead;
   if (!Allows(offer.access, read ? Access::kRead : Access::kWrite)) {
     return absl::PermissionDeniedError(
         Cat("the region is not open for ", read ? "reading" : "writing"));
   }
-  if (order.offset > offer.size || order.local.size() > offer.size - order.offset) {
-    return absl::OutOfRangeError(Cat(order.local.size(), " bytes at offset ", order.offset,
+  if (spec.offset > offer.size || spec.local.size() > offer.size - spec.offset) {
+    return absl::OutOfRangeError(Cat(spec.local.size(), " bytes at offset ", spec.offset,
                                      " do not fit in a region of ", offer.size));
   }
-  if (read && !order.local.writable()) {
+  if (read && !spec.local.writable()) {
     return absl::InvalidArgumentError("the buffer to read into is const");
   }
   return absl::OkStatus();
 }
 
-Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferOrder order,
+Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
                          absl::Duration timeout,
                          absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find) {
   if (loop->inherited()) return ReadyFuture(InheritedError());
   auto transfer =
-      std::make_shared<Transfer>(loop, std::move(order), DeadlineIn(timeout, loop->clock()));
+      std::make_shared<Transfer>(loop, std::move(spec), DeadlineIn(timeout, loop->clock()));
   transfer->BelongTo(loop);
   Future<> future(transfer->MakeHandle());
   loop->Run([transfer = std::move(transfer), find = std::move(find)]() mutable {
     if (transfer->done()) return;
-    const absl::StatusOr<Transfers*> transfers = find(transfer->order.offer);
+    const absl::StatusOr<Transfers*> transfers = find(transfer->spec.offer);
     transfers.ok() ? (*transfers)->Start(transfer) : transfer->Finish(transfers.status());
   });
   return future;
@@ -51,7 +51,7 @@ void Transfer::Finish(absl::Status status) {
   outcome_ = guard_.closed() ? CancelledByOwner() : std::move(status);
   timer.Stop();
   Unlink();
-  order.local = {};
+  spec.local = {};
   if (owner == nullptr) return Complete();
   Transfers& transfers = *std::exchange(owner, nullptr);
   transfers.Remove(self);

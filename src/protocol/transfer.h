@@ -15,7 +15,7 @@ namespace darpc::internal {
 class Transfers;
 
 // An error if the order does not fit the offer.
-absl::Status CheckTransfer(const Offer& offer, const TransferOrder& order);
+absl::Status CheckTransfer(const Offer& offer, const TransferSpec& spec);
 
 // Why an offer cannot be reached, as a server and as a client sees it.
 inline absl::Status AttachmentGone() {
@@ -38,12 +38,12 @@ class Transfer final : public Cell<void>, public ListNode {
 
   // From any thread. On the Loop, `find` gives the Transfers of the connection that has the offer,
   // or why none does.
-  static Future<> Start(const std::shared_ptr<Loop>& loop, TransferOrder order,
+  static Future<> Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
                         absl::Duration timeout,
                         absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find);
 
-  Transfer(std::shared_ptr<Loop> loop, TransferOrder given, TimePoint when)
-      : order(std::move(given)), deadline(when), loop_(std::move(loop)) {}
+  Transfer(std::shared_ptr<Loop> loop, TransferSpec given, TimePoint when)
+      : spec(std::move(given)), deadline(when), loop_(std::move(loop)) {}
 
   // Ends it. The first counts. The future completes once the device is done with the local buffer.
   void Finish(absl::Status status);
@@ -54,15 +54,15 @@ class Transfer final : public Cell<void>, public ListNode {
 
   // Runs `copy`, which touches the local buffer, unless the transfer is over or cancelled.
   template <typename Copy>
-  bool IfLive(Copy copy) {
-    return owner != nullptr && guard_.Run(order.local, copy);
+  bool TryCopy(Copy copy) {
+    return owner != nullptr && guard_.Run(spec.local, copy);
   }
 
   std::shared_ptr<Transfer> Share() {
     return std::static_pointer_cast<Transfer>(shared_from_this());
   }
 
-  TransferOrder order;
+  TransferSpec spec;
   TimePoint deadline;
   Transfers* owner = nullptr;  // While it is under way.
   Path path = Path::kDirect;

@@ -73,15 +73,15 @@ void Transfers::End(const absl::Status& why) {
     for (const auto& transfer : std::exchange(remote.transfers, {})) transfer->Finish(why);
   }
   remotes_.clear();
-  errands_.clear();
+  framed_.clear();
 }
 
 // Either way of moving.
 
 void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
-  const std::optional<Offer> offer = Find(transfer->order.offer);
-  const absl::Status status = offer.has_value() ? CheckTransfer(*offer, transfer->order) : gone_;
-  if (!status.ok() || transfer->order.local.empty()) return transfer->Finish(status);
+  const std::optional<Offer> offer = Find(transfer->spec.offer);
+  const absl::Status status = offer.has_value() ? CheckTransfer(*offer, transfer->spec) : gone_;
+  if (!status.ok() || transfer->spec.local.empty()) return transfer->Finish(status);
   Remote& remote = remotes_.at(offer->id);
   if (const TimePoint deadline = std::min(transfer->deadline, remote.deadline);
       deadline != kNever) {
@@ -98,15 +98,15 @@ void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
 }
 
 void Transfers::Remove(const std::shared_ptr<Transfer>& transfer) {
-  remotes_.at(transfer->order.offer).transfers.erase(transfer);
+  remotes_.at(transfer->spec.offer).transfers.erase(transfer);
   // A connection that is draining may have waited for this one.
   if (--under_way_ == 0 && !endpoint_.ended()) endpoint_.FlushLater();
 }
 
 // From the start, on that path or the next that is open to it.
 void Transfers::Queue(Transfer& transfer, Path path) {
-  if (path == Path::kDirect && SegmentOf(transfer.order.local) == nullptr) path = Path::kStaged;
-  if (!remotes_.at(transfer.order.offer).key.has_value()) path = Path::kFramed;
+  if (path == Path::kDirect && SegmentOf(transfer.spec.local) == nullptr) path = Path::kStaged;
+  if (!remotes_.at(transfer.spec.offer).key.has_value()) path = Path::kFramed;
   transfer.path = path;
   transfer.path_refused = false;
   transfer.issued = 0;
@@ -117,15 +117,15 @@ void Transfers::Issue() {
   while (!for_device_.empty() && std::ssize(moves_) < endpoint_.link().one_sided()->permits()) {
     StartMove(NextChunk(for_device_));
   }
-  while (!for_frames_.empty() && errands_.size() < kMaxPendingTransfers) {
-    errands_.push_back(NextChunk(for_frames_));
-    endpoint_.Open(*this);
+  while (!for_frames_.empty() && framed_.size() < kMaxPendingTransfers) {
+    framed_.push_back(NextChunk(for_frames_));
+    endpoint_.AddSource(*this);
   }
 }
 
 Transfers::Chunk Transfers::NextChunk(List<Transfer>& queue) {
   Transfer& transfer = queue.PopFront();
-  const size_t left = transfer.order.local.size() - transfer.issued;
+  const size_t left = transfer.spec.local.size() - transfer.issued;
   const size_t size = std::min(left, OneSided::kMaxMove);
   if (size < left) queue.PushBack(transfer);
   ++transfer.chunks_in_flight;
@@ -139,53 +139,53 @@ void Transfers::OnChunkDone(Transfer& transfer) {
   Queue(transfer, transfer.path == Path::kDirect ? Path::kStaged : Path::kFramed);
 }
 
-void Transfers::Land(const Chunk& chunk, Bytes bytes) {
+void Transfers::CopyToLocal(const Chunk& chunk, Bytes bytes) {
   Transfer& transfer = *chunk.transfer;
-  transfer.IfLive(
-      [&] { ByteWriter(transfer.order.local.mutable_bytes().data() + chunk.offset).Put(bytes); });
+  transfer.TryCopy(
+      [&] { ByteWriter(transfer.spec.local.mutable_bytes().data() + chunk.offset).Put(bytes); });
 }
 
 // By the device.
 
 void Transfers::StartMove(Chunk chunk) {
   Transfer& transfer = *chunk.transfer;
-  const TransferOrder& order = transfer.order;
-  Buffer local = order.local.Slice(chunk.offset, chunk.size);
-  Buffer stage;
+  const TransferSpec& spec = transfer.spec;
+  Buffer local = spec.local.Slice(chunk.offset, chunk.size);
+  Buffer staging;
   if (transfer.path == Path::kStaged) {
-    stage = TakeFromBufferPool(chunk.size).value_or(Buffer());
-    if (stage.empty()) return OnMoved(chunk, stage, /*moved=*/false);
-    const auto fill = [&] { ByteWriter(stage.mutable_bytes().data()).Put(local.bytes()); };
-    if (order.direction == Direction::kWrite && !transfer.IfLive(fill)) {
+    staging = TakeFromBufferPool(chunk.size).value_or(Buffer());
+    if (staging.empty()) return OnMoved(chunk, staging, /*moved=*/false);
+    const auto fill = [&] { ByteWriter(staging.mutable_bytes().data()).Put(local.bytes()); };
+    if (spec.direction == Direction::kWrite && !transfer.TryCopy(fill)) {
       return transfer.Finish(CancelledByOwner());
     }
-    local = stage;
+    local = staging;
   }
-  Remote& remote = remotes_.at(order.offer);
-  const RemoteKey at = {remote.key->address + order.offset + chunk.offset, remote.key->key};
-  const bool last = transfer.issued == order.local.size();
+  Remote& remote = remotes_.at(spec.offer);
+  const RemoteKey at = {remote.key->address + spec.offset + chunk.offset, remote.key->key};
+  const bool last = transfer.issued == spec.local.size();
   ++remote.moves;
   const auto move = moves_.insert(moves_.end(), std::move(chunk));
   endpoint_.link().one_sided()->Start(
-      {order.direction, std::move(local), at, /*confirm=*/last},
-      [this, id = order.offer, move, stage = std::move(stage)](bool moved) {
+      {spec.direction, std::move(local), at, /*confirm=*/last},
+      [this, id = spec.offer, move, staging = std::move(staging)](bool moved) {
         const Chunk done = std::move(*move);
         moves_.erase(move);
         ++progress_;
         --remotes_.at(id).moves;
-        OnMoved(done, stage, moved);
+        OnMoved(done, staging, moved);
         ForgetIfIdle(id);
         Issue();
       });
 }
 
-void Transfers::OnMoved(const Chunk& chunk, const Buffer& stage, bool moved) {
+void Transfers::OnMoved(const Chunk& chunk, const Buffer& staging, bool moved) {
   Transfer& transfer = *chunk.transfer;
   if (!moved) {
     transfer.path_refused = true;
     transfer.Unlink();
-  } else if (transfer.order.direction == Direction::kRead) {
-    Land(chunk, stage.bytes());
+  } else if (transfer.spec.direction == Direction::kRead) {
+    CopyToLocal(chunk, staging.bytes());
   }
   OnChunkDone(transfer);
 }
@@ -193,16 +193,16 @@ void Transfers::OnMoved(const Chunk& chunk, const Buffer& stage, bool moved) {
 // By frames.
 
 bool Transfers::Emit() {
-  Chunk& chunk = errands_[errands_sent_];
-  const TransferOrder& order = chunk.transfer->order;
+  Chunk& chunk = framed_[framed_sent_];
+  const TransferSpec& spec = chunk.transfer->spec;
   if (chunk.transfer->owner == nullptr) chunk.size = 0;  // What is left of it.
-  const Ticket ticket = AsTicket(order.offer);
-  const uint64_t offset = order.offset + chunk.offset;
-  if (order.direction == Direction::kRead) {
+  const Ticket ticket = AsTicket(spec.offer);
+  const uint64_t offset = spec.offset + chunk.offset;
+  if (spec.direction == Direction::kRead) {
     ByteWriter(endpoint_.Write({.type = FrameType::kRead, .ticket = ticket}, 2 * sizeof offset))
         .Put(offset)
         .Put(uint64_t{chunk.size});
-    return ++errands_sent_ < errands_.size();
+    return ++framed_sent_ < framed_.size();
   }
   const auto send = [&](Bytes bytes, uint8_t flags) {
     ByteWriter(endpoint_.Write({FrameType::kWrite, flags, ticket}, sizeof offset + bytes.size()))
@@ -210,23 +210,23 @@ bool Transfers::Emit() {
         .Put(bytes);
   };
   const size_t size = std::min(chunk.size, endpoint_.room() - sizeof offset);
-  const bool sent = chunk.transfer->IfLive([&] {
-    send(order.local.bytes().subspan(chunk.offset, size),
+  const bool sent = chunk.transfer->TryCopy([&] {
+    send(spec.local.bytes().subspan(chunk.offset, size),
          size < chunk.size ? FrameHeader::kMore : 0);
   });
   if (!sent) send({}, 0);
   chunk.offset += size;
   chunk.size = sent ? chunk.size - size : 0;
-  return chunk.size > 0 || ++errands_sent_ < errands_.size();
+  return chunk.size > 0 || ++framed_sent_ < framed_.size();
 }
 
 absl::Status Transfers::OnData(const Frame& frame) {
   // A write that has been sent has no size left.
-  if (errands_sent_ == 0 || frame.payload.size() > errands_.front().size) {
+  if (framed_sent_ == 0 || frame.payload.size() > framed_.front().size) {
     return ProtocolError("data that was not asked for");
   }
-  Chunk& chunk = errands_.front();
-  Land(chunk, frame.payload);
+  Chunk& chunk = framed_.front();
+  CopyToLocal(chunk, frame.payload);
   chunk.offset += frame.payload.size();
   chunk.size -= frame.payload.size();
   return absl::OkStatus();
@@ -234,12 +234,12 @@ absl::Status Transfers::OnData(const Frame& frame) {
 
 absl::Status Transfers::OnDone(const Frame& frame) {
   const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
-  if (errands_sent_ == 0 || (!refused && errands_.front().size > 0)) {
+  if (framed_sent_ == 0 || (!refused && framed_.front().size > 0)) {
     return ProtocolError("a transfer is done before its time");
   }
-  const std::shared_ptr<Transfer> transfer = std::move(errands_.front().transfer);
-  errands_.pop_front();
-  --errands_sent_;
+  const std::shared_ptr<Transfer> transfer = std::move(framed_.front().transfer);
+  framed_.pop_front();
+  --framed_sent_;
   if (refused) transfer->Finish(gone_);
   OnChunkDone(*transfer);
   Issue();

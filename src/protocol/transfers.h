@@ -78,9 +78,9 @@ class Transfers final : private FrameSource {
   void Queue(Transfer& transfer, Transfer::Path path);
   void Issue();
   static Chunk NextChunk(List<Transfer>& queue);
-  static void Land(const Chunk& chunk, Bytes bytes);
+  static void CopyToLocal(const Chunk& chunk, Bytes bytes);
   void StartMove(Chunk chunk);
-  void OnMoved(const Chunk& chunk, const Buffer& stage, bool moved);
+  void OnMoved(const Chunk& chunk, const Buffer& staging, bool moved);
   void OnChunkDone(Transfer& transfer);
   void ForgetIfIdle(OfferId id);
 
@@ -95,8 +95,8 @@ class Transfers final : private FrameSource {
   std::list<Chunk> moves_;  // Those that the device has.
 
   List<Transfer> for_frames_;
-  std::deque<Chunk> errands_;  // The peer answers them in order.
-  size_t errands_sent_ = 0;
+  std::deque<Chunk> framed_;  // The peer answers them in order.
+  size_t framed_sent_ = 0;
 };
 
 }  // namespace darpc::internal

@@ -41,7 +41,7 @@ class Ticket {
 
 // Shows a core that another core's accept hook has sent this client to it. It travels as the ticket
 // of a redirect, and of the hello that follows.
-enum class Pass : uint64_t { kNone };
+enum class RedirectToken : uint64_t { kNone };
 
 // The frames about an offer have its number in place of a ticket.
 inline Ticket AsTicket(OfferId id) { return Ticket(static_cast<uint64_t>(id)); }

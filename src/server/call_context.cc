@@ -28,7 +28,7 @@ void CallContext::TakeExtras(RequestExtras& extras) {
   extras.large = {};  // It has been parsed.
 }
 
-void CallContext::ResetRest() {
+void CallContext::ResetSlow() {
   if (std::exchange(has_extras_, false)) {
     metadata_ = {};
     attachments_.clear();
@@ -60,7 +60,7 @@ absl::Status CallContext::OnException() const {
 Responder CallContext::Defer() {
   return std::exchange(deferred_, true)
              ? Responder()
-             : PrivateAccess::Make<Responder>(static_cast<Answerable&>(*this));
+             : PrivateAccess::Make<Responder>(static_cast<DeferredCall&>(*this));
 }
 
 absl::Status CallContext::AnswerWith(Future<> future) {
@@ -68,32 +68,32 @@ absl::Status CallContext::AnswerWith(Future<> future) {
   if (std::exchange(deferred_, true)) {
     return absl::InternalError(Cat(method(), ": the handler deferred its call twice"));
   }
-  future.Then([this](const absl::Status& status) { Conclude(status); });  // From the ready queue.
+  future.Then([this](const absl::Status& status) { Complete(status); });  // From the ready queue.
   return absl::OkStatus();
 }
 
 // Always by way of a task: on the Loop, the handler itself may not have returned yet.
 void CallContext::Answer(std::optional<absl::Status> status) {
-  Closure conclude;
+  Closure complete;
   if (status.has_value()) {
-    conclude = [this, answer = *std::move(status)] { Conclude(answer); };
+    complete = [this, answer = *std::move(status)] { Complete(answer); };
   } else {
-    conclude = [this] {
+    complete = [this] {
       absl::Status error = handler_error_;
       error.Update(absl::InternalError(
           Cat(method(), ": the handler dropped its Responder without an answer")));
-      Conclude(error);
+      Complete(error);
     };
   }
   Loop& loop = session_->loop();
   if (loop.IsHeldByThisThread()) {
-    loop.Schedule(std::move(conclude));
+    loop.Schedule(std::move(complete));
   } else {
-    loop.Post(std::move(conclude));
+    loop.Post(std::move(complete));
   }
 }
 
-void CallContext::Conclude(const absl::Status& status) {
+void CallContext::Complete(const absl::Status& status) {
   session_->OnDeferredAnswer(*this, status);
 }
 

@@ -20,7 +20,7 @@ class Session;
 
 // One request with its reply, from the handler's start to its answer. It is reused for later calls
 // of the same method, so its messages keep the memory that they have grown.
-class CallContext final : public Context, private Answerable {
+class CallContext final : public Context, private DeferredCall {
  public:
   // `meter` may be null.
   CallContext(const BoundMethod& method, MethodMeter* meter);
@@ -85,7 +85,7 @@ class CallContext final : public Context, private Answerable {
 
   const std::shared_ptr<Cancellation>& cancellation() const override { return cancellation_; }
   void Answer(std::optional<absl::Status> status) override;
-  void Conclude(const absl::Status& status);
+  void Complete(const absl::Status& status);
   [[gnu::cold]] absl::Status OnException() const;
   [[gnu::noinline]] void TakeExtras(RequestExtras& extras);
   [[gnu::noinline]] void StartSample();
@@ -95,10 +95,10 @@ class CallContext final : public Context, private Answerable {
     if (reply() != nullptr) reply()->Clear();
     if (has_extras_ || deferred_ || cancellation_.use_count() > 1 || !reply_metadata_.empty() ||
         !on_cancel_.empty() || !states().empty()) [[unlikely]] {
-      ResetRest();
+      ResetSlow();
     }
   }
-  [[gnu::noinline]] void ResetRest();
+  [[gnu::noinline]] void ResetSlow();
 
   const BoundMethod& method_;
   const std::unique_ptr<Arguments> arguments_;

@@ -24,16 +24,16 @@ class CallContextPool {
       return std::make_unique<CallContext>(method,
                                            meters_.empty() ? nullptr : &meters_[method.index]);
     }
-    return std::move(spare.exchanges[--spare.count]);
+    return std::move(spare.contexts[--spare.count]);
   }
 
   // It keeps none whose messages were large, or it would hoard their memory.
-  [[gnu::always_inline]] void Return(std::unique_ptr<CallContext> exchange, size_t reply_size) {
-    Spare& spare = spare_[exchange->method_.index];
-    if (std::max(exchange->request_size_, reply_size) > kMaxSpareMessage) return;
-    if (spare.count == spare.exchanges.size() && !spare.Grow()) return;
-    exchange->Reset();
-    spare.exchanges[spare.count++] = std::move(exchange);
+  [[gnu::always_inline]] void Return(std::unique_ptr<CallContext> context, size_t reply_size) {
+    Spare& spare = spare_[context->method_.index];
+    if (std::max(context->request_size_, reply_size) > kMaxSpareMessage) return;
+    if (spare.count == spare.contexts.size() && !spare.Grow()) return;
+    context->Reset();
+    spare.contexts[spare.count++] = std::move(context);
   }
 
  private:
@@ -42,11 +42,11 @@ class CallContextPool {
 
   struct alignas(kCacheLine) Spare {  // The pools of all cores are made by one thread.
     [[gnu::noinline]] bool Grow() {
-      if (count < kMaxSparePerMethod) exchanges.emplace_back();
+      if (count < kMaxSparePerMethod) contexts.emplace_back();
       return count < kMaxSparePerMethod;
     }
 
-    std::vector<std::unique_ptr<CallContext>> exchanges;  // Null from `count` on.
+    std::vector<std::unique_ptr<CallContext>> contexts;  // Null from `count` on.
     size_t count = 0;
   };
 

@@ -23,13 +23,13 @@ void ConnectionRegistry::Add(const Session& session) {
 
 void ConnectionRegistry::Remove(const Session& session) {
   const std::lock_guard lock(mutex_);
-  if (open_.erase(&session) > 0) AddTraffic(session, of_ended_);
+  if (open_.erase(&session) > 0) AddTraffic(session, closed_traffic_);
 }
 
 void ConnectionRegistry::Report(v1::ServerStatistics& server, v1::CoreStatistics& core) const {
   const std::lock_guard lock(mutex_);
   core.set_connections(open_.size());
-  *core.mutable_traffic() = of_ended_;
+  *core.mutable_traffic() = closed_traffic_;
   for (const Session* session : open_) {
     v1::ConnectionStatistics& connection = *server.add_connections();
     connection.set_id(session->id());

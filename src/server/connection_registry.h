@@ -22,7 +22,7 @@ class ConnectionRegistry {
  private:
   mutable std::mutex mutex_;
   absl::flat_hash_set<const Session*> open_;
-  v1::Traffic of_ended_;
+  v1::Traffic closed_traffic_;
 };
 
 }  // namespace darpc::internal

@@ -28,14 +28,14 @@ class alignas(kCacheLine) MethodMeter {
   };
 
   // True if the call is to be timed, from `StartSample`. `lately` is any recent time.
-  [[nodiscard]] bool CountCall(TimePoint lately) {
+  [[nodiscard]] bool CountCall(TimePoint recent) {
     ++calls_;
-    return --until_sample_ == 0 || lately > stale_after_;
+    return --until_sample_ == 0 || recent > stale_after_;
   }
 
   void CountAnswer(absl::StatusCode code) { ++answers_[static_cast<size_t>(code)]; }
 
-  void CountTurnedAway(absl::StatusCode code) {
+  void CountRefused(absl::StatusCode code) {
     ++calls_;
     CountAnswer(code);
   }

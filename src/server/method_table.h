@@ -35,11 +35,11 @@ class MethodTable {
 
  private:
   // The ids are hashes already.
-  struct AsItIs {
+  struct IdentityHash {
     size_t operator()(MethodId id) const { return static_cast<size_t>(id); }
   };
 
-  absl::flat_hash_map<MethodId, BoundMethod, AsItIs> methods_;
+  absl::flat_hash_map<MethodId, BoundMethod, IdentityHash> methods_;
   std::map<std::string_view, const Service*> services_;
 };
 

@@ -2,22 +2,22 @@
 
 namespace darpc::internal {
 
-void PendingRedirects::Expect(Pass pass, RedirectedClient guest) {
+void PendingRedirects::Expect(RedirectToken token, RedirectedClient client) {
   if (entries_.size() >= limit_) return;
-  auto expiry = std::make_unique<Timer>([this, pass] { entries_.erase(Pass{pass}); });
-  loop_.SetTimer(*expiry, After(loop_.clock().Now(), patience_));
-  entries_.emplace(pass, Entry{std::move(guest), std::move(expiry)});
+  auto expiry = std::make_unique<Timer>([this, token] { entries_.erase(RedirectToken{token}); });
+  loop_.SetTimer(*expiry, After(loop_.clock().Now(), timeout_));
+  entries_.emplace(token, Entry{std::move(client), std::move(expiry)});
 }
 
-std::optional<RedirectedClient> PendingRedirects::Admit(Pass pass, const LinkInfo& link,
+std::optional<RedirectedClient> PendingRedirects::Admit(RedirectToken token, const LinkInfo& link,
                                                         const Key* key) {
-  const auto found = entries_.find(pass);
+  const auto found = entries_.find(token);
   if (found == entries_.end()) return std::nullopt;
-  RedirectedClient guest = std::move(entries_.extract(found).mapped().guest);
-  if (guest.transport != link.transport || guest.host != link.peer.host || guest.key != key) {
+  RedirectedClient client = std::move(entries_.extract(found).mapped().client);
+  if (client.transport != link.transport || client.host != link.peer.host || client.key != key) {
     return std::nullopt;
   }
-  return guest;
+  return client;
 }
 
 }  // namespace darpc::internal

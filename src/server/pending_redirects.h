@@ -31,27 +31,27 @@ struct RedirectedClient {
 class PendingRedirects {
  public:
   // A guest is forgotten after `patience`, or at once if `limit` are expected already.
-  PendingRedirects(Loop& loop, absl::Duration patience, size_t limit)
-      : loop_(loop), patience_(patience), limit_(limit) {}
+  PendingRedirects(Loop& loop, absl::Duration timeout, size_t limit)
+      : loop_(loop), timeout_(timeout), limit_(limit) {}
 
-  void Expect(Pass pass, RedirectedClient guest);
+  void Expect(RedirectToken token, RedirectedClient client);
 
   // The guest who has this pass, if `link` comes from the same host in the same way and
   // with the same key.
-  std::optional<RedirectedClient> Admit(Pass pass, const LinkInfo& link, const Key* key);
+  std::optional<RedirectedClient> Admit(RedirectToken token, const LinkInfo& link, const Key* key);
 
   void Clear() { entries_.clear(); }
 
  private:
   struct Entry {
-    RedirectedClient guest;
+    RedirectedClient client;
     std::unique_ptr<Timer> expiry;
   };
 
   Loop& loop_;
-  const absl::Duration patience_;
+  const absl::Duration timeout_;
   const size_t limit_;
-  absl::flat_hash_map<Pass, Entry> entries_;
+  absl::flat_hash_map<RedirectToken, Entry> entries_;
 };
 
 }  // namespace darpc::internal

@@ -10,7 +10,7 @@ Reactor::Reactor(ReactorGroup& group, int index, std::shared_ptr<Loop> loop)
       group_(group),
       metered_(group.options().statistics),
       meters_(group.methods().size()),
-      exchanges_(meters_.size(), metered_ ? meters_ : std::span<MethodMeter>()),
+      contexts_(meters_.size(), metered_ ? meters_ : std::span<MethodMeter>()),
       redirects_(*loop_, group.options().handshake_timeout, group.options().max_connections) {}
 
 void Reactor::Run() {
@@ -33,7 +33,7 @@ void Reactor::Adopt(uint64_t id, std::unique_ptr<Link> link) {
   loop_->Post([this, id, link = std::move(link)]() mutable {
     Session& session = *(sessions_[id] = std::make_unique<Session>(*this, id, std::move(link)));
     if (const absl::Status status = session.endpoint().Start(); !status.ok()) {
-      WarnNowAndThen(Cat("cannot serve ", session.peer().ToString(), ": ", status.message()));
+      WarnRateLimited(Cat("cannot serve ", session.peer().ToString(), ": ", status.message()));
       return Remove(id);
     }
     if (!options().keys.empty()) AwaitProof(id);
@@ -46,32 +46,32 @@ void Reactor::AwaitProof(uint64_t id) {
   ++unproven_dropped_;
   const absl::Status why = absl::ResourceExhaustedError(
       "too many connections have yet to prove a key (max_unproven_connections)");
-  WarnNowAndThen(MessageOf(why));
+  WarnRateLimited(MessageOf(why));
   sessions_.at(unproven_.extract(unproven_.begin()).value())->endpoint().Abort(why);
 }
 
 absl::Status Reactor::OnProven(uint64_t id) {
   if (unproven_.erase(id) == 0) return absl::OkStatus();
-  DARPC_RETURN_IF_ERROR(group_.TakePlace());
+  DARPC_RETURN_IF_ERROR(group_.ReserveConnection());
   proven_.insert(id);
   return absl::OkStatus();
 }
 
 void Reactor::OnKeyRefused(const Peer& peer, const absl::Status& why) {
   ++refused_keys_;
-  WarnNowAndThen(Cat("the server refused ", peer.ToString(), ": ", why.message()));
+  WarnRateLimited(Cat("the server refused ", peer.ToString(), ": ", why.message()));
 }
 
 // Anybody can bring these about, so the log gets one a second. The statistics count them all.
-void Reactor::WarnNowAndThen(std::string_view text) {
+void Reactor::WarnRateLimited(std::string_view text) {
   const TimePoint now = loop_->clock().Now();
   if (now < next_warning_) return;
   next_warning_ = now + std::chrono::seconds(1);
   Log(LogLevel::kWarning, text);
 }
 
-void Reactor::Unload(uint64_t id) {
-  if (proven_.erase(id) > 0) group_.LeavePlace();
+void Reactor::DecrementLoad(uint64_t id) {
+  if (proven_.erase(id) > 0) group_.ReleaseConnection();
   --load_;
 }
 
@@ -79,13 +79,13 @@ void Reactor::Remove(uint64_t id) {
   const auto session = sessions_.extract(id);  // The application's state dies outside the table.
   unproven_.erase(id);
   registry_.Remove(*session.mapped());
-  if (!session.mapped()->redirected()) Unload(id);
+  if (!session.mapped()->redirected()) DecrementLoad(id);
   NoteIfDrained();
 }
 
-void Reactor::Expect(Pass pass, RedirectedClient guest) {
-  loop_->Post([this, pass, guest = std::move(guest)]() mutable {
-    if (!draining_) redirects_.Expect(pass, std::move(guest));
+void Reactor::Expect(RedirectToken token, RedirectedClient client) {
+  loop_->Post([this, token, client = std::move(client)]() mutable {
+    if (!draining_) redirects_.Expect(token, std::move(client));
   });
 }
 

@@ -44,7 +44,7 @@ class Reactor {
   const ConnectionRegistry& registry() const { return registry_; }
 
   void Adopt(uint64_t id, std::unique_ptr<Link> link);
-  void Expect(Pass pass, RedirectedClient guest);
+  void Expect(RedirectToken token, RedirectedClient client);
   void CloseLater(uint64_t id, absl::Status reason);
 
   // Sends each client away, and at `deadline` closes those that are left. No `Adopt` may follow.
@@ -55,7 +55,7 @@ class Reactor {
   const ReactorGroup& group() const { return group_; }
   const ServerOptions& options() const { return group_.options(); }
   PendingRedirects& redirects() { return redirects_; }
-  CallContextPool& exchanges() { return exchanges_; }
+  CallContextPool& contexts() { return contexts_; }
   ConnectionRegistry& registry() { return registry_; }
   void CountUnknownMethod() { ++unknown_method_calls_; }
 
@@ -71,11 +71,11 @@ class Reactor {
   void Remove(uint64_t id);
 
   // A Session no longer counts: it has ended, or its client is on the way to another core.
-  void Unload(uint64_t id);
+  void DecrementLoad(uint64_t id);
 
  private:
   void AwaitProof(uint64_t id);
-  void WarnNowAndThen(std::string_view text);
+  void WarnRateLimited(std::string_view text);
   void NoteIfDrained();
   void OnGraceOver();
   void ReportMissingAnswer();
@@ -87,7 +87,7 @@ class Reactor {
 
   alignas(kCacheLine) const bool metered_;
   std::vector<MethodMeter> meters_;
-  CallContextPool exchanges_;
+  CallContextPool contexts_;
   Counter unknown_method_calls_;
   ConnectionRegistry registry_;
   PendingRedirects redirects_;

@@ -60,9 +60,9 @@ absl::Status ReactorGroup::Accept(
   return absl::OkStatus();
 }
 
-absl::Status ReactorGroup::TakePlace() {
-  if (++places_taken_ <= options_.max_connections) return absl::OkStatus();
-  LeavePlace();
+absl::Status ReactorGroup::ReserveConnection() {
+  if (++proven_connections_ <= options_.max_connections) return absl::OkStatus();
+  ReleaseConnection();
   return Full();
 }
 

@@ -45,8 +45,8 @@ class ReactorGroup {
       absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link);
 
   // With keys, a connection counts in `max_connections` only from its proof on.
-  absl::Status TakePlace();
-  void LeavePlace() { --places_taken_; }
+  absl::Status ReserveConnection();
+  void ReleaseConnection() { --proven_connections_; }
 
   // The Reactors stop together, since a handler on one core may need any other. Each says once that
   // it has drained.
@@ -66,7 +66,7 @@ class ReactorGroup {
   std::vector<Core> cores_;
   std::vector<std::unique_ptr<Reactor>> reactors_;
   std::atomic<size_t> undrained_;
-  std::atomic<int> places_taken_ = 0;
+  std::atomic<int> proven_connections_ = 0;
   uint64_t connections_accepted_ = 0;
 };
 

@@ -19,50 +19,50 @@ absl::StatusOr<Server> Server::Start(std::string_view address,
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
   DARPC_RETURN_IF_ERROR(internal::Manager::Start());
 
-  auto core = internal::ServerImpl::Start(*parsed, services, std::move(options));
-  if (!core.ok())
-    return internal::Prefixed(Cat("cannot listen on ", parsed->ToString()), core.status());
-  return Server(*std::move(core));
+  auto impl = internal::ServerImpl::Start(*parsed, services, std::move(options));
+  if (!impl.ok())
+    return internal::Prefixed(Cat("cannot listen on ", parsed->ToString()), impl.status());
+  return Server(*std::move(impl));
 }
 
-Server::Server(std::unique_ptr<internal::ServerImpl> core) : core_(std::move(core)) {}
+Server::Server(std::unique_ptr<internal::ServerImpl> impl) : impl_(std::move(impl)) {}
 
 Server::Server(Server&& other) noexcept = default;
 
 Server& Server::operator=(Server&& other) noexcept {
   Server taken(std::move(other));
-  core_.swap(taken.core_);
+  impl_.swap(taken.impl_);
   return *this;
 }
 
 Server::~Server() {
-  if (core_ != nullptr && core_->inherited()) std::ignore = core_.release();
-  if (core_ == nullptr || internal::Loop::Current() == nullptr) return;
-  core_->Shutdown(std::nullopt);
+  if (impl_ != nullptr && impl_->inherited()) std::ignore = impl_.release();
+  if (impl_ == nullptr || internal::Loop::Current() == nullptr) return;
+  impl_->Shutdown(std::nullopt);
   // If no thread can be had, the core is left to the end of the process.
   const absl::Status started =
-      internal::StartDetachedThread("darpc-stop", [core = core_.release()] { delete core; });
+      internal::StartDetachedThread("darpc-stop", [impl = impl_.release()] { delete impl; });
   if (!started.ok()) internal::Log(LogLevel::kError, internal::MessageOf(started));
 }
 
-uint16_t Server::port() const { return core_->port(); }
+uint16_t Server::port() const { return impl_->port(); }
 
-const std::string& Server::address() const { return core_->address(); }
+const std::string& Server::address() const { return impl_->address(); }
 
-const std::vector<Transport>& Server::transports() const { return core_->transports(); }
+const std::vector<Transport>& Server::transports() const { return impl_->transports(); }
 
-std::span<const Core> Server::cores() const { return core_->group().cores(); }
+std::span<const Core> Server::cores() const { return impl_->group().cores(); }
 
 void Server::SetHealth(absl::Status health, std::string_view service) {
-  core_->group().SetHealth(service, std::move(health));
+  impl_->group().SetHealth(service, std::move(health));
 }
 
 v1::ServerStatistics Server::statistics() const {
-  return internal::CollectStatistics(core_->group());
+  return internal::CollectStatistics(impl_->group());
 }
 
-void Server::Shutdown(std::optional<absl::Duration> grace) { core_->Shutdown(grace); }
+void Server::Shutdown(std::optional<absl::Duration> grace) { impl_->Shutdown(grace); }
 
-bool Server::Wait(absl::Duration timeout) { return core_->Wait(timeout); }
+bool Server::Wait(absl::Duration timeout) { return impl_->Wait(timeout); }
 
 }  // namespace darpc

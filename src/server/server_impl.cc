@@ -57,8 +57,8 @@ absl::Status ServerImpl::Listen(const Address& address, const std::vector<Socket
   transports_ = std::move(listeners->transports);
   listeners_ = std::move(listeners->open);
   for (const auto& reactor : group_->reactors()) {
-    stall_watches_.emplace_back(reactor->activity(), reactor->index(),
-                                group_->options().stall_warning);
+    stall_detectors_.emplace_back(reactor->activity(), reactor->index(),
+                                  group_->options().stall_warning);
   }
   return absl::OkStatus();
 }
@@ -105,7 +105,7 @@ ServerImpl::~ServerImpl() {
     group_->OnDrained();  // Never ran.
   for (std::thread& thread : threads_) thread.join();
   // By the time this has run, the manager has also torn down what the Reactors left to it.
-  Manager::Get().RunAndWait([this] { stall_watches_.clear(); });
+  Manager::Get().RunAndWait([this] { stall_detectors_.clear(); });
 }
 
 }  // namespace darpc::internal

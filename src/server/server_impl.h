@@ -58,7 +58,7 @@ class ServerImpl final : private Acceptor {
   // The manager's.
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::optional<CountedWarning> accept_failures_{std::in_place};
-  std::deque<StallDetector> stall_watches_;
+  std::deque<StallDetector> stall_detectors_;
 
   std::mutex mutex_;
   std::condition_variable stopped_;

@@ -64,14 +64,14 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
 
 // Arriving.
 
-absl::Status Session::OnHello(std::string_view greeting, Pass pass) {
+absl::Status Session::OnHello(std::string_view greeting, RedirectToken token) {
   greeted_ = true;
   DARPC_RETURN_IF_ERROR(reactor_.OnProven(id_));
-  if (std::optional<RedirectedClient> guest =
-          reactor_.redirects().Admit(pass, endpoint_.link_info(), endpoint_.key())) {
-    public_id_ = guest->id;
-    greeting_ = std::move(guest->greeting);
-    states() = std::move(guest->states);
+  if (std::optional<RedirectedClient> client =
+          reactor_.redirects().Admit(token, endpoint_.link_info(), endpoint_.key())) {
+    public_id_ = client->id;
+    greeting_ = std::move(client->greeting);
+    states() = std::move(client->states);
     return RunOpenHook();
   }
   greeting_ = greeting;
@@ -118,13 +118,13 @@ absl::Status Session::ChooseCore(int index) {
 }
 
 void Session::Redirect() {
-  const Pass pass{RandomSecret()};
+  const RedirectToken token{RandomSecret()};
   reactor_.group().reactors()[chosen_core_]->Expect(
-      pass, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
-             std::exchange(states(), {})});
+      token, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
+              std::exchange(states(), {})});
   redirected_ = true;
-  reactor_.Unload(id_);
-  endpoint_.Redirect(chosen_core_, pass);
+  reactor_.DecrementLoad(id_);
+  endpoint_.Redirect(chosen_core_, token);
 }
 
 // Calls.
@@ -136,109 +136,109 @@ void Session::OnRequest(const IncomingCall& call) {
   }
   const BoundMethod* const method = last_method_;
   if (method == nullptr || call.streaming != method->handler->method->streaming) [[unlikely]] {
-    return TurnAwayMismatch(call, method);
+    return RefuseMismatch(call, method);
   }
-  std::unique_ptr<CallContext> exchange = reactor_.exchanges().Take(*method);
-  if (Message* request = exchange->request(); request != nullptr && !Parse(call.message, *request))
+  std::unique_ptr<CallContext> context = reactor_.contexts().Take(*method);
+  if (Message* request = context->request(); request != nullptr && !Parse(call.message, *request))
       [[unlikely]] {
-    return TurnAwayUnparsable(call, *request);
+    return RefuseUnparsable(call, *request);
   }
-  exchange->Begin(*this, call, endpoint_.loop());
-  const absl::Status status = RunHandler(*exchange);
-  if (exchange->deferred() || exchange->stream() != nullptr) [[unlikely]] {
-    return Keep(std::move(exchange), status);
+  context->Begin(*this, call, endpoint_.loop());
+  const absl::Status status = RunHandler(*context);
+  if (context->deferred() || context->stream() != nullptr) [[unlikely]] {
+    return AddDeferred(std::move(context), status);
   }
-  Answer(std::move(exchange), status);
+  Answer(std::move(context), status);
 }
 
-[[gnu::always_inline]] inline absl::Status Session::RunHandler(CallContext& exchange) {
-  const Activity::Scope scope(endpoint_.loop().activity(), exchange.name());
+[[gnu::always_inline]] inline absl::Status Session::RunHandler(CallContext& context) {
+  const Activity::Scope scope(endpoint_.loop().activity(), context.name());
   const std::vector<ServerInterceptor>& interceptors = reactor_.options().interceptors;
-  return interceptors.empty() ? exchange.RunHandler() : exchange.RunIntercepted(interceptors);
+  return interceptors.empty() ? context.RunHandler() : context.RunIntercepted(interceptors);
 }
 
-void Session::Keep(std::unique_ptr<CallContext> exchange, const absl::Status& status) {
-  const Ticket ticket = exchange->ticket();
-  CallContext& kept = *(deferred_[ticket] = std::move(exchange));
+void Session::AddDeferred(std::unique_ptr<CallContext> context, const absl::Status& status) {
+  const Ticket ticket = context->ticket();
+  CallContext& kept = *(deferred_[ticket] = std::move(context));
   kept.deferred() ? kept.KeepHandlerError(status) : OnDeferredAnswer(kept, status);
 }
 
-void Session::TurnAwayMismatch(const IncomingCall& call, const BoundMethod* method) {
-  endpoint_.TurnAway(
+void Session::RefuseMismatch(const IncomingCall& call, const BoundMethod* method) {
+  endpoint_.Refuse(
       call, absl::UnimplementedError(method == nullptr
                                          ? "the server has no such method"
                                          : "the server's .proto differs on which side streams"));
 }
 
-void Session::TurnAwayUnparsable(const IncomingCall& call, const Message& request) {
-  endpoint_.TurnAway(call, absl::InvalidArgumentError(Unparsable("the request", request)));
+void Session::RefuseUnparsable(const IncomingCall& call, const Message& request) {
+  endpoint_.Refuse(call, absl::InvalidArgumentError(Unparsable("the request", request)));
 }
 
-void Session::OnTurnedAway(MethodId method, absl::StatusCode code) {
+void Session::OnRefused(MethodId method, absl::StatusCode code) {
   const BoundMethod* const known = reactor_.group().methods().Find(method);
   if (known == nullptr) return reactor_.CountUnknownMethod();
-  if (MethodMeter* meter = reactor_.MeterFor(*known)) meter->CountTurnedAway(code);
+  if (MethodMeter* meter = reactor_.MeterFor(*known)) meter->CountRefused(code);
 }
 
-[[gnu::always_inline]] inline void Session::Answer(std::unique_ptr<CallContext> exchange,
+[[gnu::always_inline]] inline void Session::Answer(std::unique_ptr<CallContext> context,
                                                    const absl::Status& status) {
-  const Message* const reply = exchange->reply();
+  const Message* const reply = context->reply();
   const size_t size = reply != nullptr ? reply->ByteSizeLong() : 0;
   const bool plain = status.ok() && reply != nullptr && endpoint_.IsSmall(size) &&
-                     !exchange->has_finishers() && exchange->reply_metadata().empty() &&
+                     !context->has_finishers() && context->reply_metadata().empty() &&
                      reply->IsInitialized();
-  plain ? SendReply(*exchange, size) : AnswerSlow(*exchange, status, size);
-  reactor_.exchanges().Return(std::move(exchange), size);
+  plain ? SendReply(*context, size) : AnswerSlow(*context, status, size);
+  reactor_.contexts().Return(std::move(context), size);
 }
 
-[[gnu::always_inline]] inline void Session::SendReply(CallContext& exchange, size_t size) {
-  exchange.CountAnswer(absl::StatusCode::kOk);
-  std::byte* const slot = endpoint_.Reply(exchange.ticket(), size);
-  if (slot != nullptr && exchange.reply() != nullptr) Serialize(*exchange.reply(), slot);
+[[gnu::always_inline]] inline void Session::SendReply(CallContext& context, size_t size) {
+  context.CountAnswer(absl::StatusCode::kOk);
+  std::byte* const slot = endpoint_.Reply(context.ticket(), size);
+  if (slot != nullptr && context.reply() != nullptr) Serialize(*context.reply(), slot);
 }
 
-void Session::AnswerSlow(CallContext& exchange, const absl::Status& returned, size_t size) {
+void Session::AnswerSlow(CallContext& context, const absl::Status& returned, size_t size) {
   absl::Status status = returned;
   if (status.ok()) {
-    if (const absl::Status fit = CheckReply(exchange, size); !fit.ok()) {
-      status = Prefixed(exchange.method(), fit);
+    if (const absl::Status fit = CheckReply(context, size); !fit.ok()) {
+      status = Prefixed(context.method(), fit);
     }
   }
-  if (exchange.has_finishers()) {
-    const absl::Status fit = CheckSize("the reply's metadata", exchange.reply_metadata());
-    exchange.Finish(fit.ok() ? status : fit);
+  if (context.has_finishers()) {
+    const absl::Status fit = CheckSize("the reply's metadata", context.reply_metadata());
+    context.Finish(fit.ok() ? status : fit);
   }
-  if (!exchange.reply_metadata().empty()) {
-    if (const absl::Status sent = SendMetadata(exchange); !sent.ok()) {
-      status = Prefixed(exchange.method(), sent);
+  if (!context.reply_metadata().empty()) {
+    if (const absl::Status sent = SendMetadata(context); !sent.ok()) {
+      status = Prefixed(context.method(), sent);
     }
   }
-  if (status.ok()) return SendReply(exchange, size);
-  exchange.CountAnswer(status.code());
-  endpoint_.Fail(exchange.ticket(), status, Ran::kMaybe);
+  if (status.ok()) return SendReply(context, size);
+  context.CountAnswer(status.code());
+  endpoint_.Fail(context.ticket(), status, Ran::kMaybe);
 }
 
-absl::Status Session::CheckReply(const CallContext& exchange, size_t size) {
-  if (size > endpoint_.slot_capacity() && exchange.cancelled()) {
+absl::Status Session::CheckReply(const CallContext& context, size_t size) {
+  if (size > endpoint_.slot_capacity() && context.cancelled()) {
     return absl::DeadlineExceededError("nobody waits for the reply any more");
   }
-  if (const Message* reply = exchange.reply(); reply != nullptr && !reply->IsInitialized()) {
+  if (const Message* reply = context.reply(); reply != nullptr && !reply->IsInitialized()) {
     return absl::InternalError(LacksFields("the reply", *reply));
   }
   return endpoint_.CheckReply(size);
 }
 
-absl::Status Session::SendMetadata(CallContext& exchange) {
-  DARPC_RETURN_IF_ERROR(CheckSize("the reply's metadata", exchange.reply_metadata()));
-  endpoint_.SendMetadata(exchange.ticket(), exchange.reply_metadata());
+absl::Status Session::SendMetadata(CallContext& context) {
+  DARPC_RETURN_IF_ERROR(CheckSize("the reply's metadata", context.reply_metadata()));
+  endpoint_.SendMetadata(context.ticket(), context.reply_metadata());
   return absl::OkStatus();
 }
 
-void Session::OnDeferredAnswer(CallContext& exchange, const absl::Status& status) {
-  const Ticket ticket = exchange.ticket();
-  if (exchange.stream() == nullptr) return AnswerDeferred(ticket, status);
+void Session::OnDeferredAnswer(CallContext& context, const absl::Status& status) {
+  const Ticket ticket = context.ticket();
+  if (context.stream() == nullptr) return AnswerDeferred(ticket, status);
   // An OK would tell the client that it has had every message.
-  exchange.stream()->Drain([this, ticket, status](const absl::Status& sent) {
+  context.stream()->Drain([this, ticket, status](const absl::Status& sent) {
     AnswerDeferred(ticket, status.ok() ? sent : status);
   });
 }
@@ -269,7 +269,7 @@ void Session::Close(absl::Status reason) {
 void Session::OnClosing(const absl::Status& why) {
   if (!greeted_ && absl::IsUnauthenticated(why)) reactor_.OnKeyRefused(peer(), why);
   close_reason_ = why;
-  for (const auto& [ticket, exchange] : deferred_) exchange->Cancel();
+  for (const auto& [ticket, context] : deferred_) context->Cancel();
 }
 
 void Session::OnGone() {

@@ -25,7 +25,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   Loop& loop() const;
   const std::shared_ptr<TransferHandle>& transfer_handle();
 
-  void OnDeferredAnswer(CallContext& exchange, const absl::Status& status);
+  void OnDeferredAnswer(CallContext& context, const absl::Status& status);
 
   bool redirected() const { return redirected_; }
 
@@ -47,9 +47,9 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   void Close(absl::Status reason) override;
 
  private:
-  absl::Status OnHello(std::string_view greeting, Pass pass) override;
+  absl::Status OnHello(std::string_view greeting, RedirectToken token) override;
   void OnRequest(const IncomingCall& call) override;
-  void OnTurnedAway(MethodId method, absl::StatusCode code) override;
+  void OnRefused(MethodId method, absl::StatusCode code) override;
   void OnCancel(Ticket ticket) override;
   void OnClosing(const absl::Status& why) override;
   void OnGone() override;
@@ -57,15 +57,16 @@ class Session final : public Connection, private ServerEndpoint::Owner {
   absl::Status RunAcceptHook();
   absl::Status RunOpenHook();
   void Redirect();
-  absl::Status RunHandler(CallContext& exchange);
-  [[gnu::noinline]] void Keep(std::unique_ptr<CallContext> exchange, const absl::Status& status);
-  [[gnu::cold]] void TurnAwayMismatch(const IncomingCall& call, const BoundMethod* method);
-  [[gnu::cold]] void TurnAwayUnparsable(const IncomingCall& call, const Message& request);
-  void Answer(std::unique_ptr<CallContext> exchange, const absl::Status& status);
-  void SendReply(CallContext& exchange, size_t size);
-  void AnswerSlow(CallContext& exchange, const absl::Status& returned, size_t size);
-  absl::Status CheckReply(const CallContext& exchange, size_t size);
-  absl::Status SendMetadata(CallContext& exchange);
+  absl::Status RunHandler(CallContext& context);
+  [[gnu::noinline]] void AddDeferred(std::unique_ptr<CallContext> context,
+                                     const absl::Status& status);
+  [[gnu::cold]] void RefuseMismatch(const IncomingCall& call, const BoundMethod* method);
+  [[gnu::cold]] void RefuseUnparsable(const IncomingCall& call, const Message& request);
+  void Answer(std::unique_ptr<CallContext> context, const absl::Status& status);
+  void SendReply(CallContext& context, size_t size);
+  void AnswerSlow(CallContext& context, const absl::Status& returned, size_t size);
+  absl::Status CheckReply(const CallContext& context, size_t size);
+  absl::Status SendMetadata(CallContext& context);
   void AnswerDeferred(Ticket ticket, const absl::Status& status);
   void EndIfDone();
 

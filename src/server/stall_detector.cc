@@ -6,26 +6,26 @@
 namespace darpc::internal {
 namespace {
 
-constexpr int kLooksPerLimit = 2;
+constexpr int kChecksPerLimit = 2;
 
 }  // namespace
 
 StallDetector::StallDetector(const Activity& activity, int core, absl::Duration limit)
     : activity_(activity), core_(core), limit_(limit) {
-  Look();
+  Check();
 }
 
-void StallDetector::Look() {
+void StallDetector::Check() {
   const uint64_t serial = activity_.serial();
   const std::string_view* const name = activity_.name();
   if (std::exchange(last_serial_, serial) != serial || name == nullptr) {
-    looks_unchanged_ = 0;
-  } else if (++looks_unchanged_ == kLooksPerLimit) {
+    checks_unchanged_ = 0;
+  } else if (++checks_unchanged_ == kChecksPerLimit) {
     Log(LogLevel::kWarning,
         Cat(*name, " has kept core ", core_, " for over ", absl::FormatDuration(limit_),
             ", and that core's clients may give the server up; give slow work to a WorkerPool"));
   }
-  Manager::Get().SetTimer(timer_, limit_ / kLooksPerLimit);
+  Manager::Get().SetTimer(timer_, limit_ / kChecksPerLimit);
 }
 
 }  // namespace darpc::internal

@@ -15,14 +15,14 @@ class StallDetector {
   StallDetector(const Activity& activity, int core, absl::Duration limit);
 
  private:
-  void Look();
+  void Check();
 
   const Activity& activity_;
   const int core_;
   const absl::Duration limit_;
   uint64_t last_serial_ = 0;
-  int looks_unchanged_ = 0;
-  Timer timer_{[this] { Look(); }};
+  int checks_unchanged_ = 0;
+  Timer timer_{[this] { Check(); }};
 };
 
 }  // namespace darpc::internal

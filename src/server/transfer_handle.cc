@@ -4,8 +4,8 @@
 
 namespace darpc::internal {
 
-Future<> TransferHandle::Start(TransferOrder order, absl::Duration timeout) {
-  return Transfer::Start(loop_, std::move(order), timeout,
+Future<> TransferHandle::Start(TransferSpec spec, absl::Duration timeout) {
+  return Transfer::Start(loop_, std::move(spec), timeout,
                          [self = shared_from_this()](OfferId) -> absl::StatusOr<Transfers*> {
                            if (self->endpoint_ == nullptr) return AttachmentGone();
                            return &self->endpoint_->bulk().transfers;

@@ -9,14 +9,14 @@ namespace darpc::internal {
 
 // How a connection's Regions and Grants reach it, from any thread and even when it is gone.
 class TransferHandle final : public TransferInitiator,
-                             public Grantor,
+                             public GrantRevoker,
                              public std::enable_shared_from_this<TransferHandle> {
  public:
   explicit TransferHandle(Endpoint& endpoint)
       : loop_(endpoint.loop().shared_from_this()),
         endpoint_(endpoint.ended() ? nullptr : &endpoint) {}
 
-  Future<> Start(TransferOrder order, absl::Duration timeout) override;
+  Future<> Start(TransferSpec spec, absl::Duration timeout) override;
   Future<> Revoke(OfferId offer) override;
 
   // For the Loop's holder.

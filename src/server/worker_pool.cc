@@ -22,10 +22,10 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
  public:
   explicit Impl(const WorkerPoolOptions& options) : options_(options) {}
 
-  absl::Status Hire() {
+  absl::Status StartThreads() {
     while (std::ssize(threads_) < options_.threads) {
       auto thread =
-          internal::StartThread("darpc-worker", [crew = shared_from_this()] { crew->Work(); });
+          internal::StartThread("darpc-worker", [impl = shared_from_this()] { impl->Work(); });
       DARPC_RETURN_IF_ERROR(thread.status());
       threads_.push_back(*std::move(thread));
     }
@@ -34,32 +34,32 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
 
   void Submit(const std::shared_ptr<Job>& job) {
     if (generation_.inherited()) return job->Fail(internal::InheritedError());
-    job->on_cancel = [crew = weak_from_this(), cancelled = job.get()] {
-      if (const std::shared_ptr<Impl> alive = crew.lock()) alive->Strike(*cancelled);
+    job->on_cancel = [impl = weak_from_this(), cancelled = job.get()] {
+      if (const std::shared_ptr<Impl> alive = impl.lock()) alive->Dequeue(*cancelled);
     };
     std::unique_lock lock(mutex_);
-    const bool dismissed = dismissed_;
-    if (!dismissed && std::ssize(queue_) + busy_ < options_.threads + options_.max_queued) {
-      places_[job.get()] = queue_.insert(queue_.end(), job);
+    const bool stopped = stopped_;
+    if (!stopped && std::ssize(queue_) + busy_ < options_.threads + options_.max_queued) {
+      positions_[job.get()] = queue_.insert(queue_.end(), job);
       return changed_.notify_one();
     }
     lock.unlock();
-    job->Fail(dismissed
-                  ? Dismissed()
+    job->Fail(stopped
+                  ? Stopped()
                   : absl::ResourceExhaustedError(Cat(
                         "the worker pool is full: its ", options_.threads, " threads are busy and ",
                         options_.max_queued, " jobs wait (max_queued)")));
   }
 
-  void Dismiss() {
+  void Stop() {
     if (generation_.inherited()) return;
     std::unique_lock lock(mutex_);
-    dismissed_ = true;
+    stopped_ = true;
     const Queue unstarted = std::exchange(queue_, {});
-    places_.clear();
+    positions_.clear();
     changed_.notify_all();
     lock.unlock();
-    for (const std::shared_ptr<Job>& job : unstarted) job->Fail(Dismissed());
+    for (const std::shared_ptr<Job>& job : unstarted) job->Fail(Stopped());
     for (std::thread& thread : threads_) {
       thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
     }
@@ -68,14 +68,12 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
  private:
   using Queue = std::list<std::shared_ptr<Job>>;
 
-  static absl::Status Dismissed() {
-    return absl::UnavailableError("the worker pool was destroyed");
-  }
+  static absl::Status Stopped() { return absl::UnavailableError("the worker pool was destroyed"); }
 
   // Frees the place of a job that will not run. Its future still has it.
-  void Strike(const Job& job) {
+  void Dequeue(const Job& job) {
     const std::lock_guard lock(mutex_);
-    if (const auto place = places_.extract(&job)) queue_.erase(place.mapped());
+    if (const auto position = positions_.extract(&job)) queue_.erase(position.mapped());
   }
 
   void Work() {
@@ -90,12 +88,12 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
 
   std::shared_ptr<Job> Next() {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return dismissed_ || !queue_.empty(); });
-    if (dismissed_) return nullptr;
+    changed_.wait(lock, [this] { return stopped_ || !queue_.empty(); });
+    if (stopped_) return nullptr;
     ++busy_;
     std::shared_ptr<Job> job = std::move(queue_.front());
     queue_.pop_front();
-    places_.erase(job.get());
+    positions_.erase(job.get());
     return job;
   }
 
@@ -106,9 +104,9 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
   std::mutex mutex_;
   std::condition_variable changed_;
   Queue queue_;
-  absl::flat_hash_map<const Job*, Queue::iterator> places_;
+  absl::flat_hash_map<const Job*, Queue::iterator> positions_;
   int busy_ = 0;
-  bool dismissed_ = false;
+  bool stopped_ = false;
 };
 
 absl::StatusOr<WorkerPool> WorkerPool::Start(const WorkerPoolOptions& options) {
@@ -117,11 +115,11 @@ absl::StatusOr<WorkerPool> WorkerPool::Start(const WorkerPoolOptions& options) {
                             .Range("max_queued", options.max_queued, 0, 1 << 20)
                             .status());
   WorkerPool pool(std::make_shared<Impl>(options));
-  DARPC_RETURN_IF_ERROR(pool.impl_->Hire());
+  DARPC_RETURN_IF_ERROR(pool.impl_->StartThreads());
   return pool;
 }
 
-WorkerPool::WorkerPool(std::shared_ptr<Impl> crew) : impl_(std::move(crew)) {}
+WorkerPool::WorkerPool(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 WorkerPool::WorkerPool(WorkerPool&& other) noexcept = default;
 
@@ -132,7 +130,7 @@ WorkerPool& WorkerPool::operator=(WorkerPool&& other) noexcept {
 }
 
 WorkerPool::~WorkerPool() {
-  if (impl_ != nullptr) impl_->Dismiss();
+  if (impl_ != nullptr) impl_->Stop();
 }
 
 void WorkerPool::Submit(const std::shared_ptr<Job>& job) const { impl_->Submit(job); }

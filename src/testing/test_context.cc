@@ -14,13 +14,13 @@ namespace {
 using internal::Loop;
 
 // Stands in for the peer's side of one attachment or grant.
-class LocalMemory final : public internal::TransferInitiator, public internal::Grantor {
+class LocalMemory final : public internal::TransferInitiator, public internal::GrantRevoker {
  public:
   LocalMemory(Buffer buffer, Access access) : buffer_(std::move(buffer)), access_(access) {}
 
   internal::Offer offer() const { return {.size = buffer_.size(), .access = access_}; }
 
-  Future<> Start(internal::TransferOrder order, absl::Duration /*timeout*/) override {
+  Future<> Start(internal::TransferSpec order, absl::Duration /*timeout*/) override {
     absl::Status status = internal::CheckOffer(buffer_, access_);
     status.Update(internal::CheckTransfer(offer(), order));
     if (status.ok()) {
@@ -88,7 +88,7 @@ class TestConnection final : public Connection {
 
 // It owns itself until it is answered, so a Responder may outlive its TestContext. It gives no
 // status if the Responder was dropped.
-class DeferredAnswer final : public internal::Answerable {
+class DeferredAnswer final : public internal::DeferredCall {
  public:
   using Given = std::optional<absl::Status>;
 

@@ -14,7 +14,7 @@ namespace {
 constexpr int kSlotSize = 256;
 constexpr char kPayloadUrl[] = "type.googleapis.com/darpc.test.Note";
 
-enum Topic : uint64_t { kLabelled = 1, kRefused, kCarried, kLast };
+enum Scenario : uint64_t { kWithMetadata = 1, kRefused, kWithAttachments, kLast };
 
 class EchoFlow final : public FlowRpc::Service {
  public:
@@ -50,14 +50,14 @@ class Recorded : public NetworkTest {
     };
     service_.DropWhenCancelled();
     service_.SetScript([this](Context& context, const Note& request, Note& /*reply*/) {
-      return Answer(context, Topic{request.number()});
+      return Answer(context, Scenario{request.number()});
     });
     server_ = Must(Server::Start("tcp://127.0.0.1:0", {&service_, &flow_}, server_options_));
   }
 
-  absl::Status Answer(Context& context, Topic topic) {
-    switch (topic) {
-      case kLabelled:
+  absl::Status Answer(Context& context, Scenario scenario) {
+    switch (scenario) {
+      case kWithMetadata:
         EXPECT_TRUE(context.time_left() > absl::Minutes(30) &&
                     context.time_left() <= absl::Hours(1));
         context.reply_metadata() = context.metadata();
@@ -67,7 +67,7 @@ class Recorded : public NetworkTest {
         refusal.SetPayload(kPayloadUrl, absl::Cord("detail"));
         return refusal;
       }
-      case kCarried:
+      case kWithAttachments:
         return context.AnswerWith(CopyFirstAttachmentToSecond(context));
       case kLast:
         server_->Shutdown();
@@ -82,7 +82,7 @@ class Recorded : public NetworkTest {
     return Channel::Connect("tcp://127.0.0.1:" + std::to_string(port), channel_options_);
   }
 
-  void BeTurnedAway(int port) {
+  void ConnectAndBeRejected(int port) {
     EXPECT_TRUE(Is(ConnectAs("stranger", port), Code::kPermissionDenied, "friends only"));
   }
 
@@ -97,17 +97,17 @@ class Recorded : public NetworkTest {
     Metadata received;
     const CallOptions labels = {
         .timeout = absl::Hours(1), .metadata = &sent, .reply_metadata = &received};
-    EXPECT_TRUE(IsOk(stub.Script(Numbered(kLabelled), labels).Get()));
+    EXPECT_TRUE(IsOk(stub.Script(Numbered(kWithMetadata), labels).Get()));
     EXPECT_EQ(received, sent);
 
     const absl::Status refusal = stub.Script(Numbered(kRefused)).Get().status();
     EXPECT_TRUE(Is(refusal, Code::kNotFound, "no such thing"));
     EXPECT_EQ(refusal.GetPayload(kPayloadUrl), absl::Cord("detail"));
 
-    const Attachment freight[] = {{Holding("cargo", Memory::kPlain), Access::kRead},
-                                  {Blank(8, Memory::kPlain), Access::kWrite}};
-    EXPECT_TRUE(IsOk(stub.Script(Numbered(kCarried), {.attachments = freight}).Get()));
-    EXPECT_EQ(freight[1].buffer.text(), "..cargo.");
+    const Attachment attachments[] = {{Holding("cargo", Memory::kPlain), Access::kRead},
+                                      {Blank(8, Memory::kPlain), Access::kWrite}};
+    EXPECT_TRUE(IsOk(stub.Script(Numbered(kWithAttachments), {.attachments = attachments}).Get()));
+    EXPECT_EQ(attachments[1].buffer.text(), "..cargo.");
 
     auto stream = FlowRpc::Stub(*channel_).Both();
     EXPECT_TRUE(IsOk(stream.Write(Numbered(7)).Get()));
@@ -124,7 +124,8 @@ class Recorded : public NetworkTest {
 
   using Conversation = void (Recorded::*)(int port);
   static constexpr std::pair<const char*, Conversation> kConversations[] = {
-      {"rejection.txt", &Recorded::BeTurnedAway}, {"calls.txt", &Recorded::MakeEveryKindOfCall}};
+      {"rejection.txt", &Recorded::ConnectAndBeRejected},
+      {"calls.txt", &Recorded::MakeEveryKindOfCall}};
 
   static Transcript Version1(const char* name) {
     return LoadTranscript(SourceDirectory() / "compat/protocol-1" / name);
@@ -166,7 +167,7 @@ TEST_P(Recorded, DISABLED_Record) {
   for (const auto& [name, converse] : kConversations) {
     const std::jthread relay([this, file = name] {
       const RawSocket client = listener_.Accept();
-      SaveTranscript(Eavesdrop(client, RawSocket::To(server_->port())), file);
+      SaveTranscript(RelayAndRecord(client, RawSocket::To(server_->port())), file);
     });
     (this->*converse)(listener_.port());
   }

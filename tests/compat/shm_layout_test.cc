@@ -60,8 +60,8 @@ TEST_P(ShmLayout, ServerAnswersAClientOfVersion1) {
 
     char* const in = out + kRingSize;
     ASSERT_TRUE(Eventually([&] { return WordAt(in) / kFirstLap == 1; }));
-    EXPECT_EQ(internal::rig::Decode({in + 4, WordAt(in) % kFirstLap}).value().frames,
-              internal::rig::Decode(recorded[3 + 2 * i].bytes).value().frames);
+    EXPECT_EQ(internal::harness::Decode({in + 4, WordAt(in) % kFirstLap}).value().frames,
+              internal::harness::Decode(recorded[3 + 2 * i].bytes).value().frames);
   }
   munmap(rings, 2 * kRingSize);
 }

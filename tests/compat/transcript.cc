@@ -10,8 +10,8 @@ namespace darpc::test {
 namespace {
 
 using internal::FrameType;
-using internal::rig::OwnedFrame;
-using internal::rig::OwnedSlot;
+using internal::harness::OwnedFrame;
+using internal::harness::OwnedSlot;
 
 std::string Hex(const std::string& bytes) { return absl::BytesToHexString(bytes); }
 
@@ -30,7 +30,7 @@ bool IsAboutAnOffer(const OwnedFrame& frame) {
 }
 
 // The frame without what differs from run to run: clocks, the numbers of offers, and cuts.
-std::string Essence(OwnedFrame frame) {
+std::string Normalized(OwnedFrame frame) {
   constexpr uint8_t kHasDeadline = 4;
   const auto blank = [&](size_t offset, size_t size) {
     frame.payload.replace(offset, size, size, 0);
@@ -75,13 +75,13 @@ class Player {
   void Expect(const OwnedSlot& slot) {
     for (const OwnedFrame& frame : slot.frames) {
       if (frame.type == FrameType::kOffer) recorded_offer_ = frame.ticket.bits();
-      expected_ += Essence(frame);
+      expected_ += Normalized(frame);
     }
-    while (heard_.size() < expected_.size()) {
+    while (received_.size() < expected_.size()) {
       if (owed_ > 0 && peers_credits_ <= 1 && credits_ > 0) Write({});
-      ASSERT_TRUE(Receive()) << "it hung up after" << heard_;
+      ASSERT_TRUE(Receive()) << "it hung up after" << received_;
     }
-    ASSERT_EQ(heard_.substr(0, expected_.size()), expected_);
+    ASSERT_EQ(received_.substr(0, expected_.size()), expected_);
   }
 
  private:
@@ -89,18 +89,18 @@ class Player {
     slot.credits = std::exchange(owed_, 0);
     peers_credits_ += slot.credits;
     --credits_;
-    EXPECT_TRUE(peer_.WriteRecord(internal::rig::Encode(slot)));
+    EXPECT_TRUE(peer_.WriteRecord(internal::harness::Encode(slot)));
   }
 
   bool Receive() {
-    const std::optional<OwnedSlot> slot = internal::rig::Decode(peer_.ReadRecord());
+    const std::optional<OwnedSlot> slot = internal::harness::Decode(peer_.ReadRecord());
     if (!slot.has_value()) return false;
     credits_ += slot->credits;
     --peers_credits_;
     ++owed_;
     for (const OwnedFrame& frame : slot->frames) {
       if (frame.type == FrameType::kOffer) live_offer_ = frame.ticket.bits();
-      heard_ += Essence(frame);
+      received_ += Normalized(frame);
     }
     return true;
   }
@@ -112,7 +112,7 @@ class Player {
   uint64_t recorded_offer_ = 0;  // The peer's latest offer, then and now.
   uint64_t live_offer_ = 0;
   std::string expected_;
-  std::string heard_;
+  std::string received_;
 };
 
 }  // namespace
@@ -120,27 +120,27 @@ class Player {
 Transcript LoadTranscript(const std::filesystem::path& file) {
   Transcript transcript;
   std::ifstream lines(file);
-  for (std::string speaker, hex; lines >> speaker >> hex;) {
+  for (std::string sender, hex; lines >> sender >> hex;) {
     std::string bytes;
     for (size_t i = 0; i < hex.size(); i += 2) {
       bytes += static_cast<char>(std::stoi(hex.substr(i, 2), nullptr, 16));
     }
-    transcript.push_back({speaker == "client" ? Side::kClient : Side::kServer, bytes});
+    transcript.push_back({sender == "client" ? Side::kClient : Side::kServer, bytes});
   }
   return transcript;
 }
 
 void SaveTranscript(const Transcript& transcript, const std::filesystem::path& file) {
   std::ofstream lines(file);
-  for (const auto& [speaker, bytes] : transcript) {
-    lines << (speaker == Side::kClient ? "client " : "server ") << Hex(bytes) << '\n';
+  for (const auto& [sender, bytes] : transcript) {
+    lines << (sender == Side::kClient ? "client " : "server ") << Hex(bytes) << '\n';
   }
 }
 
-Transcript Eavesdrop(const RawSocket& client, const RawSocket& server) {
+Transcript RelayAndRecord(const RawSocket& client, const RawSocket& server) {
   Transcript transcript;
-  server.Write(transcript.emplace_back(Utterance{Side::kClient, ReadPreamble(client)}).bytes);
-  client.Write(transcript.emplace_back(Utterance{Side::kServer, ReadPreamble(server)}).bytes);
+  server.Write(transcript.emplace_back(TranscriptEntry{Side::kClient, ReadPreamble(client)}).bytes);
+  client.Write(transcript.emplace_back(TranscriptEntry{Side::kServer, ReadPreamble(server)}).bytes);
   for (;;) {
     std::array<pollfd, 2> ends = {{{client.fd(), POLLIN, 0}, {server.fd(), POLLIN, 0}}};
     poll(ends.data(), ends.size(), -1);
@@ -153,18 +153,18 @@ Transcript Eavesdrop(const RawSocket& client, const RawSocket& server) {
 
 void Play(const Transcript& transcript, Side role, const RawSocket& peer) {
   ASSERT_GT(transcript.size(), 2);
-  for (const auto& [speaker, preamble] : std::span(transcript).first(2)) {
-    if (speaker == role) {
+  for (const auto& [sender, preamble] : std::span(transcript).first(2)) {
+    if (sender == role) {
       ASSERT_TRUE(peer.Write(preamble));
     } else {
       ASSERT_TRUE(IsOk(internal::DecodePreamble(internal::AsBytes(ReadPreamble(peer)))));
     }
   }
   Player player(peer);
-  for (const auto& [speaker, bytes] : std::span(transcript).subspan(2)) {
-    const OwnedSlot slot = internal::rig::Decode(bytes).value();
+  for (const auto& [sender, bytes] : std::span(transcript).subspan(2)) {
+    const OwnedSlot slot = internal::harness::Decode(bytes).value();
     if (slot.frames.empty()) continue;
-    ASSERT_NO_FATAL_FAILURE(speaker == role ? player.Send(slot) : player.Expect(slot));
+    ASSERT_NO_FATAL_FAILURE(sender == role ? player.Send(slot) : player.Expect(slot));
   }
 }
 

@@ -13,18 +13,18 @@ namespace darpc::test {
 using internal::Side;
 
 // A side's first is its preamble, and each of the others a slot.
-struct Utterance {
-  Side speaker;
+struct TranscriptEntry {
+  Side sender;
   std::string bytes;
 };
-using Transcript = std::vector<Utterance>;
+using Transcript = std::vector<TranscriptEntry>;
 
 // A file has a line for each: "client" or "server", and the bytes in hexadecimal.
 Transcript LoadTranscript(const std::filesystem::path& file);
 void SaveTranscript(const Transcript& transcript, const std::filesystem::path& file);
 
 // Relays between the two until one hangs up.
-Transcript Eavesdrop(const RawSocket& client, const RawSocket& server);
+Transcript RelayAndRecord(const RawSocket& client, const RawSocket& server);
 
 // Sends the frames of `role`, and fails the test unless the peer answers with the other side's. A
 // version is free to pack frames into slots and to cut them into pieces as it likes, so that is not

@@ -2,7 +2,7 @@
 
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 using ClientCallTest = ScriptedServer;
@@ -10,8 +10,8 @@ using ServerCallTest = ScriptedClient;
 
 TEST_F(ClientCallTest, RepliesFindTheirCallsInAnyOrder) {
   Connect();
-  const Caller::Call& first = client_->Ask("one");
-  const Caller::Call& second = client_->Ask("two");
+  const TestClient::Call& first = client_->StartCall("one");
+  const TestClient::Call& second = client_->StartCall("two");
   EXPECT_EQ(Read(), (Frames{Request(first.ticket, "one"), Request(second.ticket, "two")}));
   Send({Reply(second.ticket, "2"), Reply(first.ticket, "1")});
   EXPECT_EQ(first.reply, "1");
@@ -20,17 +20,17 @@ TEST_F(ClientCallTest, RepliesFindTheirCallsInAnyOrder) {
 
 TEST_F(ClientCallTest, LargestRequestWithADeadlineFillsItsSlot) {
   Connect();
-  client_->Ask(std::string(client_->endpoint().slot_capacity(), 'x'), stage_.Now());
-  stage_.Settle();
-  ASSERT_EQ(port_->outbox().size(), 1);
-  EXPECT_EQ(port_->outbox().front().size(), shape_.slot_size);
+  client_->StartCall(std::string(client_->endpoint().slot_capacity(), 'x'), env_.Now());
+  env_.Settle();
+  ASSERT_EQ(transport_->outbox().size(), 1);
+  EXPECT_EQ(transport_->outbox().front().size(), config_.slot_size);
 }
 
 TEST_F(ClientCallTest, CallBeyondTheQueueDepthWaitsForAPlace) {
   settings_.queue_depth = 1;
   Connect();
-  const Caller::Call& first = client_->Ask("one");
-  const Caller::Call& second = client_->Ask("two");
+  const TestClient::Call& first = client_->StartCall("one");
+  const TestClient::Call& second = client_->StartCall("two");
   EXPECT_EQ(Read(), Frames{Request(first.ticket, "one")});
   Send({Reply(first.ticket)});
   EXPECT_EQ(Read(), Frames{Request(second.ticket, "two")});
@@ -39,24 +39,24 @@ TEST_F(ClientCallTest, CallBeyondTheQueueDepthWaitsForAPlace) {
 TEST_F(ClientCallTest, WithdrawnCallGivesItsPlaceBackAndItsLateReplyIsDropped) {
   settings_.queue_depth = 1;
   Connect();
-  Caller::Call& first = client_->Ask();
-  const Caller::Call& second = client_->Ask();
+  TestClient::Call& first = client_->StartCall();
+  const TestClient::Call& second = client_->StartCall();
   Read();
   client_->Withdraw(first);
-  stage_.Settle();
+  env_.Settle();
   EXPECT_EQ(Read(), (Frames{Cancel(first.ticket), Request(second.ticket)}));
   ASSERT_EQ(first.ticket.index(), second.ticket.index());
 
   Send({Reply(first.ticket, "late")});
-  EXPECT_EQ(first.fate, Fate::kWithdrawn);
-  EXPECT_EQ(second.fate, Fate::kInFlight);
+  EXPECT_EQ(first.state, CallState::kWithdrawn);
+  EXPECT_EQ(second.state, CallState::kInFlight);
 }
 
 TEST_F(ClientCallTest, ForgedAndRepeatedRepliesAreDropped) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   Send({Reply({}), Reply(Ticket(0, 2)), Reply(Ticket(1, 1)), Reply(Ticket(UINT64_MAX))});
-  EXPECT_EQ(call.fate, Fate::kInFlight);
+  EXPECT_EQ(call.state, CallState::kInFlight);
   Send({Reply(call.ticket, "first"), Reply(call.ticket, "second")});
   EXPECT_EQ(call.reply, "first");
   EXPECT_TRUE(client_->ready());
@@ -64,7 +64,7 @@ TEST_F(ClientCallTest, ForgedAndRepeatedRepliesAreDropped) {
 
 TEST_F(ClientCallTest, HandlersErrorArrivesUnchangedAndMayHaveRun) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   Send({Error(call.ticket, absl::NotFoundError("no such file"))});
   EXPECT_EQ(call.status, absl::NotFoundError("no such file"));
   EXPECT_TRUE(MayHaveRun(call.status));
@@ -72,16 +72,16 @@ TEST_F(ClientCallTest, HandlersErrorArrivesUnchangedAndMayHaveRun) {
 
 TEST_F(ClientCallTest, RefusalNamesTheMethodAndDidNotRun) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   Send({Refusal(call.ticket, absl::UnimplementedError("what?"))});
-  EXPECT_TRUE(Is(call.status, Code::kUnimplemented, "rig.Rig/Call: what?"));
+  EXPECT_TRUE(Is(call.status, Code::kUnimplemented, "test.Api/Call: what?"));
   EXPECT_FALSE(MayHaveRun(call.status));
 }
 
 TEST_F(ClientCallTest, ErrorWithoutAnErrorCodeIsUnknown) {
   Connect();
   for (const std::string& payload : {std::string(), Fields(uint8_t{0}), Fields(uint8_t{17})}) {
-    const Caller::Call& call = client_->Ask();
+    const TestClient::Call& call = client_->StartCall();
     Read();
     Send({{FrameType::kError, FrameHeader::kEnd, call.ticket, payload}});
     EXPECT_TRUE(Is(call.status, Code::kUnknown));
@@ -131,15 +131,15 @@ TEST_F(ServerCallTest, CancelledCallCountsAgainstTheLimitUntilItIsAnswered) {
 TEST_F(ServerCallTest, ClientThatNeverReadsRunsFewHandlersAndIsCutOff) {
   constexpr int kRequestsPerSlot = 2048;
   constexpr int kMostUnreadRefusals = 65536;
-  shape_.slot_size = kMaxSlotSize;
-  shape_.first_receive_slots = shape_.most_receive_slots = 64;
-  shape_.send_slots = 1;
-  shape_.doorbell_frees_send_slots = false;  // So the welcome is the last slot to leave.
+  config_.slot_size = kMaxSlotSize;
+  config_.first_receive_slots = config_.most_receive_slots = 64;
+  config_.send_slots = 1;
+  config_.doorbell_frees_send_slots = false;  // So the welcome is the last slot to leave.
   Connect();
   EchoAtOnce();
 
   int sent = 0;
-  while (!server_->gone() && port_->posted() > 0) {
+  while (!server_->gone() && transport_->posted() > 0) {
     Frames requests(kRequestsPerSlot, Request({}));
     for (OwnedFrame& request : requests) request.ticket = Nth(++sent);
     Send(std::move(requests));
@@ -150,4 +150,4 @@ TEST_F(ServerCallTest, ClientThatNeverReadsRunsFewHandlersAndIsCutOff) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

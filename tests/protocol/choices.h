@@ -5,7 +5,7 @@
 
 #include <vector>
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
 inline int AnyOf(std::vector<int> values) { return *rc::gen::elementOf(std::move(values)); }
 
@@ -15,4 +15,4 @@ inline std::vector<int> Moves(int kinds) {
   return *rc::gen::scale(3, rc::gen::container<std::vector<int>>(move));
 }
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -2,7 +2,7 @@
 
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 using ClientDeadlineTest = ScriptedServer;
@@ -10,18 +10,18 @@ using ClientDeadlineTest = ScriptedServer;
 TEST_F(ClientDeadlineTest, RequestCarriesTheTimeLeftWhenItIsSent) {
   settings_.queue_depth = 1;
   Connect();
-  const Caller::Call& first = client_->Ask();
-  client_->Ask("", After(stage_.Now(), absl::Milliseconds(50)));
+  const TestClient::Call& first = client_->StartCall();
+  client_->StartCall("", After(env_.Now(), absl::Milliseconds(50)));
   Read();
-  stage_.Run(absl::Milliseconds(20));
+  env_.Run(absl::Milliseconds(20));
   Send({Reply(first.ticket)});
-  EXPECT_EQ(Read(), Frames{TimedRequest(Nth(2), stage_.Now(), absl::Milliseconds(30))});
+  EXPECT_EQ(Read(), Frames{TimedRequest(Nth(2), env_.Now(), absl::Milliseconds(30))});
 }
 
 TEST_F(ClientDeadlineTest, DeadlineLongPastLeavesNoTime) {
   Connect();
-  client_->Ask("", TimePoint::min());
-  EXPECT_EQ(Read(), Frames{TimedRequest(Nth(1), stage_.Now(), absl::ZeroDuration())});
+  client_->StartCall("", TimePoint::min());
+  EXPECT_EQ(Read(), Frames{TimedRequest(Nth(1), env_.Now(), absl::ZeroDuration())});
 }
 
 class ServerDeadlineTest : public ScriptedClient {
@@ -33,21 +33,21 @@ class ServerDeadlineTest : public ScriptedClient {
     EchoAtOnce();
   }
 
-  TimePoint ClientTime() const { return stage_.Now() + absl::ToChronoNanoseconds(skew_); }
+  TimePoint ClientTime() const { return env_.Now() + absl::ToChronoNanoseconds(skew_); }
 
   // Sends a request, which then lies unread for `unread`. Returns the time that its handler had
   // left, or zero if it did not run.
   absl::Duration TimeLeftAfter(absl::Duration unread) {
     const size_t before = server_->calls().size();
     Post({TimedRequest(Nth(++requests_), ClientTime(), kTimeout)});
-    stage_.Jump(unread);
+    env_.Jump(unread);
     answers_ = Read();
     if (server_->calls().size() == before) return absl::ZeroDuration();
-    return absl::FromChrono(server_->calls().back().deadline - stage_.Now());
+    return absl::FromChrono(server_->calls().back().deadline - env_.Now());
   }
 
   // Both clocks move on, with the server's Loop awake.
-  void Idle() { stage_.Run(absl::Milliseconds(10)); }
+  void Idle() { env_.Run(absl::Milliseconds(10)); }
 
   absl::Duration skew_;  // How far the client's clock is ahead.
   int requests_ = 0;
@@ -72,7 +72,7 @@ TEST_F(ServerDeadlineTest, TimeSpentUnreadCountsWhateverTheOffset) {
 
 TEST_F(ServerDeadlineTest, StallBeforeTheRequestWasSentDoesNotCount) {
   Connect();
-  stage_.Jump(absl::Seconds(10));
+  env_.Jump(absl::Seconds(10));
   EXPECT_EQ(TimeLeftAfter(absl::Milliseconds(20)), absl::Milliseconds(30));
 }
 
@@ -88,7 +88,7 @@ TEST_F(ServerDeadlineTest, ExpiredRequestIsRefusedUnrun) {
 
 TEST_F(ServerDeadlineTest, RequestBehindASlowHandlerInItsSlotIsSkipped) {
   Connect();
-  server_->handler = [this](Callee::Call&) { stage_.Jump(kTimeout); };
+  server_->handler = [this](TestServer::Call&) { env_.Jump(kTimeout); };
   Send({TimedRequest(Nth(1), ClientTime(), kTimeout), TimedRequest(Nth(2), ClientTime(), kTimeout),
         TimedRequest(Nth(3), ClientTime(), 2 * kTimeout)});
   ASSERT_EQ(server_->calls().size(), 2);
@@ -129,4 +129,4 @@ TEST_F(ServerDeadlineTest, ExtremeTimesNeitherOverflowNorRevive) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -11,11 +11,11 @@
 #include "darpc/status.h"
 #include "src/base/text.h"
 #include "tests/protocol/choices.h"
-#include "tests/protocol/rig/callee.h"
-#include "tests/protocol/rig/caller.h"
-#include "tests/protocol/rig/port.h"
+#include "tests/protocol/harness/fake_transport.h"
+#include "tests/protocol/harness/test_client.h"
+#include "tests/protocol/harness/test_server.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 // Two Ports of random shapes, mostly the smallest, each on a Loop of its own.
@@ -24,24 +24,24 @@ class Network {
   static constexpr int kMoves = 6;
 
   Network() {
-    std::array<PortShape, 2> shapes = {AnyShape(), AnyShape()};
+    std::array<TransportConfig, 2> configs = {AnyConfig(), AnyConfig()};
     for (const int side : {0, 1}) {
-      shapes[side].peer_receive_slots = shapes[1 - side].most_receive_slots;
-      ports_[side] = &Port::On(stages_[side], shapes[side]);
+      configs[side].peer_receive_slots = configs[1 - side].most_receive_slots;
+      transports_[side] = &FakeTransport::On(envs_[side], configs[side]);
     }
   }
 
-  Stage& stage(int side) { return stages_[side]; }
-  std::unique_ptr<Link> MakeLink(int side) { return ports_[side]->MakeLink(); }
+  TestEnv& env(int side) { return envs_[side]; }
+  std::unique_ptr<Link> MakeLink(int side) { return transports_[side]->MakeLink(); }
 
   // One side runs a round, has a slot delivered, or has a send completed. False if it had none.
   bool Move(int move) {
     const int side = move % 2;
-    const bool moved = move < 2   ? stages_[side].loop().Step()
+    const bool moved = move < 2   ? envs_[side].loop().Step()
                        : move < 4 ? Carry(side)
                                   : Complete(side);
-    RC_ASSERT(std::ssize(ports_[side]->outbox()) <= ports_[1 - side]->posted());
-    RC_ASSERT(stages_[side].broken_contract() == "");
+    RC_ASSERT(std::ssize(transports_[side]->outbox()) <= transports_[1 - side]->posted());
+    RC_ASSERT(envs_[side].broken_contract() == "");
     return moved;
   }
 
@@ -56,7 +56,7 @@ class Network {
   }
 
  private:
-  static PortShape AnyShape() {
+  static TransportConfig AnyConfig() {
     const int most = AnyOf({3, 3, 4, 12});
     return {.first_receive_slots = AnyOf({kMinReceiveSlots, most}),
             .most_receive_slots = most,
@@ -66,8 +66,8 @@ class Network {
 
   // A hang-up travels behind the last slot.
   bool Carry(int side) {
-    Port& from = *ports_[side];
-    Port& to = *ports_[1 - side];
+    FakeTransport& from = *transports_[side];
+    FakeTransport& to = *transports_[1 - side];
     if (!from.outbox().empty()) {
       to.Arrive(std::move(from.outbox().front()));
       from.outbox().pop_front();
@@ -79,23 +79,23 @@ class Network {
   }
 
   bool Complete(int side) {
-    const bool any = ports_[side]->uncompleted_sends() > 0;
-    ports_[side]->CompleteSend();
+    const bool any = transports_[side]->uncompleted_sends() > 0;
+    transports_[side]->CompleteSend();
     return any;
   }
 
-  std::array<Stage, 2> stages_;
-  std::array<Port*, 2> ports_ = {};
+  std::array<TestEnv, 2> envs_;
+  std::array<FakeTransport*, 2> transports_ = {};
 };
 
 // A text that tells `number`, and for some numbers needs a slot to itself.
 std::string Numbered(size_t number) { return Cat(number, std::string(number * 7 % 4 * 65, '.')); }
 
 // An Endpoint with no protocol on top, so that either side may speak at any time.
-class Talker final : public Endpoint {
+class BareEndpoint final : public Endpoint {
  public:
-  Talker(Network& network, int side)
-      : Endpoint(network.stage(side).loop(), network.MakeLink(side), static_cast<Side>(side),
+  BareEndpoint(Network& network, int side)
+      : Endpoint(network.env(side).loop(), network.MakeLink(side), static_cast<Side>(side),
                  {kMessageLimit, 0}) {
     RC_ASSERT(StartLink().ok());
   }
@@ -120,18 +120,18 @@ class Talker final : public Endpoint {
 
 RC_GTEST_PROP(EndpointProperty, FramesArriveInOrderBothWaysAndThenAllIsQuiet, ()) {
   Network network;
-  std::array<Talker, 2> talkers = {Talker(network, 0), Talker(network, 1)};
+  std::array<BareEndpoint, 2> endpoints = {BareEndpoint(network, 0), BareEndpoint(network, 1)};
   for (const int move : Moves(Network::kMoves + 2)) {
     if (move < Network::kMoves) {
       network.Move(move);
     } else {
-      talkers[move % 2].Say();
+      endpoints[move % 2].Say();
     }
   }
-  network.Quiesce(talkers[0].said.size() + talkers[1].said.size());
+  network.Quiesce(endpoints[0].said.size() + endpoints[1].said.size());
   for (const int side : {0, 1}) {
-    RC_ASSERT(talkers[side].ended.ToString() == "OK");
-    RC_ASSERT(talkers[side].heard == talkers[1 - side].said);
+    RC_ASSERT(endpoints[side].ended.ToString() == "OK");
+    RC_ASSERT(endpoints[side].heard == endpoints[1 - side].said);
   }
 }
 
@@ -139,18 +139,18 @@ RC_GTEST_PROP(EndpointProperty, FramesArriveInOrderBothWaysAndThenAllIsQuiet, ()
 class Conversation {
  public:
   Conversation()
-      : client_(network_.stage(0), network_.MakeLink(0), {AnyOf({1, 1, 2, 16}), absl::Seconds(1)}),
-        server_(network_.stage(1), network_.MakeLink(1),
+      : client_(network_.env(0), network_.MakeLink(0), {AnyOf({1, 1, 2, 16}), absl::Seconds(1)}),
+        server_(network_.env(1), network_.MakeLink(1),
                 {16, AnyOf({1024, 1024, 2}), absl::Seconds(1), absl::Seconds(1)}) {
     RC_ASSERT(server_.endpoint().Start().ok());
     RC_ASSERT(client_.endpoint().Start("").ok());
     network_.Quiesce(2);
   }
 
-  Caller& client() { return client_; }
-  Callee& server() { return server_; }
+  TestClient& client() { return client_; }
+  TestServer& server() { return server_; }
 
-  void Improvise() {
+  void RunRandomSteps() {
     constexpr int kKinds = 2 * Network::kMoves + 5;
     for (const int move : Moves(kKinds * 4)) {
       const int kind = move % kKinds - 2 * Network::kMoves;
@@ -158,7 +158,7 @@ class Conversation {
       if (kind < 0) {
         network_.Move(move % kKinds % Network::kMoves);
       } else if (kind < 2) {
-        client_.Ask(Numbered(client_.calls().size()));
+        client_.StartCall(Numbered(client_.calls().size()));
       } else if (kind < 4) {
         if (age < std::ssize(server_.calls())) server_.Echo(server_.calls().rbegin()[age]);
       } else if (age < std::ssize(client_.calls())) {
@@ -169,20 +169,20 @@ class Conversation {
 
   // Answers all that has come or will.
   void Finish() {
-    server_.handler = [this](Callee::Call& call) { server_.Echo(call); };
-    for (Callee::Call& call : server_.calls()) server_.Echo(call);
+    server_.handler = [this](TestServer::Call& call) { server_.Echo(call); };
+    for (TestServer::Call& call : server_.calls()) server_.Echo(call);
     network_.Quiesce(3 * client_.calls().size());
   }
 
-  bool Ran(const Caller::Call& call) {
-    return std::ranges::count(server_.calls(), call.request, &Callee::Call::request) > 0;
+  bool Ran(const TestClient::Call& call) {
+    return std::ranges::count(server_.calls(), call.request, &TestServer::Call::request) > 0;
   }
 
   // It has its own reply, was withdrawn, or is known not to have run.
-  void AssertSettled(const Caller::Call& call) {
-    if (call.fate == Caller::Fate::kReplied) {
+  void AssertSettled(const TestClient::Call& call) {
+    if (call.state == TestClient::CallState::kReplied) {
       RC_ASSERT(call.reply == call.request);
-    } else if (call.fate != Caller::Fate::kWithdrawn) {
+    } else if (call.state != TestClient::CallState::kWithdrawn) {
       RC_ASSERT(!MayHaveRun(call.status));
       RC_ASSERT(!Ran(call));
     }
@@ -190,43 +190,44 @@ class Conversation {
 
  private:
   Network network_;
-  Caller client_;
-  Callee server_;
+  TestClient client_;
+  TestServer server_;
 };
 
 RC_GTEST_PROP(EndpointProperty, EveryCallGetsItsOwnAnswer, ()) {
   Conversation conversation;
-  conversation.Improvise();
+  conversation.RunRandomSteps();
   conversation.Finish();
   RC_ASSERT(conversation.client().ready());
-  for (const Caller::Call& call : conversation.client().calls()) conversation.AssertSettled(call);
+  for (const TestClient::Call& call : conversation.client().calls())
+    conversation.AssertSettled(call);
 }
 
 RC_GTEST_PROP(EndpointProperty, GoAwayAtAnyMomentLeavesNoCallInDoubt, ()) {
   Conversation conversation;
-  conversation.Improvise();
+  conversation.RunRandomSteps();
   conversation.server().endpoint().GoAway();
-  conversation.Improvise();
+  conversation.RunRandomSteps();
   conversation.Finish();
   RC_ASSERT(conversation.client().gone());
   RC_ASSERT(conversation.server().gone());
-  for (const Caller::Call& call : conversation.client().calls()) {
-    if (call.fate != Caller::Fate::kQueued) conversation.AssertSettled(call);
+  for (const TestClient::Call& call : conversation.client().calls()) {
+    if (call.state != TestClient::CallState::kQueued) conversation.AssertSettled(call);
   }
 }
 
 RC_GTEST_PROP(EndpointProperty, CloseAtAnyMomentTellsExactlyWhichCallsRan, ()) {
   Conversation conversation;
-  conversation.Improvise();
+  conversation.RunRandomSteps();
   conversation.server().endpoint().Close(absl::AbortedError("enough"));
-  conversation.Improvise();
+  conversation.RunRandomSteps();
   conversation.Finish();
   RC_ASSERT(conversation.client().gone());
-  for (const Caller::Call& call : conversation.client().calls()) {
-    if (call.fate == Caller::Fate::kLost)
+  for (const TestClient::Call& call : conversation.client().calls()) {
+    if (call.state == TestClient::CallState::kLost)
       RC_ASSERT(MayHaveRun(call.status) == conversation.Ran(call));
   }
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

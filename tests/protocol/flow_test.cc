@@ -2,7 +2,7 @@
 
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 using ClientFlowTest = ScriptedServer;
@@ -12,37 +12,37 @@ constexpr uint16_t kShort = SlotHeader::kShortOfCredits;
 
 TEST_F(ClientFlowTest, CallsOfOneRoundShareASlot) {
   Connect();
-  const Ticket first = client_->Ask("one").ticket;
-  const Ticket second = client_->Ask("two").ticket;
-  EXPECT_TRUE(port_->outbox().empty());
+  const Ticket first = client_->StartCall("one").ticket;
+  const Ticket second = client_->StartCall("two").ticket;
+  EXPECT_TRUE(transport_->outbox().empty());
   EXPECT_EQ(ReadSlots(), (Slots{{1, 0, {Request(first, "one"), Request(second, "two")}}}));
 }
 
 TEST_F(ClientFlowTest, SlotsOfOneRoundShareADoorbell) {
   Connect(/*credits=*/8);
-  const int before = port_->doorbells();
-  for (const char filler : {'a', 'b', 'c', 'd'}) client_->Ask(Bulky(filler));
-  stage_.loop().Step();
-  EXPECT_EQ(port_->outbox().size(), 4);
-  EXPECT_EQ(port_->doorbells(), before + 1);
+  const int before = transport_->doorbells();
+  for (const char filler : {'a', 'b', 'c', 'd'}) client_->StartCall(Bulky(filler));
+  env_.loop().Step();
+  EXPECT_EQ(transport_->outbox().size(), 4);
+  EXPECT_EQ(transport_->doorbells(), before + 1);
 }
 
 TEST_F(ClientFlowTest, LinkDoesNotShrinkUnderASlotThatATimerHasOpened) {
-  shape_.most_receive_slots = 8;
+  config_.most_receive_slots = 8;
   Connect(/*credits=*/8);
-  client_->Ask();
+  client_->StartCall();
   SendRaw(Encode({0, kShort, {}}));
-  stage_.Run(kLiveness * 3 / 20);
+  env_.Run(kLiveness * 3 / 20);
   // The timers of the ping and of the lull are now due in the same round.
-  stage_.Jump(absl::Seconds(1));
+  env_.Jump(absl::Seconds(1));
   EXPECT_EQ(Read().back(), Ping());
-  EXPECT_EQ(port_->shrinks(), 1);
+  EXPECT_EQ(transport_->shrinks(), 1);
 }
 
 TEST_F(ClientFlowTest, RequestsCarryAllTheCredits) {
   Connect();
   for (int n = 1; n <= 20; ++n) {
-    client_->Ask();
+    client_->StartCall();
     ASSERT_EQ(ReadSlots(), (Slots{{1, 0, {Request(Nth(n))}}}));
     Send({Reply(Nth(n))});
     ASSERT_EQ(ReadSlots(), Slots{});
@@ -51,49 +51,49 @@ TEST_F(ClientFlowTest, RequestsCarryAllTheCredits) {
 
 TEST_F(ClientFlowTest, LastCreditWaitsUntilItCanReturnOne) {
   Connect();
-  const Caller::Call& a = client_->Ask(Bulky('a'));
-  const Caller::Call& b = client_->Ask(Bulky('b'));
-  const Caller::Call& c = client_->Ask(Bulky('c'));
+  const TestClient::Call& a = client_->StartCall(Bulky('a'));
+  const TestClient::Call& b = client_->StartCall(Bulky('b'));
+  const TestClient::Call& c = client_->StartCall(Bulky('c'));
   EXPECT_EQ(ReadSlots(), (Slots{{1, 0, {Request(a.ticket, Bulky('a'))}},
                                 {0, kShort, {Request(b.ticket, Bulky('b'))}}}));
-  EXPECT_EQ(c.fate, Fate::kQueued);
+  EXPECT_EQ(c.state, CallState::kQueued);
 
   SendRaw(Encode({.credits = 0}));
   EXPECT_EQ(ReadSlots(), (Slots{{1, kShort, {Request(c.ticket, Bulky('c'))}}}));
 }
 
 // A channel tries all its Endpoints at each offer, so two full ones would wake each other for ever.
-TEST_F(ClientFlowTest, CallThatFindsNoRoomBringsNoOfferOfRoom) {
+TEST_F(ClientFlowTest, CallThatFindsNoRoomDoesNotTriggerOnRoom) {
   Connect();
-  client_->Ask(Bulky('a'));
-  client_->Ask(Bulky('b'));
-  stage_.Settle();
-  const int before = client_->offers_of_room();
-  ASSERT_EQ(client_->Ask().fate, Fate::kQueued);
-  stage_.Settle();
-  EXPECT_EQ(client_->offers_of_room(), before);
+  client_->StartCall(Bulky('a'));
+  client_->StartCall(Bulky('b'));
+  env_.Settle();
+  const int before = client_->on_room_calls();
+  ASSERT_EQ(client_->StartCall().state, CallState::kQueued);
+  env_.Settle();
+  EXPECT_EQ(client_->on_room_calls(), before);
 }
 
 TEST_F(ClientFlowTest, CallDoesNotOvertakeACancelInTheBacklog) {
-  shape_.send_slots = 1;
-  shape_.doorbell_frees_send_slots = false;
+  config_.send_slots = 1;
+  config_.doorbell_frees_send_slots = false;
   Connect();
-  port_->CompleteSend();
-  Caller::Call& first = client_->Ask();
+  transport_->CompleteSend();
+  TestClient::Call& first = client_->StartCall();
   Read();
   client_->Withdraw(first);
-  port_->CompleteSend();
-  const Caller::Call& second = client_->Ask();
-  stage_.Settle();
+  transport_->CompleteSend();
+  const TestClient::Call& second = client_->StartCall();
+  env_.Settle();
   EXPECT_EQ(Read(), (Frames{Cancel(first.ticket), Request(second.ticket)}));
 }
 
 TEST_F(ClientFlowTest, SendSlotThatTheDoorbellFreesIsUsedInTheSameRound) {
-  shape_.send_slots = 1;
+  config_.send_slots = 1;
   Connect(/*credits=*/8);
-  for (const char filler : {'a', 'b', 'c'}) client_->Ask(Bulky(filler));
-  stage_.loop().Step();
-  EXPECT_EQ(port_->outbox().size(), 3);
+  for (const char filler : {'a', 'b', 'c'}) client_->StartCall(Bulky(filler));
+  env_.loop().Step();
+  EXPECT_EQ(transport_->outbox().size(), 3);
 }
 
 TEST_F(ServerFlowTest, RepliesCarryAllTheCredits) {
@@ -114,7 +114,7 @@ TEST_F(ServerFlowTest, RepliesToTheSlotsOfOneRoundShareASlot) {
 }
 
 TEST_F(ServerFlowTest, CreditsTravelAloneExactlyWhenThePeerHasOneLeft) {
-  shape_.first_receive_slots = shape_.most_receive_slots = 8;
+  config_.first_receive_slots = config_.most_receive_slots = 8;
   Connect();
   for (int n = 1; n <= 6; ++n) Send({Request(Nth(n))});
   EXPECT_EQ(ReadSlots(), Slots{});
@@ -123,7 +123,7 @@ TEST_F(ServerFlowTest, CreditsTravelAloneExactlyWhenThePeerHasOneLeft) {
 }
 
 TEST_F(ServerFlowTest, PeerThatIsShortOfCreditsGetsMoreSlots) {
-  shape_.most_receive_slots = 64;
+  config_.most_receive_slots = 64;
   Connect();
   SendRaw(Encode({1, 0, {Ping()}}));
   EXPECT_EQ(ReadSlots(), (Slots{{1, 0, {Pong()}}}));
@@ -132,9 +132,9 @@ TEST_F(ServerFlowTest, PeerThatIsShortOfCreditsGetsMoreSlots) {
 }
 
 TEST_F(ServerFlowTest, BacklogLeavesInOrderAsSendsComplete) {
-  shape_.send_slots = 1;
-  shape_.doorbell_frees_send_slots = false;
-  shape_.first_receive_slots = shape_.most_receive_slots = 8;
+  config_.send_slots = 1;
+  config_.doorbell_frees_send_slots = false;
+  config_.first_receive_slots = config_.most_receive_slots = 8;
   Connect();
   EchoAtOnce();
   owed_ += 8;
@@ -143,12 +143,12 @@ TEST_F(ServerFlowTest, BacklogLeavesInOrderAsSendsComplete) {
   Send({Request(Nth(3), "would fit beside the first")});
   EXPECT_EQ(Read(), Frames{});
 
-  port_->CompleteSend();
+  transport_->CompleteSend();
   EXPECT_EQ(Read(), Frames{Reply(Nth(1), Bulky('a'))});
-  port_->CompleteSend();
+  transport_->CompleteSend();
   EXPECT_EQ(Read(),
             (Frames{Reply(Nth(2), Bulky('b')), Reply(Nth(3), "would fit beside the first")}));
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -2,7 +2,7 @@
 
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 using ClientHandshakeTest = ScriptedServer;
@@ -10,18 +10,18 @@ using ServerHandshakeTest = ScriptedClient;
 
 TEST_F(ClientHandshakeTest, HelloCarriesTheGreetingAndTheTime) {
   ASSERT_TRUE(IsOk(Start("good day")));
-  EXPECT_EQ(Read(), Frames{Hello("good day", stage_.Now())});
+  EXPECT_EQ(Read(), Frames{Hello("good day", env_.Now())});
   EXPECT_FALSE(client_->ready());
 }
 
 TEST_F(ClientHandshakeTest, LargestGreetingFits) {
-  const std::string greeting(SlotCapacity(shape_.slot_size), 'g');
+  const std::string greeting(SlotCapacity(config_.slot_size), 'g');
   ASSERT_TRUE(IsOk(Start(greeting)));
-  EXPECT_EQ(Read(), Frames{Hello(greeting, stage_.Now())});
+  EXPECT_EQ(Read(), Frames{Hello(greeting, env_.Now())});
 }
 
 TEST_F(ClientHandshakeTest, LargerGreetingIsRefusedWithTheCure) {
-  const std::string greeting(SlotCapacity(shape_.slot_size) + 1, 'g');
+  const std::string greeting(SlotCapacity(config_.slot_size) + 1, 'g');
   EXPECT_TRUE(Is(Start(greeting), Code::kInvalidArgument, "raise link.slot_size"));
   EXPECT_EQ(Read(), Frames{});
 }
@@ -57,7 +57,7 @@ TEST_F(ClientHandshakeTest, CloseInsteadOfWelcomeIsARejectionWithItsReason) {
 
 TEST_F(ServerHandshakeTest, ServerIsSilentUntilGreeted) {
   Start();
-  stage_.Run(kHandshakeTimeout / 2);
+  env_.Run(kHandshakeTimeout / 2);
   EXPECT_EQ(ReadSlots(), Slots{});
   Send({Hello("good day")});
   EXPECT_EQ(server_->greeting(), "good day");
@@ -74,9 +74,9 @@ TEST_F(ServerHandshakeTest, RejectedClientHearsWhyAndRunsNothing) {
 
 TEST_F(ServerHandshakeTest, ClientThatDoesNotGreetIsDroppedAtTheTimeout) {
   Start();
-  stage_.Run(kHandshakeTimeout - absl::Milliseconds(1));
+  env_.Run(kHandshakeTimeout - absl::Milliseconds(1));
   EXPECT_TRUE(IsOk(server_->closing()));
-  stage_.Run(absl::Milliseconds(1));
+  env_.Run(absl::Milliseconds(1));
   EXPECT_TRUE(Is(server_->closing(), Code::kDeadlineExceeded, "did not greet in time"));
   EXPECT_TRUE(server_->gone());
   EXPECT_EQ(ReadSlots(), Slots{});
@@ -84,17 +84,17 @@ TEST_F(ServerHandshakeTest, ClientThatDoesNotGreetIsDroppedAtTheTimeout) {
 
 TEST_F(ServerHandshakeTest, OtherTrafficDoesNotPutOffTheTimeout) {
   Start();
-  stage_.Run(kHandshakeTimeout / 2);
+  env_.Run(kHandshakeTimeout / 2);
   Send({{FrameType::kFirstOptional}});
-  stage_.Run(kHandshakeTimeout / 2);
+  env_.Run(kHandshakeTimeout / 2);
   EXPECT_TRUE(server_->gone());
 }
 
 TEST_F(ServerHandshakeTest, GreetingEndsTheTimeout) {
   Connect();
-  stage_.Run(2 * kHandshakeTimeout);
+  env_.Run(2 * kHandshakeTimeout);
   EXPECT_TRUE(IsOk(server_->closing()));
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

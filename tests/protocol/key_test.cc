@@ -7,7 +7,7 @@
 #include "gmock/gmock.h"
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 // "name=secret;..." or the error.
@@ -116,7 +116,7 @@ TEST_F(ServerKeyTest, NoOtherFrameGetsAnywhereAheadOfTheProof) {
 }
 
 TEST_F(ServerKeyTest, UnprovenClientGetsNoMoreReceiveSlots) {
-  shape_.most_receive_slots = 64;
+  config_.most_receive_slots = 64;
   Start();
   SendRaw(Encode({.flags = SlotHeader::kShortOfCredits, .frames = {FixedChallenge()}}));
   EXPECT_EQ(ReadSlots().at(0).credits, 1);
@@ -124,7 +124,7 @@ TEST_F(ServerKeyTest, UnprovenClientGetsNoMoreReceiveSlots) {
 
 TEST_F(ServerKeyTest, ClientThatNeverProvesIsDroppedAtTheTimeout) {
   Challenge();
-  stage_.Run(kHandshakeTimeout);
+  env_.Run(kHandshakeTimeout);
   EXPECT_TRUE(server_->gone());
 }
 
@@ -152,7 +152,7 @@ class ClientKeyTest : public ScriptedServer {
 TEST_F(ClientKeyTest, GreetsOnlyAServerThatHasProvedTheKey) {
   const OwnedFrame theirs = AwaitProof();
   Send({ProofOf("server", key_.secret, theirs, FixedChallenge())});
-  EXPECT_EQ(Read(), Frames{Hello("private greeting", stage_.Now())});
+  EXPECT_EQ(Read(), Frames{Hello("private greeting", env_.Now())});
 }
 
 TEST_F(ClientKeyTest, ItsOwnProofSentBackIsRefused) {
@@ -174,4 +174,4 @@ TEST_F(ClientKeyTest, WelcomeInPlaceOfAProofIsRefused) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

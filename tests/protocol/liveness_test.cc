@@ -2,7 +2,7 @@
 
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 class ClientLivenessTest : public ScriptedServer {
@@ -11,7 +11,7 @@ class ClientLivenessTest : public ScriptedServer {
   int AnswerPingsFor(absl::Duration time) {
     int pings = 0;
     for (; time > absl::ZeroDuration(); time -= kLiveness / 20) {
-      stage_.Run(kLiveness / 20);
+      env_.Run(kLiveness / 20);
       if (Read() != Frames{Ping()}) continue;
       Send({Pong()});
       ++pings;
@@ -20,9 +20,9 @@ class ClientLivenessTest : public ScriptedServer {
   }
 
   void ExpectVerdictLateInTheTimeout() {
-    stage_.Run(kLiveness * 7 / 10);
+    env_.Run(kLiveness * 7 / 10);
     EXPECT_FALSE(client_->gone());
-    stage_.Run(kLiveness * 3 / 10);
+    env_.Run(kLiveness * 3 / 10);
     EXPECT_TRUE(client_->gone());
   }
 };
@@ -31,7 +31,7 @@ using ServerLivenessTest = ScriptedClient;
 
 TEST_F(ClientLivenessTest, SilentServerFailsTheCallWithTheCounts) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   ExpectVerdictLateInTheTimeout();
   EXPECT_EQ(Read(), (Frames{Request(call.ticket), Ping()}));
   EXPECT_TRUE(Is(call.status, Code::kUnavailable,
@@ -44,8 +44,8 @@ TEST_F(ClientLivenessTest, TimeoutCountsFromTheLastSignOfLifeWheneverThatCame) {
     SCOPED_TRACE(milliseconds);
     owed_ = 0;
     Connect();
-    client_->Ask();
-    stage_.Run(absl::Milliseconds(milliseconds));
+    client_->StartCall();
+    env_.Run(absl::Milliseconds(milliseconds));
     Send({Pong()});
     ExpectVerdictLateInTheTimeout();
   }
@@ -54,30 +54,30 @@ TEST_F(ClientLivenessTest, TimeoutCountsFromTheLastSignOfLifeWheneverThatCame) {
 TEST_F(ClientLivenessTest, NewCallsDoNotPutOffTheVerdict) {
   Connect(/*credits=*/32);
   for (int i = 0; i < 20; ++i) {
-    client_->Ask();
-    stage_.Run(kLiveness / 20);
+    client_->StartCall();
+    env_.Run(kLiveness / 20);
   }
   EXPECT_TRUE(client_->gone());
 }
 
 TEST_F(ClientLivenessTest, ServerThatFallsSilentWhileDrainingIsStillJudged) {
   Connect();
-  Send({GoAway(client_->Ask().ticket)});
+  Send({GoAway(client_->StartCall().ticket)});
   ExpectVerdictLateInTheTimeout();
 }
 
 TEST_F(ClientLivenessTest, CallThatWaitsForASendSlotIsCoveredToo) {
-  shape_.send_slots = 1;
-  shape_.doorbell_frees_send_slots = false;
+  config_.send_slots = 1;
+  config_.doorbell_frees_send_slots = false;
   Connect();
-  ASSERT_EQ(client_->Ask().fate, Fate::kQueued);
+  ASSERT_EQ(client_->StartCall().state, CallState::kQueued);
   Send({Pong()});
   ExpectVerdictLateInTheTimeout();
 }
 
 TEST_F(ClientLivenessTest, LongCallSurvivesOnPongs) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   Read();
   EXPECT_GE(AnswerPingsFor(5 * kLiveness), 5);
   Send({Reply(call.ticket, "at last")});
@@ -86,43 +86,43 @@ TEST_F(ClientLivenessTest, LongCallSurvivesOnPongs) {
 
 TEST_F(ClientLivenessTest, ClientThatWasPausedForAnHourDoesNotBlameTheServer) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   Read();
-  stage_.Jump(absl::Hours(1));
+  env_.Jump(absl::Hours(1));
   EXPECT_EQ(Read(), Frames{Ping()});
-  stage_.Run(kLiveness / 2);
+  env_.Run(kLiveness / 2);
   Send({Pong()});
   AnswerPingsFor(kLiveness);
-  EXPECT_EQ(call.fate, Fate::kInFlight);
+  EXPECT_EQ(call.state, CallState::kInFlight);
 }
 
 TEST_F(ClientLivenessTest, IdleClientNeitherPingsNorJudges) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   Read();
   Send({Reply(call.ticket)});
-  stage_.Run(2 * kLiveness);
+  env_.Run(2 * kLiveness);
   EXPECT_EQ(ReadSlots(), Slots{});
 
-  client_->Ask();
+  client_->StartCall();
   ExpectVerdictLateInTheTimeout();
 }
 
 TEST_F(ServerLivenessTest, PingsDoNotPileUpPongs) {
-  shape_.send_slots = 1;
-  shape_.doorbell_frees_send_slots = false;
+  config_.send_slots = 1;
+  config_.doorbell_frees_send_slots = false;
   Connect();
   Send({Ping(), Ping(), Ping()});
-  port_->CompleteSend();
+  transport_->CompleteSend();
   EXPECT_EQ(Read(), Frames{Pong()});
 }
 
 TEST_F(ServerLivenessTest, QuietClientIsProbedOnceAnIntervalAndNeverPinged) {
   Connect();
-  stage_.Run(2 * kProbeInterval);
-  EXPECT_EQ(port_->probes(), 1);
-  stage_.Run(3 * kProbeInterval);
-  EXPECT_EQ(port_->probes(), 4);
+  env_.Run(2 * kProbeInterval);
+  EXPECT_EQ(transport_->probes(), 1);
+  env_.Run(3 * kProbeInterval);
+  EXPECT_EQ(transport_->probes(), 4);
   EXPECT_EQ(ReadSlots(), Slots{});
   EXPECT_TRUE(IsOk(server_->closing()));
 }
@@ -130,12 +130,12 @@ TEST_F(ServerLivenessTest, QuietClientIsProbedOnceAnIntervalAndNeverPinged) {
 TEST_F(ServerLivenessTest, ClientThatSpeaksIsNotProbed) {
   Connect();
   for (int i = 0; i < 10; ++i) {
-    stage_.Run(kProbeInterval / 2);
+    env_.Run(kProbeInterval / 2);
     Send({Ping()});
     ASSERT_EQ(Read(), Frames{Pong()});
   }
-  EXPECT_EQ(port_->probes(), 0);
+  EXPECT_EQ(transport_->probes(), 0);
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -4,10 +4,10 @@
 
 #include "gtest/gtest.h"
 #include "src/base/limits.h"
-#include "tests/protocol/rig/frames.h"
+#include "tests/protocol/harness/frames.h"
 #include "tests/support/checks.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 using test::Is;
@@ -121,4 +121,4 @@ TEST(PreambleTest, SidesAgreeOnTheSmallerSlot) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

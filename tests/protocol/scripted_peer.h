@@ -6,43 +6,43 @@
 #include <utility>
 
 #include "gtest/gtest.h"
-#include "tests/protocol/rig/callee.h"
-#include "tests/protocol/rig/caller.h"
-#include "tests/protocol/rig/frames.h"
-#include "tests/protocol/rig/port.h"
+#include "tests/protocol/harness/fake_transport.h"
+#include "tests/protocol/harness/frames.h"
+#include "tests/protocol/harness/test_client.h"
+#include "tests/protocol/harness/test_server.h"
 #include "tests/support/checks.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
 using Code = absl::StatusCode;
-using Fate = Caller::Fate;
+using CallState = TestClient::CallState;
 using test::Is;
 using test::IsOk;
 
 class ScriptedPeer : public testing::Test {
  protected:
-  void TearDown() override { EXPECT_EQ(stage_.broken_contract(), ""); }
+  void TearDown() override { EXPECT_EQ(env_.broken_contract(), ""); }
 
   // Puts a slot on its way, with a credit for each that was read and not yet returned.
   void Post(Frames frames) {
-    port_->Arrive(Encode({std::exchange(owed_, 0), 0, std::move(frames)}));
+    transport_->Arrive(Encode({std::exchange(owed_, 0), 0, std::move(frames)}));
   }
 
   // These also let the Endpoint act on the slot.
   void Send(Frames frames) {
     Post(std::move(frames));
-    stage_.Settle();
+    env_.Settle();
   }
   void SendRaw(std::string slot) {
-    port_->Arrive(std::move(slot));
-    stage_.Settle();
+    transport_->Arrive(std::move(slot));
+    env_.Settle();
   }
 
   // What the Endpoint has sent since the last look.
   Slots ReadSlots() {
-    stage_.Settle();
+    env_.Settle();
     Slots slots;
-    for (const std::string& slot : std::exchange(port_->outbox(), {})) {
+    for (const std::string& slot : std::exchange(transport_->outbox(), {})) {
       slots.push_back(Decode(slot).value());
       ++owed_;
     }
@@ -57,16 +57,16 @@ class ScriptedPeer : public testing::Test {
   }
 
   void HangUp() {
-    port_->Close(PeerClosed());
-    stage_.Settle();
+    transport_->Close(PeerClosed());
+    env_.Settle();
   }
 
   // Two of these do not fit in one slot.
   static std::string Bulky(char filler) { return std::string(kMinSlotSize / 2, filler); }
 
-  Stage stage_;
-  PortShape shape_;
-  Port* port_ = nullptr;
+  TestEnv env_;
+  TransportConfig config_;
+  FakeTransport* transport_ = nullptr;
   uint16_t owed_ = 0;
 };
 
@@ -76,8 +76,8 @@ class ScriptedServer : public ScriptedPeer {
   static constexpr absl::Duration kLiveness = absl::Seconds(1);
 
   absl::Status Start(std::string_view greeting = {}) {
-    port_ = &Port::On(stage_, shape_);
-    return client_.emplace(stage_, port_->MakeLink(), settings_).endpoint().Start(greeting);
+    transport_ = &FakeTransport::On(env_, config_);
+    return client_.emplace(env_, transport_->MakeLink(), settings_).endpoint().Start(greeting);
   }
 
   // Leaves the client with `credits`.
@@ -91,7 +91,7 @@ class ScriptedServer : public ScriptedPeer {
 
   ClientEndpoint::Settings settings_ = {
       .queue_depth = 16, .liveness_timeout = kLiveness, .max_message_size = kMessageLimit};
-  std::optional<Caller> client_;
+  std::optional<TestClient> client_;
 };
 
 // The test is the client. It may change `shape_` and `settings_` before it starts the server.
@@ -101,8 +101,8 @@ class ScriptedClient : public ScriptedPeer {
   static constexpr absl::Duration kProbeInterval = absl::Milliseconds(100);
 
   void Start() {
-    port_ = &Port::On(stage_, shape_);
-    ASSERT_TRUE(IsOk(server_.emplace(stage_, port_->MakeLink(), settings_).endpoint().Start()));
+    transport_ = &FakeTransport::On(env_, config_);
+    ASSERT_TRUE(IsOk(server_.emplace(env_, transport_->MakeLink(), settings_).endpoint().Start()));
   }
 
   void Connect(TimePoint client_time = {}) {
@@ -112,7 +112,7 @@ class ScriptedClient : public ScriptedPeer {
   }
 
   void EchoAtOnce() {
-    server_->handler = [this](Callee::Call& call) { server_->Echo(call); };
+    server_->handler = [this](TestServer::Call& call) { server_->Echo(call); };
   }
 
   ServerEndpoint::Settings settings_ = {.queue_depth = 16,
@@ -120,7 +120,7 @@ class ScriptedClient : public ScriptedPeer {
                                         .handshake_timeout = kHandshakeTimeout,
                                         .probe_interval = kProbeInterval,
                                         .max_message_size = kMessageLimit};
-  std::optional<Callee> server_;
+  std::optional<TestServer> server_;
 };
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -10,7 +10,7 @@
 
 #include "tests/protocol/choices.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 TimePoint At(int nanoseconds) { return TimePoint(Duration(nanoseconds)); }
@@ -79,4 +79,4 @@ TEST(TimerTest, DelayBeyondTheClocksRangeIsNeverAndANegativeOneIsNow) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

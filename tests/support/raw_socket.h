@@ -10,14 +10,14 @@
 #include <utility>
 
 #include "src/transport/tcp/socket.h"
-#include "tests/protocol/rig/frames.h"
+#include "tests/protocol/harness/frames.h"
 #include "tests/support/checks.h"
 
 namespace darpc::test {
 
 // A slot as it travels on tcp.
 inline std::string AsRecord(const std::string& slot) {
-  return internal::rig::Fields(static_cast<uint32_t>(slot.size())) + slot;
+  return internal::harness::Fields(static_cast<uint32_t>(slot.size())) + slot;
 }
 
 // A connection whose bytes the test writes and reads itself.
@@ -74,8 +74,8 @@ class RawSocket {
     uint32_t size = 0;
     return internal::ByteReader(internal::AsBytes(Read(sizeof size))).Get(size) ? Read(size) : "";
   }
-  internal::rig::Frames ReadSlot() const {
-    return internal::rig::Decode(ReadRecord()).value().frames;
+  internal::harness::Frames ReadSlot() const {
+    return internal::harness::Decode(ReadRecord()).value().frames;
   }
 
   bool WriteRecord(const std::string& slot) const { return Write(AsRecord(slot)); }

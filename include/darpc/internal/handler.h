@@ -24,7 +24,7 @@ class Arguments {
   virtual ~Arguments() = default;
 
   // Points its Reader and Writer at the next call's stream.
-  virtual void Bind(const std::shared_ptr<StreamPort>& port) = 0;
+  virtual void Bind(const std::shared_ptr<UntypedStream>& stream) = 0;
 
   virtual absl::Status Run(Service& service, Context& context) = 0;
 
@@ -48,16 +48,16 @@ struct ServiceDefinition {
 template <typename T>
 struct Argument {
   Message* message() { return &value; }
-  void Bind(const std::shared_ptr<StreamPort>& /*port*/) {}
+  void Bind(const std::shared_ptr<UntypedStream>& /*stream*/) {}
 
   T value;
 };
 
 template <typename T>
-  requires std::constructible_from<T, std::shared_ptr<StreamPort>>
+  requires std::constructible_from<T, std::shared_ptr<UntypedStream>>
 struct Argument<T> {
   Message* message() { return nullptr; }
-  void Bind(const std::shared_ptr<StreamPort>& port) { value = T(port); }
+  void Bind(const std::shared_ptr<UntypedStream>& stream) { value = T(stream); }
 
   T value{nullptr};
 };
@@ -75,9 +75,9 @@ class ArgumentsOf<kMember, absl::Status (Owner::*)(Context&, In&, Out&)> final :
 
   static std::unique_ptr<Arguments> New() { return std::make_unique<ArgumentsOf>(); }
 
-  void Bind(const std::shared_ptr<StreamPort>& port) override {
-    in_.Bind(port);
-    out_.Bind(port);
+  void Bind(const std::shared_ptr<UntypedStream>& stream) override {
+    in_.Bind(stream);
+    out_.Bind(stream);
   }
 
   absl::Status Run(Service& service, Context& context) override {

@@ -24,7 +24,7 @@ struct Offer {
 
 enum class Direction : bool { kRead, kWrite };
 
-struct TransferOrder {
+struct TransferSpec {
   OfferId offer;
   Direction direction;
   uint64_t offset;
@@ -35,18 +35,18 @@ struct TransferOrder {
 
 class TransferInitiator {
  public:
-  virtual Future<> Start(TransferOrder order, absl::Duration timeout) = 0;
+  virtual Future<> Start(TransferSpec spec, absl::Duration timeout) = 0;
 
  protected:
   ~TransferInitiator() = default;
 };
 
-class Grantor {
+class GrantRevoker {
  public:
   virtual Future<> Revoke(OfferId offer) = 0;
 
  protected:
-  ~Grantor() = default;
+  ~GrantRevoker() = default;
 };
 
 }  // namespace darpc::internal

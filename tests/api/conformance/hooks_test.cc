@@ -64,7 +64,7 @@ TEST_P(Hooks, RejectedClientGetsTheReasonAndCanTryAgain) {
   EXPECT_EQ(events_.items(), (Events{"open", "close"}));
 }
 
-TEST_P(Hooks, ThrowingHookTurnsOnlyItsClientAway) {
+TEST_P(Hooks, ThrowingHookRejectsOnlyItsClient) {
   const LogCapture log;
   server_options_.hooks.accept = [](Connection& connection) {
     if (connection.greeting() == "accept") throw std::runtime_error("in accept");

@@ -9,7 +9,7 @@ namespace {
 
 using darpc::testing::TestContext;
 
-class Napper final : public OtherRpc::Service {
+class Sleeper final : public OtherRpc::Service {
  public:
   absl::Status Next(Context& context, const Note& request, Note& reply) override {
     const absl::Status slept = co_await context.core().Sleep(absl::Seconds(10));
@@ -94,7 +94,7 @@ TEST_F(WithTestContext, AttachmentsKeepTheirBoundsAndRights) {
 }
 
 TEST_F(WithTestContext, CoroutineSleepsOnTheManualClock) {
-  Napper napper;
+  Sleeper napper;
   TestContext context;
   Future<> outcome = context.Outcome(napper.Next(context, request_, reply_));
   context.sandbox().Advance(absl::Seconds(9));

@@ -1,11 +1,11 @@
 set(fuzzers frames handshake shm tcp)
-set(common_sources bulk_actions.cc port_peer.cc subject.cc)
+set(common_sources bulk_actions.cc fuzz_target.cc fuzzed_peer.cc)
 
 if(NOT DARPC_FUZZ)
   # Never built. It puts the sources in compile_commands.json, for clang-tidy.
   list(TRANSFORM fuzzers APPEND _fuzzer.cc OUTPUT_VARIABLE fuzzer_sources)
   add_library(darpc_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${common_sources} ${fuzzer_sources})
-  target_link_libraries(darpc_fuzz_sources PRIVATE darpc_rig)
+  target_link_libraries(darpc_fuzz_sources PRIVATE darpc_harness)
   return()
 endif()
 
@@ -18,7 +18,7 @@ target_compile_options(darpc PRIVATE -fsanitize=fuzzer-no-link)
 
 add_library(darpc_fuzz_support STATIC ${common_sources})
 target_compile_options(darpc_fuzz_support PUBLIC -fsanitize=fuzzer-no-link)
-target_link_libraries(darpc_fuzz_support PUBLIC darpc_rig)
+target_link_libraries(darpc_fuzz_support PUBLIC darpc_harness)
 
 add_custom_target(darpc_fuzzers)
 foreach(name IN LISTS fuzzers)

@@ -4,7 +4,7 @@
 
 #include "darpc/stream.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 using Text = google::protobuf::BytesValue;
@@ -80,8 +80,8 @@ void BulkActions::Act(Endpoint& endpoint, Input& input) {
     case 2: {
       const auto transfer = std::make_shared<Transfer>(
           endpoint.loop().shared_from_this(),
-          TransferOrder{AnyOfThePeers(input), Direction{input.ConsumeBool()}, AnySize(input),
-                        AnyBuffer(input)},
+          TransferSpec{AnyOfThePeers(input), Direction{input.ConsumeBool()}, AnySize(input),
+                       AnyBuffer(input)},
           After(endpoint.loop().clock().Now(), AnyPause(input)));
       transfers_.emplace_back(transfer->MakeHandle());
       return endpoint.bulk().transfers.Start(transfer);
@@ -101,13 +101,13 @@ void BulkActions::Act(Endpoint& endpoint, Input& input) {
   }
 }
 
-std::unique_ptr<CallExtras> BulkActions::AnyExtras(Stage& stage, Input& input) {
+std::unique_ptr<CallExtras> BulkActions::AnyExtras(TestEnv& env, Input& input) {
   auto extras = std::make_unique<CallExtras>();
   for (int count = input.ConsumeIntegralInRange(0, 2); count > 0; --count) {
     extras->attachments.push_back({AnyBuffer(input), AnyAccess(input)});
   }
   if (input.ConsumeBool()) {
-    extras->stream = std::make_shared<Stream>(stage.loop().shared_from_this(), kMessageLimit,
+    extras->stream = std::make_shared<Stream>(env.loop().shared_from_this(), kMessageLimit,
                                               Side::kClient, Streaming::kBoth);
     Add(extras->stream);
   }
@@ -115,10 +115,10 @@ std::unique_ptr<CallExtras> BulkActions::AnyExtras(Stage& stage, Input& input) {
 }
 
 void BulkActions::Finish() {
-  Insist(revoking_ == 0, "every revoke completes");
+  Check(revoking_ == 0, "every revoke completes");
   for (Future<>& transfer : transfers_)
-    Insist(internal::PrivateAccess::HandleOf(transfer)->done(), "every transfer ends");
+    Check(internal::PrivateAccess::HandleOf(transfer)->done(), "every transfer ends");
   for (const auto& stream : streams_) stream->End(absl::CancelledError());
 }
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

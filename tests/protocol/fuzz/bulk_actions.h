@@ -5,9 +5,9 @@
 
 #include "src/protocol/bulk_state.h"
 #include "src/protocol/client_endpoint.h"
-#include "tests/protocol/fuzz/subject.h"
+#include "tests/protocol/fuzz/fuzz_target.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
 // The part of a Subject that is alike on both sides: pieces, streams, offers and transfers. Each
 // buffer is a heap block of its exact size, so the sanitizer sees any access beyond it or after it.
@@ -18,7 +18,7 @@ class BulkActions {
 
   void Act(Endpoint& endpoint, Input& input);
 
-  std::unique_ptr<CallExtras> AnyExtras(Stage& stage, Input& input);
+  std::unique_ptr<CallExtras> AnyExtras(TestEnv& env, Input& input);
   void Add(std::shared_ptr<Stream> stream) { streams_.push_back(std::move(stream)); }
 
   // After the Endpoint has ended.
@@ -31,4 +31,4 @@ class BulkActions {
   int revoking_ = 0;
 };
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -2,9 +2,9 @@
 
 #include "darpc/status.h"
 #include "src/transport/common/preamble.h"
-#include "tests/protocol/fuzz/port_peer.h"
+#include "tests/protocol/fuzz/fuzzed_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 // A sound preamble with some of its bytes replaced, cut or padded to any size.
@@ -18,35 +18,35 @@ std::vector<std::byte> AnyPreamble(Input& input) {
 }
 
 void CheckRefusal(const absl::Status& why) {
-  Insist(ConnectFailureOf(why).has_value(), "a preamble fails with a cause");
+  Check(ConnectFailureOf(why).has_value(), "a preamble fails with a cause");
   const std::vector<std::byte> refusal = EncodeRefusal(why);
-  Insist(refusal.size() <= kMaxPreambleSize, "a refusal fits in private data");
-  Insist(DecodePreamble(refusal).status().code() == why.code(), "a refusal keeps its code");
+  Check(refusal.size() <= kMaxPreambleSize, "a refusal fits in private data");
+  Check(DecodePreamble(refusal).status().code() == why.code(), "a refusal keeps its code");
 }
 
 void FuzzHandshake(Input& input) {
   const std::vector<std::byte> bytes = AnyPreamble(input);
   const absl::StatusOr<Preamble> theirs = DecodePreamble(bytes);
   if (!theirs.ok()) return CheckRefusal(theirs.status());
-  Insist(IsPreamble(bytes), "a preamble is recognised as one");
+  Check(IsPreamble(bytes), "a preamble is recognised as one");
 
   const LinkInfo info = Negotiate(Transport::kRdma, {}, {}, *theirs);
-  Insist(info.slot_size >= kMinSlotSize && info.slot_size <= kMaxSlotSize &&
-             info.peer_receive_slots >= kMinReceiveSlots && info.peer_receive_slots <= kMaxSlots,
-         "the agreed sizes are within their limits");
+  Check(info.slot_size >= kMinSlotSize && info.slot_size <= kMaxSlotSize &&
+            info.peer_receive_slots >= kMinReceiveSlots && info.peer_receive_slots <= kMaxSlots,
+        "the agreed sizes are within their limits");
 
-  Stage stage;
-  Port& port =
-      Port::On(stage, {.slot_size = info.slot_size, .peer_receive_slots = info.peer_receive_slots});
+  TestEnv env;
+  FakeTransport& transport = FakeTransport::On(
+      env, {.slot_size = info.slot_size, .peer_receive_slots = info.peer_receive_slots});
   const Side side = input.ConsumeBool() ? Side::kClient : Side::kServer;
-  PlayPeer(stage, port, *Subject::Start(side, stage, port.MakeLink(), input), input);
+  PlayPeer(env, transport, *FuzzTarget::Start(side, env, transport.MakeLink(), input), input);
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
-  darpc::internal::rig::FuzzHandshake(input);
+  darpc::internal::harness::FuzzHandshake(input);
   return 0;
 }

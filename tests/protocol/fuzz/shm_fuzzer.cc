@@ -8,9 +8,9 @@
 #include "src/base/manager.h"
 #include "src/transport/shm/link.h"
 #include "src/transport/shm/socket.h"
-#include "tests/protocol/fuzz/subject.h"
+#include "tests/protocol/fuzz/fuzz_target.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 // The far end of a connection: its own mapping of the rings, and its end of a pair of sockets.
@@ -32,8 +32,8 @@ class ShmPeer {
 
   std::unique_ptr<Link> MakeLink(const std::shared_ptr<LoopInterface>& host) {
     std::array<int, 2> ends = {};
-    Insist(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()) == 0,
-           "the fuzzer has descriptors");
+    Check(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()) == 0,
+          "the fuzzer has descriptors");
     socket_ = Fd(ends[0]);
     Fd link_socket(ends[1]);
     std::unique_ptr<Link> link;
@@ -93,20 +93,20 @@ class ShmPeer {
 };
 
 void FuzzShm(Input& input) {
-  Insist(Manager::Start().ok(), "the manager starts");
+  Check(Manager::Start().ok(), "the manager starts");
   const Side side = input.ConsumeBool() ? Side::kClient : Side::kServer;
   const Preamble client = {kMinSlotSize, input.ConsumeIntegralInRange(kMinReceiveSlots, 6)};
   const Preamble server = {kMinSlotSize, input.ConsumeIntegralInRange(kMinReceiveSlots, 6)};
-  Stage stage;
+  TestEnv env;
   ShmPeer peer(side, client, server);
 
   // As a peer on another core could, between a check and a use.
-  const auto meddle = [&] {
+  const auto during_handler = [&] {
     if (input.ConsumeBool()) peer.InvertAll();
   };
-  const std::unique_ptr<Subject> subject =
-      Subject::Start(side, stage, peer.MakeLink(stage.loop().shared_from_this()), input, meddle);
-  const std::string opening = Encode({.frames = {subject->Opening()}});
+  const std::unique_ptr<FuzzTarget> target = FuzzTarget::Start(
+      side, env, peer.MakeLink(env.loop().shared_from_this()), input, during_handler);
+  const std::string opening = Encode({.frames = {target->Opening()}});
   peer.Send(opening, opening.size());
 
   while (input.remaining_bytes() > 0) {
@@ -114,7 +114,7 @@ void FuzzShm(Input& input) {
       case 0:
       case 1:
       case 2: {
-        const std::string slot = AnySlot(*subject, input, peer.Read(), kMinSlotSize);
+        const std::string slot = AnySlot(*target, input, peer.Read(), kMinSlotSize);
         peer.Send(slot, slot.size());
         break;
       }
@@ -135,24 +135,24 @@ void FuzzShm(Input& input) {
         peer.cluster().Arm();
         break;
       case 9:
-        stage.Jump(AnyPause(input));
+        env.Jump(AnyPause(input));
         break;
       case 10:
       case 11:
-        subject->Act(input);
+        target->Act(input);
         break;
       default:
-        stage.loop().Step();
+        env.loop().Step();
     }
   }
-  subject->Finish();
+  target->Finish();
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
-  darpc::internal::rig::FuzzShm(input);
+  darpc::internal::harness::FuzzShm(input);
   return 0;
 }

@@ -9,9 +9,9 @@
 #include "src/transport/common/preamble.h"
 #include "src/transport/tcp/link.h"
 #include "src/transport/tcp/socket.h"
-#include "tests/protocol/fuzz/subject.h"
+#include "tests/protocol/fuzz/fuzz_target.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 std::string RecordOf(const std::string& slot) {
@@ -23,27 +23,27 @@ void FuzzTcp(Input& input) {
   const Preamble preamble = {kMinSlotSize, input.ConsumeIntegralInRange(kMinReceiveSlots, 64)};
   // A Unix stream delivers at once, and the smallest buffer fills after a few writes.
   std::array<int, 2> ends = {};
-  Insist(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0,
-         "the fuzzer has descriptors");
+  Check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0,
+        "the fuzzer has descriptors");
   const int smallest = 1;
   setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &smallest, sizeof smallest);
   const Fd peer(ends[0]);
 
-  Stage stage;
-  const auto cluster = SocketClusterFor<tcp::TcpCluster>(stage.loop().shared_from_this()).value();
-  const std::unique_ptr<Subject> subject =
-      Subject::Start(side, stage,
-                     std::make_unique<tcp::TcpLink>(Negotiate(Transport::kTcp, {}, {}, preamble),
-                                                    preamble.receive_slots, Fd(ends[1]), cluster),
-                     input);
-  std::string unsent = RecordOf(Encode({.frames = {subject->Opening()}}));
+  TestEnv env;
+  const auto cluster = SocketClusterFor<tcp::TcpCluster>(env.loop().shared_from_this()).value();
+  const std::unique_ptr<FuzzTarget> target = FuzzTarget::Start(
+      side, env,
+      std::make_unique<tcp::TcpLink>(Negotiate(Transport::kTcp, {}, {}, preamble),
+                                     preamble.receive_slots, Fd(ends[1]), cluster),
+      input);
+  std::string unsent = RecordOf(Encode({.frames = {target->Opening()}}));
 
   while (input.remaining_bytes() > 0) {
     switch (input.ConsumeIntegralInRange(0, 15)) {
       case 0:
       case 1:
       case 2:
-        unsent += RecordOf(AnySlot(*subject, input, input.ConsumeBool() ? 1 : 0, kMinSlotSize));
+        unsent += RecordOf(AnySlot(*target, input, input.ConsumeBool() ? 1 : 0, kMinSlotSize));
         break;
       case 3:
         unsent += input.ConsumeBool() ? Fields(tcp::kProbe) : input.ConsumeRandomLengthString();
@@ -64,32 +64,32 @@ void FuzzTcp(Input& input) {
         shutdown(peer.get(), input.PickValueInArray({SHUT_RD, SHUT_WR}));
         break;
       case 9:
-        stage.Jump(AnyPause(input));
+        env.Jump(AnyPause(input));
         break;
       case 10:
       case 11:
-        subject->Act(input);
+        target->Act(input);
         break;
       default:
         cluster->Arm();  // Or the system's clock would decide whether it looks.
-        stage.loop().Step();
+        env.loop().Step();
     }
   }
   // Bytes that lay unread until later would count as signs of life from a peer that is silent.
   do {
     cluster->Arm();
-  } while (stage.loop().Step());
-  subject->Finish();
+  } while (env.loop().Step());
+  target->Finish();
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using darpc::internal::Manager;
-  darpc::internal::rig::Insist(Manager::Start().ok(), "the manager starts");
+  darpc::internal::harness::Check(Manager::Start().ok(), "the manager starts");
   FuzzedDataProvider input(data, size);
-  darpc::internal::rig::FuzzTcp(input);
+  darpc::internal::harness::FuzzTcp(input);
   Manager::Get().RunAndWait([] {});  // So that the sockets of many inputs do not pile up there.
   return 0;
 }

@@ -14,7 +14,7 @@ darpc_add_test_objects(darpc_process_tests
   softroce_test.cc
   stopped_peer_test.cc
   tcp_test.cc)
-target_link_libraries(darpc_process_tests PUBLIC darpc_rig PkgConfig::darpc_rdma)
+target_link_libraries(darpc_process_tests PUBLIC darpc_harness PkgConfig::darpc_rdma)
 add_dependencies(darpc_process_tests darpc_test_peer)
 
 add_executable(darpc_lifecycle_tests lifecycle_test.cc)

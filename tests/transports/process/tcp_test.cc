@@ -12,14 +12,14 @@
 #include "src/transport/common/preamble.h"
 #include "src/transport/tcp/hang_up.h"
 #include "src/transport/tcp/socket.h"
-#include "tests/protocol/rig/frames.h"
+#include "tests/protocol/harness/frames.h"
 #include "tests/support/network_test.h"
 #include "tests/support/raw_socket.h"
 
 namespace darpc::test {
 namespace {
 
-namespace rig = internal::rig;
+namespace harness = internal::harness;
 namespace tcp = internal::tcp;
 
 constexpr char kHttpRequest[] = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
@@ -30,7 +30,9 @@ class Tcp : public NetworkTest {
     return std::string(internal::AsText(internal::EncodePreamble({65536, 4096})));
   }
 
-  static std::string RecordOf(const rig::OwnedSlot& slot) { return AsRecord(rig::Encode(slot)); }
+  static std::string RecordOf(const harness::OwnedSlot& slot) {
+    return AsRecord(harness::Encode(slot));
+  }
 
   static std::string Noise(size_t size) {
     std::string noise(size, 0);
@@ -47,7 +49,8 @@ class Tcp : public NetworkTest {
   // A client that the server has welcomed.
   RawSocket Greeted() const {
     RawSocket client = Knock();
-    EXPECT_TRUE(client.Write(Opening() + RecordOf({.credits = 4000, .frames = {rig::Hello()}})));
+    EXPECT_TRUE(
+        client.Write(Opening() + RecordOf({.credits = 4000, .frames = {harness::Hello()}})));
     EXPECT_EQ(client.Read(Opening().size()).size(), Opening().size());
     EXPECT_EQ(client.ReadSlot().at(0).type, internal::FrameType::kWelcome);
     return client;
@@ -109,7 +112,7 @@ TEST_P(Tcp, OldestOfTooManyUnprovenConnectionsMakesWayAndProvenOnesStay) {
   EXPECT_TRUE(closes_.items().empty());
   EXPECT_TRUE(Echoes(Must(Connect())));
   for (int i = 0; i < 4; ++i) EXPECT_EQ(strangers[i].ReadToEnd(), "");
-  ASSERT_TRUE(strangers[4].Write(RecordOf({.frames = {rig::Hello()}})));
+  ASSERT_TRUE(strangers[4].Write(RecordOf({.frames = {harness::Hello()}})));
   EXPECT_EQ(strangers[4].ReadSlot().at(0).type, internal::FrameType::kClose);
 }
 
@@ -131,14 +134,14 @@ TEST_P(Tcp, StreamMayBeCutAtEveryByte) {
   Serve();
   const RawSocket client = Knock();
   const std::string probe = "prob";
-  for (const char byte : Opening() + RecordOf({.frames = {rig::Hello()}}) + probe +
-                             RecordOf({.frames = {rig::Ping()}})) {
+  for (const char byte : Opening() + RecordOf({.frames = {harness::Hello()}}) + probe +
+                             RecordOf({.frames = {harness::Ping()}})) {
     ASSERT_TRUE(client.Write({&byte, 1}));
     absl::SleepFor(absl::Milliseconds(1));  // So that the server most likely reads it alone.
   }
   EXPECT_TRUE(IsOk(AsRefusal(client.Read(Opening().size()))));
-  rig::Frames frames = client.ReadSlot();
-  while (frames.empty() || frames.back() != rig::Pong()) frames = client.ReadSlot();
+  harness::Frames frames = client.ReadSlot();
+  while (frames.empty() || frames.back() != harness::Pong()) frames = client.ReadSlot();
 }
 
 TEST_P(Tcp, CallsThatOverfillTheSocketArriveWhole) {
@@ -173,7 +176,7 @@ TEST_P(Tcp, HttpOrGarbageAfterAPreambleClosesThatConnectionAlone) {
   RecordCloses();
   Start();
   const std::string garbages[] = {kHttpRequest, Noise(10'000), std::string(100, 0),
-                                  rig::Fields(uint32_t{100}) + Noise(100)};
+                                  harness::Fields(uint32_t{100}) + Noise(100)};
   for (const std::string& garbage : garbages) {
     const RawSocket early = Knock();
     ASSERT_TRUE(early.Write(Opening() + garbage));
@@ -275,15 +278,15 @@ TEST_P(Tcp, ClientThatDoesNotReadOutlastsTheProbesAndMissesNoReply) {
   const RawSocket client = Greeted();
   constexpr size_t kCalls = 150;
   const internal::Method script("darpc.test.Probe/Script", internal::Repeatable::kNo);
-  rig::Frames requests;
+  harness::Frames requests;
   for (size_t n = 1; n <= kCalls; ++n) {
-    requests.push_back(rig::Request(rig::Nth(n)));
-    requests.back().payload = rig::Fields(script.id);
+    requests.push_back(harness::Request(harness::Nth(n)));
+    requests.back().payload = harness::Fields(script.id);
   }
   ASSERT_TRUE(client.Write(RecordOf({.frames = requests})));
   absl::SleepFor(absl::Seconds(8));  // Longer than a silent host is given.
   EXPECT_TRUE(closes_.items().empty());
-  for (size_t n = 1; n <= kCalls; ++n) ASSERT_EQ(client.ReadSlot().at(0).ticket, rig::Nth(n));
+  for (size_t n = 1; n <= kCalls; ++n) ASSERT_EQ(client.ReadSlot().at(0).ticket, harness::Nth(n));
   StopServer();
 }
 

@@ -12,42 +12,42 @@
 namespace darpc::internal {
 
 // A message, none at the clean end of the stream, or an error.
-using Arrival = absl::StatusOr<std::optional<MessageBuffer>>;
+using ReadResult = absl::StatusOr<std::optional<MessageBuffer>>;
 
 // One `Read`. Whoever claims it settles it.
-class Receipt {
+class PendingRead {
  public:
   virtual bool TryClaim() = 0;
-  virtual void Settle(Arrival arrival) = 0;
+  virtual void Resolve(ReadResult result) = 0;
   virtual SharedOperation& outcome() = 0;
 
  protected:
-  ~Receipt() = default;
+  ~PendingRead() = default;
 };
 
 absl::Status ParseStreamed(const MessageBuffer& bytes, Message& message);
 
 // It is parsed when it is taken, on the reader's thread.
 template <typename T>
-class ReceiptOf final : public Source<std::optional<T>>, public Receipt {
+class TypedRead final : public Source<std::optional<T>>, public PendingRead {
  public:
   bool TryClaim() override { return this->Claim(); }
 
-  void Settle(Arrival arrival) override {
-    arrival_ = std::move(arrival);
+  void Resolve(ReadResult result) override {
+    result_ = std::move(result);
     this->Publish();
   }
 
   SharedOperation& outcome() override { return *this; }
 
   void Cancel() override {
-    if (TryClaim()) Settle(CancelledByOwner());
+    if (TryClaim()) Resolve(CancelledByOwner());
   }
 
   Result<std::optional<T>> Take() override {
-    if (!arrival_.ok()) return arrival_.status();
+    if (!result_.ok()) return result_.status();
     std::optional<T> message;
-    if (const std::optional<MessageBuffer>& bytes = *arrival_; bytes.has_value()) {
+    if (const std::optional<MessageBuffer>& bytes = *result_; bytes.has_value()) {
       if (absl::Status parsed = ParseStreamed(*bytes, message.emplace()); !parsed.ok())
         return parsed;
     }
@@ -55,13 +55,13 @@ class ReceiptOf final : public Source<std::optional<T>>, public Receipt {
   }
 
  private:
-  Arrival arrival_;
+  ReadResult result_;
 };
 
 // For any thread. stream.h says what each method does.
-class StreamPort {
+class UntypedStream {
  public:
-  virtual void Read(std::shared_ptr<Receipt> receipt) = 0;
+  virtual void Read(std::shared_ptr<PendingRead> read) = 0;
   virtual void DiscardReads() = 0;
   virtual absl::Status TryWrite(const Message& message) = 0;
   virtual bool writable() const = 0;
@@ -70,12 +70,12 @@ class StreamPort {
   virtual Future<> CloseWrites() = 0;
 
  protected:
-  ~StreamPort() = default;
+  ~UntypedStream() = default;
 };
 
 struct StreamingCall {
   Handle call;
-  std::shared_ptr<StreamPort> port;
+  std::shared_ptr<UntypedStream> stream;
 };
 
 // `request` is null if the client streams.

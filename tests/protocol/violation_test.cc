@@ -3,27 +3,27 @@
 #include "src/base/text.h"
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
-class BreachByClientTest : public ScriptedClient {
+class ViolationByClientTest : public ScriptedClient {
  protected:
-  void ExpectClosedFor(std::string_view breach) {
-    EXPECT_TRUE(Is(server_->closing(), Code::kInternal, Cat("protocol error: ", breach)));
+  void ExpectClosedFor(std::string_view violation) {
+    EXPECT_TRUE(Is(server_->closing(), Code::kInternal, Cat("protocol error: ", violation)));
     EXPECT_TRUE(server_->gone());
   }
 
   // On a connection of its own.
-  void ExpectBreach(const OwnedFrame& frame, std::string_view breach) {
+  void ExpectViolation(const OwnedFrame& frame, std::string_view violation) {
     owed_ = 0;
     Connect();
     Send({frame});
-    ExpectClosedFor(breach);
+    ExpectClosedFor(violation);
     EXPECT_TRUE(server_->calls().empty());
   }
 };
 
-TEST_F(BreachByClientTest, SlotWithoutAHeaderCloses) {
+TEST_F(ViolationByClientTest, SlotWithoutAHeaderCloses) {
   for (size_t size = 0; size < SlotHeader::kSize; ++size) {
     Start();
     SendRaw(std::string(size, '\0'));
@@ -31,7 +31,7 @@ TEST_F(BreachByClientTest, SlotWithoutAHeaderCloses) {
   }
 }
 
-TEST_F(BreachByClientTest, FrameCutShortAnywhereCloses) {
+TEST_F(ViolationByClientTest, FrameCutShortAnywhereCloses) {
   const std::string slot = Encode({.frames = {Hello("good day")}});
   for (size_t size = SlotHeader::kSize + 1; size < slot.size(); ++size) {
     Start();
@@ -41,77 +41,77 @@ TEST_F(BreachByClientTest, FrameCutShortAnywhereCloses) {
   }
 }
 
-TEST_F(BreachByClientTest, SlotWithoutACreditCloses) {
+TEST_F(ViolationByClientTest, SlotWithoutACreditCloses) {
   Connect();
   for (int n = 1; n <= kMinReceiveSlots + 1; ++n) Post({Request(Nth(n))});
-  stage_.Settle();
+  env_.Settle();
   ExpectClosedFor("a slot was sent without a credit");
   EXPECT_EQ(server_->calls().size(), kMinReceiveSlots);
 }
 
-TEST_F(BreachByClientTest, MoreCreditsThanSlotsClose) {
+TEST_F(ViolationByClientTest, MoreCreditsThanSlotsClose) {
   Start();
-  const auto spare = static_cast<uint16_t>(shape_.peer_receive_slots - kMinReceiveSlots);
+  const auto spare = static_cast<uint16_t>(config_.peer_receive_slots - kMinReceiveSlots);
   SendRaw(Encode({.credits = spare}));
   EXPECT_TRUE(IsOk(server_->closing()));
   SendRaw(Encode({.credits = 1}));
   ExpectClosedFor("more credits than the peer has slots");
 }
 
-TEST_F(BreachByClientTest, RequestBeforeTheHelloCloses) {
+TEST_F(ViolationByClientTest, RequestBeforeTheHelloCloses) {
   Start();
   Send({Request(Nth(1), "long enough to pass for a hello")});
   ExpectClosedFor("the first frame is not a hello");
 }
 
-TEST_F(BreachByClientTest, ShortHelloCloses) {
+TEST_F(ViolationByClientTest, ShortHelloCloses) {
   Start();
   Send({{FrameType::kHello, 0, {}, std::string(kHelloPrefixSize - 1, '\0')}});
   ExpectClosedFor("a hello is cut short");
 }
 
-TEST_F(BreachByClientTest, SecondHelloCloses) {
-  ExpectBreach(Hello(), "an unexpected frame (type 1,");
+TEST_F(ViolationByClientTest, SecondHelloCloses) {
+  ExpectViolation(Hello(), "an unexpected frame (type 1,");
 }
 
-TEST_F(BreachByClientTest, FrameThatOnlyServersOrNobodySendsCloses) {
+TEST_F(ViolationByClientTest, FrameThatOnlyServersOrNobodySendsCloses) {
   for (const int type : {0, 2, 4, 5, 8, 9, 10, 12, 13, 28, 127}) {
-    ExpectBreach({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
+    ExpectViolation({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
   }
 }
 
-TEST_F(BreachByClientTest, RequestWithWrongFlagsCloses) {
+TEST_F(ViolationByClientTest, RequestWithWrongFlagsCloses) {
   for (const int flip : {2, 8, 64, 128}) {
     OwnedFrame request = Request(Nth(1));
     request.flags ^= flip;
-    ExpectBreach(request, "a request has the wrong flags");
+    ExpectViolation(request, "a request has the wrong flags");
   }
 }
 
-TEST_F(BreachByClientTest, RequestWithoutAWholeMethodCloses) {
+TEST_F(ViolationByClientTest, RequestWithoutAWholeMethodCloses) {
   OwnedFrame request = Request(Nth(1));
   request.payload.pop_back();
-  ExpectBreach(request, "a request is cut short");
+  ExpectViolation(request, "a request is cut short");
 }
 
-TEST_F(BreachByClientTest, RequestWithoutAWholeDeadlineCloses) {
+TEST_F(ViolationByClientTest, RequestWithoutAWholeDeadlineCloses) {
   OwnedFrame request = TimedRequest(Nth(1), {}, absl::Seconds(1));
   request.payload.pop_back();
-  ExpectBreach(request, "a request is cut short");
+  ExpectViolation(request, "a request is cut short");
 }
 
-TEST_F(BreachByClientTest, TicketOfGenerationZeroCloses) {
-  ExpectBreach(Request(Nth(0)), "a request's ticket is not new");
+TEST_F(ViolationByClientTest, TicketOfGenerationZeroCloses) {
+  ExpectViolation(Request(Nth(0)), "a request's ticket is not new");
 }
 
-TEST_F(BreachByClientTest, RepeatedGenerationClosesAndRunsOnce) {
+TEST_F(ViolationByClientTest, RepeatedGenerationClosesAndRunsOnce) {
   Connect();
   Send({Request(Ticket(0, 5)), Request(Ticket(1, 5))});
   ExpectClosedFor("a request's ticket is not new");
   EXPECT_EQ(server_->calls().size(), 1);
 }
 
-TEST_F(BreachByClientTest, MetadataForAnotherCallCloses) {
+TEST_F(ViolationByClientTest, MetadataForAnotherCallCloses) {
   for (const OwnedFrame& next : {Request(Nth(2)), MetadataOf(Nth(2), "k", "v")}) {
     owed_ = 0;
     Connect();
@@ -120,7 +120,7 @@ TEST_F(BreachByClientTest, MetadataForAnotherCallCloses) {
   }
 }
 
-TEST_F(BreachByClientTest, MetadataCutShortCloses) {
+TEST_F(ViolationByClientTest, MetadataCutShortCloses) {
   Connect();
   OwnedFrame metadata = MetadataOf(Nth(1), "key", "value");
   metadata.payload.pop_back();
@@ -129,7 +129,7 @@ TEST_F(BreachByClientTest, MetadataCutShortCloses) {
   EXPECT_TRUE(server_->calls().empty());
 }
 
-TEST_F(BreachByClientTest, MetadataWithoutEndCloses) {
+TEST_F(ViolationByClientTest, MetadataWithoutEndCloses) {
   Connect();
   for (size_t sent = 0; sent <= Metadata::kMaxBytes; sent += 128) {
     ASSERT_TRUE(IsOk(server_->closing()));
@@ -139,7 +139,7 @@ TEST_F(BreachByClientTest, MetadataWithoutEndCloses) {
   ExpectClosedFor("metadata is beyond the limit");
 }
 
-TEST_F(BreachByClientTest, RepliesBeforeABreachLeaveAndNothingAfterItRuns) {
+TEST_F(ViolationByClientTest, RepliesBeforeAViolationLeaveAndNothingAfterItRuns) {
   Connect();
   EchoAtOnce();
   Post({Request(Nth(1), "before"), Pong(), Request(Nth(2))});
@@ -148,19 +148,19 @@ TEST_F(BreachByClientTest, RepliesBeforeABreachLeaveAndNothingAfterItRuns) {
   EXPECT_EQ(server_->calls().size(), 1);
 }
 
-TEST_F(BreachByClientTest, BreachLeavesAnotherConnectionOfTheLoopAlone) {
+TEST_F(ViolationByClientTest, ViolationLeavesAnotherConnectionOfTheLoopAlone) {
   Connect();
   EchoAtOnce();
-  Port& other_port = Port::On(stage_, shape_);
-  Callee other(stage_, other_port.MakeLink(), settings_);
+  FakeTransport& other_transport = FakeTransport::On(env_, config_);
+  TestServer other(env_, other_transport.MakeLink(), settings_);
   ASSERT_TRUE(IsOk(other.endpoint().Start()));
-  other_port.Arrive("x");
+  other_transport.Arrive("x");
   Send({Request(Nth(1))});
   EXPECT_TRUE(other.gone());
   EXPECT_EQ(Read(), Frames{Reply(Nth(1))});
 }
 
-TEST_F(BreachByClientTest, OptionalFramesAreSkippedEvenBeforeTheHello) {
+TEST_F(ViolationByClientTest, OptionalFramesAreSkippedEvenBeforeTheHello) {
   Start();
   Send({{FrameType::kFirstOptional, 0xff, Nth(9), "news"},
         Hello(),
@@ -170,51 +170,51 @@ TEST_F(BreachByClientTest, OptionalFramesAreSkippedEvenBeforeTheHello) {
   EXPECT_EQ(server_->calls().size(), 1);
 }
 
-TEST_F(BreachByClientTest, UnknownSlotFlagsAreIgnored) {
+TEST_F(ViolationByClientTest, UnknownSlotFlagsAreIgnored) {
   Connect();
   SendRaw(Encode({.flags = 0xfffe, .frames = {Ping()}}));
   EXPECT_EQ(Read(), Frames{Pong()});
 }
 
-class BreachByServerTest : public ScriptedServer {
+class ViolationByServerTest : public ScriptedServer {
  protected:
-  void ExpectClosedFor(std::string_view breach) {
-    EXPECT_TRUE(Is(client_->retired(), Code::kInternal, Cat("protocol error: ", breach)));
+  void ExpectClosedFor(std::string_view violation) {
+    EXPECT_TRUE(Is(client_->retired(), Code::kInternal, Cat("protocol error: ", violation)));
     EXPECT_TRUE(client_->gone());
   }
 
   // On a connection of its own, where the call `Nth(1)` is in flight.
-  void ExpectBreach(const OwnedFrame& frame, std::string_view breach) {
+  void ExpectViolation(const OwnedFrame& frame, std::string_view violation) {
     owed_ = 0;
     Connect();
-    const Caller::Call& call = client_->Ask();
+    const TestClient::Call& call = client_->StartCall();
     ASSERT_EQ(Read(), Frames{Request(Nth(1))});
     Send({frame});
-    ExpectClosedFor(breach);
-    EXPECT_TRUE(Is(call.status, Code::kUnavailable, breach));
+    ExpectClosedFor(violation);
+    EXPECT_TRUE(Is(call.status, Code::kUnavailable, violation));
     EXPECT_TRUE(MayHaveRun(call.status));
   }
 };
 
-TEST_F(BreachByServerTest, SlotWithoutAHeaderCloses) {
+TEST_F(ViolationByServerTest, SlotWithoutAHeaderCloses) {
   Connect();
   SendRaw("");
   ExpectClosedFor("a slot without a header");
 }
 
-TEST_F(BreachByServerTest, ShortWelcomeCloses) {
+TEST_F(ViolationByServerTest, ShortWelcomeCloses) {
   ASSERT_TRUE(IsOk(Start()));
   Send({{FrameType::kWelcome, 0, {}, std::string(kWelcomeSize - 1, '\1')}});
   ExpectClosedFor("a welcome is cut short");
 }
 
-TEST_F(BreachByServerTest, QueueDepthOfZeroCloses) {
+TEST_F(ViolationByServerTest, QueueDepthOfZeroCloses) {
   ASSERT_TRUE(IsOk(Start()));
   Send({Welcome(0)});
   ExpectClosedFor("a welcome has a queue depth of zero");
 }
 
-TEST_F(BreachByServerTest, WelcomeToACoreThatThereIsNotCloses) {
+TEST_F(ViolationByServerTest, WelcomeToACoreThatThereIsNotCloses) {
   ASSERT_TRUE(IsOk(Start()));
   Send({{FrameType::kWelcome,
          0,
@@ -223,34 +223,34 @@ TEST_F(BreachByServerTest, WelcomeToACoreThatThereIsNotCloses) {
   ExpectClosedFor("a welcome names a core that there is not");
 }
 
-TEST_F(BreachByServerTest, ShortRedirectCloses) {
+TEST_F(ViolationByServerTest, ShortRedirectCloses) {
   ASSERT_TRUE(IsOk(Start()));
   Send({{FrameType::kRedirect, 0, {}, "x"}});
   ExpectClosedFor("a redirect is cut short");
 }
 
-TEST_F(BreachByServerTest, SecondWelcomeCloses) {
-  ExpectBreach(Welcome(1), "an unexpected frame (type 2,");
+TEST_F(ViolationByServerTest, SecondWelcomeCloses) {
+  ExpectViolation(Welcome(1), "an unexpected frame (type 2,");
 }
 
-TEST_F(BreachByServerTest, FrameThatOnlyClientsOrNobodySendsCloses) {
+TEST_F(ViolationByServerTest, FrameThatOnlyClientsOrNobodySendsCloses) {
   for (const int type : {0, 1, 3, 6, 7, 13, 14, 28, 127}) {
-    ExpectBreach({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
+    ExpectViolation({static_cast<FrameType>(type)}, Cat("an unexpected frame (type ", type, ","));
   }
 }
 
-TEST_F(BreachByServerTest, AnswerWithWrongFlagsCloses) {
+TEST_F(ViolationByServerTest, AnswerWithWrongFlagsCloses) {
   for (const int flip : {9, 2, 4, 16, 128}) {
     for (OwnedFrame answer : {Reply(Nth(1)), Error(Nth(1), absl::AbortedError(""))}) {
       answer.flags ^= flip;
-      ExpectBreach(answer, "an answer has the wrong flags");
+      ExpectViolation(answer, "an answer has the wrong flags");
     }
   }
 }
 
-TEST_F(BreachByServerTest, OptionalFramesAreSkipped) {
+TEST_F(ViolationByServerTest, OptionalFramesAreSkipped) {
   Connect();
-  const Caller::Call& call = client_->Ask();
+  const TestClient::Call& call = client_->StartCall();
   Send({{FrameType::kFirstOptional, FrameHeader::kEnd, call.ticket, "news"},
         Reply(call.ticket, "yes")});
   EXPECT_EQ(call.reply, "yes");
@@ -258,4 +258,4 @@ TEST_F(BreachByServerTest, OptionalFramesAreSkipped) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

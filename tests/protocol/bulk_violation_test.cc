@@ -5,10 +5,10 @@
 #include "tests/protocol/scripted_peer.h"
 #include "tests/support/probe_service.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
-class CargoBreachTest : public ScriptedClient {
+class BulkViolationTest : public ScriptedClient {
  protected:
   static OwnedFrame Piece(Ticket ticket, size_t size) {
     return {FrameType::kPiece, 0, ticket, std::string(size, 'p')};
@@ -22,15 +22,15 @@ class CargoBreachTest : public ScriptedClient {
     Connect();
   }
 
-  void ExpectClosedBy(const Frames& frames, std::string_view breach) {
+  void ExpectClosedBy(const Frames& frames, std::string_view violation) {
     Send(frames);
-    EXPECT_TRUE(Is(server_->closing(), Code::kInternal, Cat("protocol error: ", breach)));
+    EXPECT_TRUE(Is(server_->closing(), Code::kInternal, Cat("protocol error: ", violation)));
     EXPECT_EQ(server_->endpoint().unanswered(), server_->calls().size());
   }
 
-  void ExpectBreach(const Frames& frames, std::string_view breach) {
+  void ExpectViolation(const Frames& frames, std::string_view violation) {
     Reconnect();
-    ExpectClosedBy(frames, breach);
+    ExpectClosedBy(frames, violation);
   }
 
   // Of the middle of `memory_`, on a new connection.
@@ -43,14 +43,14 @@ class CargoBreachTest : public ScriptedClient {
   std::string memory_ = "..four..";
 };
 
-TEST_F(CargoBreachTest, LargeRequest) {
-  ExpectBreach({LargeHead(Request(Nth(1)), kMessageLimit + 1)}, "a large message claims 65537");
-  ExpectBreach({LargeHead(Request(Nth(1)), 0)}, "a large message claims 0");
-  ExpectBreach({LargeHead(Request(Nth(1)), 10), Piece(Nth(1), 6), Piece(Nth(1), 5)},
-               "a large message runs past its size");
+TEST_F(BulkViolationTest, LargeRequest) {
+  ExpectViolation({LargeHead(Request(Nth(1)), kMessageLimit + 1)}, "a large message claims 65537");
+  ExpectViolation({LargeHead(Request(Nth(1)), 0)}, "a large message claims 0");
+  ExpectViolation({LargeHead(Request(Nth(1)), 10), Piece(Nth(1), 6), Piece(Nth(1), 5)},
+                  "a large message runs past its size");
 }
 
-TEST_F(CargoBreachTest, FramesOfCallsThatHaveEndedAreSkipped) {
+TEST_F(BulkViolationTest, FramesOfCallsThatHaveEndedAreSkipped) {
   Connect();
   Send({Piece(Nth(1), 5),
         {FrameType::kMessage, 0, Nth(1)},
@@ -60,20 +60,20 @@ TEST_F(CargoBreachTest, FramesOfCallsThatHaveEndedAreSkipped) {
   EXPECT_TRUE(IsOk(server_->closing()));
 }
 
-TEST_F(CargoBreachTest, StreamFrames) {
+TEST_F(BulkViolationTest, StreamFrames) {
   const OwnedFrame both = StreamingRequest(Nth(1), Streaming::kBoth);
   const OwnedFrame message = {FrameType::kMessage, 0, Nth(1)};
   const OwnedFrame half_close = {FrameType::kHalfClose, 0, Nth(1)};
-  ExpectBreach({StreamingRequest(Nth(1), Streaming::kServer), message},
-               "a streamed message is out");
-  ExpectBreach({both, half_close, message}, "a streamed message is out of place");
-  ExpectBreach({both, LargeHead(message, 9), message}, "a streamed message is out of place");
-  ExpectBreach({both, half_close, half_close}, "a half-close is out of place");
-  ExpectBreach({both, {FrameType::kWindow, 0, Nth(1), Fields(uint64_t{1})}},
-               "a stream's reader has read more than was written");
+  ExpectViolation({StreamingRequest(Nth(1), Streaming::kServer), message},
+                  "a streamed message is out");
+  ExpectViolation({both, half_close, message}, "a streamed message is out of place");
+  ExpectViolation({both, LargeHead(message, 9), message}, "a streamed message is out of place");
+  ExpectViolation({both, half_close, half_close}, "a half-close is out of place");
+  ExpectViolation({both, {FrameType::kWindow, 0, Nth(1), Fields(uint64_t{1})}},
+                  "a stream's reader has read more than was written");
 }
 
-TEST_F(CargoBreachTest, WriterThatIgnoresTheWindow) {
+TEST_F(BulkViolationTest, WriterThatIgnoresTheWindow) {
   Connect();
   Send({StreamingRequest(Nth(1), Streaming::kClient)});
   const OwnedFrame empty = {FrameType::kMessage, 0, Nth(1)};
@@ -85,34 +85,34 @@ TEST_F(CargoBreachTest, WriterThatIgnoresTheWindow) {
   ExpectClosedBy({empty}, "a stream's window is overrun");
 }
 
-TEST_F(CargoBreachTest, ClientThatOutstaysItsDeadlineIsNotToldThatItHasEveryMessage) {
+TEST_F(BulkViolationTest, ClientThatOutstaysItsDeadlineIsNotToldThatItHasEveryMessage) {
   Connect();
   OwnedFrame request = TimedRequest(Nth(1), {}, absl::Milliseconds(1));
   request.flags |= StreamingRequest(Nth(1), Streaming::kServer).flags;
   Send({request});
   Stream& stream = *server_->calls().at(0).stream;
   EXPECT_TRUE(IsOk(stream.TryWrite(test::Numbered(0, std::string(5000, 'm')))));
-  stage_.Jump(absl::Milliseconds(1));
-  stage_.Settle();
+  env_.Jump(absl::Milliseconds(1));
+  env_.Settle();
   absl::Status drained;
   stream.Drain([&](const absl::Status& sent) { drained = sent; });
-  stage_.Settle();
+  env_.Settle();
   EXPECT_TRUE(Is(drained, Code::kDeadlineExceeded));
 }
 
-TEST_F(CargoBreachTest, Offers) {
-  ExpectBreach({OfferOf(1), OfferOf(1)}, "an offer is made twice");
-  ExpectBreach({OfferOf(1, 4)}, "an offer is malformed");
-  ExpectBreach({OfferOf(1), {FrameType::kKey, 0, Ticket(1)}}, "a key was not announced");
-  ExpectBreach({OfferOf(1),
-                {FrameType::kAttachments, 0, Nth(1), Fields(uint64_t{1}, uint16_t{2})},
-                Request(Nth(1))},
-               "an attachment was not offered");
-  ExpectBreach({{FrameType::kData, 0, Ticket(1), "x"}}, "data that was not asked for");
-  ExpectBreach({{FrameType::kDone, 0, Ticket(1)}}, "a transfer is done before its time");
+TEST_F(BulkViolationTest, Offers) {
+  ExpectViolation({OfferOf(1), OfferOf(1)}, "an offer is made twice");
+  ExpectViolation({OfferOf(1, 4)}, "an offer is malformed");
+  ExpectViolation({OfferOf(1), {FrameType::kKey, 0, Ticket(1)}}, "a key was not announced");
+  ExpectViolation({OfferOf(1),
+                   {FrameType::kAttachments, 0, Nth(1), Fields(uint64_t{1}, uint16_t{2})},
+                   Request(Nth(1))},
+                  "an attachment was not offered");
+  ExpectViolation({{FrameType::kData, 0, Ticket(1), "x"}}, "data that was not asked for");
+  ExpectViolation({{FrameType::kDone, 0, Ticket(1)}}, "a transfer is done before its time");
 }
 
-TEST_F(CargoBreachTest, TransferBeyondTheBoundsOrRightsTouchesNothing) {
+TEST_F(BulkViolationTest, TransferBeyondTheBoundsOrRightsTouchesNothing) {
   const auto read = [](Ticket offer, uint64_t offset, uint64_t size) {
     return OwnedFrame{FrameType::kRead, 0, offer, Fields(offset, size)};
   };
@@ -132,4 +132,4 @@ TEST_F(CargoBreachTest, TransferBeyondTheBoundsOrRightsTouchesNothing) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "src/protocol/server_endpoint.h"
-#include "tests/protocol/rig/stage.h"
+#include "tests/protocol/harness/test_env.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
 // Owns a real ServerEndpoint as a session would, records what it reports, and holds it to the
 // contract of its Owner.
-class Callee final : private ServerEndpoint::Owner {
+class TestServer final : private ServerEndpoint::Owner {
  public:
   struct Call {
     Ticket ticket;
@@ -26,7 +26,7 @@ class Callee final : private ServerEndpoint::Owner {
     std::shared_ptr<Stream> stream = {};
   };
 
-  Callee(Stage& stage, std::unique_ptr<Link> link, const ServerEndpoint::Settings& settings);
+  TestServer(TestEnv& env, std::unique_ptr<Link> link, const ServerEndpoint::Settings& settings);
 
   // The answer to a hello.
   absl::Status verdict;
@@ -47,7 +47,7 @@ class Callee final : private ServerEndpoint::Owner {
   bool gone() const { return gone_; }
 
  private:
-  absl::Status OnHello(std::string_view greeting, Pass pass) override;
+  absl::Status OnHello(std::string_view greeting, RedirectToken token) override;
   void OnRequest(const IncomingCall& incoming) override;
   void OnCancel(Ticket ticket) override;
   void OnClosing(const absl::Status& why) override;
@@ -55,7 +55,7 @@ class Callee final : private ServerEndpoint::Owner {
 
   bool serving() const { return greeting_.has_value() && verdict.ok() && closing_.ok(); }
 
-  Stage& stage_;
+  TestEnv& env_;
   std::optional<std::string> greeting_;
   std::deque<Call> calls_;
   std::set<uint64_t> generations_;
@@ -65,4 +65,4 @@ class Callee final : private ServerEndpoint::Owner {
   ServerEndpoint endpoint_;
 };
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -14,10 +14,10 @@
 #include "src/base/clock.h"
 #include "src/protocol/wire.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
-inline constexpr Method kMethod("rig.Rig/Call", Repeatable::kNo);
-inline constexpr Method kStreamingMethod("rig.Rig/Chat", Repeatable::kNo, Streaming::kBoth);
+inline constexpr Method kMethod("test.Api/Call", Repeatable::kNo);
+inline constexpr Method kStreamingMethod("test.Api/Chat", Repeatable::kNo, Streaming::kBoth);
 
 // What both sides ask for in the handshake.
 inline constexpr int kMessageLimit = 1 << 16;
@@ -82,4 +82,4 @@ inline OwnedFrame GoAway(Ticket last_accepted) { return {FrameType::kGoAway, 0, 
 inline OwnedFrame Ping() { return {FrameType::kPing}; }
 inline OwnedFrame Pong() { return {FrameType::kPong}; }
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -2,65 +2,65 @@
 
 #include "tests/protocol/scripted_peer.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
-using ClientPartingTest = ScriptedServer;
-using ServerPartingTest = ScriptedClient;
+using ClientDisconnectTest = ScriptedServer;
+using ServerDisconnectTest = ScriptedClient;
 
 absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
 
-TEST_F(ClientPartingTest, GoAwayLosesLaterCallsAsNotRunAndLetsEarlierOnesFinish) {
+TEST_F(ClientDisconnectTest, GoAwayLosesLaterCallsAsNotRunAndLetsEarlierOnesFinish) {
   Connect();
-  const Caller::Call& accepted = client_->Ask();
-  const Caller::Call& later = client_->Ask();
+  const TestClient::Call& accepted = client_->StartCall();
+  const TestClient::Call& later = client_->StartCall();
   Read();
   Send({GoAway(accepted.ticket)});
   EXPECT_EQ(client_->retired(), ShuttingDown());
   EXPECT_TRUE(Is(later.status, Code::kUnavailable, "shutting down"));
   EXPECT_FALSE(MayHaveRun(later.status));
-  EXPECT_EQ(accepted.fate, Fate::kInFlight);
+  EXPECT_EQ(accepted.state, CallState::kInFlight);
 
   Send({Reply(accepted.ticket, "done")});
   EXPECT_EQ(accepted.reply, "done");
   EXPECT_TRUE(client_->gone());
 }
 
-TEST_F(ClientPartingTest, GoAwayGoesByGenerationNotByIndex) {
+TEST_F(ClientDisconnectTest, GoAwayGoesByGenerationNotByIndex) {
   Connect();
-  const Caller::Call& finished = client_->Ask();
-  const Caller::Call& accepted = client_->Ask();
+  const TestClient::Call& finished = client_->StartCall();
+  const TestClient::Call& accepted = client_->StartCall();
   Send({Reply(finished.ticket)});
-  const Caller::Call& later = client_->Ask();
+  const TestClient::Call& later = client_->StartCall();
   ASSERT_LT(later.ticket.index(), accepted.ticket.index());
   Send({GoAway(accepted.ticket)});
-  EXPECT_EQ(later.fate, Fate::kLost);
-  EXPECT_EQ(accepted.fate, Fate::kInFlight);
+  EXPECT_EQ(later.state, CallState::kLost);
+  EXPECT_EQ(accepted.state, CallState::kInFlight);
 }
 
-TEST_F(ClientPartingTest, IdleClientHangsUpAtAGoAway) {
+TEST_F(ClientDisconnectTest, IdleClientHangsUpAtAGoAway) {
   Connect();
   Send({GoAway({})});
   EXPECT_TRUE(client_->gone());
 }
 
-TEST_F(ClientPartingTest, DrainingClientHangsUpWhenItsLastCallIsWithdrawn) {
+TEST_F(ClientDisconnectTest, DrainingClientHangsUpWhenItsLastCallIsWithdrawn) {
   Connect();
-  Caller::Call& call = client_->Ask();
+  TestClient::Call& call = client_->StartCall();
   Read();
   Send({GoAway(call.ticket)});
   client_->Withdraw(call);
   EXPECT_EQ(Read(), Frames{Cancel(call.ticket)});
-  stage_.Settle();
+  env_.Settle();
   EXPECT_TRUE(client_->gone());
 }
 
-TEST_F(ClientPartingTest, CloseTellsWhichCallsMayHaveRun) {
+TEST_F(ClientDisconnectTest, CloseTellsWhichCallsMayHaveRun) {
   Connect();
-  const Caller::Call& accepted = client_->Ask();
-  const Caller::Call& later = client_->Ask();
+  const TestClient::Call& accepted = client_->StartCall();
+  const TestClient::Call& later = client_->StartCall();
   Send({Close(accepted.ticket, absl::PermissionDeniedError("expelled"))});
-  for (const Caller::Call& call : client_->calls()) {
+  for (const TestClient::Call& call : client_->calls()) {
     EXPECT_TRUE(Is(call.status, Code::kUnavailable, "the server closed the connection: expelled"));
   }
   EXPECT_TRUE(MayHaveRun(accepted.status));
@@ -68,10 +68,10 @@ TEST_F(ClientPartingTest, CloseTellsWhichCallsMayHaveRun) {
   EXPECT_TRUE(client_->gone());
 }
 
-TEST_F(ClientPartingTest, HangUpKeepsTheRepliesThatArrivedAndTheRestMayHaveRun) {
+TEST_F(ClientDisconnectTest, HangUpKeepsTheRepliesThatArrivedAndTheRestMayHaveRun) {
   Connect();
-  const Caller::Call& answered = client_->Ask();
-  const Caller::Call& lost = client_->Ask();
+  const TestClient::Call& answered = client_->StartCall();
+  const TestClient::Call& lost = client_->StartCall();
   Read();
   Post({Reply(answered.ticket, "just in time")});
   HangUp();
@@ -82,7 +82,7 @@ TEST_F(ClientPartingTest, HangUpKeepsTheRepliesThatArrivedAndTheRestMayHaveRun) 
   EXPECT_TRUE(MayHaveRun(lost.status));
 }
 
-TEST_F(ServerPartingTest, GoAwayNamesTheLastRequestAndLaterOnesDoNotRun) {
+TEST_F(ServerDisconnectTest, GoAwayNamesTheLastRequestAndLaterOnesDoNotRun) {
   Connect();
   Send({Request(Nth(1)), Request(Ticket(1, 2))});
   server_->endpoint().GoAway();
@@ -92,7 +92,7 @@ TEST_F(ServerPartingTest, GoAwayNamesTheLastRequestAndLaterOnesDoNotRun) {
   EXPECT_EQ(server_->calls().size(), 2);
 }
 
-TEST_F(ServerPartingTest, DrainingServerClosesAfterItsLastAnswer) {
+TEST_F(ServerDisconnectTest, DrainingServerClosesAfterItsLastAnswer) {
   Connect();
   Send({Request(Nth(1))});
   server_->endpoint().GoAway();
@@ -107,16 +107,16 @@ TEST_F(ServerPartingTest, DrainingServerClosesAfterItsLastAnswer) {
   EXPECT_EQ(server_->closing(), ShuttingDown());
 }
 
-TEST_F(ServerPartingTest, GoAwayBeforeTheHelloHangsUpWithoutAWord) {
+TEST_F(ServerDisconnectTest, GoAwayBeforeTheHelloHangsUpWithoutAWord) {
   Start();
   server_->endpoint().GoAway();
   EXPECT_EQ(ReadSlots(), Slots{});
   EXPECT_EQ(server_->closing(), ShuttingDown());
 }
 
-TEST_F(ServerPartingTest, CloseNamesTheRequestAfterWhichNoneWasAccepted) {
+TEST_F(ServerDisconnectTest, CloseNamesTheRequestAfterWhichNoneWasAccepted) {
   Connect();
-  server_->handler = [this](Callee::Call&) { server_->endpoint().StopAccepting(); };
+  server_->handler = [this](TestServer::Call&) { server_->endpoint().StopAccepting(); };
   Send({Request(Nth(1)), Request(Nth(2))});
   server_->endpoint().Close(absl::AbortedError("first"));
   server_->endpoint().Close(absl::AbortedError("second"));
@@ -124,7 +124,7 @@ TEST_F(ServerPartingTest, CloseNamesTheRequestAfterWhichNoneWasAccepted) {
   EXPECT_EQ(server_->calls().size(), 1);
 }
 
-TEST_F(ServerPartingTest, NoFrameFollowsTheClose) {
+TEST_F(ServerDisconnectTest, NoFrameFollowsTheClose) {
   Connect();
   Send({Request(Nth(1)), Request(Nth(2))});
   server_->endpoint().Close(ShuttingDown());
@@ -136,16 +136,16 @@ TEST_F(ServerPartingTest, NoFrameFollowsTheClose) {
   EXPECT_EQ(server_->endpoint().unanswered(), 0);
 }
 
-TEST_F(ServerPartingTest, ClientHasAMomentToHangUpFirst) {
+TEST_F(ServerDisconnectTest, ClientHasAMomentToHangUpFirst) {
   Connect();
   server_->endpoint().Close(ShuttingDown());
-  stage_.Run(absl::Milliseconds(100));
+  env_.Run(absl::Milliseconds(100));
   EXPECT_FALSE(server_->gone());
-  stage_.Run(absl::Milliseconds(900));
+  env_.Run(absl::Milliseconds(900));
   EXPECT_TRUE(server_->gone());
 }
 
-TEST_F(ServerPartingTest, CallMayBeAnsweredAfterTheClientHasGone) {
+TEST_F(ServerDisconnectTest, CallMayBeAnsweredAfterTheClientHasGone) {
   Connect();
   Send({Request(Nth(1))});
   HangUp();
@@ -155,4 +155,4 @@ TEST_F(ServerPartingTest, CallMayBeAnsweredAfterTheClientHasGone) {
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -10,24 +10,24 @@
 #include <string_view>
 
 #include "src/transport/common/link.h"
-#include "tests/protocol/rig/frames.h"
-#include "tests/protocol/rig/stage.h"
+#include "tests/protocol/harness/frames.h"
+#include "tests/protocol/harness/test_env.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
 using Input = FuzzedDataProvider;
 
 // Ends the process, which makes the input a finding, unless `kept`.
-void Insist(bool kept, std::string_view contract);
+void Check(bool kept, std::string_view contract);
 
-class Subject {
+class FuzzTarget {
  public:
   // `meddle` runs while a server's handler has a request in its hands.
-  static std::unique_ptr<Subject> Start(
-      Side side, Stage& stage, std::unique_ptr<Link> link, Input& input,
-      std::function<void()> meddle = [] {});
+  static std::unique_ptr<FuzzTarget> Start(
+      Side side, TestEnv& env, std::unique_ptr<Link> link, Input& input,
+      std::function<void()> during_handler = [] {});
 
-  virtual ~Subject() = default;
+  virtual ~FuzzTarget() = default;
 
   // What an honest peer sends first.
   virtual OwnedFrame Opening() const = 0;
@@ -44,9 +44,9 @@ class Subject {
 
 // The bytes of one slot, at most `slot_size`: raw, or plausible frames of which some are damaged.
 // An honest header would return `credits`.
-std::string AnySlot(Subject& subject, Input& input, uint16_t credits, size_t slot_size);
+std::string AnySlot(FuzzTarget& target, Input& input, uint16_t credits, size_t slot_size);
 
 // From nothing to beyond every timeout of a Subject.
 absl::Duration AnyPause(Input& input);
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

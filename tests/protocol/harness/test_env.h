@@ -7,13 +7,13 @@
 #include "src/base/clock.h"
 #include "src/loop/loop.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
 // One side's world: a real Loop that this thread holds, on a clock that moves only when told to.
 // It outlives all that is put on it.
-class Stage final : public Clock {
+class TestEnv final : public Clock {
  public:
-  Stage()
+  TestEnv()
       : loop_(Loop::Create(Loop::Kind::kPassive, {}, {std::shared_ptr<void>(), this}).value()) {}
 
   Loop& loop() const { return *loop_; }
@@ -50,4 +50,4 @@ class Stage final : public Clock {
   const Loop::Hold hold_{*loop_};
 };
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

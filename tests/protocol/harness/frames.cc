@@ -1,9 +1,9 @@
-#include "tests/protocol/rig/frames.h"
+#include "tests/protocol/harness/frames.h"
 
 #include "darpc/log.h"
 #include "src/base/text.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 std::string StatusPayload(const absl::Status& status) {
@@ -111,4 +111,4 @@ OwnedFrame Close(Ticket last_accepted, const absl::Status& why) {
   return {FrameType::kClose, 0, last_accepted, StatusPayload(why)};
 }
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -13,14 +13,14 @@
 #include "src/protocol/tickets.h"
 #include "tests/protocol/choices.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 // Two sides that obey their Credits, and the slots between them. A move that is not possible at the
 // time does nothing, and returns false.
-class CreditGame {
+class CreditModel {
  public:
-  explicit CreditGame(std::array<int, 2> most_slots)
+  explicit CreditModel(std::array<int, 2> most_slots)
       : sides_{Player{Credits(most_slots[1]), most_slots[0] - kMinReceiveSlots},
                Player{Credits(most_slots[0]), most_slots[1] - kMinReceiveSlots}} {}
 
@@ -57,7 +57,7 @@ class CreditGame {
   bool Receive(int side) {
     Player& player = sides_[side];
     if (player.arriving.empty()) return false;
-    RC_ASSERT(player.credits.Receive(player.arriving.front()) == Credits::Verdict::kSound);
+    RC_ASSERT(player.credits.Receive(player.arriving.front()) == Credits::Verdict::kValid);
     player.arriving.pop_front();
     ++player.unposted;
     return true;
@@ -77,44 +77,44 @@ class CreditGame {
 };
 
 RC_GTEST_PROP(CreditsProperty, AnyInterleavingSendsAllIntoPostedSlotsAndGoesQuiet, ()) {
-  CreditGame game({AnyOf({3, 3, 4, 8}), AnyOf({3, 3, 4, 8})});
+  CreditModel model({AnyOf({3, 3, 4, 8}), AnyOf({3, 3, 4, 8})});
   for (const int move : Moves(/*kinds=*/2 * 8)) {
     const int side = move % 2;
     switch (move / 2) {
       case 0:
       case 1:
-        game.Want(side);
+        model.Want(side);
         break;
       case 2:
-        game.Grow(side);
+        model.Grow(side);
         break;
       case 3:
-        game.Repost(side);
+        model.Repost(side);
         break;
       case 4:
       case 5:
-        game.Send(side);
+        model.Send(side);
         break;
       default:
-        game.Receive(side);
+        model.Receive(side);
     }
   }
 
   // Beyond what is on its way, each slot that is wanted may call for a few that return credit.
-  int rounds_left = 20 + 4 * game.unsent();
+  int rounds_left = 20 + 4 * model.unsent();
   for (bool moved = true; std::exchange(moved, false);) {
     RC_ASSERT(rounds_left > 0);
     --rounds_left;
     for (const int side : {0, 1}) {
-      moved |= game.Receive(side);
-      moved |= game.Repost(side);
-      moved |= game.Send(side);
+      moved |= model.Receive(side);
+      moved |= model.Repost(side);
+      moved |= model.Send(side);
     }
   }
-  RC_ASSERT(game.unsent() == 0);
+  RC_ASSERT(model.unsent() == 0);
 }
 
-RC_GTEST_PROP(TicketsProperty, TicketsNeverRepeatAndRedeemOnlyWhileLive, ()) {
+RC_GTEST_PROP(TicketsProperty, TicketsNeverRepeatAndAreReleasedOnlyWhileLive, ()) {
   struct Issued {
     Ticket ticket;
     bool live = true;
@@ -138,9 +138,9 @@ RC_GTEST_PROP(TicketsProperty, TicketsNeverRepeatAndRedeemOnlyWhileLive, ()) {
     const uint64_t generation = picked.ticket.generation();
     if (kind < 8) {
       Issued* const expected = std::exchange(picked.live, false) ? &picked : nullptr;
-      RC_ASSERT(tickets.Redeem(picked.ticket) == expected);
+      RC_ASSERT(tickets.Release(picked.ticket) == expected);
     } else if (kind == 8) {
-      RC_ASSERT(!tickets.Redeem(Ticket(picked.ticket.index() + 1, generation)));
+      RC_ASSERT(!tickets.Release(Ticket(picked.ticket.index() + 1, generation)));
     } else {
       std::set<Issued*> expected;
       for (Issued& issued : history) {
@@ -148,11 +148,11 @@ RC_GTEST_PROP(TicketsProperty, TicketsNeverRepeatAndRedeemOnlyWhileLive, ()) {
           expected.insert(&issued);
         }
       }
-      RC_ASSERT(std::ranges::is_permutation(tickets.RedeemAfter(generation), expected));
+      RC_ASSERT(std::ranges::is_permutation(tickets.ReleaseAfter(generation), expected));
     }
     RC_ASSERT(std::ssize(tickets) == std::ranges::count_if(history, &Issued::live));
   }
 }
 
 }  // namespace
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -9,11 +9,11 @@
 #include "src/base/limits.h"
 #include "src/transport/common/cluster.h"
 #include "src/transport/common/link.h"
-#include "tests/protocol/rig/stage.h"
+#include "tests/protocol/harness/test_env.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 
-struct PortShape {
+struct TransportConfig {
   size_t slot_size = kMinSlotSize;
   int first_receive_slots = kMinReceiveSlots;
   int most_receive_slots = kMinReceiveSlots;  // `Link::Grow` doubles them up to this.
@@ -24,10 +24,10 @@ struct PortShape {
 
 // A transport in memory for one Link, whose wire is the test: nothing arrives, leaves or completes
 // unless the test says so. It holds the Link's user to the seam's contract.
-class Port final : public Cluster {
+class FakeTransport final : public Cluster {
  public:
   // The Stage's Loop owns the Port, and polls it.
-  static Port& On(Stage& stage, const PortShape& shape);
+  static FakeTransport& On(TestEnv& env, const TransportConfig& config);
 
   // Once.
   std::unique_ptr<Link> MakeLink();
@@ -40,7 +40,7 @@ class Port final : public Cluster {
   // The slots whose doorbell has rung, oldest first, for the test to take.
   std::deque<std::string>& outbox() { return outbox_; }
 
-  const PortShape& shape() const { return shape_; }
+  const TransportConfig& config() const { return config_; }
   int posted() const { return posted_; }
   int uncompleted_sends() const { return uncompleted_; }
   int doorbells() const { return doorbells_; }
@@ -50,16 +50,16 @@ class Port final : public Cluster {
 
   int Poll(int budget) override;
   bool Arm() override { return false; }
-  int fd() const override { return silent_bell_.fd(); }
+  int fd() const override { return never_signalled_.fd(); }
 
  private:
   class FakeLink;
 
-  Port(Stage& stage, const PortShape& shape);
+  FakeTransport(TestEnv& env, const TransportConfig& config);
 
-  Stage& stage_;
-  const PortShape shape_;
-  const EventFd silent_bell_ = EventFd::Create().value();
+  TestEnv& env_;
+  const TransportConfig config_;
+  const EventFd never_signalled_ = EventFd::Create().value();
   LinkObserver* observer_ = nullptr;
   absl::Status closing_;
 
@@ -79,4 +79,4 @@ class Port final : public Cluster {
   int probes_ = 0;
 };
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness

@@ -1,14 +1,14 @@
-#include "tests/protocol/fuzz/subject.h"
+#include "tests/protocol/fuzz/fuzz_target.h"
 
 #include <cstdlib>
 #include <iostream>
 #include <utility>
 
 #include "tests/protocol/fuzz/bulk_actions.h"
-#include "tests/protocol/rig/callee.h"
-#include "tests/protocol/rig/caller.h"
+#include "tests/protocol/harness/test_client.h"
+#include "tests/protocol/harness/test_server.h"
 
-namespace darpc::internal::rig {
+namespace darpc::internal::harness {
 namespace {
 
 constexpr absl::Duration kTimeout = absl::Milliseconds(100);
@@ -28,18 +28,18 @@ Call* AnyRecent(std::deque<Call>& calls, Input& input) {
   return age < calls.size() ? &calls[calls.size() - 1 - age] : nullptr;
 }
 
-class ClientSubject final : public Subject {
+class ClientTarget final : public FuzzTarget {
  public:
-  ClientSubject(Stage& stage, std::unique_ptr<Link> link, int queue_depth)
-      : stage_(stage), client_(stage, std::move(link), {queue_depth, kTimeout, kMessageLimit}) {
-    Insist(client_.endpoint().Start("greeting").ok(), "a client starts");
-    client_.Ask("in flight as soon as the welcome comes");
+  ClientTarget(TestEnv& env, std::unique_ptr<Link> link, int queue_depth)
+      : env_(env), client_(env, std::move(link), {queue_depth, kTimeout, kMessageLimit}) {
+    Check(client_.endpoint().Start("greeting").ok(), "a client starts");
+    client_.StartCall("in flight as soon as the welcome comes");
   }
 
   OwnedFrame Opening() const override { return Welcome(8); }
 
   OwnedFrame Plausible(Input& input) override {
-    const Caller::Call* const call = AnyRecent(client_.calls(), input);
+    const TestClient::Call* const call = AnyRecent(client_.calls(), input);
     const Ticket ticket = call != nullptr ? call->ticket : Ticket();
     if (input.ConsumeBool()) return bulk_.Plausible(ticket, input);
     switch (input.ConsumeIntegralInRange(0, 10)) {
@@ -72,53 +72,54 @@ class ClientSubject final : public Subject {
     if (input.ConsumeBool()) {
       if (!client_.gone()) bulk_.Act(client_.endpoint(), input);
     } else if (input.ConsumeBool()) {
-      client_.Ask(std::string(input.ConsumeIntegralInRange<size_t>(0, 600), 'l'), kNever,
-                  bulk_.AnyExtras(stage_, input));
+      client_.StartCall(std::string(input.ConsumeIntegralInRange<size_t>(0, 600), 'l'), kNever,
+                        bulk_.AnyExtras(env_, input));
     } else if (input.ConsumeBool()) {
-      const TimePoint deadline =
-          input.ConsumeBool() ? After(stage_.Now(), AnyPause(input)) : kNever;
-      client_.Ask(AnyText(input), deadline);
-    } else if (Caller::Call* call = AnyRecent(client_.calls(), input)) {
+      const TimePoint deadline = input.ConsumeBool() ? After(env_.Now(), AnyPause(input)) : kNever;
+      client_.StartCall(AnyText(input), deadline);
+    } else if (TestClient::Call* call = AnyRecent(client_.calls(), input)) {
       client_.Withdraw(*call);
     }
   }
 
   void Finish() override {
     // Whatever the server has said, its silence must end the calls that are still in flight.
-    stage_.Settle();
+    env_.Settle();
     for (int i = 0; i < 20; ++i) {
-      stage_.Jump(kTimeout / 20);
-      stage_.Settle();
+      env_.Jump(kTimeout / 20);
+      env_.Settle();
     }
-    for (const Caller::Call& call : client_.calls()) {
-      Insist(call.fate != Caller::Fate::kInFlight, "no call outlasts a silent server");
+    for (const TestClient::Call& call : client_.calls()) {
+      Check(call.state != TestClient::CallState::kInFlight, "no call outlasts a silent server");
     }
     if (!client_.gone()) client_.endpoint().Abort(absl::CancelledError());
-    stage_.Settle();
-    Insist(client_.gone(), "an aborted client goes");
+    env_.Settle();
+    Check(client_.gone(), "an aborted client goes");
     bulk_.Finish();
-    stage_.Settle();
-    Insist(stage_.broken_contract().empty(), stage_.broken_contract());
+    env_.Settle();
+    Check(env_.broken_contract().empty(), env_.broken_contract());
   }
 
  private:
-  Stage& stage_;
+  TestEnv& env_;
   BulkActions bulk_;
-  Caller client_;
+  TestClient client_;
 };
 
-class ServerSubject final : public Subject {
+class ServerTarget final : public FuzzTarget {
  public:
-  ServerSubject(Stage& stage, std::unique_ptr<Link> link, int limit, std::function<void()> meddle)
-      : stage_(stage),
-        server_(stage, std::move(link),
+  ServerTarget(TestEnv& env, std::unique_ptr<Link> link, int limit,
+               std::function<void()> during_handler)
+      : env_(env),
+        server_(env, std::move(link),
                 {limit, limit, kTimeout, kTimeout, 0, 1, kMessageLimit, 500, limit}) {
-    Insist(server_.endpoint().Start().ok(), "a server starts");
-    server_.handler = [this, limit, meddle = std::move(meddle)](Callee::Call& call) {
-      Insist(std::cmp_less_equal(server_.endpoint().unanswered(), 2 * limit),
-             "unfinished calls stay within their limit");
+    Check(server_.endpoint().Start().ok(), "a server starts");
+    server_.handler = [this, limit,
+                       during_handler = std::move(during_handler)](TestServer::Call& call) {
+      Check(std::cmp_less_equal(server_.endpoint().unanswered(), 2 * limit),
+            "unfinished calls stay within their limit");
       if (call.stream != nullptr) bulk_.Add(call.stream);
-      meddle();
+      during_handler();
       if (call.request.size() % 2 == 0) server_.Echo(call);
     };
   }
@@ -156,7 +157,7 @@ class ServerSubject final : public Subject {
 
   void Act(Input& input) override {
     if (input.ConsumeBool() && !server_.gone()) return bulk_.Act(server_.endpoint(), input);
-    Callee::Call* const call = AnyRecent(server_.calls(), input);
+    TestServer::Call* const call = AnyRecent(server_.calls(), input);
     switch (input.ConsumeIntegralInRange(0, 7)) {
       case 1:
         return server_.endpoint().GoAway();
@@ -176,22 +177,22 @@ class ServerSubject final : public Subject {
   }
 
   void Finish() override {
-    stage_.Settle();
+    env_.Settle();
     server_.endpoint().Close(absl::CancelledError());
-    stage_.Jump(absl::Seconds(1));
-    stage_.Settle();
-    Insist(server_.gone(), "a closed server goes, whatever its client does");
-    for (Callee::Call& call : server_.calls()) server_.Echo(call);
-    Insist(server_.endpoint().unanswered() == 0, "each request is answered once");
+    env_.Jump(absl::Seconds(1));
+    env_.Settle();
+    Check(server_.gone(), "a closed server goes, whatever its client does");
+    for (TestServer::Call& call : server_.calls()) server_.Echo(call);
+    Check(server_.endpoint().unanswered() == 0, "each request is answered once");
     bulk_.Finish();
-    stage_.Settle();
-    Insist(stage_.broken_contract().empty(), stage_.broken_contract());
+    env_.Settle();
+    Check(env_.broken_contract().empty(), env_.broken_contract());
   }
 
  private:
-  Stage& stage_;
+  TestEnv& env_;
   BulkActions bulk_;
-  Callee server_;
+  TestServer server_;
   uint64_t requests_ = 0;
 };
 
@@ -216,20 +217,20 @@ void Damage(OwnedFrame& frame, Input& input) {
 
 }  // namespace
 
-void Insist(bool kept, std::string_view contract) {
+void Check(bool kept, std::string_view contract) {
   if (kept) return;
   std::cerr << "broken contract: " << contract << '\n';
   std::abort();
 }
 
-std::unique_ptr<Subject> Subject::Start(Side side, Stage& stage, std::unique_ptr<Link> link,
-                                        Input& input, std::function<void()> meddle) {
+std::unique_ptr<FuzzTarget> FuzzTarget::Start(Side side, TestEnv& env, std::unique_ptr<Link> link,
+                                              Input& input, std::function<void()> during_handler) {
   const int depth = input.ConsumeIntegralInRange(1, 8);
-  if (side == Side::kClient) return std::make_unique<ClientSubject>(stage, std::move(link), depth);
-  return std::make_unique<ServerSubject>(stage, std::move(link), depth, std::move(meddle));
+  if (side == Side::kClient) return std::make_unique<ClientTarget>(env, std::move(link), depth);
+  return std::make_unique<ServerTarget>(env, std::move(link), depth, std::move(during_handler));
 }
 
-std::string AnySlot(Subject& subject, Input& input, uint16_t credits, size_t slot_size) {
+std::string AnySlot(FuzzTarget& target, Input& input, uint16_t credits, size_t slot_size) {
   const int kind = input.ConsumeIntegralInRange(0, 7);
   if (kind == 1) return input.ConsumeRandomLengthString(slot_size);
   if (kind == 2)
@@ -239,7 +240,7 @@ std::string AnySlot(Subject& subject, Input& input, uint16_t credits, size_t slo
   OwnedSlot slot = {kind == 3 ? input.ConsumeIntegral<uint16_t>() : credits,
                     input.ConsumeIntegral<uint8_t>()};
   for (int frames = input.ConsumeIntegralInRange(0, 7); frames > 0; --frames) {
-    Damage(slot.frames.emplace_back(subject.Plausible(input)), input);
+    Damage(slot.frames.emplace_back(target.Plausible(input)), input);
   }
   return Encode(slot).substr(0, slot_size);
 }
@@ -248,4 +249,4 @@ absl::Duration AnyPause(Input& input) {
   return absl::Microseconds(int64_t{1} << input.ConsumeIntegralInRange(0, 31));
 }
 
-}  // namespace darpc::internal::rig
+}  // namespace darpc::internal::harness
