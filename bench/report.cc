@@ -1,6 +1,7 @@
 #include "bench/report.h"
 
 #include "absl/strings/str_format.h"
+#include "src/program/json.h"
 
 namespace darpc::bench {
 namespace {
@@ -29,18 +30,18 @@ std::string ToText(const Report& report) {
 }
 
 std::string ToJson(const Report& report) {
-  const std::string beside = report.bytes_beside
-                                 ? absl::StrFormat(R"(, "beside_bytes_per_s": %.1f)",
-                                                   PerSecond(*report.bytes_beside, report))
-                                 : "";
-  return absl::StrFormat(
-      R"({"transport": "%s", "size": %d, "depth": %d, "calls": %d, "errors": %d, )"
-      R"("calls_per_s": %.1f, "bytes_per_s": %.1f, "p50_ns": %d, "p99_ns": %d, "p999_ns": %d%s})"
-      "\n",
-      report.transport, report.size, report.depth, report.calls, report.errors,
-      PerSecond(report.calls, report), PerSecond(report.calls, report) * report.size,
-      report.latency.Quantile(0.5).count(), report.latency.Quantile(0.99).count(),
-      report.latency.Quantile(0.999).count(), beside);
+  program::JsonObject json;
+  json.Text("transport", report.transport).Number("size", report.size);
+  json.Number("depth", report.depth).Number("calls", report.calls).Number("errors", report.errors);
+  json.Decimal("calls_per_s", PerSecond(report.calls, report));
+  json.Decimal("bytes_per_s", PerSecond(report.calls, report) * report.size);
+  json.Number("p50_ns", report.latency.Quantile(0.5).count());
+  json.Number("p99_ns", report.latency.Quantile(0.99).count());
+  json.Number("p999_ns", report.latency.Quantile(0.999).count());
+  if (report.bytes_beside) {
+    json.Decimal("beside_bytes_per_s", PerSecond(*report.bytes_beside, report));
+  }
+  return json.ToString() + "\n";
 }
 
 }  // namespace darpc::bench

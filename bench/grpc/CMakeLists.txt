@@ -7,6 +7,7 @@ set(CMAKE_BUILD_TYPE Release)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(absl REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
@@ -20,8 +21,10 @@ add_custom_command(
   DEPENDS ${bench}/echo.proto
   VERBATIM)
 
-add_executable(grpc-echo client.cc main.cc server.cc ../report.cc echo.pb.cc echo.grpc.pb.cc)
+add_executable(grpc-echo
+  client.cc main.cc server.cc ../report.cc ../../src/program/json.cc echo.pb.cc echo.grpc.pb.cc)
 set_target_properties(grpc-echo PROPERTIES UNITY_BUILD ON)
 target_include_directories(grpc-echo PRIVATE ${bench}/.. ${PROJECT_BINARY_DIR})
 target_link_libraries(grpc-echo PRIVATE
-  PkgConfig::grpc protobuf::libprotobuf absl::status absl::str_format absl::strings)
+  PkgConfig::grpc protobuf::libprotobuf absl::status absl::str_format absl::strings
+  nlohmann_json::nlohmann_json)

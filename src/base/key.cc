@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "src/base/errors.h"
 
 namespace darpc {
@@ -23,7 +25,7 @@ bool IsKeyName(absl::string_view name) {
   return !name.empty() && name.size() <= kMaxKeyName && std::ranges::all_of(name, fits);
 }
 
-// Of `key` as the next after `earlier`.
+// Checks `key` by itself, and against the `earlier` keys of the same list.
 absl::Status CheckNextKey(const Key& key, std::span<const Key> earlier) {
   if (earlier.size() == kMaxKeys) {
     return absl::InvalidArgumentError(Cat("there are more than ", kMaxKeys, " keys"));
@@ -50,7 +52,7 @@ absl::Status CheckNextKey(const Key& key, std::span<const Key> earlier) {
   return absl::OkStatus();
 }
 
-// A colon within a secret is common. One before a space, or at the end, is not.
+// Secrets often contain colons, so a colon ends a name only before a space or the end of the line.
 Key ParseKeyLine(absl::string_view line) {
   const size_t colon = line.find(':');
   if (colon != absl::string_view::npos) {
@@ -67,7 +69,7 @@ Key ParseKeyLine(absl::string_view line) {
 
 absl::StatusOr<std::vector<Key>> ParseKeys(std::string_view text) {
   const std::string lines = absl::StrReplaceAll(
-      Cat(text), {{"\r\n", "\n"}, {"\r", "\n"}, {"\ufeff", ""}, {"\u00a0", " "}});
+      absl::StripPrefix({text.data(), text.size()}, "\ufeff"), {{"\r\n", "\n"}, {"\r", "\n"}});
   std::vector<Key> keys;
   int number = 0;
   for (absl::string_view line : absl::StrSplit(lines, '\n')) {
@@ -77,6 +79,15 @@ absl::StatusOr<std::vector<Key>> ParseKeys(std::string_view text) {
     if (std::ranges::any_of(line, [](char c) { return absl::ascii_iscntrl(c) && c != '\t'; })) {
       return absl::InvalidArgumentError(Cat(
           "line ", number, " is not text; make a secret with: head -c 32 /dev/urandom | base64"));
+    }
+    // Taking these literally would silently change a secret that earlier releases read otherwise.
+    if (absl::StrContains(line, "\u00a0")) {
+      return absl::InvalidArgumentError(
+          Cat("line ", number, " has a no-break space (U+00A0); replace it with a plain space"));
+    }
+    if (absl::StrContains(line, "\ufeff")) {
+      return absl::InvalidArgumentError(
+          Cat("line ", number, " has a byte-order mark (U+FEFF); delete that character"));
     }
     Key key = ParseKeyLine(line);
     if (const absl::Status status = CheckNextKey(key, keys); !status.ok()) {

@@ -26,6 +26,10 @@ bool EveryoneMayRead(const std::string& path) {
 
 absl::StatusOr<std::vector<Key>> ReadKeyFile(const std::string& path) {
   const absl::StatusOr<std::string> text = ReadText(path, kLargestKeyFile);
+  if (absl::IsInvalidArgument(text.status())) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(text.status().message(), ". If it holds no key, ", kHowToMakeOne));
+  }
   if (!text.ok()) return text.status();
   absl::StatusOr<std::vector<Key>> keys = ParseKeys(*text);
   if (!keys.ok()) {

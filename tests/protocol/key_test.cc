@@ -21,9 +21,17 @@ std::string Parsed(std::string_view text) {
 
 TEST(KeyFileTest, OneLineIsTheSecretHoweverItWasSaved) {
   for (const char* text : {"s3 c:r=t#=", "s3 c:r=t#=\n", "\xef\xbb\xbfs3 c:r=t#=\r\n",
-                           "\n \ts3 c:r=t#= \r\r", "# Ours.\n\ufeffs3 c:r=t#=\u00a0"}) {
+                           "\n \ts3 c:r=t#= \r\r", "# Our\u00a0key.\ns3 c:r=t#="}) {
     EXPECT_EQ(Parsed(text), "default=s3 c:r=t#=;");
   }
+}
+
+TEST(KeyFileTest, SecretIsNeverRewritten) {
+  EXPECT_EQ(Parsed("\u201chu\u200bsh\u201d"), "default=\u201chu\u200bsh\u201d;");
+  EXPECT_EQ(Parsed("# Ours.\nhu\u00a0sh"),
+            "line 2 has a no-break space (U+00A0); replace it with a plain space");
+  EXPECT_EQ(Parsed("a: hush\n\ufeffb: shush"),
+            "line 2 has a byte-order mark (U+FEFF); delete that character");
 }
 
 TEST(KeyFileTest, NamedKeysKeepTheirOrder) {

@@ -9,26 +9,18 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <string_view>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "src/program/text_file.h"
+#include "src/program/utf8.h"
 
 namespace darpc::command {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+using program::kByteOrderMark;
 
 absl::Status CannotRead(const std::string& name) {
   return absl::InvalidArgumentError(absl::ErrnoToStatus(errno, "cannot read " + name).message());
-}
-
-// With a byte-order mark, or with ASCII for a first character.
-bool StartsAsUtf16(std::string_view start) {
-  return start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff") ||
-         start.substr(0, 2).find('\0') != std::string_view::npos;
 }
 
 // Some shells make their pipes of sockets. Looking for bytes instead would race with the writer.
@@ -79,41 +71,24 @@ void Input::Abandon() const {
 bool Input::Refill() {
   buffer_.clear();
   next_ = 0;
-  if (!std::exchange(started_, true)) DecodeStart();
+  if (!std::exchange(started_, true)) SkipByteOrderMark();
   if (buffer_.empty()) ReadMore();
   if (!status_.ok()) buffer_.clear();
   return !buffer_.empty();
 }
 
-void Input::DecodeStart() {
-  while (buffer_.size() < kByteOrderMark.size() && ReadMore()) {
+void Input::SkipByteOrderMark() {
+  while (kByteOrderMark.starts_with(buffer_) && buffer_ != kByteOrderMark && ReadMore()) {
   }
   if (buffer_.starts_with(kByteOrderMark)) buffer_.erase(0, kByteOrderMark.size());
-  if (!StartsAsUtf16(buffer_)) return;
-
-  // Editors write UTF-16 and pipelines do not, so it may as well be read whole.
-  while (buffer_.size() <= kMaxTextBytes && ReadMore()) {
-  }
-  if (!status_.ok()) return;
-  if (!ended_) {
-    status_ = absl::InvalidArgumentError(absl::StrCat(
-        name_, " is not UTF-8, and has more than ", kMaxTextBytes >> 20, " MiB; save it as UTF-8"));
-    return;
-  }
-  absl::StatusOr<std::string> text = program::DecodeText(std::exchange(buffer_, {}));
-  if (text.ok()) {
-    buffer_ = *std::move(text);
-  } else {
-    status_ = absl::InvalidArgumentError(absl::StrCat(name_, ": ", text.status().message()));
-  }
 }
 
 bool Input::ReadMore() {
   while (!ended_ && status_.ok()) {
     std::array<pollfd, 2> waits = {{{file_, POLLIN, 0}, {abandoned_, POLLIN, 0}}};
-    const timespec patience =
+    const timespec timeout =
         absl::ToTimespec(std::clamp(deadline_ - absl::Now(), absl::ZeroDuration(), absl::Hours(1)));
-    if (ppoll(waits.data(), waits.size(), &patience, nullptr) < 0 && errno != EINTR) {
+    if (ppoll(waits.data(), waits.size(), &timeout, nullptr) < 0 && errno != EINTR) {
       status_ = CannotRead(name_);
     } else if (waits[1].revents != 0) {
       status_ = absl::CancelledError("the rest of " + name_ + " is not needed");

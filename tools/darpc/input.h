@@ -49,7 +49,7 @@ class Input {
   explicit Input(std::string name);
 
   bool Refill();
-  void DecodeStart();
+  void SkipByteOrderMark();
   bool ReadMore();
 
   const std::string name_;

@@ -1,7 +1,5 @@
 #include "tools/darpc/json_codec.h"
 
-#include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <tuple>
@@ -18,6 +16,7 @@
 #include "google/protobuf/util/type_resolver_util.h"
 #include "src/program/log.h"
 #include "src/program/printable.h"
+#include "src/program/utf8.h"
 #include "tools/darpc/output.h"
 
 namespace darpc::command {
@@ -61,22 +60,20 @@ std::string SerializeInOrder(const pb::Message& message) {
 
 // The same JSON, with a \u escape for each character that could drive a terminal. Protocol Buffers
 // escapes those in ASCII, but only some of the others.
-std::string Defused(std::string_view json) {
-  std::string defused;
-  defused.reserve(json.size());
+std::string EscapeControlCharacters(std::string_view json) {
+  std::string escaped;
+  escaped.reserve(json.size());
   while (!json.empty()) {
-    const auto lead = static_cast<unsigned char>(json.front());
-    const std::string_view character = json.substr(0, std::max(std::countl_one(lead), 1));
+    const std::string_view character = program::FirstCharacter(json);
     json.remove_prefix(character.size());
-    if (lead < 0x80 || program::Printable(character) == character) {
-      defused += character;
+    if (absl::ascii_isascii(character.front()) || program::Printable(character) == character) {
+      escaped += character;
       continue;
     }
-    uint32_t code = lead & (0x7fU >> character.size());
-    for (const char byte : character.substr(1)) code = (code << 6) | (byte & 0x3f);
-    absl::StrAppendFormat(&defused, "\\u%04x", code <= 0xffff ? code : 0xfffd);
+    const uint32_t code = program::CodePoint(character);
+    absl::StrAppendFormat(&escaped, "\\u%04x", code <= 0xffff ? code : 0xfffd);
   }
-  return defused;
+  return escaped;
 }
 
 // Without the excerpt that may follow on further lines.
@@ -150,7 +147,7 @@ absl::Status JsonCodec::Print(const pb::Message& message, Layout layout) {
     return absl::DataLossError("the reply cannot be shown as JSON: " + Reason(converted));
   }
   if (!json.ends_with('\n')) json += '\n';
-  return command::Print(Defused(json));
+  return command::Print(EscapeControlCharacters(json));
 }
 
 }  // namespace darpc::command

@@ -1,51 +1,160 @@
 #include "tools/darpc/json_reader.h"
 
 #include <bit>
-#include <charconv>
+#include <cstddef>
+#include <exception>
 #include <iterator>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "src/program/printable.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "nlohmann/json.hpp"
+#include "src/program/json.h"
+#include "src/program/utf8.h"
 
 namespace darpc::command {
 namespace {
 
-constexpr int kMaxNesting = 100;  // As in Protocol Buffers.
+constexpr size_t kMaxNesting = 100;  // Protocol Buffers has the same limit.
+constexpr size_t kMaxReasonBytes = 200;
+constexpr char kNotUtf8[] = "this is not UTF-8; save the text as UTF-8";
 
 bool IsContinuation(char byte) { return (byte & 0xc0) == 0x80; }
 
-bool IsInWord(char c) { return absl::ascii_isalnum(c) || c == '-' || c == '+' || c == '.'; }
-
-bool IsJsonNumber(std::string_view word) {
-  const auto skip_one = [&word](std::string_view any_of) {
-    const bool there = !word.empty() && any_of.find(word.front()) != std::string_view::npos;
-    if (there) word.remove_prefix(1);
-    return there;
-  };
-  const auto skip_digits = [&skip_one] {
-    bool any = false;
-    while (skip_one("0123456789")) any = true;
-    return any;
-  };
-  skip_one("-");
-  if (!skip_one("0") && !skip_digits()) return false;
-  if (skip_one(".") && !skip_digits()) return false;
-  if (!skip_one("eE")) return word.empty();
-  skip_one("+-");
-  return skip_digits() && word.empty();
-}
-
-void AppendUtf8(char32_t c, std::string& text) {
-  const int more = c < 0x80 ? 0 : c < 0x800 ? 1 : c < 0x10000 ? 2 : 3;
-  constexpr char32_t kLeads[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLeads[more] | (c >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((c >> (6 * i)) & 0x3f));
+// Cuts nlohmann-json's message down to its reason. Its position counts from the start of the
+// document rather than of the input, and the token that it quotes may be megabytes long.
+std::string ReasonOf(const std::exception& error, const std::string& token) {
+  std::string reason = absl::StrReplaceAll(error.what(), {{"; last read: '" + token + "'", ""}});
+  const size_t syntax = reason.find("syntax error");
+  return reason.substr(syntax != std::string::npos ? syntax : reason.find(' ') + 1,
+                       kMaxReasonBytes);
 }
 
 }  // namespace
+
+// Feeds one document to nlohmann-json, and builds a JsonValue from the parser's events.
+class JsonReader::Parser final : public nlohmann::json_sax<nlohmann::json> {
+ public:
+  Parser(JsonReader& reader, JsonValue& root) : reader_(reader), root_(root) {}
+
+  absl::Status Parse() {
+    if (!nlohmann::json::sax_parse(Iterator{this}, Iterator{}, this,
+                                   nlohmann::json::input_format_t::json, /*strict=*/false)) {
+      return error_;
+    }
+    // The parser finds the end of a number by reading one byte past it.
+    if (root_.kind != Kind::kNumber) {
+      reader_.Take();
+    } else if (const char next = reader_.Peek().value_or(' ');
+               absl::ascii_isalnum(next) || next == '-') {
+      return reader_.SyntaxError(root_.position, "this is not a JSON number");
+    }
+    return absl::OkStatus();
+  }
+
+  bool null() override { return Add(Kind::kNull); }
+  bool boolean(bool /*value*/) override { return Add(Kind::kBoolean); }
+  bool number_integer(int64_t value) override { return Add(Kind::kNumber, absl::StrCat(value)); }
+  bool number_unsigned(uint64_t value) override { return Add(Kind::kNumber, absl::StrCat(value)); }
+  bool number_float(double /*value*/, const std::string& text) override {
+    return Add(Kind::kNumber, text);
+  }
+  bool string(std::string& value) override { return Add(Kind::kString, std::move(value)); }
+  bool binary(binary_t& /*value*/) override { return false; }  // JSON text has no such values.
+  bool start_object(size_t /*size*/) override { return Add(Kind::kObject); }
+  bool start_array(size_t /*size*/) override { return Add(Kind::kArray); }
+  bool end_object() override { return Close(); }
+  bool end_array() override { return Close(); }
+
+  bool key(std::string& name) override {
+    NewValue().name = std::move(name);
+    token_start_.reset();
+    return true;
+  }
+
+  bool parse_error(size_t /*offset*/, const std::string& token,
+                   const nlohmann::json::exception& error) override {
+    std::string reason = ReasonOf(error, token);
+    if (absl::StrContains(reason, "ill-formed UTF-8")) reason = kNotUtf8;
+    if (absl::StrContains(reason, "invalid literal")) {
+      reason += "; text goes in straight double quotes, and a file's name after @";
+    }
+    // A mistake within a string is reported where it is, and any other at the start of its token.
+    const bool in_string = reason == kNotUtf8 || absl::StrContains(reason, "invalid string");
+    error_ = reader_.SyntaxError(in_string ? reader_.position_ : TokenStart(), reason);
+    return false;
+  }
+
+ private:
+  using Kind = JsonValue::Kind;
+
+  // A byte is taken from the reader only when the parser asks for the next byte. The reader's
+  // position is therefore that of the last byte that the parser saw.
+  struct Iterator {
+    using iterator_category = std::input_iterator_tag;
+    using value_type = char;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const char*;
+    using reference = char;
+
+    bool operator==(const Iterator& /*end*/) const { return !parser->Peek().has_value(); }
+    char operator*() const { return *parser->Peek(); }
+    Iterator& operator++() {
+      parser->must_take_ = true;
+      return *this;
+    }
+
+    Parser* parser = nullptr;
+  };
+
+  std::optional<char> Peek() {
+    if (std::exchange(must_take_, false)) reader_.Take();
+    const std::optional<char> byte = reader_.Peek();
+    const bool in_token = !absl::ascii_isspace(byte.value_or(' ')) && byte != ',' && byte != ':';
+    if (in_token && !token_start_.has_value()) token_start_ = reader_.position_;
+    return byte;
+  }
+
+  Position TokenStart() const { return token_start_.value_or(reader_.position_); }
+
+  JsonValue& NewValue() {
+    JsonValue& value = open_.empty() ? root_ : open_.back()->children.emplace_back();
+    value.position = TokenStart();
+    return value;
+  }
+
+  bool Add(Kind kind, std::string string = {}) {
+    if (open_.size() > kMaxNesting) {
+      error_ =
+          reader_.ErrorAt(TokenStart(), absl::StrCat("nested more than ", kMaxNesting, " deep"));
+      return false;
+    }
+    const bool is_member = !open_.empty() && open_.back()->kind == Kind::kObject;
+    JsonValue& value = is_member ? open_.back()->children.back() : NewValue();
+    value.kind = kind;
+    value.string = std::move(string);
+    if (kind == Kind::kObject || kind == Kind::kArray) open_.push_back(&value);
+    token_start_.reset();
+    return true;
+  }
+
+  bool Close() {
+    open_.pop_back();
+    token_start_.reset();
+    return true;
+  }
+
+  JsonReader& reader_;
+  JsonValue& root_;
+  std::vector<JsonValue*> open_;  // The unfinished objects and arrays, outermost first.
+  bool must_take_ = false;        // Whether the parser has seen the reader's next byte.
+  std::optional<Position> token_start_;
+  absl::Status error_;
+};
 
 absl::StatusOr<std::optional<JsonDocument>> JsonReader::Next() {
   const absl::StatusOr<bool> found = FindNext();
@@ -54,8 +163,9 @@ absl::StatusOr<std::optional<JsonDocument>> JsonReader::Next() {
 
   text_.clear();
   JsonDocument document;
-  document.root.position = position_;
-  if (absl::Status read = ReadValue(document.root, 0); !read.ok()) return read;
+  if (absl::Status parsed = Parser(*this, document.root).Parse(); !parsed.ok()) return parsed;
+  // The parser skips a byte-order mark before any document, as when two files have been joined.
+  if (text_.starts_with(program::kByteOrderMark)) text_.erase(0, program::kByteOrderMark.size());
   document.text = std::exchange(text_, {});
   return document;
 }
@@ -65,15 +175,12 @@ absl::Status JsonReader::ErrorAt(Position position, const std::string& problem) 
                                                  ", column ", position.column, ": ", problem));
 }
 
-// Moves to the start of the next document, if there is one.
+// Moves to the start of the next document. Returns false if the input has no more.
 absl::StatusOr<bool> JsonReader::FindNext() {
   SkipSpace();
   if (in_array_) {
-    if (TakeIf(',')) {
-      SkipSpace();
-      return true;
-    }
-    if (!TakeIf(']')) return Expected("',' or ']'");
+    if (TakeIf(',')) return true;
+    if (!TakeIf(']')) return SyntaxError(position_, "expected ',' or ']'");
     in_array_ = false;
     SkipSpace();
   }
@@ -84,133 +191,28 @@ absl::StatusOr<bool> JsonReader::FindNext() {
     SkipSpace();
   }
   if (Peek().has_value()) return true;
-  if (!input_.status().ok() || text_.size() > kMaxTextBytes) return Expected("a value");
-  return false;
+  if (input_.status().ok() && text_.size() <= kMaxTextBytes) return false;
+  return SyntaxError(position_, "expected a value");
 }
 
-absl::Status JsonReader::ReadValue(JsonValue& value, int depth) {
-  if (depth > kMaxNesting) {
-    return ErrorAt(position_, absl::StrCat("nested more than ", kMaxNesting, " deep"));
+// Reports `problem`, unless the real cause is the input's size, its encoding or a failed read.
+absl::Status JsonReader::SyntaxError(Position position, const std::string& problem) {
+  if (text_.size() > kMaxTextBytes) {
+    return ErrorAt(position_, absl::StrCat("a request has at most ", kMaxTextBytes >> 20, " MiB"));
   }
-  if (TakeIf('{')) {
-    value.kind = JsonValue::Kind::kObject;
-    return ReadChildren(value, '}', depth);
-  }
-  if (TakeIf('[')) {
-    value.kind = JsonValue::Kind::kArray;
-    return ReadChildren(value, ']', depth);
-  }
-  if (TakeIf('"')) {
-    value.kind = JsonValue::Kind::kString;
-    return ReadString(value.string);
-  }
-  return ReadWord(value);
-}
+  const std::optional<char> next = Peek();
+  if (!input_.status().ok()) return input_.status();
+  if (!next.has_value()) return ErrorAt(position, problem);
+  if (next == '\0' || problem == kNotUtf8) return ErrorAt(position, kNotUtf8);
+  const auto length = static_cast<size_t>(std::countl_one(static_cast<uint8_t>(*next)));
+  if (length == 0) return ErrorAt(position, problem);
 
-absl::Status JsonReader::ReadChildren(JsonValue& parent, char closer, int depth) {
-  SkipSpace();
-  if (TakeIf(closer)) return absl::OkStatus();
-  do {
-    SkipSpace();
-    if (Peek() == closer) {
-      return ErrorAt(position_, std::string("JSON allows no comma before '") + closer + "'");
-    }
-    JsonValue& child = parent.children.emplace_back();
-    child.position = position_;
-    if (parent.kind == JsonValue::Kind::kObject) {
-      if (absl::Status read = ReadName(child); !read.ok()) return read;
-    }
-    if (absl::Status read = ReadValue(child, depth + 1); !read.ok()) return read;
-    SkipSpace();
-  } while (TakeIf(','));
-  return TakeIf(closer) ? absl::OkStatus() : Expected(std::string("',' or '") + closer + "'");
-}
-
-absl::Status JsonReader::ReadName(JsonValue& member) {
-  if (!TakeIf('"')) return Expected("a name in double quotes");
-  if (absl::Status read = ReadString(member.name); !read.ok()) return read;
-  SkipSpace();
-  if (!TakeIf(':')) return Expected("':'");
-  SkipSpace();
-  return absl::OkStatus();
-}
-
-absl::Status JsonReader::ReadWord(JsonValue& value) {
-  const Position start = position_;
-  std::string word;
-  while (IsInWord(Peek().value_or(' '))) word += Take();
-  if (word.empty()) return Expected("a value");
-
-  if (word == "true" || word == "false") {
-    value.kind = JsonValue::Kind::kBoolean;
-  } else if (IsJsonNumber(word)) {
-    value.kind = JsonValue::Kind::kNumber;
-    value.string = std::move(word);
-  } else if (word != "null") {
-    return ErrorAt(start, absl::StrCat(word.substr(0, 40), " is not a JSON value; text goes in ",
-                                       "double quotes, and a file's name after @"));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status JsonReader::ReadString(std::string& string) {
-  while (!TakeIf('"')) {
-    const Position start = position_;
-    if (static_cast<unsigned char>(Peek().value_or('\0')) < ' ') return Expected("a closing '\"'");
-    if (TakeIf('\\')) {
-      if (absl::Status read = ReadEscape(string); !read.ok()) return read;
-    } else if (!ReadCharacter(string)) {
-      return ErrorAt(start, "this is not UTF-8; save the text as UTF-8");
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status JsonReader::ReadEscape(std::string& string) {
-  constexpr std::string_view kLetters = "\"\\/bfnrt";
-  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
-  if (const size_t i = kLetters.find(Peek().value_or(' ')); i != std::string_view::npos) {
-    Take();
-    string += kMeanings[i];
-    return absl::OkStatus();
-  }
-  if (Peek() != 'u') return Expected("an escape, such as \\\\ for a backslash");
-
-  const Position start = position_;
-  std::optional<char32_t> c = ReadCodeUnit();
-  if (!c.has_value()) return Expected("four hexadecimal digits");
-  if (*c >= 0xd800 && *c <= 0xdfff) {
-    const char32_t low = *c < 0xdc00 && TakeIf('\\') ? ReadCodeUnit().value_or(0) : 0;
-    if (low < 0xdc00 || low > 0xdfff) return ErrorAt(start, "this is half of a surrogate pair");
-    c = 0x10000 + ((*c - 0xd800) << 10) + (low - 0xdc00);
-  }
-  AppendUtf8(*c, string);
-  return absl::OkStatus();
-}
-
-// "uXXXX".
-std::optional<char32_t> JsonReader::ReadCodeUnit() {
-  if (!TakeIf('u')) return std::nullopt;
-  char digits[4];
-  for (char& digit : digits) {
-    if (!absl::ascii_isxdigit(Peek().value_or(' '))) return std::nullopt;
-    digit = Take();
-  }
-  uint32_t unit = 0;
-  std::from_chars(std::begin(digits), std::end(digits), unit, 16);
-  return unit;
-}
-
-// False if its bytes do not have the shape of UTF-8. There must be at least one.
-bool JsonReader::ReadCharacter(std::string& string) {
-  string += Take();
-  const int length = std::countl_one(static_cast<unsigned char>(string.back()));
-  if (length == 1 || length > 4) return false;
-  for (int i = 1; i < length; ++i) {
-    if (!IsContinuation(Peek().value_or(' '))) return false;
-    string += Take();
-  }
-  return true;
+  // A character beyond ASCII may be invisible, or may look like a quote, so the error names it.
+  std::string character(1, Take());
+  while (character.size() < length && IsContinuation(Peek().value_or(' '))) character += Take();
+  if (!program::IsUtf8(character)) return ErrorAt(position, kNotUtf8);
+  return ErrorAt(position,
+                 absl::StrFormat("found U+%04X: %s", program::CodePoint(character), problem));
 }
 
 std::optional<char> JsonReader::Peek() {
@@ -237,25 +239,6 @@ bool JsonReader::TakeIf(char wanted) {
 
 void JsonReader::SkipSpace() {
   while (absl::ascii_isspace(Peek().value_or('\0'))) Take();
-}
-
-absl::Status JsonReader::Expected(const std::string& what) {
-  if (text_.size() > kMaxTextBytes) {
-    return ErrorAt(position_, absl::StrCat("a request has at most ", kMaxTextBytes >> 20, " MiB"));
-  }
-  const Position position = position_;
-  const std::optional<char> next = Peek();
-  if (!input_.status().ok()) return input_.status();
-
-  std::string found = next.has_value() ? "the end of the line" : "the end";
-  if (next.has_value() && next != '\n' && next != '\r') {
-    std::string character;
-    ReadCharacter(character);
-    found = absl::StrCat("'", program::Printable(character), "'");
-    if (character == "\xc2\xa0") found = "a no-break space";
-    if (character == "\xef\xbb\xbf") found = "a byte-order mark";
-  }
-  return ErrorAt(position, absl::StrCat("expected ", what, " but found ", found));
 }
 
 }  // namespace darpc::command

@@ -1,10 +1,11 @@
 #include "tools/darpc/load_report.h"
 
 #include <array>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "src/program/json.h"
 #include "tools/darpc/output.h"
 #include "tools/darpc/session.h"
 
@@ -42,7 +43,7 @@ void LoadReport::Add(const absl::Status& outcome, std::chrono::nanoseconds took)
   if (!outcome.ok() && errors++ == 0) first_error = outcome;
 }
 
-// In both forms the method's name is safe to print: a descriptor's names are identifiers.
+// The method's name is safe to print, because a descriptor's names are identifiers.
 std::string ToText(const LoadReport& report) {
   std::string text = absl::StrCat(report.method, " over ", report.transport, ", ",
                                   report.rate ? absl::StrCat(*report.rate, " calls/s planned")
@@ -71,23 +72,27 @@ std::string ToText(const LoadReport& report) {
 }
 
 std::string ToJson(const LoadReport& report) {
-  std::string json = absl::StrFormat(
-      R"({"method":"%s","transport":"%s","depth":%d,"rate":%s,"seconds":%.6f,"calls":%d,)"
-      R"("errors":%d,"calls_per_s":%.2f)",
-      report.method, report.transport, report.depth,
-      report.rate ? absl::StrCat(*report.rate) : "null", SecondsOf(report), report.calls,
-      report.errors, CallsPerSecond(report));
-  for (const Percentile& each : kPercentiles) {
-    absl::StrAppendFormat(&json, R"(,"%s":%d)", each.key,
-                          report.latency.Quantile(each.fraction).count());
+  program::JsonObject json;
+  json.Text("method", report.method).Text("transport", report.transport);
+  json.Number("depth", report.depth);
+  if (!report.rate.has_value()) {
+    json.Null("rate");
+  } else if (*report.rate == std::trunc(*report.rate)) {
+    json.Number("rate", std::llround(*report.rate));
+  } else {
+    json.Decimal("rate", *report.rate, /*places=*/9);
   }
-  const auto code = [](std::string* out, const auto& each) {
-    absl::StrAppendFormat(out, R"("%s":%d)", CodeName(each.first), each.second);
-  };
-  absl::StrAppendFormat(&json, R"(,"codes":{%s},"unsent":%d,"unfinished":%d,"interrupted":%s})",
-                        absl::StrJoin(report.codes, ",", code), report.unsent, report.unfinished,
-                        report.interrupted ? "true" : "false");
-  return json + "\n";
+  json.Decimal("seconds", SecondsOf(report), /*places=*/6);
+  json.Number("calls", report.calls).Number("errors", report.errors);
+  json.Decimal("calls_per_s", CallsPerSecond(report), /*places=*/2);
+  for (const Percentile& each : kPercentiles) {
+    json.Number(each.key, report.latency.Quantile(each.fraction).count());
+  }
+  program::JsonObject codes;
+  for (const auto& [code, count] : report.codes) codes.Number(CodeName(code), count);
+  json.Object("codes", codes).Number("unsent", report.unsent);
+  json.Number("unfinished", report.unfinished).Flag("interrupted", report.interrupted);
+  return json.ToCompactString() + "\n";
 }
 
 }  // namespace darpc::command

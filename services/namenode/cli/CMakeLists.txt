@@ -16,7 +16,6 @@ add_library(namenode_cli STATIC
   interruption.cc
   inventory.cc
   jobs.cc
-  json.cc
   list.cc
   local_tree.cc
   names.cc
@@ -28,7 +27,8 @@ add_library(namenode_cli STATIC
   walk.cc)
 darpc_compile_by_directory(namenode_cli)
 target_link_libraries(namenode_cli
-  PUBLIC absl::btree absl::function_ref absl::str_format absl::time namenode_client namenode_common)
+  PUBLIC absl::btree absl::function_ref absl::str_format absl::time darpc_json
+         namenode_client namenode_common)
 
 add_executable(darpc-fs main.cc)
 target_compile_options(darpc-fs PRIVATE ${darpc_cli11_options})

@@ -74,18 +74,18 @@ void PrintPlan(const Datanodes& datanodes) {
 }
 
 void PrintJson(const Datanodes& datanodes, bool discarded) {
-  JsonArray each;
+  std::vector<JsonObject> each;
   for (const Datanode& datanode : datanodes) {
-    JsonObject json;
+    JsonObject& json = each.emplace_back();
     json.Text("id", FormatId(datanode.id())).Text("address", datanode.address());
     json.Text("divergence", DivergenceName(datanode.divergence()));
     json.Number("blocks", datanode.discardable().blocks());
-    each.Add(json.Number("bytes", datanode.discardable().bytes()));
+    json.Number("bytes", datanode.discardable().bytes());
   }
   const Amount total = TotalOf(datanodes);
   JsonObject json;
   json.Number("blocks", total.blocks()).Number("bytes", total.bytes());
-  json.Flag("discarded", discarded).Json("datanodes", each.ToString()).Print();
+  json.Flag("discarded", discarded).Array("datanodes", each).Print();
 }
 
 // Only a person at a terminal is asked, so that no script confirms by accident.

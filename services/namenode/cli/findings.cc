@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <span>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/cli/format.h"
 #include "src/program/printable.h"
@@ -61,7 +62,6 @@ void Findings::Add(const Finding& finding) {
   const std::unique_lock hidden = session_.progress().Hide();
   if (session_.json()) {
     json_.Add(FindingJson(finding));
-    json_.PrintSoFar();
   } else {
     std::puts(FindingLine(finding).c_str());
   }
@@ -83,7 +83,8 @@ absl::Status Findings::Conclude(uint64_t blocks) {
   }
   if (session_.json()) {
     // The object was begun before the findings.
-    absl::PrintF("%s, %s\n", json_.ToString(), totals.ToString().substr(1));
+    json_.Close();
+    absl::PrintF(", %s\n", totals.ToString().substr(1));
   } else {
     absl::PrintF("checked %s and %s%s: %s\n", Count(files, "file", "files"),
                  Count(blocks, "block", "blocks"), finished ? "" : ", but not all",

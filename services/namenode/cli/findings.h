@@ -35,7 +35,7 @@ class Findings {
 
  private:
   Session& session_;
-  JsonArray json_;
+  JsonArrayPrinter json_;
   std::array<uint64_t, Finding::kKinds> counts_ = {};
 };
 

@@ -1,49 +1,25 @@
-// Writes JSON, all in ASCII.
 #pragma once
 
-#include <concepts>
-#include <string>
-#include <string_view>
+#include <cstdio>
+#include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "src/program/json.h"
 
 namespace namenode {
 
-class JsonObject {
- public:
-  // Where `bytes` is not UTF-8 the string has U+FFFD, and KEY_base64 follows with the exact bytes.
-  JsonObject& Text(std::string_view key, std::string_view bytes);
+using ::darpc::program::JsonObject;
 
-  template <std::integral Integer>
-  JsonObject& Number(std::string_view key, Integer value) {
-    return Json(key, absl::StrCat(value));
+// Prints a JSON array one element a line as the elements come, so a long array takes no memory.
+class JsonArrayPrinter {
+ public:
+  void Add(const JsonObject& element) {
+    std::printf("%s\n  %s", std::exchange(empty_, false) ? "[" : ",", element.ToString().c_str());
   }
-  JsonObject& Rate(std::string_view key, double value);
-  JsonObject& Flag(std::string_view key, bool value) { return Json(key, value ? "true" : "false"); }
 
-  // `json` is a whole value.
-  JsonObject& Json(std::string_view key, std::string_view json);
-
-  std::string ToString() const { return '{' + members_ + '}'; }
-  void Print() const;
+  // Prints the closing bracket, without a newline.
+  void Close() const { std::fputs(empty_ ? "[]" : "\n]", stdout); }
 
  private:
-  std::string members_;
-};
-
-// An array with an element a line.
-class JsonArray {
- public:
-  void Add(const JsonObject& element);
-
-  // Prints the elements that were added since last time, so that a long array takes no memory.
-  void PrintSoFar();
-
-  // What is left to print, up to the closing bracket.
-  std::string ToString() const { return text_ + (empty_ ? "]" : "\n]"); }
-
- private:
-  std::string text_ = "[";
   bool empty_ = true;
 };
 

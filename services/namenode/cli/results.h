@@ -18,7 +18,9 @@ class Results {
   Results(const Results&) = delete;
   Results& operator=(const Results&) = delete;
   ~Results() {
-    if (session_.json()) std::puts(array_.ToString().c_str());
+    if (!session_.json()) return;
+    array_.Close();
+    std::putchar('\n');
   }
 
   // Reports each failure, and goes on until the session stops.
@@ -31,9 +33,7 @@ class Results {
 
   // Does nothing without --json.
   void Add(const JsonObject& result) {
-    if (!session_.json()) return;
-    array_.Add(result);
-    array_.PrintSoFar();
+    if (session_.json()) array_.Add(result);
   }
 
   // Puts an empty line between paragraphs of text. Does nothing with --json.
@@ -43,7 +43,7 @@ class Results {
 
  private:
   Session& session_;
-  JsonArray array_;
+  JsonArrayPrinter array_;
   bool begun_ = false;
 };
 

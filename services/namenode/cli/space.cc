@@ -1,7 +1,9 @@
 // The commands that show where data is: df and locate.
 
 #include <algorithm>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/cli/commands.h"
 #include "services/namenode/cli/format.h"
@@ -50,15 +52,14 @@ JsonObject DatanodeJson(const Datanode& datanode) {
 }
 
 void PrintUsageJson(const Usage& usage) {
-  JsonArray datanodes;
+  std::vector<JsonObject> datanodes;
   Space total;
   for (const Datanode& datanode : usage.datanodes()) {
-    JsonObject json = DatanodeJson(datanode);
+    JsonObject& json = datanodes.emplace_back(DatanodeJson(datanode));
     Space().Add(datanode).AddTo(json);
     json.Text("divergence", DivergenceName(datanode.divergence()));
     json.Number("discardable_blocks", datanode.discardable().blocks());
     json.Number("discardable_bytes", datanode.discardable().bytes());
-    datanodes.Add(json);
     total.Add(datanode);
   }
   JsonObject json;
@@ -66,7 +67,7 @@ void PrintUsageJson(const Usage& usage) {
   json.Number("directories", usage.directories()).Number("clients", usage.clients());
   json.Number("leases", usage.leases());
   total.AddTo(json);
-  json.Json("datanodes", datanodes.ToString()).Print();
+  json.Array("datanodes", datanodes).Print();
 }
 
 void PrintUsageText(const Usage& usage) {
@@ -96,14 +97,16 @@ void PrintUsageText(const Usage& usage) {
 }
 
 JsonObject LocationJson(const std::string& path, const LocateReply& file) {
-  JsonArray blocks;
+  std::vector<JsonObject> blocks;
   for (const Block& block : file.blocks()) {
-    JsonObject json;
+    JsonObject& json = blocks.emplace_back();
     json.Number("id", block.id()).Text("id_text", absl::StrCat(block.id()));
     json.Number("offset", block.offset()).Number("length", block.length());
-    blocks.Add(json.Json("datanode", DatanodeJson(HolderOf(file, block)).ToString()));
+    json.Object("datanode", DatanodeJson(HolderOf(file, block)));
   }
-  return NodeJson(path, file.attributes()).Json("blocks", blocks.ToString());
+  JsonObject node = NodeJson(path, file.attributes());
+  node.Array("blocks", blocks);
+  return node;
 }
 
 void PrintLocation(const std::string& path, const LocateReply& file) {

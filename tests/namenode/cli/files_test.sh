@@ -21,7 +21,7 @@ json_is_whole_whatever_fails_and_keeps_every_byte() {
   fs 1 --json mkdir /j /j
   matches "$out" '^\[.  \{"path": "/j", "name": "j", "type": "directory", '"$rest"'.\]$'
   fs 0 touch --json $'/j/"é\n' $'/j/\xff'
-  has "$out" '"name": "\"\u00e9\u000a", "type": "file"'
+  has "$out" '"name": "\"\u00e9\n", "type": "file"'
   fs 0 ls --json /j
   has "$out" '"name": "\ufffd", "name_base64": "/w==", "type": "file"'
   fs 1 stat --json /absent

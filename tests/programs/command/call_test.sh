@@ -105,7 +105,7 @@ a_mistake_in_a_stream_cancels_the_call() {
   printed
   has "$err" 'stdin, line 2, column 2'
   call 2 Chat '[{"number": 1}'
-  has "$err" "expected ',' or ']' but found the end"
+  has "$err" "column 15: expected ',' or ']'"
 }
 
 replies_come_while_stdin_is_open() {

@@ -7,13 +7,21 @@ source "$(dirname "$0")/harness.sh"
 rejects() { call 2 Echo "$1" && has "$err" "$2"; }
 
 files_work_as_editors_save_them() {
-  local text=$' {\r\n\t"name" : "Zoë"\r\n}\r\n\r\n' encoding
-  for encoding in UTF-8 UTF-16LE UTF-16BE; do
-    printf '\xef\xbb\xbf%s' "$text" | iconv -f UTF-8 -t "$encoding" >"$scratch/a request.json"
+  local text=$' {\r\n\t"name" : "Zoë"\r\n}\r\n\r\n' mark
+  for mark in '' $'\xef\xbb\xbf'; do
+    printf '%s' "$mark$text" >"$scratch/a request.json"
     call 0 Echo "@$scratch/a request.json"
     has "$out" '"name": "Zoë"'
     call 0 Echo - <"$scratch/a request.json"
     has "$out" '"name": "Zoë"'
+  done
+}
+
+other_encodings_than_utf8_are_refused() {
+  local encoding
+  for encoding in UTF-16 UTF-16LE UTF-16BE UTF-32 ISO-8859-1; do
+    iconv -f UTF-8 -t "$encoding" <<<'{"name": "Zoë"}' >"$scratch/request.json"
+    rejects "@$scratch/request.json" 'this is not UTF-8; save the text as UTF-8'
   done
 }
 
@@ -24,18 +32,24 @@ a_file_that_cannot_be_read_is_named() {
   rejects request.json "a file's name after @"
 }
 
+# malformed JSON POSITION TEXT
+malformed() { rejects "$1" "$2: " && has "$err" "$3"; }
+
 malformed_json_says_where() {
-  rejects $'{"name": "é",\n "tag" 1}' "line 2, column 8: expected ':' but found '1'"
-  rejects '{"name": "é",}' "column 14: JSON allows no comma before '}'"
-  rejects '{"name": "a"' "column 13: expected ',' or '}' but found the end"
-  rejects $'{"name": "a\n}' 'found the end of the line'
-  rejects '{name: "a"}' 'column 2: expected a name in double quotes'
-  rejects $'{\xe2\x80\x9cname": 1}' $'but found \'\xe2\x80\x9c\''
-  rejects '{"name": Ada}' 'column 10: Ada is not a JSON value'
-  rejects '{"tag": 007}' '007 is not a JSON value'
-  rejects '{"name": "C:\Users"}' 'column 14: expected an escape'
-  rejects '{"name": "\ud83d"}' 'half of a surrogate pair'
-  rejects $'{"name": "Zo\xeb"}' 'column 13: this is not UTF-8'
+  malformed $'{"name": "é",\n "tag" 1}' 'line 2, column 8' "unexpected number literal; expected ':'"
+  malformed '{"name": "é",}' 'column 14' "unexpected '}'"
+  malformed '{"name": "a"' 'column 13' "unexpected end of input; expected '}'"
+  malformed $'{"name": "a\n}' 'column 12' 'U+000A (LF) must be escaped'
+  malformed '{name: "a"}' 'column 2' 'text goes in straight double quotes'
+  malformed $'{\xe2\x80\x9cname": 1}' 'column 2' 'found U+201C'
+  malformed $'{"tag":\xc2\xa01}' 'column 8' 'found U+00A0'
+  malformed '{"name": Ada}' 'column 10' 'invalid literal'
+  malformed '{"tag": 007}' 'column 11' 'unexpected number literal'
+  malformed '007' 'column 1' 'this is not a JSON number'
+  malformed '{"weights": [1e999]}' 'column 14' 'number overflow'
+  malformed '{"name": "C:\Users"}' 'column 14' 'forbidden character after backslash'
+  malformed '{"name": "\ud83d"}' 'column 17' 'surrogate U+D800..U+DBFF must be followed'
+  malformed $'{"name": "Zo\xeb"}' 'column 14' 'this is not UTF-8'
   rejects '{} {}' 'column 4: zoo.Keeper/Echo takes one request'
   rejects "{\"traits\": $(printf '[%.0s' {1..5000})" 'nested more than 100 deep'
 }
@@ -69,6 +83,7 @@ a_value_that_does_not_fit_names_its_field() {
 }
 
 files_work_as_editors_save_them
+other_encodings_than_utf8_are_refused
 a_file_that_cannot_be_read_is_named
 malformed_json_says_where
 a_misspelt_name_at_any_depth_gets_the_nearest

@@ -58,11 +58,18 @@ switches_of_a_command_count_only_as_flags() {
   [[ $out != \{* ]] || fail "darpc stats took its switch from a variable"
 }
 
-files_may_be_utf16() {
-  printf '%s\r\n' "$new" | iconv -t UTF-16 >utf16.key
-  printf 'namenode = %s\r\nkey_file = ~/utf16.key\r\n' "$address" | iconv -t UTF-16 >c.conf
+files_must_be_utf8_and_secrets_are_not_rewritten() {
+  printf '\xef\xbb\xbf%s\r\n' "$new" >windows.key
+  printf 'namenode = %s\r\nkey_file = ~/windows.key\r\n' "$address" >c.conf
   HOME=$scratch run 0 darpc-fs --config c.conf ls
   has "$out" with
+  run 2 darpc-fs --config <(iconv -t UTF-16 c.conf) ls
+  has "$err" 'line 1 is not UTF-8; save the file as UTF-8'
+  fs 2 --key-file <(iconv -t UTF-16LE new.key) ls
+  has "$err" 'line 1 is not UTF-8; save the file as UTF-8'
+  fs 2 --key-file <(printf '# pasted\n%s\xc2\xa0\n' "$new") ls
+  has "$err" 'line 2 has a no-break space (U+00A0)'
+  lacks "$err" "$new"
 }
 
 weak_key_files_draw_warnings_that_keep_the_secret() {
@@ -182,7 +189,8 @@ if [[ -n ${DARPC_TEST_IN_NAMESPACE:-} ]]; then
 fi
 run_tests server_takes_every_key_and_client_the_first flag_beats_variable_beats_file \
   switches_of_a_command_count_only_as_flags \
-  files_may_be_utf16 weak_key_files_draw_warnings_that_keep_the_secret \
+  files_must_be_utf8_and_secrets_are_not_rewritten \
+  weak_key_files_draw_warnings_that_keep_the_secret \
   misspelt_variable_is_named_and_a_strange_one_is_ignored \
   server_needs_exactly_one_of_disk_and_memory \
   bad_settings_exit_with_2_and_name_their_source one_file_serves_every_command_of_a_program

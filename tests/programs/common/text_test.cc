@@ -1,13 +1,16 @@
 // Text, quantities and addresses as people write them.
 
 #include <cstdint>
+#include <cstdio>
 #include <limits>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "src/program/config_file.h"
+#include "src/program/json.h"
 #include "src/program/nearest.h"
 #include "src/program/reach.h"
 #include "src/program/text_file.h"
@@ -20,22 +23,38 @@ using ::std::string_literals::operator""s;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-TEST(DecodeText, EveryEncodingGivesTheSameUtf8) {
-  const std::string text = "aé日🙂\r\n";
-  const std::string little = "a\0\xe9\0\xe5\x65\x3d\xd8\x42\xde\r\0\n\0"s;
-  const std::string big = "\0a\0\xe9\x65\xe5\xd8\x3d\xde\x42\0\r\0\n"s;
-  for (const std::string& bytes :
-       {text, "\xef\xbb\xbf" + text, little, big, "\xff\xfe" + little, "\xfe\xff" + big}) {
-    EXPECT_EQ(DecodeText(bytes).value(), text);
-  }
-  EXPECT_EQ(DecodeText("").value(), "");
+absl::StatusOr<std::string> ReadFileOf(const std::string& bytes) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::tmpfile(), std::fclose);
+  std::fwrite(bytes.data(), 1, bytes.size(), file.get());
+  std::fflush(file.get());
+  return ReadText("/proc/self/fd/" + std::to_string(fileno(file.get())), bytes.size());
 }
 
-TEST(DecodeText, WhatIsNotTextIsRefused) {
-  for (const std::string& bytes : {"\xff\xfez"s, "\xff\xfe\x3d\xd8"s, "\xff\xfe\x42\xde\x42\xde"s,
-                                   "ab\0c"s, "\xff\xfe\0\0z\0\0\0"s}) {
-    EXPECT_THAT(DecodeText(bytes).status().ToString(), HasSubstr("save it as UTF-8"));
+TEST(ReadText, DropsOnlyALeadingByteOrderMark) {
+  const std::string text = "a\u00a0é“日”\u200b🙂\ufeff\r\n";
+  EXPECT_EQ(ReadFileOf(text).value(), text);
+  EXPECT_EQ(ReadFileOf("\ufeff" + text).value(), text);
+  EXPECT_EQ(ReadFileOf("").value(), "");
+}
+
+TEST(ReadText, OtherEncodingsAreRefusedWithTheLine) {
+  for (const std::string& bytes : {"\xff\xfez\0"s, "z\0"s, "\0z"s, "Zo\xeb"s, "\xed\xa0\x80"s}) {
+    EXPECT_THAT(ReadFileOf("first\n" + bytes).status().ToString(),
+                HasSubstr("line 2 is not UTF-8; save the file as UTF-8"));
   }
+}
+
+TEST(JsonObject, KeepsKeyOrderAndAll64Bits) {
+  JsonObject json;
+  json.Number("z", std::numeric_limits<uint64_t>::max());
+  json.Number("a", std::numeric_limits<int64_t>::min()).Decimal("m", 0.26);
+  EXPECT_EQ(json.ToString(), R"({"z": 18446744073709551615, "a": -9223372036854775808, "m": 0.3})");
+}
+
+TEST(JsonObject, TextIsAsciiAndBadBytesAlsoComeAsBase64) {
+  EXPECT_EQ(JsonObject().Text("a", "é,\n").ToString(), R"({"a": "\u00e9,\n"})");
+  EXPECT_EQ(JsonObject().Text("a", "\xe2\x82z").ToCompactString(),
+            R"({"a":"\ufffd\ufffdz","a_base64":"4oJ6"})");
 }
 
 TEST(ReadText, ErrorNamesTheFileAndTheCause) {
@@ -102,10 +121,22 @@ TEST(ParseConfig, ValuesKeepCommasSpacesAndQuotedComments) {
            {"\t a  =  my file#2 \t# comment", "my file#2"},
            {R"(a = " x # y " ; "comment")", " x # y "},
            {R"(a = 'C:\it's')", R"(C:\it's)"},
-           {"a\u00a0= “x”", "x"},
+           {"a = it’s\u00a0“x”", "it’s\u00a0“x”"},
+           {"a = '“x”\u200b' # \u00a0", "“x”\u200b"},
            {"a: tcp://[::1]:0", "tcp://[::1]:0"},
            {"a = b=c", "b=c"}}) {
     EXPECT_THAT(ParseConfig(line).value(), ElementsAre(ConfigEntry{1, "", "a", value})) << line;
+  }
+}
+
+TEST(ParseConfig, LookalikeOfASpaceOrQuoteIsNamed) {
+  for (const auto& [line, problem] :
+       std::vector<std::pair<std::string, std::string>>{{"a = “x”", "line 1: U+201C"},
+                                                        {"a\u00a0= x", "line 1: U+00A0"},
+                                                        {"a = x\u00a0# comment", "line 1: U+00A0"},
+                                                        {"a = x\u200b", "line 1: U+200B"},
+                                                        {"a\n\ufeff[s]", "line 2: U+FEFF"}}) {
+    EXPECT_THAT(ParseConfig(line).status().ToString(), HasSubstr(problem)) << line;
   }
 }
 

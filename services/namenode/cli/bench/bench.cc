@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "services/namenode/cli/bench/loads.h"
@@ -156,8 +157,8 @@ class Benchmark {
     JsonObject json;
     json.Text("mode", mode).Text("transport", transport_).Number("depth", depth);
     json.Number("threads", clients_.size()).Number("calls", figures.calls);
-    json.Number("errors", figures.errors).Rate("calls_per_s", PerSecond(figures.calls, figures));
-    json.Rate("bytes_per_s", PerSecond(figures.bytes, figures));
+    json.Number("errors", figures.errors).Decimal("calls_per_s", PerSecond(figures.calls, figures));
+    json.Decimal("bytes_per_s", PerSecond(figures.bytes, figures));
     json.Number("p50_ns", figures.latency->Quantile(0.5).count());
     json.Number("p99_ns", figures.latency->Quantile(0.99).count());
     json.Number("p999_ns", figures.latency->Quantile(0.999).count());
