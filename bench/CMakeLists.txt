@@ -6,7 +6,8 @@ target_link_libraries(darpc_bench_loads PUBLIC darpc_bench_proto darpc_program a
 darpc_compile_by_directory(darpc_bench_loads)
 
 add_executable(darpc-bench
-  floor/alone.cc floor/floor.cc floor/protobuf_ring.cc floor/rings.cc floor/sockets.cc main.cc)
+  floor/floor.cc floor/protobuf_ring.cc floor/rings.cc floor/single_process.cc floor/sockets.cc
+  main.cc)
 target_link_libraries(darpc-bench PRIVATE darpc_bench_loads)
 darpc_compile_by_directory(darpc-bench)
 

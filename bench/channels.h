@@ -7,11 +7,11 @@
 
 namespace darpc::bench {
 
-// Opens `count` connections, and proves each with one empty echo.
+// Opens `count` connections, and checks each with one empty echo.
 absl::StatusOr<std::vector<Channel>> OpenChannels(const std::string& address,
                                                   const ChannelOptions& options, int count);
 
-// An error unless each of them is still connected.
+// Returns an error unless every channel is still connected.
 absl::Status CheckStillOpen(const std::vector<Channel>& channels);
 
 }  // namespace darpc::bench

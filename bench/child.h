@@ -27,7 +27,7 @@ class Child {
   Child& operator=(Child&&) = delete;
   ~Child();
 
-  // The next line of its stdout. Empty if it ends first.
+  // Returns the next line of the child's stdout, or nullopt if the child has ended.
   std::optional<std::string> ReadLine() const;
 
  private:

@@ -10,14 +10,14 @@ namespace {
 
 constexpr uint64_t kLargestAttachment = uint64_t{1} << 30;
 
-// They do not overlap.
-std::array<std::span<std::byte>, 3> PlacesIn(const Buffer& buffer) {
+// The stamps at these offsets do not overlap.
+std::array<std::span<std::byte>, 3> StampOffsets(const Buffer& buffer) {
   const std::span<std::byte> all = buffer.mutable_bytes();
   const size_t width = std::min(all.size() / 3, sizeof(uint64_t));
   return {all.first(width), all.subspan((all.size() - width) / 2, width), all.last(width)};
 }
 
-// As a storage server does, each core uses its memory again. The pool keeps too little for large
+// As a storage server does, each core reuses its buffers. The pool keeps too little for large
 // attachments, each of which would be mapped, faulted in and registered anew.
 thread_local std::vector<Buffer> spare_buffers;
 constexpr size_t kMostSpareBuffers = 4;
@@ -37,13 +37,13 @@ void KeepBuffer(const Buffer& buffer) {
 }  // namespace
 
 void Stamp(const Buffer& buffer, uint64_t number) {
-  for (const std::span<std::byte> place : PlacesIn(buffer)) {
+  for (const std::span<std::byte> place : StampOffsets(buffer)) {
     std::copy_n(reinterpret_cast<const std::byte*>(&number), place.size(), place.begin());
   }
 }
 
 bool HasStamp(const Buffer& buffer, uint64_t number) {
-  return std::ranges::all_of(PlacesIn(buffer), [&](std::span<std::byte> place) {
+  return std::ranges::all_of(StampOffsets(buffer), [&](std::span<std::byte> place) {
     return std::equal(place.begin(), place.end(), reinterpret_cast<const std::byte*>(&number));
   });
 }

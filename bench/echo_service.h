@@ -4,8 +4,8 @@
 
 namespace darpc::bench {
 
-// A number in the first, middle and last bytes of a buffer. Comparing all of a megabyte would take
-// as long as moving it.
+// A stamp is a number in the first, middle and last bytes of a buffer. Comparing all of a megabyte
+// would take as long as moving it.
 void Stamp(const Buffer& buffer, uint64_t number);
 bool HasStamp(const Buffer& buffer, uint64_t number);
 

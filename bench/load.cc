@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "bench/lane.h"
+#include "bench/echo_client.h"
 
 namespace darpc::bench {
 namespace {
@@ -14,18 +14,18 @@ constexpr int kMaxGroups = 4;
 struct Group {
   Channel channel;
   EchoRpc::Stub stub{channel};
-  std::vector<Lane> lanes = {};
+  std::vector<PendingEcho> echoes = {};
   Clock::time_point sent = {};
 };
 
 class Generator {
  public:
-  Generator(std::span<const Channel> channels, const Load& load) : echoer_(load.size) {
+  Generator(std::span<const Channel> channels, const Load& load) : client_(load.size) {
     const int turns = std::min(load.depth, kMaxGroups);
     for (int turn = 0; turn < turns; ++turn) {
       for (const Channel& channel : channels) {
         Group& group = groups_.emplace_back(Group{channel});
-        for (int i = turn; i < load.depth; i += turns) group.lanes.emplace_back();
+        for (int i = turn; i < load.depth; i += turns) group.echoes.emplace_back();
       }
     }
   }
@@ -37,7 +37,7 @@ class Generator {
     for (size_t next = 0, in_flight = groups_.size(); in_flight > 0;) {
       Group& group = groups_[next];
       if (++next == groups_.size()) next = 0;
-      for (Lane& lane : group.lanes) echoer_.Collect(lane, report);
+      for (PendingEcho& echo : group.echoes) client_.Collect(echo, report);
       now = Clock::now();
       report.latency.Add(now - group.sent);
       if (now - start < duration && report.errors == 0) {
@@ -53,11 +53,11 @@ class Generator {
   void Send(Group& group, Clock::time_point now) {
     group.sent = now;
     std::optional<Batch> batch;
-    if (group.lanes.size() > 1) batch.emplace(group.channel);
-    for (Lane& lane : group.lanes) echoer_.Send(group.stub, ++number_, lane);
+    if (group.echoes.size() > 1) batch.emplace(group.channel);
+    for (PendingEcho& echo : group.echoes) client_.Send(group.stub, ++number_, echo);
   }
 
-  Echoer echoer_;
+  EchoClient client_;
   std::vector<Group> groups_;
   uint64_t number_ = 0;
 };

@@ -3,8 +3,8 @@
 
 #include <span>
 
+#include "bench/load_options.h"
 #include "bench/report.h"
-#include "bench/shape.h"
 #include "darpc/channel.h"
 
 namespace darpc::bench {

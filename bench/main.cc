@@ -20,9 +20,10 @@ namespace {
 
 constexpr int kLargestSize = 1 << 30;
 constexpr int kDeepestQueue = 65536;
-constexpr int kMostConnections = 8192;  // Of each kind, so that a default server takes them all.
+// A default server accepts this many busy and this many idle connections.
+constexpr int kMostConnections = 8192;
 
-// One for each side, if the process has two.
+// Returns a CPU for each side, if the process may use two.
 std::vector<int> FirstTwoCpus() {
   cpu_set_t allowed = {};
   sched_getaffinity(0, sizeof allowed, &allowed);
@@ -61,7 +62,7 @@ CLI::App& AddMeasurement(CLI::App& app, const std::string& name, const std::stri
   CLI::App& command = *app.add_subcommand(name, summary);
   command.add_option("--seconds", settings.load.seconds, "How long to measure, after a warm-up")
       ->check(CLI::Range(0.001, 86400.0))
-      ->check([](const std::string& text) {  // Which is in every range.
+      ->check([](const std::string& text) {  // NaN would pass the range check.
         return std::isnan(std::strtod(text.c_str(), nullptr)) ? "it is not a number" : "";
       })
       ->capture_default_str();

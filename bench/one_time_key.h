@@ -40,7 +40,7 @@ class OneTimeKey {
 
   const Key& key() const { return key_; }
 
-  // For the child's --key-file.
+  // Returns the path for the child's --key-file.
   std::string path() const { return "/proc/self/fd/" + std::to_string(fd_); }
 
  private:

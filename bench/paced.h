@@ -11,8 +11,8 @@ struct Pace {
 };
 
 // Starts echoes on a schedule, with at most `load.depth` in flight. Latency runs from the planned
-// start, so a stall counts against every call that it delays. Beyond the rate that can be reached
-// it falls behind, and gives up the schedule after twice the time.
+// start, so a stall counts against every call that it delays. If the rate cannot be reached, it
+// falls behind, and stops after twice the planned time.
 //
 // Meanwhile the same thread keeps two attachments in flight on the same channel, if they have a
 // size. It stops early at the first error.

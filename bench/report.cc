@@ -17,10 +17,10 @@ std::string ToText(const Report& report) {
   const auto microseconds = [&](double fraction) {
     return std::chrono::duration<double, std::micro>(report.latency.Quantile(fraction)).count();
   };
-  const std::string beside = report.bytes_beside
-                                 ? absl::StrFormat("; attachments at %.2f GB/s",
-                                                   PerSecond(*report.bytes_beside, report) / 1e9)
-                                 : "";
+  const std::string beside =
+      report.attachment_bytes ? absl::StrFormat("; attachments at %.2f GB/s",
+                                                PerSecond(*report.attachment_bytes, report) / 1e9)
+                              : "";
   return absl::StrFormat(
       "%s, %d bytes, depth %d: %d calls, %d errors, %.0f calls/s, %.3f GB/s; "
       "round trip p50 %.3f us, p99 %.3f us, p99.9 %.3f us%s\n",
@@ -38,8 +38,8 @@ std::string ToJson(const Report& report) {
   json.Number("p50_ns", report.latency.Quantile(0.5).count());
   json.Number("p99_ns", report.latency.Quantile(0.99).count());
   json.Number("p999_ns", report.latency.Quantile(0.999).count());
-  if (report.bytes_beside) {
-    json.Decimal("beside_bytes_per_s", PerSecond(*report.bytes_beside, report));
+  if (report.attachment_bytes) {
+    json.Decimal("beside_bytes_per_s", PerSecond(*report.attachment_bytes, report));
   }
   return json.ToString() + "\n";
 }

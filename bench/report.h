@@ -17,12 +17,12 @@ struct Report {
   std::string transport;
   int size = 0;
   int depth = 1;
-  uint64_t calls = 0;  // Completed, with the right reply.
+  uint64_t calls = 0;  // Calls that completed with the right reply.
   uint64_t errors = 0;
   absl::Status first_error;
   Clock::duration elapsed = {};
   program::Histogram latency;
-  std::optional<uint64_t> bytes_beside;  // Of the attachments that moved meanwhile.
+  std::optional<uint64_t> attachment_bytes;  // Bytes of attachments moved during the run.
 
   // Forgets the warm-up.
   void Restart() {

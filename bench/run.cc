@@ -21,12 +21,13 @@ std::string PollingName(Polling mode) {
 
 // Raises the library's limits where the load needs more.
 template <typename Options>
-void MakeRoom(const Load& load, Options& options) {
+void RaiseLimits(const Load& load, Options& options) {
   options.max_message_size = std::max(options.max_message_size, load.size + kRoomForTag);
   options.queue_depth = std::max(options.queue_depth, load.depth);
 }
 
-absl::Status Drive(const Settings& settings, const std::vector<Channel>& busy, Report& report) {
+absl::Status RunChosenLoad(const Settings& settings, const std::vector<Channel>& busy,
+                           Report& report) {
   const Load load = {report.size, report.depth, settings.load.seconds};
   if (settings.bulk) return RunBulk(busy.front(), load, *settings.bulk, report);
   if (settings.pace) return RunPaced(busy.front(), load, *settings.pace, report);
@@ -39,7 +40,7 @@ absl::Status Drive(const Settings& settings, const std::vector<Channel>& busy, R
 absl::Status RunServer(const Settings& settings, program::ServerSettings server) {
   EchoService service;
   ServerOptions& options = server.options;
-  MakeRoom(settings.load, options);
+  RaiseLimits(settings.load, options);
   options.statistics = !settings.no_statistics;
   if (!options.statistics && !server.metrics.empty()) {
     return absl::InvalidArgumentError("--metrics has nothing to serve with --no-statistics");
@@ -56,7 +57,7 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   options.poll.mode = settings.polling;
   options.key = settings.key;
   options.link.trust_peers = settings.trust_peers;
-  MakeRoom(settings.load, options);
+  RaiseLimits(settings.load, options);
   // Copying so large a message can keep the server's core for seconds.
   if (options.max_message_size > ChannelOptions().max_message_size)
     options.liveness_timeout = absl::Minutes(1);
@@ -70,7 +71,7 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   report.transport = TransportName(connection->transport);
   report.size = settings.load.size;
   report.depth = std::min(settings.load.depth, connection->queue_depth);
-  const absl::Status status = Drive(settings, *busy, report);
+  const absl::Status status = RunChosenLoad(settings, *busy, report);
   return status.ok() && report.errors == 0 ? CheckStillOpen(*idle) : status;
 }
 

@@ -11,7 +11,7 @@
 namespace darpc::bench {
 
 struct Settings {
-  std::string listen = "shm://127.0.0.1:0";  // Of its own server.
+  std::string listen = "shm://127.0.0.1:0";  // The address of the benchmark's own server.
   std::string connect;
   std::optional<Key> key;
   std::vector<int> cores;

@@ -14,11 +14,11 @@ from .model import Group, Round
 from .options import Options, parse
 from .prepare import prepare
 from .processes import Failure
-from .rig import Rig
 from .rounds import measure
 from .rows import GROUPS
 from .selection import select
 from .serve import serve
+from .testbed import Testbed
 
 
 def _choose(options: Options) -> list[Group]:
@@ -45,14 +45,14 @@ def _list(groups: list[Group]) -> None:
             print(f"  {plot.name:28}A plot")
 
 
-def _compare(groups: list[Group], rig: Rig, options: Options, output: Path) -> bool:
+def _compare(groups: list[Group], testbed: Testbed, options: Options, output: Path) -> bool:
     for_guest = [group for group in groups if group.verbs and options.remote is None]
     rounds: dict[str, list[Round]] = {
-        group.name: [] if group in for_guest else measure(group, rig, options.rounds)
+        group.name: [] if group in for_guest else measure(group, testbed, options.rounds)
         for group in groups
     }
     if for_guest:
-        rounds |= measure_in_guest(for_guest, rig, options.rounds)
+        rounds |= measure_in_guest(for_guest, testbed, options.rounds)
     command = shlex.join(["bench/compare", *sys.argv[1:]])
     print(results.write(groups, rounds, machine.describe(), command, output), end="")
     print(f"compare: the results are in {output}", file=sys.stderr)
@@ -71,7 +71,7 @@ def _run(groups: list[Group], options: Options) -> bool:
     output = (options.output or build / "compare").resolve()
     output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output) as scratch:
-        rig = Rig(
+        testbed = Testbed(
             programs=build / "bin",
             scratch=Path(scratch),
             client_cpu=options.cpus[0],
@@ -82,8 +82,8 @@ def _run(groups: list[Group], options: Options) -> bool:
             device=options.device,
         )
         if options.serve:
-            serve(rig, options.port)
-        return _compare(groups, rig, options, output)
+            serve(testbed, options.port)
+        return _compare(groups, testbed, options, output)
 
 
 def main() -> int:

@@ -10,20 +10,27 @@ import tempfile
 from pathlib import Path
 
 from .model import Group, Round
-from .rig import ROOT, Rig
 from .rounds import measure
 from .rows import GROUPS
 from .selection import select
+from .testbed import ROOT, Testbed
 
 
-def measure_in_guest(groups: list[Group], rig: Rig, count: int) -> dict[str, list[Round]]:
+def measure_in_guest(groups: list[Group], testbed: Testbed, count: int) -> dict[str, list[Round]]:
     names = [row.name for group in groups for row in group.rows]
-    limit_s = 120 + count * len(names) * (20 + 10 * rig.seconds)
-    with tempfile.TemporaryDirectory(dir=rig.scratch) as directory:
+    limit_s = 120 + count * len(names) * (20 + 10 * testbed.seconds)
+    with tempfile.TemporaryDirectory(dir=testbed.scratch) as directory:
         shared = Path(directory)  # All that the guest sees of the project.
-        shutil.copy(rig.bench, shared)
+        shutil.copy(testbed.bench, shared)
         shutil.copytree(ROOT / "bench/comparison", shared / "comparison")
-        inside = ["/usr/bin/python3", "-B", "-m", "comparison.guest", str(count), str(rig.seconds)]
+        inside = [
+            "/usr/bin/python3",
+            "-B",
+            "-m",
+            "comparison.guest",
+            str(count),
+            str(testbed.seconds),
+        ]
         environment = {"SOFTROCE_TIMEOUT": f"{limit_s:.0f}", **os.environ}
         command = [str(ROOT / "tools/softroce-run"), *inside, *names]
         subprocess.run(command, cwd=shared, env=environment, stdout=sys.stderr)
@@ -36,10 +43,10 @@ def _main(count: str, seconds: str, *names: str) -> None:
     own = Path(tempfile.mkdtemp())  # A program starts several times faster from here.
     shutil.copy("darpc-bench", own)
     # The emulator needs longer than the host to warm up.
-    rig = Rig(own, own, client_cpu=0, server_cpu=1, seconds=max(float(seconds), 0.5))
-    rig = dataclasses.replace(rig, host="192.0.2.1", device="rxe0", in_guest=True)
+    testbed = Testbed(own, own, client_cpu=0, server_cpu=1, seconds=max(float(seconds), 0.5))
+    testbed = dataclasses.replace(testbed, host="192.0.2.1", device="rxe0", in_guest=True)
     groups = select(GROUPS, names, remote=False)
-    rounds = {group.name: measure(group, rig, int(count)) for group in groups}
+    rounds = {group.name: measure(group, testbed, int(count)) for group in groups}
     Path("rounds.json").write_text(json.dumps(rounds))
 
 

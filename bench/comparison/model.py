@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from .rig import Rig
+from .testbed import Testbed
 
 Sample = dict[str, float]
 Round = dict[str, Sample]  # By the probe's name. A probe that failed is missing.
 
 
 class Unit(Enum):
-    """Its symbol, and how many of a sample's own units make one."""
+    """A unit has a symbol, and a size in the units of a sample."""
 
     MICROSECONDS = "µs", 1e3
     MILLISECONDS = "ms", 1e6
@@ -33,8 +33,8 @@ class Unit(Enum):
 @dataclass(frozen=True)
 class Probe:
     name: str  # Rows of one group share the samples of probes with the same name.
-    run: Callable[[Rig], Sample]
-    programs: tuple[str, ...] = ("darpc-bench",)  # To build first.
+    run: Callable[[Testbed], Sample]
+    programs: tuple[str, ...] = ("darpc-bench",)  # These are built first.
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Row:
 class Series:
     label: str
     points: tuple[tuple[Figure, Figure], ...]
-    dashed: bool = False  # And in the colour of the one before.
+    dashed: bool = False  # A dashed series has the colour of the series before it.
 
 
 @dataclass(frozen=True)
@@ -106,13 +106,13 @@ class Plot:
 
 @dataclass(frozen=True)
 class Group:
-    """Its probes run in turn, round after round."""
+    """The probes of a group run in turn, round after round."""
 
     name: str
     heading: str
     rows: tuple[Row, ...] = ()
     plots: tuple[Plot, ...] = ()
-    most_rounds: int | None = None  # For what is slow and steady.
+    most_rounds: int | None = None  # Limits a group that is slow and varies little.
     verbs: bool = False  # Runs in the Soft-RoCE guest, unless there is a remote host.
     opt_in: bool = False
 

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from .rig import ROOT
+from .testbed import ROOT
 
 _EXAMPLES = """examples:
   bench/compare                                 everything but the group `restart`

@@ -8,8 +8,8 @@ from .summary import spread_of
 
 
 def draw(plot: Plot, rounds: Sequence[Round], caption: str, directory: Path) -> None:
-    """Medians, in a band from the lowest round to the highest."""
-    # Only now is it sure to be installed.
+    """Draws the medians, in a band from the lowest round to the highest."""
+    # matplotlib is imported late, because prepare() may have just installed it.
     import matplotlib  # type: ignore[import]
     from matplotlib.figure import Figure  # type: ignore[import]
 

@@ -5,7 +5,7 @@ from collections.abc import Set
 from pathlib import Path
 
 from .processes import Failure
-from .rig import ROOT
+from .testbed import ROOT
 
 
 def _setup(*words: str | Path) -> None:

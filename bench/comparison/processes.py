@@ -12,7 +12,7 @@ from typing import IO
 
 Command = Sequence[str | int | float | Path]
 
-PATIENCE_S = 120
+TIMEOUT_S = 120
 
 
 class Failure(Exception):
@@ -32,28 +32,28 @@ class Process:
         last_words = self._log.read().decode(errors="replace").strip()[-600:]
         return Failure(f"`{self._name}` {what}: {last_words}")
 
-    def listening_address(self, patience_s: float = PATIENCE_S) -> str:
+    def listening_address(self, timeout_s: float = TIMEOUT_S) -> str:
         """Waits for the line "listening on ADDRESS"."""
         assert self.child.stdout is not None
-        if select.select([self.child.stdout], [], [], patience_s)[0]:
+        if select.select([self.child.stdout], [], [], timeout_s)[0]:
             line = self.child.stdout.readline().decode()
             if line.startswith("listening on "):
                 return line.split()[-1]
         raise self.failure("did not start")
 
     def wait_until(self, is_ready: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE_S
+        deadline = time.monotonic() + TIMEOUT_S
         while not is_ready():
             if self.child.poll() is not None or time.monotonic() > deadline:
                 raise self.failure("did not start")
             time.sleep(0.01)
 
-    def output(self, feed: bytes = b"", patience_s: float = PATIENCE_S) -> str:
-        """Waits for it to succeed."""
+    def output(self, feed: bytes = b"", timeout_s: float = TIMEOUT_S) -> str:
+        """Waits for the child to succeed, and returns its stdout."""
         try:
-            text, _ = self.child.communicate(feed, timeout=patience_s)
+            text, _ = self.child.communicate(feed, timeout=timeout_s)
         except subprocess.TimeoutExpired:
-            raise self.failure(f"did not end in {patience_s:g} s") from None
+            raise self.failure(f"did not end in {timeout_s:g} s") from None
         if self.child.returncode != 0:
             raise self.failure(f"ended with status {self.child.returncode}")
         return (text or b"").decode(errors="replace")
@@ -92,6 +92,6 @@ def spawn(command: Command, cpus: Sequence[int], discard: bool = False) -> Itera
                 child.kill()
 
 
-def run(command: Command, cpus: Sequence[int], patience_s: float = PATIENCE_S) -> str:
+def run(command: Command, cpus: Sequence[int], timeout_s: float = TIMEOUT_S) -> str:
     with spawn(command, cpus) as process:
-        return process.output(patience_s=patience_s)
+        return process.output(timeout_s=timeout_s)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import plots, table
 from .model import Group, Round, Row
-from .summary import sum_up
+from .summary import summarize
 
 
 def _row_json(row: Row, rounds: Sequence[Round]) -> dict[str, object]:
@@ -16,7 +16,7 @@ def _row_json(row: Row, rounds: Sequence[Round]) -> dict[str, object]:
         "unit": row.figure.unit.symbol,
         "reference_unit": row.reference.unit.symbol if row.reference else None,
         "target": dataclasses.asdict(row.target) if row.target else None,
-        **dataclasses.asdict(sum_up(row, rounds)),
+        **dataclasses.asdict(summarize(row, rounds)),
     }
 
 
@@ -27,7 +27,7 @@ def write(
     command: str,
     directory: Path,
 ) -> str:
-    """table.md, results.json with every sample, and the plots. Returns the first."""
+    """Writes table.md, the plots and results.json with every sample. Returns the table."""
     tables = [table.markdown(group, rounds[group.name]) for group in groups if group.rows]
     text = "\n".join([f"Measured by `{command}` on {machine}.\n", *tables])
     (directory / "table.md").write_text(text)

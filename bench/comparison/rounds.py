@@ -5,26 +5,26 @@ import time
 
 from .model import Group, Round
 from .processes import Failure
-from .rig import Rig
+from .testbed import Testbed
 
 _FAILURES_BEFORE_GIVING_UP = 2
 
 
-def measure(group: Group, rig: Rig, count: int) -> list[Round]:
+def measure(group: Group, testbed: Testbed, count: int) -> list[Round]:
     """Every other round runs backwards, so that no probe always follows another."""
     probes = group.probes()
     count = min(count, group.most_rounds or count)
     failures = {probe.name: 0 for probe in probes}
     rounds: list[Round] = []
     started = time.monotonic()
-    with rig.fixtures:
+    with testbed.fixtures:
         for index in range(count):
             rounds.append({})
             for probe in reversed(probes) if index % 2 else probes:
                 if failures[probe.name] == _FAILURES_BEFORE_GIVING_UP:
                     continue
                 try:
-                    rounds[-1][probe.name] = probe.run(rig)
+                    rounds[-1][probe.name] = probe.run(testbed)
                 except Failure as failure:
                     failures[probe.name] += 1
                     print(f"compare: {probe.name}: {failure}", file=sys.stderr)

@@ -1,7 +1,7 @@
 """Every row of the table, with its target."""
 
 from .model import Figure, Group, Probe, Row, Unit, at_least, at_most
-from .probes import crowding, echo, namenode, peers, perftest, redis, resources, simulated
+from .probes import echo, namenode, oversubscription, peers, perftest, redis, resources, simulated
 from .services import DARPC_BARE, DARPC_NO_STATISTICS
 
 MIB = 1 << 20
@@ -254,13 +254,13 @@ def _mixed() -> Group:
 def _spinning() -> Group:
     rows = tuple(
         Row(
-            f"{crowd.name}-{name}-{depth}",
-            f"Calls on {name} at depth {depth}, {crowd.title}",
-            _slow_rate(crowding.darpc(crowd, name, depth)),
-            _slow_rate(crowding.grpc(crowd, "unix" if name == "shm" else name, depth)),
+            f"{placement.name}-{name}-{depth}",
+            f"Calls on {name} at depth {depth}, {placement.title}",
+            _slow_rate(oversubscription.darpc(placement, name, depth)),
+            _slow_rate(oversubscription.grpc(placement, "unix" if name == "shm" else name, depth)),
             at_least(1),
         )
-        for crowd in crowding.CROWDS
+        for placement in oversubscription.PLACEMENTS
         for depth in (1, 64)
         for name in ("shm", "tcp")
     )

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from . import services
 from .machine import rdma_devices
 from .processes import Process
-from .rig import Rig
+from .testbed import Testbed
 
 
-def serve(rig: Rig, first_port: int) -> None:
-    """Until it is interrupted. A server that ends, as perftest does, starts again."""
+def serve(testbed: Testbed, first_port: int) -> None:
+    """Serves until interrupted. A server that ends, as perftest does, starts again."""
     ports = {
         service: first_port + index
         for index, service in enumerate(services.REMOTE)
@@ -23,13 +23,13 @@ def serve(rig: Rig, first_port: int) -> None:
 
         def restart(service: services.Service) -> None:
             lives[service].close()
-            server = services.start(service, rig, [rig.server_cpu], ports[service])
+            server = services.start(service, testbed, [testbed.server_cpu], ports[service])
             running[service], _ = lives[service].enter_context(server)
 
         for service, port in ports.items():
             restart(service)
             print(f"port {port}: {service.name}", file=sys.stderr)
-        print(f"listening on {rig.host}:{first_port}", flush=True)
+        print(f"listening on {testbed.host}:{first_port}", flush=True)
         while True:
             time.sleep(0.2)
             for service in ports:

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from .machine import has_only_soft_roce
 from .processes import Command, Process, run, spawn
-from .rig import Rig
+from .testbed import Testbed
 
 
 @dataclass(frozen=True)
 class Service:
     name: str
-    command: Callable[[Rig, int], Command]  # Given the port.
-    # For one that does not announce its address, and ends after one client.
+    command: Callable[[Testbed, int], Command]  # Given the port.
+    # This is for a server that does not announce its address, and ends after one client.
     is_listening: Callable[[Process, int], bool] | None = None
 
 
@@ -29,7 +29,7 @@ def _listens_on_tcp(server: Process, port: int) -> bool:
         return any(
             os.readlink(fd) in sockets for fd in Path(f"/proc/{server.child.pid}/fd").iterdir()
         )
-    except OSError:  # It has just closed one of them.
+    except OSError:  # The server has just closed a descriptor.
         return False
 
 
@@ -46,25 +46,35 @@ def _listens_on_rdma(server: Process, _port: int) -> bool:
 
 
 def _darpc(prefix: str, *flags: str) -> Service:
-    def command(rig: Rig, port: int) -> Command:
-        address = f"{prefix}{rig.host}:{port}"
-        return [rig.bench, "server", "--listen", address, "--allow-anonymous", "--quiet", *flags]
+    def command(testbed: Testbed, port: int) -> Command:
+        address = f"{prefix}{testbed.host}:{port}"
+        return [
+            testbed.bench,
+            "server",
+            "--listen",
+            address,
+            "--allow-anonymous",
+            "--quiet",
+            *flags,
+        ]
 
     return Service(" ".join([f"darpc {prefix or 'on every transport'}", *flags]), command)
 
 
 def _grpc(transport: str, waiting: str) -> Service:
-    def command(rig: Rig, port: int) -> Command:
-        address = f"{rig.host}:{port}" if transport == "tcp" else f"unix-abstract:{uuid.uuid4()}"
-        return [rig.programs / "grpc-echo", "server", address, waiting]
+    def command(testbed: Testbed, port: int) -> Command:
+        address = (
+            f"{testbed.host}:{port}" if transport == "tcp" else f"unix-abstract:{uuid.uuid4()}"
+        )
+        return [testbed.programs / "grpc-echo", "server", address, waiting]
 
     return Service(f"gRPC {transport} {waiting}", command)
 
 
-def ucx_command(transport: str, rig: Rig, port: int) -> Command:
-    """What both ends have in common."""
+def ucx_command(transport: str, testbed: Testbed, port: int) -> Command:
+    """Returns the arguments that client and server share."""
     settings = ["UCX_TLS=tcp"] if transport == "tcp" else []
-    settings += ["UCX_NET_DEVICES=lo"] if rig.host.startswith("127.") else []
+    settings += ["UCX_NET_DEVICES=lo"] if testbed.host.startswith("127.") else []
     return ["env", *settings, "ucx_perftest", "-p", port]
 
 
@@ -72,15 +82,15 @@ def _ucx(transport: str) -> Service:
     return Service(f"UCX {transport}", partial(ucx_command, transport), _listens_on_tcp)
 
 
-def perftest_command(tool: str, rig: Rig, port: int) -> Command:
-    """The same for both ends."""
+def perftest_command(tool: str, testbed: Testbed, port: int) -> Command:
+    """Returns the arguments that client and server share."""
     size, count, at_its_best = {
         "ib_send_lat": (32, 2000, ()),
         "ib_send_bw": (32, 5120, ("--post_list=16", "--inline_size=32")),
         "ib_read_bw": (1 << 20, 30, ("--tx-depth=2",)),
     }[tool]
     count *= 1 if has_only_soft_roce() else 200
-    device = ["-d", rig.device] if rig.device else []
+    device = ["-d", testbed.device] if testbed.device else []
     return [tool, "-R", "-F", "-p", port, "-s", size, "-n", count, *at_its_best, *device]
 
 
@@ -92,7 +102,8 @@ DARPC = {scheme: _darpc(f"{scheme}://") for scheme in ("shm", "tcp", "rdma")}
 DARPC_BARE = _darpc("")
 DARPC_NO_STATISTICS = _darpc("shm://", "--no-statistics")
 SOCKETS = Service(
-    "sockets", lambda rig, port: [rig.bench, "floor-server", "--bind", f"{rig.host}:{port}"]
+    "sockets",
+    lambda testbed, port: [testbed.bench, "floor-server", "--bind", f"{testbed.host}:{port}"],
 )
 GRPC = {
     (transport, waiting): _grpc(transport, waiting)
@@ -115,29 +126,29 @@ def _free_port() -> int:
 
 @contextmanager
 def start(
-    service: Service, rig: Rig, cpus: list[int], port: int = 0
+    service: Service, testbed: Testbed, cpus: list[int], port: int = 0
 ) -> Iterator[tuple[Process, str]]:
-    """Starts it here, and gives its address without a scheme once it is ready."""
+    """Starts the service here, and gives its address without a scheme once it is ready."""
     is_listening = service.is_listening
     if is_listening is not None:
         port = port or _free_port()
-    with spawn(service.command(rig, port), cpus, discard=is_listening is not None) as server:
+    with spawn(service.command(testbed, port), cpus, discard=is_listening is not None) as server:
         if is_listening is None:
             yield server, server.listening_address().split("://")[-1]
         else:
             server.wait_until(partial(is_listening, server, port))
-            yield server, f"{rig.host}:{port}"
+            yield server, f"{testbed.host}:{port}"
 
 
 @contextmanager
-def reach(service: Service, rig: Rig) -> Iterator[str]:
+def address_of(service: Service, testbed: Testbed) -> Iterator[str]:
     """The address of a server for one probe."""
-    if rig.remote_port is not None:
-        yield f"{rig.host}:{rig.remote_port + REMOTE.index(service)}"
+    if testbed.remote_port is not None:
+        yield f"{testbed.host}:{testbed.remote_port + REMOTE.index(service)}"
         if service.is_listening is not None:
             time.sleep(1)  # Its restart would take the server's core from the next probe.
-    elif rig.in_guest and service.is_listening is None:  # A start takes seconds there.
-        yield rig.fixture(service, lambda: start(service, rig, [rig.server_cpu]))[1]
+    elif testbed.in_guest and service.is_listening is None:  # A start takes seconds there.
+        yield testbed.fixture(service, lambda: start(service, testbed, [testbed.server_cpu]))[1]
     else:
-        with start(service, rig, [rig.server_cpu]) as (_, address):
+        with start(service, testbed, [testbed.server_cpu]) as (_, address):
             yield address

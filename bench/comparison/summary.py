@@ -1,4 +1,4 @@
-"""From rounds to medians and verdicts."""
+"""Computes medians and verdicts from the rounds."""
 
 import statistics
 from collections.abc import Iterable, Sequence
@@ -37,7 +37,7 @@ class Outcome:
     verdict: Verdict
 
 
-def _judge(spread: Spread | None, target: Target | None) -> Verdict:
+def _verdict(spread: Spread | None, target: Target | None) -> Verdict:
     if spread is None:
         return Verdict.FAILED
     if target is None:
@@ -47,13 +47,13 @@ def _judge(spread: Spread | None, target: Target | None) -> Verdict:
     return Verdict.MET if target.allows(spread.median, target.must) else Verdict.SHORT
 
 
-def sum_up(row: Row, rounds: Sequence[Round]) -> Outcome:
+def summarize(row: Row, rounds: Sequence[Round]) -> Outcome:
     """A ratio is taken within each round, since the machine's speed changes between them."""
     values = [row.figure.of(one) for one in rounds]
     figure = spread_of(values)
     if row.reference is None:
-        return Outcome(figure, None, None, _judge(figure, row.target))
+        return Outcome(figure, None, None, _verdict(figure, row.target))
     references = [row.reference.of(one) for one in rounds]
     scale = row.figure.unit.size / row.reference.unit.size
     ratio = spread_of(scale * a / b for a, b in zip(values, references) if a is not None and b)
-    return Outcome(figure, spread_of(references), ratio, _judge(ratio, row.target))
+    return Outcome(figure, spread_of(references), ratio, _verdict(ratio, row.target))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from .model import Figure, Group, Round, Row
-from .summary import Spread, sum_up
+from .summary import Spread, summarize
 
 _COLUMNS = ("Row", "Measure", "darpc", "Reference", "Ratio", "Must reach", "Aim", "Verdict")
 
@@ -35,7 +35,7 @@ def _bounds(row: Row) -> list[str]:
 
 
 def _cells(row: Row, rounds: Sequence[Round]) -> list[str]:
-    outcome = sum_up(row, rounds)
+    outcome = summarize(row, rounds)
     if row.reference is not None:
         ratio = _with_range(outcome.ratio, "x") if outcome.ratio else ""
         values = [

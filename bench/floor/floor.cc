@@ -9,8 +9,8 @@ absl::Status PinIfGiven(std::optional<int> cpu) { return cpu ? PinTo(*cpu) : abs
 
 }  // namespace
 
-absl::StatusOr<Child> StartOtherSide(const Cpus& cpus, absl::FunctionRef<int()> answer) {
-  // The child inherits its CPU, so that a bad one is an error here and not a hang.
+absl::StatusOr<Child> StartPeer(const Cpus& cpus, absl::FunctionRef<int()> answer) {
+  // The child inherits its CPU, so that a bad CPU number is an error here and not a hang.
   if (absl::Status pinned = PinIfGiven(cpus.other); !pinned.ok()) return pinned;
   absl::StatusOr<Child> child = Child::Start(answer);
   if (absl::Status pinned = PinIfGiven(cpus.own); !pinned.ok()) return pinned;

@@ -1,12 +1,12 @@
-// The least that a job can cost, without darpc.
+// A floor is a baseline: it measures the least that a job can cost, without darpc.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "absl/status/status.h"
+#include "bench/load_options.h"
 #include "bench/report.h"
-#include "bench/shape.h"
 
 namespace darpc::bench {
 
@@ -21,7 +21,7 @@ struct Floor {
   };
 
   Kind kind = Kind::kPingPong;
-  std::string peer;  // A running `ServeSockets`. Empty for a process of its own.
+  std::string peer;  // The address of a `ServeSockets`. If it is empty, a child is started.
   std::string directory = ".";
 };
 
@@ -30,7 +30,7 @@ struct Cpus {
   std::optional<int> other;
 };
 
-// It is timed as `RunLoad` times a call.
+// A floor is timed as `RunLoad` times a call.
 absl::Status RunFloor(const Floor& floor, const Load& load, const Cpus& cpus, Report& report);
 
 // Prints "listening on IPV4:PORT", and echoes for one connection after another until it is killed.

@@ -23,9 +23,9 @@ absl::Status RunCopy(const Load& load, Report& report);
 absl::Status RunFdatasync(const Load& load, const std::string& directory, Report& report);
 
 // Forks `answer` onto the other CPU, and moves this process to its own.
-absl::StatusOr<Child> StartOtherSide(const Cpus& cpus, absl::FunctionRef<int()> answer);
+absl::StatusOr<Child> StartPeer(const Cpus& cpus, absl::FunctionRef<int()> answer);
 
-// A new T in memory that children share.
+// Makes a T in memory that children share.
 template <typename T>
 absl::StatusOr<std::shared_ptr<T>> MakeShared() {
   void* page = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -33,7 +33,7 @@ absl::StatusOr<std::shared_ptr<T>> MakeShared() {
   return std::shared_ptr<T>(new (page) T, [](T* object) { munmap(object, sizeof(T)); });
 }
 
-// Warms up, and then times one `call` after another. False as soon as that returns false.
+// Warms up, and then times one `call` after another. Returns false as soon as `call` does.
 template <typename Call>
 bool TimeEach(const Load& load, Report& report, Call call) {
   for (const Clock::duration duration : {load.warm_up(), load.duration()}) {

@@ -33,7 +33,7 @@ struct GroupRings {
   std::array<GroupCell, kGroupCells> replies;
 };
 
-// Each returns where the next message goes.
+// Both functions return where the next message goes.
 uint8_t* PutMessage(const Payload& message, uint8_t* at) {
   *at = static_cast<uint8_t>(message.ByteSizeLong());
   return message.SerializeWithCachedSizesToArray(at + 1);
@@ -73,7 +73,7 @@ absl::Status RunProtobufRing(const Load& load, const Cpus& cpus, Report& report)
   if (!shared.ok()) return shared.status();
   GroupRings& rings = **shared;
   const absl::StatusOr<Child> child =
-      StartOtherSide(cpus, [&]() -> int { EchoGroups(rings, group_size); });
+      StartPeer(cpus, [&]() -> int { EchoGroups(rings, group_size); });
   if (!child.ok()) return child.status();
 
   Payload request;

@@ -37,7 +37,7 @@ absl::Status RunPingPong(const Load& load, const Cpus& cpus, Report& report) {
   if (!shared.ok()) return shared.status();
   Counters& counters = **shared;
   uint64_t count = 0;
-  const absl::StatusOr<Child> child = StartOtherSide(cpus, [&]() -> int {
+  const absl::StatusOr<Child> child = StartPeer(cpus, [&]() -> int {
     for (;;) {
       SpinUntil(counters.ping, ++count);
       counters.pong.store(count, std::memory_order_release);
@@ -58,14 +58,15 @@ absl::Status RunTwoCopyRing(const Load& load, const Cpus& cpus, Report& report) 
   const absl::StatusOr<std::shared_ptr<ByteRing>> shared = MakeShared<ByteRing>();
   if (!shared.ok()) return shared.status();
   ByteRing& ring = **shared;
-  // Aligned as the pool's buffers are: some processors copy ten times slower at malloc's offset.
+  // The buffers are aligned like those of the pool, because some processors copy ten times slower
+  // at malloc's offset.
   const size_t size = load.size;
   std::string storage(size + kPageSize, 'x');
   void* start = storage.data();
   size_t room = storage.size();
   char* const bytes = static_cast<char*>(std::align(kPageSize, size, start, room));
   uint64_t count = 0;
-  const absl::StatusOr<Child> child = StartOtherSide(cpus, [&]() -> int {
+  const absl::StatusOr<Child> child = StartPeer(cpus, [&]() -> int {
     for (;;) {
       for (size_t at = 0; at < size; at += kCellSize) {
         SpinUntil(ring.ping, count + 1);

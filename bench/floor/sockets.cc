@@ -36,7 +36,7 @@ absl::StatusOr<sockaddr_in> ParseIpv4(const std::string& text) {
   return address;
 }
 
-void SendAtOnce(int fd) {
+void SetNoDelay(int fd) {
   const int on = 1;
   setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
@@ -45,7 +45,7 @@ bool SendAll(int fd, std::span<const char> bytes) {
   return send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes);
 }
 
-// Zero once the connection has ended.
+// Returns zero once the connection has ended.
 size_t SpinForSome(int fd, std::span<char> room) {
   for (;;) {
     const ssize_t got = recv(fd, room.data(), room.size(), MSG_DONTWAIT);
@@ -83,7 +83,7 @@ absl::Status ServeSockets(const std::string& address) {
             << std::flush;
   std::array<char, kLargestOnSocket> bytes = {};
   for (int fd = 0; (fd = accept(listener, nullptr, nullptr)) >= 0; close(fd)) {
-    SendAtOnce(fd);
+    SetNoDelay(fd);
     while (const size_t got = SpinForSome(fd, bytes)) {
       if (!SendAll(fd, std::span(bytes).first(got))) break;
     }
@@ -98,7 +98,7 @@ absl::Status RunSockets(const Load& load, const Cpus& cpus, const std::string& p
   }
   if (peer.empty()) {
     const absl::StatusOr<Child> child =
-        StartOtherSide(cpus, [] { return ServeSockets("127.0.0.1:0").ok() ? 0 : 1; });
+        StartPeer(cpus, [] { return ServeSockets("127.0.0.1:0").ok() ? 0 : 1; });
     if (!child.ok()) return child.status();
     const std::optional<std::string> ready = child->ReadLine();
     if (!ready) return absl::UnavailableError("the server did not start");
@@ -111,7 +111,7 @@ absl::Status RunSockets(const Load& load, const Cpus& cpus, const std::string& p
   if (connect(fd, reinterpret_cast<const sockaddr*>(&*address), sizeof *address) != 0) {
     return absl::ErrnoToStatus(errno, "cannot connect to " + peer);
   }
-  SendAtOnce(fd);
+  SetNoDelay(fd);
   report.transport = "bare sockets";
   std::string bytes(load.size, 'x');
   if (TimeEach(load, report, [&] { return RoundTrip(fd, bytes); })) return absl::OkStatus();

@@ -11,13 +11,13 @@ namespace darpc::bench {
 namespace {
 
 // Makes one call after another.
-struct Caller {
+struct ClientCall {
   void Send(Echo::Stub& stub, grpc::CompletionQueue& queue, uint64_t number,
             Clock::time_point now) {
     std::string& data = *request.mutable_data();
     std::memcpy(data.data(), &number, std::min(data.size(), sizeof number));
     sent = now;
-    reader.reset();  // It lives in the context's arena.
+    reader.reset();  // The reader lives in the context's arena.
     reader = stub.AsyncEcho(&context.emplace(), request, &queue);
     reader->Finish(&reply, &status, this);
   }
@@ -36,7 +36,7 @@ struct Caller {
   Clock::time_point sent;
 };
 
-std::shared_ptr<grpc::Channel> LeanChannel(const std::string& address) {
+std::shared_ptr<grpc::Channel> MinimalStackChannel(const std::string& address) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
@@ -48,10 +48,10 @@ std::shared_ptr<grpc::Channel> LeanChannel(const std::string& address) {
 }  // namespace
 
 void RunGrpcLoad(const std::string& address, Waiting waiting, const Load& load, Report& report) {
-  Echo::Stub stub(LeanChannel(address));
+  Echo::Stub stub(MinimalStackChannel(address));
   grpc::CompletionQueue queue;
-  std::vector<Caller> callers(load.depth);
-  for (Caller& caller : callers) caller.request.set_data(std::string(load.size, 'x'));
+  std::vector<ClientCall> calls(load.depth);
+  for (ClientCall& call : calls) call.request.set_data(std::string(load.size, 'x'));
   report.transport = "grpc";
   report.size = load.size;
   report.depth = load.depth;
@@ -59,17 +59,17 @@ void RunGrpcLoad(const std::string& address, Waiting waiting, const Load& load, 
   for (const Clock::duration duration : {load.warm_up(), load.duration()}) {
     report.Restart();
     const Clock::time_point start = Clock::now();
-    for (Caller& caller : callers) caller.Send(stub, queue, ++number, start);
+    for (ClientCall& call : calls) call.Send(stub, queue, ++number, start);
     for (int in_flight = load.depth; in_flight > 0;) {
-      Caller& caller = *static_cast<Caller*>(NextEvent(queue, waiting).tag);
-      const absl::Status outcome = caller.Outcome();
+      ClientCall& call = *static_cast<ClientCall*>(NextEvent(queue, waiting).tag);
+      const absl::Status outcome = call.Outcome();
       ++(outcome.ok() ? report.calls : report.errors);
       report.first_error.Update(outcome);
       const Clock::time_point now = Clock::now();
-      report.latency.Add(now - caller.sent);
+      report.latency.Add(now - call.sent);
       report.elapsed = now - start;
       if (report.elapsed < duration && report.errors == 0) {
-        caller.Send(stub, queue, ++number, now);
+        call.Send(stub, queue, ++number, now);
       } else {
         --in_flight;
       }

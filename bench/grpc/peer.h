@@ -7,8 +7,8 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "bench/load_options.h"
 #include "bench/report.h"
-#include "bench/shape.h"
 
 namespace darpc::bench {
 
@@ -25,7 +25,7 @@ struct Event {
   bool ok = false;
 };
 
-// The queue must not be shut down. Spinning gives way to blocking once the other side is gone.
+// The queue must not be shut down. A spinning wait starts to block once the peer is gone.
 inline Event NextEvent(grpc::CompletionQueue& queue, Waiting waiting) {
   constexpr int kMostLooks = 2000;
   Event event;

@@ -12,7 +12,7 @@ namespace {
 constexpr int kPostedCalls = 128;
 
 // Serves one call after another.
-class Desk {
+class ServerCall {
  public:
   void Await(Echo::AsyncService& service, grpc::ServerCompletionQueue& queue) {
     answered_ = false;
@@ -51,19 +51,19 @@ absl::Status ServeGrpc(const std::string& address, Waiting waiting) {
   const std::unique_ptr<grpc::ServerCompletionQueue> queue = builder.AddCompletionQueue();
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) return absl::UnavailableError("cannot listen on " + address);
-  std::vector<Desk> desks(kPostedCalls);
-  for (Desk& desk : desks) desk.Await(service, *queue);
+  std::vector<ServerCall> calls(kPostedCalls);
+  for (ServerCall& call : calls) call.Await(service, *queue);
   const std::string bound = address.starts_with("unix")
                                 ? address
                                 : address.substr(0, address.rfind(':') + 1) + std::to_string(port);
   std::cout << "listening on " << bound << '\n' << std::flush;
   for (;;) {
     const Event event = NextEvent(*queue, waiting);
-    Desk& desk = *static_cast<Desk*>(event.tag);
-    if (event.ok && !desk.answered()) {
-      desk.Answer();
+    ServerCall& call = *static_cast<ServerCall*>(event.tag);
+    if (event.ok && !call.answered()) {
+      call.Answer();
     } else {
-      desk.Await(service, *queue);
+      call.Await(service, *queue);
     }
   }
 }

@@ -1,7 +1,7 @@
 #include <vector>
 
+#include "bench/echo_client.h"
 #include "bench/echo_service.h"
-#include "bench/lane.h"
 #include "benchmark/benchmark.h"
 #include "darpc/testing.h"
 #include "src/server/method_table.h"
@@ -21,21 +21,21 @@ void DispatchFindMethod(benchmark::State& state) {
 }
 BENCHMARK(DispatchFindMethod);
 
-// From stub to handler and back in one thread, in Batches of so many. It includes protobuf, and
-// the Sandbox's pipe in place of a transport.
+// Times a call from stub to handler and back in one thread. The argument is the size of a Batch. It
+// includes protobuf, and the Sandbox's pipe in place of a transport.
 void DispatchWholeCall(benchmark::State& state) {
   bench::EchoService service;
   testing::Sandbox sandbox;
   const absl::StatusOr<Channel> channel = sandbox.ServeAndConnect({&service});
   if (!channel.ok()) return state.SkipWithError("cannot connect");
   const bench::EchoRpc::Stub stub(*channel);
-  bench::Echoer echoer(32);
-  std::vector<bench::Lane> lanes(state.range(0));
+  bench::EchoClient client(32);
+  std::vector<bench::PendingEcho> echoes(state.range(0));
   bench::Report report;
   while (state.KeepRunningBatch(state.range(0))) {
     const Batch batch(*channel);
-    for (bench::Lane& lane : lanes) echoer.Send(stub, report.calls, lane);
-    for (bench::Lane& lane : lanes) echoer.Collect(lane, report);
+    for (bench::PendingEcho& echo : echoes) client.Send(stub, report.calls, echo);
+    for (bench::PendingEcho& echo : echoes) client.Collect(echo, report);
   }
   if (report.errors > 0) state.SkipWithError("a call failed");
 }

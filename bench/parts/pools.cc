@@ -7,7 +7,7 @@
 namespace darpc::internal {
 namespace {
 
-// Takes so many, and returns them. The time is for one.
+// Takes as many calls as the argument says, and returns them. The time is per call.
 void PoolsCall(benchmark::State& state) {
   std::vector<Call*> calls(state.range(0));
   while (state.KeepRunningBatch(state.range(0))) {
@@ -17,7 +17,7 @@ void PoolsCall(benchmark::State& state) {
 }
 BENCHMARK(PoolsCall)->Arg(1)->Arg(64)->Arg(4096);
 
-// Allocates and releases a buffer of so many bytes.
+// Allocates and releases a buffer whose size is the argument.
 void PoolsBuffer(benchmark::State& state) {
   while (state.KeepRunning()) {
     if (!Buffer::Allocate(state.range(0)).ok()) state.SkipWithError("cannot allocate a buffer");

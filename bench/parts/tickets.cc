@@ -7,7 +7,7 @@
 namespace darpc::internal {
 namespace {
 
-// Redeems the oldest ticket and issues another, with so many in flight.
+// Redeems the oldest ticket and issues another. The argument is the number in flight.
 void TicketsRedeemAndIssue(benchmark::State& state) {
   int call = 0;
   Tickets<int> tickets;

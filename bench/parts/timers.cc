@@ -6,8 +6,8 @@
 namespace darpc::internal {
 namespace {
 
-// As for calls with one timeout: the earliest is stopped, and a later one set, with so many
-// pending.
+// Stops the earliest timer and sets a later one, as calls with equal timeouts do. The argument is
+// the number of pending timers.
 void TimersStopAndSet(benchmark::State& state) {
   TimerQueue queue;
   std::deque<Timer> timers;

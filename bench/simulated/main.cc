@@ -17,7 +17,7 @@
 #include "darpc/pinned_memory.h"
 #include "tests/support/simnic/nic.h"
 
-// Callgrind zeroes its counts before the first of these, and dumps them before the second.
+// Callgrind zeroes its counts before DarpcBenchBegin, and dumps them before DarpcBenchEnd.
 extern "C" [[gnu::noinline]] void DarpcBenchBegin() { asm volatile("nop"); }
 extern "C" [[gnu::noinline]] void DarpcBenchEnd() { asm volatile("nop; nop"); }
 
@@ -33,8 +33,8 @@ int PollOrYield(ibv_cq* cq, int most, ibv_wc* completions) {
 }
 
 // Valgrind runs one thread at a time, so a side with nothing to do would spin for its whole time
-// slice, and that would be counted. This ends its turn at the first empty poll.
-void TakeTurns() {
+// slice, and that would be counted. This makes a thread yield at the first empty poll.
+void YieldOnEmptyPolls() {
   const auto lock = Lock();
   plain_poll = std::exchange(devices().front().ops.poll_cq, PollOrYield);
 }
@@ -76,7 +76,7 @@ absl::Status Run(const Plan& plan, Report& report) {
                     {.cores = {plan.server_cpu}});
   if (!server.ok()) return server.status();
   if (absl::Status pinned = PinTo(plan.client_cpu); !pinned.ok()) return pinned;
-  if (plan.counting) simnic::TakeTurns();
+  if (plan.counting) simnic::YieldOnEmptyPolls();
   const absl::StatusOr<std::vector<Channel>> idle = OpenChannels(server->address(), {}, plan.idle);
   if (!idle.ok()) return idle.status();
   const absl::StatusOr<std::vector<Channel>> busy = OpenChannels(server->address(), {}, 1);

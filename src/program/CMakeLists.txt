@@ -6,9 +6,9 @@ find_package(spdlog REQUIRED)
 add_library(darpc_printable STATIC printable.cc)
 target_include_directories(darpc_printable PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(darpc_printable PUBLIC darpc::darpc)
-add_library(darpc_reach STATIC reach.cc)
-target_include_directories(darpc_reach PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(darpc_reach PRIVATE absl::strings)
+add_library(darpc_address_scope STATIC address_scope.cc)
+target_include_directories(darpc_address_scope PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(darpc_address_scope PRIVATE absl::strings)
 add_library(darpc_json STATIC json.cc)
 target_include_directories(darpc_json PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(darpc_json PUBLIC nlohmann_json::nlohmann_json PRIVATE absl::strings)
@@ -17,7 +17,7 @@ add_library(darpc_program STATIC
   config_file.cc cores.cc excerpt.cc key_file.cc log.cc metrics.cc nearest.cc options.cc program.cc
   protobuf_log.cc serve.cc settings.cc standard_streams.cc storage.cc text_file.cc units.cc)
 target_link_libraries(darpc_program
-  PUBLIC darpc::darpc darpc_json darpc_printable darpc_reach absl::strings absl::time CLI11::CLI11
+  PUBLIC darpc::darpc darpc_json darpc_printable darpc_address_scope absl::strings absl::time CLI11::CLI11
   PRIVATE absl::cleanup absl::int128 spdlog::spdlog)
 darpc_compile_by_directory(darpc_program)
 target_compile_options(darpc_program PRIVATE ${darpc_cli11_options})

@@ -86,7 +86,7 @@ absl::StatusOr<std::string> ParseValue(std::string_view name, std::string_view t
   }
   if (!StartsWithQuote(value)) return std::string(value);
   return absl::InvalidArgumentError(
-      absl::StrCat("the value of ", ReadsAsName(name, text) ? Quoted(name) : Excerpt(name),
+      absl::StrCat("the value of ", LooksLikeName(name, text) ? Quoted(name) : Excerpt(name),
                    " starts with a quote, so it must end in one"));
 }
 

@@ -13,16 +13,17 @@ namespace darpc::program {
 
 struct ConfigEntry {
   int line = 0;
-  std::string section;               // Of the last "[section]" above it, if any.
-  std::string name;                  // As it was written.
+  std::string section;               // The name of the last "[section]" above the entry, if any.
+  std::string name;                  // The name as the user wrote it.
   std::optional<std::string> value;  // Empty for a name that stands alone.
 
   bool operator==(const ConfigEntry&) const = default;
 };
 
 // Each line is "NAME = VALUE", "NAME: VALUE", "NAME", "[SECTION]" or blank. A # or ; at the start
-// of a line or after a space begins a comment, except between quotes. There are no escapes. An
-// error starts with "line N: ".
+// of a line or after a space begins a comment, except between quotes. There are no escapes. A curly
+// quote or an invisible space in place of a plain quote or space is an error. An error starts with
+// "line N: ".
 absl::StatusOr<std::vector<ConfigEntry>> ParseConfig(std::string_view text);
 
 }  // namespace darpc::program

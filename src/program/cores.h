@@ -7,7 +7,7 @@
 
 namespace darpc::program {
 
-// The CPUs in a list such as "0,2-3", in its order. None may appear twice.
+// Returns the CPUs in a list such as "0,2-3", in its order. No CPU may appear twice.
 absl::StatusOr<std::vector<int>> ParseCores(const std::string& list);
 
 }  // namespace darpc::program

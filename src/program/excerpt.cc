@@ -12,8 +12,8 @@ namespace darpc::program {
 namespace {
 
 constexpr size_t kLongestWordOfName = 31;
-constexpr size_t kLongestWordOfSwitch = 15;  // Less than any secret that draws no warning.
-constexpr size_t kMostWordsOfSwitch = 3;     // More are likelier a passphrase.
+constexpr size_t kLongestWordOfSwitch = 15;  // A secret this short would draw a warning.
+constexpr size_t kMostWordsOfSwitch = 3;     // More words suggest a passphrase.
 constexpr size_t kMostBytesShown = 4;
 
 bool IsWord(const std::string& word) {
@@ -26,7 +26,7 @@ bool IsWordOfSwitch(const std::string& word) {
 
 }  // namespace
 
-bool ReadsAsName(std::string_view name, std::string_view value) {
+bool LooksLikeName(std::string_view name, std::string_view value) {
   const std::vector<std::string> words =
       absl::StrSplit(std::string(name), absl::ByAnyChar("-_."), absl::SkipEmpty());
   // A secret stands alone on its line, but for the padding of base64.
@@ -37,7 +37,7 @@ bool ReadsAsName(std::string_view name, std::string_view value) {
 
 std::string Excerpt(std::string_view text) {
   std::string_view shown = text.substr(0, text.find_first_of(" \t"));
-  if (!ReadsAsName(shown)) shown = shown.substr(0, std::min(kMostBytesShown, shown.size() / 2));
+  if (!LooksLikeName(shown)) shown = shown.substr(0, std::min(kMostBytesShown, shown.size() / 2));
   return Quoted(std::string(shown) + (shown.size() < text.size() ? "..." : ""));
 }
 

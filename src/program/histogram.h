@@ -19,7 +19,7 @@ class Histogram {
     ++total_;
   }
 
-  // The value that `fraction` of the durations do not exceed. Zero if there are none.
+  // Returns the value that `fraction` of the durations do not exceed, or zero if none was added.
   std::chrono::nanoseconds Quantile(double fraction) const {
     const auto rank = static_cast<uint64_t>(std::ceil(fraction * static_cast<double>(total_)));
     size_t bucket = 0;

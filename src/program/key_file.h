@@ -8,8 +8,8 @@
 
 namespace darpc::program {
 
-// The keys in a file, at least one. Logs a warning if a secret is short or every user may read the
-// file, so it needs a live `Program`. No message quotes a secret.
+// Returns the keys in a file, which must have at least one. Logs a warning if a secret is short or
+// every user may read the file, so it needs a live `Program`. No message quotes a secret.
 absl::StatusOr<std::vector<Key>> ReadKeyFile(const std::string& path);
 
 }  // namespace darpc::program

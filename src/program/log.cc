@@ -48,8 +48,9 @@ StderrLog::StderrLog(const std::string& name, LogLevel threshold) {
 StderrLog::~StderrLog() {
   RestoreProtobufLog();
   SetLogSink({});
-  // The logger goes after its thread is joined. Otherwise only a reference count inside spdlog's
-  // shared library would order the two, which ThreadSanitizer cannot see.
+  // The logger must be destroyed after its thread is joined. Otherwise only a reference count
+  // inside spdlog's shared library would order those events, and ThreadSanitizer cannot see that
+  // count.
   const std::shared_ptr<spdlog::logger> logger = spdlog::default_logger();
   spdlog::shutdown();
 }

@@ -7,9 +7,10 @@
 
 namespace darpc::program {
 
-// While it lives, the library's log and `Log` go to stderr through spdlog. A thread of its own does
-// the writing, so a slow reader costs the oldest lines and never stalls a server's core, and a
-// reader that has gone costs only the log. A process has one at a time, which a `Program` owns.
+// While it lives, the library's log and `Log` go to stderr through spdlog. A background thread does
+// the writing, so a slow reader of stderr loses the oldest lines and never stalls a server's core.
+// If the reader exits, only the log is lost. A process has at most one StderrLog, which its
+// `Program` owns.
 class StderrLog {
  public:
   StderrLog(const std::string& name, LogLevel threshold);
@@ -18,7 +19,7 @@ class StderrLog {
   ~StderrLog();  // Writes what is still queued.
 };
 
-// Both need a live StderrLog, and may be called from any thread.
+// Both functions need a live StderrLog, and may be called from any thread.
 void Log(LogLevel level, std::string_view line);
 void SetLogThreshold(LogLevel threshold);
 

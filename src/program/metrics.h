@@ -10,7 +10,7 @@
 namespace darpc::program {
 
 struct Metrics {
-  std::shared_ptr<void> exporter;  // Serves while it lives.
+  std::shared_ptr<void> exporter;  // The metrics are served until this is destroyed.
   std::string url;
 };
 

@@ -46,7 +46,7 @@ std::optional<std::string> Nearest(std::string_view word,
                                    const std::vector<std::string>& candidates) {
   if (word.empty() || word.size() > kLongestWord) return std::nullopt;
   const std::string typed = Folded(word);
-  const size_t most_slips = std::max<size_t>(1, (typed.size() + 1) / 3);
+  const size_t max_distance = std::max<size_t>(1, (typed.size() + 1) / 3);
 
   std::optional<std::string> nearest;
   size_t least = std::numeric_limits<size_t>::max();
@@ -55,7 +55,7 @@ std::optional<std::string> Nearest(std::string_view word,
     const std::string valid = Folded(candidate);
     const size_t distance = EditDistance(typed, valid);
     const bool part = typed.size() >= kShortestPart && valid.find(typed) != std::string::npos;
-    if ((distance <= most_slips || part) && distance < least) {
+    if ((distance <= max_distance || part) && distance < least) {
       nearest = candidate;
       least = distance;
     }

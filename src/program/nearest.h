@@ -7,9 +7,9 @@
 
 namespace darpc::program {
 
-// The candidate that `word` is most likely a slip for, the first of equals: one that differs in at
-// most a third of its letters, or else one that it is a part of. Case and the choice between `-`
-// and `_` do not count. Empty if none is that near.
+// Returns the candidate that `word` most likely misspells: a candidate that differs in at most a
+// third of its letters, or that contains `word`. The first wins a tie. Case and the choice between
+// `-` and `_` are ignored. Returns nullopt if no candidate is that near.
 std::optional<std::string> Nearest(std::string_view word,
                                    const std::vector<std::string>& candidates);
 

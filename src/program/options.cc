@@ -32,7 +32,7 @@ absl::StatusOr<Polling> ParsePolling(const std::string& text) {
   return absl::InvalidArgumentError(Quoted(text) + " is not busy, blocking or adaptive");
 }
 
-// Also as a config file may have it: "0, 2-3" or "[0, 1]".
+// Also accepts the forms that config files use: "0, 2-3" or "[0, 1]".
 absl::StatusOr<std::vector<int>> ParseSpacedCores(std::string list) {
   if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
   std::vector<std::string> ranges = absl::StrSplit(list, ',');

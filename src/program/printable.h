@@ -11,7 +11,8 @@ namespace darpc::program {
 
 using ::darpc::Printable;
 
-// As `Printable`, between double quotes and with `"` and `\` escaped, so that no two texts agree.
+// Applies `Printable`, escapes `"` and `\`, and adds double quotes. Different texts never give the
+// same result.
 std::string Quoted(std::string_view text);
 
 }  // namespace darpc::program

@@ -15,7 +15,7 @@
 namespace darpc::program {
 namespace {
 
-// `app`, and the commands that were chosen below it.
+// Returns `app` and the commands that were chosen below it.
 std::vector<const CLI::App*> ChosenCommands(const CLI::App& app) {
   std::vector<const CLI::App*> chosen = {&app};
   for (size_t i = 0; i < chosen.size(); ++i) {
@@ -24,8 +24,8 @@ std::vector<const CLI::App*> ChosenCommands(const CLI::App& app) {
   return chosen;
 }
 
-// The command or long option that the word `stray` is most likely a slip for.
-std::optional<std::string> Meant(const CLI::App& app, const std::string& stray) {
+// Returns the command or long option that `stray` most likely misspells.
+std::optional<std::string> NearestCommandOrOption(const CLI::App& app, const std::string& stray) {
   const std::vector<const CLI::App*> chosen = ChosenCommands(app);
   std::vector<std::string> names;
   if (!stray.starts_with('-')) {
@@ -42,18 +42,18 @@ std::optional<std::string> Meant(const CLI::App& app, const std::string& stray) 
   const std::string flag = stray.substr(0, stray.find('='));
   const std::optional<std::string> name =
       Nearest(flag.substr(std::min(flag.find_first_not_of('-'), flag.size())), names);
-  if (!name || "--" + *name == flag) return std::nullopt;  // The latter is only out of place.
+  if (!name || "--" + *name == flag) return std::nullopt;  // A valid flag is only misplaced.
   return "--" + *name;
 }
 
-// CLI11 tells of a missing subcommand or option first, though a stray word is the likelier cause.
+// CLI11 reports a missing subcommand or option first, though a stray word is the likelier cause.
 std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
   const bool missing = dynamic_cast<const CLI::RequiredError*>(&error) != nullptr;
   const bool extra = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
   const std::vector<std::string> stray = app.remaining(/*recurse=*/true);
   if (!(missing || extra) || stray.empty() || stray.front() == "--") return error.what();
 
-  const std::optional<std::string> meant = Meant(app, stray.front());
+  const std::optional<std::string> meant = NearestCommandOrOption(app, stray.front());
   if (extra && !meant) return error.what();
   return absl::StrCat("unknown command or option ", Quoted(stray.front()),
                       meant ? absl::StrCat(" (did you mean ", *meant, "?)") : "");

@@ -1,5 +1,5 @@
-// What all of darpc's programs do alike. CLI11 is slow to compile, so it is only declared here: a
-// file that adds options of its own includes "CLI/CLI.hpp".
+// The start-up and exit code that all of darpc's programs share. CLI11 is slow to compile, so it is
+// only declared here: a file that adds options of its own includes "CLI/CLI.hpp".
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ inline constexpr int kExitDone = 0;
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitWrongUsage = 2;
 
-// A program's command line, standard streams, log and exit status. `main` makes one before it
+// A program's command line, standard streams, log and exit status. `main` makes a Program before it
 // opens anything:
 //
 //   Program program("name", "What it does.", "name --flag value");
@@ -41,13 +41,13 @@ class Program {
   Program(const std::string& name, const std::string& summary, const std::string& example);
   ~Program();
 
-  // Has `--help`, `--version` and `--config`. `Parse` takes any other long option that the command
-  // line leaves out from DARPC_<NAME> or the config file, for subcommands too, except for their
-  // switches.
+  // The app already has `--help`, `--version` and `--config`. `Parse` takes any other long option
+  // that the command line leaves out from DARPC_<NAME> or the config file, for subcommands too,
+  // except for their switches.
   CLI::App& app() { return *app_; }
 
-  // Empty if the program should go on. Otherwise the status to exit with: help, the version or
-  // what is wrong with the command line has been printed.
+  // Returns nullopt if the program should go on. Otherwise it has printed the help, the version or
+  // a usage error, and returns the exit status.
   std::optional<int> Parse(int argc, const char* const* argv);
 
   // Prints "NAME: MESSAGE" to stderr. A refused key is called UNAUTHENTICATED, for scripts.
@@ -63,8 +63,8 @@ class Program {
   std::unique_ptr<CLI::App> app_;
 };
 
-// Each adds options, which `Parse` stores in the argument that is a reference. Its value is the
-// default.
+// Each function below adds options to `app`. `Parse` stores their values through the reference
+// argument, whose initial value is the default.
 
 // --listen, --cores, --polling, --key-file, --allow-anonymous, --trust-peers,
 // --reserved-huge-pages and --metrics

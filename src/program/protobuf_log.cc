@@ -20,16 +20,16 @@
 namespace darpc::program {
 namespace {
 
-enum class Gravity { kInfo, kTrouble, kFatal };
+enum class Severity { kInfo, kWarning, kFatal };
 
 std::atomic<bool> protobuf_is_silenced = false;
 
-void LogForProtobuf(Gravity gravity, const std::string& message) {
-  if (gravity == Gravity::kFatal) {
+void LogForProtobuf(Severity level, const std::string& message) {
+  if (level == Severity::kFatal) {
     // The process would end before the queue is written.
     std::fprintf(stderr, "protobuf: %s\n", Printable(message).c_str());
   } else if (!protobuf_is_silenced) {
-    Log(gravity == Gravity::kInfo ? LogLevel::kInfo : LogLevel::kWarning, "protobuf: " + message);
+    Log(level == Severity::kInfo ? LogLevel::kInfo : LogLevel::kWarning, "protobuf: " + message);
   }
 }
 
@@ -39,8 +39,8 @@ google::protobuf::LogHandler* earlier_protobuf_handler = nullptr;
 
 void HandleProtobufLine(google::protobuf::LogLevel level, const char* /*file*/, int /*line*/,
                         const std::string& message) {
-  if (level == google::protobuf::LOGLEVEL_FATAL) return LogForProtobuf(Gravity::kFatal, message);
-  LogForProtobuf(level == google::protobuf::LOGLEVEL_INFO ? Gravity::kInfo : Gravity::kTrouble,
+  if (level == google::protobuf::LOGLEVEL_FATAL) return LogForProtobuf(Severity::kFatal, message);
+  LogForProtobuf(level == google::protobuf::LOGLEVEL_INFO ? Severity::kInfo : Severity::kWarning,
                  message);
 }
 
@@ -51,7 +51,7 @@ void SetDiverted(bool diverted) {
 
 #else
 
-// From version 22 it logs through Abseil, as nothing else in a program does.
+// From version 22, Protocol Buffers logs through Abseil. Nothing else in a program uses that log.
 class AbseilSink final : public absl::LogSink {
  public:
   AbseilSink() { absl::InitializeLog(); }
@@ -59,8 +59,8 @@ class AbseilSink final : public absl::LogSink {
   void Send(const absl::LogEntry& entry) override {
     const std::string message(entry.text_message());
     const absl::LogSeverity severity = entry.log_severity();
-    if (severity == absl::LogSeverity::kFatal) return LogForProtobuf(Gravity::kFatal, message);
-    LogForProtobuf(severity == absl::LogSeverity::kInfo ? Gravity::kInfo : Gravity::kTrouble,
+    if (severity == absl::LogSeverity::kFatal) return LogForProtobuf(Severity::kFatal, message);
+    LogForProtobuf(severity == absl::LogSeverity::kInfo ? Severity::kInfo : Severity::kWarning,
                    message);
   }
 };

@@ -1,5 +1,5 @@
 // Protocol Buffers writes to stderr on the thread that parses, and any peer can make it do so with
-// a string that is not UTF-8. These send its lines to the program's log instead.
+// a string that is not UTF-8. These functions send its lines to the program's log instead.
 #pragma once
 
 namespace darpc::program {
@@ -7,7 +7,8 @@ namespace darpc::program {
 void DivertProtobufLog();
 void RestoreProtobufLog();
 
-// From here on its lines are dropped, for a program that reports the same failures itself.
+// Drops all later lines of Protocol Buffers. This suits a program that reports the same failures
+// itself.
 void SilenceProtobufLog();
 
 }  // namespace darpc::program

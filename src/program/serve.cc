@@ -11,16 +11,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "darpc/buffer.h"
+#include "src/program/address_scope.h"
 #include "src/program/log.h"
 #include "src/program/metrics.h"
 #include "src/program/printable.h"
-#include "src/program/reach.h"
 
 namespace darpc::program {
 namespace {
 
-// A signal's handler may post a semaphore, on whichever thread it lands. Unlike sigwait, that asks
-// nothing of the signal masks of threads that already run.
+// A signal's handler may post a semaphore, on whichever thread it lands. Unlike sigwait, a
+// semaphore does not require threads that already run to block the signal.
 sem_t wake_ups;
 
 void WakeUp() { sem_post(&wake_ups); }
@@ -57,20 +57,20 @@ bool MayListenAnywhere(const ServerSettings& settings) {
 }
 
 // Nobody must be able to connect to an open server by mistake, even for a moment.
-absl::StatusOr<Server> StartGuarded(const ServerSettings& settings,
-                                    const std::vector<Service*>& services) {
+absl::StatusOr<Server> StartIfAllowed(const ServerSettings& settings,
+                                      const std::vector<Service*>& services) {
   if (MayListenAnywhere(settings)) {
     return Server::Start(settings.listen, services, settings.options);
   }
-  const Reach reach = ReachOf(settings.listen);
-  if (reach != Reach::kOtherHosts) {
+  const AddressScope scope = ScopeOf(settings.listen);
+  if (scope != AddressScope::kOtherHosts) {
     ServerOptions options = settings.options;
-    if (reach == Reach::kUnknown) {
+    if (scope == AddressScope::kUnknown) {
       // The library is left to say what is wrong with the address.
       options.hooks.accept = [](Connection&) { return absl::UnavailableError("not serving"); };
     }
     absl::StatusOr<Server> server = Server::Start(settings.listen, services, std::move(options));
-    if (!server.ok() || reach == Reach::kThisHost) return server;
+    if (!server.ok() || scope == AddressScope::kThisHost) return server;
   }
   return absl::InvalidArgumentError(
       absl::StrCat("refusing to listen on ", Quoted(settings.listen),
@@ -78,13 +78,15 @@ absl::StatusOr<Server> StartGuarded(const ServerSettings& settings,
                    "--allow-anonymous to serve them all"));
 }
 
-absl::StatusOr<Metrics> ServeMetricsGuarded(const ServerSettings& settings, const Server& server) {
+absl::StatusOr<Metrics> ServeMetricsIfAllowed(const ServerSettings& settings,
+                                              const Server& server) {
   if (settings.metrics.empty()) return Metrics();
-  const Reach reach = ReachOf(settings.metrics);
-  // The exporter is left to say what is wrong with an address whose reach is unknown.
-  if (reach != Reach::kOtherHosts || MayListenAnywhere(settings)) {
+  const AddressScope scope = ScopeOf(settings.metrics);
+  // The exporter is left to say what is wrong with an address whose scope is unknown.
+  if (scope != AddressScope::kOtherHosts || MayListenAnywhere(settings)) {
     absl::StatusOr<Metrics> metrics = ServeMetrics(settings.metrics, server);
-    if (!metrics.ok() || reach == Reach::kThisHost || MayListenAnywhere(settings)) return metrics;
+    if (!metrics.ok() || scope == AddressScope::kThisHost || MayListenAnywhere(settings))
+      return metrics;
   }
   return absl::InvalidArgumentError(absl::StrCat(
       "refusing to serve metrics on ", Quoted(settings.metrics),
@@ -107,9 +109,9 @@ absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& 
                    const ServeHooks& hooks) {
   CatchSignals();
   UseReservedHugePages(settings.reserved_huge_pages);
-  absl::StatusOr<Server> server = StartGuarded(settings, services);
+  absl::StatusOr<Server> server = StartIfAllowed(settings, services);
   if (!server.ok()) return server.status();
-  const absl::StatusOr<Metrics> metrics = ServeMetricsGuarded(settings, *server);
+  const absl::StatusOr<Metrics> metrics = ServeMetricsIfAllowed(settings, *server);
   if (!metrics.ok()) return metrics.status();
   if (hooks.started) {
     if (absl::Status started = hooks.started(*server); !started.ok()) return started;
@@ -118,7 +120,7 @@ absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& 
   Announce(*server);
   if (metrics->exporter != nullptr) std::printf("metrics on %s\n", metrics->url.c_str());
   std::fflush(stdout);
-  std::clearerr(stdout);  // Serving is the result; that nobody heard of it is no failure.
+  std::clearerr(stdout);  // A failure to print the address must not fail the server.
 
   AwaitWakeUp();
   Drain(*server);

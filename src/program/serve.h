@@ -9,7 +9,7 @@
 
 namespace darpc::program {
 
-// What every server program can be told. `AddServerOptions` fills it in.
+// The settings that every server program has. `AddServerOptions` fills it in.
 struct ServerSettings {
   std::string listen = {};
   ServerOptions options = {};
@@ -23,7 +23,7 @@ struct ServerSettings {
   bool reserved_huge_pages = false;
 };
 
-// Each is optional, runs on the thread that called `Serve`, and may block.
+// Each hook is optional, runs on the thread that called `Serve`, and may block.
 struct ServeHooks {
   // Runs once clients can connect, before the server is announced. An error stops the server, and
   // `Serve` returns it.

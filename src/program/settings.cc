@@ -31,7 +31,7 @@ namespace {
 constexpr size_t kLargestConfigFile = 1 << 20;
 constexpr std::string_view kVariablePrefix = "DARPC_";
 
-// Settings of equal strength.
+// The settings from one source, which all have the same precedence.
 using Layer = std::vector<Setting>;
 
 std::string SettingName(const std::string& written) {
@@ -51,7 +51,7 @@ std::optional<std::string> Variable(const std::string& name) {
   return trimmed.empty() ? std::nullopt : std::optional(std::move(trimmed));
 }
 
-// `app` and all below it, or only the commands that were chosen.
+// Returns `app` and all its commands, or only the commands that were chosen.
 std::vector<CLI::App*> Commands(CLI::App& app, bool only_chosen) {
   std::vector<CLI::App*> commands = {&app};
   for (size_t i = 0; i < commands.size(); ++i) {
@@ -85,7 +85,7 @@ std::vector<std::string> SettingNames(const std::vector<CLI::App*>& commands) {
 
 [[noreturn]] void ThrowUnknownSetting(const std::string& origin, const ConfigEntry& entry,
                                       const std::vector<std::string>& valid) {
-  if (Nearest(entry.name, valid) || ReadsAsName(entry.name, entry.value.value_or(""))) {
+  if (Nearest(entry.name, valid) || LooksLikeName(entry.name, entry.value.value_or(""))) {
     ThrowUnknown(origin, "setting", entry.name, valid);
   }
   throw CLI::ValidationError(
@@ -97,8 +97,9 @@ std::string WithoutSeparators(const std::string& name) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", ""}, {"-", ""}});
 }
 
-// Programs share the environment, and none knows the settings of the others. So a variable is an
-// error only if it has the very letters of a setting; one that is merely near may be another's.
+// Programs share the environment, and none knows the settings of the others. So an unknown variable
+// is an error only if it differs from a setting in nothing but case and separators. A variable that
+// is merely similar may belong to another program.
 void CheckVariableNames(std::vector<std::string> names) {
   names.emplace_back("config");
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -107,15 +108,15 @@ void CheckVariableNames(std::vector<std::string> names) {
     const std::string variable(text.substr(0, text.find('=')));
     if (!Variable(variable) || std::ranges::count(names, variable, VariableName) > 0) continue;
 
-    const auto complaint = [&variable](const std::string& meant) {
+    const auto message = [&variable](const std::string& meant) {
       return absl::StrCat("unknown variable ", variable, " (did you mean ", VariableName(meant),
                           "?)");
     };
     const std::string written = variable.substr(kVariablePrefix.size());
     const auto same = std::ranges::find(names, WithoutSeparators(written), WithoutSeparators);
-    if (same != names.end()) throw CLI::ValidationError(complaint(*same));
+    if (same != names.end()) throw CLI::ValidationError(message(*same));
     if (const std::optional<std::string> nearest = Nearest(written, names)) {
-      Log(LogLevel::kWarning, "ignoring the " + complaint(*nearest));
+      Log(LogLevel::kWarning, "ignoring the " + message(*nearest));
     }
   }
 }
@@ -129,7 +130,7 @@ Layer FromEnvironment(const std::vector<std::string>& names) {
   return layer;
 }
 
-// A section bears the name of a command, or of the program.
+// A section is named after a command or after the program.
 CLI::App& FindSection(CLI::App& app, const std::string& section, const std::string& origin) {
   if (section.empty()) return app;
   std::vector<std::string> names;
@@ -175,7 +176,7 @@ bool IsOn(const Setting& setting) {
   throw CLI::ValidationError(setting.name, Quoted(*setting.value) + " is neither true nor false");
 }
 
-// Does for a path what a shell would have done on the command line.
+// Expands a leading ~/ in a path, as a shell does on the command line.
 std::string ExpandHome(const CLI::Option& option, const std::string& value) {
   const std::string type = option.get_type_name();
   const std::optional<std::string> home = Variable("HOME");
@@ -198,7 +199,7 @@ void AddResult(CLI::Option& option, const Setting& setting) {
   }
 }
 
-// Gives `option` the settings of `layer` that name it. False if there are none.
+// Gives `option` the settings of `layer` that name it. Returns false if there are none.
 bool Assign(CLI::Option& option, const Layer& layer, std::vector<Setting>& taken) {
   const bool repeats = option.get_items_expected_max() > 1 ||
                        option.get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
@@ -209,8 +210,9 @@ bool Assign(CLI::Option& option, const Layer& layer, std::vector<Setting>& taken
       if (previous != nullptr && !repeats) {
         throw CLI::ValidationError(setting.name + " is already set by " + previous->origin);
       }
-      for (const CLI::Option* const rival : option.get_excludes()) {
-        if (rival->count() > 0) throw CLI::ExcludesError(option.get_name(), rival->get_name());
+      for (const CLI::Option* const excluded : option.get_excludes()) {
+        if (excluded->count() > 0)
+          throw CLI::ExcludesError(option.get_name(), excluded->get_name());
       }
       AddResult(option, setting);
       if (option.count() > 0) option.run_callback();
@@ -233,7 +235,8 @@ void WarnOfIgnoredSwitch(const CLI::Option& option, const std::vector<Layer>& la
   }
 }
 
-// A layer gives way to a stronger one that sets the same option, or one that excludes it.
+// A setting is ignored if a layer of higher precedence sets the same option or a conflicting
+// option.
 void Apply(const std::vector<Layer>& strongest_first, const std::vector<CLI::App*>& commands,
            std::vector<Setting>& taken) {
   std::vector<CLI::Option*> open;

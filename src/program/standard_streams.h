@@ -2,9 +2,9 @@
 
 namespace darpc::program {
 
-// Keeps the numbers of whichever of stdin, stdout and stderr are closed, so that no file or socket
-// gets one of them and then receives the log. Such a stream still fails every read and write, and
-// is closed in any program that this one executes. Call it before opening anything.
+// Reserves the descriptor of each closed standard stream, so that no file or socket gets that
+// number and then receives the log. Such a stream still fails every read and write, and is closed
+// in any program that this one executes. Call it before opening anything.
 void ReserveClosedStreams();
 
 }  // namespace darpc::program

@@ -15,13 +15,13 @@ namespace darpc::program {
 // that data, so there is no default, and no source of settings overrides the choice of another.
 class StorageOptions {
  public:
-  // Adds both to `app`. `data` names what the server stores, such as "the blocks".
+  // Adds both options to `app`. `data` names what the server stores, such as "the blocks".
   StorageOptions(CLI::App& app, std::string data);
   StorageOptions(const StorageOptions&) = delete;
   StorageOptions& operator=(const StorageOptions&) = delete;
 
-  // Once `app` has been parsed: the directory, which is empty for --in-memory. INVALID_ARGUMENT
-  // unless exactly one of the two was chosen.
+  // Call this after parsing. Returns the directory, or an empty string for --in-memory. It is
+  // INVALID_ARGUMENT unless exactly one of the options was given.
   absl::StatusOr<std::string> DataDir() const;
 
  private:

@@ -17,7 +17,7 @@ namespace darpc::program {
 namespace {
 
 constexpr std::array<const char*, 7> kSizeUnits = {"", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-constexpr size_t kMostDecimals = 18;  // So that a fraction of the largest unit fits in 128 bits.
+constexpr size_t kMostDecimals = 18;  // With this many, a fraction of an EiB fits in 128 bits.
 
 struct Quantity {
   std::string number;  // Digits and points.

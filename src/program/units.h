@@ -1,4 +1,4 @@
-// Quantities as people write them.
+// Parses sizes and durations as people write them.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +10,15 @@
 
 namespace darpc::program {
 
-// Bytes, as in 4096, 4g, 4GiB, "4 GB" or 1.5g. Every unit is a power of 1,024, in either case. What
-// a fraction leaves of a byte is dropped.
+// Parses a number of bytes, such as 4096, 4g, 4GiB, "4 GB" or 1.5g. Every unit is a power of 1,024,
+// in either case. The result is rounded down to whole bytes.
 absl::StatusOr<uint64_t> ParseSize(std::string_view text);
 
-// In the largest unit that divides it, such as "64MiB". `ParseSize` reads it back.
+// Formats `bytes` in the largest unit that divides it, such as "64MiB". `ParseSize` reads it back.
 std::string ExactSize(uint64_t bytes);
 
-// Zero or more time, as in 250ms, "1.5 s", 2min, 1h30m or inf. A bare number is seconds.
+// Parses a duration that is not negative, such as 250ms, "1.5 s", 2min, 1h30m or inf. A bare number
+// is seconds.
 absl::StatusOr<absl::Duration> ParseDuration(std::string_view text);
 
 }  // namespace darpc::program

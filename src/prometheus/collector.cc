@@ -17,7 +17,8 @@ using ::prometheus::MetricFamily;
 using ::prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
 
-// 256 ns to 17 s, doubling. The library's buckets end at each of these, so none is split.
+// The bounds double from 256 ns to 17 s. One of the library's buckets ends at each bound, so no
+// bucket is split.
 constexpr uint64_t kFirstBoundNs = uint64_t{1} << 8;
 constexpr uint64_t kLastBoundNs = uint64_t{1} << 34;
 

@@ -25,7 +25,8 @@ bool IsPort(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size();
 }
 
-// The HTTP server has a wider syntax, in which a slip such as a missing host means every interface.
+// The HTTP server has a wider syntax, in which a mistake such as a missing host means every
+// interface.
 absl::StatusOr<AddressList> Resolve(std::string_view address) {
   const size_t colon = address.rfind(':');
   std::string_view host = address.substr(0, colon);

@@ -1,6 +1,6 @@
 add_subdirectory(doctor)
 
-# Apart from main.cc, which alone pays for compiling CLI11.
+# The commands are separate from main.cc, so that only main.cc compiles CLI11.
 add_library(darpc_commands STATIC
   browse.cc call.cc health.cc input.cc interruption.cc json_check.cc json_codec.cc json_reader.cc
   load.cc load_report.cc output.cc requests.cc schema.cc session.cc stats.cc stats_difference.cc

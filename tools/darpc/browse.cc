@@ -19,7 +19,7 @@ absl::Status PrintLines(const std::vector<std::string>& lines) {
   return Print(text);
 }
 
-// The .proto text of one symbol and of all that it leads to, nearest first.
+// Builds the .proto text of a symbol and of the types that it uses, nearest first.
 class Description {
  public:
   explicit Description(Schema::Symbol root) : symbols_({root}) {

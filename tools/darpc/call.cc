@@ -14,8 +14,8 @@
 namespace darpc::command {
 namespace {
 
-// Sends every request and half-closes. If it cannot, it cancels the call, lest the server take a
-// part of the stream for the whole.
+// Sends every request and half-closes. On an error it cancels the call, so that the server does not
+// mistake a part of the stream for the whole.
 template <typename Stream>
 absl::Status Upload(Requests& requests, Stream& stream) {
   for (;;) {
@@ -32,14 +32,15 @@ absl::Status Upload(Requests& requests, Stream& stream) {
   }
 }
 
-// A call that `Upload` cancelled failed for Upload's reason. One that ended first has its own.
-absl::Status Verdict(const absl::Status& call, const absl::Status& upload) {
+// If `Upload` cancelled the call, the result is Upload's error. Otherwise it is the call's own
+// status.
+absl::Status CommandStatus(const absl::Status& call, const absl::Status& upload) {
   if (absl::IsInvalidArgument(upload)) return upload;
   const bool upload_failed = !upload.ok() && !absl::IsCancelled(upload);
   return absl::IsCancelled(call) && upload_failed ? upload : Failure(call);
 }
 
-// One call, from its input to stdout.
+// Makes one call: it reads the requests from the input, and prints the replies.
 class Caller {
  public:
   Caller(const Session& session, const Schema& schema, const pb::MethodDescriptor& method,
@@ -71,7 +72,7 @@ class Caller {
     auto stream = stub_.StreamRequests(options_);
     const absl::Status upload = Upload(requests_, stream);
     const absl::StatusOr<Opaque> reply = stream.Finish().Get();
-    const absl::Status verdict = Verdict(reply.status(), upload);
+    const absl::Status verdict = CommandStatus(reply.status(), upload);
     return verdict.ok() ? replies_.Print(*reply, Layout::kIndented) : verdict;
   }
 
@@ -84,11 +85,11 @@ class Caller {
     if (!printed.ok()) stream.Cancel();
     input_.Abandon();
     uploader.join();
-    return printed.ok() ? Verdict(stream.Finish().Get(), upload) : printed;
+    return printed.ok() ? CommandStatus(stream.Finish().Get(), upload) : printed;
   }
 
  private:
-  // Until the call ends, well or badly. Fails only for a reply that cannot be printed.
+  // Prints replies until the call ends. It fails only if a reply cannot be printed.
   absl::Status PrintAll(Reader<Opaque>& stream) {
     for (;;) {
       const absl::StatusOr<std::optional<Opaque>> reply = stream.Read().Get();

@@ -11,7 +11,7 @@ namespace darpc::command {
 // What to call, as the user wrote it.
 struct Invocation {
   std::string method;
-  std::optional<std::string> json;  // As for `Input::Open`.
+  std::optional<std::string> json;  // The argument for `Input::Open`.
 };
 
 // `darpc call`: makes one call of any shape, and prints its replies as they come.

@@ -7,8 +7,8 @@
 
 namespace darpc::command {
 
-// `darpc health`: prints whether `service`, or the server if that is empty, is serving. It is an
-// error if not.
+// `darpc health`: prints whether `service`, or the server if that is empty, is serving. The command
+// fails if it is not serving.
 absl::Status Health(const Target& target, const std::string& service);
 
 }  // namespace darpc::command

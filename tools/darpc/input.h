@@ -13,22 +13,23 @@ namespace darpc::command {
 // The most text that is held at once: four times the largest message, as JSON is longer.
 inline constexpr size_t kMaxTextBytes = size_t{256} << 20;
 
-// The UTF-8 text that an argument stands for, as it arrives, without a byte-order mark. For one
-// thread, but for `Abandon`.
+// Reads the text of a request argument as it arrives, and drops a leading byte-order mark. Only
+// `Abandon` may be called from another thread.
 class Input {
  public:
-  // `given` is "-" for stdin, "@FILE", or the text itself. None stands for "{}", but is
-  // INVALID_ARGUMENT if stdin is a pipe or a file, where the user may have put the request.
+  // `given` is "-" for stdin, "@FILE", or the text itself. If it is absent, the text is "{}". That
+  // is INVALID_ARGUMENT if stdin is a pipe or a file, because the user may have put the request
+  // there.
   static absl::StatusOr<std::unique_ptr<Input>> Open(const std::optional<std::string>& given);
 
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
   ~Input();
 
-  // For messages: "stdin", the file's name or "the argument".
+  // Names the input in messages: "stdin", the file's name or "the argument".
   const std::string& name() const { return name_; }
 
-  // Waits for the next byte. None at the end, or once `status()` is an error.
+  // Waits for the next byte. Returns nullopt at the end, or once `status()` is an error.
   std::optional<char> Peek() {
     if (next_ == buffer_.size() && !Refill()) return std::nullopt;
     return buffer_[next_];
@@ -42,7 +43,7 @@ class Input {
   // A wait ends with DEADLINE_EXCEEDED at `deadline`.
   void set_deadline(absl::Time deadline) { deadline_ = deadline; }
 
-  // From any thread: ends the present wait and all later ones with CANCELLED.
+  // Ends the current wait and all later ones with CANCELLED.
   void Abandon() const;
 
  private:

@@ -34,7 +34,7 @@ const pb::FieldDescriptor* FindField(const pb::Descriptor& type, const std::stri
 }
 
 Mismatch UnknownField(const JsonValue& member, const pb::Descriptor& type) {
-  // In the spelling that the user seems to prefer.
+  // The suggestion uses the spelling that the user seems to prefer.
   const bool camel_case = std::ranges::any_of(member.name, absl::ascii_isupper);
   std::vector<std::string> names;
   names.reserve(type.field_count());
@@ -93,7 +93,7 @@ bool TakesNull(const pb::FieldDescriptor& field) {
           field.enum_type()->full_name() == "google.protobuf.NullValue");
 }
 
-// A field that is not repeated, or one element of one that is.
+// Checks a singular field, or one element of a repeated field.
 std::optional<Mismatch> CheckElement(const JsonValue& value, const pb::FieldDescriptor& field,
                                      const Schema& schema) {
   if (const pb::Descriptor* const type = field.message_type()) {

@@ -13,8 +13,8 @@ struct Mismatch {
   std::string problem;
 };
 
-// The first name or shape in `value` that does not fit `type`, at any depth. Of numbers and
-// strings it checks only those that Protocol Buffers would misread or explain badly.
+// Finds the first name or shape in `value` that does not fit `type`, at any depth. It checks only
+// those numbers and strings that Protocol Buffers would misread or explain badly.
 std::optional<Mismatch> FindMismatch(const JsonValue& value, const pb::Descriptor& type,
                                      const Schema& schema);
 

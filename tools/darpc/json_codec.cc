@@ -58,8 +58,8 @@ std::string SerializeInOrder(const pb::Message& message) {
   return bytes;
 }
 
-// The same JSON, with a \u escape for each character that could drive a terminal. Protocol Buffers
-// escapes those in ASCII, but only some of the others.
+// Puts a \u escape in place of each character that could control a terminal. Protocol Buffers
+// escapes all such characters in ASCII, but only some beyond it.
 std::string EscapeControlCharacters(std::string_view json) {
   std::string escaped;
   escaped.reserve(json.size());
@@ -76,12 +76,12 @@ std::string EscapeControlCharacters(std::string_view json) {
   return escaped;
 }
 
-// Without the excerpt that may follow on further lines.
+// Returns the first line of the message, because further lines only quote the input.
 std::string Reason(const ProtobufStatus& status) {
   const std::string message(status.message());
   const absl::string_view reason =
       absl::StripAsciiWhitespace(absl::string_view(message).substr(0, message.find('\n')));
-  return std::string(absl::StripPrefix(reason, ": "));  // Where the field's path is empty.
+  return std::string(absl::StripPrefix(reason, ": "));  // An empty field path leaves this.
 }
 
 }  // namespace
@@ -91,7 +91,7 @@ class JsonCodec::Types final : public pb::util::TypeResolver {
   explicit Types(const pb::DescriptorPool& pool)
       : known_(pb::util::NewTypeResolverForDescriptorPool(kUrlPrefix, &pool)) {}
 
-  // A type that is unknown passes for one without fields, so that the rest can be shown.
+  // An unknown type is treated as a message without fields, so that the rest can be shown.
   ProtobufStatus ResolveMessageType(const std::string& url, pb::Type* type) override {
     if (url.empty()) return NotFoundError("");  // The printer asks for scalars' types too.
     if (!known_->ResolveMessageType(UrlOf(url), type).ok() && !std::exchange(warned_, true)) {
@@ -131,7 +131,7 @@ absl::StatusOr<DynamicStub::Opaque> JsonCodec::Parse(const std::string& json) {
 }
 
 absl::Status JsonCodec::Print(const pb::Message& message, Layout layout) {
-  // The printer takes its bytes on trust, so they are parsed first.
+  // The printer does not validate its input, so the bytes are parsed first.
   const std::unique_ptr<pb::Message> typed = types_->New(type_);
   if (!typed->ParsePartialFromString(message.SerializeAsString())) {
     return absl::DataLossError("the reply is not a valid " + std::string(type_.full_name()) +

@@ -11,7 +11,8 @@ namespace darpc::command {
 
 enum class Layout { kIndented, kOneLine };
 
-// Converts between JSON and the messages of one type, whose pool must outlive it. For one thread.
+// Converts between JSON and the messages of one type, whose pool must outlive it. It is not
+// thread-safe.
 class JsonCodec {
  public:
   explicit JsonCodec(const google::protobuf::Descriptor& type);

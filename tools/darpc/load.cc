@@ -28,7 +28,8 @@ constexpr int kDepthAtFixedRate = 1024;
 constexpr double kDefaultSeconds = 10;
 constexpr auto kProgressInterval = std::chrono::seconds(1);
 
-// A sleeper wakes late, which would count as latency. So this close to a planned start, it spins.
+// A sleeping thread wakes late, which would count as latency. So the thread spins once a planned
+// start is this close.
 constexpr auto kSpinBeforeStart = std::chrono::microseconds(200);
 
 absl::Status CheckSettings(const LoadSettings& settings) {
@@ -44,7 +45,7 @@ absl::Status CheckSettings(const LoadSettings& settings) {
   return problem == nullptr ? absl::OkStatus() : absl::InvalidArgumentError(problem);
 }
 
-// When calls may start. It holds no queue: a call that is overdue is only a number.
+// Decides when calls may start. It counts overdue calls instead of queueing them.
 class Schedule {
  public:
   Schedule(const LoadSettings& settings, Clock::time_point start)
@@ -60,14 +61,15 @@ class Schedule {
   bool exhausted() const { return started_ >= total_; }
   Clock::time_point end() const { return end_; }
 
-  // When the next call should start, and so whence its latency counts. Unset without a rate.
+  // Returns the planned start of the next call, from which its latency counts. It is unset without
+  // a rate.
   std::optional<Clock::time_point> planned() const {
     if (!rate_) return std::nullopt;
     return After(static_cast<double>(started_) / *rate_);
   }
 
-  // The time that the started calls take up at the rate, which lasts one interval beyond the start
-  // of the last. Zero without a rate.
+  // Returns the time that the started calls take up at the planned rate, up to one interval after
+  // the last start. It is zero without a rate.
   Clock::duration planned_span() const { return planned().value_or(start_) - start_; }
 
   void Advance() { ++started_; }
@@ -96,11 +98,11 @@ class Schedule {
   int64_t started_ = 0;
 };
 
-// One run, on the calling thread.
-class Driver {
+// Makes the calls of one run, on the calling thread.
+class LoadGenerator {
  public:
-  Driver(const Channel& channel, Workload& workload, const LoadSettings& settings,
-         LoadReport& report)
+  LoadGenerator(const Channel& channel, Workload& workload, const LoadSettings& settings,
+                LoadReport& report)
       : channel_(channel), workload_(workload), report_(report), schedule_(settings, start_) {}
 
   void Run() {
@@ -109,7 +111,7 @@ class Driver {
       StartDueCalls(now);
       if (now >= schedule_.end()) report_.unsent += schedule_.Close(now);
       if (now - last_progress_ >= kProgressInterval) ShowProgress(now);
-      if (in_flight_ > 0 || !schedule_.exhausted()) TakeOutcomes(Patience(now));
+      if (in_flight_ > 0 || !schedule_.exhausted()) TakeOutcomes(WaitTimeout(now));
     }
     const Clock::time_point now = Clock::now();
     report_.interrupted = Interrupted();
@@ -134,14 +136,14 @@ class Driver {
   }
 
   // How long to wait for an outcome before there is something else to do.
-  absl::Duration Patience(Clock::time_point now) const {
+  absl::Duration WaitTimeout(Clock::time_point now) const {
     if (!HasRoom()) return kInterruptionCheck;
     const Clock::duration idle = schedule_.planned().value_or(now) - now - kSpinBeforeStart;
     return std::clamp(absl::FromChrono(idle), absl::ZeroDuration(), kInterruptionCheck);
   }
 
-  void TakeOutcomes(absl::Duration patience) {
-    for (auto done = calls_.Take(patience); done.has_value(); done = calls_.Poll()) {
+  void TakeOutcomes(absl::Duration timeout) {
+    for (auto done = calls_.Take(timeout); done.has_value(); done = calls_.Poll()) {
       report_.Add(done->Get(), Clock::now() - done->tag);
       if (--in_flight_ == 0) return;
     }
@@ -180,7 +182,7 @@ void WarnIfCapped(int depth, const pb::MethodDescriptor& method, const Connectio
                             "raise ServerOptions::queue_depth"));
 }
 
-absl::Status Conclude(const LoadReport& report, bool json) {
+absl::Status PrintReport(const LoadReport& report, bool json) {
   absl::Status printed = Print(json ? ToJson(report) : ToText(report));
   if (!printed.ok() || report.errors == 0) return printed;
   return absl::UnknownError(absl::StrCat(report.errors, " of ", report.calls,
@@ -216,8 +218,8 @@ absl::Status Load(Target target, const Invocation& invocation, const LoadSetting
   report.depth = depth;
   report.rate = settings.rate;
   CatchInterruption();
-  Driver(session->channel(), *workload, settings, report).Run();
-  return Conclude(report, settings.json);
+  LoadGenerator(session->channel(), *workload, settings, report).Run();
+  return PrintReport(report, settings.json);
 }
 
 }  // namespace darpc::command

@@ -10,7 +10,7 @@
 namespace darpc::command {
 
 struct LoadSettings {
-  // The most calls in flight. Unset: 1, or 1,024 with a rate.
+  // The most calls in flight. The default is 1, or 1,024 with a rate.
   std::optional<int> depth;
 
   // Calls to start each second, whether or not earlier ones have completed.

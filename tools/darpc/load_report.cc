@@ -50,12 +50,13 @@ std::string ToText(const LoadReport& report) {
                                               : absl::StrCat("depth ", report.depth),
                                   report.interrupted ? ", interrupted\n" : "\n");
   absl::StrAppend(&text, "calls       ", report.calls, " in ",
-                  FormatSpan(absl::FromChrono(report.elapsed)), ", ",
+                  FormatShortDuration(absl::FromChrono(report.elapsed)), ", ",
                   FormatNumber(CallsPerSecond(report)), " calls/s\n");
   if (report.calls > 0) {
     const auto percentile = [&report](std::string* out, const Percentile& each) {
-      absl::StrAppend(out, each.label, " ",
-                      FormatSpan(absl::FromChrono(report.latency.Quantile(each.fraction))));
+      absl::StrAppend(
+          out, each.label, " ",
+          FormatShortDuration(absl::FromChrono(report.latency.Quantile(each.fraction))));
     };
     const auto code = [](std::string* out, const auto& each) {
       absl::StrAppend(out, CodeName(each.first), " ", each.second);

@@ -18,16 +18,16 @@ struct LoadReport {
   int depth = 0;
   std::optional<double> rate;
 
-  uint64_t calls = 0;  // That have completed, well or badly.
+  uint64_t calls = 0;  // Completed calls, including those that failed.
   uint64_t errors = 0;
   std::map<absl::StatusCode, uint64_t> codes;
   absl::Status first_error;
-  program::Histogram latency;  // Of all `calls`, so that timeouts show.
+  program::Histogram latency;  // Includes failed calls, so that timeouts show.
   std::chrono::nanoseconds elapsed = {};
 
   bool interrupted = false;
-  uint64_t unfinished = 0;  // In flight at the interruption.
-  uint64_t unsent = 0;      // Due at a fixed rate, but still waiting for a place at the end.
+  uint64_t unfinished = 0;  // Calls in flight at the interruption.
+  uint64_t unsent = 0;      // Calls that were due at the end, but held back by the depth.
 
   void Add(const absl::Status& outcome, std::chrono::nanoseconds took);
 };

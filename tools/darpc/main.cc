@@ -78,7 +78,7 @@ class CommandLine {
     DeclareHealth();
   }
 
-  // Once it has been parsed.
+  // Call this after parsing.
   absl::Status Run() {
     if (app_.count("--timeout") > 0) {
       if (timeout_ <= absl::ZeroDuration()) {
@@ -209,7 +209,7 @@ class CommandLine {
 };
 
 int Main(int argc, char** argv) {
-  program::SilenceProtobufLog();  // What it would log comes back as an error too.
+  program::SilenceProtobufLog();  // The commands report the same errors themselves.
   program::Program self("darpc", "Looks into darpc servers and calls them, with no .proto at hand.",
                         "darpc doctor\n"
                         "darpc list 127.0.0.1:9060\n"

@@ -24,7 +24,7 @@ std::string FormatNumber(double number) {
   return absl::StrFormat("%.*f", number >= 10 ? 1 : 2, number);
 }
 
-std::string FormatSpan(absl::Duration duration) {
+std::string FormatShortDuration(absl::Duration duration) {
   if (duration >= absl::Minutes(1)) {
     return absl::FormatDuration(absl::Trunc(duration, absl::Seconds(1)));
   }

@@ -14,12 +14,12 @@ namespace darpc::command {
 // Writes `text` to stdout at once, so that a reader at the end of a pipe need not wait.
 absl::Status Print(std::string_view text);
 
-// Each with about three digits: "12.3 us", "1.50 MiB", "0.25".
-std::string FormatSpan(absl::Duration duration);
+// These print about three significant digits: "12.3 us", "1.50 MiB", "0.25".
+std::string FormatShortDuration(absl::Duration duration);
 std::string FormatBytes(uint64_t bytes);
 std::string FormatNumber(double number);
 
-// Text in columns.
+// Lays out text in aligned columns.
 class Table {
  public:
   enum class Align { kLeft, kRight };
@@ -31,14 +31,14 @@ class Table {
 
   explicit Table(const std::vector<Column>& columns);
 
-  // One cell for each column. They may hold a peer's text.
+  // Takes one cell for each column. The cells are escaped, so they may hold a peer's text.
   void AddRow(std::vector<std::string> cells);
 
   std::string ToString() const;
 
  private:
   std::vector<Align> aligns_;
-  std::vector<std::vector<std::string>> rows_;  // The first has the headings.
+  std::vector<std::vector<std::string>> rows_;  // The first row has the headings.
 };
 
 }  // namespace darpc::command

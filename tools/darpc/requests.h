@@ -13,16 +13,16 @@ namespace darpc::command {
 
 using Opaque = DynamicStub::Opaque;
 
-// The requests for one call, read from JSON. A mistake in it is INVALID_ARGUMENT and says where.
-// The constructor's arguments must outlive it.
+// Reads the requests for one call from JSON. A mistake in the JSON is INVALID_ARGUMENT and says
+// where. The constructor's arguments must outlive this object.
 class Requests {
  public:
   Requests(Input& input, const pb::MethodDescriptor& method, const Schema& schema);
 
-  // For a method that takes a stream. None at the end.
+  // Reads the next request of a client stream. Returns nullopt at the end.
   absl::StatusOr<std::optional<Opaque>> Next();
 
-  // For any other, whose input must hold exactly one request.
+  // Reads the request of a method without a client stream. The input must hold exactly one.
   absl::StatusOr<Opaque> Only();
 
  private:

@@ -55,12 +55,12 @@ void DropDefaultJsonNames(pb::RepeatedPtrField<pb::DescriptorProto>& messages) {
 }
 
 // Descriptors write ".package.Type", and gRPC "/package.Service/Method".
-std::string Unrooted(const std::string& name) {
+std::string StripLeadingSeparator(const std::string& name) {
   return name.starts_with('.') || name.starts_with('/') ? name.substr(1) : name;
 }
 
-absl::Status NoSuch(const std::string& owner, const char* kind, const std::string& name,
-                    const std::vector<std::string>& names) {
+absl::Status UnknownNameError(const std::string& owner, const char* kind, const std::string& name,
+                              const std::vector<std::string>& names) {
   return absl::InvalidArgumentError(
       absl::StrCat(owner, " has no ", kind, " ", program::Quoted(name), Suggestion(name, names)));
 }
@@ -83,7 +83,8 @@ absl::StatusOr<Schema> Schema::Fetch(const Session& session) {
   absl::StatusOr<std::vector<std::string>> services = FetchServiceNames(session);
   if (!services.ok()) return services.status();
 
-  // Of every service, since an Any may hold a type that only another one imports.
+  // The files of all services are fetched, because an Any may hold a type that only another service
+  // imports.
   Schema schema;
   v1::ReflectionRpc::Stub reflection(session.channel());
   for (const std::string& service : *services) {
@@ -123,7 +124,7 @@ absl::Status Schema::AddFile(const pb::FileDescriptorProto& file) {
   return absl::OkStatus();
 }
 
-// An Any may hold these without any file importing them.
+// An Any may hold these types without any file importing them.
 void Schema::AddWellKnownTypes() {
   for (const pb::Descriptor* const type :
        {pb::Any::descriptor(), pb::Duration::descriptor(), pb::Empty::descriptor(),
@@ -145,15 +146,15 @@ void Schema::Index(const pb::Descriptor& message) {
 }
 
 absl::StatusOr<const pb::ServiceDescriptor*> Schema::FindService(const std::string& name) const {
-  const std::string service = Unrooted(name);
+  const std::string service = StripLeadingSeparator(name);
   if (std::ranges::find(services_, service) == services_.end()) {
-    return NoSuch("the server", "service", service, services_);
+    return UnknownNameError("the server", "service", service, services_);
   }
   return pool_->FindServiceByName(service);
 }
 
 absl::StatusOr<const pb::MethodDescriptor*> Schema::FindMethod(const std::string& name) const {
-  const std::string path = Unrooted(name);
+  const std::string path = StripLeadingSeparator(name);
   const bool service_alone = FindService(path).ok();
   const size_t separator = service_alone ? path.size() : path.find_last_of("/.");
   if (separator == std::string::npos) {
@@ -162,7 +163,7 @@ absl::StatusOr<const pb::MethodDescriptor*> Schema::FindMethod(const std::string
       const pb::ServiceDescriptor& service = *pool_->FindServiceByName(each);
       for (int i = 0; i < service.method_count(); ++i) paths.push_back(PathOf(*service.method(i)));
     }
-    return NoSuch("the server", "method", path, paths);
+    return UnknownNameError("the server", "method", path, paths);
   }
 
   const auto service = FindService(path.substr(0, separator));
@@ -179,16 +180,16 @@ absl::StatusOr<const pb::MethodDescriptor*> Schema::FindMethod(const std::string
     return absl::InvalidArgumentError(absl::StrCat("name a method, as in ", (*service)->full_name(),
                                                    "/METHOD", Suggestion(wanted, methods)));
   }
-  return NoSuch(std::string((*service)->full_name()), "method", wanted, methods);
+  return UnknownNameError(std::string((*service)->full_name()), "method", wanted, methods);
 }
 
 absl::StatusOr<const pb::Descriptor*> Schema::FindMessage(const std::string& name) const {
   if (const pb::Descriptor* const message = pool_->FindMessageTypeByName(name)) return message;
-  return NoSuch("the server", "message", name, messages_);
+  return UnknownNameError("the server", "message", name, messages_);
 }
 
 absl::StatusOr<Schema::Symbol> Schema::FindSymbol(const std::string& name) const {
-  const std::string symbol = Unrooted(name);
+  const std::string symbol = StripLeadingSeparator(name);
   if (const auto service = FindService(symbol); service.ok()) return Symbol(*service);
   if (const auto* const message = pool_->FindMessageTypeByName(symbol)) return Symbol(message);
   if (const auto* const enumeration = pool_->FindEnumTypeByName(symbol)) return Symbol(enumeration);
@@ -201,7 +202,7 @@ absl::StatusOr<Schema::Symbol> Schema::FindSymbol(const std::string& name) const
   std::vector<std::string> names = services_;
   names.insert(names.end(), messages_.begin(), messages_.end());
   names.insert(names.end(), enums_.begin(), enums_.end());
-  return NoSuch("the server", "service, message or enum", symbol, names);
+  return UnknownNameError("the server", "service, message or enum", symbol, names);
 }
 
 std::string PathOf(const pb::MethodDescriptor& method) {

@@ -17,7 +17,7 @@ namespace pb = ::google::protobuf;
 absl::StatusOr<std::vector<std::string>> FetchServiceNames(const Session& session);
 
 // A server's services and types, as its reflection tells them. It owns the descriptors that it
-// gives out. A name that it lacks is INVALID_ARGUMENT, with the nearest that it has.
+// gives out. An unknown name is INVALID_ARGUMENT, and the error offers the nearest known name.
 class Schema {
  public:
   using Symbol = std::variant<const pb::ServiceDescriptor*, const pb::MethodDescriptor*,
@@ -43,7 +43,7 @@ class Schema {
   void Index(const pb::Descriptor& message);
 
   std::unique_ptr<pb::DescriptorPool> pool_ = std::make_unique<pb::DescriptorPool>();
-  std::vector<std::string> services_;  // Those that are served; their files may declare more.
+  std::vector<std::string> services_;  // Only served services are listed; files may declare more.
   std::vector<std::string> messages_;
   std::vector<std::string> enums_;
 };

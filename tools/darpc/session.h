@@ -30,7 +30,8 @@ class Session {
   const Channel& channel() const { return channel_; }
   const std::string& address() const { return target_.address; }
 
-  // With the user's metadata, and the user's timeout or else `timeout`. It borrows from `*this`.
+  // Returns call options with the user's metadata and timeout; `timeout` is the default. The result
+  // borrows from `*this`.
   CallOptions Options(absl::Duration timeout = kDefaultTimeout) const;
 
  private:
@@ -40,11 +41,11 @@ class Session {
   Channel channel_;
 };
 
-// Such as "NOT_FOUND", also for a number that is no code.
+// Returns a name such as "NOT_FOUND". It also accepts a number that is not a valid code.
 std::string CodeName(absl::StatusCode code);
 
-// The outcome of a call as that of the command: the code's name moves into the message, since a
-// command's own INVALID_ARGUMENT means wrong usage and a server's does not. OK stays OK.
+// Turns a call's status into the command's status. The code's name moves into the message, because
+// a command's own INVALID_ARGUMENT means wrong usage and a server's does not. OK stays OK.
 absl::Status Failure(const absl::Status& status);
 
 }  // namespace darpc::command

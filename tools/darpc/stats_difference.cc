@@ -12,9 +12,11 @@ namespace {
 template <typename T>
 using List = ::google::protobuf::RepeatedPtrField<T>;
 
-uint64_t Less(uint64_t later, uint64_t earlier) { return later - std::min(later, earlier); }
+uint64_t SaturatingSub(uint64_t later, uint64_t earlier) {
+  return later - std::min(later, earlier);
+}
 
-// Calls `subtract` on each element of `later` and that of `earlier` which has the same key.
+// Calls `subtract` on each element of `later` and the element of `earlier` that has the same key.
 template <typename T, typename KeyOf, typename Subtract>
 void SubtractEach(List<T>& later, const List<T>& earlier, KeyOf key_of, Subtract subtract) {
   std::map<std::decay_t<std::invoke_result_t<KeyOf, const T&>>, const T*> by_key;
@@ -25,36 +27,38 @@ void SubtractEach(List<T>& later, const List<T>& earlier, KeyOf key_of, Subtract
   }
 }
 
-// For outcomes and buckets, of which none may be empty.
+// Subtracts outcomes or buckets, and drops those that become empty.
 template <typename T, typename KeyOf>
 void SubtractCalls(List<T>& later, const List<T>& earlier, KeyOf key_of) {
-  SubtractEach(later, earlier, key_of,
-               [](T& now, const T& then) { now.set_calls(Less(now.calls(), then.calls())); });
+  SubtractEach(later, earlier, key_of, [](T& now, const T& then) {
+    now.set_calls(SaturatingSub(now.calls(), then.calls()));
+  });
   const auto empty = [](const T& each) { return each.calls() == 0; };
   later.erase(std::remove_if(later.begin(), later.end(), empty), later.end());
 }
 
 void SubtractTraffic(v1::Traffic& now, const v1::Traffic& then) {
-  now.set_slots_sent(Less(now.slots_sent(), then.slots_sent()));
-  now.set_slots_received(Less(now.slots_received(), then.slots_received()));
-  now.set_doorbells(Less(now.doorbells(), then.doorbells()));
-  now.set_credit_stalls(Less(now.credit_stalls(), then.credit_stalls()));
-  now.set_client_short_of_credit(Less(now.client_short_of_credit(), then.client_short_of_credit()));
+  now.set_slots_sent(SaturatingSub(now.slots_sent(), then.slots_sent()));
+  now.set_slots_received(SaturatingSub(now.slots_received(), then.slots_received()));
+  now.set_doorbells(SaturatingSub(now.doorbells(), then.doorbells()));
+  now.set_credit_stalls(SaturatingSub(now.credit_stalls(), then.credit_stalls()));
+  now.set_client_short_of_credit(
+      SaturatingSub(now.client_short_of_credit(), then.client_short_of_credit()));
 }
 
 void SubtractMethod(v1::MethodStatistics& now, const v1::MethodStatistics& then) {
-  now.set_calls(Less(now.calls(), then.calls()));
+  now.set_calls(SaturatingSub(now.calls(), then.calls()));
   SubtractCalls(*now.mutable_outcomes(), then.outcomes(), &v1::MethodStatistics::Outcome::code);
   v1::Histogram& latency = *now.mutable_latency();
   SubtractCalls(*latency.mutable_buckets(), then.latency().buckets(),
                 &v1::Histogram::Bucket::below_ns);
-  latency.set_sum_ns(Less(latency.sum_ns(), then.latency().sum_ns()));
-  latency.set_samples(Less(latency.samples(), then.latency().samples()));
+  latency.set_sum_ns(SaturatingSub(latency.sum_ns(), then.latency().sum_ns()));
+  latency.set_samples(SaturatingSub(latency.samples(), then.latency().samples()));
 }
 
 void SubtractCore(v1::CoreStatistics& now, const v1::CoreStatistics& then) {
-  now.set_busy_ns(Less(now.busy_ns(), then.busy_ns()));
-  now.set_completions(Less(now.completions(), then.completions()));
+  now.set_busy_ns(SaturatingSub(now.busy_ns(), then.busy_ns()));
+  now.set_completions(SaturatingSub(now.completions(), then.completions()));
   SubtractTraffic(*now.mutable_traffic(), then.traffic());
 }
 
@@ -68,9 +72,9 @@ v1::ServerStatistics Difference(v1::ServerStatistics later, const v1::ServerStat
   if (later.uptime_ns() < earlier.uptime_ns()) return later;
   later.set_uptime_ns(later.uptime_ns() - earlier.uptime_ns());
   later.set_unknown_method_calls(
-      Less(later.unknown_method_calls(), earlier.unknown_method_calls()));
-  later.set_refused_keys(Less(later.refused_keys(), earlier.refused_keys()));
-  later.set_unproven_dropped(Less(later.unproven_dropped(), earlier.unproven_dropped()));
+      SaturatingSub(later.unknown_method_calls(), earlier.unknown_method_calls()));
+  later.set_refused_keys(SaturatingSub(later.refused_keys(), earlier.refused_keys()));
+  later.set_unproven_dropped(SaturatingSub(later.unproven_dropped(), earlier.unproven_dropped()));
   SubtractEach(*later.mutable_methods(), earlier.methods(), &v1::MethodStatistics::name,
                SubtractMethod);
   SubtractEach(*later.mutable_connections(), earlier.connections(), &v1::ConnectionStatistics::id,

@@ -4,8 +4,9 @@
 
 namespace darpc::command {
 
-// `later` with each count, and `uptime_ns`, less what it was in `earlier`. Levels, such as queue
-// depths and pinned bytes, stay. If the server has restarted in between, all of `later` stays.
+// Subtracts the counters and `uptime_ns` of `earlier` from those of `later`. Gauges, such as queue
+// depths and pinned bytes, keep their later values. If the server has restarted in between, it
+// returns `later` unchanged.
 v1::ServerStatistics Difference(v1::ServerStatistics later, const v1::ServerStatistics& earlier);
 
 }  // namespace darpc::command

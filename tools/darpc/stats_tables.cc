@@ -19,7 +19,7 @@ constexpr Table::Align kLeft = Table::Align::kLeft;
 constexpr size_t kMostConnections = 32;
 
 std::string Latency(const v1::Histogram& histogram, double fraction) {
-  return histogram.buckets().empty() ? "" : FormatSpan(Quantile(histogram, fraction));
+  return histogram.buckets().empty() ? "" : FormatShortDuration(Quantile(histogram, fraction));
 }
 
 class Tables {
@@ -28,7 +28,8 @@ class Tables {
       : statistics_(statistics), rates_(counts == Counts::kPerSecond) {}
 
   std::string Title() const {
-    return absl::StrCat(rates_ ? "last " : "up ", FormatSpan(absl::Nanoseconds(span_ns())), "\n");
+    return absl::StrCat(rates_ ? "last " : "up ", FormatShortDuration(absl::Nanoseconds(span_ns())),
+                        "\n");
   }
 
   std::string Methods() const {
@@ -98,7 +99,7 @@ class Tables {
     return table.ToString() + rest;
   }
 
-  std::string TurnedAway() const {
+  std::string Rejections() const {
     return absl::StrFormat("turned away%s: %s for a wrong or missing key, %s while unproven\n",
                            rates_ ? " a second" : "", Count(statistics_.refused_keys()),
                            Count(statistics_.unproven_dropped()));
@@ -133,7 +134,7 @@ class Tables {
 std::string ToTables(const v1::ServerStatistics& statistics, Counts counts) {
   const Tables tables(statistics, counts);
   return absl::StrJoin({tables.Title(), tables.Methods(), tables.Cores(), tables.Connections(),
-                        tables.TurnedAway() + tables.Pinned()},
+                        tables.Rejections() + tables.Pinned()},
                        "\n");
 }
 

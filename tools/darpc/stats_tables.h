@@ -8,7 +8,7 @@ namespace darpc::command {
 
 enum class Counts {
   kTotal,
-  kPerSecond,  // Over `uptime_ns`, for a `Difference`.
+  kPerSecond,  // Divides the counts of a `Difference` by its `uptime_ns`.
 };
 
 std::string ToTables(const v1::ServerStatistics& statistics, Counts counts);

@@ -5,8 +5,8 @@
 
 namespace darpc::command {
 
-// What to add to an error about `word`, which is none of `names`: "; did you mean NAME?" if one is
-// near, and otherwise what there is.
+// Returns the end of an error about the unknown name `word`: "; did you mean NAME?" if one of
+// `names` is near, and otherwise a list of the names.
 std::string Suggestion(const std::string& word, const std::vector<std::string>& names);
 
 }  // namespace darpc::command

@@ -52,7 +52,7 @@ Task<> ReceiveAll(std::shared_ptr<Stream> stream) {
   }
 }
 
-absl::Status Blame(const absl::Status& call, const absl::Status& sent) {
+absl::Status CombinedStatus(const absl::Status& call, const absl::Status& sent) {
   return absl::IsCancelled(call) && !sent.ok() ? sent : call;
 }
 
@@ -60,16 +60,16 @@ Task<> SendAndFinish(std::shared_ptr<ClientWriter<pb::Message, Opaque>> stream, 
   Task<> sending = SendAll(stream, std::move(requests));
   const absl::Status sent = co_await sending;
   const absl::StatusOr<Opaque> reply = co_await stream->Finish();
-  co_return Blame(reply.status(), sent);
+  co_return CombinedStatus(reply.status(), sent);
 }
 
-Task<> Converse(std::shared_ptr<ClientReaderWriter<pb::Message, Opaque>> stream,
-                Messages requests) {
+Task<> SendAndReceive(std::shared_ptr<ClientReaderWriter<pb::Message, Opaque>> stream,
+                      Messages requests) {
   Task<> sending = SendAll(stream, std::move(requests));
   Task<> receiving = ReceiveAll(stream);
   const absl::Status received = co_await receiving;
   const absl::Status sent = co_await sending;
-  co_return Blame(received, sent);
+  co_return CombinedStatus(received, sent);
 }
 
 template <typename Stream>
@@ -97,7 +97,7 @@ Workload::Workload(const Session& session, const pb::MethodDescriptor& method, M
 Future<> Workload::Start() {
   if (method_->client_streaming()) {
     return method_->server_streaming()
-               ? Converse(Shared(stub_.StreamBoth(options_)), requests_)
+               ? SendAndReceive(Shared(stub_.StreamBoth(options_)), requests_)
                : SendAndFinish(Shared(stub_.StreamRequests(options_)), requests_);
   }
   if (method_->server_streaming()) {

@@ -10,8 +10,7 @@
 
 namespace darpc::command {
 
-// The same call, of any shape, as often as it is asked for. Replies are read and discarded. For one
-// thread.
+// Repeats one call of any shape, and discards the replies. It is not thread-safe.
 class Workload {
  public:
   // Reads all of `requests`. The session and the method must outlive the Workload.
@@ -21,7 +20,7 @@ class Workload {
   // A stream is one call, from its first request to its answer.
   Future<> Start();
 
-  // Shared with the streams in flight, which a thread of the channel's may be running.
+  // The streams in flight share this, and may be running on one of the channel's threads.
   using Messages = std::shared_ptr<const std::vector<Opaque>>;
 
  private:

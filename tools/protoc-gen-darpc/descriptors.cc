@@ -17,14 +17,15 @@ constexpr char kHome[] = "darpc::internal::descriptors";
 constexpr size_t kBytesPerLine = 32;
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the imports, which protoc has followed already.
-void Gather(const pb::FileDescriptor& file, std::set<const pb::FileDescriptor*>& seen,
-            pb::FileDescriptorSet& files) {
+void CollectImports(const pb::FileDescriptor& file, std::set<const pb::FileDescriptor*>& seen,
+                    pb::FileDescriptorSet& files) {
   if (!seen.insert(&file).second) return;
-  for (int i = 0; i < file.dependency_count(); ++i) Gather(*file.dependency(i), seen, files);
+  for (int i = 0; i < file.dependency_count(); ++i)
+    CollectImports(*file.dependency(i), seen, files);
   file.CopyTo(files.add_file());
 }
 
-// No two files get the same.
+// No two files get the same identifier.
 std::string Identifier(const pb::FileDescriptor& file) {
   std::string identifier = "k";
   for (const unsigned char c : file.name()) {
@@ -39,7 +40,7 @@ std::string Identifier(const pb::FileDescriptor& file) {
 std::string DefineDescriptors(const pb::FileDescriptor& file) {
   std::set<const pb::FileDescriptor*> seen;
   pb::FileDescriptorSet files;
-  Gather(file, seen, files);
+  CollectImports(file, seen, files);
   const std::string bytes = files.SerializeAsString();
 
   std::string code = absl::StrCat("\nnamespace ", kHome, " {\ninline constexpr ::std::string_view ",

@@ -109,7 +109,7 @@ $comment$    $deprecated$$stream$ $function$(
     }
 )";
 
-// What differs with the sides that stream.
+// The parts of a method's code that depend on which sides stream.
 struct Shape {
   absl::string_view streaming;
   absl::string_view stream;
@@ -127,8 +127,8 @@ Shape ShapeOf(const pb::MethodDescriptor& method) {
   return {"kBoth", "::darpc::ClientReaderWriter<$request$, $reply$>", kCallWithoutRequest};
 }
 
-// `pattern` with the parts put in that depend on the shape.
-std::string Shaped(absl::string_view pattern, const pb::MethodDescriptor& method) {
+// Fills in the parts of `pattern` that depend on the method's shape.
+std::string SubstituteShape(absl::string_view pattern, const pb::MethodDescriptor& method) {
   const Shape shape = ShapeOf(method);
   const char* const prefix =
       shape.streaming.empty() ? "" : ",\n      ::darpc::internal::Streaming::";
@@ -142,7 +142,7 @@ std::string Shaped(absl::string_view pattern, const pb::MethodDescriptor& method
        {"$streaming$", absl::StrCat(prefix, shape.streaming)}});
 }
 
-// `text` as `//` comments, from which nothing in it can escape.
+// Turns `text` into `//` comments, so that no part of it can be read as code.
 std::string AsComment(absl::string_view text, absl::string_view indent) {
   std::string comment;
   text = absl::StripTrailingAsciiWhitespace(text);
@@ -160,7 +160,7 @@ std::string AsComment(absl::string_view text, absl::string_view indent) {
   return comment;
 }
 
-// What the .proto says before and after a service or method.
+// Returns the .proto's comments before and after a service or method.
 template <typename Descriptor>
 std::string CommentOn(const Descriptor& descriptor, absl::string_view indent) {
   pb::SourceLocation location;
@@ -179,7 +179,7 @@ std::string ForEachMethod(const ServiceNames& names, absl::string_view pattern) 
         descriptor.options().idempotency_level() != pb::MethodOptions::IDEMPOTENCY_UNKNOWN;
     const bool deprecated = descriptor.options().deprecated() || service.options().deprecated();
     text += absl::StrReplaceAll(
-        Shaped(pattern, descriptor),
+        SubstituteShape(pattern, descriptor),
         {{"$channel$", names.channel_member},
          {"$comment$", CommentOn(descriptor, "    ")},
          {"$constant$", method.constant},
@@ -199,8 +199,8 @@ std::string Alias(absl::string_view alias, absl::string_view class_name) {
   return alias == class_name ? "" : absl::StrCat("\n  using ", alias, " = ", class_name, ";\n");
 }
 
-// Sets aside, for the length of `code`, any macro that has the name of a method.
-std::string ShieldFromMacros(const ServiceNames& names, const std::string& code) {
+// Undefines each macro that has the name of a method before `code`, and restores it afterwards.
+std::string UndefineMacrosAround(const ServiceNames& names, const std::string& code) {
   std::string before;
   std::string after;
   for (const MethodNames& method : names.methods) {
@@ -242,7 +242,7 @@ std::string GenerateService(const pb::ServiceDescriptor& service) {
        {"$table$", table},
        {"$table_function$", table_function},
        {"$virtuals$", ForEachMethod(names, kVirtual)}});
-  return ShieldFromMacros(names, code);
+  return UndefineMacrosAround(names, code);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ constexpr absl::string_view kKeywords =
     "thread_local throw true try typedef typeid typename typeof union unsigned using virtual void "
     "volatile wchar_t while xor xor_eq";
 
-// What the preprocessor claims in so many programs that a caller could hardly write the name.
+// These names are macros in so many programs that a caller could hardly use them.
 constexpr absl::string_view kCommonMacros =
     "EOF FALSE NDEBUG NULL TRUE alloca assert defined errno linux major makedev minor offsetof "
     "setjmp stderr stdin stdout unix";
@@ -112,7 +112,7 @@ ServiceNames NameService(const pb::ServiceDescriptor& service) {
   ServiceNames names;
   names.holder = HolderName(service);
 
-  // The user's names are settled first, and the generator's own make way for them.
+  // The user's names are assigned first, and the generator's own names change to avoid them.
   Scope scope;
   scope.Add(names.holder);
   for (int i = 0; i < service.method_count(); ++i) scope.Add(FunctionName(*service.method(i)));

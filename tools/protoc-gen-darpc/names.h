@@ -11,7 +11,7 @@ namespace darpc::codegen {
 struct MethodNames {
   const google::protobuf::MethodDescriptor* descriptor;
   std::string function;  // The member of both the service class and the stub class.
-  std::string constant;  // Its darpc::internal::Method.
+  std::string constant;  // The name of its darpc::internal::Method.
   std::string request;   // Fully qualified, as is `reply`.
   std::string reply;
 };
@@ -34,7 +34,7 @@ std::string NamespaceOf(const google::protobuf::FileDescriptor& file);
 // "dir/greeter" for "dir/greeter.proto".
 std::string StemOf(const google::protobuf::FileDescriptor& file);
 
-// False for a name in CamelCase, which by convention is left to types and functions.
+// Returns false for a name in CamelCase, which by convention is left to types and functions.
 bool MayBeMacro(const std::string& name);
 
 }  // namespace darpc::codegen

@@ -11,12 +11,12 @@ OPTIONS = ("--separate-callers=64", "--separate-recs=1", "--compress-strings=no"
 _OTHERS = {
     "nic": re.compile(r"darpc::simnic::|ibv_|rdma_"),
     "protobuf": re.compile(r"google::protobuf::|darpc::bench::(Payload|Order)::"),
-    "bench": re.compile(r"darpc::bench::(EchoService::Echo|Echoer::(Number|Judge))\("),
+    "bench": re.compile(r"darpc::bench::(EchoService::Echo|EchoClient::(SetNumber|Verify))\("),
 }
 
 
 def owner(chain: Sequence[str]) -> str:
-    """All is darpc's, libc and the calling loop included, but what runs below one of the others."""
+    """A call chain counts as darpc's, even in libc, unless one of its functions is in _OTHERS."""
     for name, pattern in _OTHERS.items():
         if any(pattern.match(function) for function in chain):
             return name

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from ..model import Probe, Sample
 from ..processes import Command, Process, run, spawn
-from ..rig import Rig
+from ..testbed import Testbed
 from .report import parse_report, run_client
 
 _PROGRAMS = ("namenode-rpc", "darpc-fs")
@@ -23,19 +23,19 @@ _COUNT_A_WHILE = "n=0; while [ $n -lt 500000 ]; do n=$((n + 1)); done"
 
 
 @contextmanager
-def _namenode(rig: Rig, *flags: str) -> Iterator[tuple[Process, str]]:
+def _namenode(testbed: Testbed, *flags: str) -> Iterator[tuple[Process, str]]:
     with spawn(
-        [rig.programs / "namenode-rpc", "--listen", _ANY_PORT, *flags], [rig.server_cpu]
+        [testbed.programs / "namenode-rpc", "--listen", _ANY_PORT, *flags], [testbed.server_cpu]
     ) as server:
         yield server, server.listening_address(_SLOW_S)
 
 
-def _fs(rig: Rig, address: str, *words: str | int | float) -> Command:
-    return [rig.programs / "darpc-fs", "--namenode", address, *words]
+def _fs(testbed: Testbed, address: str, *words: str | int | float) -> Command:
+    return [testbed.programs / "darpc-fs", "--namenode", address, *words]
 
 
-def _bench(rig: Rig, address: str, *words: str | int) -> Command:
-    return _fs(rig, address, "--json", "bench", *words, "--seconds", rig.seconds)
+def _bench(testbed: Testbed, address: str, *words: str | int) -> Command:
+    return _fs(testbed, address, "--json", "bench", *words, "--seconds", testbed.seconds)
 
 
 def _tree(files: int) -> tuple[str | int, ...]:
@@ -43,39 +43,43 @@ def _tree(files: int) -> tuple[str | int, ...]:
     return "lookup", "--nodes", files, "--dir", "/", "--keep"
 
 
-def _lookups(rig: Rig) -> Sample:
-    _, address = rig.fixture("namenode", lambda: _namenode(rig, "--in-memory"))
-    return run_client(rig, _bench(rig, address, *_tree(_MILLION)))
+def _lookups(testbed: Testbed) -> Sample:
+    _, address = testbed.fixture("namenode", lambda: _namenode(testbed, "--in-memory"))
+    return run_client(testbed, _bench(testbed, address, *_tree(_MILLION)))
 
 
 def creates(depth: int) -> Probe:
-    def measure(rig: Rig) -> Sample:
-        with tempfile.TemporaryDirectory(dir=rig.scratch) as store:
-            with _namenode(rig, "--data-dir", store) as (_, address):
-                return run_client(rig, _bench(rig, address, "create", "--depth", depth, "--keep"))
+    def measure(testbed: Testbed) -> Sample:
+        with tempfile.TemporaryDirectory(dir=testbed.scratch) as store:
+            with _namenode(testbed, "--data-dir", store) as (_, address):
+                return run_client(
+                    testbed, _bench(testbed, address, "create", "--depth", depth, "--keep")
+                )
 
     return Probe(f"durable creates at depth {depth}", measure, _PROGRAMS)
 
 
-def _reads(rig: Rig) -> Sample:
-    with _namenode(rig, "--in-memory") as (_, address):
+def _reads(testbed: Testbed) -> Sample:
+    with _namenode(testbed, "--in-memory") as (_, address):
         flags = "--listen", _ANY_PORT, "--namenode", address, "--capacity", "256MiB"
-        command: Command = [rig.programs / "datanode-rpc", "--in-memory", *flags]
-        with spawn(command, [rig.server_cpu]) as datanode:
+        command: Command = [testbed.programs / "datanode-rpc", "--in-memory", *flags]
+        with spawn(command, [testbed.server_cpu]) as datanode:
             datanode.listening_address()
-            return run_client(rig, _bench(rig, address, "read"))
+            return run_client(testbed, _bench(testbed, address, "read"))
 
 
-def _slowest_lookup_ns(rig: Rig, address: str, meanwhile: Command) -> float:
-    """Of a thousand a second, each from its planned start."""
+def _slowest_lookup_ns(testbed: Testbed, address: str, meanwhile: Command) -> float:
+    """Makes a thousand lookups a second, and times each from its planned start."""
     request = json.dumps({"path": base64.b64encode(b"/small").decode()})
-    load: Command = [rig.programs / "darpc", "load", address, "namenode.NameNode/Stat", request]
+    load: Command = [testbed.programs / "darpc", "load", address, "namenode.NameNode/Stat", request]
     # It shares the timed client's core, and must not hold that up. Nor must this process, by
     # forking or reading.
     on_cue: Command = ["chrt", "--idle", 0, "sh", "-c", 'read -r _ && exec "$@"', "sh", *meanwhile]
     with (
-        spawn(on_cue, [rig.client_cpu], discard=True) as other,
-        spawn([*load, "--rate", 1000, "--seconds", _SLOW_S, "--json"], [rig.client_cpu]) as client,
+        spawn(on_cue, [testbed.client_cpu], discard=True) as other,
+        spawn(
+            [*load, "--rate", 1000, "--seconds", _SLOW_S, "--json"], [testbed.client_cpu]
+        ) as client,
     ):
         time.sleep(0.3)
         other.output(b"\n")
@@ -84,11 +88,11 @@ def _slowest_lookup_ns(rig: Rig, address: str, meanwhile: Command) -> float:
         return parse_report(client.child.communicate()[0].decode())["max_ns"]
 
 
-def _huge_directory(rig: Rig) -> Sample:
-    with _namenode(rig, "--in-memory") as (server, address):
+def _huge_directory(testbed: Testbed) -> Sample:
+    with _namenode(testbed, "--in-memory") as (server, address):
 
         def fs(*words: str) -> str:
-            return run(_fs(rig, address, *words), [rig.client_cpu])
+            return run(_fs(testbed, address, *words), [testbed.client_cpu])
 
         fs("mkdir", "/small", "/big")
         empty_bytes = server.memory_bytes("VmRSS")
@@ -99,27 +103,29 @@ def _huge_directory(rig: Rig) -> Sample:
             )
         return {
             "bytes_per_node": (server.memory_bytes("VmRSS") - empty_bytes) / _MILLION - _NAME_SIZE,
-            "control_ns": _slowest_lookup_ns(rig, address, ["sh", "-c", _COUNT_A_WHILE]),
-            "list_ns": _slowest_lookup_ns(rig, address, _fs(rig, address, "ls", "/big")),
-            "remove_ns": _slowest_lookup_ns(rig, address, _fs(rig, address, "rm", "-r", "/big")),
+            "control_ns": _slowest_lookup_ns(testbed, address, ["sh", "-c", _COUNT_A_WHILE]),
+            "list_ns": _slowest_lookup_ns(testbed, address, _fs(testbed, address, "ls", "/big")),
+            "remove_ns": _slowest_lookup_ns(
+                testbed, address, _fs(testbed, address, "rm", "-r", "/big")
+            ),
         }
 
 
 @contextmanager
-def _filled_store(rig: Rig, files: int) -> Iterator[str]:
-    with tempfile.TemporaryDirectory(dir=rig.scratch) as store:
-        with _namenode(rig, "--data-dir", store) as (server, address):
-            run(_bench(rig, address, *_tree(files)), [rig.client_cpu], _SLOW_S)
+def _filled_store(testbed: Testbed, files: int) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(dir=testbed.scratch) as store:
+        with _namenode(testbed, "--data-dir", store) as (server, address):
+            run(_bench(testbed, address, *_tree(files)), [testbed.client_cpu], _SLOW_S)
             server.child.terminate()
             server.output()
         yield store
 
 
 def restart(files: int) -> Probe:
-    def measure(rig: Rig) -> Sample:
-        store = rig.fixture(("store", files), lambda: _filled_store(rig, files))
+    def measure(testbed: Testbed) -> Sample:
+        store = testbed.fixture(("store", files), lambda: _filled_store(testbed, files))
         start_ns = time.monotonic_ns()
-        with _namenode(rig, "--data-dir", store) as (server, _):
+        with _namenode(testbed, "--data-dir", store) as (server, _):
             return {
                 "ready_ns": time.monotonic_ns() - start_ns,
                 "peak_bytes": server.memory_bytes("VmHWM"),

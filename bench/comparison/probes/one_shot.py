@@ -6,13 +6,13 @@ from collections.abc import Callable
 from .. import services
 from ..model import Sample
 from ..processes import Command, Failure, run
-from ..rig import Rig
+from ..testbed import Testbed
 
 _TRIES = 4
 
 
 def run_one_shot(
-    rig: Rig,
+    testbed: Testbed,
     service: services.Service,
     client: Callable[[str, int], Command],
     parse: Callable[[str], Sample | None],
@@ -20,9 +20,9 @@ def run_one_shot(
     """Tries again if a remote server is still restarting, or if `parse` finds no figure."""
     for tries_left in reversed(range(_TRIES)):
         try:
-            with services.reach(service, rig) as address:
+            with services.address_of(service, testbed) as address:
                 host, port = address.split(":")
-                text = run(client(host, int(port)), [rig.client_cpu], rig.patience_s)
+                text = run(client(host, int(port)), [testbed.client_cpu], testbed.timeout_s)
             if sample := parse(text):
                 return sample
             raise Failure(f"{service.name} gave no figure: {text[-300:]}")

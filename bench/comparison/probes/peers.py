@@ -5,27 +5,27 @@ import re
 from .. import services
 from ..model import Probe, Sample
 from ..processes import Command
-from ..rig import Rig
+from ..testbed import Testbed
 from .one_shot import run_one_shot
 from .report import run_client
 
-# On shm its lowest layer. On tcp that needs the name of an interface, and is hardly faster.
+# shm uses UCX's lowest layer. On tcp that layer needs an interface's name, and is hardly faster.
 _UCX_TESTS = {
     "shm": ("-t", "am_lat", "-x", "posix", "-d", "memory", "-n", "300000"),
     "tcp": ("-t", "ucp_am_lat", "-n", "10000", "-w", "1000"),
 }
 
 
-def grpc_client_command(rig: Rig, address: str, waiting: str, depth: int) -> Command:
-    return [rig.programs / "grpc-echo", "client", address, waiting, depth, rig.seconds]
+def grpc_client_command(testbed: Testbed, address: str, waiting: str, depth: int) -> Command:
+    return [testbed.programs / "grpc-echo", "client", address, waiting, depth, testbed.seconds]
 
 
 def grpc(transport: str, depth: int) -> Probe:
-    """With a core for each side, it is fastest when it spins on its queue."""
+    """With a core for each side, gRPC is fastest when it spins on its queue."""
 
-    def measure(rig: Rig) -> Sample:
-        with services.reach(services.GRPC[transport, "spin"], rig) as address:
-            return run_client(rig, grpc_client_command(rig, address, "spin", depth))
+    def measure(testbed: Testbed) -> Sample:
+        with services.address_of(services.GRPC[transport, "spin"], testbed) as address:
+            return run_client(testbed, grpc_client_command(testbed, address, "spin", depth))
 
     return Probe(f"gRPC {transport} depth {depth}", measure, ("grpc-echo",))
 
@@ -36,10 +36,10 @@ def _parse_ucx(text: str) -> Sample | None:
 
 
 def ucx(transport: str) -> Probe:
-    def measure(rig: Rig) -> Sample:
+    def measure(testbed: Testbed) -> Sample:
         def client(host: str, port: int) -> Command:
             return [
-                *services.ucx_command(transport, rig, port),
+                *services.ucx_command(transport, testbed, port),
                 host,
                 "-s",
                 32,
@@ -47,6 +47,6 @@ def ucx(transport: str) -> Probe:
                 *_UCX_TESTS[transport],
             ]
 
-        return run_one_shot(rig, services.UCX[transport], client, _parse_ucx)
+        return run_one_shot(testbed, services.UCX[transport], client, _parse_ucx)
 
     return Probe(f"UCX {transport}", measure, ())

@@ -3,8 +3,8 @@
 import re
 
 from ..model import Probe, Sample
-from ..rig import Rig
 from ..services import PERFTEST, perftest_command
+from ..testbed import Testbed
 from .one_shot import run_one_shot
 
 
@@ -15,11 +15,11 @@ def _probe(tool: str, column: int, field: str, factor: float) -> Probe:
         value = float(line[0].split()[column]) if line else 0
         return {field: value * factor} if value > 0 else None
 
-    def measure(rig: Rig) -> Sample:
+    def measure(testbed: Testbed) -> Sample:
         return run_one_shot(
-            rig,
+            testbed,
             PERFTEST[tool],
-            lambda host, port: [*perftest_command(tool, rig, port), host],
+            lambda host, port: [*perftest_command(tool, testbed, port), host],
             parse,
         )
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ..model import Probe, Sample
 from ..processes import Command, Failure, run, spawn
-from ..rig import Rig
+from ..testbed import Testbed
 
 _KEYS = 1_000_000
 
 
 @contextmanager
-def _filled_server(rig: Rig) -> Iterator[Path]:
+def _filled_server(testbed: Testbed) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as directory:  # A socket's path must be short.
         socket = Path(directory) / "socket"
         serve: Command = [
@@ -28,21 +28,36 @@ def _filled_server(rig: Rig) -> Iterator[Path]:
             "--dir",
             directory,
         ]
-        with spawn(serve, [rig.server_cpu], discard=True) as server:
+        with spawn(serve, [testbed.server_cpu], discard=True) as server:
             server.wait_until(socket.exists)
-            with spawn(["redis-cli", "-s", socket, "--pipe"], [rig.client_cpu]) as loader:
+            with spawn(["redis-cli", "-s", socket, "--pipe"], [testbed.client_cpu]) as loader:
                 # The keys that redis-benchmark asks for.
                 loader.output(b"".join(b"SET key:%012d %032d\r\n" % (n, n) for n in range(_KEYS)))
-            if run(["redis-cli", "-s", socket, "dbsize"], [rig.client_cpu]).strip() != str(_KEYS):
+            if run(["redis-cli", "-s", socket, "dbsize"], [testbed.client_cpu]).strip() != str(
+                _KEYS
+            ):
                 raise Failure("Redis has not taken all the keys")
             yield socket
 
 
-def _gets(rig: Rig) -> Sample:
-    socket = rig.fixture("redis", lambda: _filled_server(rig))
+def _gets(testbed: Testbed) -> Sample:
+    socket = testbed.fixture("redis", lambda: _filled_server(testbed))
     # Several pipelines keep both sides at work.
-    load: Command = ["-t", "get", "-r", _KEYS, "-c", 4, "-P", 64, "-n", round(2e6 * rig.seconds)]
-    text = run(["redis-benchmark", "-s", socket, "--csv", *load], [rig.client_cpu], rig.patience_s)
+    load: Command = [
+        "-t",
+        "get",
+        "-r",
+        _KEYS,
+        "-c",
+        4,
+        "-P",
+        64,
+        "-n",
+        round(2e6 * testbed.seconds),
+    ]
+    text = run(
+        ["redis-benchmark", "-s", socket, "--csv", *load], [testbed.client_cpu], testbed.timeout_s
+    )
     return {"calls_per_s": float(next(csv.DictReader(text.splitlines()))["rps"])}
 
 

@@ -4,11 +4,11 @@ import json
 
 from ..model import Sample
 from ..processes import Command, Failure, run
-from ..rig import Rig
+from ..testbed import Testbed
 
 
 def parse_report(text: str) -> Sample:
-    """Its numbers. A run with an error or without a call has measured nothing."""
+    """Returns the numbers. A run with an error or without a call has measured nothing."""
     try:
         fields = json.loads(text)
     except ValueError:
@@ -18,5 +18,5 @@ def parse_report(text: str) -> Sample:
     return {name: float(value) for name, value in fields.items() if type(value) in (int, float)}
 
 
-def run_client(rig: Rig, command: Command) -> Sample:
-    return parse_report(run(command, [rig.client_cpu], rig.patience_s))
+def run_client(testbed: Testbed, command: Command) -> Sample:
+    return parse_report(run(command, [testbed.client_cpu], testbed.timeout_s))

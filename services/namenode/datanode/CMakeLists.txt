@@ -18,7 +18,7 @@ darpc_compile_by_directory(namenode_datanode)
 target_compile_options(namenode_datanode PRIVATE -Wno-unknown-warning-option -Wno-subobject-linkage)
 target_link_libraries(namenode_datanode
   PUBLIC absl::btree absl::flat_hash_map absl::flat_hash_set absl::function_ref namenode_common
-  PRIVATE absl::memory darpc_reach PkgConfig::darpc_xxhash)
+  PRIVATE absl::memory darpc_address_scope PkgConfig::darpc_xxhash)
 
 add_executable(datanode-rpc main.cc)
 target_compile_options(datanode-rpc PRIVATE ${darpc_cli11_options})

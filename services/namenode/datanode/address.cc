@@ -15,8 +15,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "services/namenode/common/protocol.h"
+#include "src/program/address_scope.h"
 #include "src/program/printable.h"
-#include "src/program/reach.h"
 
 namespace namenode {
 namespace {
@@ -34,7 +34,7 @@ bool IsNameOrIpv4(const std::string& host) {
 }
 
 bool StaysOnThisMachine(const DatanodeAddress& address) {
-  return darpc::program::ReachOf(address.ToString()) == darpc::program::Reach::kThisHost;
+  return darpc::program::ScopeOf(address.ToString()) == darpc::program::AddressScope::kThisHost;
 }
 
 // Returns nothing unless `address` is an IP address.

@@ -12,8 +12,8 @@
 #include "absl/strings/str_format.h"
 #include "services/namenode/common/identity.h"
 #include "services/namenode/common/messages.h"
+#include "src/program/address_scope.h"
 #include "src/program/printable.h"
-#include "src/program/reach.h"
 
 namespace namenode {
 namespace {
@@ -51,7 +51,7 @@ absl::Status CheckReachable(const DatanodeAddress& listening, const DatanodeAddr
         absl::StrCat("it is on another machine, from which nobody can reach ", address.ToString(),
                      "; give ", option, " an address that this machine has on the network"));
   };
-  if (darpc::program::ReachOf(listening.ToString()) == darpc::program::Reach::kThisHost) {
+  if (darpc::program::ScopeOf(listening.ToString()) == darpc::program::AddressScope::kThisHost) {
     return unreachable(listening, "--listen");
   }
   return advertised.is_local_only() ? unreachable(advertised, "--advertise") : absl::OkStatus();

@@ -7,7 +7,7 @@ from comparison.model import Figure, Group, Probe, Round, Row, Target, Unit, at_
 from comparison.probes import callgrind
 from comparison.rows import GROUPS
 from comparison.selection import select
-from comparison.summary import Spread, Verdict, sum_up
+from comparison.summary import Spread, Verdict, summarize
 
 OURS = Figure(Probe("ours", lambda _: {}), "ns", Unit.MICROSECONDS)
 FLOOR = Figure(Probe("floor", lambda _: {}), "ns", Unit.MICROSECONDS)
@@ -23,7 +23,7 @@ def row(target: Target | None = None) -> Row:
 
 class CompareTest(unittest.TestCase):
     def test_ratio_is_taken_within_each_round(self) -> None:
-        outcome = sum_up(row(), rounds((1000, 500), (3000, 3000), (8000, 1000)))
+        outcome = summarize(row(), rounds((1000, 500), (3000, 3000), (8000, 1000)))
         self.assertEqual(outcome.ratio, Spread(median=2, low=1, high=8, count=3))
 
     def test_verdict_follows_the_direction_of_the_target(self) -> None:
@@ -34,10 +34,10 @@ class CompareTest(unittest.TestCase):
             (at_least(2.1), Verdict.SHORT),
             (at_least(1, 3), Verdict.MET),
         ):
-            self.assertEqual(sum_up(row(target), rounds((2000, 1000))).verdict, verdict)
+            self.assertEqual(summarize(row(target), rounds((2000, 1000))).verdict, verdict)
 
     def test_row_without_its_reference_is_not_measured(self) -> None:
-        self.assertEqual(sum_up(row(at_most(2)), [{"ours": {"ns": 1}}]).verdict, Verdict.FAILED)
+        self.assertEqual(summarize(row(at_most(2)), [{"ours": {"ns": 1}}]).verdict, Verdict.FAILED)
 
     def test_table_tells_of_lost_rounds(self) -> None:
         group = Group("trips", "Trips", (row(at_most(2.2, 1.5)),))

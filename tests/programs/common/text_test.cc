@@ -9,10 +9,10 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "src/program/address_scope.h"
 #include "src/program/config_file.h"
 #include "src/program/json.h"
 #include "src/program/nearest.h"
-#include "src/program/reach.h"
 #include "src/program/text_file.h"
 #include "src/program/units.h"
 
@@ -151,16 +151,16 @@ TEST(ParseConfig, MalformedLineIsNamed) {
   }
 }
 
-TEST(Reach, OnlyLoopbackAndSharedMemoryStayOnThisHost) {
+TEST(AddressScope, OnlyLoopbackAndSharedMemoryStayOnThisHost) {
   for (const char* address : {"127.0.0.1:1", "tcp://127.9.9.9:1", "[::1]:1", "localhost:1",
                               "[::ffff:127.0.0.1]:1", " SHM://0.0.0.0:1"}) {
-    EXPECT_EQ(ReachOf(address), Reach::kThisHost) << address;
+    EXPECT_EQ(ScopeOf(address), AddressScope::kThisHost) << address;
   }
   for (const char* address : {"0.0.0.0:1", "0:1", "[::]:1", " tcp://0.0.0.0:1 ",
                               "rdma://192.0.2.1:1", "[::ffff:192.0.2.1]:1"}) {
-    EXPECT_EQ(ReachOf(address), Reach::kOtherHosts) << address;
+    EXPECT_EQ(ScopeOf(address), AddressScope::kOtherHosts) << address;
   }
-  EXPECT_EQ(ReachOf("no-port"), Reach::kUnknown);
+  EXPECT_EQ(ScopeOf("no-port"), AddressScope::kUnknown);
 }
 
 }  // namespace

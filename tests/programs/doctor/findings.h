@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/darpc/doctor/judge.h"
+#include "tools/darpc/doctor/checks.h"
 
 namespace darpc::doctor {
 

@@ -79,12 +79,12 @@ TEST_F(DoctorHardware, InfiniBandPortGetsTheIpoibInterfaceWithItsGuid) {
   EXPECT_THAT(HostReport(host), HasSubstr("  nic0, on NUMA node 1\n"
                                           "    port 1: active, InfiniBand, 100 Gb/sec (4X EDR)\n"
                                           "      ib0: 192.0.2.1\nMemory"));
-  EXPECT_THAT(JudgeDevices(host), IsEmpty());
+  EXPECT_THAT(CheckDevices(host), IsEmpty());
 }
 
 TEST_F(DoctorHardware, InfiniBandNeedsIpoib) {
   MakeInfiniBand();
-  const Findings findings = JudgeDevices(HostWith({}));
+  const Findings findings = CheckDevices(HostWith({}));
   ASSERT_THAT(Names(findings, Severity::kError), ElementsAre("no-interface"));
   EXPECT_THAT(findings[0].commands, ElementsAre("sudo modprobe ib_ipoib"));
 }
@@ -93,7 +93,7 @@ TEST_F(DoctorHardware, InfiniBandNeedsACableThenASubnetManagerThenItsInterfaceUp
   MakeInfiniBand();
   Interface interface = Ipoib("ib0", "0a:01", "192.0.2.1");
   interface.up = false;
-  const auto report = [&] { return FindingsReport(JudgeDevices(HostWith({interface}))); };
+  const auto report = [&] { return FindingsReport(CheckDevices(HostWith({interface}))); };
   SetPort("state", "1: DOWN");
   SetPort("phys_state", "2: Polling");
   EXPECT_THAT(report(), HasSubstr("[port-down]: nic0 port 1 is down: it has no link (Polling)"));
@@ -132,7 +132,7 @@ TEST_F(DoctorHardware, RocePortIsReachedThroughAVlanWithOnlyIpv6) {
   const Host host = HostWith(
       {{.name = "eth0", .up = true}, {.name = "eth0.7", .up = true, .addresses = {"2001:db8::1"}}});
   EXPECT_EQ(host.RdmaAddress(), "2001:db8::1");
-  const Findings findings = JudgeVisit(host, {.address = "rdma://[::1]:9060", .loopback = true});
+  const Findings findings = CheckServer(host, {.address = "rdma://[::1]:9060", .loopback = true});
   ASSERT_THAT(Names(findings, Severity::kError), ElementsAre("loopback"));
   EXPECT_THAT(findings[0].commands, ElementsAre("darpc doctor 'rdma://[2001:db8::1]:9060'"));
 }
@@ -141,15 +141,15 @@ TEST_F(DoctorHardware, ContainersInterfaceIsNotTakenForTheHostsOfTheSameName) {
   AddGid("0", "fe80:0000:0000:0000:0000:5eff:fe10:0001", "eth0");
   AddGid("1", "0000:0000:0000:0000:0000:ffff:c000:0201", "eth0");
   const Host host = HostWith({{.name = "eth0", .up = true, .addresses = {"198.51.100.1"}}});
-  EXPECT_THAT(Names(JudgeDevices(host), Severity::kError), ElementsAre("no-interface"));
+  EXPECT_THAT(Names(CheckDevices(host), Severity::kError), ElementsAre("no-interface"));
 }
 
 TEST_F(DoctorHardware, SparePortWithoutACableIsOnlyAWarning) {
   AddGid("0", "0000:0000:0000:0000:0000:ffff:c000:0201", "eth0");
   SetDevice("ports/2/state", "1: DOWN");
   const Host host = HostWith({{.name = "eth0", .up = true, .addresses = {"192.0.2.1"}}});
-  EXPECT_THAT(Names(JudgeDevices(host), Severity::kWarning), ElementsAre("port-down"));
-  EXPECT_THAT(Names(JudgeDevices(host), Severity::kError), IsEmpty());
+  EXPECT_THAT(Names(CheckDevices(host), Severity::kWarning), ElementsAre("port-down"));
+  EXPECT_THAT(Names(CheckDevices(host), Severity::kError), IsEmpty());
 }
 
 TEST_F(DoctorHardware, DeviceWithoutUverbsIsNotBlamedOnTheProvider) {
@@ -157,30 +157,30 @@ TEST_F(DoctorHardware, DeviceWithoutUverbsIsNotBlamedOnTheProvider) {
   std::filesystem::remove_all(sysfs_ / "class/infiniband_verbs");
   Host host = HostWith({{.name = "eth0", .up = true, .addresses = {"192.0.2.1"}}});
   host.devices[0].listed = false;
-  const Findings findings = JudgeDevices(host);
+  const Findings findings = CheckDevices(host);
   ASSERT_THAT(Names(findings, Severity::kError), ElementsAre("no-module"));
   EXPECT_THAT(findings[0].commands, ElementsAre("sudo modprobe -a ib_uverbs"));
 }
 
 TEST_F(DoctorHardware, OnlySoftRoceIsAddedAnewAfterASilentSelfCall) {
   const SelfCall call = {Transport::kRdma, "192.0.2.1", "nic0", 1, absl::DeadlineExceededError("")};
-  EXPECT_THAT(JudgeSelfCall(HostWith({}), call).at(0).commands, ElementsAre("sudo dmesg"));
+  EXPECT_THAT(CheckSelfCall(HostWith({}), call).at(0).commands, ElementsAre("sudo dmesg"));
   SetDevice("node_desc", "rxe");
   SetDevice("parent", "eth0");
   EXPECT_THAT(
-      JudgeSelfCall(HostWith({}), call).at(0).commands,
+      CheckSelfCall(HostWith({}), call).at(0).commands,
       ElementsAre("sudo rdma link delete nic0 && sudo rdma link add nic0 type rxe netdev eth0"));
 }
 
 TEST(DoctorNoDevice, CapableAdapterGetsItsDriverAndNotSoftRoce) {
-  const Findings findings = JudgeDevices({.interfaces = {{.name = "eth0", .driver = "mlx5_core"}}});
+  const Findings findings = CheckDevices({.interfaces = {{.name = "eth0", .driver = "mlx5_core"}}});
   ASSERT_THAT(Names(findings, Severity::kWarning), ElementsAre("no-device"));
   EXPECT_THAT(findings[0].commands, ElementsAre("sudo modprobe mlx5_ib"));
 }
 
 TEST(DoctorNoDevice, InterfaceNameCannotAddACommandToTheCure) {
   const Findings findings =
-      JudgeDevices({.interfaces = {{.name = "a';id", .up = true, .addresses = {"192.0.2.1"}}}});
+      CheckDevices({.interfaces = {{.name = "a';id", .up = true, .addresses = {"192.0.2.1"}}}});
   EXPECT_THAT(findings.at(0).commands,
               ElementsAre("sudo modprobe rdma_rxe",
                           R"(sudo rdma link add rxe0 type rxe netdev 'a'\'';id')"));

@@ -1,6 +1,6 @@
 add_library(darpc_doctor STATIC
-  devices.cc doctor.cc host.cc interfaces.cc judge_address.cc judge_devices.cc judge_host.cc
-  probe.cc report.cc sysfs.cc words.cc)
+  check_devices.cc check_host.cc check_server.cc devices.cc doctor.cc format.cc host.cc
+  interfaces.cc probe.cc report.cc sysfs.cc)
 target_link_libraries(darpc_doctor
   PUBLIC darpc::darpc darpc_printable
   PRIVATE absl::str_format absl::strings PkgConfig::darpc_rdma)

@@ -19,7 +19,7 @@ using std::filesystem::path;
 // An entry of a port's table of global identifiers.
 struct Gid {
   in6_addr value;
-  std::string interface;  // Empty on InfiniBand. It may be one of another network namespace.
+  std::string interface;  // Empty on InfiniBand. It may belong to another network namespace.
 };
 
 std::vector<Gid> ReadGids(const path& port) {
@@ -34,7 +34,7 @@ std::vector<Gid> ReadGids(const path& port) {
   return gids;
 }
 
-// As sysfs writes a hardware address.
+// Formats the bytes as sysfs writes a hardware address.
 std::string WithColons(std::span<const uint8_t> bytes) {
   std::string text;
   for (const uint8_t byte : bytes)
@@ -70,7 +70,7 @@ bool LeadsTo(const Interface& interface, Protocol protocol, const std::vector<Gi
   const std::span<const uint8_t> gid = gids.front().value.s6_addr;
   // An iWARP GID starts with the MAC address, which a VLAN shares.
   if (protocol == Protocol::kIwarp) return interface.hardware_address == WithColons(gid.first(6));
-  // An IPoIB address ends with the GID, of which only the GUID stays when a subnet manager comes.
+  // An IPoIB address ends with the GID, of which a subnet manager changes all but the GUID.
   return interface.hardware_address.ends_with(":" + WithColons(gid.last(8)));
 }
 

@@ -8,8 +8,8 @@
 
 namespace darpc::doctor {
 
-// Reads them from the tree at `sysfs`, and gives each port those of `interfaces` that lead to it.
-// Leaves `Device::listed` and `DeviceFile::open_error` to the caller.
+// Reads the devices from the tree at `sysfs`, and gives each port those of `interfaces` that lead
+// to it. Leaves `Device::listed` and `DeviceFile::open_error` to the caller.
 std::vector<Device> ReadDevices(const std::filesystem::path& sysfs,
                                 const std::vector<Interface>& interfaces);
 

@@ -10,8 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "darpc/status.h"
+#include "tools/darpc/doctor/checks.h"
 #include "tools/darpc/doctor/host.h"
-#include "tools/darpc/doctor/judge.h"
 #include "tools/darpc/doctor/probe.h"
 #include "tools/darpc/doctor/report.h"
 #include "tools/darpc/doctor/watchdog.h"
@@ -20,29 +20,30 @@ namespace darpc::doctor {
 namespace {
 
 // A short timeout for the server must not make this host look broken.
-constexpr absl::Duration kLeastPatience = absl::Seconds(5);
+constexpr absl::Duration kMinHostTimeout = absl::Seconds(5);
 
 void Print(const std::string& section) {
   std::fputs(section.c_str(), stdout);
   std::fflush(stdout);
 }
 
-// Tries each address of a list by itself, so that one which works hides none that does not.
-absl::StatusOr<std::vector<Visit>> VisitAll(const Settings& settings) {
-  std::vector<Visit> visits;
-  if (settings.address.empty()) return visits;
+// Probes each address of a list separately, so that a working address cannot hide a broken one.
+absl::StatusOr<std::vector<ServerProbe>> ProbeServers(const Settings& settings) {
+  std::vector<ServerProbe> probes;
+  if (settings.address.empty()) return probes;
   for (const absl::string_view piece : absl::StrSplit(settings.address, ',')) {
     const std::string address(absl::StripAsciiWhitespace(piece));
-    const Visit& visit = visits.emplace_back(
-        VisitServer(address, settings.key, settings.timeout, settings.metadata));
-    // A server may reject with any code, so only one without a cause is the user's mistake.
-    const absl::Status& status = visit.connection.status();
+    const ServerProbe& probe = probes.emplace_back(
+        ProbeServer(address, settings.key, settings.timeout, settings.metadata));
+    // A server may reject with any code, so only an error without a ConnectFailure is the user's
+    // mistake.
+    const absl::Status& status = probe.connection.status();
     if (absl::IsInvalidArgument(status) && !ConnectFailureOf(status)) return status;
   }
-  return visits;
+  return probes;
 }
 
-absl::Status Verdict(const Findings& findings) {
+absl::Status ToStatus(const Findings& findings) {
   std::vector<std::string> errors;
   for (const Finding& finding : findings) {
     if (finding.severity == Severity::kError && std::ranges::count(errors, finding.name) == 0) {
@@ -60,34 +61,35 @@ absl::Status Run(const Settings& settings) {
     return absl::InvalidArgumentError(absl::StrCat("the timeout must be from 1ms to 1h, not ",
                                                    absl::FormatDuration(settings.timeout)));
   }
-  const absl::StatusOr<std::vector<Visit>> visits = VisitAll(settings);
-  if (!visits.ok()) return visits.status();
+  const absl::StatusOr<std::vector<ServerProbe>> probes = ProbeServers(settings);
+  if (!probes.ok()) return probes.status();
 
-  const absl::Duration patience = std::max(settings.timeout, kLeastPatience);
-  const std::optional<Host> host = RunWithin(patience, &ExamineHost);
+  const absl::Duration host_timeout = std::max(settings.timeout, kMinHostTimeout);
+  const std::optional<Host> host = RunWithTimeout(host_timeout, &InspectHost);
   if (!host.has_value()) {
     const Findings stuck = {
         {.name = "stuck",
-         .problem = "sysfs or libibverbs gave no answer within " + absl::FormatDuration(patience),
+         .problem =
+             "sysfs or libibverbs gave no answer within " + absl::FormatDuration(host_timeout),
          .cure = "look for a hung driver in the kernel's log, or allow a longer --timeout",
          .commands = {"dmesg"}}};
     Print(FindingsReport(stuck));
-    return Verdict(stuck);
+    return ToStatus(stuck);
   }
   Print(HostReport(*host));
-  const std::vector<SelfCall> calls = CallSelf(*host, patience);
+  const std::vector<SelfCall> calls = CallSelf(*host, host_timeout);
   Print(SelfCallReport(calls));
-  for (const Visit& visit : *visits) Print(VisitReport(visit));
+  for (const ServerProbe& probe : *probes) Print(ServerReport(probe));
 
-  Findings findings = JudgeDevices(*host);
+  Findings findings = CheckDevices(*host);
   const auto add = [&](const Findings& more) {
     findings.insert(findings.end(), more.begin(), more.end());
   };
-  add(JudgeMemory(*host));
-  for (const SelfCall& call : calls) add(JudgeSelfCall(*host, call));
-  for (const Visit& visit : *visits) add(JudgeVisit(*host, visit));
+  add(CheckMemory(*host));
+  for (const SelfCall& call : calls) add(CheckSelfCall(*host, call));
+  for (const ServerProbe& probe : *probes) add(CheckServer(*host, probe));
   Print(FindingsReport(findings));
-  return Verdict(findings);
+  return ToStatus(findings);
 }
 
 }  // namespace darpc::doctor

@@ -15,14 +15,14 @@ struct Settings {
   // A server to try, as for `Channel::Connect`. Empty for none.
   std::string address = {};
 
-  // The key to show that server.
+  // The key with which to connect to that server.
   std::optional<Key> key = {};
 
-  // Goes with the call to that server.
+  // The metadata of the call to that server.
   Metadata metadata = {};
 
-  // Bounds each try to connect to it, and each call. The checks of this host get as long, but at
-  // least 5 s. 1 ms to 1 h.
+  // Limits each connection attempt and each call. It must be from 1 ms to 1 h. The checks of this
+  // host have the same limit, but at least 5 s.
   absl::Duration timeout = absl::Seconds(5);
 };
 

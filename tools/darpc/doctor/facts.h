@@ -1,4 +1,4 @@
-// What the doctor learns, before it judges any of it.
+// The facts that the doctor gathers. The functions in checks.h turn them into findings.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +15,13 @@ namespace darpc::doctor {
 // A network interface in this process's namespace.
 struct Interface {
   std::string name = {};
-  bool up = false;  // As the administrator set it, whatever its cable does.
+  bool up = false;  // The administrative state, which does not depend on the cable.
   bool loopback = false;
   std::string hardware_address = {};  // "02:00:5e:10:00:01"; 20 bytes on IPoIB.
-  std::string driver = {};            // Empty for a virtual one.
+  std::string driver = {};            // Empty for a virtual interface.
 
-  // IPv4 first. Link-local IPv6 ones are left out: they mean nothing without a scope.
+  // IPv4 addresses come first. Link-local IPv6 addresses are left out, because they mean nothing
+  // without a scope.
   std::vector<std::string> addresses = {};
 };
 
@@ -28,7 +29,7 @@ enum class Protocol { kInfiniBand, kRoce, kIwarp };
 
 enum class PortState {
   kDown,
-  kInitializing,  // The link is up, but no subnet manager has set it going.
+  kInitializing,  // The link is up, but no subnet manager has activated the port.
   kActive,
 };
 
@@ -38,7 +39,7 @@ struct Port {
   PortState state = PortState::kDown;
   std::string physical_state = {};         // "LinkUp", "Polling", "Disabled"...
   std::string rate = {};                   // "100 Gb/sec (4X EDR)"
-  std::vector<Interface> interfaces = {};  // Those whose addresses lead to this port.
+  std::vector<Interface> interfaces = {};  // The interfaces whose addresses use this port.
 
   // Empty unless the port can carry a connection.
   std::optional<std::string> UsableAddress() const {
@@ -76,14 +77,14 @@ struct NumaNode {
   std::string cpus = {};  // "0-15,32-47"
 };
 
-// In bytes; a limit is empty if there is none.
+// The sizes are in bytes. A limit is empty if there is none.
 struct LockedMemory {
   std::optional<uint64_t> limit = {};
   std::optional<uint64_t> hard_limit = {};
   uint64_t budget = 0;
 };
 
-// Of 2 MiB, the size that darpc asks for.
+// Counts pages of 2 MiB, the size that darpc asks for.
 struct HugePages {
   int64_t reserved = 0;
   int64_t free = 0;
@@ -100,13 +101,13 @@ struct Host {
   bool soft_roce_loaded = false;
   bool root = false;
 
-  // Whether this process has what it takes to use the device, its ports aside.
+  // Whether this process can open the device. The state of its ports is ignored.
   bool CanOpen(const Device& device) const {
     const auto opens = [](const auto& file) { return file.has_value() && file->open_error == 0; };
     return device.listed && opens(device.file) && opens(connection_manager);
   }
 
-  // That of the first port on which rdma should work.
+  // Returns the address of the first port on which rdma should work.
   std::optional<std::string> RdmaAddress() const {
     for (const Device& device : devices) {
       if (!CanOpen(device)) continue;
@@ -122,23 +123,23 @@ struct Host {
 struct SelfCall {
   Transport transport = Transport::kShm;
   std::string host = {};    // A numeric address.
-  std::string device = {};  // On rdma only, as is the device's port.
+  std::string device = {};  // The device and its port are set only on rdma.
   int port = 0;
   absl::Status outcome = {};
 };
 
-// A client's try of one address.
-struct Visit {
+// The result of connecting to one address as a client would.
+struct ServerProbe {
   std::string address = {};
   bool names_transport = false;
-  bool loopback = false;  // Or a wildcard, which a client takes for the same.
+  bool loopback = false;  // Also true for a wildcard, which a client treats as loopback.
   bool with_key = false;
   absl::StatusOr<ConnectionInfo> connection = absl::UnknownError("not tried");
 
   // The rest is known only if there was a connection.
-  absl::Status call = {};                       // Of the health service.
-  std::optional<std::string> not_serving = {};  // The server's reason. Not to be trusted.
-  absl::Status rdma_alone = {};                 // Tried if the client fell back to tcp.
+  absl::Status call = {};                       // The status of the health check.
+  std::optional<std::string> not_serving = {};  // The server's reason, which is untrusted text.
+  absl::Status rdma_alone = {};  // The result of trying only rdma, after a fallback to tcp.
 };
 
 }  // namespace darpc::doctor

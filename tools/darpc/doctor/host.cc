@@ -82,8 +82,8 @@ HugePages ReadHugePages() {
 
 }  // namespace
 
-Host ExamineHost() {
-  // Before sysfs is read, since it may have the kernel load ib_uverbs.
+Host InspectHost() {
+  // This comes before sysfs is read, because it may make the kernel load ib_uverbs.
   const std::set<std::string> listed = DevicesOfLibibverbs();
 
   Host host = {.interfaces = ListInterfaces(),

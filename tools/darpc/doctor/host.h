@@ -5,6 +5,6 @@
 namespace darpc::doctor {
 
 // Gathers the facts of this host, as this process sees it. A stuck driver can block it.
-Host ExamineHost();
+Host InspectHost();
 
 }  // namespace darpc::doctor

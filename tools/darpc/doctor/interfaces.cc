@@ -13,7 +13,7 @@
 namespace darpc::doctor {
 namespace {
 
-// Empty for a link-local IPv6 address, and for what is no IP address.
+// Returns nothing for a link-local IPv6 address, or for an address that is not IP.
 std::optional<std::string> RoutableAddress(const sockaddr* address) {
   if (address == nullptr) return std::nullopt;
   std::array<char, INET6_ADDRSTRLEN> text = {};

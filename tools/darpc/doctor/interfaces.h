@@ -6,7 +6,7 @@
 
 namespace darpc::doctor {
 
-// Those of this process's network namespace, in the kernel's order.
+// Lists the interfaces of this process's network namespace, in the kernel's order.
 std::vector<Interface> ListInterfaces();
 
 }  // namespace darpc::doctor

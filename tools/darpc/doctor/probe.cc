@@ -10,14 +10,14 @@
 #include "darpc/server.h"
 #include "darpc/status.h"
 #include "darpc/v1/health.darpc.h"
+#include "tools/darpc/doctor/format.h"
 #include "tools/darpc/doctor/watchdog.h"
-#include "tools/darpc/doctor/words.h"
 
 namespace darpc::doctor {
 namespace {
 
-// The library bounds each step of a probe, of which there are at most four. This is for a driver or
-// a resolver that holds on to a thread.
+// The library bounds each step of a probe, of which there are at most four. The watchdog's limit
+// matters only if a driver or a resolver blocks a thread.
 absl::Duration WatchdogLimit(absl::Duration timeout) { return 4 * timeout + absl::Seconds(5); }
 
 absl::Status Stuck(absl::Duration timeout) {
@@ -58,7 +58,7 @@ bool IsLoopbackOrWildcard(const sockaddr& address) {
   return IN6_IS_ADDR_LOOPBACK(&ip) || IN6_IS_ADDR_UNSPECIFIED(&ip);
 }
 
-// A name can, too: Debian gives a host's own name the address 127.0.1.1.
+// A name can also resolve to loopback: Debian gives a host's own name the address 127.0.1.1.
 bool ResolvesToLoopback(const std::string& host) {
   addrinfo* first = nullptr;
   if (getaddrinfo(host.c_str(), nullptr, nullptr, &first) != 0) return false;
@@ -69,33 +69,33 @@ bool ResolvesToLoopback(const std::string& host) {
   return true;
 }
 
-Visit Complete(Visit visit, ChannelOptions options, const Metadata& metadata) {
-  const absl::StatusOr<Channel> channel = Channel::Connect(visit.address, options);
+ServerProbe ConnectAndCall(ServerProbe probe, ChannelOptions options, const Metadata& metadata) {
+  const absl::StatusOr<Channel> channel = Channel::Connect(probe.address, options);
   if (!channel.ok()) {
-    visit.connection = channel.status();
-    visit.loopback = ConnectFailureOf(channel.status()) == ConnectFailure::kNoDevice &&
-                     ResolvesToLoopback(SplitAddress(visit.address).host);
-    return visit;
+    probe.connection = channel.status();
+    probe.loopback = ConnectFailureOf(channel.status()) == ConnectFailure::kNoDevice &&
+                     ResolvesToLoopback(SplitAddress(probe.address).host);
+    return probe;
   }
   const std::optional<ConnectionInfo> connection = channel->connection();
   if (!connection.has_value()) {
-    visit.connection = absl::UnavailableError("the server closed the connection at once");
-    return visit;
+    probe.connection = absl::UnavailableError("the server closed the connection at once");
+    return probe;
   }
-  visit.connection = *connection;
-  visit.loopback = ResolvesToLoopback(connection->peer.host);
+  probe.connection = *connection;
+  probe.loopback = ResolvesToLoopback(connection->peer.host);
 
   const auto health =
       CheckHealth(*channel, {.timeout = options.connect_timeout, .metadata = &metadata});
-  visit.call = health.status();
-  if (health.ok() && !health->serving()) visit.not_serving = health->reason();
+  probe.call = health.status();
+  if (health.ok() && !health->serving()) probe.not_serving = health->reason();
 
   // `passed_over` has the reason only as text.
-  if (connection->transport == Transport::kTcp && !visit.names_transport) {
+  if (connection->transport == Transport::kTcp && !probe.names_transport) {
     options.transports = {Transport::kRdma};
-    visit.rdma_alone = Channel::Connect(visit.address, std::move(options)).status();
+    probe.rdma_alone = Channel::Connect(probe.address, std::move(options)).status();
   }
-  return visit;
+  return probe;
 }
 
 }  // namespace
@@ -113,21 +113,22 @@ std::vector<SelfCall> CallSelf(const Host& host, absl::Duration timeout) {
   calls.push_back({Transport::kTcp, "127.0.0.1"});
 
   for (SelfCall& call : calls) {
-    call.outcome = RunWithin(WatchdogLimit(timeout), [call, timeout] {
+    call.outcome = RunWithTimeout(WatchdogLimit(timeout), [call, timeout] {
                      return ServeAndCall(call.transport, call.host, timeout);
                    }).value_or(Stuck(timeout));
   }
   return calls;
 }
 
-Visit VisitServer(const std::string& address, const std::optional<Key>& key, absl::Duration timeout,
-                  const Metadata& metadata) {
-  const Visit begun = {.address = address,
-                       .names_transport = !SplitAddress(address).scheme.empty(),
-                       .with_key = key.has_value(),
-                       .connection = Stuck(timeout)};
+ServerProbe ProbeServer(const std::string& address, const std::optional<Key>& key,
+                        absl::Duration timeout, const Metadata& metadata) {
+  const ServerProbe begun = {.address = address,
+                             .names_transport = !SplitAddress(address).scheme.empty(),
+                             .with_key = key.has_value(),
+                             .connection = Stuck(timeout)};
   const ChannelOptions options = {.connect_timeout = timeout, .key = key};
-  return RunWithin(WatchdogLimit(timeout), [=] { return Complete(begun, options, metadata); })
+  return RunWithTimeout(WatchdogLimit(timeout),
+                        [=] { return ConnectAndCall(begun, options, metadata); })
       .value_or(begun);
 }
 

@@ -1,4 +1,5 @@
-// Real calls, through darpc's public API. Each function returns within a few times its timeout.
+// These functions make real calls through darpc's public API. Each function returns within a few
+// times its timeout.
 #pragma once
 
 #include <optional>
@@ -16,7 +17,7 @@ namespace darpc::doctor {
 std::vector<SelfCall> CallSelf(const Host& host, absl::Duration timeout);
 
 // Connects to one address as a client would, and asks the server for its health.
-Visit VisitServer(const std::string& address, const std::optional<Key>& key, absl::Duration timeout,
-                  const Metadata& metadata = {});
+ServerProbe ProbeServer(const std::string& address, const std::optional<Key>& key,
+                        absl::Duration timeout, const Metadata& metadata = {});
 
 }  // namespace darpc::doctor

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "src/program/printable.h"
-#include "tools/darpc/doctor/words.h"
+#include "tools/darpc/doctor/format.h"
 
 namespace darpc::doctor {
 namespace {
@@ -109,18 +109,18 @@ std::string SelfCallReport(const std::vector<SelfCall>& calls) {
   return text;
 }
 
-std::string VisitReport(const Visit& visit) {
-  std::string text = Line("A client of ", visit.address);
-  if (!visit.connection.ok()) return text + Line("  cannot connect");
-  const ConnectionInfo& connection = *visit.connection;
+std::string ServerReport(const ServerProbe& probe) {
+  std::string text = Line("A client of ", probe.address);
+  if (!probe.connection.ok()) return text + Line("  cannot connect");
+  const ConnectionInfo& connection = *probe.connection;
   text +=
       Line("  takes ", TransportText(connection.transport), ", to ", connection.peer.ToString());
   if (!connection.passed_over.empty()) {
     text += Line("  passes over ", connection.passed_over);
-  } else if (visit.names_transport && connection.transport != Transport::kShm) {
+  } else if (probe.names_transport && connection.transport != Transport::kShm) {
     text += Line("  tries nothing faster, since the address names its transport");
   }
-  if (visit.call.ok()) text += Line("  finds it ", visit.not_serving ? "not serving" : "serving");
+  if (probe.call.ok()) text += Line("  finds it ", probe.not_serving ? "not serving" : "serving");
   return text;
 }
 

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "tools/darpc/doctor/checks.h"
 #include "tools/darpc/doctor/facts.h"
-#include "tools/darpc/doctor/judge.h"
 
 namespace darpc::doctor {
 
 std::string HostReport(const Host& host);
 std::string SelfCallReport(const std::vector<SelfCall>& calls);
-std::string VisitReport(const Visit& visit);
+std::string ServerReport(const ServerProbe& probe);
 std::string FindingsReport(const Findings& findings);
 
 }  // namespace darpc::doctor

@@ -11,10 +11,10 @@
 
 namespace darpc::doctor {
 
-// What `work` returns, or nothing if it takes longer than `limit`. It is then left to run on, so it
-// must own all that it uses.
+// Returns the result of `work`, or nullopt if it takes longer than `limit`. In that case `work`
+// keeps running, so it must own all that it uses.
 template <typename Work, typename Result = std::invoke_result_t<Work>>
-std::optional<Result> RunWithin(absl::Duration limit, Work work) {
+std::optional<Result> RunWithTimeout(absl::Duration limit, Work work) {
   std::packaged_task<Result()> task(std::move(work));
   std::future<Result> result = task.get_future();
   std::thread thread(std::move(task));

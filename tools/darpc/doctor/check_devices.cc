@@ -8,13 +8,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "tools/darpc/doctor/judge.h"
-#include "tools/darpc/doctor/words.h"
+#include "tools/darpc/doctor/checks.h"
+#include "tools/darpc/doctor/format.h"
 
 namespace darpc::doctor {
 namespace {
 
-// Network drivers whose RDMA half is a module of its own.
+// Network drivers whose RDMA support is in a separate module.
 constexpr std::array<std::pair<std::string_view, const char*>, 7> kRdmaModules = {{
     {"bnxt_en", "bnxt_re"},
     {"cxgb4", "iw_cxgb4"},
@@ -45,7 +45,8 @@ Finding NoDevice(const Host& host) {
   finding.cure =
       "to try rdma without the hardware, add Soft-RoCE (on the host, not in a container)";
   if (!host.soft_roce_loaded) finding.commands.push_back(AsRoot(host, "modprobe rdma_rxe"));
-  finding.commands.push_back(AsRoot(host, "rdma link add rxe0 type rxe netdev " + ShellWord(name)));
+  finding.commands.push_back(
+      AsRoot(host, "rdma link add rxe0 type rxe netdev " + ShellQuote(name)));
   return finding;
 }
 
@@ -137,10 +138,10 @@ Finding NoInterface(const Host& host, const std::string& name, Protocol protocol
   return finding;
 }
 
-// The first thing that stands in the way of an unusable port.
+// Reports the first reason why a port is unusable.
 Finding UnusablePort(const Host& host, const Device& device, const Port& port) {
   const std::string name = PortName(device.name, port.number);
-  // An IPoIB interface has no say in its port's state.
+  // An IPoIB interface does not affect its port's state.
   const bool switched_off =
       !port.interfaces.empty() && std::ranges::none_of(port.interfaces, &Interface::up) &&
       (port.protocol != Protocol::kInfiniBand || port.state == PortState::kActive);
@@ -157,7 +158,8 @@ Finding UnusablePort(const Host& host, const Device& device, const Port& port) {
   }
   if (port.interfaces.empty()) return NoInterface(host, name, port.protocol);
 
-  // One that has an address only needs to be up; failing that, one that is up needs an address.
+  // An interface with an address only needs to be brought up. If there is none, an interface that
+  // is up needs an address.
   const Interface& best = *std::ranges::max_element(port.interfaces, {}, [](const Interface& i) {
     return std::pair(!i.addresses.empty(), i.up);
   });
@@ -166,22 +168,22 @@ Finding UnusablePort(const Host& host, const Device& device, const Port& port) {
         .name = "port-down",
         .problem = absl::StrCat(name, " is out of use: its interface ", best.name, " is down"),
         .cure = "bring the interface up",
-        .commands = {AsRoot(host, "ip link set " + ShellWord(best.name) + " up")}};
+        .commands = {AsRoot(host, "ip link set " + ShellQuote(best.name) + " up")}};
     if (!device.soft_roce_parent.empty()) {
       finding.cure += ", and add the Soft-RoCE device anew, since it may not recover";
-      finding.commands.push_back(RemakeCommand(host, device));
+      finding.commands.push_back(RecreateSoftRoceCommand(host, device));
     }
     return finding;
   }
   return {.name = "no-ip-address",
           .problem = name + " has no IP address, and darpc finds its peers by one",
           .cure = "give its interface an address in the peers' subnet",
-          .commands = {AsRoot(host, "ip address add ADDRESS/PREFIX dev " + ShellWord(best.name))}};
+          .commands = {AsRoot(host, "ip address add ADDRESS/PREFIX dev " + ShellQuote(best.name))}};
 }
 
 }  // namespace
 
-Findings JudgeDevices(const Host& host) {
+Findings CheckDevices(const Host& host) {
   if (host.devices.empty()) return {NoDevice(host)};
   Findings findings;
   CheckModules(host, findings);

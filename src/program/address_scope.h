@@ -4,13 +4,13 @@
 
 namespace darpc::program {
 
-enum class Reach {
+enum class AddressScope {
   kThisHost,    // shm://, or a host whose addresses are all loopback.
-  kOtherHosts,  // The wildcards among them.
+  kOtherHosts,  // Any other address, including the wildcards.
   kUnknown,     // The address is malformed, or its name does not resolve.
 };
 
-// Who could connect to a server that listens on `address`. May ask the system's resolver.
-Reach ReachOf(std::string_view address);
+// Says who could connect to a server that listens on `address`. It may ask the system's resolver.
+AddressScope ScopeOf(std::string_view address);
 
 }  // namespace darpc::program

@@ -30,11 +30,12 @@ absl::Status RunFdatasync(const Load& load, const std::string& directory, Report
   const int fd = mkstemp(path.data());
   if (fd < 0) return absl::ErrnoToStatus(errno, "cannot make a file in " + directory);
   const absl::Cleanup closer = [fd] { close(fd); };
-  // It keeps its name meanwhile, since a file system need not make a nameless file durable.
+  // The file keeps its name during the run, since a file system need not make a nameless file
+  // durable.
   const absl::Cleanup remover = [&path] { unlink(path.c_str()); };
   const std::string bytes(load.size, 'x');
   report.transport = "bare fdatasync";
-  errno = ENOSPC;  // A short write sets none.
+  errno = ENOSPC;  // A short write does not set errno.
   const bool synced = TimeEach(load, report, [&] {
     return write(fd, bytes.data(), bytes.size()) == load.size && fdatasync(fd) == 0;
   });

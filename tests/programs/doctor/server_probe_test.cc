@@ -25,31 +25,31 @@ Findings FindingsOfServer(ServerOptions options, const std::optional<Key>& key =
     ADD_FAILURE() << server.status();
     return {};
   }
-  return JudgeVisit({}, VisitServer(server->address(), key, absl::Seconds(30)));
+  return CheckServer({}, ProbeServer(server->address(), key, absl::Seconds(30)));
 }
 
-TEST(DoctorVisit, UnhealthyServerIsAWarningAndCannotForgeALine) {
+TEST(DoctorServerProbe, UnhealthyServerIsAWarningAndCannotForgeALine) {
   const Findings findings = FindingsOfServer({.health = absl::UnavailableError(kForgery)});
   EXPECT_THAT(Names(findings, Severity::kWarning), ElementsAre("not-serving"));
   EXPECT_THAT(Names(findings, Severity::kError), IsEmpty());
   EXPECT_THAT(FindingsReport(findings), HasSubstr(kForgeryShown));
 }
 
-TEST(DoctorVisit, RejectionIsShownAndCannotForgeALine) {
+TEST(DoctorServerProbe, RejectionIsShownAndCannotForgeALine) {
   const auto reject = [](Connection&) { return absl::InvalidArgumentError(kForgery); };
   const Findings findings = FindingsOfServer({.hooks = {.accept = reject}});
   EXPECT_THAT(Names(findings, Severity::kError), ElementsAre("rejected"));
   EXPECT_THAT(FindingsReport(findings), HasSubstr(kForgeryShown));
 }
 
-TEST(DoctorVisit, RefusedCallIsAnError) {
+TEST(DoctorServerProbe, RefusedCallIsAnError) {
   const auto refuse = [](ServerCall&) { return absl::PermissionDeniedError("not you"); };
   const Findings findings = FindingsOfServer({.interceptors = {refuse}});
   EXPECT_THAT(Names(findings, Severity::kError), ElementsAre("call-failed"));
   EXPECT_THAT(FindingsReport(findings), HasSubstr("not you"));
 }
 
-TEST(DoctorVisit, KeyForAServerWithoutOneIsWrong) {
+TEST(DoctorServerProbe, KeyForAServerWithoutOneIsWrong) {
   const Findings findings = FindingsOfServer({}, Key{.secret = "a secret"});
   EXPECT_THAT(Names(findings, Severity::kError), ElementsAre("wrong-key"));
 }

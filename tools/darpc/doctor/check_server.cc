@@ -1,36 +1,36 @@
 #include "absl/strings/str_cat.h"
 #include "darpc/status.h"
-#include "tools/darpc/doctor/judge.h"
-#include "tools/darpc/doctor/words.h"
+#include "tools/darpc/doctor/checks.h"
+#include "tools/darpc/doctor/format.h"
 
 namespace darpc::doctor {
 namespace {
 
-Finding Loopback(const Host& host, const Visit& visit, Severity severity) {
+Finding Loopback(const Host& host, const ServerProbe& probe, Severity severity) {
   Finding finding = {
       .severity = severity,
       .name = "loopback",
       .problem =
-          visit.address + " is a loopback address, which neither rdma nor another host can use",
+          probe.address + " is a loopback address, which neither rdma nor another host can use",
       .cure = "for rdma, have the server listen on an RDMA port's address, and connect to that"};
   if (const std::optional<std::string> own = host.RdmaAddress()) {
     const std::string better =
-        JoinAddress(Transport::kRdma, *own, SplitAddress(visit.address).port);
-    finding.commands = {
-        absl::StrCat("darpc doctor ", visit.with_key ? "--key-file FILE " : "", ShellWord(better))};
+        JoinAddress(Transport::kRdma, *own, SplitAddress(probe.address).port);
+    finding.commands = {absl::StrCat("darpc doctor ", probe.with_key ? "--key-file FILE " : "",
+                                     ShellQuote(better))};
   }
   return finding;
 }
 
 // The name and cure for a failure to connect.
-Finding Diagnose(const Host& host, const Visit& visit, const absl::Status& failure) {
+Finding Diagnose(const Host& host, const ServerProbe& probe, const absl::Status& failure) {
   if (absl::IsUnauthenticated(failure)) {
-    return {.name = visit.with_key ? "wrong-key" : "no-key",
-            .cure = visit.with_key ? "use one of the server's keys, or none if it has none"
+    return {.name = probe.with_key ? "wrong-key" : "no-key",
+            .cure = probe.with_key ? "use one of the server's keys, or none if it has none"
                                    : "give one of the server's keys",
-            .commands = {"darpc doctor --key-file FILE " + ShellWord(visit.address)}};
+            .commands = {"darpc doctor --key-file FILE " + ShellQuote(probe.address)}};
   }
-  const AddressParts parts = SplitAddress(visit.address);
+  const AddressParts parts = SplitAddress(probe.address);
   const std::optional<ConnectFailure> cause = ConnectFailureOf(failure);
   if (!cause.has_value()) {
     return {.name = "no-connection",
@@ -40,7 +40,7 @@ Finding Diagnose(const Host& host, const Visit& visit, const absl::Status& failu
     case ConnectFailure::kNameNotFound:
       return {.name = "unknown-host",
               .cure = "check the name's spelling, or give an IP address",
-              .commands = {"getent hosts " + ShellWord(parts.host)}};
+              .commands = {"getent hosts " + ShellQuote(parts.host)}};
     case ConnectFailure::kNoDevice:
       if (!host.RdmaAddress()) {
         return {.name = "no-rdma-route", .cure = "get an RDMA device working here, as said above"};
@@ -51,7 +51,7 @@ Finding Diagnose(const Host& host, const Visit& visit, const absl::Status& failu
               .cure =
                   "shm needs this host's address, and rdma that of the server's RDMA port, "
                   "with a route through an RDMA port here; see which way it goes",
-              .commands = {"ip route get " + ShellWord(parts.host)}};
+              .commands = {"ip route get " + ShellQuote(parts.host)}};
     case ConnectFailure::kNobodyListening:
       return {.name = "nobody-listening",
               .cure =
@@ -72,23 +72,23 @@ Finding Diagnose(const Host& host, const Visit& visit, const absl::Status& failu
               "TCP port or, for RoCE, UDP port 4791; or allow it a longer --timeout"};
 }
 
-Finding NoConnection(const Host& host, const Visit& visit) {
-  if (visit.loopback) return Loopback(host, visit, Severity::kError);
-  Finding finding = Diagnose(host, visit, visit.connection.status());
-  finding.problem = MessageText(visit.connection.status());
+Finding NoConnection(const Host& host, const ServerProbe& probe) {
+  if (probe.loopback) return Loopback(host, probe, Severity::kError);
+  Finding finding = Diagnose(host, probe, probe.connection.status());
+  finding.problem = MessageText(probe.connection.status());
   return finding;
 }
 
-Finding FellBack(const Host& host, const Visit& visit) {
-  Finding finding = visit.rdma_alone.ok()
+Finding FellBack(const Host& host, const ServerProbe& probe) {
+  Finding finding = probe.rdma_alone.ok()
                         ? Finding{.cure =
                                       "rdma works, but was slow to answer: give clients a "
                                       "longer connect_timeout, or an rdma:// address"}
-                        : Diagnose(host, visit, visit.rdma_alone);
+                        : Diagnose(host, probe, probe.rdma_alone);
   finding.severity = Severity::kWarning;
   finding.name = "slow-transport";
-  finding.problem = absl::StrCat("a client of ", visit.address, " falls back to tcp");
-  if (visit.loopback) {
+  finding.problem = absl::StrCat("a client of ", probe.address, " falls back to tcp");
+  if (probe.loopback) {
     finding.cure =
         "for shm, have the server listen on a bare HOST:PORT, in the client's network namespace";
     finding.commands.clear();
@@ -98,25 +98,25 @@ Finding FellBack(const Host& host, const Visit& visit) {
 
 }  // namespace
 
-Findings JudgeVisit(const Host& host, const Visit& visit) {
-  if (!visit.connection.ok()) return {NoConnection(host, visit)};
+Findings CheckServer(const Host& host, const ServerProbe& probe) {
+  if (!probe.connection.ok()) return {NoConnection(host, probe)};
   Findings findings;
-  if (visit.connection->transport == Transport::kTcp && !visit.names_transport) {
-    findings.push_back(FellBack(host, visit));
+  if (probe.connection->transport == Transport::kTcp && !probe.names_transport) {
+    findings.push_back(FellBack(host, probe));
   }
-  if (visit.loopback) findings.push_back(Loopback(host, visit, Severity::kNote));
-  if (!visit.call.ok()) {
+  if (probe.loopback) findings.push_back(Loopback(host, probe, Severity::kNote));
+  if (!probe.call.ok()) {
     findings.push_back(
         {.name = "call-failed",
          .problem = absl::StrCat(
-             visit.address, " took the connection, but a call failed: ", MessageText(visit.call)),
+             probe.address, " took the connection, but a call failed: ", MessageText(probe.call)),
          .cure = "see the server's log for an interceptor that refuses, or a handler that blocks"});
   }
-  if (visit.not_serving.has_value()) {
+  if (probe.not_serving.has_value()) {
     findings.push_back({.severity = Severity::kWarning,
                         .name = "not-serving",
                         .problem = absl::StrCat(
-                            visit.address, " says that it is not serving: ", *visit.not_serving),
+                            probe.address, " says that it is not serving: ", *probe.not_serving),
                         .cure = "the connection is sound; see the server's log"});
   }
   return findings;

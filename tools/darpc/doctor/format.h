@@ -37,14 +37,15 @@ struct AddressParts {
 // The parts are of use only if `Channel::Connect` finds the address well-formed.
 AddressParts SplitAddress(const std::string& address);
 
-// `text` as one word for a shell, quoted if it needs to be.
-std::string ShellWord(const std::string& text);
+// Quotes `text` for a shell, if it needs quotes.
+std::string ShellQuote(const std::string& text);
 
-// `command`, after "sudo " unless this process is root's.
+// Puts "sudo " before `command`, unless this process runs as root.
 std::string AsRoot(const Host& host, const std::string& command);
 
-// Replaces a Soft-RoCE device with a new one. Once its interface has been down, its port may be
-// active again while the kernel's queue pair for connection requests stays in the error state.
-std::string RemakeCommand(const Host& host, const Device& device);
+// Returns the command that deletes a Soft-RoCE device and adds it again. Once its interface has
+// been down, its port may be active again while the kernel's queue pair for connection requests
+// stays in the error state.
+std::string RecreateSoftRoceCommand(const Host& host, const Device& device);
 
 }  // namespace darpc::doctor

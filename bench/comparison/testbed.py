@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar, cast
 
-from .processes import PATIENCE_S
+from .processes import TIMEOUT_S
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -14,13 +14,13 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Rig:
+class Testbed:
     programs: Path
     scratch: Path  # For files, on the file system whose syncs are measured.
     client_cpu: int
     server_cpu: int
     seconds: float
-    host: str = "127.0.0.1"  # Of the servers.
+    host: str = "127.0.0.1"  # The servers listen on this host.
     remote_port: int | None = None  # The first port of `--serve`. None: start servers here.
     device: str | None = None  # For perftest.
     in_guest: bool = False
@@ -34,11 +34,11 @@ class Rig:
         return self.programs / "darpc-bench"
 
     @property
-    def patience_s(self) -> float:
-        return PATIENCE_S + 20 * self.seconds
+    def timeout_s(self) -> float:
+        return TIMEOUT_S + 20 * self.seconds
 
     def fixture(self, key: Hashable, make: Callable[[], AbstractContextManager[T]]) -> T:
-        """Something that is slow to set up, and so lasts for all the rounds of a group."""
+        """Keeps a resource that is slow to set up for all the rounds of a group."""
         if key not in self._made:
             self._made[key] = self.fixtures.enter_context(make())
             self.fixtures.callback(self._made.pop, key)

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "tools/darpc/doctor/judge.h"
-#include "tools/darpc/doctor/words.h"
+#include "tools/darpc/doctor/checks.h"
+#include "tools/darpc/doctor/format.h"
 
 namespace darpc::doctor {
 namespace {
@@ -43,7 +43,7 @@ Finding NoHugePages(const Host& host) {
 
 }  // namespace
 
-Findings JudgeMemory(const Host& host) {
+Findings CheckMemory(const Host& host) {
   Findings findings;
   if (IsLow(host.locked_memory.limit)) findings.push_back(LowLimit(host));
   const HugePages& pages = host.huge_pages;
@@ -53,7 +53,7 @@ Findings JudgeMemory(const Host& host) {
   return findings;
 }
 
-Findings JudgeSelfCall(const Host& host, const SelfCall& call) {
+Findings CheckSelfCall(const Host& host, const SelfCall& call) {
   if (call.outcome.ok()) return {};
   Finding finding = {.name = "self-call",
                      .problem = absl::StrCat("a call to itself failed on ", CallName(call), ": ",
@@ -65,10 +65,10 @@ Findings JudgeSelfCall(const Host& host, const SelfCall& call) {
     finding.cure = "raise the locked-memory limit; see low-limit";
   } else if (loopback != host.interfaces.end() && !loopback->up) {
     finding.cure = "bring the loopback interface up";
-    finding.commands = {AsRoot(host, "ip link set " + ShellWord(loopback->name) + " up")};
+    finding.commands = {AsRoot(host, "ip link set " + ShellQuote(loopback->name) + " up")};
   } else if (device != host.devices.end() && !device->soft_roce_parent.empty()) {
     finding.cure = "Soft-RoCE may not recover once its interface has been down; add it anew";
-    finding.commands = {RemakeCommand(host, *device)};
+    finding.commands = {RecreateSoftRoceCommand(host, *device)};
   } else if (rdma) {
     finding.cure = "see the kernel's log, and whether rping (rdmacm-utils) fails too";
     finding.commands = {AsRoot(host, "dmesg")};

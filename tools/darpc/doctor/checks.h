@@ -16,22 +16,23 @@ enum class Severity {
 
 struct Finding {
   Severity severity = Severity::kError;
-  std::string name = {};  // Under which docs/setup.md lists it.
+  std::string name = {};  // The manual lists the finding under this name.
   std::string problem = {};
   std::string cure = {};
   std::vector<std::string> commands =
-      {};  // They carry out the cure. Capitals are for the user to fill in.
+      {};  // These apply the cure. The user fills in words in capitals.
 };
 
 using Findings = std::vector<Finding>;
 
-// What keeps rdma from working. These are errors only if there are devices and none is usable.
-Findings JudgeDevices(const Host& host);
+// Finds what keeps rdma from working. The findings are errors only if there are devices and none is
+// usable.
+Findings CheckDevices(const Host& host);
 
-// The locked-memory limit and huge pages.
-Findings JudgeMemory(const Host& host);
+// Checks the locked-memory limit and huge pages.
+Findings CheckMemory(const Host& host);
 
-Findings JudgeSelfCall(const Host& host, const SelfCall& call);
-Findings JudgeVisit(const Host& host, const Visit& visit);
+Findings CheckSelfCall(const Host& host, const SelfCall& call);
+Findings CheckServer(const Host& host, const ServerProbe& probe);
 
 }  // namespace darpc::doctor

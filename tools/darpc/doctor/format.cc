@@ -1,4 +1,4 @@
-#include "tools/darpc/doctor/words.h"
+#include "tools/darpc/doctor/format.h"
 
 #include <algorithm>
 #include <array>
@@ -54,7 +54,7 @@ AddressParts SplitAddress(const std::string& address) {
   return parts;
 }
 
-std::string ShellWord(const std::string& text) {
+std::string ShellQuote(const std::string& text) {
   const auto is_plain = [](char c) {
     return absl::ascii_isalnum(c) || std::string_view("%+,-./:=@_").find(c) != std::string::npos;
   };
@@ -66,11 +66,11 @@ std::string AsRoot(const Host& host, const std::string& command) {
   return host.root ? command : "sudo " + command;
 }
 
-std::string RemakeCommand(const Host& host, const Device& device) {
-  const std::string name = ShellWord(device.name);
+std::string RecreateSoftRoceCommand(const Host& host, const Device& device) {
+  const std::string name = ShellQuote(device.name);
   return absl::StrCat(AsRoot(host, "rdma link delete " + name), " && ",
                       AsRoot(host, "rdma link add " + name), " type rxe netdev ",
-                      ShellWord(device.soft_roce_parent));
+                      ShellQuote(device.soft_roce_parent));
 }
 
 }  // namespace darpc::doctor

@@ -1,4 +1,4 @@
-#include "src/program/reach.h"
+#include "src/program/address_scope.h"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -25,25 +25,26 @@ bool IsLoopback(const sockaddr& address) {
 
 }  // namespace
 
-Reach ReachOf(std::string_view address) {
+AddressScope ScopeOf(std::string_view address) {
   absl::string_view host = absl::StripAsciiWhitespace({address.data(), address.size()});
-  if (absl::StartsWithIgnoreCase(host, "shm://")) return Reach::kThisHost;
+  if (absl::StartsWithIgnoreCase(host, "shm://")) return AddressScope::kThisHost;
   if (const size_t scheme = host.find("://"); scheme != absl::string_view::npos) {
     host.remove_prefix(scheme + 3);
   }
   const size_t colon = host.rfind(':');
-  if (colon == absl::string_view::npos) return Reach::kUnknown;
+  if (colon == absl::string_view::npos) return AddressScope::kUnknown;
   host = absl::StripSuffix(absl::StripPrefix(host.substr(0, colon), "["), "]");
 
   addrinfo hints = {};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
-  if (getaddrinfo(std::string(host).c_str(), nullptr, &hints, &found) != 0) return Reach::kUnknown;
+  if (getaddrinfo(std::string(host).c_str(), nullptr, &hints, &found) != 0)
+    return AddressScope::kUnknown;
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    if (!IsLoopback(*entry->ai_addr)) return Reach::kOtherHosts;
+    if (!IsLoopback(*entry->ai_addr)) return AddressScope::kOtherHosts;
   }
-  return Reach::kThisHost;
+  return AddressScope::kThisHost;
 }
 
 }  // namespace darpc::program

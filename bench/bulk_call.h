@@ -9,18 +9,19 @@
 
 namespace darpc::bench {
 
-// An attachment from the pool that goes with one call after another.
-class Carrier {
+// Makes one call after another with the same attachment, which comes from the buffer pool.
+class BulkCall {
  public:
-  static absl::StatusOr<std::vector<Carrier>> Make(int count, int size, Access access) {
-    std::vector<Carrier> carriers;
+  static absl::StatusOr<std::vector<BulkCall>> Make(int count, int size, Access access) {
+    std::vector<BulkCall> bulk_calls;
     for (int i = 0; i < count; ++i) {
       const absl::StatusOr<Buffer> buffer = Buffer::Allocate(size);
       if (!buffer.ok()) return buffer.status();
-      std::ranges::fill(buffer->mutable_bytes(), std::byte{'x'});  // Or all would be one zero page.
-      carriers.push_back(Carrier({*buffer, access}));
+      // Untouched pages would all share the kernel's zero page.
+      std::ranges::fill(buffer->mutable_bytes(), std::byte{'x'});
+      bulk_calls.push_back(BulkCall({*buffer, access}));
     }
-    return carriers;
+    return bulk_calls;
   }
 
   void Send(const EchoRpc::Stub& stub, uint64_t number) {
@@ -40,7 +41,7 @@ class Carrier {
   }
 
  private:
-  explicit Carrier(Attachment attachment) : attachment_(std::move(attachment)) {}
+  explicit BulkCall(Attachment attachment) : attachment_(std::move(attachment)) {}
 
   Attachment attachment_;
   Order order_;
