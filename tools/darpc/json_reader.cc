@@ -81,7 +81,9 @@ class JsonReader::Parser final : public nlohmann::json_sax<nlohmann::json> {
     std::string reason = ReasonOf(error, token);
     if (absl::StrContains(reason, "ill-formed UTF-8")) reason = kNotUtf8;
     if (absl::StrContains(reason, "invalid literal")) {
-      reason += "; text goes in straight double quotes, and a file's name after @";
+      reason +=
+          "; text goes in straight double quotes and a file's name after @, and JSON has no "
+          "comments";
     }
     // A mistake within a string is reported where it is, and any other at the start of its token.
     const bool in_string = reason == kNotUtf8 || absl::StrContains(reason, "invalid string");
