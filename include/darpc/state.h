@@ -38,8 +38,8 @@ class StateHolder {
   std::vector<std::any>& states() { return states_; }
 
  private:
-  std::vector<std::any>
-      states_;  // Each a shared_ptr, since std::any holds only what can be copied.
+  // Each element holds a shared_ptr, because std::any holds only what can be copied.
+  std::vector<std::any> states_;
 };
 
 }  // namespace darpc

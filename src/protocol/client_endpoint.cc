@@ -109,8 +109,9 @@ bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
 bool ClientEndpoint::HasRoomFor(const OutgoingCall& call) {
   const bool counts_in_depth = call.method->streaming == Streaming::kNone;
   if ((counts_in_depth && free_capacity() == 0) || tickets_.size() == kMaxQueueDepth) return false;
-  if (call.extras != nullptr && bulk().offers.room() < call.extras->attachments.size())
+  if (call.extras != nullptr && bulk().offers.room() < call.extras->attachments.size()) {
     return false;
+  }
   return HasSlot();
 }
 
@@ -177,8 +178,8 @@ void ClientEndpoint::ReleaseExtras(OutgoingCall& call) {
   extras.answered = false;
   extras.revoking += offers.count;
   for (size_t i = 0; i < offers.count; ++i) {
-    loop().AddAwaited(
-        1);  // The future may have been dropped, with a release callback still to come.
+    // The future may have been dropped, with a release callback still to come.
+    loop().AddAwaited(1);
     bulk().offers.Revoke(offers[i], [&loop = loop(), &extras] {
       loop.AddAwaited(-1);
       if (--extras.revoking == 0 && extras.on_revoked) std::exchange(extras.on_revoked, nullptr)();
@@ -237,8 +238,9 @@ absl::Status ClientEndpoint::OnWelcome(const Frame& frame) {
     return BadFrame(frame, "a welcome is cut short");
   }
   if (queue_depth == 0) return ProtocolError("a welcome has a queue depth of zero");
-  if (server_core_ >= server_cores_)
+  if (server_core_ >= server_cores_) {
     return ProtocolError("a welcome names a core that there is not");
+  }
   queue_depth_ = std::min<size_t>(queue_depth_, queue_depth);
   AgreeOnMessageSize(message_size);
   state_ = State::kReady;
@@ -266,16 +268,18 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
   DARPC_RETURN_IF_ERROR(call_headers.status());
   OutgoingCall* const call = tickets_.Find(frame.ticket);
   if (call == nullptr) return absl::OkStatus();  // It was withdrawn.
-  if (std::exchange(ExtrasOf(*call).answered, true))
+  if (std::exchange(ExtrasOf(*call).answered, true)) {
     return ProtocolError("a call is answered twice");
+  }
   call->answer_metadata = std::move(call_headers->metadata);
   if (has_bulk()) bulk().Forget(frame.ticket, absl::CancelledError());
 
   if ((frame.flags & FrameHeader::kMore) != 0) {
     return bulk().incoming.Expect(frame.ticket, frame.payload, MessageAssembler::Kind::kOfCall,
                                   [this, call](absl::StatusOr<AccountedMessage> assembled) {
-                                    if (assembled.ok())
+                                    if (assembled.ok()) {
                                       CompleteCall(*call, std::move(assembled->message));
+                                    }
                                   });
   }
   if (is_reply) {

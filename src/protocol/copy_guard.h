@@ -1,8 +1,7 @@
 #pragma once
 
-#include <mutex>
-
 #include "darpc/buffer.h"
+#include "darpc/internal/mutex.h"
 #include "src/base/fork.h"
 #include "src/base/segment.h"
 
@@ -19,31 +18,31 @@ class CopyGuard {
   // Runs `copy`, which touches `buffer`, unless the guard covers that and is closed.
   template <typename Copy>
   bool Run(const Buffer& buffer, Copy copy) {
-    std::unique_lock lock(mutex_, std::defer_lock);
-    if (Covers(buffer)) {
-      lock.lock();
-      if (closed_) return false;
+    if (!Covers(buffer)) {
+      copy();
+      return true;
     }
-    copy();
-    return true;
+    const MutexLock lock(mutex_);
+    if (!closed_) copy();
+    return !closed_;
   }
 
   // Waits for a copy that is under way, which is of one piece.
   void Close() {
     if (generation_.inherited()) return;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
   }
 
   bool closed() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return closed_;
   }
 
  private:
   const ForkGeneration generation_ = {};
-  std::mutex mutex_;
-  bool closed_ = false;
+  Mutex mutex_;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace darpc::internal

@@ -186,8 +186,9 @@ void Endpoint::AddSource(FrameSource& source) {
 void Endpoint::DrainSources() {
   while (!sources_.empty() && backlog_.empty() &&
          (room_.size() >= FrameHeader::kSize + kLeastRoom || OpenSlot())) {
-    if (FrameSource& source = sources_.PopFront(); source.Emit() && !source.linked())
+    if (FrameSource& source = sources_.PopFront(); source.Emit() && !source.linked()) {
       sources_.PushBack(source);
+    }
   }
   if (sources_.empty() && backlog_.empty()) OnRoom();
 }
@@ -225,8 +226,9 @@ void Endpoint::ScheduleIdleCheck() {
 
 // If some are left after this, the next flush starts another watch.
 void Endpoint::OnIdleCheck() {
-  if (slots_sent() + slots_received() - slots_at_idle_check_ >= kIdleSlotThreshold)
+  if (slots_sent() + slots_received() - slots_at_idle_check_ >= kIdleSlotThreshold) {
     return ScheduleIdleCheck();
+  }
   SealSlot();  // An earlier timer of this round may have opened one.
   if (const std::optional<int> slots = link_->Shrink()) {
     ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))

@@ -90,16 +90,16 @@ void Offers::Close(OfferId id, Entry& entry) {
   const bool first = !std::exchange(entry.closing, true);
   if (first) ++closing_;
   if (entry.key == KeyState::kNone) return Remove(id);
-  if (first) entry.grace.Start(endpoint_, [this, id] { Shut(id, OneSided::Released::kNo); });
-  if (entry.released) Shut(id, OneSided::Released::kYes);
+  if (first) entry.grace.Start(endpoint_, [this, id] { RevokeKey(id, OneSided::Released::kNo); });
+  if (entry.released) RevokeKey(id, OneSided::Released::kYes);
 }
 
-void Offers::Shut(OfferId id, OneSided::Released released) {
+void Offers::RevokeKey(OfferId id, OneSided::Released released) {
   Entry& entry = offers_.at(id);
   if (entry.key != KeyState::kOpen || endpoint_.ended()) return;
   OneSided& device = *endpoint_.link().one_sided();
   if (device.keys() == OneSided::Keys::kRevocable) {
-    entry.key = KeyState::kShutting;
+    entry.key = KeyState::kRevoking;
     device.Revoke(entry.remote, released, [this, id] { Remove(id); });
   } else if (released == OneSided::Released::kYes) {
     Remove(id);
@@ -160,8 +160,9 @@ absl::Status Offers::OnWrite(const Frame& frame) {
 }
 
 absl::Status Offers::QueueRequest(const PendingRequest& request) {
-  if (requests_.size() == kMaxPendingTransfers)
+  if (requests_.size() == kMaxPendingTransfers) {
     return ProtocolError("too many transfers are under way");
+  }
   requests_.push_back(request);
   endpoint_.AddSource(*this);
   return absl::OkStatus();

@@ -48,7 +48,7 @@ class Offers final : private FrameSource {
   void End();
 
  private:
-  enum class KeyState { kNone, kOpening, kOpen, kShutting };
+  enum class KeyState { kNone, kOpening, kOpen, kRevoking };
 
   struct Entry {
     // Runs `copy`, which touches the buffer, unless the owner has stopped that.
@@ -82,7 +82,7 @@ class Offers final : private FrameSource {
 
   void OnOpened(OfferId id, std::optional<RemoteKey> remote);
   void Close(OfferId id, Entry& entry);
-  void Shut(OfferId id, OneSided::Released released);
+  void RevokeKey(OfferId id, OneSided::Released released);
   void Remove(OfferId id);
 
   // Null if it has been taken back, which the peer may not have known.

@@ -251,8 +251,9 @@ absl::Status ServerEndpoint::RefuseUnadmitted(const IncomingCall& call, RefusalR
   } else {
     Refuse(call, Expired());
   }
-  if (unfinished() <= settings_.max_unfinished_calls + kMaxUnreadRefusals + 1)
+  if (unfinished() <= settings_.max_unfinished_calls + kMaxUnreadRefusals + 1) {
     return absl::OkStatus();
+  }
   return absl::ResourceExhaustedError("the client does not read its replies");
 }
 
@@ -285,8 +286,9 @@ absl::Status ServerEndpoint::AwaitPieces(const IncomingCall& head, RequestExtras
   return bulk().incoming.Expect(head.ticket, head.message, MessageAssembler::Kind::kOfCall,
                                 [this, call = head, extras = std::move(extras)](
                                     absl::StatusOr<AccountedMessage> large) mutable {
-                                  if (large.ok() && call.deadline <= loop().clock().Now())
+                                  if (large.ok() && call.deadline <= loop().clock().Now()) {
                                     large = Expired();
+                                  }
                                   if (!large.ok()) return Refuse(call, large.status());
                                   extras.large = std::move(large->message);
                                   call.message = extras.large.bytes();

@@ -36,25 +36,25 @@ Stream::Stream(std::shared_ptr<Loop> loop, size_t max_message_size, Side side, S
 // Reading.
 
 void Stream::Read(std::shared_ptr<PendingRead> read) {
-  Lock lock(mutex_);
+  mutex_.lock();
   if (inbox_.empty() && !end_of_input_.has_value()) read->outcome().BelongTo(loop_);
   if (reader_ != nullptr && !reader_->outcome().done()) {
-    lock.unlock();
+    mutex_.unlock();
     read->TryClaim();
     return read->Resolve(absl::FailedPreconditionError("an earlier Read() has not completed"));
   }
   reader_ = std::move(read);
-  ServeReaderAndUnlock(std::move(lock));
+  ServeReaderAndUnlock();
 }
 
 void Stream::DiscardReads() {
-  Lock lock(mutex_);
+  mutex_.lock();
   discarding_ = true;
-  ServeReaderAndUnlock(std::move(lock));
+  ServeReaderAndUnlock();
 }
 
 // Gives a waiting reader what there is.
-void Stream::ServeReaderAndUnlock(Lock lock) {
+void Stream::ServeReaderAndUnlock() {
   std::shared_ptr<PendingRead> reader;
   ReadResult result = std::optional<MessageBuffer>();
   for (; discarding_ && !inbox_.empty(); inbox_.pop_front()) consumed_ += CostOf(inbox_[0].message);
@@ -69,7 +69,9 @@ void Stream::ServeReaderAndUnlock(Lock lock) {
       result = *end_of_input_;
     }
   }
-  owes_window() ? ScheduleSendAndUnlock(std::move(lock)) : lock.unlock();
+  const bool schedule = owes_window() && !std::exchange(send_scheduled_, true);
+  mutex_.unlock();
+  if (schedule) ScheduleSend();
   if (reader != nullptr) reader->Resolve(std::move(result));
 }
 
@@ -91,19 +93,19 @@ absl::Status Stream::OnMessage(const Frame& frame, MessageAssembler& assembler) 
 
 void Stream::Deliver(AccountedMessage received) {
   received_ += CostOf(received.message);
-  Lock lock(mutex_);
-  if (end_of_input_.has_value()) return;
+  mutex_.lock();
+  if (end_of_input_.has_value()) return mutex_.unlock();
   inbox_.push_back(std::move(received));
-  ServeReaderAndUnlock(std::move(lock));
+  ServeReaderAndUnlock();
 }
 
 absl::Status Stream::OnHalfClose() {
   if (!std::exchange(peer_streams_, false) || assembling_) {
     return ProtocolError("a half-close is out of place");
   }
-  Lock lock(mutex_);
+  mutex_.lock();
   if (!end_of_input_.has_value()) end_of_input_ = absl::OkStatus();
-  ServeReaderAndUnlock(std::move(lock));
+  ServeReaderAndUnlock();
   return absl::OkStatus();
 }
 
@@ -114,36 +116,38 @@ absl::Status Stream::TryWrite(const Message& message) {
     return absl::InvalidArgumentError(LacksFields("the message", message));
   }
   const size_t size = message.ByteSizeLong();
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   DARPC_RETURN_IF_ERROR(why_not_writing_);
   if (size > max_message_size_) return TooLarge("the message", size, max_message_size_);
   if (full()) {
     return absl::ResourceExhaustedError("the stream is full: wait for Write(), or ask writable()");
   }
-  lock.unlock();
+  lock.Unlock();
   MessageBuffer bytes;
   Serialize(message, bytes.Reset(size));
 
-  lock.lock();
+  lock.Lock();
   DARPC_RETURN_IF_ERROR(why_not_writing_);
   const bool was_full = full();
   unread_ += CostOf(bytes);
   outbox_.push_back(std::move(bytes));
   const bool filled = !was_full && full();
   changes_ += filled ? 1 : 0;
-  ScheduleSendAndUnlock(std::move(lock));
+  const bool schedule = !std::exchange(send_scheduled_, true);
+  lock.Unlock();
+  if (schedule) ScheduleSend();
   if (filled) loop_->Run([self = shared_from_this()] { self->NotifyWritableChanges(); });
   return absl::OkStatus();
 }
 
 bool Stream::writable() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return !full();
 }
 
 Future<> Stream::WhenWritable() {
-  Lock lock(mutex_);
-  return full() ? AddWaiter(std::move(lock), await_room_) : ReadyFuture(absl::OkStatus());
+  const MutexLock lock(mutex_);
+  return full() ? AddWaiter(await_room_) : ReadyFuture(absl::OkStatus());
 }
 
 Future<> Stream::CloseWrites() {
@@ -156,16 +160,18 @@ void Stream::Drain(absl::AnyInvocable<void(const absl::Status&)> then) {
 }
 
 Future<> Stream::EndWrites(Writing ending, std::string_view why) {
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (writing_ == Writing::kOver) return ReadyFuture(drained_);
   writing_ = ending;
   why_not_writing_ = absl::FailedPreconditionError(Cat(why));
-  Future<> drained = AddWaiter(std::move(lock), await_drain_);
-  ScheduleSendAndUnlock(Lock(mutex_));
+  Future<> drained = AddWaiter(await_drain_);
+  const bool schedule = !std::exchange(send_scheduled_, true);
+  lock.Unlock();
+  if (schedule) ScheduleSend();
   return drained;
 }
 
-Future<> Stream::AddWaiter(Lock /*lock*/, Waiters& waiters) {
+Future<> Stream::AddWaiter(Waiters& waiters) {
   std::erase_if(waiters, [](const auto& waiter) { return waiter->done(); });
   Cell<void>& waiter = *waiters.emplace_back(std::make_shared<Cell<void>>());
   waiter.BelongTo(loop_);
@@ -175,14 +181,14 @@ Future<> Stream::AddWaiter(Lock /*lock*/, Waiters& waiters) {
 absl::Status Stream::OnWindow(const Frame& frame) {
   uint64_t read = 0;
   if (!ByteReader(frame.payload).Get(read)) return ProtocolError("a window update is cut short");
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (read > unread_) return ProtocolError("a stream's reader has read more than was written");
   const bool was_full = full();
   unread_ -= read;
   if (!was_full || full()) return absl::OkStatus();
   ++changes_;
   const Waiters waiters = std::exchange(await_room_, {});
-  lock.unlock();
+  lock.Unlock();
   SetAll(waiters, absl::OkStatus());
   NotifyWritableChanges();
   return absl::OkStatus();
@@ -190,7 +196,7 @@ absl::Status Stream::OnWindow(const Frame& frame) {
 
 void Stream::OnWritableChange(std::function<void(bool)> callback) {
   auto shared = callback ? std::make_shared<decltype(callback)>(std::move(callback)) : nullptr;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   on_change_.swap(shared);
   changes_notified_ = changes_;
 }
@@ -198,10 +204,11 @@ void Stream::OnWritableChange(std::function<void(bool)> callback) {
 // By a count, so that a writer who has seen the stream full is told even if that was brief.
 void Stream::NotifyWritableChanges() {
   loop_->Schedule([this, self = shared_from_this()] {
-    for (Lock lock(mutex_); on_change_ != nullptr && changes_notified_ < changes_; lock.lock()) {
+    for (MutexLock lock(mutex_); on_change_ != nullptr && changes_notified_ < changes_;
+         lock.Lock()) {
       std::shared_ptr<std::function<void(bool)>> callback = on_change_;
       const bool has_room = ++changes_notified_ % 2 == 0;
-      lock.unlock();
+      lock.Unlock();
       (*std::exchange(callback, nullptr))(has_room);
     }
   });
@@ -209,16 +216,14 @@ void Stream::NotifyWritableChanges() {
 
 // Sending.
 
-void Stream::ScheduleSendAndUnlock(Lock lock) {
-  if (std::exchange(send_scheduled_, true)) return;
-  lock.unlock();
+void Stream::ScheduleSend() {
   loop_->Run([self = shared_from_this()] {
     if (self->endpoint_ != nullptr) self->endpoint_->AddSource(*self);
   });
 }
 
 bool Stream::Emit() {
-  Lock lock(mutex_);
+  mutex_.lock();
   if (owes_window()) {
     const uint64_t read = std::exchange(consumed_, 0);
     received_ -= read;
@@ -226,26 +231,26 @@ bool Stream::Emit() {
         .Put(read);
     return true;
   }
-  if (large_rest_.empty()) return EmitNextAndUnlock(std::move(lock));
-  lock.unlock();
+  if (large_rest_.empty()) return EmitNextAndUnlock();
+  mutex_.unlock();
   WritePiece(*endpoint_, ticket_, large_rest_);
   if (large_rest_.empty()) large_ = {};
   return true;
 }
 
-bool Stream::EmitNextAndUnlock(Lock lock) {
+bool Stream::EmitNextAndUnlock() {
   if (outbox_.empty()) {
     send_scheduled_ = false;
     if (writing_ == Writing::kOpen || writing_ == Writing::kOver) return false;
     if (writing_ == Writing::kHalfClosing) {
       endpoint_->Write({.type = FrameType::kHalfClose, .ticket = ticket_}, 0);
     }
-    StopWritingAndUnlock(std::move(lock), absl::OkStatus());
+    StopWritingAndUnlock(absl::OkStatus());
     return false;
   }
   MessageBuffer message = std::move(outbox_.front());
   outbox_.pop_front();
-  lock.unlock();
+  mutex_.unlock();
 
   const Bytes bytes = message.bytes();
   if (bytes.size() > endpoint_->max_message_size()) {  // It was written before that was known.
@@ -270,7 +275,7 @@ void Stream::Attach(Endpoint& endpoint, Ticket ticket,
   endpoint_ = &endpoint;
   ticket_ = ticket;
   on_failure_ = std::move(on_failure);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   max_message_size_ = endpoint.max_message_size();
   if (send_scheduled_) endpoint.AddSource(*this);
 }
@@ -292,15 +297,15 @@ void Stream::Fail(const absl::Status& why) {
 }
 
 void Stream::End(const absl::Status& outcome) {
-  StopWritingAndUnlock(Lock(mutex_),
-                       outcome.ok() ? absl::AbortedError("the handler has answered") : outcome);
-  Lock lock(mutex_);
+  mutex_.lock();
+  StopWritingAndUnlock(outcome.ok() ? absl::AbortedError("the handler has answered") : outcome);
+  mutex_.lock();
   if (!end_of_input_.has_value()) end_of_input_ = outcome;
-  ServeReaderAndUnlock(std::move(lock));
+  ServeReaderAndUnlock();
 }
 
 // `drained` is OK if all that was written has been sent.
-void Stream::StopWritingAndUnlock(Lock lock, const absl::Status& drained) {
+void Stream::StopWritingAndUnlock(const absl::Status& drained) {
   const bool was_full = full();
   if (std::exchange(writing_, Writing::kOver) == Writing::kOver) return;
   changes_ += was_full ? 1 : 0;
@@ -308,7 +313,7 @@ void Stream::StopWritingAndUnlock(Lock lock, const absl::Status& drained) {
   if (!drained.ok()) why_not_writing_ = drained;
   outbox_.clear();
   const Waiters waiters[] = {std::exchange(await_drain_, {}), std::exchange(await_room_, {})};
-  lock.unlock();
+  mutex_.unlock();
   for (const Waiters& each : waiters) SetAll(each, drained);
   if (was_full) loop_->Run([self = shared_from_this()] { self->NotifyWritableChanges(); });
 }

@@ -4,10 +4,10 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "darpc/internal/mutex.h"
 #include "darpc/internal/untyped_stream.h"
 #include "src/protocol/large_messages.h"
 
@@ -60,47 +60,52 @@ class Stream final : public UntypedStream,
   enum class Writing { kOpen, kHalfClosing, kDraining, kOver };
 
   using Waiters = std::vector<std::shared_ptr<Cell<void>>>;
-  using Lock = std::unique_lock<std::mutex>;
 
   Future<> EndWrites(Writing ending, std::string_view why);
   bool Emit() override;
-  bool EmitNextAndUnlock(Lock lock);
   void Deliver(AccountedMessage received);
   void Fail(const absl::Status& why);
   void NotifyWritableChanges();
+  void ScheduleSend() ABSL_LOCKS_EXCLUDED(mutex_);
+  Future<> AddWaiter(Waiters& waiters) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  // Each of these lets go of the lock.
-  void ServeReaderAndUnlock(Lock lock);
-  void ScheduleSendAndUnlock(Lock lock);
-  void StopWritingAndUnlock(Lock lock, const absl::Status& drained);
-  Future<> AddWaiter(Lock lock, Waiters& waiters);
+  // These functions release the lock, because they may go on to complete a future.
+  bool EmitNextAndUnlock() ABSL_UNLOCK_FUNCTION(mutex_);
+  void ServeReaderAndUnlock() ABSL_UNLOCK_FUNCTION(mutex_);
+  void StopWritingAndUnlock(const absl::Status& drained) ABSL_UNLOCK_FUNCTION(mutex_);
 
-  bool full() const { return writing_ != Writing::kOver && unread_ >= kStreamWindow; }
-  bool owes_window() const { return consumed_ >= kStreamWindow / 4; }
+  bool full() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return writing_ != Writing::kOver && unread_ >= kStreamWindow;
+  }
+  bool owes_window() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return consumed_ >= kStreamWindow / 4;
+  }
 
   const std::shared_ptr<Loop> loop_;
 
-  mutable std::mutex mutex_;
-  size_t max_message_size_;
+  mutable Mutex mutex_;
+  size_t max_message_size_ ABSL_GUARDED_BY(mutex_);
   bool send_scheduled_ =
       false;  // The FrameSource is open, or a task that will open it is on its way.
 
-  std::deque<MessageBuffer> outbox_;
-  size_t unread_ = 0;  // The cost of what was written, until the peer says that it was read.
-  Writing writing_;
-  absl::Status why_not_writing_;
-  absl::Status drained_;  // Once writing is over, whether all was sent.
-  Waiters await_room_;
-  Waiters await_drain_;
-  uint64_t changes_ = 0;  // Of `writable`.
-  std::shared_ptr<std::function<void(bool)>> on_change_;
-  uint64_t changes_notified_ = 0;
+  std::deque<MessageBuffer> outbox_ ABSL_GUARDED_BY(mutex_);
+  size_t unread_ ABSL_GUARDED_BY(mutex_) =
+      0;  // The cost of what was written, until the peer says that it was read.
+  Writing writing_ ABSL_GUARDED_BY(mutex_);
+  absl::Status why_not_writing_ ABSL_GUARDED_BY(mutex_);
+  absl::Status drained_ ABSL_GUARDED_BY(mutex_);  // Once writing is over, whether all was sent.
+  Waiters await_room_ ABSL_GUARDED_BY(mutex_);
+  Waiters await_drain_ ABSL_GUARDED_BY(mutex_);
+  uint64_t changes_ ABSL_GUARDED_BY(mutex_) = 0;  // Of `writable`.
+  std::shared_ptr<std::function<void(bool)>> on_change_ ABSL_GUARDED_BY(mutex_);
+  uint64_t changes_notified_ ABSL_GUARDED_BY(mutex_) = 0;
 
-  std::deque<AccountedMessage> inbox_;
-  size_t consumed_ = 0;  // The cost of what was read, until the peer is told.
-  std::optional<absl::Status> end_of_input_;
-  bool discarding_ = false;
-  std::shared_ptr<PendingRead> reader_;
+  std::deque<AccountedMessage> inbox_ ABSL_GUARDED_BY(mutex_);
+  size_t consumed_ ABSL_GUARDED_BY(mutex_) =
+      0;  // The cost of what was read, until the peer is told.
+  std::optional<absl::Status> end_of_input_ ABSL_GUARDED_BY(mutex_);
+  bool discarding_ ABSL_GUARDED_BY(mutex_) = false;
+  std::shared_ptr<PendingRead> reader_ ABSL_GUARDED_BY(mutex_);
 
   // The Loop's.
   Endpoint* endpoint_ = nullptr;

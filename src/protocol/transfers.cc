@@ -24,8 +24,9 @@ absl::Status Transfers::OnOffer(const Frame& frame) {
     return ProtocolError("an offer is malformed");
   }
   // Those that the device still works on no longer count at the peer.
-  if (remotes_.size() >= kMaxOffers + moves_.size())
+  if (remotes_.size() >= kMaxOffers + moves_.size()) {
     return ProtocolError("too many offers are open");
+  }
   const auto [place, added] = remotes_.try_emplace(offer.id);
   if (!added) return ProtocolError("an offer is made twice");
   place->second.offer = offer;

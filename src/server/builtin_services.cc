@@ -21,13 +21,13 @@ bool IsLocalOrHasKey(const Connection& caller) {
 }  // namespace
 
 void HealthService::Set(std::string_view service, absl::Status health) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   health_[std::string(service)] = std::move(health);
 }
 
 absl::Status HealthService::Check(Context& /*context*/, const v1::CheckHealthRequest& request,
                                   v1::CheckHealthReply& reply) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   absl::Status health = health_[""];
   if (const auto found = health_.find(request.service()); found != health_.end()) {
     health.Update(found->second);

@@ -3,10 +3,10 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "darpc/internal/mutex.h"
 #include "darpc/v1/health.darpc.h"
 #include "darpc/v1/reflection.darpc.h"
 #include "darpc/v1/statistics.darpc.h"
@@ -27,8 +27,8 @@ class HealthService final : public v1::HealthRpc::Service {
 
  private:
   const ReactorGroup& group_;
-  std::mutex mutex_;
-  std::map<std::string, absl::Status, std::less<>> health_;
+  Mutex mutex_;
+  std::map<std::string, absl::Status, std::less<>> health_ ABSL_GUARDED_BY(mutex_);
 };
 
 class ReflectionService final : public v1::ReflectionRpc::Service {

@@ -101,13 +101,15 @@ void CallContext::Cancel() {
   if (cancelled_.exchange(true, std::memory_order_relaxed)) return;
   cancellation_->Cancel();
   if (stream_ != nullptr) stream_->End(absl::CancelledError("the caller has given up, or is gone"));
-  for (Closure& callback : std::exchange(on_cancel_, {}))
+  for (Closure& callback : std::exchange(on_cancel_, {})) {
     RunGuarded("an OnCancel callback", callback);
+  }
 }
 
 void CallContext::OnCancel(absl::AnyInvocable<void()> callback) {
-  if (cancelled_.load(std::memory_order_relaxed))
+  if (cancelled_.load(std::memory_order_relaxed)) {
     return RunGuarded("an OnCancel callback", callback);
+  }
   on_cancel_.push_back(std::move(callback));
 }
 

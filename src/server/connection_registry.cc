@@ -17,17 +17,17 @@ void AddTraffic(const Session& session, v1::Traffic& sum) {
 }  // namespace
 
 void ConnectionRegistry::Add(const Session& session) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   open_.insert(&session);
 }
 
 void ConnectionRegistry::Remove(const Session& session) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (open_.erase(&session) > 0) AddTraffic(session, closed_traffic_);
 }
 
 void ConnectionRegistry::Report(v1::ServerStatistics& server, v1::CoreStatistics& core) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   core.set_connections(open_.size());
   *core.mutable_traffic() = closed_traffic_;
   for (const Session* session : open_) {

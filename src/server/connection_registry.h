@@ -1,8 +1,7 @@
 #pragma once
 
-#include <mutex>
-
 #include "absl/container/flat_hash_set.h"
+#include "darpc/internal/mutex.h"
 #include "darpc/v1/statistics.pb.h"
 
 namespace darpc::internal {
@@ -20,9 +19,9 @@ class ConnectionRegistry {
   void Report(v1::ServerStatistics& server, v1::CoreStatistics& core) const;
 
  private:
-  mutable std::mutex mutex_;
-  absl::flat_hash_set<const Session*> open_;
-  v1::Traffic closed_traffic_;
+  mutable Mutex mutex_;
+  absl::flat_hash_set<const Session*> open_ ABSL_GUARDED_BY(mutex_);
+  v1::Traffic closed_traffic_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace darpc::internal

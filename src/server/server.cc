@@ -20,8 +20,9 @@ absl::StatusOr<Server> Server::Start(std::string_view address,
   DARPC_RETURN_IF_ERROR(internal::Manager::Start());
 
   auto impl = internal::ServerImpl::Start(*parsed, services, std::move(options));
-  if (!impl.ok())
+  if (!impl.ok()) {
     return internal::Prefixed(Cat("cannot listen on ", parsed->ToString()), impl.status());
+  }
   return Server(*std::move(impl));
 }
 

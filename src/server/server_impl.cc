@@ -24,8 +24,9 @@ absl::StatusOr<std::unique_ptr<ServerImpl>> ServerImpl::Start(const Address& add
       ReactorGroup::Create(std::move(options), services, loops);
   DARPC_RETURN_IF_ERROR(group.status());
   std::unique_ptr<ServerImpl> server(new ServerImpl(*std::move(group)));
-  for (const auto& reactor : server->group_->reactors())
+  for (const auto& reactor : server->group_->reactors()) {
     DARPC_RETURN_IF_ERROR(server->StartThreadFor(*reactor));
+  }
   absl::Status status;
   Manager::Get().RunAndWait([&] { status = server->Listen(address, *hosts); });
   DARPC_RETURN_IF_ERROR(status);
@@ -36,7 +37,7 @@ absl::Status ServerImpl::StartThreadFor(Reactor& reactor) {
   absl::StatusOr<std::thread> thread =
       StartThread(Cat("darpc-core-", reactor.index()), [this, &reactor] {
         reactor.Run();
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         ++finished_;
         stopped_.notify_all();
       });
@@ -66,8 +67,8 @@ absl::Status ServerImpl::Listen(const Address& address, const std::vector<Socket
 absl::Status ServerImpl::Accept(
     std::optional<int> core,
     absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link) {
-  return group_->Accept(core, [&](const std::shared_ptr<LoopInterface>& host) {
-    LinkOrError link = make_link(host);
+  return group_->Accept(core, [&](const std::shared_ptr<LoopInterface>& loop) {
+    LinkOrError link = make_link(loop);
     if (!link.ok()) OnAcceptFailed(link.status());
     return link;
   });
@@ -91,18 +92,21 @@ void ServerImpl::Shutdown(std::optional<absl::Duration> grace) {
 bool ServerImpl::Wait(absl::Duration timeout) {
   if (inherited()) return true;
   const TimePoint deadline = DeadlineIn(timeout, SystemClock());
-  const auto all_finished = [this] { return finished_ == group_->reactors().size(); };
-  std::unique_lock lock(mutex_);
+  const auto all_finished = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return finished_ == group_->reactors().size();
+  };
+  const MutexLock lock(mutex_);
   if (Loop::Current() != nullptr || deadline == TimePoint::min()) return all_finished();
-  if (deadline != kNever) return stopped_.wait_until(lock, deadline, all_finished);
-  stopped_.wait(lock, all_finished);
+  if (deadline != kNever) return stopped_.wait_until(mutex_, deadline, all_finished);
+  stopped_.wait(mutex_, all_finished);
   return true;
 }
 
 ServerImpl::~ServerImpl() {
   Shutdown(std::nullopt);
-  for (size_t i = threads_.size(); i < group_->reactors().size(); ++i)
-    group_->OnDrained();  // Never ran.
+  for (size_t i = threads_.size(); i < group_->reactors().size(); ++i) {
+    group_->OnDrained();  // This Reactor's thread never started.
+  }
   for (std::thread& thread : threads_) thread.join();
   // By the time this has run, the manager has also torn down what the Reactors left to it.
   Manager::Get().RunAndWait([this] { stall_detectors_.clear(); });

@@ -3,11 +3,11 @@
 #include <condition_variable>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "darpc/internal/mutex.h"
 #include "darpc/server.h"
 #include "src/base/address.h"
 #include "src/base/counted_warning.h"
@@ -60,9 +60,9 @@ class ServerImpl final : private Acceptor {
   std::optional<CountedWarning> accept_failures_{std::in_place};
   std::deque<StallDetector> stall_detectors_;
 
-  std::mutex mutex_;
-  std::condition_variable stopped_;
-  size_t finished_ = 0;  // Threads.
+  Mutex mutex_;
+  std::condition_variable_any stopped_;
+  size_t finished_ ABSL_GUARDED_BY(mutex_) = 0;  // Threads.
 };
 
 }  // namespace darpc::internal

@@ -2,11 +2,11 @@
 
 #include <condition_variable>
 #include <list>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "darpc/internal/mutex.h"
 #include "src/base/errors.h"
 #include "src/base/fork.h"
 #include "src/base/option_check.h"
@@ -16,6 +16,7 @@ namespace darpc {
 
 using internal::Cat;
 using internal::Job;
+using internal::MutexLock;
 
 // Its threads share it, since one of them may be the one that destroys the pool.
 class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
@@ -37,13 +38,13 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
     job->on_cancel = [impl = weak_from_this(), cancelled = job.get()] {
       if (const std::shared_ptr<Impl> alive = impl.lock()) alive->Dequeue(*cancelled);
     };
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const bool stopped = stopped_;
     if (!stopped && std::ssize(queue_) + busy_ < options_.threads + options_.max_queued) {
       positions_[job.get()] = queue_.insert(queue_.end(), job);
       return changed_.notify_one();
     }
-    lock.unlock();
+    lock.Unlock();
     job->Fail(stopped
                   ? Stopped()
                   : absl::ResourceExhaustedError(Cat(
@@ -53,12 +54,12 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
 
   void Stop() {
     if (generation_.inherited()) return;
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     stopped_ = true;
     const Queue unstarted = std::exchange(queue_, {});
     positions_.clear();
     changed_.notify_all();
-    lock.unlock();
+    lock.Unlock();
     for (const std::shared_ptr<Job>& job : unstarted) job->Fail(Stopped());
     for (std::thread& thread : threads_) {
       thread.get_id() == std::this_thread::get_id() ? thread.detach() : thread.join();
@@ -72,7 +73,7 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
 
   // Frees the place of a job that will not run. Its future still has it.
   void Dequeue(const Job& job) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto position = positions_.extract(&job)) queue_.erase(position.mapped());
   }
 
@@ -80,15 +81,15 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
     while (const std::shared_ptr<Job> job = Next()) {
       // The place is free before anybody learns of the outcome, and so asks for it again.
       job->Run([this] {
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         --busy_;
       });
     }
   }
 
   std::shared_ptr<Job> Next() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return stopped_ || !queue_.empty(); });
+    const MutexLock lock(mutex_);
+    while (!stopped_ && queue_.empty()) changed_.wait(mutex_);
     if (stopped_) return nullptr;
     ++busy_;
     std::shared_ptr<Job> job = std::move(queue_.front());
@@ -101,12 +102,12 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
   const internal::ForkGeneration generation_ = {};
   std::vector<std::thread> threads_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  Queue queue_;
-  absl::flat_hash_map<const Job*, Queue::iterator> positions_;
-  int busy_ = 0;
-  bool stopped_ = false;
+  internal::Mutex mutex_;
+  std::condition_variable_any changed_;
+  Queue queue_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const Job*, Queue::iterator> positions_ ABSL_GUARDED_BY(mutex_);
+  int busy_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 absl::StatusOr<WorkerPool> WorkerPool::Start(const WorkerPoolOptions& options) {

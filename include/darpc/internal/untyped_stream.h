@@ -48,8 +48,9 @@ class TypedRead final : public Source<std::optional<T>>, public PendingRead {
     if (!result_.ok()) return result_.status();
     std::optional<T> message;
     if (const std::optional<MessageBuffer>& bytes = *result_; bytes.has_value()) {
-      if (absl::Status parsed = ParseStreamed(*bytes, message.emplace()); !parsed.ok())
+      if (absl::Status parsed = ParseStreamed(*bytes, message.emplace()); !parsed.ok()) {
         return parsed;
+      }
     }
     return message;
   }
