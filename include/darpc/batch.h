@@ -4,10 +4,10 @@
 
 namespace darpc {
 
-// While it lives, the calls that this thread makes on `channel` are held back. They leave together,
-// sharing slots and one doorbell, when it ends or when the thread waits for any future. Make it on
-// the stack; in a coroutine it lasts only until that suspends. Batches nest. Other threads' calls
-// are not affected.
+// While a Batch lives, the calls that this thread makes on `channel` are held back. They are sent
+// together, sharing slots and one doorbell, when the Batch ends or the thread waits for any future.
+// Create it on the stack; in a coroutine it lasts only until the coroutine suspends. Batches nest.
+// Other threads' calls are not affected.
 class Batch {
  public:
   [[nodiscard]] explicit Batch(const Channel& channel);

@@ -21,8 +21,8 @@ namespace internal {
 
 struct BufferOwner;
 
-// A string, vector, array or span of plain data that outlives the expression that names it. Not a
-// string literal, which would bring its NUL along.
+// Matches a string, vector, array or span of plain data that is not a temporary. It excludes string
+// literals, whose NUL would be included.
 template <typename Range>
 concept Memory = std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range> &&
                  std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
@@ -30,47 +30,47 @@ concept Memory = std::ranges::contiguous_range<Range> && std::ranges::borrowed_r
 
 }  // namespace internal
 
-// Raw bytes for attachments and regions, counted by reference. Copies and slices share the bytes,
-// and any thread may have one. The library keeps a copy for as long as it, the device or the peer
-// may touch them, so memory is released when its last copy is gone. Once a call or transfer has its
-// outcome, the bytes are the caller's again, whatever the kind of buffer.
+// Reference-counted bytes for attachments and regions. Copies and slices share the bytes, and any
+// thread may hold a copy. The library keeps a copy while it, the device or the peer may touch the
+// bytes, and the memory is released with the last copy. Once a call or transfer has its outcome,
+// only the caller touches the bytes, whatever the kind of buffer.
 class Buffer {
  public:
-  // Runs once, on any thread, and must not block.
+  // A Release callback runs once, on any thread, and must not block.
   using Release = absl::AnyInvocable<void()>;
 
   Buffer() = default;
 
-  // From the library's pool: registered as by `Register`, aligned to 4 KiB, in transparent huge
-  // pages, and on the NUMA node of the first device that uses it. It is not zeroed.
+  // Allocates pooled memory that is registered as by `Register`, aligned to 4 KiB, in transparent
+  // huge pages, and on the NUMA node of the first device that uses it. It is not zeroed.
   static absl::StatusOr<Buffer> Allocate(size_t size);
 
-  // The application's own memory, which is never registered: the CPU copies to and from it. The
-  // library also stops touching it as soon as the future of its call or transfer is dropped.
+  // Wraps the application's memory without registering it, so the CPU copies to and from it. The
+  // library stops touching the memory as soon as the future of its call or transfer is dropped.
   template <internal::Memory Range>
   static Buffer Wrap(Range&& memory, Release release = {}) {
     return Adopt(BytesOf(memory), kWritable<Range>, Registered::kNo, std::move(release));
   }
 
-  // The same, but each RDMA device registers it at first use, and then moves its bytes with no
-  // copy, for every channel and across reconnects. It must stay mapped until `release` has run.
-  // A dropped future gives no outcome, so then `Lend` tells when the device is done with it.
+  // Wraps memory that each RDMA device registers at first use. The device then moves the bytes with
+  // no copy, for every channel and across reconnects. The memory must stay mapped until `release`
+  // has run. If you drop a future, use `Lend` to learn when the device is done with the memory.
   template <internal::Memory Range>
   static Buffer Register(Range&& memory, Release release) {
     return Adopt(BytesOf(memory), kWritable<Range>, Registered::kYes, std::move(release));
   }
 
-  // As `Wrap`, with a string that it takes over.
+  // Works like `Wrap`, but takes ownership of the string.
   static Buffer FromString(std::string text);
 
-  // A part of it, cut short where it ends.
+  // Returns a part of the buffer. A range that runs past the end is shortened.
   [[nodiscard]] Buffer Slice(size_t offset, size_t length = SIZE_MAX) const {
     offset = std::min(offset, size());
     return {owner_, bytes_.subspan(offset, std::min(length, size() - offset)), writable_};
   }
 
-  // The same bytes with a count of their own, for one use: `returned` runs when the last copy of
-  // the result is gone, and then they may be reused.
+  // Returns the same bytes with a separate reference count. `returned` runs when the last copy of
+  // the result is gone, and the bytes may then be reused.
   [[nodiscard]] Buffer Lend(Release returned) const;
 
   size_t size() const { return bytes_.size(); }
@@ -78,11 +78,11 @@ class Buffer {
   std::span<const std::byte> bytes() const { return bytes_; }
   std::string_view text() const { return {reinterpret_cast<const char*>(bytes_.data()), size()}; }
 
-  // Memory that was given as const is not, and has no `mutable_bytes`.
+  // A buffer of const memory is not writable, and its `mutable_bytes` are empty.
   bool writable() const { return writable_; }
   std::span<std::byte> mutable_bytes() const { return bytes_.first(writable_ ? size() : 0); }
 
-  // A move leaves it empty.
+  // A Buffer that has been moved from is empty.
   Buffer(const Buffer&) = default;
   Buffer(Buffer&& other) noexcept
       : Buffer(std::move(other.owner_), std::exchange(other.bytes_, {}), other.writable_) {}

@@ -26,134 +26,138 @@ class Context;
 class Poller;
 
 struct CallOptions {
-  // After this long the call ends with DEADLINE_EXCEEDED, wherever it is. The server learns of it.
+  // After this long the call ends with DEADLINE_EXCEEDED, whether it is queued or in flight. The
+  // server is told the deadline.
   absl::Duration timeout = absl::InfiniteDuration();
 
-  // At full queue depth, end with RESOURCE_EXHAUSTED instead of waiting for a place.
+  // If true, a call at full queue depth ends with RESOURCE_EXHAUSTED instead of waiting.
   bool refuse_when_full = false;
 
-  // With no server in reach, wait for one instead of ending with UNAVAILABLE.
+  // If true, a call waits until a server is reachable instead of ending with UNAVAILABLE.
   bool wait_for_ready = false;
 
-  // The call on whose behalf a handler makes this one, which then ends by the parent's deadline
-  // too, and is cancelled with it. It need live only until the stub returns.
+  // A handler that makes a nested call sets this to its own context. The nested call then inherits
+  // that call's deadline and cancellation. The pointer is used only until the stub returns.
   const Context* parent = nullptr;
 
-  // Goes with the request. It need live only until the stub returns.
+  // This metadata is sent with the request. The pointer is used only until the stub returns.
   const Metadata* metadata = nullptr;
 
-  // Gets the handler's `reply_metadata()` when the outcome is taken, be that a reply or an error.
+  // This receives the handler's `reply_metadata()` when the reply or the error is taken.
   Metadata* reply_metadata = nullptr;
 
-  // Memory that the handler may read or write until it answers. The list need live only until the
-  // stub returns. Once the call has its outcome, nothing touches them. After a timeout or a cancel
-  // on rdma, the outcome may wait up to `LinkOptions::revoke_grace` for that.
+  // The handler may read or write these buffers until it answers. The list is used only until the
+  // stub returns. Once the call has its outcome, nothing touches the buffers. To ensure that, a
+  // timeout or a cancel on rdma may delay the outcome by up to `LinkOptions::revoke_grace`.
   std::span<const Attachment> attachments = {};
 };
 static_assert(std::is_trivially_destructible_v<CallOptions>,
               "GCC 12 destroys a braced argument of a co_await twice");
 
 enum class ChannelState {
-  kConnecting,   // No connection yet, or it has just ended.
+  kConnecting,   // The channel has no connection yet, or has just lost it.
   kReady,        // Calls can be sent.
-  kUnavailable,  // The last try of every address failed. The channel keeps trying.
-  kClosed,       // For good.
+  kUnavailable,  // The last attempt on every address failed. The channel keeps trying.
+  kClosed,       // The channel has closed, and never reopens.
 };
 
-// How a channel with several addresses picks one for a call.
+// How a channel with several addresses picks an address for each call.
 enum class Balancing {
-  kFailover,    // The first in the list that is up.
-  kRoundRobin,  // Each that is up, in turn.
+  kFailover,    // It picks the first address in the list that is up.
+  kRoundRobin,  // It picks each address that is up in turn.
 };
 
-// Who polls for a channel.
+// Which thread polls a channel's connections.
 enum class ClientMode {
-  // A thread that waits for a future does, so a call needs no hand-off. One of the library's
-  // threads steps in for callbacks, and when nobody waits.
+  // The thread that waits for a future polls, so a call needs no hand-off between threads. A
+  // library thread polls for callbacks, and when no thread is waiting.
   kShared,
 
-  // One of the library's threads does, always. Callers only hand calls over and wait.
+  // A library thread always polls. Callers hand their calls to that thread and wait.
   kActive,
 
-  // No thread of the library's does, so the channel gets on only while a thread waits for one of
-  // its futures, or calls `Poll` on its Poller.
+  // No library thread polls. The channel makes progress only while a thread waits for one of its
+  // futures, or calls `Poll` on its Poller.
   kPassive,
 
-  // For nested calls. Each core of a server that uses the channel gets a connection of its own,
-  // opened by its first call and polled by that core, with no hand-off and no lock. There, `state`
-  // and `connection` tell of that connection. For all other threads the channel is kShared.
+  // This mode is for nested calls. Each server core that uses the channel opens its own connection
+  // at its first call, and polls it with no hand-off and no lock. On a core, `state` and
+  // `connection` describe that core's connection. For all other threads the channel is kShared.
   kPerCore,
 };
 
 struct ChannelOptions {
-  // Bytes for the server's accept hook. At most 1,024, and they must fit in a slot.
+  // The server's accept hook sees these bytes. At most 1,024, and they must fit in a slot.
   std::string greeting = {};
 
-  // Bounds each try to connect, from the name lookup to the server's welcome. 1 ms to 1 h.
+  // This bounds each attempt to connect, including name lookup and handshake. 1 ms to 1 h.
   absl::Duration connect_timeout = absl::Seconds(5);
 
-  // Have `Connect` return at once, and connect in the background.
+  // If true, `Connect` returns at once and the channel connects in the background.
   bool lazy = false;
 
-  // The most calls in flight on a connection; the server may lower it. 1 to 65,536.
+  // A connection has at most this many calls in flight. The server may lower it. 1 to 65,536.
   int queue_depth = 256;
 
-  // The most calls that wait in the channel for a place. Beyond it a stub blocks its caller until
-  // there is room or the call's deadline passes; in a callback or handler, which must not block,
-  // the call ends with RESOURCE_EXHAUSTED. 1 to 1,048,576.
+  // At most this many calls wait in the channel to be sent. Beyond that, a stub blocks until there
+  // is room or the call's deadline passes. A callback or handler must not block, so there the call
+  // ends with RESOURCE_EXHAUSTED. 1 to 1,048,576.
   int max_queued_calls = 4096;
 
-  // Calls in flight fail within this time once their server stops answering pings, as it does when
-  // a handler keeps its core. 10 ms to 1 h.
+  // Calls in flight fail within this time once the server stops answering pings, which also happens
+  // while a handler blocks its core. 10 ms to 1 h.
   absl::Duration liveness_timeout = absl::Seconds(5);
 
-  // The pause between tries to connect starts at the first and doubles up to the second, less a
-  // random part of up to half. A waiting call cuts it to the first. Each is 1 ms to 1 h.
+  // The pause between attempts to connect starts at `min_backoff` and doubles up to `max_backoff`.
+  // Each pause is shortened at random by up to half. While a call is waiting, the pause is
+  // `min_backoff`. Each is 1 ms to 1 h.
   absl::Duration min_backoff = absl::Milliseconds(20);
   absl::Duration max_backoff = absl::Seconds(5);
 
   Balancing balancing = Balancing::kFailover;
 
-  // Told of each change of state, in order. Runs as a `Future::Then` callback does.
+  // This is called for each change of state, in order. It runs as a `Future::Then` callback does.
   std::function<void(ChannelState state)> on_state_change = {};
 
   PollOptions poll = {};
   LinkOptions link = {};
 
-  // Those that an address may use. Empty for all.
+  // The channel uses only these transports. An empty list allows all.
   std::vector<Transport> transports = {};
 
-  // The server's core to connect to, from 0 to one less than `ConnectionInfo::server_cores`. Unset:
-  // the least loaded. The server's accept hook may overrule it.
+  // The channel connects to this core of the server, counted from 0 and below
+  // `ConnectionInfo::server_cores`. If it is unset, the server picks its least loaded core. The
+  // server's accept hook may override it.
   std::optional<int> server_core = {};
 
   ClientMode mode = ClientMode::kShared;
 
-  // Makes the channel passive, on a Poller that it may share with others and that closes it when it
-  // dies. The pointer is used only by `Connect`.
+  // If set, the channel is passive and this Poller polls it. Several channels may share a Poller,
+  // and destroying the Poller closes them. Only `Connect` uses the pointer.
   const Poller* poller = nullptr;
 
-  // Of a serialised message, either way; the server may lower it. 1 to 2,147,483,647.
+  // This limits the size of a serialised message in either direction. If client and server differ,
+  // the smaller value is used. 1 to 2,147,483,647.
   int max_message_size = 64 << 20;
 
-  // Both sides prove that they have it, before the greeting is sent. A server with other keys, or
-  // with none, gives UNAUTHENTICATED.
+  // Both sides prove that they have this key before the greeting is sent. If the server has other
+  // keys, or none, the result is UNAUTHENTICATED.
   std::optional<Key> key = {};
 
   std::vector<ClientInterceptor> interceptors = {};
 };
 
-// What the two sides of a connection have settled on.
+// The values that the two sides of a connection have agreed on.
 struct ConnectionInfo {
   Transport transport = Transport::kShm;
   Peer peer = {};
   int queue_depth = 0;
-  int max_message_size = 0;  // Of a serialised request or reply.
+  int max_message_size = 0;  // It applies to each serialised request or reply.
 
-  // Why each faster transport was not used. Empty if there was none to pass over.
+  // This says why each faster transport was not used. It is empty if none was skipped.
   std::string passed_over = {};
 
-  // Which of the server's cores runs the connection, and how many it has.
+  // These say which of the server's cores runs the connection, and how many cores the server has.
   int server_core = 0;
   int server_cores = 1;
 
@@ -165,29 +169,29 @@ class ChannelImpl;
 }
 
 // A client's handle on a server. It outlives its connections, and reconnects by itself. Copies
-// share one channel, which any number of threads may use at once. The channel closes when the last
-// copy, Stub, Future and Region of it is gone.
+// share one channel, which any number of threads may use at once. The channel closes once every
+// copy, and every Stub, Future and Region that uses it, is gone.
 class Channel {
  public:
-  // `addresses` is "HOST:PORT" after "rdma://", "shm://" or "tcp://", or bare for the
-  // fastest transport that reaches the server; or several of these with commas between them.
-  // Blocks for at most the connect timeout, so in a callback or handler it has to be lazy.
+  // `addresses` is a comma-separated list. Each address is "HOST:PORT" after "rdma://", "shm://" or
+  // "tcp://". Without a scheme, it uses the fastest transport that reaches the server. `Connect`
+  // blocks for at most the connect timeout, so a callback or handler must set `lazy`.
   static absl::StatusOr<Channel> Connect(std::string_view addresses, ChannelOptions options = {});
 
-  // A move copies, so that there is no such thing as an empty Channel.
+  // Moving a Channel copies it, so a Channel is never empty.
   Channel(const Channel&) = default;
   Channel& operator=(const Channel&) = default;
 
   ChannelState state() const;
 
-  // Blocks until the state is `wanted`. False if `timeout` passes or the channel closes first; in a
-  // callback or handler it does not wait.
+  // Blocks until the state is `wanted`. Returns false if `timeout` passes or the channel closes
+  // first. In a callback or handler it does not wait.
   bool WaitForState(ChannelState wanted, absl::Duration timeout) const;
 
-  // The connection of the first address that is up, if any is.
+  // Describes the connection to the first address that is up, if there is one.
   std::optional<ConnectionInfo> connection() const;
 
-  // Ends every call, present and future, with CANCELLED, for all copies. Never blocks.
+  // Ends every current and later call with CANCELLED, on all copies. It never blocks.
   void Close() const;
 
  private:

@@ -13,20 +13,20 @@
 
 namespace darpc {
 
-// A future that has completed, with the tag that it was given. Move-only.
+// A completed future and the tag that it was added with. It is move-only.
 template <typename Tag>
 class Completion {
  public:
   Tag tag;
 
-  // Whether it is a `Future<T>`.
+  // Returns whether the future is a `Future<T>`.
   template <typename T>
   bool Is() const {
     return type_ == &kType<T>;
   }
 
-  // Takes the outcome of a `Future<T>`. For another T it gives INVALID_ARGUMENT, and takes nothing.
-  // A plain `Get()` takes the status alone, whatever the type.
+  // Takes the outcome of a `Future<T>`. With the wrong T it returns INVALID_ARGUMENT and takes
+  // nothing. A plain `Get()` takes only the status, whatever the type.
   template <typename T = void>
   typename Future<T>::Result Get() {
     if (Is<T>()) return Future<T>(std::move(handle_)).Get();
@@ -54,7 +54,7 @@ class Completion {
     }
   }
 
-  // Not const, so that no linker folds two of them into one.
+  // This is not const, so that a linker cannot merge the objects of two types.
   template <typename T>
   static constinit inline Type kType = {&TakeStatus<T>};
 
@@ -78,17 +78,18 @@ class CompletionStream {
                                       std::move(tag), &Completion<Tag>::template kType<T>));
   }
 
-  // The futures that were added and not yet taken.
+  // Counts the futures that were added and not yet taken.
   size_t size() const { return list_.size(); }
 
-  // Does not wait.
+  // Returns a completed future if there is one, without waiting.
   std::optional<Completion<Tag>> Poll() { return Take(absl::ZeroDuration()); }
 
-  // Waits for the next. Empty if the stream is, so `while (auto done = stream.Take())` drains it.
-  // In a callback or handler, which must not block, both forms of `Take` are `Poll`.
+  // Waits for the next future to complete. If the stream is empty it returns nothing, so `while
+  // (auto done = stream.Take())` drains the stream. A callback or handler must not block, so there
+  // both forms of `Take` act like `Poll`.
   std::optional<Completion<Tag>> Take() { return Unwrap(list_.Take(std::nullopt)); }
 
-  // Waits at most `timeout`, even in an empty stream, to which another thread may add.
+  // Waits at most `timeout`, even if the stream is empty, because another thread may add a future.
   std::optional<Completion<Tag>> Take(absl::Duration timeout) {
     return Unwrap(list_.Take(timeout));
   }

@@ -24,10 +24,10 @@ namespace internal {
 
 class Cancellation;
 
-// What a Responder answers.
+// The call that a Responder answers.
 class DeferredCall {
  public:
-  // From any thread. With no status, the Responder was dropped.
+  // Any thread may call this. An empty `status` means that the Responder was dropped.
   virtual void Answer(std::optional<absl::Status> status) = 0;
 
  protected:
@@ -45,46 +45,46 @@ class Context : public StateHolder {
 
   virtual Connection& connection() const = 0;
 
-  // The core that runs the handler, and all of the server's.
+  // These return the core that runs the handler, and all of the server's cores.
   const Core& core() const { return connection().core(); }
   std::span<const Core> cores() const { return connection().cores(); }
 
-  // What the caller sent with the request. Not to be trusted.
+  // Returns the metadata that the caller sent with the request. Do not trust it.
   virtual const Metadata& metadata() const = 0;
 
-  // Goes to the caller with the reply or the error. It belongs to whoever fills in the reply.
+  // This is sent with the reply or the error. Only the thread filling in the reply may change it.
   virtual Metadata& reply_metadata() = 0;
 
-  // The caller's `CallOptions::attachments`. Transfers that are unfinished at the answer are
-  // cancelled.
+  // Returns the caller's `CallOptions::attachments`. The answer cancels unfinished transfers.
   virtual std::span<const Region> attachments() const = 0;
 
-  // "package.Service/Method".
+  // Returns "package.Service/Method".
   virtual std::string_view method() const = 0;
 
-  // Until the caller's deadline: infinite without one, zero once it has passed.
+  // Returns the time until the caller's deadline: infinite without a deadline, and zero after it.
   virtual absl::Duration time_left() const = 0;
 
-  // True once nobody waits for the answer: the caller cancelled, its deadline passed, or the
-  // connection ended. A handler that keeps its core busy can learn of the deadline only.
+  // Returns true once the caller has cancelled, its deadline has passed, or the connection has
+  // ended. While a handler keeps its core busy, it can detect only the deadline.
   virtual bool cancelled() const = 0;
 
-  // Has `callback` run on the connection's core if a deferred call is cancelled before its answer
-  // reaches that core, so it may run just after another thread has called `Finish`. The call must
-  // still be answered. Call this on that core; if the call is cancelled already, `callback` runs at
-  // once.
+  // Runs `callback` on the connection's core if a deferred call is cancelled before its answer
+  // reaches that core. So it may run just after another thread has called `Finish`. The call must
+  // still be answered. Call this on the connection's core. If the call is already cancelled,
+  // `callback` runs at once.
   virtual void OnCancel(absl::AnyInvocable<void()> callback) = 0;
 
-  // Puts the answer off until `Responder::Finish`. The handler should then return OK; an error
-  // that it returns, or throws, becomes the answer only if the Responder is dropped unused. Call
-  // this from the handler itself, once; a second Responder is empty.
+  // Defers the answer until `Responder::Finish`. The handler should then return OK. An error that
+  // it returns or throws becomes the answer only if the Responder is dropped unused. Call this
+  // once, from the handler itself; a second call returns an empty Responder.
   [[nodiscard]] virtual Responder Defer() = 0;
 
-  // For a handler to return: defers the call, and answers it with the status of `future`.
+  // Defers the call, and answers it with the status of `future`. The handler returns the result.
   virtual absl::Status AnswerWith(Future<> future) = 0;
 
-  // For a handler to return: answers with `work`, run on `owner`, and at once if that is this core.
-  // It returns nothing or a Status, and may use the context, request and reply.
+  // Runs `work` on `owner`, at once if that is the current core, and answers the call with its
+  // result. `work` returns nothing or a Status, and may use the context, request and reply. The
+  // handler returns the result of `AnswerOn`.
   template <std::invocable Work>
   absl::Status AnswerOn(const Core& owner, Work work) {
     if (!owner.IsCurrent()) return AnswerWith(owner.Run(std::move(work)));
@@ -106,8 +106,8 @@ class Context : public StateHolder {
   virtual const std::shared_ptr<internal::Cancellation>& cancellation() const = 0;
 };
 
-// The duty to answer one deferred call. Move-only; may be used from any one thread at a time.
-// Dropping it unused answers INTERNAL. The Server's destructor waits for it.
+// Answers one deferred call. It is move-only, and one thread at a time may use it. Dropping it
+// unused answers INTERNAL. The Server's destructor waits for every Responder.
 class Responder {
  public:
   Responder() = default;
@@ -115,8 +115,8 @@ class Responder {
   Responder& operator=(Responder&& other) noexcept;
   ~Responder();
 
-  // Sends the handler's reply, or the error. From here on the context, request and reply are
-  // gone, and this Responder is empty. Does nothing on an empty one.
+  // Sends the handler's reply, or the error. Afterwards the context, request and reply are invalid,
+  // and this Responder is empty. On an empty Responder it does nothing.
   void Finish(absl::Status status = absl::OkStatus());
 
   explicit operator bool() const { return call_ != nullptr; }

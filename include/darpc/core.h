@@ -13,49 +13,50 @@
 
 namespace darpc {
 
-// One of a server's threads. What runs on a core runs alone, so state that belongs to one core
-// needs no lock, and nothing there may block. A copyable handle for any thread; it may outlive the
-// Server.
+// A handle on one of a server's threads. A core runs one thing at a time, so state that belongs to
+// one core needs no lock, and code on a core must not block. Any thread may copy and use the
+// handle, which may outlive the Server.
 class Core {
  public:
   static constexpr int kMaxCount = 1024;
 
-  // Counted from zero. This is its place in `ServerOptions::cores`, not the number of a CPU.
+  // Returns the core's position in `ServerOptions::cores`, from zero. It is not a CPU number.
   int index() const { return index_; }
 
-  // Whether this thread is the core.
+  // Returns whether the calling thread is this core.
   bool IsCurrent() const;
 
-  // Has `work` run on the core, after all that this thread posted before. False if the core has
-  // stopped, which its server's cores do together, once the last handler has answered.
+  // Runs `work` on the core, after everything that this thread posted earlier. Returns false if the
+  // core has stopped. A server's cores stop together, once its last handler has answered.
   bool Post(absl::AnyInvocable<void()> work) const;
 
-  // What it returns would be lost: use `Run`.
+  // `Post` would discard the result of `work`. Use `Run` instead.
   template <std::invocable Work>
     requires(!std::is_void_v<std::invoke_result_t<Work&>>)
   bool Post(Work work) const = delete;
 
-  // As `Post`, with a future for what `work` returns: nothing, a value, a Status or a StatusOr. It
-  // is UNAVAILABLE if the core has stopped. Cancelling or dropping it has effect until `work`
-  // starts.
+  // Works like `Post`, and returns a future for the result of `work`, which may be nothing, a
+  // value, a Status or a StatusOr. The outcome is UNAVAILABLE if the core has stopped. Cancelling
+  // or dropping the future stops `work` only if it has not started.
   template <std::invocable Work>
   internal::JobFuture<Work> Run(Work&& work) const {
     return RunAfter(absl::ZeroDuration(), std::forward<Work>(work));
   }
 
-  // A timer. It ends early, with UNAVAILABLE, when the server stops or its grace is over.
+  // Works like `Run` after `delay`. The future ends early with UNAVAILABLE when the server stops or
+  // its shutdown grace is over.
   template <std::invocable Work>
   internal::JobFuture<Work> RunAfter(absl::Duration delay, Work&& work) const {
     return internal::StartJob(std::forward<Work>(work),
                               [&](const auto& job) { Submit(job, delay); });
   }
 
-  // A timer that does nothing, for `co_await`.
+  // Returns a future that completes after `delay`, for use with `co_await`.
   Future<> Sleep(absl::Duration delay) const {
     return RunAfter(delay, [] {});
   }
 
-  // A move copies, so that there is no such thing as an empty Core.
+  // Moving a Core copies it, so a Core is never empty.
   Core(const Core&) = default;
   Core& operator=(const Core&) = default;
 
@@ -69,7 +70,7 @@ class Core {
 
   std::shared_ptr<internal::Loop> loop_;
   int index_;
-  bool always_current_;  // As that of a TestContext is.
+  bool always_current_;  // This is true for the core of a TestContext.
 };
 
 }  // namespace darpc

@@ -1,6 +1,6 @@
-// darpc: typed calls over RDMA. This header brings in the whole public API, except for
-// darpc/dynamic_stub.h, darpc/statistics.h and darpc/testing.h, which few files need. Whatever is
-// in darpc::internal, or takes an argument from there, may change with any release.
+// darpc makes typed calls over RDMA. This header includes the whole public API except
+// darpc/dynamic_stub.h, darpc/statistics.h and darpc/testing.h, which few files need. Anything that
+// is in darpc::internal, or takes an argument from there, may change with any release.
 //
 // Unless its type says otherwise, an object that has been moved from may only be destroyed or
 // assigned to.

@@ -11,17 +11,17 @@ class MethodDescriptor;
 
 namespace darpc {
 
-// Calls one method that is known only at run time, such as by reflection. Cheap to copy; any number
-// of threads may use it at once. Using the form that does not fit the method gives UNIMPLEMENTED.
+// Calls a method that is known only at run time, for example through reflection. It is cheap to
+// copy, and any number of threads may use it at once. A call that streams differently from the
+// method ends with UNIMPLEMENTED.
 class DynamicStub {
  public:
   using Message = google::protobuf::Message;
 
-  // A message of any type, which keeps every field as an unknown one. Parse its
-  // `SerializeAsString()` into the real type.
+  // Holds any message as unknown fields. Parse its `SerializeAsString()` into the real type.
   using Opaque = google::protobuf::Empty;
 
-  // The descriptor need live only until this returns.
+  // `method` is used only until the constructor returns.
   DynamicStub(const Channel& channel, const google::protobuf::MethodDescriptor& method);
 
   Future<> Call(const Message& request, Message* reply, const CallOptions& options = {}) const;
@@ -33,7 +33,7 @@ class DynamicStub {
   const internal::Method& As(internal::Streaming streaming) const;
 
   Channel channel_;
-  const internal::Method* forms_;  // One for each kind of Streaming.
+  const internal::Method* forms_;  // This array has an element for each kind of Streaming.
 };
 
 }  // namespace darpc

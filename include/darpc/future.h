@@ -13,21 +13,21 @@
 
 namespace darpc {
 
-// The outcome of a call, or of anything else that completes exactly once. Move-only; may be used
-// from any one thread at a time. Dropping it cancels what it stands for. A coroutine can `co_await`
-// it; see task.h.
+// The outcome of a call, or of anything else that completes exactly once. It is move-only, and one
+// thread at a time may use it. Dropping it cancels the operation. A coroutine can `co_await` it;
+// see task.h.
 //
 // A stub that is given the caller's own reply message returns a `Future<void>`. That message is
 // written when the outcome is taken, by `Get`, `co_await` or `Then`, and at no other time.
 template <typename T = void>
 class [[nodiscard]] Future {
  public:
-  // absl::StatusOr<T>, or absl::Status for void.
+  // This is absl::StatusOr<T>, or absl::Status if T is void.
   using Result = internal::Result<T>;
 
   Future() = default;
 
-  // False once it has been consumed or moved from. `Get` then gives FAILED_PRECONDITION.
+  // Returns false once the future is consumed or moved from. `Get` then gives FAILED_PRECONDITION.
   bool valid() const { return static_cast<bool>(handle_); }
 
   // Waits for the outcome and consumes the future. A callback or handler must not block: there, an
@@ -43,20 +43,20 @@ class [[nodiscard]] Future {
     return static_cast<internal::Source<T>&>(*taken).Take();
   }
 
-  // Waits at most `timeout`, or not at all in a callback or handler. True if `Get` will not wait.
-  // The call goes on either way. Like `Get`, it may run other futures' callbacks meanwhile.
+  // Waits at most `timeout`, or not at all in a callback or handler. Returns true if `Get` will not
+  // wait. A timeout does not cancel the call. Like `Get`, it may run other futures' callbacks.
   bool WaitFor(absl::Duration timeout) { return !valid() || handle_->Wait(timeout); }
   bool Ready() { return WaitFor(absl::ZeroDuration()); }
 
-  // Ends it with CANCELLED unless it completes first. A call's handler is told.
+  // Ends the operation with CANCELLED, unless it completes first. A call's handler is told.
   void Cancel() {
     if (valid()) handle_->Cancel();
   }
 
-  // Consumes the future, and has `callback` run once with the outcome. If `Then` is called on a
-  // server's core or under a Poller, the callback runs there. Otherwise it runs on the thread that
-  // completes the future: for a call, whichever is polling for the channel. It must not block. A
-  // callback no larger than two pointers is stored without allocation.
+  // Consumes the future, and runs `callback` once with the outcome. If the caller is a server's
+  // core or is polling for a Poller, the callback runs there too. Otherwise it runs on the thread
+  // that completes the future, which for a call is the thread that polls the channel. The callback
+  // must not block. If it is no larger than two pointers, it is stored without allocation.
   template <std::invocable<Result> Callback>
   void Then(Callback callback) {
     handle_.Then([callback = std::move(callback)](internal::Handle handle) mutable {
@@ -69,7 +69,7 @@ class [[nodiscard]] Future {
     handle_.Then([](internal::Handle /*done*/) {});
   }
 
-  // For generated code.
+  // Only generated code calls this.
   explicit Future(internal::Handle handle) : handle_(std::move(handle)) {}
 
  private:

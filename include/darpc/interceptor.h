@@ -1,7 +1,7 @@
-// Code that runs around every call of a channel or a server, for tracing, logging or access
-// control. Interceptors run in the order of their list. One that returns an error, or throws, ends
-// the call there: neither the later ones nor the handler see it. Several threads may run one at
-// once.
+// An interceptor runs around every call of a channel or a server, for tracing, logging or access
+// control. Interceptors run in the order of their list. If an interceptor returns an error or
+// throws, the call ends, and neither later interceptors nor the handler see it. Several threads may
+// run the same interceptor at once.
 #pragma once
 
 #include <functional>
@@ -22,7 +22,7 @@ namespace darpc {
 
 class Context;
 
-// A call as an interceptor sees it. Valid until that interceptor returns.
+// A call as an interceptor sees it. It is valid until that interceptor returns.
 class InterceptedCall {
  public:
   using Message = google::protobuf::MessageLite;
@@ -33,15 +33,15 @@ class InterceptedCall {
   InterceptedCall(const InterceptedCall&) = delete;
   InterceptedCall& operator=(const InterceptedCall&) = delete;
 
-  // "package.Service/Method".
+  // Returns "package.Service/Method".
   std::string_view method() const { return method_; }
 
-  // Null if the client streams.
+  // Returns null if the client streams.
   const Message* request() const { return request_; }
 
-  // Has `finisher` run exactly once at the end of the call, before those given earlier. On a server
-  // that is on the connection's core, just before the answer leaves, while the Context still lives.
-  // On a client it is where the outcome is taken or the future is dropped.
+  // Runs `finisher` exactly once at the end of the call, before the finishers that were added
+  // earlier. On a server it runs on the connection's core just before the answer is sent, while the
+  // Context is valid. On a client it runs where the outcome is taken or the future is dropped.
   void OnFinish(Finisher finisher) { finishers_.push_back(std::move(finisher)); }
 
  protected:
@@ -57,10 +57,10 @@ class InterceptedCall {
 
 class ClientCall final : public InterceptedCall {
  public:
-  // Starts as a copy of `CallOptions::metadata`, and goes with the request.
+  // This starts as a copy of `CallOptions::metadata`, and is sent with the request.
   Metadata& metadata() const { return metadata_; }
 
-  // `CallOptions::parent`.
+  // Returns `CallOptions::parent`.
   const Context* parent() const { return parent_; }
 
  private:
@@ -76,7 +76,7 @@ class ClientCall final : public InterceptedCall {
 
 class ServerCall final : public InterceptedCall {
  public:
-  // The handler's own. Its state is the way to hand something on to the handler.
+  // Returns the handler's context. Use its state to pass data to the handler.
   Context& context() const { return context_; }
 
  private:
@@ -89,11 +89,11 @@ class ServerCall final : public InterceptedCall {
   Context& context_;
 };
 
-// Runs inside the stub, once however often the call is retried.
+// A ClientInterceptor runs inside the stub, once for each call, even if the call is retried.
 using ClientInterceptor = std::function<absl::Status(ClientCall& call)>;
 
-// Runs on the connection's core, for the built-in services too. It must not block or defer the
-// call.
+// A ServerInterceptor runs on the connection's core, for the built-in services too. It must not
+// block or defer the call.
 using ServerInterceptor = std::function<absl::Status(ServerCall& call)>;
 
 }  // namespace darpc

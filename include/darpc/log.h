@@ -10,11 +10,11 @@ namespace darpc {
 
 enum class LogLevel { kInfo, kWarning, kError };
 
-// Takes one line, without its newline and as `Printable` gives it. Called from any of the
-// library's threads, possibly from several at once; it should not block.
+// A LogSink takes one line, escaped by `Printable` and without a newline. Any of the library's
+// threads may call it, even several at once. It should not block.
 using LogSink = std::function<void(LogLevel level, std::string_view line)>;
 
-// Sends the library's log to `sink`, and returns once no thread is inside the previous one. An
+// Sends the library's log to `sink`, and returns once no thread is inside the previous sink. An
 // empty sink restores the default, which writes warnings and errors to stderr.
 void SetLogSink(LogSink sink);
 

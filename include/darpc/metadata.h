@@ -11,15 +11,15 @@
 
 namespace darpc {
 
-// Keys and values that travel beside a request or an answer. Both are any bytes, compared exactly.
-// Their order is kept, and a key may occur more than once. A value that owns its bytes, and that
-// any number of threads may read at once.
+// Keys and values that are sent with a request or an answer. Both may hold any bytes, and are
+// compared exactly. Entries keep their order, and a key may occur more than once. A Metadata owns
+// its bytes, and any number of threads may read it at once.
 class Metadata {
  public:
-  // The most that `byte_size()` may be in a call. Beyond it the call ends with RESOURCE_EXHAUSTED.
+  // A call ends with RESOURCE_EXHAUSTED if the `byte_size()` of its metadata exceeds this.
   static constexpr size_t kMaxBytes = 8192;
 
-  // Those that a Metadata gives out are valid until it changes.
+  // An Entry that a Metadata returns is valid until that Metadata changes.
   struct Entry {
     std::string_view key;
     std::string_view value;
@@ -56,14 +56,14 @@ class Metadata {
 
   void Add(std::string_view key, std::string_view value);
 
-  // The first value of `key`.
+  // Returns the first value of `key`.
   std::optional<std::string_view> Find(std::string_view key) const;
 
   Iterator begin() const { return Iterator(encoded_.data()); }
   Iterator end() const { return Iterator(encoded_.data() + encoded_.size()); }
   bool empty() const { return encoded_.empty(); }
 
-  // Its keys and values, and 8 more for each entry.
+  // Returns the size of all keys and values, plus 8 bytes for each entry.
   size_t byte_size() const { return encoded_.size(); }
 
   friend bool operator==(const Metadata&, const Metadata&) = default;

@@ -7,12 +7,12 @@
 
 namespace darpc {
 
-// One T for each core of a server, made when that core first asks for it. Each core uses its own
-// alone, so nothing is locked. It owns them, and serves one Server at a time.
+// Owns one T for each core of a server, and creates it when that core first asks. Each core uses
+// only its own T, so nothing is locked. A PerCore serves one Server at a time.
 template <typename T>
 class PerCore {
  public:
-  // On `core`, or while its server does not run.
+  // Call this on `core`, or while its server is not running.
   T& operator[](const Core& core) {
     std::unique_ptr<Shard>& shard = shards_[core.index()];
     if (shard == nullptr) shard = std::make_unique<Shard>();
@@ -20,7 +20,7 @@ class PerCore {
   }
 
  private:
-  // No two share a cache line.
+  // The alignment keeps two shards from sharing a cache line.
   struct alignas(128) Shard {
     T value = T();
   };

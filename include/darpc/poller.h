@@ -12,12 +12,12 @@ namespace internal {
 class Loop;
 }
 
-// Polls for the passive channels that name it in `ChannelOptions::poller`. It has no thread: their
-// replies, deadlines and callbacks get on only in `Poll`, or while a thread waits for one of their
-// futures. Move-only; any thread may use it.
+// Polls the passive channels that name it in `ChannelOptions::poller`. It has no thread, so their
+// replies, deadlines and callbacks are handled only in `Poll`, or while a thread waits for one of
+// their futures. It is move-only, and any thread may use it.
 class Poller {
  public:
-  // `options` replaces that of its channels. It says how a thread waits for a future.
+  // `options` says how a thread waits for a future. It replaces each channel's `poll` option.
   static absl::StatusOr<Poller> Create(const PollOptions& options = {});
 
   Poller(Poller&& other) noexcept;
@@ -26,13 +26,13 @@ class Poller {
   // Closes its channels, and runs the callbacks of the calls that this cancels.
   ~Poller();
 
-  // Readable when `Poll` should be called. For the application's own epoll, level-triggered or
-  // edge-triggered; do not read or close it. Until this is first called, `Poll` spares itself the
-  // system calls that keep it true.
+  // Returns a descriptor that is readable when `Poll` should be called. Add it to the application's
+  // epoll, level-triggered or edge-triggered, but do not read or close it. Until `fd` is first
+  // called, `Poll` skips the system calls that maintain the descriptor.
   int fd() const;
 
-  // One round: takes what has arrived, and runs the timers, callbacks and coroutines that are due.
-  // Never blocks. False if there was nothing to do, or another thread is polling.
+  // Handles what has arrived, and runs the timers, callbacks and coroutines that are due. It never
+  // blocks. Returns false if there was nothing to do, or another thread is polling.
   bool Poll() const;
 
  private:

@@ -1,4 +1,4 @@
-// A server's statistics as Prometheus metrics; docs/programs.md lists them. Link darpc::prometheus.
+// This header exports a server's statistics as Prometheus metrics. Link with darpc::prometheus.
 #pragma once
 
 #include <sys/types.h>
@@ -22,15 +22,16 @@ class Exposer;
 namespace darpc {
 
 struct PrometheusOptions {
-  // Only this many connections, the oldest, get series of their own. All count in their core's.
+  // Only this many connections, the oldest, get their own series. Every connection counts in the
+  // series of its core.
   int max_connections = 64;
 };
 
 std::vector<prometheus::MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
                                                 const PrometheusOptions& options = {});
 
-// For an application that has a prometheus::Exposer of its own. Any thread may collect, and never
-// waits for a core. The server must stay where it is for as long as this lives.
+// Supplies the metrics to an application's own prometheus::Exposer. Any thread may collect, and
+// never waits for a core. The Server must not be moved or destroyed while the collector lives.
 class PrometheusCollector final : public prometheus::Collectable {
  public:
   explicit PrometheusCollector(const Server& server, PrometheusOptions options = {})
@@ -43,13 +44,13 @@ class PrometheusCollector final : public prometheus::Collectable {
   PrometheusOptions options_;
 };
 
-// Serves the metrics over HTTP, from threads of its own, until it is destroyed. It asks for no key,
-// so beyond loopback it leaves out the series of single connections, which name the clients.
-// The server must stay where it is for as long as this lives. Move-only.
+// Serves the metrics over HTTP from its own threads until it is destroyed. It asks for no key, so
+// on an address other than loopback it omits the per-connection series, which name the clients. It
+// is move-only. The Server must not be moved or destroyed while the exporter lives.
 class PrometheusExporter {
  public:
-  // Listens on "HOST:PORT": a name, an IPv4 address or, if prometheus-cpp has IPv6, an IPv6 address
-  // in brackets. Port 0 asks for a free one.
+  // Listens on "HOST:PORT". HOST is a name, an IPv4 address or, if prometheus-cpp has IPv6, an IPv6
+  // address in brackets. Port 0 asks for a free port.
   static absl::StatusOr<PrometheusExporter> Start(std::string_view address, const Server& server,
                                                   PrometheusOptions options = {});
 
@@ -59,7 +60,7 @@ class PrometheusExporter {
 
   uint16_t port() const { return port_; }
 
-  // "http://HOST:PORT/metrics", with the address that was bound.
+  // Returns "http://HOST:PORT/metrics", with the address that was bound.
   std::string url() const;
 
  private:

@@ -7,8 +7,8 @@
 
 namespace darpc {
 
-// The other end of a Future: the way to bring any callback or thread into `co_await`. Move-only;
-// may be used from any one thread at a time. Dropping it unset ends the future with INTERNAL.
+// Completes a Future, so that a coroutine can `co_await` any callback or thread. It is move-only,
+// and one thread at a time may use it. Dropping it unset ends the future with INTERNAL.
 template <typename T = void>
 class Promise {
  public:
@@ -24,14 +24,14 @@ class Promise {
     if (pending()) Set(absl::InternalError("the promise was dropped without a result"));
   }
 
-  // The one future of this promise. A second is empty.
+  // Returns the promise's future. A second call returns an empty future.
   Future<T> TakeFuture() { return std::move(future_); }
 
-  // False once it is set, or its future was cancelled or dropped.
+  // Returns false once the promise is set, or its future is cancelled or dropped.
   bool pending() const { return cell_ != nullptr && !cell_->done(); }
 
-  // Completes the future, whose callback or coroutine may run before this returns. False, and
-  // without effect, if it was no longer pending.
+  // Completes the future, whose callback or coroutine may run before this returns. If the promise
+  // is no longer pending, it does nothing and returns false.
   bool Set(typename Future<T>::Result result) {
     const std::shared_ptr<internal::Cell<T>> cell = std::move(cell_);
     return cell != nullptr && cell->Set(std::move(result));
@@ -42,7 +42,7 @@ class Promise {
   Future<T> future_{cell_->MakeHandle()};
 };
 
-// A future that has its outcome already: `ReadyFuture<Reply>(reply)`, or `ReadyFuture(status)`.
+// Returns a completed future, as in `ReadyFuture<Reply>(reply)` or `ReadyFuture(status)`.
 template <typename T = void>
 Future<T> ReadyFuture(typename Future<T>::Result result) {
   Promise<T> promise;

@@ -1,4 +1,4 @@
-// Memory that one side opens to the other: a caller's attachments, and a server's grants.
+// One side can open its memory to the other: a caller with attachments, and a server with grants.
 #pragma once
 
 #include <cstdint>
@@ -19,28 +19,29 @@ namespace darpc {
 
 class Channel;
 
-// Goes beside a request, in `CallOptions::attachments`. The handler gets it as a Region, and reads
-// or writes it when it chooses, until it answers.
+// A buffer that a caller passes in `CallOptions::attachments`. The handler gets it as a Region, and
+// may read or write it until it answers.
 struct Attachment {
   static constexpr size_t kMaxPerCall = 256;
 
   Buffer buffer;
-  Access access = Access::kRead;  // The handler's.
+  Access access = Access::kRead;  // This says what the handler may do.
 };
 
-// A range of the peer's memory. A copyable handle for any thread, which may outlive the range.
+// A copyable handle on a range of the peer's memory. Any thread may use it, even after the range
+// has been revoked.
 class Region {
  public:
-  // That of a `Grant::handle()` which came over `channel`. It keeps the channel open.
+  // Opens a `Grant::handle()` that came over `channel`. The Region keeps the channel open.
   static absl::StatusOr<Region> Open(const Channel& channel, std::string_view handle);
 
   uint64_t size() const { return offer_.size; }
   Access access() const { return offer_.access; }
 
-  // Each moves all of the buffer's bytes, starting at `offset` of the region. Transfers are
-  // unordered. A write completes when the region's owner can see its bytes; one that fails may have
-  // changed any of them. An attachment's transfers also end by its call's deadline. One that ends
-  // early has its outcome when the device is done with the buffer, within
+  // These move all of the buffer's bytes, starting at `offset` in the region. Transfers are
+  // unordered. A write completes when the region's owner can see the bytes; a failed write may have
+  // changed any of them. An attachment's transfers also end by its call's deadline. A transfer that
+  // ends early has its outcome once the device is done with the buffer, which takes at most
   // `LinkOptions::revoke_grace`.
   Future<> Read(uint64_t offset, Buffer into,
                 absl::Duration timeout = absl::InfiniteDuration()) const {
@@ -53,7 +54,7 @@ class Region {
                              timeout);
   }
 
-  // A move copies, so that there is no such thing as an empty Region.
+  // Moving a Region copies it, so a Region is never empty.
   Region(const Region&) = default;
   Region& operator=(const Region&) = default;
 
@@ -68,7 +69,7 @@ class Region {
 };
 
 // One connection's access to a range of the server's memory, from `Connection::GrantAccess`. It
-// ends when it is revoked or dropped, or with the connection. Move-only; for any thread.
+// ends when revoked or dropped, or with the connection. It is move-only, and any thread may use it.
 class [[nodiscard]] Grant {
  public:
   Grant() = default;
@@ -76,11 +77,12 @@ class [[nodiscard]] Grant {
   Grant& operator=(Grant&& other) noexcept;
   ~Grant();
 
-  // For a `bytes` field of any message to that client. It is of no use on another connection.
+  // Returns a handle to send to the client in a `bytes` field. It works only on this connection.
   std::string handle() const;
 
-  // Completes when nothing of the client's can touch the memory any more. The client is asked, and
-  // on rdma cut off after `LinkOptions::revoke_grace`. Dropping the future does not stop that.
+  // Completes when the client can no longer touch the memory. The client is asked to release the
+  // memory, and on rdma is cut off after `LinkOptions::revoke_grace`. Dropping the future does not
+  // stop the revocation.
   Future<> Revoke();
 
  private:

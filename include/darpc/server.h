@@ -23,8 +23,8 @@ namespace darpc {
 // Each hook is optional and runs on the connection's core, so on a server with several threads it
 // may run for several connections at once. Like a handler, it must not block.
 struct ServerHooks {
-  // Decides on a new connection. An error rejects it, and reaches the client. It may also choose
-  // the connection's core.
+  // Decides whether to accept a new connection. An error rejects the connection, and is sent to the
+  // client. The hook may also choose the connection's core.
   std::function<absl::Status(Connection& connection)> accept = {};
 
   // Runs once for each accepted connection, before its first handler.
@@ -38,72 +38,74 @@ struct ServerOptions {
   // One thread is pinned to each of these CPUs, which must be in the process's affinity mask.
   std::vector<int> cores = {};
 
-  // Unpinned threads, in place of `cores`. 1 to 1,024.
+  // If `cores` is empty, the server starts this many unpinned threads. 1 to 1,024.
   int threads = 1;
 
   ServerHooks hooks = {};
   PollOptions poll = {};
   LinkOptions link = {};
 
-  // The most calls that a client may have in flight on one connection. 1 to 65,536.
+  // A client may have at most this many calls in flight on one connection. 1 to 65,536.
   int queue_depth = 256;
 
-  // The most calls of one connection that await a deferred answer or room to send it, counting
-  // those that the client has given up. More get RESOURCE_EXHAUSTED. 1 to 1,048,576.
+  // At most this many calls of a connection may await a deferred answer or room to send it, even if
+  // the client has given them up. Further calls get RESOURCE_EXHAUSTED. 1 to 1,048,576.
   int max_unfinished_calls = 1024;
 
-  // More are rejected with RESOURCE_EXHAUSTED. 1 to 1,048,576.
+  // Connections beyond this many are rejected with RESOURCE_EXHAUSTED. 1 to 1,048,576.
   int max_connections = 16384;
 
-  // Connection requests that may wait in the kernel. 1 to 65,535.
+  // This many connection requests may wait in the kernel. 1 to 65,535.
   int backlog = 1024;
 
-  // How long a new connection may take to greet the server. 1 ms to 1 h.
+  // A new connection must greet the server within this time. 1 ms to 1 h.
   absl::Duration handshake_timeout = absl::Seconds(5);
 
-  // How often the server checks that the host of a quiet client is still there. 1 ms to 1 h.
+  // The server checks this often that the host of an idle client is still there. 1 ms to 1 h.
   absl::Duration probe_interval = absl::Seconds(5);
 
   // A handler that keeps its core for this long is named in the log. 1 ms to 1 h.
   absl::Duration stall_warning = absl::Seconds(1);
 
-  // The grace that the destructor and a plain `Shutdown()` give. 0 or more.
+  // The destructor and a plain `Shutdown()` give calls this long to finish. 0 or more.
   absl::Duration shutdown_grace = absl::Seconds(5);
 
-  // Those that the address may use. Empty for all.
+  // The server listens only on these transports. An empty list allows all.
   std::vector<Transport> transports = {};
 
-  // Of a serialised message, either way; a client may lower it. 1 to 2,147,483,647.
+  // This limits the size of a serialised message in either direction. If client and server differ,
+  // the smaller value is used. 1 to 2,147,483,647.
   int max_message_size = 64 << 20;
 
-  // Bounds the large messages that a connection holds. At this many bytes of unanswered requests,
-  // or of unread streamed messages, more of that kind get RESOURCE_EXHAUSTED. At this many of
-  // unsent replies, its calls wait to start, and at four times as many a deferred reply fails. 1 or
-  // more.
+  // This bounds the large messages that one connection holds. Once its unanswered requests, or its
+  // unread streamed messages, reach this many bytes, more of that kind get RESOURCE_EXHAUSTED. Once
+  // its unsent replies do, new calls wait to start, and at four times as many bytes a deferred
+  // reply fails. 1 or more.
   int64_t max_unfinished_bytes = 256 << 20;
 
-  // The most streaming calls of one connection. They count neither in `queue_depth` nor in
-  // `max_unfinished_calls`. More get RESOURCE_EXHAUSTED. 1 to 65,536.
+  // A connection may have this many streaming calls, and further ones get RESOURCE_EXHAUSTED. They
+  // count neither in `queue_depth` nor in `max_unfinished_calls`. 1 to 65,536.
   int max_streams = 1024;
 
-  // A client must prove one of these, or get UNAUTHENTICATED, before any hook or handler hears of
-  // it. With none, every client without a key is let in. At most 64, each with its own name.
+  // A client must prove one of these keys before any hook or handler sees it, or it gets
+  // UNAUTHENTICATED. If the list is empty, every client without a key is accepted. At most 64, each
+  // with its own name.
   std::vector<Key> keys = {};
 
-  // The most connections on one core that have yet to prove a key. They do not count in
-  // `max_connections`, and another ends the oldest, whose client tries again: so silent strangers
-  // keep nobody out. 1 to 65,536.
+  // At most this many connections on one core may be waiting to prove a key. They do not count in
+  // `max_connections`. One more closes the oldest, whose client tries again, so silent connections
+  // cannot lock clients out. 1 to 65,536.
   int max_unproven_connections = 1024;
 
   std::vector<ServerInterceptor> interceptors = {};
 
-  // The server's health until the first `SetHealth`.
+  // The server reports this health until the first `SetHealth`.
   absl::Status health = {};
 
-  // Offer darpc.v1.Reflection, which tells clients the services and their messages.
+  // If true, the server offers darpc.v1.Reflection, which describes its services and messages.
   bool reflection = true;
 
-  // Count and time each method's calls, and offer darpc.v1.Statistics.
+  // If true, the server counts and times each method's calls, and offers darpc.v1.Statistics.
   bool statistics = true;
 };
 
@@ -115,11 +117,12 @@ namespace internal {
 class ServerImpl;
 }
 
-// A running server and its threads. Move-only; its methods may be called from any thread.
+// A running server and its threads. It is move-only, and any thread may call its methods.
 class Server {
  public:
-  // Listens on `address`: "HOST:PORT" after "rdma://", "shm://" or "tcp://", or bare for every
-  // transport that can serve it. Port 0 asks for a free one. The services must outlive the Server.
+  // Listens on `address`, which is "HOST:PORT" after "rdma://", "shm://" or "tcp://". Without a
+  // scheme, it listens on every transport that can serve the address. Port 0 asks for a free port.
+  // The services must outlive the Server.
   static absl::StatusOr<Server> Start(std::string_view address,
                                       const std::vector<Service*>& services,
                                       ServerOptions options = {});
@@ -133,20 +136,21 @@ class Server {
 
   uint16_t port() const;
 
-  // The address as it was given, with the port that was bound.
+  // Returns the address as it was given, with the port that was bound.
   const std::string& address() const;
 
-  // Those that it listens on, fastest first.
+  // Returns the transports that the server listens on, fastest first.
   const std::vector<Transport>& transports() const;
 
-  // Its threads, in the order of `ServerOptions::cores`.
+  // Returns the server's threads, in the order of `ServerOptions::cores`.
   std::span<const Core> cores() const;
 
-  // Sets what darpc.v1.Health says of "package.Service", or of the whole server: OK for serving,
-  // or the reason why not. No service is healthier than its server. Calls are served either way.
+  // Sets what darpc.v1.Health reports for "package.Service", or for the whole server if `service`
+  // is empty. OK means serving, and an error gives the reason why not. An unhealthy server makes
+  // all its services unhealthy. Calls are served either way.
   void SetHealth(absl::Status health, std::string_view service = {});
 
-  // Needs darpc/statistics.h. It waits for no core, so it also tells of one that is stuck.
+  // The caller must include darpc/statistics.h. This works even while a core is stuck.
   v1::ServerStatistics statistics() const;
 
   // Stops accepting, tells clients to go elsewhere, and lets the calls and transfers in flight
@@ -154,8 +158,8 @@ class Server {
   // is free, without waiting for any call. A second call can shorten the grace.
   void Shutdown(std::optional<absl::Duration> grace = {});
 
-  // Blocks until the server has been shut down and its last handler and hook have finished. False
-  // if `timeout` passes first, and at once in a hook, handler or callback, which must not block.
+  // Blocks until the server has been shut down and its last handler and hook have finished. Returns
+  // false if `timeout` passes first. In a hook, handler or callback it does not wait.
   bool Wait(absl::Duration timeout = absl::InfiniteDuration());
 
  private:

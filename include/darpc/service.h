@@ -26,7 +26,7 @@ class Service {
  private:
   friend struct internal::PrivateAccess;
 
-  // No public member tells of it, so that a .proto is free to use any name for a method.
+  // This has no public accessor, so that a .proto may use any name for a method.
   internal::ServiceDefinition definition_;
 };
 

@@ -7,11 +7,11 @@
 
 namespace darpc {
 
-// A place for the application's objects, one of each type, on a Connection or a Context. They
-// belong to the connection's core, and are destroyed after the close hook or the call's answer.
+// Holds the application's objects, one of each type, on a Connection or a Context. Use them only on
+// the connection's core. They are destroyed after the close hook or the call's answer.
 class StateHolder {
  public:
-  // Replaces an earlier T, and leaves other types alone.
+  // Constructs a T, which replaces any earlier T. Objects of other types are kept.
   template <typename T, typename... Args>
   T& EmplaceState(Args&&... args) {
     const auto made = std::make_shared<T>(std::forward<Args>(args)...);
@@ -22,7 +22,7 @@ class StateHolder {
     return *made;
   }
 
-  // Null unless `EmplaceState<T>` has made one.
+  // Returns null unless `EmplaceState<T>` has been called.
   template <typename T>
   T* state() const {
     for (const std::any& held : states_) {

@@ -1,4 +1,4 @@
-// What `Server::statistics` returns. proto/darpc/v1/statistics.proto explains each figure.
+// `Server::statistics` returns these types. proto/darpc/v1/statistics.proto explains each figure.
 #pragma once
 
 #include "absl/time/time.h"
@@ -6,8 +6,8 @@
 
 namespace darpc {
 
-// A time that `fraction` of the calls stayed below, at most a quarter above the least such time.
-// Zero if there were none.
+// Returns a time that `fraction` of the calls stayed below. It is at most a quarter above the exact
+// quantile, and zero if there were no calls.
 absl::Duration Quantile(const v1::Histogram& histogram, double fraction);
 
 }  // namespace darpc

@@ -1,4 +1,4 @@
-// What a status from darpc tells beyond its code and message.
+// These functions tell more about a status from darpc than its code and message do.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace darpc {
 
-// False only when no handler saw the request, so that sending it again is safe for any method.
+// Returns false only if no handler saw the request. Sending it again is then safe for any method.
 bool MayHaveRun(const absl::Status& status);
 
 // Why no connection was made.
@@ -16,13 +16,13 @@ enum class ConnectFailure {
   kNoDevice,  // No RDMA device serves the address.
   kNoRoute,
   kNobodyListening,
-  kRejected,  // By the server's accept hook or its connection limit, or over a key.
+  kRejected,  // The accept hook, the connection limit or the key check refused.
   kVersionMismatch,
   kTimedOut,
 };
 
-// The cause behind a status from `Channel::Connect`, or from a call that found no connection.
-// Empty for any other status, and for local faults such as a lack of descriptors.
+// Returns the cause of a status from `Channel::Connect`, or from a call that found no connection.
+// It is empty for any other status, and for local faults such as a lack of descriptors.
 std::optional<ConnectFailure> ConnectFailureOf(const absl::Status& status);
 
 }  // namespace darpc

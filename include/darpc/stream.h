@@ -1,6 +1,6 @@
-// The ends of a streaming call. A handler gets a Reader, a Writer or both, which live until it
-// answers; a stub returns one of the Client classes. Reading and writing may each be done from any
-// one thread at a time. Messages keep their order.
+// These classes are the ends of a streaming call. A handler gets a Reader, a Writer or both, which
+// live until it answers. A stub returns one of the Client classes. One thread at a time may read,
+// and one thread at a time may write. Messages keep their order.
 #pragma once
 
 #include <functional>
@@ -18,9 +18,9 @@ namespace darpc {
 template <typename T>
 class Reader {
  public:
-  // The next message, or none once the other side has finished well. If the call fails, its error
-  // follows the messages that had arrived. One Read at a time; cancelling it before it is ready
-  // loses nothing.
+  // Returns the next message, or nothing once the other side has finished without error. If the
+  // call fails, the error follows the messages that had arrived. Only one Read may be pending.
+  // Cancelling it before it is ready loses no message.
   Future<std::optional<T>> Read() {
     const auto read = std::make_shared<internal::TypedRead<T>>();
     Future<std::optional<T>> future(read->MakeHandle());
@@ -28,46 +28,46 @@ class Reader {
     return future;
   }
 
-  // For generated code.
+  // Only generated code calls this.
   explicit Reader(std::shared_ptr<internal::UntypedStream> stream) : stream_(std::move(stream)) {}
 
  private:
   std::shared_ptr<internal::UntypedStream> stream_;
 };
 
-// The sending end. A stream is full while 256 KiB or more of its messages have not been read by the
-// other side.
+// The sending end. A stream is full while the other side has 256 KiB or more of it left to read.
 template <typename T>
 class Writer {
  public:
   // Sends `message`, which may then be destroyed, and completes when there is room for another. So
-  // a writer that waits for each never finds the stream full. Dropping the future unsends nothing.
+  // a writer that waits for each Write never finds the stream full. Dropping the future does not
+  // withdraw the message.
   Future<> Write(const T& message) {
     absl::Status status = TryWrite(message);
     return status.ok() ? stream_->WhenWritable() : ReadyFuture(std::move(status));
   }
 
-  // The same without the wait. On a full stream it sends nothing, and gives RESOURCE_EXHAUSTED.
+  // Sends without waiting. On a full stream it sends nothing and returns RESOURCE_EXHAUSTED.
   absl::Status TryWrite(const T& message) { return stream_->TryWrite(message); }
 
-  // False while the stream is full. Once the call has ended it is true, and a write tells why.
+  // Returns false while the stream is full. Once the call has ended it is true, and writes fail.
   bool writable() const { return stream_->writable(); }
 
-  // Has `callback` told of each later change of `writable()`, in order, on the thread that polls
-  // for the connection. It must not block. It is dropped when the handler answers, or with the
+  // Runs `callback` for each later change of `writable()`, in order, on the thread that polls the
+  // connection. The callback must not block. It is destroyed when the handler answers, or with the
   // client's stream.
   void OnWritableChange(std::function<void(bool writable)> callback) {
     stream_->OnWritableChange(std::move(callback));
   }
 
-  // For generated code.
+  // Only generated code calls this.
   explicit Writer(std::shared_ptr<internal::UntypedStream> stream) : stream_(std::move(stream)) {}
 
  private:
   std::shared_ptr<internal::UntypedStream> stream_;
 };
 
-// What a client's streams have in common. Move-only. Dropping one before `Finish` cancels its call.
+// The base of a client's streams. It is move-only. Dropping it before `Finish` cancels the call.
 template <typename Outcome>
 class ClientStream {
  public:
@@ -81,7 +81,8 @@ class ClientStream {
     if (call_.stream != nullptr) call_.stream->OnWritableChange(nullptr);
   }
 
-  // Ends the writes, discards what is unread or yet to come, and gives the handler's answer. Once.
+  // Closes the writes, discards all unread and later messages, and returns the handler's answer.
+  // Call it only once.
   Future<Outcome> Finish() {
     static_cast<void>(CloseWrites());
     call_.stream->DiscardReads();
@@ -96,15 +97,15 @@ class ClientStream {
  protected:
   explicit ClientStream(internal::StreamingCall call) : call_(std::move(call)) {}
 
-  // Half-closes: the handler reads what was written, and then the end. It completes when all of
-  // that has been sent. Dropping the future does not stop it.
+  // Half-closes the stream: the handler reads what was written, and then the end of the stream. The
+  // future completes when all of that has been sent. Dropping the future does not stop the close.
   Future<> CloseWrites() { return call_.stream->CloseWrites(); }
 
  private:
   internal::StreamingCall call_;
 };
 
-// For `rpc Method(Request) returns (stream Reply)`.
+// A stub returns this for `rpc Method(Request) returns (stream Reply)`.
 template <typename Reply>
 class [[nodiscard]] ClientReader : public Reader<Reply>, public ClientStream<void> {
  public:
@@ -112,7 +113,7 @@ class [[nodiscard]] ClientReader : public Reader<Reply>, public ClientStream<voi
       : Reader<Reply>(call.stream), ClientStream(std::move(call)) {}
 };
 
-// For `rpc Method(stream Request) returns (Reply)`.
+// A stub returns this for `rpc Method(stream Request) returns (Reply)`.
 template <typename Request, typename Reply>
 class [[nodiscard]] ClientWriter : public Writer<Request>, public ClientStream<Reply> {
  public:
@@ -122,7 +123,7 @@ class [[nodiscard]] ClientWriter : public Writer<Request>, public ClientStream<R
   using ClientStream<Reply>::CloseWrites;
 };
 
-// For `rpc Method(stream Request) returns (stream Reply)`.
+// A stub returns this for `rpc Method(stream Request) returns (stream Reply)`.
 template <typename Request, typename Reply>
 class [[nodiscard]] ClientReaderWriter : public Reader<Reply>,
                                          public Writer<Request>,

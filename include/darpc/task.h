@@ -1,5 +1,6 @@
-// Coroutines. `co_await future` gives what `future.Get()` would, without blocking the thread. The
-// coroutine goes on where a `Then` callback would run: one that a handler starts stays on its core.
+// In a coroutine, `co_await future` gives what `future.Get()` would, without blocking the thread.
+// The coroutine resumes where a `Then` callback would run, so a coroutine that a handler starts
+// stays on the handler's core.
 #pragma once
 
 #include <coroutine>
@@ -14,9 +15,9 @@ namespace darpc {
 // The Future of a coroutine, which starts at once and ends with `co_return` of a value or a status.
 // An exception that leaves it becomes INTERNAL.
 //
-// Cancelling or dropping the Task destroys the coroutine where it is suspended, which cancels what
-// it waits for. If it is running just then, that happens where it next suspends, and
-// what it refers to must last until then: cancel it and wait, to be sure.
+// Cancelling or dropping the Task destroys the suspended coroutine, which cancels what it is
+// awaiting. A running coroutine is destroyed when it next suspends, and what it refers to must stay
+// valid until then. To be sure of that, cancel the Task and wait for it.
 template <typename T = void>
 class [[nodiscard]] Task : public Future<T> {
  public:
@@ -54,8 +55,8 @@ class HandlerPromise : public CoroutinePromise<void> {
 }  // namespace internal
 }  // namespace darpc
 
-// Lets a handler be a coroutine as it stands: it answers with `co_return status`. It always runs to
-// its end, even if its call is cancelled.
+// This lets a handler be a coroutine without changing its signature. It answers with `co_return
+// status`, and always runs to its end, even if its call is cancelled.
 template <typename Service, typename Request, typename Reply>
 struct std::coroutine_traits<absl::Status, Service&, darpc::Context&, Request&, Reply&> {
   using promise_type = darpc::internal::HandlerPromise;

@@ -1,6 +1,6 @@
-// For unit tests of services and their clients: no network, no thread and no sleep. Link with
-// darpc::testing. It works with any test framework, and aborts if the process has no descriptors
-// left. `Promise` and `ReadyFuture` make the futures that a fake has to return.
+// These classes test services and their clients with no network, thread or sleep. Link with
+// darpc::testing. They work with any test framework, and abort if the process has no descriptors
+// left. Use `Promise` and `ReadyFuture` to make the futures that a fake returns.
 #pragma once
 
 #include <memory>
@@ -11,41 +11,40 @@
 
 namespace darpc::testing {
 
-// Servers and channels inside the test's own thread, on a clock that moves only when told to. Calls
-// pass through the real client, protocol and server. They get on while the test waits for a future,
-// or calls `Settle` or `Advance`.
+// Runs servers and channels on the test's own thread, with a clock that only `Advance` moves. Calls
+// pass through the real client, protocol and server. They make progress while the test waits for a
+// future, or calls `Settle` or `Advance`.
 class Sandbox {
  public:
   Sandbox();
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
 
-  // Closes its channels, cancels what is in flight, and waits for handlers to answer: for at most
-  // five real seconds, after which it logs an error and gives them up. The services must outlive
-  // it.
+  // Closes the channels, cancels the calls in flight, and waits for handlers to answer. After five
+  // real seconds it logs an error and stops waiting. The services must outlive the Sandbox.
   ~Sandbox();
 
-  // Starts a server, and returns the address by which `Connect` knows it. Of `options`, `cores` and
-  // `threads` say only how many cores there seem to be.
+  // Starts a server, and returns the address to pass to `Connect`. `options.cores` and
+  // `options.threads` set only the number of simulated cores.
   absl::StatusOr<std::string> Serve(const std::vector<Service*>& services,
                                     ServerOptions options = {});
 
   // `options.mode` and `options.poller` are ignored.
   absl::StatusOr<Channel> Connect(const std::string& address, ChannelOptions options = {});
 
-  // Both, with the default options.
+  // Calls `Serve` and `Connect` with the default options.
   absl::StatusOr<Channel> ServeAndConnect(const std::vector<Service*>& services);
 
-  // Loses the next request to any of its servers, or the next answer from one, without a trace.
-  // That call then ends only if it is cancelled or `Advance` passes its deadline: `Get` alone would
-  // wait for ever. Each use loses one more.
+  // These silently drop the next request to, or the next answer from, any of the Sandbox's servers.
+  // That call then ends only if it is cancelled or `Advance` passes its deadline, so `Get` alone
+  // would wait for ever. Each use drops one more message.
   void DropNextRequest();
   void DropNextReply();
 
-  // Does all that can be done without time passing.
+  // Runs all the work that is due, without moving the clock.
   void Settle();
 
-  // Moves the clock by at most a year, stopping to settle at each deadline and timer on the way.
+  // Moves the clock by at most a year, and settles at each deadline and timer on the way.
   void Advance(absl::Duration time);
 
  private:
@@ -61,22 +60,23 @@ struct TestCall {
   absl::Duration timeout = absl::InfiniteDuration();
   std::string method = {};
 
-  // Transfers complete at once.
+  // Transfers on these attachments complete at once.
   std::vector<Attachment> attachments = {};
 
-  // Of its connection.
+  // These fields describe the call's connection.
   std::string greeting = {};
   Peer peer = {.host = "127.0.0.1"};
   int core = 0;
   int cores = 1;
   std::string key_name = {};
 
-  // Whose clock and cores to use; it must outlive the context. Null for one of the context's own.
+  // The context uses this Sandbox's clock and cores, so the Sandbox must outlive it. If this is
+  // null, the context creates its own.
   Sandbox* sandbox = nullptr;
 };
 
-// A Context with which a test calls a handler, or a hook, as a plain function. For one call.
-// Streams, and the use of a grant, take a Sandbox.
+// A Context with which a test calls a handler, or a hook, as a plain function. It serves one call.
+// To test streams or the use of a grant, use a Sandbox.
 //
 //   TestContext context;
 //   absl::Status status = context.Outcome(service.Greet(context, request, reply)).Get();
@@ -85,15 +85,15 @@ class TestContext final : public Context {
   explicit TestContext(TestCall call = {});
   ~TestContext();
 
-  // The answer of a handler in any of its forms, given what it returned.
+  // Takes what a handler returned, and gives its answer, whether immediate or deferred.
   Future<> Outcome(absl::Status returned);
 
-  // Does what the caller's cancel would.
+  // Cancels the call, as its caller could.
   void Cancel();
 
   Sandbox& sandbox() const;
 
-  // What was given to `connection().Close`. OK if it was not called.
+  // Returns the reason that was passed to `connection().Close`, or OK if it was not called.
   absl::Status close_reason() const;
 
   Connection& connection() const override;

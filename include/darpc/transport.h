@@ -16,16 +16,16 @@ enum class Transport {
   kTcp,   // A TCP connection, for hosts without RDMA.
 };
 
-// The transport's scheme in an address: "shm", "rdma" or "tcp".
+// Returns the transport's scheme in an address: "shm", "rdma" or "tcp".
 std::string_view TransportName(Transport transport);
 
 // The other end of a connection.
 struct Peer {
-  std::string host = {};          // A numeric IP address. For a client on shm, a local one.
-  uint16_t port = 0;              // Zero for a client on shm.
-  std::optional<pid_t> pid = {};  // Known on shm only.
+  std::string host = {};          // It is a numeric IP address, local for a client on shm.
+  uint16_t port = 0;              // It is zero for a client on shm.
+  std::optional<pid_t> pid = {};  // It is known only on shm.
 
-  // "192.0.2.1:40312", "[2001:db8::1]:40312" or "127.0.0.1 (pid 4711)".
+  // Returns "192.0.2.1:40312", "[2001:db8::1]:40312" or "127.0.0.1 (pid 4711)".
   std::string ToString() const;
 };
 

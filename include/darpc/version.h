@@ -4,7 +4,7 @@
 
 namespace darpc {
 
-// The release of the library that is linked in, as MAJOR.MINOR.PATCH.
+// Returns the version of the linked library, as MAJOR.MINOR.PATCH.
 std::string_view Version();
 
 }  // namespace darpc

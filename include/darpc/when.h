@@ -1,5 +1,5 @@
-// Waiting for several futures at once. Each function consumes its futures, which may be Tasks.
-// Cancelling or dropping the future that it returns does the same to all of them.
+// These functions wait for several futures at once. Each consumes its futures, which may be Tasks.
+// Cancelling or dropping the returned future does the same to all of them.
 #pragma once
 
 #include <cstddef>
@@ -40,8 +40,8 @@ Future<T> GatherAll(std::vector<Handle> handles, typename Combinator<T>::Collect
 
 }  // namespace internal
 
-// Completes when all have: with their values in order, or with the first error in that order. For
-// futures of void it is a future of void.
+// Completes when all the futures have completed. The outcome is their values in order, or the first
+// error in that order. For futures of void, it returns a future of void.
 template <template <typename> class F, typename T>
 Future<internal::Values<T>> WhenAll(std::vector<F<T>> futures) {
   using Values = internal::Values<T>;
@@ -62,7 +62,7 @@ Future<internal::Values<T>> WhenAll(std::vector<F<T>> futures) {
   return internal::GatherAll<Values>(internal::HandlesOf(futures), collect);
 }
 
-// The same for futures of different types. In the tuple, std::monostate stands for void.
+// Does the same for futures of different types. In the tuple, std::monostate stands for void.
 template <typename... Ts>
 Future<std::tuple<internal::Value<Ts>...>> WhenAll(Future<Ts>... futures) {
   using Values = std::tuple<internal::Value<Ts>...>;
@@ -88,14 +88,14 @@ struct First {
   size_t index = 0;
   typename Future<T>::Result result;
 
-  // All the futures in their places, that at `index` now empty. Drop them to cancel the others, or
-  // give them to `WhenAny` again, as for a quorum.
+  // These are all the futures in their original order, and the future at `index` is now empty. Drop
+  // them to cancel the others, or pass them to `WhenAny` again, for example to await a quorum.
   std::vector<Future<T>> futures;
 };
 
-// Completes when one has, well or badly; of several that have by the time it is waited for, the
-// first in order. Its own status tells only of misuse: it passes over empty futures, and gives
-// INVALID_ARGUMENT if there is no other.
+// Completes when any of the futures succeeds or fails. If several have completed by the time it is
+// waited for, it picks the first in order. It skips empty futures. Its own status reports only
+// misuse: it is INVALID_ARGUMENT if there is no valid future.
 template <template <typename> class F, typename T>
 Future<First<T>> WhenAny(std::vector<F<T>> futures) {
   const auto collect = [](std::vector<internal::Handle> handles,

@@ -15,12 +15,12 @@ struct WorkerPoolOptions {
   // 1 to 1,024.
   int threads = 4;
 
-  // The most work that waits for a thread. More gets RESOURCE_EXHAUSTED at once. 0 to 1,048,576.
+  // At most this many jobs wait for a thread. More get RESOURCE_EXHAUSTED at once. 0 to 1,048,576.
   int max_queued = 1024;
 };
 
-// Threads for work that blocks, which starts in the order given. Move-only; any number of threads
-// may use it at once.
+// A pool of threads for work that blocks. Jobs start in the order in which they are submitted. The
+// pool is move-only, and any number of threads may use it at once.
 class WorkerPool {
  public:
   static absl::StatusOr<WorkerPool> Start(const WorkerPoolOptions& options = {});
@@ -31,15 +31,17 @@ class WorkerPool {
   // Ends the work that has not started with UNAVAILABLE, and waits for the rest.
   ~WorkerPool();
 
-  // A future for what `work` returns: nothing, a value, a Status or a StatusOr. Cancelling or
-  // dropping it has effect until `work` starts; after that, what `work` refers to must stay.
+  // Returns a future for the result of `work`, which may be nothing, a value, a Status or a
+  // StatusOr. Cancelling or dropping the future stops `work` only if it has not started. Once it
+  // has started, what it refers to must stay valid until it ends.
   template <std::invocable Work>
   internal::JobFuture<Work> Run(Work&& work) const {
     return internal::StartJob(std::forward<Work>(work), [this](const auto& job) { Submit(job); });
   }
 
-  // For a handler to return: answers the call with the status of `work`, which may use the context,
-  // request and reply. It is skipped if the call is cancelled or expires while it waits.
+  // Answers the call with the status of `work`, which may use the context, request and reply.
+  // `work` is skipped if the call is cancelled or expires while it waits. The handler returns the
+  // result of `Answer`.
   template <std::invocable Work>
   absl::Status Answer(Context& context, Work work) const {
     return context.AnswerWith(Run([&context, work = std::move(work)]() mutable -> absl::Status {

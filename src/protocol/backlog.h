@@ -7,15 +7,15 @@
 
 namespace darpc::internal {
 
-// Frames that wait, in order, for a credit or a send slot.
+// A queue of frames that wait for a credit or a send slot. Its Endpoint owns it.
 class Backlog {
  public:
   bool empty() const { return head_ == bytes_.size(); }
 
-  // The frames that end a request or an answer.
+  // Counts the queued frames that are a request or an answer.
   size_t messages() const { return messages_; }
 
-  // Returns where the payload goes, which is valid until the next change.
+  // Returns where the payload goes. The pointer is valid until the Backlog next changes.
   std::byte* Push(const FrameHeader& header, size_t payload_size) {
     if (head_ > bytes_.size() / 2) {
       bytes_.erase(bytes_.begin(), bytes_.begin() + static_cast<ptrdiff_t>(head_));
@@ -27,7 +27,7 @@ class Backlog {
     return WriteFrameHeader(&bytes_[start], header, payload_size);
   }
 
-  // Offers each frame in turn, and keeps the first that `send` declines and all after it.
+  // Passes each frame to `send` in order, and stops at the first frame that `send` declines.
   template <typename Send>
   void Drain(Send send) {
     ByteReader reader(Bytes(bytes_).subspan(head_));

@@ -42,7 +42,7 @@ absl::Status BulkState::OnFrame(const Frame& frame) {
 
 absl::Status BulkState::OnStreamFrame(const Frame& frame) {
   const auto found = streams.find(frame.ticket);
-  if (found == streams.end()) return absl::OkStatus();  // Its call has ended.
+  if (found == streams.end()) return absl::OkStatus();  // The call has ended.
   Stream& stream = *found->second;
   if (frame.type == FrameType::kMessage) return stream.OnMessage(frame, incoming);
   return frame.type == FrameType::kWindow ? stream.OnWindow(frame) : stream.OnHalfClose();

@@ -10,22 +10,22 @@
 
 namespace darpc::internal {
 
-// All that a connection carries beyond messages that fit in a slot. It is the same on both sides,
-// and is made when it is first needed.
+// A connection's state for large messages, streams and transfers, the same on both sides. The
+// Endpoint creates it at first use and owns it. Only the Loop's holder may use it or its members.
 struct BulkState {
   BulkState(Endpoint& endpoint, Side side, size_t quota);
 
-  // Takes any frame that the Endpoint does not know. An error is the peer's.
+  // Handles any frame that the Endpoint does not. An error means that the peer broke the protocol.
   absl::Status OnFrame(const Frame& frame);
 
-  // Sends and takes nothing more for a call.
+  // Stops sending and receiving for the call.
   void Forget(Ticket ticket, const absl::Status& why);
 
-  // The Link has closed.
+  // Fails all unfinished work, after the Link has closed.
   void End(const absl::Status& why);
 
   MessageSplitter outgoing;
-  Quota unsent;  // Of `outgoing`, on a server.
+  Quota unsent;  // On a server, this bounds the bytes in `outgoing`.
   MessageAssembler incoming;
   absl::flat_hash_map<Ticket, std::shared_ptr<Stream>> streams;
   Offers offers;

@@ -1,5 +1,5 @@
-// The metadata, status payloads and list of attachments that go ahead of a request, an answer or a
-// close, in frames of their own.
+// Call headers are the metadata, status payloads and list of attachments that precede a request, an
+// answer or a close, in frames of their own.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 
 namespace darpc::internal {
 
-// Offers with consecutive numbers.
+// A range of offers with consecutive numbers.
 struct OfferRange {
   OfferId operator[](size_t index) const { return OfferId{static_cast<uint64_t>(first) + index}; }
 
@@ -26,15 +26,16 @@ struct CallHeaders {
   OfferRange attachments;
 };
 
-// An error if `metadata` is beyond the limit.
+// Returns an error if `metadata` is larger than Metadata::kMaxBytes.
 absl::Status CheckSize(std::string_view what, const Metadata& metadata);
 
-// Those of the application. The library's own marks tell of one hop, and stay behind.
+// These copy the application's payloads out of and into a status. They skip the library's own
+// payloads, which describe only one hop.
 Metadata PayloadsOf(const absl::Status& status);
 absl::Status WithPayloads(absl::Status status, const Metadata& payloads);
 
-// Collects the pieces of one annex. The frame that they belong to has to follow before another
-// annex begins, so a connection holds at most one.
+// Collects the frames of one CallHeaders, for the Endpoint that owns it. The frame that the headers
+// belong to must arrive before other headers begin, so a connection holds at most one set.
 class CallHeadersReader {
  public:
   bool empty() const { return !started_; }

@@ -8,8 +8,8 @@
 namespace darpc::internal {
 namespace {
 
-// Silence is counted in checks, not in time, so a client that was itself paused finds only one
-// check overdue. The verdict comes between 80% and 90% of the timeout after the last sign of life.
+// Silence is counted in checks, so time that the client spends paused does not count. The client
+// gives up between 80% and 90% of the timeout after the server's last sign of life.
 constexpr int kChecksPerTimeout = 10;
 constexpr int kSilentChecksToGiveUp = 8;
 
@@ -105,7 +105,7 @@ bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
   return true;
 }
 
-// Its frames may not all find a slot, so the backlog takes one such call at a time.
+// A call with several frames may overflow into the backlog, which takes one such call at a time.
 bool ClientEndpoint::HasRoomFor(const OutgoingCall& call) {
   const bool counts_in_depth = call.method->streaming == Streaming::kNone;
   if ((counts_in_depth && free_capacity() == 0) || tickets_.size() == kMaxQueueDepth) return false;
@@ -145,7 +145,7 @@ void ClientEndpoint::OpenStream(OutgoingCall& call) {
   });
 }
 
-// Writes what precedes the message, and returns where that goes.
+// Writes the fields that precede the message, and returns where the message goes.
 inline std::byte* ClientEndpoint::StartRequest(const OutgoingCall& call, std::byte* payload) const {
   ByteWriter writer(payload);
   writer.Put(call.method->id);
@@ -162,7 +162,7 @@ void ClientEndpoint::Withdraw(OutgoingCall& call) {
   DetachCall(call);
 }
 
-// Its ticket has been redeemed.
+// The call's ticket must have been released.
 inline void ClientEndpoint::DetachCall(OutgoingCall& call) {
   call.endpoint = nullptr;
   if (call.extras != nullptr) [[unlikely]] {
@@ -178,7 +178,7 @@ void ClientEndpoint::ReleaseExtras(OutgoingCall& call) {
   extras.answered = false;
   extras.revoking += offers.count;
   for (size_t i = 0; i < offers.count; ++i) {
-    // The future may have been dropped, with a release callback still to come.
+    // The future may have been dropped, but a buffer's release callback still has to run.
     loop().AddAwaited(1);
     bulk().offers.Revoke(offers[i], [&loop = loop(), &extras] {
       loop.AddAwaited(-1);
@@ -189,7 +189,7 @@ void ClientEndpoint::ReleaseExtras(OutgoingCall& call) {
 
 // Receiving.
 
-// Only a call that was sent has a ticket, so the handshake is over if one is found.
+// Only a call that was sent has a ticket, so finding the ticket shows that the handshake is over.
 absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
   OutgoingCall* const call =
       frame.type == FrameType::kReply ? tickets_.Find(frame.ticket) : nullptr;
@@ -267,7 +267,7 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
   absl::StatusOr<CallHeaders> call_headers = headers().Take(frame.ticket);
   DARPC_RETURN_IF_ERROR(call_headers.status());
   OutgoingCall* const call = tickets_.Find(frame.ticket);
-  if (call == nullptr) return absl::OkStatus();  // It was withdrawn.
+  if (call == nullptr) return absl::OkStatus();  // The call was withdrawn.
   if (std::exchange(ExtrasOf(*call).answered, true)) {
     return ProtocolError("a call is answered twice");
   }
@@ -285,7 +285,8 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
   if (is_reply) {
     CompleteCall(*call, MessageBuffer(frame.payload));
   } else {
-    // A handler's own error arrives as it was. A refusal gets the name, which the server may lack.
+    // A handler's error arrives unchanged. A refusal gets the method's name here, because the
+    // server may not know the name.
     const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
     const absl::Status status = ReadStatus(frame.payload, *call_headers);
     CompleteCall(*call, refused ? NotRun(Prefixed(call->method->name, status)) : status);
@@ -350,7 +351,7 @@ void ClientEndpoint::FailCallsAfter(uint64_t after_generation, const absl::Statu
   for (OutgoingCall* call : calls) owner_.OnLost(*call, why);
 }
 
-// Judging the server.
+// Checking liveness.
 
 // The device's progress counts, since a region can be reached while its server is stopped.
 uint64_t ClientEndpoint::signs_of_life() {

@@ -19,59 +19,59 @@ class ClientEndpoint;
 class CopyGuard;
 class Stream;
 
-// What only some calls have.
+// The state of a call that has attachments, a stream or a large message.
 struct CallExtras {
   std::vector<Attachment> attachments;
-  std::shared_ptr<CopyGuard> guard;  // Of the attachments. May be null.
+  std::shared_ptr<CopyGuard> guard;  // It covers the attachments, and may be null.
   std::shared_ptr<Stream> stream;
 
-  // While it is in flight.
+  // The next two fields are valid while the call is in flight.
   OfferRange offers;
   bool answered = false;
 
-  // A call leaves its Endpoint at once, but taking its attachments back may take longer. The Owner
-  // must keep these extras, and hold the outcome back, until the count is zero.
+  // A call leaves its Endpoint at once, but revoking its attachments may take longer. The Owner
+  // must keep these extras, and hold the outcome back, until this count is zero.
   size_t revoking = 0;
-  Closure on_revoked;  // The Owner's, if it waits.
+  Closure on_revoked;  // The Owner sets this to learn when `revoking` reaches zero.
 };
 
-// A call, as far as an Endpoint has to know it.
+// The part of a call that a ClientEndpoint uses. The Owner owns it.
 struct OutgoingCall {
   const Method* method = nullptr;
   TimePoint deadline = kNever;
   Metadata metadata;
-  Metadata answer_metadata;            // Set before the Owner hears of the answer.
+  Metadata answer_metadata;            // It is set before the Owner hears of the answer.
   std::unique_ptr<CallExtras> extras;  // The Endpoint adds them if a message is large.
 
-  // While it is in flight.
+  // The next two fields are valid while the call is in flight.
   ClientEndpoint* endpoint = nullptr;
   Ticket ticket;
 };
 
-// The client's side of one connection: the handshake, the calls in flight, and the pings by which
-// it judges the server.
+// The client's side of one connection. It runs the handshake, tracks the calls in flight, and pings
+// a silent server. Its Owner owns it, and only the Loop's holder may call it.
 class ClientEndpoint final : public Endpoint {
  public:
-  // Each call that was sent and not withdrawn comes back through exactly one of the first four.
+  // Each call that was sent and not withdrawn ends in exactly one of the first four methods.
   class Owner {
    public:
     virtual void OnReply(OutgoingCall& call, Bytes message) = 0;
     virtual void OnBufferedReply(OutgoingCall& call, MessageBuffer message) = 0;
     virtual void OnError(OutgoingCall& call, absl::Status status) = 0;
 
-    // The connection ended, or the server turned the call away unseen as it left.
+    // The connection ended, or the server began to shut down before it accepted the call.
     virtual void OnLost(OutgoingCall& call, absl::Status why) = 0;
 
-    // In place of `OnReady` and `OnRetired`: the server wants the client on another of its cores.
+    // The server sends the client to another core. This replaces `OnReady` and `OnRetired`.
     virtual void OnRedirected(int core, RedirectToken token) = 0;
 
     virtual void OnReady() = 0;
     virtual void OnRoom() = 0;
 
-    // It takes no more calls, or never will. Once, and before the calls that are lost by it.
+    // The Endpoint will take no more calls. This runs once, before `OnLost` runs for any call.
     virtual void OnRetired(const absl::Status& why) = 0;
 
-    // Once, last: the time to destroy it.
+    // This runs once, as the last call. The Owner should now destroy the Endpoint.
     virtual void OnGone(ClientEndpoint& endpoint) = 0;
 
    protected:
@@ -82,12 +82,12 @@ class ClientEndpoint final : public Endpoint {
     int queue_depth;
     absl::Duration liveness_timeout;
     int max_message_size = INT32_MAX;
-    const Key* key = nullptr;  // It outlives the Endpoint.
+    const Key* key = nullptr;  // The key must outlive the Endpoint.
   };
 
   ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
 
-  // After an error there are no calls to the Owner. `greeting` outlives the Endpoint.
+  // If this fails, the Owner is never called. `greeting` must outlive the Endpoint.
   absl::Status Start(std::string_view greeting, RedirectToken token = RedirectToken::kNone);
 
   int queue_depth() const { return static_cast<int>(queue_depth_); }
@@ -95,8 +95,9 @@ class ClientEndpoint final : public Endpoint {
   int server_cores() const { return server_cores_; }
   size_t free_capacity() const { return queue_depth_ - (tickets_.size() - streams_); }
 
-  // Only between `OnReady` and `OnRetired`. Puts the call in flight, and returns where its `size`
-  // bytes go; null if it must wait for `OnRoom`. For a call without extras that fits in a slot.
+  // Puts the call in flight and returns where its `size` bytes go, or returns null if the call must
+  // wait for `OnRoom`. The call must fit in a slot and have no extras. Call this only between
+  // `OnReady` and `OnRetired`.
   [[gnu::always_inline]] std::byte* TrySend(OutgoingCall& call, size_t size) {
     WatchPeer();
     if (call.deadline != kNever || !call.metadata.empty()) return TrySendWithPrefixes(call, size);
@@ -104,10 +105,10 @@ class ClientEndpoint final : public Endpoint {
     return payload != nullptr ? ByteWriter(payload).Put(call.method->id).next() : nullptr;
   }
 
-  // The same for any call within the size limit. `request` must last while it is in flight.
+  // Does the same for any call within the size limit. `request` must outlive the call.
   bool TrySend(OutgoingCall& call, Bytes request);
 
-  // Gives the call's place back, and tells the server. A reply that still comes is dropped.
+  // Ends the call here, and sends the server a cancel. A reply that still arrives is dropped.
   void Withdraw(OutgoingCall& call);
 
  private:
@@ -167,7 +168,7 @@ class ClientEndpoint final : public Endpoint {
   uint16_t server_core_ = 0;
   uint16_t server_cores_ = 0;
   Tickets<OutgoingCall> tickets_;
-  size_t streams_ = 0;  // Among them.
+  size_t streams_ = 0;  // This many of the calls in flight are streams.
 
   Timer liveness_timer_{[this] { CheckLiveness(); }};
   uint64_t signs_at_last_check_ = 0;

@@ -7,15 +7,15 @@
 
 namespace darpc::internal {
 
-// Lets the owner of wrapped memory stop the library's copying to and from it at once, from any
-// thread, without waiting for the Loop.
+// Lets the owner of wrapped memory stop the library's copies to and from that memory at once,
+// without waiting for the Loop. Any thread may call it.
 class CopyGuard {
  public:
-  // Registered memory is the owner's again only with the outcome, so its copies need no lock. The
-  // lock would stall each piece until the one before had been stored.
+  // Registered memory returns to its owner only with the outcome, so copying it needs no lock. A
+  // lock would stall each piece until the previous piece had been stored.
   static bool Covers(const Buffer& buffer) { return SegmentOf(buffer) == nullptr; }
 
-  // Runs `copy`, which touches `buffer`, unless the guard covers that and is closed.
+  // Runs `copy` and returns true, unless the guard covers `buffer` and is closed.
   template <typename Copy>
   bool Run(const Buffer& buffer, Copy copy) {
     if (!Covers(buffer)) {
@@ -27,7 +27,7 @@ class CopyGuard {
     return !closed_;
   }
 
-  // Waits for a copy that is under way, which is of one piece.
+  // Forbids further copies. It may wait for a copy that is under way, which is at most one piece.
   void Close() {
     if (generation_.inherited()) return;
     const MutexLock lock(mutex_);

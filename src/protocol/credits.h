@@ -6,11 +6,11 @@
 
 namespace darpc::internal {
 
-// One side's account of receive slots. A credit is the peer's promise of one posted slot.
+// An Endpoint's count of credits. A credit is the peer's promise of one posted receive slot.
 //
-// Two rules keep the sides from deadlock and from returning credits to each other without end: the
-// last credit is spent only on a slot that returns credit, and a slot is sent just for its credits
-// exactly when some are owed and the peer has at most one left.
+// Two rules prevent both deadlock and an endless exchange of credits. The last credit is spent only
+// on a slot that returns credits. A slot is sent for its credits alone exactly when some are owed
+// and the peer has at most one left.
 class Credits {
  public:
   enum class Verdict { kValid, kSentWithoutCredit, kPromisesTooMany };
@@ -19,7 +19,7 @@ class Credits {
 
   int available() const { return available_; }
 
-  // This side has posted more receive slots.
+  // Records that this side has posted more receive slots.
   void Owe(int slots) { owed_ += slots; }
 
   bool CanSend() const { return available_ > 1 || (available_ == 1 && owed_ > 0); }
@@ -32,7 +32,7 @@ class Credits {
     return std::exchange(owed_, 0);
   }
 
-  // Accounts for a slot that arrived with `returned` credits, if it is sound.
+  // Accounts for a slot that arrived with `returned` credits. An invalid slot changes nothing.
   [[nodiscard]] Verdict Receive(int returned) {
     if (peer_has_ == 0) return Verdict::kSentWithoutCredit;
     if (available_ + returned > most_) return Verdict::kPromisesTooMany;
@@ -45,7 +45,7 @@ class Credits {
   int most_;
   int available_ = kMinReceiveSlots;
   int owed_ = 0;
-  int peer_has_ = kMinReceiveSlots;  // Counting those that are on their way, either direction.
+  int peer_has_ = kMinReceiveSlots;  // This includes credits that are in transit, either way.
 };
 
 }  // namespace darpc::internal

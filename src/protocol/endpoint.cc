@@ -6,7 +6,7 @@
 namespace darpc::internal {
 namespace {
 
-// A Link that has grown shrinks again after a period with fewer slots than this, both ways.
+// A Link that has grown shrinks after a period in which it sent and received fewer slots than this.
 constexpr Duration kIdlePeriod = std::chrono::seconds(1);
 constexpr uint64_t kIdleSlotThreshold = 256;
 
@@ -39,7 +39,7 @@ void Endpoint::OnReceived(Bytes slot) {
   }
 }
 
-// For a slot with one frame of raw bytes, which are copied once to where they belong.
+// Accepts only a slot with a single frame of raw bytes, and copies them once, to their destination.
 bool Endpoint::TryReceiveInPlace(Bytes slot) {
   ByteReader reader(slot);
   SlotHeader header;
@@ -131,7 +131,7 @@ std::byte* Endpoint::WriteSlow(FrameHeader header, size_t payload_size) {
 
 bool Endpoint::StartSlot() {
   if (!backlog_.empty() || !OpenSlot()) return false;
-  // Not after a failure: two full Endpoints of one channel would wake each other for ever.
+  // A failure must not flush, or two full Endpoints of one channel would wake each other for ever.
   FlushLater();
   return true;
 }
@@ -217,19 +217,19 @@ void Endpoint::Flush() {
   }
 }
 
-// Giving slots back.
+// Shrinking an idle Link.
 
 void Endpoint::ScheduleIdleCheck() {
   slots_at_idle_check_ = slots_sent() + slots_received();
   loop_.SetTimer(idle_timer_, loop_.clock().Now() + kIdlePeriod);
 }
 
-// If some are left after this, the next flush starts another watch.
+// If the Link still has extra slots after this check, the next flush schedules another check.
 void Endpoint::OnIdleCheck() {
   if (slots_sent() + slots_received() - slots_at_idle_check_ >= kIdleSlotThreshold) {
     return ScheduleIdleCheck();
   }
-  SealSlot();  // An earlier timer of this round may have opened one.
+  SealSlot();  // An earlier timer of this round may have opened a slot.
   if (const std::optional<int> slots = link_->Shrink()) {
     ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))
         .Put(static_cast<uint16_t>(*slots));

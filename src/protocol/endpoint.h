@@ -19,50 +19,50 @@ namespace darpc::internal {
 
 struct BulkState;
 
-// Something with more to send than a slot holds. Open FrameSources take turns to fill the slots
-// that calls have left, so none holds up a call or another FrameSource.
+// A sender that has more data than a slot holds. An Endpoint's FrameSources take turns to fill the
+// room that calls leave in its slots, so no source holds up a call or another source.
 class FrameSource : public ListNode {
  public:
-  // Writes one frame, if it has any. It is called again for as long as it returns true.
+  // Writes at most one frame. The Endpoint calls it again for as long as it returns true.
   virtual bool Emit() = 0;
 
  protected:
   ~FrameSource() = default;
 };
 
-// What both sides of a connection do alike: pack frames into slots, unpack them, and keep account
-// of credits. Frames written in one round of the Loop share slots and one doorbell. It belongs to
-// the Loop's holder, and knows no transport.
+// The base of both sides of a connection, on any transport. It packs frames into slots, unpacks
+// them, and counts credits. Frames that are written in one round of the Loop share slots and one
+// doorbell. Only the Loop's holder may call it.
 class Endpoint : private LinkObserver, private Flushable {
  public:
   const LinkInfo& link_info() const { return link_->info(); }
   size_t slot_capacity() const { return slot_capacity_; }
   size_t max_message_size() const { return max_message_size_; }
 
-  // Whether a message of that size is allowed, and goes in one frame.
+  // Returns whether a message of this size is allowed and fits in one frame.
   bool IsSmall(size_t size) const { return size <= largest_small_; }
 
-  // For any thread.
+  // Any thread may read the counts.
   const Traffic& traffic() const { return traffic_; }
 
   // Sends what can be sent at once, then closes. `OnEnded` follows in a later round.
   void Abort(absl::Status why);
 
-  // Made at first use. It is of no use once the Endpoint has ended.
+  // Creates the BulkState at first use. Once the Endpoint has ended, the BulkState does nothing.
   BulkState& bulk();
   bool has_bulk() const { return bulk_ != nullptr; }
   bool ended() const { return ended_; }
 
-  // For the BulkState, and for each side.
+  // The remaining public methods are for the BulkState and the subclasses.
 
-  // Starts a frame in a send slot, and returns where its payload goes. Null if it would have to
-  // wait. The payload must be at most MaxPayloadSize, and be written before the next call.
+  // Starts a frame in a send slot and returns where its payload goes, or null if no slot is free.
+  // The payload is at most MaxPayloadSize, and must be written before the next call.
   std::byte* TryWrite(const FrameHeader& header, size_t payload_size) {
     std::byte* const at = TryClaim(payload_size);
     return at != nullptr ? WriteFrameHeader(at, header, payload_size) : nullptr;
   }
 
-  // The same, with the backlog to fall back on.
+  // Does the same, but queues the frame in the backlog if no slot is free.
   [[gnu::always_inline]] std::byte* Write(const FrameHeader& header, size_t payload_size) {
     if (room_.size() < FrameHeader::kSize + payload_size) [[unlikely]] {
       return WriteSlow(header, payload_size);
@@ -72,12 +72,12 @@ class Endpoint : private LinkObserver, private Flushable {
 
   void AddSource(FrameSource& source);
 
-  // In `FrameSource::Emit`: the payload that still fits in the open slot, which is at least
-  // kLeastRoom.
+  // `room` returns the size of payload that still fits in the open slot. During `FrameSource::Emit`
+  // it is at least kLeastRoom.
   static constexpr size_t kLeastRoom = 64;
   size_t room() const { return room_.size() - FrameHeader::kSize; }
 
-  // Something waits for the peer, which must not be for ever.
+  // Says that an operation waits for the peer, so that a client starts to check liveness.
   virtual void WatchPeer() {}
 
   void FlushLater() { loop_.FlushLater(*this); }
@@ -87,7 +87,7 @@ class Endpoint : private LinkObserver, private Flushable {
  protected:
   struct Limits {
     size_t max_message_size;
-    size_t quota;  // Of large messages, each way.
+    size_t quota;  // It bounds the bytes of large messages in each direction.
   };
 
   Endpoint(Loop& loop, std::unique_ptr<Link> link, Side side, Limits limits);
@@ -95,19 +95,19 @@ class Endpoint : private LinkObserver, private Flushable {
 
   absl::Status StartLink() { return link_->Start(*this); }
 
-  // An error is the peer's, and aborts the connection.
+  // An error means that the peer broke the protocol, and aborts the connection.
   virtual absl::Status OnFrame(const Frame& frame) = 0;
 
-  // The backlog is empty, and slots are about to leave: the time to write what had to wait.
+  // Runs before a flush when the backlog is empty, so that the subclass can write what had to wait.
   virtual void OnRoom() = 0;
 
-  // Once, last. The Endpoint may be destroyed in it.
+  // This runs once, as the last call, and may destroy the Endpoint.
   virtual void OnEnded(absl::Status why) = 0;
 
-  // For the frames that both sides treat alike.
+  // Handles the frames that both sides treat alike.
   absl::Status OnCommonFrame(const Frame& frame);
 
-  // Until this, the peer gets no more receive slots than it starts with.
+  // Until this is called, the peer gets no more receive slots than it started with.
   void AllowGrowth() { may_grow_ = true; }
 
   void AgreeOnMessageSize(size_t peers) {
@@ -115,19 +115,19 @@ class Endpoint : private LinkObserver, private Flushable {
     largest_small_ = std::min(largest_small_, peers);
   }
 
-  // As `TryWrite`, but it returns where the frame's header goes.
+  // Works like `TryWrite`, but returns where the frame's header goes.
   std::byte* TryClaim(size_t payload_size) {
     const size_t size = FrameHeader::kSize + payload_size;
     return room_.size() >= size || StartSlot() ? Take(size) : nullptr;
   }
 
-  // Whether a slot is open or can be opened. The caller then writes to it.
+  // Opens a slot if none is open. If this returns true, the caller must write a frame.
   bool HasSlot() { return open_slot_ != nullptr || StartSlot(); }
 
-  // As `Write`, in as many frames as it takes. The frame that it belongs to must be written next.
+  // Writes `entries` in as many frames as they need. The frame that they belong to must come next.
   void WriteHeaders(FrameType type, Ticket ticket, const Metadata& entries);
 
-  // An error or close frame, with the status's payloads. A long message is cut to fit.
+  // Writes an error or close frame, after the status's payloads. A long message is cut to fit.
   void WriteStatus(const FrameHeader& header, const absl::Status& status);
   static absl::Status ReadStatus(Bytes payload, const CallHeaders& call_headers);
 
@@ -164,9 +164,9 @@ class Endpoint : private LinkObserver, private Flushable {
   size_t max_message_size_;
   size_t largest_small_ = std::min(slot_capacity_, max_message_size_);
   Credits credits_;
-  // While a slot is open a flush is due, and nothing is in the backlog.
+  // While a slot is open, a flush is due and the backlog is empty.
   std::byte* open_slot_ = nullptr;
-  std::span<std::byte> room_;  // What is left of the open slot.
+  std::span<std::byte> room_;  // This is the unused part of the open slot.
   Backlog backlog_;
   CallHeadersReader headers_;
   bool link_was_full_ = false;
@@ -174,7 +174,7 @@ class Endpoint : private LinkObserver, private Flushable {
   bool may_grow_ = false;
   bool aborted_ = false;
   bool ended_ = false;
-  int slots_asked_for_ = 0;  // By the peer's trim.
+  int slots_asked_for_ = 0;  // The peer's trim frame has asked for this many more slots.
   List<FrameSource> sources_;
   Traffic traffic_;
   uint64_t slots_flushed_ = 0;

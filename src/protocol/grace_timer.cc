@@ -10,7 +10,7 @@
 namespace darpc::internal {
 namespace {
 
-// However short the grace, a healthy device must not be taken for one that hangs.
+// Even with a short grace, a healthy device must not be mistaken for a hung device.
 constexpr absl::Duration kMinDevicePhase = absl::Milliseconds(100);
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Running interceptors, for clients and servers alike.
+// These functions run interceptors, for both clients and servers.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,7 @@ namespace darpc::internal {
 
 using Finishers = std::vector<InterceptedCall::Finisher>;
 
-// The first error. Never throws.
+// Returns the first error. An exception becomes an error too.
 template <typename Call>
 absl::Status RunInterceptors(const std::vector<std::function<absl::Status(Call&)>>& interceptors,
                              Call& call) {
@@ -24,7 +24,7 @@ absl::Status RunInterceptors(const std::vector<std::function<absl::Status(Call&)
   }
 }
 
-// Leaves `finishers` empty.
+// Runs the finishers in reverse order, and leaves `finishers` empty.
 inline void RunFinishers(Finishers& finishers, const absl::Status& status,
                          const InterceptedCall::Message* reply) {
   for (; !finishers.empty(); finishers.pop_back()) {

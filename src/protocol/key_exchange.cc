@@ -15,7 +15,7 @@ namespace {
 
 absl::Status HmacSha256(std::string_view secret, std::string_view text,
                         std::span<std::byte, 32> digest) {
-  const ForkLock lock;  // A child would inherit OpenSSL's locks as they are.
+  const ForkLock lock;  // A forked child must not inherit OpenSSL's locks while they are held.
   const bool made = HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
                          reinterpret_cast<const unsigned char*>(text.data()), text.size(),
                          reinterpret_cast<unsigned char*>(digest.data()), nullptr) != nullptr;

@@ -10,22 +10,23 @@
 
 namespace darpc::internal {
 
-// One side's part in the four frames by which both prove a shared key, ahead of the hello: the
-// client's challenge, the server's challenge, the client's proof, the server's proof. The client
-// proves first, so that a server gives a stranger nothing to guess the key from.
+// Runs one side of the exchange in which both sides prove a shared key before the hello. Its four
+// frames are the client's challenge, the server's challenge, the client's proof and the server's
+// proof. The client proves first, so that an unknown client gets nothing to guess the key from. An
+// Endpoint owns it, and only the Loop's holder may call it.
 class KeyExchange {
  public:
   // Loads libcrypto's algorithms, which takes milliseconds, so that no Loop has to.
   static absl::Status Prepare();
 
-  // A client has one key. The keys outlive it.
+  // A client passes one key. The keys must outlive the KeyExchange.
   KeyExchange(Endpoint& endpoint, Side side, std::span<const Key> keys)
       : endpoint_(endpoint), side_(side), keys_(keys) {}
 
   // The client starts with this.
   absl::Status SendChallenge();
 
-  // The key once the peer has proved it, and null until then. Every error is UNAUTHENTICATED.
+  // Returns the key once the peer has proved it, and null before. Every error is UNAUTHENTICATED.
   absl::StatusOr<const Key*> OnFrame(const Frame& frame);
 
  private:

@@ -1,5 +1,5 @@
-// Messages that are larger than a slot. The frame that would have carried one announces its size,
-// and pieces with the same ticket follow, between which any other frames may pass.
+// A message that is larger than a slot travels in pieces. Its request, reply or message frame gives
+// only its size. Pieces with the same ticket follow, and other frames may come between them.
 #pragma once
 
 #include <array>
@@ -15,16 +15,18 @@
 
 namespace darpc::internal {
 
+// A serialised message, incoming or outgoing, that counts against a Quota while it lives.
 struct AccountedMessage {
   MessageBuffer message;
   Quota::Share share = {};
 };
 
-// Writes as much of `rest` as the open slot holds, and takes that off it.
+// Writes as much of `rest` as the open slot holds, and advances `rest` past those bytes.
 void WritePiece(Endpoint& endpoint, Ticket ticket, Bytes& rest);
 
-// Sends requests or replies. They go one after another, so that the peer assembles few at a time,
-// but in two lanes, so that one of a few slots does not wait for one of megabytes.
+// Sends large requests or replies in pieces. Messages go one at a time, so that the peer assembles
+// few at once. There are two lanes, so that a message of a few slots does not wait for a message of
+// megabytes. The BulkState owns it.
 class MessageSplitter {
  public:
   explicit MessageSplitter(Endpoint& endpoint)
@@ -32,7 +34,7 @@ class MessageSplitter {
 
   size_t size() const { return messages_.size(); }
 
-  // `bytes` lie in `owner`, or stay valid until `Drop`.
+  // `bytes` must lie in `owner`, or stay valid until `Drop`.
   void Add(Ticket ticket, Bytes bytes, AccountedMessage owner = {});
   void Drop(Ticket ticket) { messages_.erase(ticket); }
   void End() { messages_.clear(); }
@@ -57,23 +59,24 @@ class MessageSplitter {
   absl::node_hash_map<Ticket, Outgoing> messages_;
 };
 
-// Puts together those that arrive. Memory is taken at a message's first piece.
+// Reassembles incoming large messages. It allocates a message's memory when the first piece
+// arrives. The BulkState owns it.
 class MessageAssembler {
  public:
   using Done = absl::AnyInvocable<void(absl::StatusOr<AccountedMessage>)>;
 
-  // Requests and streamed messages have a Quota each, so that stalled streams refuse no request.
+  // Each kind has its own Quota, so that stalled streams never cause a request to be refused.
   enum class Kind : bool { kOfCall, kStreamed };
 
   MessageAssembler(const Endpoint& endpoint, size_t quota)
       : endpoint_(endpoint), of_calls_(quota), streamed_(quota) {}
 
-  // `head` is what stands in a frame in place of the message. Unless there is an error, which is
-  // the peer's, `done` runs once: with the message, the quota's refusal, or what `Drop` or `End` is
-  // told.
+  // Expects the message whose size is in `head`. An error means that the peer broke the protocol.
+  // Otherwise `done` runs once, with the message, the quota's error, or the status that was passed
+  // to `Drop` or `End`.
   absl::Status Expect(Ticket ticket, Bytes head, Kind kind, Done done);
 
-  // One of a message that is not expected, as after `Drop`, is skipped.
+  // Skips the piece if its message is not expected, as happens after `Drop`.
   absl::Status OnPiece(const Frame& piece);
 
   void Drop(Ticket ticket, const absl::Status& why);
@@ -82,7 +85,7 @@ class MessageAssembler {
  private:
   struct Assembly {
     size_t missing;
-    Quota* quota;  // Null if a stream's window is bound enough.
+    Quota* quota;  // It is null if the stream's window already bounds the message.
     Done done;
     AccountedMessage result = {};
     std::byte* next = nullptr;

@@ -1,4 +1,4 @@
-// Between protobuf messages and the bytes of a frame, for clients and servers alike.
+// These functions serialise and parse protobuf messages, for both clients and servers.
 #pragma once
 
 #include <google/protobuf/message_lite.h>
@@ -21,7 +21,7 @@ inline void Serialize(const Message& message, std::byte* destination) {
   std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(destination));
 }
 
-// In two steps, since protobuf's own check of required fields writes to stderr.
+// This takes two steps, because protobuf's own check of required fields writes to stderr.
 [[nodiscard]] inline bool Parse(Bytes bytes, Message& message) {
   return message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) &&
          message.IsInitialized();
@@ -31,7 +31,7 @@ inline std::string LacksFields(std::string_view what, const Message& message) {
   return Cat(what, " lacks required fields: ", message.InitializationErrorString());
 }
 
-// Why `Parse` failed.
+// Explains why `Parse` failed.
 inline std::string Unparsable(std::string_view what, const Message& message) {
   if (!message.IsInitialized()) return LacksFields(what, message);
   return Cat(what, " is not a valid ", message.GetTypeName(),

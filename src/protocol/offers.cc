@@ -9,8 +9,8 @@
 namespace darpc::internal {
 namespace {
 
-// The peer knows the size and the rights, so this is no honest mistake. A device would break the
-// connection too.
+// The peer knows the offer's size and rights, so exceeding them is a protocol error. A device would
+// break the connection too.
 absl::Status CheckUse(const Buffer& buffer, Access granted, Access wanted, uint64_t offset,
                       uint64_t size) {
   if (!Allows(granted, wanted)) return ProtocolError("a transfer lacks the right");
@@ -59,7 +59,7 @@ void Offers::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
   entry.key = remote.has_value() ? KeyState::kOpen : KeyState::kNone;
   entry.remote = remote.value_or(RemoteKey());
   if (entry.closing) {
-    entry.released = true;  // Of a key that the peer never had.
+    entry.released = true;  // The peer never received this key.
     return Close(id, entry);
   }
   ByteWriter writer(endpoint_.Write({.type = FrameType::kKey, .ticket = AsTicket(id)},
@@ -67,7 +67,7 @@ void Offers::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
   if (remote.has_value()) writer.Put(remote->address).Put(remote->key);
 }
 
-// Taking back.
+// Revoking.
 
 void Offers::Revoke(OfferId id, Closure then) {
   const auto found = offers_.find(id);
@@ -154,7 +154,7 @@ absl::Status Offers::OnWrite(const Frame& frame) {
     written = entry->TryCopy(
         [&] { ByteWriter(entry->buffer.mutable_bytes().data() + offset).Put(reader.rest()); });
   }
-  // No offer opens again, so a write whose last piece lands has landed whole.
+  // An offer never reopens, so if the last piece was written, every earlier piece was too.
   if ((frame.flags & FrameHeader::kMore) != 0) return absl::OkStatus();
   return QueueRequest({.id = AsOffer(frame.ticket), .refused = !written});
 }

@@ -14,15 +14,16 @@
 
 namespace darpc::internal {
 
-// An error if `buffer` cannot be opened with that access.
+// Returns an error if `buffer` cannot be offered with `access`.
 absl::Status CheckOffer(const Buffer& buffer, Access access);
 
 // The memory that this side has opened to its peer: a client's attachments, or a server's grants.
+// The BulkState owns it.
 //
-// The peer can reach each offer with frames, which this side serves. Registered memory on rdma may
-// also get a key for the peer's device. Taking an offer back is immediate unless it has a key. If
-// it has, the peer is asked to release it. A revocable key is then shut, by force if the peer is
-// late. A late peer that has a long-lived key loses the connection.
+// The peer can read and write each offer with frames, which this class serves. On rdma, registered
+// memory may also get a key for the peer's device. An offer without a key is revoked at once. For
+// an offer with a key, the peer is first asked to release it. A revocable key is then revoked, by
+// force if the peer is late. If the key is long-lived, a late peer loses the connection.
 class Offers final : private FrameSource {
  public:
   explicit Offers(Endpoint& endpoint);
@@ -30,28 +31,28 @@ class Offers final : private FrameSource {
   bool empty() const { return offers_.empty(); }
   size_t room() const { return kMaxOffers - offers_.size(); }
 
-  // Whether one is being taken back, and waits for the peer or the device.
+  // Returns whether a revocation is waiting for the peer or the device.
   bool closing() const { return closing_ > 0; }
 
-  // Each has the number after the last. Frames find it taken back once `guard` is closed.
+  // Offers get consecutive numbers. Once `guard` is closed, frames find the offer revoked.
   Offer Open(Buffer buffer, Access access, std::shared_ptr<CopyGuard> guard = nullptr);
 
   // Runs `then`, perhaps at once, when nothing can touch the memory any more.
   void Revoke(OfferId id, Closure then);
 
-  // An error is the peer's.
+  // An error means that the peer broke the protocol.
   void OnReleased(OfferId id);
   absl::Status OnRead(const Frame& frame);
   absl::Status OnWrite(const Frame& frame);
 
-  // The Link has closed.
+  // Drops every offer, after the Link has closed.
   void End();
 
  private:
   enum class KeyState { kNone, kOpening, kOpen, kRevoking };
 
   struct Entry {
-    // Runs `copy`, which touches the buffer, unless the owner has stopped that.
+    // Runs `copy` and returns true, unless the buffer's owner has closed the guard.
     template <typename Copy>
     bool TryCopy(Copy copy) const {
       if (guard != nullptr) return guard->Run(buffer, copy);
@@ -70,11 +71,11 @@ class Offers final : private FrameSource {
     std::vector<Closure> then;
   };
 
-  // A read or write by frames, until its done frame is sent.
+  // A read or write frame from the peer, which is kept until its done frame is sent.
   struct PendingRequest {
     OfferId id;
     uint64_t offset = 0;
-    uint64_t left = 0;  // To send.
+    uint64_t left = 0;  // This many bytes remain to be sent.
     bool refused = false;
   };
 
@@ -85,7 +86,7 @@ class Offers final : private FrameSource {
   void RevokeKey(OfferId id, OneSided::Released released);
   void Remove(OfferId id);
 
-  // Null if it has been taken back, which the peer may not have known.
+  // Returns null if the offer has been revoked, which the peer may not have known yet.
   const Entry* FindOpen(OfferId id) const;
   absl::Status QueueRequest(const PendingRequest& request);
 

@@ -12,11 +12,11 @@
 
 namespace darpc::internal {
 
-// Counts the bytes of large messages that one connection holds. The last one in may go beyond the
-// limit, so no message is too large for an empty Quota.
+// Counts the bytes of large messages that one connection holds. The last message admitted may
+// exceed the limit, so an empty Quota admits any size. Only the Loop's holder may call it.
 class Quota {
  public:
-  // Counts for as long as it lives. It may die on any thread, and after the Quota.
+  // Counts its bytes while it lives. Any thread may destroy it, even after the Quota is gone.
   class Share {
    public:
     Share() = default;

@@ -9,15 +9,15 @@ namespace {
 
 constexpr absl::Duration kLinger = absl::Milliseconds(500);
 
-// Refusals wait in the backlog too. Only a client that keeps sending and never reads piles up this
-// many beyond its queue depth.
+// Refusals wait in the backlog too. Only a client that keeps sending and never reads can pile up
+// this many beyond its queue depth.
 constexpr size_t kMaxUnreadRefusals = 65536;
 
 absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
 
 constexpr size_t kQuotasForDeferred = 4;
 
-// The deadline of a call that has arrived too late.
+// This deadline marks a call that arrived too late.
 constexpr TimePoint kExpired = TimePoint::min();
 
 absl::Status CancelledByCaller() { return absl::CancelledError("the caller gave up"); }
@@ -160,7 +160,7 @@ void ServerEndpoint::Redirect(int core, RedirectToken token) {
   return deadline > now ? deadline : kExpired;
 }
 
-// Or keeps it for later, while too many large replies wait to be sent.
+// Dispatches the call, or postpones it while unsent replies exceed the quota.
 [[gnu::always_inline]] inline void ServerEndpoint::Dispatch(const IncomingCall& call) {
   const bool must_wait = has_bulk() && (!postponed_.empty() || congested());
   must_wait ? Postpone(call) : owner_.OnRequest(call);
@@ -172,7 +172,7 @@ void ServerEndpoint::Postpone(const IncomingCall& call) {
   if (kept.extras.large.bytes().empty()) kept.extras.large = MessageBuffer(call.message);
 }
 
-// One reply, however large, holds up no call.
+// A single reply never postpones a call, however large it is.
 bool ServerEndpoint::congested() { return bulk().unsent.spent() && bulk().outgoing.size() > 1; }
 
 void ServerEndpoint::DispatchPostponed() {
@@ -318,7 +318,7 @@ void ServerEndpoint::SendMetadata(Ticket ticket, const Metadata& metadata) {
 absl::Status ServerEndpoint::CheckReply(size_t size) {
   if (IsSmall(size)) return absl::OkStatus();
   if (size > max_message_size()) return TooLarge("the reply", size, max_message_size());
-  // Handlers that had deferred before the congestion may go on answering, but not without bound.
+  // Calls that were deferred before the congestion may still be answered, up to a higher limit.
   if (!congested() || !bulk().unsent.spent(kQuotasForDeferred)) return absl::OkStatus();
   return QuotaSpent("replies", bulk().unsent.limit());
 }
@@ -343,7 +343,7 @@ void ServerEndpoint::Fail(Ticket ticket, const absl::Status& status, Ran ran) {
   WriteStatus({FrameType::kError, flags, ticket}, status);
 }
 
-// Ahead of the answer, so that the client need not ask for its attachments.
+// This runs before the answer is written, so that the client need not revoke its attachments.
 void ServerEndpoint::ReleaseResources(Ticket ticket) {
   const auto node = resources_.extract(ticket);
   if (!node) return;
@@ -356,7 +356,7 @@ void ServerEndpoint::ReleaseResources(Ticket ticket) {
   for (size_t i = 0; i < attachments.count; ++i) bulk().transfers.Release(attachments[i]);
 }
 
-// Parting.
+// Closing.
 
 void ServerEndpoint::GoAway() {
   if (state_ == State::kProving || state_ == State::kGreeting) return Close(ShuttingDown());
@@ -369,7 +369,7 @@ void ServerEndpoint::GoAway() {
 void ServerEndpoint::OnRoom() {
   if (!postponed_.empty()) DispatchPostponed();
   if (state_ != State::kDraining || unanswered() > 0 || has_sources()) return;
-  // Only the client knows whether its device is using a grant, and it hangs up when it is done.
+  // Only the client knows whether its device is using a grant, so the client has to hang up.
   if (!has_bulk() || bulk().offers.empty()) Close(ShuttingDown());
 }
 

@@ -18,25 +18,27 @@ namespace darpc::internal {
 
 class Stream;
 
-// What only some requests have.
+// The state of a request that has metadata, attachments, a stream or a large message.
 struct RequestExtras {
   Metadata metadata;
   std::vector<Offer> attachments;
   std::shared_ptr<Stream> stream;
-  Quota::Share share;   // To be kept until the answer.
-  MessageBuffer large;  // Holds the message, if that came in pieces or had to wait.
+  Quota::Share share;   // The Owner must keep this until it answers.
+  MessageBuffer large;  // It holds a message that came in pieces or was postponed.
 };
 
 struct IncomingCall {
   Ticket ticket;
   MethodId method = {};
-  TimePoint deadline = kNever;  // On this side's clock.
-  Bytes message;                // Valid during `OnRequest`.
+  TimePoint deadline = kNever;  // It is on this side's clock.
+  Bytes message;                // It is valid only during `OnRequest`.
   Streaming streaming = Streaming::kNone;
-  RequestExtras* extras = nullptr;  // The same, or null. The Owner may take them.
+  // It is null, or valid like `message`. The Owner may move from it.
+  RequestExtras* extras = nullptr;
 };
 
-// The server's side of one connection: the handshake, which requests get in, and the ways to part.
+// The server's side of one connection. It runs the handshake, admits or refuses requests, and
+// closes the connection. Its Owner owns it, and only the Loop's holder may call it.
 class ServerEndpoint final : public Endpoint {
  public:
   class Owner {
@@ -48,13 +50,13 @@ class ServerEndpoint final : public Endpoint {
     virtual void OnRequest(const IncomingCall& call) = 0;
     virtual void OnCancel(Ticket ticket) = 0;
 
-    // See `Refuse`. It may come in place of `OnRequest`.
+    // Reports each call of `Refuse`. The Owner may never have seen the request.
     virtual void OnRefused(MethodId /*method*/, absl::StatusCode /*code*/) {}
 
-    // No answer will reach the client any more. Once.
+    // This runs once, when answers can no longer reach the client.
     virtual void OnClosing(const absl::Status& why) = 0;
 
-    // The Link has closed. Once, last; the Endpoint may be destroyed in it.
+    // The Link has closed. This runs once, as the last call, and may destroy the Endpoint.
     virtual void OnGone() = 0;
 
    protected:
@@ -71,23 +73,23 @@ class ServerEndpoint final : public Endpoint {
     int max_message_size = INT32_MAX;
     int64_t max_unfinished_bytes = INT64_MAX;
     int max_streams = kMaxQueueDepth;
-    std::span<const Key> keys = {};  // They outlive the Endpoint.
+    std::span<const Key> keys = {};  // The keys must outlive the Endpoint.
   };
 
   enum class Ran : bool { kNo, kMaybe };
 
   ServerEndpoint(Loop& loop, std::unique_ptr<Link> link, const Settings& settings, Owner& owner);
 
-  // After an error there are no calls to the Owner.
+  // If this fails, the Owner is never called.
   absl::Status Start();
 
   // Sends the client to another core, and closes.
   void Redirect(int core, RedirectToken token);
 
-  // Just before the answer that it goes with.
+  // Call this just before sending the answer that the metadata belongs to.
   void SendMetadata(Ticket ticket, const Metadata& metadata);
 
-  // An error if a reply of that size cannot be sent now. A small one always can.
+  // Returns an error if a reply of this size cannot be sent now. A small reply always can.
   absl::Status CheckReply(size_t size);
 
   // Returns where the `size` bytes go, or null if nobody would read them.
@@ -103,28 +105,26 @@ class ServerEndpoint final : public Endpoint {
   // Fails a call that no handler has seen, and tells the Owner.
   void Refuse(const IncomingCall& call, const absl::Status& why);
 
-  // For any thread.
+  // Any thread may call this.
   size_t unanswered() const { return unanswered_.get(); }
 
-  // The one that the client has proved, by the time of `OnHello`. Null if there are none.
+  // Returns the key that the client proved before `OnHello`, or null if the server has no keys.
   const Key* key() const { return key_; }
 
-  // Lets no more requests in, without telling the client.
+  // Accepts no more requests, without telling the client.
   void StopAccepting() { accepting_ = false; }
   bool accepting() const { return accepting_; }
 
-  // Tells the client which requests got in, and closes once those are answered and no grant is
-  // left.
+  // Tells the client which requests were accepted. The connection closes once they are answered and
+  // no grant is left.
   void GoAway();
 
-  // Tells the client `why`, and gives it a moment to hang up first, so that it has read all that
-  // was sent.
+  // Sends `why`, and gives the client a moment to read everything and hang up first.
   void Close(const absl::Status& why);
 
  private:
   enum class State { kProving, kGreeting, kServing, kDraining, kClosing };
 
-  // Why a request may not run.
   enum class RefusalReason { kNone, kTooManyCalls, kTooManyStreams, kExpired };
 
   struct Postponed {
@@ -133,10 +133,10 @@ class ServerEndpoint final : public Endpoint {
     bool cancelled = false;
   };
 
-  // What the answer to a call has to end.
+  // The resources that must be released when a call is answered.
   struct CallResources {
     OfferRange attachments;
-    std::unique_ptr<Timer> stream_deadline;  // A client that has stopped will send no cancel.
+    std::unique_ptr<Timer> stream_deadline;  // A client that has stopped sends no cancel.
   };
 
   absl::Status OnFrame(const Frame& frame) override;

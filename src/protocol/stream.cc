@@ -53,7 +53,7 @@ void Stream::DiscardReads() {
   ServeReaderAndUnlock();
 }
 
-// Gives a waiting reader what there is.
+// Gives a waiting reader the next message, or the end of the stream.
 void Stream::ServeReaderAndUnlock() {
   std::shared_ptr<PendingRead> reader;
   ReadResult result = std::optional<MessageBuffer>();
@@ -201,7 +201,7 @@ void Stream::OnWritableChange(std::function<void(bool)> callback) {
   changes_notified_ = changes_;
 }
 
-// By a count, so that a writer who has seen the stream full is told even if that was brief.
+// Changes are counted, so that a writer that saw the stream full is told even if that was brief.
 void Stream::NotifyWritableChanges() {
   loop_->Schedule([this, self = shared_from_this()] {
     for (MutexLock lock(mutex_); on_change_ != nullptr && changes_notified_ < changes_;
@@ -229,6 +229,7 @@ bool Stream::Emit() {
     received_ -= read;
     ByteWriter(endpoint_->Write({.type = FrameType::kWindow, .ticket = ticket_}, sizeof read))
         .Put(read);
+    mutex_.unlock();
     return true;
   }
   if (large_rest_.empty()) return EmitNextAndUnlock();
@@ -241,7 +242,10 @@ bool Stream::Emit() {
 bool Stream::EmitNextAndUnlock() {
   if (outbox_.empty()) {
     send_scheduled_ = false;
-    if (writing_ == Writing::kOpen || writing_ == Writing::kOver) return false;
+    if (writing_ == Writing::kOpen || writing_ == Writing::kOver) {
+      mutex_.unlock();
+      return false;
+    }
     if (writing_ == Writing::kHalfClosing) {
       endpoint_->Write({.type = FrameType::kHalfClose, .ticket = ticket_}, 0);
     }
@@ -253,7 +257,8 @@ bool Stream::EmitNextAndUnlock() {
   mutex_.unlock();
 
   const Bytes bytes = message.bytes();
-  if (bytes.size() > endpoint_->max_message_size()) {  // It was written before that was known.
+  // The message was written before the limit was agreed.
+  if (bytes.size() > endpoint_->max_message_size()) {
     Fail(TooLarge("a message", bytes.size(), endpoint_->max_message_size()));
   } else if (bytes.size() <= endpoint_->slot_capacity()) {
     ByteWriter(endpoint_->Write({.type = FrameType::kMessage, .ticket = ticket_}, bytes.size()))
@@ -304,10 +309,10 @@ void Stream::End(const absl::Status& outcome) {
   ServeReaderAndUnlock();
 }
 
-// `drained` is OK if all that was written has been sent.
+// `drained` is OK if every message that was written has been sent.
 void Stream::StopWritingAndUnlock(const absl::Status& drained) {
   const bool was_full = full();
-  if (std::exchange(writing_, Writing::kOver) == Writing::kOver) return;
+  if (std::exchange(writing_, Writing::kOver) == Writing::kOver) return mutex_.unlock();
   changes_ += was_full ? 1 : 0;
   drained_ = drained;
   if (!drained.ok()) why_not_writing_ = drained;

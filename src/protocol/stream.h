@@ -13,18 +13,18 @@
 
 namespace darpc::internal {
 
-// The messages of one streaming call, both ways, on either side.
+// Carries the messages of one streaming call in both directions, on a client or a server. The call,
+// its Reader and Writer, and the BulkState share it.
 //
-// A writer may add a message while less than a window of them is unread at the peer. So whatever it
-// has added may be sent at once, and a reader that stalls holds a window and one message at most.
+// A writer may add a message while less than a window of bytes is unread at the peer. So every
+// added message may be sent at once, and a stalled reader holds at most a window and one message.
 //
-// The application uses it from any thread, under a lock that is never held while a future
-// completes. The Endpoint's part belongs to the Loop's holder.
+// The application may call it from any thread. Its lock is never held while a future completes.
 class Stream final : public UntypedStream,
                      public std::enable_shared_from_this<Stream>,
                      private FrameSource {
  public:
-  // So that empty messages fill the window too.
+  // Each message counts this many extra bytes, so that empty messages fill the window too.
   static constexpr size_t kCostOfMessage = 64;
 
   Stream(std::shared_ptr<Loop> loop, size_t max_message_size, Side side, Streaming sides);
@@ -37,21 +37,21 @@ class Stream final : public UntypedStream,
   void OnWritableChange(std::function<void(bool writable)> callback) override;
   Future<> CloseWrites() override;
 
-  // From any thread: the call is over, with `outcome` for a reader. The first counts.
+  // Ends the stream, and a reader then gets `outcome`. Any thread may call it; the first call wins.
   void End(const absl::Status& outcome);
 
-  // For the Loop's holder.
+  // Only the Loop's holder may call the remaining methods.
 
-  // The call's request has been sent, or has arrived. `on_failure` runs from the ready queue if the
-  // stream cannot go on although the call could.
+  // Call this once the request has been sent or has arrived. `on_failure` runs from the ready queue
+  // if the stream fails while its call is still alive.
   void Attach(Endpoint& endpoint, Ticket ticket, std::function<void(absl::Status)> on_failure = {});
   void Detach();
 
-  // The handler has answered. Runs `then` from the ready queue, once its messages have been sent,
-  // or with the reason why some never will be.
+  // Call this once the handler has answered. `then` runs from the ready queue when every message
+  // has been sent, or with the reason why some never will be.
   void Drain(absl::AnyInvocable<void(const absl::Status& sent)> then);
 
-  // An error is the peer's.
+  // An error means that the peer broke the protocol.
   absl::Status OnMessage(const Frame& frame, MessageAssembler& assembler);
   absl::Status OnHalfClose();
   absl::Status OnWindow(const Frame& frame);
@@ -85,35 +85,37 @@ class Stream final : public UntypedStream,
 
   mutable Mutex mutex_;
   size_t max_message_size_ ABSL_GUARDED_BY(mutex_);
-  bool send_scheduled_ =
-      false;  // The FrameSource is open, or a task that will open it is on its way.
+  // This is true while the Endpoint has this source, or a task that adds it is queued.
+  bool send_scheduled_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::deque<MessageBuffer> outbox_ ABSL_GUARDED_BY(mutex_);
-  size_t unread_ ABSL_GUARDED_BY(mutex_) =
-      0;  // The cost of what was written, until the peer says that it was read.
+  // This is the cost of the written messages that the peer has not yet reported as read.
+  size_t unread_ ABSL_GUARDED_BY(mutex_) = 0;
   Writing writing_ ABSL_GUARDED_BY(mutex_);
   absl::Status why_not_writing_ ABSL_GUARDED_BY(mutex_);
-  absl::Status drained_ ABSL_GUARDED_BY(mutex_);  // Once writing is over, whether all was sent.
+  // Once writing is over, this says whether every message was sent.
+  absl::Status drained_ ABSL_GUARDED_BY(mutex_);
   Waiters await_room_ ABSL_GUARDED_BY(mutex_);
   Waiters await_drain_ ABSL_GUARDED_BY(mutex_);
-  uint64_t changes_ ABSL_GUARDED_BY(mutex_) = 0;  // Of `writable`.
+  uint64_t changes_ ABSL_GUARDED_BY(mutex_) = 0;  // It counts the changes of `writable`.
   std::shared_ptr<std::function<void(bool)>> on_change_ ABSL_GUARDED_BY(mutex_);
   uint64_t changes_notified_ ABSL_GUARDED_BY(mutex_) = 0;
 
   std::deque<AccountedMessage> inbox_ ABSL_GUARDED_BY(mutex_);
-  size_t consumed_ ABSL_GUARDED_BY(mutex_) =
-      0;  // The cost of what was read, until the peer is told.
+  // This is the cost of the messages that were read but not yet reported to the peer.
+  size_t consumed_ ABSL_GUARDED_BY(mutex_) = 0;
   std::optional<absl::Status> end_of_input_ ABSL_GUARDED_BY(mutex_);
   bool discarding_ ABSL_GUARDED_BY(mutex_) = false;
   std::shared_ptr<PendingRead> reader_ ABSL_GUARDED_BY(mutex_);
 
-  // The Loop's.
+  // Only the Loop's holder uses the remaining members.
   Endpoint* endpoint_ = nullptr;
   Ticket ticket_;
   std::function<void(absl::Status)> on_failure_;
-  MessageBuffer large_;  // The message that is leaving in pieces,
-  Bytes large_rest_;     // and what is left of it.
-  size_t received_ = 0;  // The cost of what has arrived, until the peer is told that it was read.
+  MessageBuffer large_;  // This message is being sent in pieces.
+  Bytes large_rest_;     // These bytes of `large_` are still unsent.
+  // This is the cost of the received messages that have not been reported as read.
+  size_t received_ = 0;
   bool peer_streams_;
   bool assembling_ = false;
 };

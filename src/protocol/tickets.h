@@ -8,8 +8,8 @@
 
 namespace darpc::internal {
 
-// The calls in flight on one connection. A ticket is never issued twice, so a reply that comes
-// after its call has ended finds nothing. Memory follows the most calls that were ever in flight.
+// Maps tickets to the calls in flight, for the ClientEndpoint that owns it. A ticket is never
+// issued twice, so a late reply finds no call. The table grows to the peak number of calls.
 template <typename Call>
 class Tickets {
  public:
@@ -26,7 +26,7 @@ class Tickets {
     return ticket;
   }
 
-  // These take any value that a peer may send. Null unless the ticket is live.
+  // These accept any value that a peer may send, and return null unless the ticket is live.
   Call* Find(Ticket ticket) const {
     if (ticket.index() >= entries_.size()) return nullptr;
     const Entry& entry = entries_[ticket.index()];
@@ -38,7 +38,7 @@ class Tickets {
     return std::exchange(entries_[ticket.index()].call, nullptr);
   }
 
-  // Redeems every ticket of a generation above `generation`.
+  // Releases every ticket whose generation is above `generation`.
   std::vector<Call*> ReleaseAfter(uint64_t generation) {
     std::vector<Call*> calls;
     for (const Entry& entry : entries_) {
@@ -61,7 +61,7 @@ class Tickets {
   }
 
   std::vector<Entry> entries_;
-  std::vector<uint16_t> free_indexes_;  // A stack of indexes, from `size_` on.
+  std::vector<uint16_t> free_indexes_;  // The elements from `size_` on form a stack.
   size_t size_ = 0;
   uint64_t last_generation_ = 0;
 };

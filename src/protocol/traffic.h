@@ -4,7 +4,7 @@
 
 namespace darpc::internal {
 
-// What has passed on one connection. statistics.proto explains each count.
+// One connection's traffic counts, which any thread may read. statistics.proto explains them.
 struct Traffic {
   Counter slots_sent;
   Counter slots_received;

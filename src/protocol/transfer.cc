@@ -56,7 +56,8 @@ void Transfer::Finish(absl::Status status) {
   Transfers& transfers = *std::exchange(owner, nullptr);
   transfers.Remove(self);
   if (path != Path::kDirect || chunks_in_flight == 0) return Complete();
-  loop_->AddAwaited(1);  // The future may have been dropped, with a release callback still to come.
+  // The future may have been dropped, but a buffer's release callback still has to run.
+  loop_->AddAwaited(1);
   grace_.Start(transfers.endpoint());
 }
 

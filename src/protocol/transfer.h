@@ -14,10 +14,10 @@ namespace darpc::internal {
 
 class Transfers;
 
-// An error if the order does not fit the offer.
+// Returns an error if `spec` exceeds the offer's bounds or rights.
 absl::Status CheckTransfer(const Offer& offer, const TransferSpec& spec);
 
-// Why an offer cannot be reached, as a server and as a client sees it.
+// These are the errors for an offer that has ended, on a server and on a client.
 inline absl::Status AttachmentGone() {
   return absl::CancelledError("the attachment's call has ended");
 }
@@ -26,18 +26,19 @@ inline absl::Status GrantGone() {
       "the grant has been revoked, or is not one of this channel's present connections");
 }
 
-// One `Region::Read` or `Write`. Once started, it belongs to its Loop's holder.
+// One `Region::Read` or `Write`, shared by its future and its connection. Once it has started, only
+// the Loop's holder may call it, except to cancel it.
 class Transfer final : public Cell<void>, public ListNode {
  public:
-  // How its bytes travel, best first.
+  // The ways in which the bytes can travel, fastest first.
   enum class Path {
     kDirect,  // The device moves them to or from the local buffer.
-    kStaged,  // The same with buffers from the pool, which this side's CPU copies.
-    kFramed,  // In slots.
+    kStaged,  // The device uses buffers from the pool, and this side's CPU copies them.
+    kFramed,  // Frames carry them in slots.
   };
 
-  // From any thread. On the Loop, `find` gives the Transfers of the connection that has the offer,
-  // or why none does.
+  // Any thread may call this. `find` runs on the Loop, and returns the Transfers of the connection
+  // that has the offer, or an error.
   static Future<> Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
                         absl::Duration timeout,
                         absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find);
@@ -45,10 +46,10 @@ class Transfer final : public Cell<void>, public ListNode {
   Transfer(std::shared_ptr<Loop> loop, TransferSpec given, TimePoint when)
       : spec(std::move(given)), deadline(when), loop_(std::move(loop)) {}
 
-  // Ends it. The first counts. The future completes once the device is done with the local buffer.
+  // Sets the outcome, once. The future completes when the device is done with the local buffer.
   void Finish(absl::Status status);
 
-  // A chunk is over, well or badly. The last one of a transfer that has ended completes its future.
+  // Records a chunk's end. If the transfer has ended, its last chunk completes the future.
   void OnChunkOver();
   void Expire() { Finish(absl::DeadlineExceededError("the transfer's deadline passed")); }
 
@@ -64,7 +65,7 @@ class Transfer final : public Cell<void>, public ListNode {
 
   TransferSpec spec;
   TimePoint deadline;
-  Transfers* owner = nullptr;  // While it is under way.
+  Transfers* owner = nullptr;  // It is null unless the transfer is under way.
   Path path = Path::kDirect;
   size_t issued = 0;
   int chunks_in_flight = 0;
@@ -77,7 +78,7 @@ class Transfer final : public Cell<void>, public ListNode {
 
   const std::shared_ptr<Loop> loop_;
   CopyGuard guard_;
-  std::optional<absl::Status> outcome_;  // From when it has ended.
+  std::optional<absl::Status> outcome_;  // It is set when the transfer ends.
   GraceTimer grace_;
 };
 

@@ -23,7 +23,7 @@ absl::Status Transfers::OnOffer(const Frame& frame) {
   if (!ByteReader(frame.payload).Get(offer.size, offer.access) || !IsAccess(offer.access)) {
     return ProtocolError("an offer is malformed");
   }
-  // Those that the device still works on no longer count at the peer.
+  // The peer no longer counts the offers that this side's device is still working on.
   if (remotes_.size() >= kMaxOffers + moves_.size()) {
     return ProtocolError("too many offers are open");
   }
@@ -77,7 +77,7 @@ void Transfers::End(const absl::Status& why) {
   framed_.clear();
 }
 
-// Either way of moving.
+// Scheduling.
 
 void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
   const std::optional<Offer> offer = Find(transfer->spec.offer);
@@ -100,11 +100,11 @@ void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
 
 void Transfers::Remove(const std::shared_ptr<Transfer>& transfer) {
   remotes_.at(transfer->spec.offer).transfers.erase(transfer);
-  // A connection that is draining may have waited for this one.
+  // A draining connection may be waiting for this transfer.
   if (--under_way_ == 0 && !endpoint_.ended()) endpoint_.FlushLater();
 }
 
-// From the start, on that path or the next that is open to it.
+// Queues the whole transfer on `path`, or on the next slower path that it can use.
 void Transfers::Queue(Transfer& transfer, Path path) {
   if (path == Path::kDirect && SegmentOf(transfer.spec.local) == nullptr) path = Path::kStaged;
   if (!remotes_.at(transfer.spec.offer).key.has_value()) path = Path::kFramed;
@@ -146,7 +146,7 @@ void Transfers::CopyToLocal(const Chunk& chunk, Bytes bytes) {
       [&] { ByteWriter(transfer.spec.local.mutable_bytes().data() + chunk.offset).Put(bytes); });
 }
 
-// By the device.
+// Transfers by the device.
 
 void Transfers::StartMove(Chunk chunk) {
   Transfer& transfer = *chunk.transfer;
@@ -191,12 +191,12 @@ void Transfers::OnMoved(const Chunk& chunk, const Buffer& staging, bool moved) {
   OnChunkDone(transfer);
 }
 
-// By frames.
+// Transfers by frames.
 
 bool Transfers::Emit() {
   Chunk& chunk = framed_[framed_sent_];
   const TransferSpec& spec = chunk.transfer->spec;
-  if (chunk.transfer->owner == nullptr) chunk.size = 0;  // What is left of it.
+  if (chunk.transfer->owner == nullptr) chunk.size = 0;  // The transfer has ended.
   const Ticket ticket = AsTicket(spec.offer);
   const uint64_t offset = spec.offset + chunk.offset;
   if (spec.direction == Direction::kRead) {

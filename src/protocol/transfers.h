@@ -14,14 +14,14 @@
 
 namespace darpc::internal {
 
-// This side's reads and writes of the memory that its peer has offered.
+// Schedules this side's reads and writes of the peer's offers. The BulkState owns it.
 //
-// Transfers take turns, a chunk at a time, for a few permits of the device's or a few errands by
-// frames. When one ends early, what still comes in frames is dropped, and what the device has begun
-// runs to its end.
+// Transfers take turns, a chunk at a time, because only a few chunks may be under way on the device
+// or in frames. When a transfer ends early, frames that still arrive for it are dropped, and work
+// that the device has begun runs to its end.
 class Transfers final : private FrameSource {
  public:
-  // `gone` is the error for an offer that has been taken back.
+  // `gone` is the error for an offer that has been revoked.
   Transfers(Endpoint& endpoint, absl::Status gone) : endpoint_(endpoint), gone_(std::move(gone)) {}
 
   Endpoint& endpoint() const { return endpoint_; }
@@ -30,28 +30,29 @@ class Transfers final : private FrameSource {
 
   bool any_under_way() const { return under_way_ > 0; }
 
-  // Whether the peer owes something, and a count that rises while the device gets it.
+  // `waiting` is true while a transfer depends on the peer. `progress` rises with each chunk that
+  // the device completes.
   bool waiting() const { return under_way_ > 0 || !moves_.empty(); }
   uint64_t progress() const { return progress_; }
 
-  // No transfer of that offer goes on beyond it.
+  // Every later transfer on the offer ends by `deadline`.
   void SetDeadline(OfferId id, TimePoint deadline) { remotes_.at(id).deadline = deadline; }
 
   void Start(const std::shared_ptr<Transfer>& transfer);
 
-  // Ends its transfers, and tells the peer when the device is done with it.
+  // Ends the offer's transfers, and tells the peer once the device is done with the offer.
   void Release(OfferId id);
 
-  // For a Transfer that finishes.
+  // A Transfer calls this when it finishes.
   void Remove(const std::shared_ptr<Transfer>& transfer);
 
-  // An error is the peer's.
+  // An error means that the peer broke the protocol.
   absl::Status OnOffer(const Frame& frame);
   absl::Status OnKey(const Frame& frame);
   absl::Status OnData(const Frame& frame);
   absl::Status OnDone(const Frame& frame);
 
-  // The Link has closed.
+  // Fails every transfer, after the Link has closed.
   void End(const absl::Status& why);
 
  private:
@@ -61,7 +62,7 @@ class Transfers final : private FrameSource {
     bool key_awaited = false;
     std::optional<RemoteKey> key;
     bool released = false;
-    int moves = 0;  // That the device has.
+    int moves = 0;  // The device is working on this many chunks of the offer.
     absl::flat_hash_set<std::shared_ptr<Transfer>> transfers;
     List<Transfer> awaiting_key;
   };
@@ -69,7 +70,8 @@ class Transfers final : private FrameSource {
   // A part of a transfer.
   struct Chunk {
     std::shared_ptr<Transfer> transfer;
-    size_t offset;  // In the local buffer. By frames, these two advance.
+    // It is an offset in the local buffer. Each frame advances it and lowers `size`.
+    size_t offset;
     size_t size;
   };
 
@@ -92,10 +94,10 @@ class Transfers final : private FrameSource {
   size_t unsent_releases_ = 0;
 
   List<Transfer> for_device_;
-  std::list<Chunk> moves_;  // Those that the device has.
+  std::list<Chunk> moves_;  // The device is working on these chunks.
 
   List<Transfer> for_frames_;
-  std::deque<Chunk> framed_;  // The peer answers them in order.
+  std::deque<Chunk> framed_;  // The peer answers these chunks in order.
   size_t framed_sent_ = 0;
 };
 

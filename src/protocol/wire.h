@@ -1,4 +1,4 @@
-// The layout of slots and frames. docs/protocol.md is the specification.
+// This file defines the layout of slots and frames. docs/protocol.md is the specification.
 #pragma once
 
 #include <cstddef>
@@ -12,8 +12,8 @@
 
 namespace darpc::internal {
 
-// Names a call on its connection. The generation is the request's number there, counted from 1, so
-// it also says which requests came before which.
+// Identifies a call on its connection. The generation numbers the connection's requests from 1, so
+// it also gives their order.
 class Ticket {
  public:
   static constexpr int kIndexBits = 16;
@@ -39,11 +39,11 @@ class Ticket {
   uint64_t bits_ = 0;
 };
 
-// Shows a core that another core's accept hook has sent this client to it. It travels as the ticket
-// of a redirect, and of the hello that follows.
+// Proves to a core that the accept hook on another core sent the client there. It travels in the
+// ticket field of a redirect, and of the hello that follows.
 enum class RedirectToken : uint64_t { kNone };
 
-// The frames about an offer have its number in place of a ticket.
+// A frame about an offer carries the offer's number in its ticket field.
 inline Ticket AsTicket(OfferId id) { return Ticket(static_cast<uint64_t>(id)); }
 inline OfferId AsOffer(Ticket ticket) { return OfferId{ticket.bits()}; }
 
@@ -51,10 +51,10 @@ inline bool IsAccess(Access access) {
   return access >= Access::kRead && access <= Access::kReadWrite;
 }
 
-// A stream's writer may add a message while less than this is unread.
+// A stream's writer may add a message while fewer bytes than this are unread.
 inline constexpr size_t kStreamWindow = size_t{256} << 10;
 
-// The reads and writes by frames that one side may have under way.
+// One side may have this many reads and writes by frames under way.
 inline constexpr size_t kMaxPendingTransfers = 8;
 
 struct SlotHeader {
@@ -103,10 +103,10 @@ enum class FrameType : uint8_t {
 struct FrameHeader {
   static constexpr size_t kSize = 12;
 
-  static constexpr uint8_t kMore = 1 << 0;      // It goes on in other frames.
-  static constexpr uint8_t kEnd = 1 << 1;       // A request or an answer.
-  static constexpr uint8_t kDeadline = 1 << 2;  // A request with a deadline.
-  static constexpr uint8_t kNotRun = 1 << 3;    // A request or a transfer was turned away.
+  static constexpr uint8_t kMore = 1 << 0;      // Other frames continue this frame.
+  static constexpr uint8_t kEnd = 1 << 1;       // The frame is a request or an answer.
+  static constexpr uint8_t kDeadline = 1 << 2;  // The request has a deadline.
+  static constexpr uint8_t kNotRun = 1 << 3;    // The request or transfer was refused.
 
   // A request's Streaming is in these two bits.
   static constexpr int kStreamingShift = 4;
@@ -121,7 +121,7 @@ struct Frame : FrameHeader {
   Bytes payload;
 };
 
-// Bits that the two sides offer each other in the handshake. Version 1 has none.
+// The two sides exchange feature bits in the handshake. Version 1 defines none.
 inline constexpr uint32_t kNoFeatures = 0;
 
 inline constexpr size_t kHelloPrefixSize = 2 * sizeof(uint32_t) + sizeof(int64_t);
@@ -136,7 +136,7 @@ constexpr size_t MaxPayloadSize(size_t slot_size) {
 }
 static_assert(MaxPayloadSize(kMaxSlotSize) <= UINT16_MAX);
 
-// The largest message that goes in one frame, of whatever kind.
+// Returns the size of the largest message that fits in a frame of any type.
 constexpr size_t SlotCapacity(size_t slot_size) {
   return MaxPayloadSize(slot_size) - sizeof(MethodId) - kDeadlineSize;
 }
@@ -154,7 +154,7 @@ inline std::byte* WriteFrameHeader(std::byte* at, const FrameHeader& header, siz
   return writer.Put(header.ticket.bits()).next();
 }
 
-// False if the bytes end before the frame does.
+// Returns false if the bytes end before the frame does.
 [[nodiscard]] inline bool ReadFrame(ByteReader& reader, Frame& frame) {
   uint16_t size = 0;
   uint64_t ticket = 0;

@@ -60,7 +60,8 @@ absl::Status ReflectionService::DescribeService(Context& /*context*/,
 absl::Status StatisticsService::Get(Context& context, const v1::GetStatisticsRequest& /*request*/,
                                     v1::ServerStatistics& reply) {
   reply = CollectStatistics(group_);
-  reply.mutable_cores(context.core().index())->clear_running();  // It is only this.
+  // That core is running only this handler.
+  reply.mutable_cores(context.core().index())->clear_running();
   if (!IsLocalOrHasKey(context.connection())) {
     for (v1::ConnectionStatistics& connection : *reply.mutable_connections()) {
       if (connection.id() != context.connection().id()) connection.clear_peer();

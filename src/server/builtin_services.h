@@ -1,4 +1,5 @@
-// The services that a server offers beside the application's.
+// These are the services that a server offers beside the application's. The ReactorGroup owns them,
+// and every core calls them.
 #pragma once
 
 #include <functional>
@@ -19,7 +20,7 @@ class HealthService final : public v1::HealthRpc::Service {
  public:
   explicit HealthService(const ReactorGroup& group) : group_(group) {}
 
-  // From any thread. An empty `service` is the whole server.
+  // Any thread may call this. An empty `service` means the whole server.
   void Set(std::string_view service, absl::Status health);
 
   absl::Status Check(Context& context, const v1::CheckHealthRequest& request,

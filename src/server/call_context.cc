@@ -25,7 +25,7 @@ void CallContext::TakeExtras(RequestExtras& extras) {
   stream_ = std::move(extras.stream);
   arguments_->Bind(stream_);
   share_ = std::move(extras.share);
-  extras.large = {};  // It has been parsed.
+  extras.large = {};  // The request has been parsed.
 }
 
 void CallContext::ResetSlow() {
@@ -40,7 +40,7 @@ void CallContext::ResetSlow() {
   on_cancel_.clear();
   states().clear();
   deferred_ = false;
-  // Nested calls that go on after the answer must not follow the next call.
+  // Nested calls that outlive the answer must not be cancelled with the next call.
   if (cancelled_.load(std::memory_order_relaxed) || cancellation_.use_count() > 1) {
     cancellation_ = std::make_shared<Cancellation>();
     cancelled_.store(false, std::memory_order_relaxed);
@@ -64,15 +64,17 @@ Responder CallContext::Defer() {
 }
 
 absl::Status CallContext::AnswerWith(Future<> future) {
-  if (!future.valid()) return future.Get();  // Its `Then` would answer before the handler returns.
+  // `Then` on an empty future would answer before the handler returns.
+  if (!future.valid()) return future.Get();
   if (std::exchange(deferred_, true)) {
     return absl::InternalError(Cat(method(), ": the handler deferred its call twice"));
   }
-  future.Then([this](const absl::Status& status) { Complete(status); });  // From the ready queue.
+  // The callback runs from the ready queue.
+  future.Then([this](const absl::Status& status) { Complete(status); });
   return absl::OkStatus();
 }
 
-// Always by way of a task: on the Loop, the handler itself may not have returned yet.
+// This always queues a task, because the handler may not have returned yet.
 void CallContext::Answer(std::optional<absl::Status> status) {
   Closure complete;
   if (status.has_value()) {

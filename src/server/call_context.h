@@ -18,8 +18,9 @@ namespace darpc::internal {
 
 class Session;
 
-// One request with its reply, from the handler's start to its answer. It is reused for later calls
-// of the same method, so its messages keep the memory that they have grown.
+// The server's Context: it holds a request and its reply from the handler's start to its answer. A
+// Session owns it during a call, and a CallContextPool between calls of the same method, so its
+// messages keep their memory. context.h says which threads may call it.
 class CallContext final : public Context, private DeferredCall {
  public:
   // `meter` may be null.
@@ -34,7 +35,7 @@ class CallContext final : public Context, private DeferredCall {
     if (meter_ != nullptr && meter_->CountCall(loop.quiet_since())) StartSample();
   }
 
-  // Neither throws.
+  // These two turn an exception into an error.
   absl::Status RunHandler() {
     try {
       return arguments_->Run(*method_.service, *this);
@@ -44,10 +45,10 @@ class CallContext final : public Context, private DeferredCall {
   }
   absl::Status RunIntercepted(const std::vector<ServerInterceptor>& interceptors);
 
-  // What a handler returned although it had deferred.
+  // Keeps the status that a handler returned after it had deferred its call.
   void KeepHandlerError(const absl::Status& status) { handler_error_ = status; }
 
-  // Tells the interceptors how the call ends.
+  // `Finish` tells the interceptors how the call ended.
   bool has_finishers() const { return !finishers_.empty(); }
   void Finish(const absl::Status& status) { RunFinishers(finishers_, status, reply()); }
 
@@ -70,13 +71,13 @@ class CallContext final : public Context, private DeferredCall {
   Responder Defer() override;
   absl::Status AnswerWith(Future<> future) override;
 
-  // As `method`, at an address that outlives the call.
+  // Returns the same text as `method`, at an address that outlives the call.
   const std::string_view& name() const { return name_; }
   Ticket ticket() const { return ticket_; }
   bool deferred() const { return deferred_; }
   Stream* stream() const { return stream_.get(); }
 
-  // Null for a side that streams.
+  // Each is null if that side streams.
   Message* request() const { return request_; }
   Message* reply() const { return reply_; }
 
@@ -104,7 +105,7 @@ class CallContext final : public Context, private DeferredCall {
   const std::unique_ptr<Arguments> arguments_;
   MethodMeter* const meter_;
 
-  // Copies, which each call would otherwise reach through several pointers.
+  // These are cached, because each call would otherwise reach them through several pointers.
   const std::string_view& name_ = method_.handler->method->name;
   Message* const request_ = arguments_->request;
   Message* const reply_ = arguments_->reply;
@@ -119,7 +120,7 @@ class CallContext final : public Context, private DeferredCall {
   std::vector<Closure> on_cancel_;
   std::shared_ptr<Cancellation> cancellation_ = std::make_shared<Cancellation>();
   size_t request_size_ = 0;
-  bool has_extras_ = false;  // The next four.
+  bool has_extras_ = false;  // It says whether the next four members are in use.
   Metadata metadata_;
   std::vector<Region> attachments_;
   std::shared_ptr<Stream> stream_;

@@ -11,10 +11,10 @@
 
 namespace darpc::internal {
 
-// One core's spare Exchanges.
+// Keeps CallContexts for reuse. A Reactor owns it, and only that Reactor's core may call it.
 class CallContextPool {
  public:
-  // `meters` is empty, or has one for each method.
+  // `meters` is empty, or has an element for each method.
   CallContextPool(size_t methods, std::span<MethodMeter> meters)
       : spare_(methods), meters_(meters) {}
 
@@ -27,7 +27,7 @@ class CallContextPool {
     return std::move(spare.contexts[--spare.count]);
   }
 
-  // It keeps none whose messages were large, or it would hoard their memory.
+  // Destroys a context whose messages were large, because it would hold on to their memory.
   [[gnu::always_inline]] void Return(std::unique_ptr<CallContext> context, size_t reply_size) {
     Spare& spare = spare_[context->method_.index];
     if (std::max(context->request_size_, reply_size) > kMaxSpareMessage) return;
@@ -40,13 +40,14 @@ class CallContextPool {
   static constexpr size_t kMaxSparePerMethod = 1024;
   static constexpr size_t kMaxSpareMessage = kMaxSlotSize;
 
-  struct alignas(kCacheLine) Spare {  // The pools of all cores are made by one thread.
+  // One thread allocates every core's pool, so the pools could otherwise share cache lines.
+  struct alignas(kCacheLine) Spare {
     [[gnu::noinline]] bool Grow() {
       if (count < kMaxSparePerMethod) contexts.emplace_back();
       return count < kMaxSparePerMethod;
     }
 
-    std::vector<std::unique_ptr<CallContext>> contexts;  // Null from `count` on.
+    std::vector<std::unique_ptr<CallContext>> contexts;  // They are null from `count` on.
     size_t count = 0;
   };
 

@@ -8,14 +8,14 @@ namespace darpc::internal {
 
 class Session;
 
-// The open connections of one core, for another thread to count. The core takes the lock only when
-// one opens or ends.
+// Lists one core's open connections, so that any thread can collect their statistics. A Reactor
+// owns it. The core takes the lock only when a connection opens or ends.
 class ConnectionRegistry {
  public:
   void Add(const Session& session);
   void Remove(const Session& session);
 
-  // Adds its connections to `server`, and their totals to `core`.
+  // Adds the connections to `server`, and their totals to `core`.
   void Report(v1::ServerStatistics& server, v1::CoreStatistics& core) const;
 
  private:

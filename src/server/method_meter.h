@@ -13,21 +13,22 @@
 
 namespace darpc::internal {
 
-// One core's counts for one method. That core writes them, and any thread may read them.
+// Counts and times the calls of one method on one core. The Reactor owns it and writes the counts,
+// and any thread may read them.
 class alignas(kCacheLine) MethodMeter {
  public:
   static constexpr size_t kCodes = static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1;
 
-  // Four to each power of two, up to 18 minutes. The last also takes all beyond that.
+  // There are four buckets for each power of two, up to 18 minutes. The last has no upper bound.
   static constexpr size_t kBuckets = size_t{39} * 4;
 
-  // A call that is being timed, and how many calls it stands for.
+  // A call that is being timed. It stands for `weight` calls.
   struct Sample {
     TimePoint start;
     uint32_t weight = 0;
   };
 
-  // True if the call is to be timed, from `StartSample`. `lately` is any recent time.
+  // Returns true if the caller should time the call with `StartSample`. `recent` need not be exact.
   [[nodiscard]] bool CountCall(TimePoint recent) {
     ++calls_;
     return --until_sample_ == 0 || recent > stale_after_;
@@ -42,7 +43,8 @@ class alignas(kCacheLine) MethodMeter {
 
   // Strides are odd, so that they do not always fall on the same call of a batch.
   Sample StartSample(TimePoint now) {
-    if (until_sample_ > 0) {  // A burst is over, and its last calls were like its last sample.
+    // A burst has ended. Its last calls count as being like its last sample.
+    if (until_sample_ > 0) {
       Record(latest_ns_, stride_ - until_sample_ - 1);
       stride_ = 1;
     }
@@ -71,7 +73,7 @@ class alignas(kCacheLine) MethodMeter {
     return std::min(4 * shift + (ns >> shift), kBuckets - 1);
   }
 
-  // The least time beyond the bucket.
+  // Returns the bucket's exclusive upper bound, in nanoseconds.
   static uint64_t BoundOf(size_t bucket) {
     const size_t shift = std::max<size_t>(bucket / 4, 1) - 1;
     return (bucket - 4 * shift + 1) << shift;

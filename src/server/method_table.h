@@ -14,12 +14,12 @@ namespace darpc::internal {
 struct BoundMethod {
   Service* service;
   const Handler* handler;
-  size_t index;  // From zero, over the whole table.
+  size_t index;  // It numbers the methods of the whole table from zero.
 
   std::string_view name() const { return handler->method->name; }
 };
 
-// The methods of a server's services. It never changes, so every core reads the same one.
+// Finds a server's methods by id. The ReactorGroup owns it, and any thread may read it.
 class MethodTable {
  public:
   static absl::StatusOr<MethodTable> Build(const std::vector<Service*>& services);

@@ -15,7 +15,7 @@
 
 namespace darpc::internal {
 
-// A client that an accept hook has let in and sent to another core.
+// A client that the accept hook has accepted and sent to another core.
 struct RedirectedClient {
   uint64_t id = 0;
   Transport transport = Transport::kShm;
@@ -25,19 +25,19 @@ struct RedirectedClient {
   std::vector<std::any> states;
 };
 
-// The redirects that one core expects. A connection cannot move between cores, as its queue pair is
-// tied to a CQ, so the client makes a new one; this spares it a second run of the accept hook,
-// which might choose differently each time. It belongs to the Loop's holder.
+// The redirected clients that one core expects. A connection cannot move between cores, because its
+// queue pair is tied to a CQ, so the client connects again. This table saves a second run of the
+// accept hook, which might choose another core each time. A Reactor owns it, and only the Loop's
+// holder may call it.
 class PendingRedirects {
  public:
-  // A guest is forgotten after `patience`, or at once if `limit` are expected already.
+  // A client is forgotten after `timeout`, or at once if `limit` clients are already expected.
   PendingRedirects(Loop& loop, absl::Duration timeout, size_t limit)
       : loop_(loop), timeout_(timeout), limit_(limit) {}
 
   void Expect(RedirectToken token, RedirectedClient client);
 
-  // The guest who has this pass, if `link` comes from the same host in the same way and
-  // with the same key.
+  // Removes the client that has `token`, and returns it if its host, transport and key match.
   std::optional<RedirectedClient> Admit(RedirectToken token, const LinkInfo& link, const Key* key);
 
   void Clear() { entries_.clear(); }

@@ -16,7 +16,7 @@ Reactor::Reactor(ReactorGroup& group, int index, std::shared_ptr<Loop> loop)
 void Reactor::Run() {
   loop_->RunDedicated([this] {
     if (!group_.drained()) return false;
-    // Now, since other threads may hold the Loop once it has stopped.
+    // The timers stop now, because other threads may hold the Loop once it has stopped.
     grace_.Stop();
     overdue_.Stop();
     redirects_.Clear();
@@ -62,7 +62,7 @@ void Reactor::OnKeyRefused(const Peer& peer, const absl::Status& why) {
   WarnRateLimited(Cat("the server refused ", peer.ToString(), ": ", why.message()));
 }
 
-// Anybody can bring these about, so the log gets one a second. The statistics count them all.
+// Any peer can cause these warnings, so at most one a second is logged. Statistics count them all.
 void Reactor::WarnRateLimited(std::string_view text) {
   const TimePoint now = loop_->clock().Now();
   if (now < next_warning_) return;
@@ -76,7 +76,8 @@ void Reactor::DecrementLoad(uint64_t id) {
 }
 
 void Reactor::Remove(uint64_t id) {
-  const auto session = sessions_.extract(id);  // The application's state dies outside the table.
+  // Extracting it first keeps the application's destructors from running inside the table.
+  const auto session = sessions_.extract(id);
   unproven_.erase(id);
   registry_.Remove(*session.mapped());
   if (!session.mapped()->redirected()) DecrementLoad(id);
@@ -90,7 +91,7 @@ void Reactor::Expect(RedirectToken token, RedirectedClient client) {
 }
 
 void Reactor::CloseLater(uint64_t id, absl::Status reason) {
-  // By the inbox and then the ready queue, so that it comes after every answer given before it.
+  // The task passes through the inbox and then the ready queue, so it follows every earlier answer.
   loop_->Post([this, id, reason = std::move(reason)] {
     loop_->Schedule([this, id, reason] {
       const auto found = sessions_.find(id);
@@ -116,7 +117,7 @@ void Reactor::OnGraceOver() {
   for (const auto& [id, session] : sessions_) {
     session->endpoint().Close(absl::UnavailableError("the server has shut down"));
   }
-  loop_->EvictTenants();  // Handlers may be waiting for its timers and nested calls.
+  loop_->EvictTenants();  // Handlers may be waiting for the Loop's timers and nested calls.
   loop_->SetTimer(overdue_, After(loop_->clock().Now(), options().stall_warning));
 }
 

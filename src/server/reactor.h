@@ -20,21 +20,22 @@
 
 namespace darpc::internal {
 
-// One of a server's cores: a dedicated Loop and the Sessions on it.
+// One of a server's cores: a Loop with a thread of its own, and the Sessions on that Loop. The
+// ReactorGroup owns it.
 class Reactor {
  public:
   Reactor(ReactorGroup& group, int index, std::shared_ptr<Loop> loop);
 
-  // The body of the core's thread. Returns when the whole group has drained.
+  // The core's thread runs this. It returns when the whole group has drained.
   void Run();
 
-  // From any thread.
+  // Any thread may call the following methods.
 
   int index() const { return index_; }
   Loop& loop() const { return *loop_; }
   Activity& activity() const { return loop_->activity(); }
 
-  // Its connections, counting those that are on their way to it.
+  // Counts the core's connections, including those that it has yet to start.
   int load() const { return load_.load(); }
 
   const MethodMeter& meter(const BoundMethod& method) const { return meters_[method.index]; }
@@ -47,10 +48,10 @@ class Reactor {
   void Expect(RedirectToken token, RedirectedClient client);
   void CloseLater(uint64_t id, absl::Status reason);
 
-  // Sends each client away, and at `deadline` closes those that are left. No `Adopt` may follow.
+  // Sends each client a go-away, and closes those that remain at `deadline`. No `Adopt` may follow.
   void Drain(TimePoint deadline);
 
-  // For its Sessions.
+  // Only its Sessions, on its own thread, may call the following methods.
 
   const ReactorGroup& group() const { return group_; }
   const ServerOptions& options() const { return group_.options(); }
@@ -59,18 +60,18 @@ class Reactor {
   ConnectionRegistry& registry() { return registry_; }
   void CountUnknownMethod() { ++unknown_method_calls_; }
 
-  // Null if the options turn statistics off.
+  // Returns null if statistics are off.
   MethodMeter* MeterFor(const BoundMethod& method) {
     return metered_ ? &meters_[method.index] : nullptr;
   }
 
-  // An error if the server is full.
+  // Counts a connection that has proved its key, or returns an error if the server is full.
   absl::Status OnProven(uint64_t id);
   void OnKeyRefused(const Peer& peer, const absl::Status& why);
 
   void Remove(uint64_t id);
 
-  // A Session no longer counts: it has ended, or its client is on the way to another core.
+  // Stops counting a Session that has ended or has redirected its client.
   void DecrementLoad(uint64_t id);
 
  private:

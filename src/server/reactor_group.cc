@@ -44,7 +44,7 @@ absl::Status ReactorGroup::Accept(
     absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link) {
   int64_t connections = 0;
   for (const auto& reactor : reactors_) connections += reactor->load();
-  // Twice over, since a core that is busy has not yet ended the oldest of those sent to it.
+  // The allowance is doubled, because a busy core may not yet have dropped its oldest connections.
   const int64_t unproven =
       options_.keys.empty() ? 0 : 2 * std::ssize(reactors_) * options_.max_unproven_connections;
   if (connections >= options_.max_connections + unproven) return Full();

@@ -17,15 +17,16 @@ namespace darpc::internal {
 struct BuiltinServices;
 class Reactor;
 
-// A server's Reactors and what they share. For any thread, but `Accept` for one at a time.
+// A server's Reactors and the state that they share. A ServerImpl or a Sandbox owns it. Any thread
+// may call it, but only one thread at a time may call `Accept`.
 class ReactorGroup {
  public:
-  // How many Loops a server with these options needs.
+  // Returns how many Loops a server with these options needs.
   static size_t SizeFor(const ServerOptions& options) {
     return options.cores.empty() ? options.threads : options.cores.size();
   }
 
-  // One Reactor on each of `loops`.
+  // Creates a Reactor on each of `loops`.
   static absl::StatusOr<std::unique_ptr<ReactorGroup>> Create(
       ServerOptions options, std::vector<Service*> services,
       const std::vector<std::shared_ptr<Loop>>& loops);
@@ -39,17 +40,17 @@ class ReactorGroup {
 
   void SetHealth(std::string_view service, absl::Status health);
 
-  // As `Acceptor::Accept`.
+  // Implements `Acceptor::Accept`.
   absl::Status Accept(
       std::optional<int> core,
       absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link);
 
-  // With keys, a connection counts in `max_connections` only from its proof on.
+  // On a server with keys, a connection counts in `max_connections` only once it has proved a key.
   absl::Status ReserveConnection();
   void ReleaseConnection() { --proven_connections_; }
 
-  // The Reactors stop together, since a handler on one core may need any other. Each says once that
-  // it has drained.
+  // Each Reactor calls `OnDrained` once. They stop together, because a handler on one core may need
+  // any other core.
   void OnDrained();
   bool drained() const { return undrained_ == 0; }
 

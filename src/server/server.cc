@@ -40,7 +40,7 @@ Server::~Server() {
   if (impl_ != nullptr && impl_->inherited()) std::ignore = impl_.release();
   if (impl_ == nullptr || internal::Loop::Current() == nullptr) return;
   impl_->Shutdown(std::nullopt);
-  // If no thread can be had, the core is left to the end of the process.
+  // If no thread can be started, the ServerImpl is leaked.
   const absl::Status started =
       internal::StartDetachedThread("darpc-stop", [impl = impl_.release()] { delete impl; });
   if (!started.ok()) internal::Log(LogLevel::kError, internal::MessageOf(started));

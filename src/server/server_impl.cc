@@ -108,7 +108,7 @@ ServerImpl::~ServerImpl() {
     group_->OnDrained();  // This Reactor's thread never started.
   }
   for (std::thread& thread : threads_) thread.join();
-  // By the time this has run, the manager has also torn down what the Reactors left to it.
+  // Once this task has run, the manager thread has also destroyed what the Reactors handed to it.
   Manager::Get().RunAndWait([this] { stall_detectors_.clear(); });
 }
 

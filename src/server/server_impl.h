@@ -18,14 +18,15 @@
 
 namespace darpc::internal {
 
-// What a Server owns: its listeners, its ReactorGroup and their threads.
+// The implementation of a Server, which owns it. It holds the listeners, the ReactorGroup and the
+// cores' threads. Any thread may call its public methods.
 class ServerImpl final : private Acceptor {
  public:
   static absl::StatusOr<std::unique_ptr<ServerImpl>> Start(const Address& address,
                                                            const std::vector<Service*>& services,
                                                            ServerOptions options);
 
-  // Shuts down and joins the threads, so it must not run on one of them.
+  // Shuts down and joins the cores' threads, so it must not run on a core.
   ~ServerImpl();
 
   void Shutdown(std::optional<absl::Duration> grace);
@@ -55,14 +56,14 @@ class ServerImpl final : private Acceptor {
   std::string address_;
   std::vector<Transport> transports_;
 
-  // The manager's.
+  // Only the manager thread uses these three members.
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::optional<CountedWarning> accept_failures_{std::in_place};
   std::deque<StallDetector> stall_detectors_;
 
   Mutex mutex_;
   std::condition_variable_any stopped_;
-  size_t finished_ ABSL_GUARDED_BY(mutex_) = 0;  // Threads.
+  size_t finished_ ABSL_GUARDED_BY(mutex_) = 0;  // It counts the threads that have ended.
 };
 
 }  // namespace darpc::internal

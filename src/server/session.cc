@@ -62,7 +62,7 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
   return transfer_handle()->GrantAccess(std::move(buffer), access);
 }
 
-// Arriving.
+// Opening.
 
 absl::Status Session::OnHello(std::string_view greeting, RedirectToken token) {
   greeted_ = true;
@@ -76,7 +76,7 @@ absl::Status Session::OnHello(std::string_view greeting, RedirectToken token) {
   }
   greeting_ = greeting;
   DARPC_RETURN_IF_ERROR(RunAcceptHook());
-  // A connection that the hook has closed does not get away by moving.
+  // If the hook has closed the connection, a redirect must not let the client back in.
   if (chosen_core_ == reactor_.index() || !endpoint_.accepting()) return RunOpenHook();
   Redirect();
   return absl::OkStatus();
@@ -97,7 +97,7 @@ absl::Status Session::RunOpenHook() {
   reactor_.registry().Add(*this);
   const auto& hook = reactor_.options().hooks.open;
   if (!hook) return absl::OkStatus();
-  // If it throws, handlers might count on state that it did not get to set up.
+  // An exception closes the connection, because handlers may rely on state that the hook sets up.
   return RunHook(reactor_.activity(), Activity::kOpenHook, [&] {
     hook(*this);
     return absl::OkStatus();
@@ -237,7 +237,7 @@ absl::Status Session::SendMetadata(CallContext& context) {
 void Session::OnDeferredAnswer(CallContext& context, const absl::Status& status) {
   const Ticket ticket = context.ticket();
   if (context.stream() == nullptr) return AnswerDeferred(ticket, status);
-  // An OK would tell the client that it has had every message.
+  // The answer waits for the stream, because OK tells the client that it has had every message.
   context.stream()->Drain([this, ticket, status](const absl::Status& sent) {
     AnswerDeferred(ticket, status.ok() ? sent : status);
   });
@@ -258,7 +258,7 @@ std::string_view Session::AnyDeferredMethod() const {
   return deferred_.empty() ? std::string_view() : deferred_.begin()->second->method();
 }
 
-// Leaving.
+// Closing.
 
 void Session::Close(absl::Status reason) {
   if (reason.ok()) reason = absl::UnavailableError("no reason was given");

@@ -14,8 +14,9 @@ namespace darpc::internal {
 
 class Reactor;
 
-// One connection on the server: runs its hooks and handlers, and keeps its deferred calls. It ends
-// when its Link has closed and its last handler has answered.
+// The server's Connection: it runs the hooks and handlers, and holds the deferred calls. Its
+// Reactor owns it, and destroys it when the Link has closed and the last handler has answered. Only
+// that core may call it, except as connection.h allows.
 class Session final : public Connection, private ServerEndpoint::Owner {
  public:
   Session(Reactor& reactor, uint64_t id, std::unique_ptr<Link> link);
@@ -29,7 +30,7 @@ class Session final : public Connection, private ServerEndpoint::Owner {
 
   bool redirected() const { return redirected_; }
 
-  // The method of some call that awaits its deferred answer. Empty if none does.
+  // Returns the method of any one unanswered deferred call, or an empty string.
   std::string_view AnyDeferredMethod() const;
 
   uint64_t id() const override { return public_id_; }
@@ -72,11 +73,11 @@ class Session final : public Connection, private ServerEndpoint::Owner {
 
   Reactor& reactor_;
   const uint64_t id_;
-  uint64_t public_id_;  // That of the connection which the accept hook saw.
+  uint64_t public_id_;  // After a redirect, this is the id that the accept hook saw.
   ServerEndpoint endpoint_;
   MethodId last_id_ = {};  // A client often calls one method many times in a row.
   const BoundMethod* last_method_ = nullptr;
-  std::shared_ptr<TransferHandle> transfer_handle_;  // From its first use.
+  std::shared_ptr<TransferHandle> transfer_handle_;  // It is created at first use.
   std::string greeting_;
   absl::flat_hash_map<Ticket, std::unique_ptr<CallContext>> deferred_;
   bool greeted_ = false;

@@ -8,8 +8,8 @@
 
 namespace darpc::internal {
 
-// Logs the handler or hook that keeps a core for too long, once, while it still does so. For the
-// manager's thread.
+// Logs a warning, once, while a handler or hook is keeping a core for too long. The ServerImpl owns
+// it, and only the manager thread may use it.
 class StallDetector {
  public:
   StallDetector(const Activity& activity, int core, absl::Duration limit);

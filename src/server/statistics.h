@@ -6,7 +6,7 @@ namespace darpc::internal {
 
 class ReactorGroup;
 
-// From any thread, while the cores go on.
+// Any thread may call this while the cores run.
 v1::ServerStatistics CollectStatistics(const ReactorGroup& group);
 
 }  // namespace darpc::internal

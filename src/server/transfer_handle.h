@@ -7,7 +7,8 @@
 
 namespace darpc::internal {
 
-// How a connection's Regions and Grants reach it, from any thread and even when it is gone.
+// The handle through which Regions and Grants reach a server's connection. They share it with the
+// Session, and may call it from any thread, even after the connection has ended.
 class TransferHandle final : public TransferInitiator,
                              public GrantRevoker,
                              public std::enable_shared_from_this<TransferHandle> {
@@ -19,7 +20,7 @@ class TransferHandle final : public TransferInitiator,
   Future<> Start(TransferSpec spec, absl::Duration timeout) override;
   Future<> Revoke(OfferId offer) override;
 
-  // For the Loop's holder.
+  // Only the Loop's holder may call these two.
   absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access);
   void Close() { endpoint_ = nullptr; }
 

@@ -18,7 +18,7 @@ using internal::Cat;
 using internal::Job;
 using internal::MutexLock;
 
-// Its threads share it, since one of them may be the one that destroys the pool.
+// The workers share ownership of the Impl, because a worker may destroy the WorkerPool.
 class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
  public:
   explicit Impl(const WorkerPoolOptions& options) : options_(options) {}
@@ -71,7 +71,7 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
 
   static absl::Status Stopped() { return absl::UnavailableError("the worker pool was destroyed"); }
 
-  // Frees the place of a job that will not run. Its future still has it.
+  // Removes a cancelled job from the queue. The job's future keeps the job alive.
   void Dequeue(const Job& job) {
     const MutexLock lock(mutex_);
     if (const auto position = positions_.extract(&job)) queue_.erase(position.mapped());
@@ -79,7 +79,7 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
 
   void Work() {
     while (const std::shared_ptr<Job> job = Next()) {
-      // The place is free before anybody learns of the outcome, and so asks for it again.
+      // The count drops before the outcome is published, so that a follow-up job finds room.
       job->Run([this] {
         const MutexLock lock(mutex_);
         --busy_;

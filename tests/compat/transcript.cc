@@ -29,7 +29,7 @@ bool IsAboutAnOffer(const OwnedFrame& frame) {
   return frame.type >= FrameType::kOffer && frame.type <= FrameType::kDone;
 }
 
-// The frame without what differs from run to run: clocks, the numbers of offers, and cuts.
+// Returns the frame without what differs between runs: clocks, offer numbers and piece boundaries.
 std::string Normalized(OwnedFrame frame) {
   constexpr uint8_t kHasDeadline = 4;
   const auto blank = [&](size_t offset, size_t size) {
@@ -109,7 +109,8 @@ class Player {
   int credits_ = internal::kMinReceiveSlots;
   int peers_credits_ = internal::kMinReceiveSlots;
   uint16_t owed_ = 0;
-  uint64_t recorded_offer_ = 0;  // The peer's latest offer, then and now.
+  // These number the peer's latest offer in the recording and in this run.
+  uint64_t recorded_offer_ = 0;
   uint64_t live_offer_ = 0;
   std::string expected_;
   std::string received_;

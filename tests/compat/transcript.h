@@ -1,4 +1,4 @@
-// What both sides of a tcp connection sent, and a peer that plays one side of that again.
+// A transcript records what both sides of a tcp connection sent, so that a test can replay it.
 #pragma once
 
 #include <filesystem>
@@ -12,18 +12,18 @@ namespace darpc::test {
 
 using internal::Side;
 
-// A side's first is its preamble, and each of the others a slot.
+// Each side's first entry is its preamble, and each later entry is a slot.
 struct TranscriptEntry {
   Side sender;
   std::string bytes;
 };
 using Transcript = std::vector<TranscriptEntry>;
 
-// A file has a line for each: "client" or "server", and the bytes in hexadecimal.
+// A file has a line for each entry: "client" or "server", and the bytes in hexadecimal.
 Transcript LoadTranscript(const std::filesystem::path& file);
 void SaveTranscript(const Transcript& transcript, const std::filesystem::path& file);
 
-// Relays between the two until one hangs up.
+// Relays between the two sockets until either side hangs up.
 Transcript RelayAndRecord(const RawSocket& client, const RawSocket& server);
 
 // Sends the frames of `role`, and fails the test unless the peer answers with the other side's. A

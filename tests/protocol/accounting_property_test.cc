@@ -100,7 +100,7 @@ RC_GTEST_PROP(CreditsProperty, AnyInterleavingSendsAllIntoPostedSlotsAndGoesQuie
     }
   }
 
-  // Beyond what is on its way, each slot that is wanted may call for a few that return credit.
+  // Beyond the slots in transit, each wanted slot may need a few more that return credits.
   int rounds_left = 20 + 4 * model.unsent();
   for (bool moved = true; std::exchange(moved, false);) {
     RC_ASSERT(rounds_left > 0);

@@ -33,7 +33,7 @@ class BulkViolationTest : public ScriptedClient {
     ExpectClosedBy(frames, violation);
   }
 
-  // Of the middle of `memory_`, on a new connection.
+  // Grants the middle of `memory_` on a new connection.
   Ticket Granted(Access access) {
     Reconnect();
     const Buffer middle = Buffer::Wrap(memory_).Slice(2, 4);

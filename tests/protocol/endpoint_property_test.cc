@@ -18,7 +18,7 @@
 namespace darpc::internal::harness {
 namespace {
 
-// Two Ports of random shapes, mostly the smallest, each on a Loop of its own.
+// Two FakeTransports of random sizes, mostly the smallest, each on its own Loop.
 class Network {
  public:
   static constexpr int kMoves = 6;
@@ -88,7 +88,7 @@ class Network {
   std::array<FakeTransport*, 2> transports_ = {};
 };
 
-// A text that tells `number`, and for some numbers needs a slot to itself.
+// Returns a text that contains `number`, and for some numbers needs a whole slot.
 std::string Numbered(size_t number) { return Cat(number, std::string(number * 7 % 4 * 65, '.')); }
 
 // An Endpoint with no protocol on top, so that either side may speak at any time.
@@ -167,7 +167,7 @@ class Conversation {
     }
   }
 
-  // Answers all that has come or will.
+  // Answers every call that has arrived or will arrive.
   void Finish() {
     server_.handler = [this](TestServer::Call& call) { server_.Echo(call); };
     for (TestServer::Call& call : server_.calls()) server_.Echo(call);
@@ -178,7 +178,7 @@ class Conversation {
     return std::ranges::count(server_.calls(), call.request, &TestServer::Call::request) > 0;
   }
 
-  // It has its own reply, was withdrawn, or is known not to have run.
+  // Each call got its own reply, was withdrawn, or is known not to have run.
   void AssertSettled(const TestClient::Call& call) {
     if (call.state == TestClient::CallState::kReplied) {
       RC_ASSERT(call.reply == call.request);

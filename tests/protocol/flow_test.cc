@@ -33,7 +33,7 @@ TEST_F(ClientFlowTest, LinkDoesNotShrinkUnderASlotThatATimerHasOpened) {
   client_->StartCall();
   SendRaw(Encode({0, kShort, {}}));
   env_.Run(kLiveness * 3 / 20);
-  // The timers of the ping and of the lull are now due in the same round.
+  // The ping's timer and the idle timer are now due in the same round.
   env_.Jump(absl::Seconds(1));
   EXPECT_EQ(Read().back(), Ping());
   EXPECT_EQ(transport_->shrinks(), 1);
@@ -62,7 +62,7 @@ TEST_F(ClientFlowTest, LastCreditWaitsUntilItCanReturnOne) {
   EXPECT_EQ(ReadSlots(), (Slots{{1, kShort, {Request(c.ticket, Bulky('c'))}}}));
 }
 
-// A channel tries all its Endpoints at each offer, so two full ones would wake each other for ever.
+// A channel tries all its Endpoints in OnRoom, so two full ones would wake each other for ever.
 TEST_F(ClientFlowTest, CallThatFindsNoRoomDoesNotTriggerOnRoom) {
   Connect();
   client_->StartCall(Bulky('a'));

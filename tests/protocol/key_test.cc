@@ -138,7 +138,7 @@ TEST_F(ServerKeyTest, ClientThatNeverProvesIsDroppedAtTheTimeout) {
 
 class ClientKeyTest : public ScriptedServer {
  protected:
-  // Up to the client's proof. Returns its challenge.
+  // Runs the exchange up to the client's proof, and returns the client's challenge.
   OwnedFrame AwaitProof() {
     settings_.key = &key_;
     EXPECT_TRUE(IsOk(Start("private greeting")));

@@ -23,7 +23,7 @@ class ScriptedPeer : public testing::Test {
  protected:
   void TearDown() override { EXPECT_EQ(env_.broken_contract(), ""); }
 
-  // Puts a slot on its way, with a credit for each that was read and not yet returned.
+  // Queues a slot for the Endpoint, with a credit for each slot that was read and not yet returned.
   void Post(Frames frames) {
     transport_->Arrive(Encode({std::exchange(owed_, 0), 0, std::move(frames)}));
   }
@@ -38,7 +38,7 @@ class ScriptedPeer : public testing::Test {
     env_.Settle();
   }
 
-  // What the Endpoint has sent since the last look.
+  // Returns what the Endpoint has sent since the last read.
   Slots ReadSlots() {
     env_.Settle();
     Slots slots;
@@ -70,7 +70,7 @@ class ScriptedPeer : public testing::Test {
   uint16_t owed_ = 0;
 };
 
-// The test is the server. It may change `shape_` and `settings_` before it starts the client.
+// The test is the server. It may change `config_` and `settings_` before it starts the client.
 class ScriptedServer : public ScriptedPeer {
  protected:
   static constexpr absl::Duration kLiveness = absl::Seconds(1);
@@ -94,7 +94,7 @@ class ScriptedServer : public ScriptedPeer {
   std::optional<TestClient> client_;
 };
 
-// The test is the client. It may change `shape_` and `settings_` before it starts the server.
+// The test is the client. It may change `config_` and `settings_` before it starts the server.
 class ScriptedClient : public ScriptedPeer {
  protected:
   static constexpr absl::Duration kHandshakeTimeout = absl::Milliseconds(300);

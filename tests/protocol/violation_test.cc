@@ -13,7 +13,7 @@ class ViolationByClientTest : public ScriptedClient {
     EXPECT_TRUE(server_->gone());
   }
 
-  // On a connection of its own.
+  // Each check uses a new connection.
   void ExpectViolation(const OwnedFrame& frame, std::string_view violation) {
     owed_ = 0;
     Connect();
@@ -183,7 +183,7 @@ class ViolationByServerTest : public ScriptedServer {
     EXPECT_TRUE(client_->gone());
   }
 
-  // On a connection of its own, where the call `Nth(1)` is in flight.
+  // Each check uses a new connection, on which the call `Nth(1)` is in flight.
   void ExpectViolation(const OwnedFrame& frame, std::string_view violation) {
     owed_ = 0;
     Connect();

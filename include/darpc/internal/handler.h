@@ -1,4 +1,4 @@
-// How a generated Service hands its methods to the server. Not for applications.
+// A generated Service hands its methods to the server with these types. Not for applications.
 #pragma once
 
 #include <memory>
@@ -17,18 +17,18 @@ class Service;
 
 namespace darpc::internal {
 
-// What a handler is given beside its context, with the types erased. It serves one call after
-// another.
+// A handler's request and reply, or its Reader and Writer, with their types erased. A CallContext
+// owns it and reuses it for later calls.
 class Arguments {
  public:
   virtual ~Arguments() = default;
 
-  // Points its Reader and Writer at the next call's stream.
+  // Points the Reader and the Writer at the next call's stream.
   virtual void Bind(const std::shared_ptr<UntypedStream>& stream) = 0;
 
   virtual absl::Status Run(Service& service, Context& context) = 0;
 
-  // Null for a side that streams.
+  // Each is null if that side streams.
   Message* request = nullptr;
   Message* reply = nullptr;
 };
@@ -44,7 +44,7 @@ struct ServiceDefinition {
   std::string_view descriptors;
 };
 
-// A message, or with the specialisation below a Reader or a Writer.
+// Holds a message. The specialisation below holds a Reader or a Writer.
 template <typename T>
 struct Argument {
   Message* message() { return &value; }
@@ -89,13 +89,13 @@ class ArgumentsOf<kMember, absl::Status (Owner::*)(Context&, In&, Out&)> final :
   Argument<Out> out_;
 };
 
-// The Handler that serves `method` with `kMember`, a virtual function of a generated Service.
+// Returns a Handler that serves `method` with `kMember`, a virtual function of a generated Service.
 template <auto kMember>
 constexpr Handler MakeHandler(const Method& method) {
   return {&method, &ArgumentsOf<kMember>::New};
 }
 
-// The answer of a method that was not overridden.
+// Returns the answer of a method that was not overridden.
 absl::Status Unimplemented(const Method& method);
 
 }  // namespace darpc::internal

@@ -11,7 +11,7 @@
 
 namespace darpc::internal {
 
-// Holds a serialised message. It keeps its memory from one to the next.
+// Holds a serialised message, and reuses its memory for the next. One thread at a time may use it.
 class MessageBuffer {
  public:
   MessageBuffer() = default;
@@ -29,7 +29,7 @@ class MessageBuffer {
     return *this;
   }
 
-  // Makes room for `size` bytes in place of what it held.
+  // Discards the contents, and returns room for `size` bytes.
   std::byte* Reset(size_t size) {
     if (size > capacity_) Grow(size);
     size_ = size;

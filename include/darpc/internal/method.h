@@ -1,4 +1,4 @@
-// What generated code tells the library about a method. Not for applications.
+// Generated code describes a method to the library with these types. Not for applications.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ enum class Repeatable : bool { kNo, kYes };
 // Which sides of a call send any number of messages.
 enum class Streaming : uint8_t { kNone = 0, kClient = 1, kServer = 2, kBoth = kClient | kServer };
 
-// Has static storage: calls keep a pointer to it.
+// A Method must have static storage, because calls keep a pointer to it.
 struct Method {
   constexpr Method(std::string_view full_name, Repeatable may_repeat,
                    Streaming sides = Streaming::kNone)

@@ -1,4 +1,4 @@
-// The library's one way into the private parts of the public types. Not for applications.
+// The library reaches the public types' private parts only through this. Not for applications.
 #pragma once
 
 #include <utility>

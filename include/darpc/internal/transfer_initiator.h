@@ -1,4 +1,4 @@
-// What a Region and a Grant ask of their connection. Not for applications.
+// A Region and a Grant reach their connection through these types. Not for applications.
 #pragma once
 
 #include <cstdint>
@@ -31,8 +31,7 @@ struct TransferSpec {
   Buffer local;
 };
 
-// These two are for any thread.
-
+// Starts a Region's reads and writes. Any thread may call it.
 class TransferInitiator {
  public:
   virtual Future<> Start(TransferSpec spec, absl::Duration timeout) = 0;
@@ -41,6 +40,7 @@ class TransferInitiator {
   ~TransferInitiator() = default;
 };
 
+// Revokes a Grant's offer. Any thread may call it.
 class GrantRevoker {
  public:
   virtual Future<> Revoke(OfferId offer) = 0;

@@ -1,4 +1,4 @@
-// The untyped core of a streaming call. Not for applications.
+// Reader and Writer reach a stream through these types. Not for applications.
 #pragma once
 
 #include <functional>
@@ -11,10 +11,10 @@
 
 namespace darpc::internal {
 
-// A message, none at the clean end of the stream, or an error.
+// A read gives a message, nothing at the clean end of the stream, or an error.
 using ReadResult = absl::StatusOr<std::optional<MessageBuffer>>;
 
-// One `Read`. Whoever claims it settles it.
+// One `Read` that awaits its result. The thread whose `TryClaim` succeeds must call `Resolve`.
 class PendingRead {
  public:
   virtual bool TryClaim() = 0;
@@ -27,7 +27,7 @@ class PendingRead {
 
 absl::Status ParseStreamed(const MessageBuffer& bytes, Message& message);
 
-// It is parsed when it is taken, on the reader's thread.
+// A PendingRead of a T. The message is parsed when it is taken, on the reader's thread.
 template <typename T>
 class TypedRead final : public Source<std::optional<T>>, public PendingRead {
  public:
@@ -59,7 +59,7 @@ class TypedRead final : public Source<std::optional<T>>, public PendingRead {
   ReadResult result_;
 };
 
-// For any thread. stream.h says what each method does.
+// A stream without its message types. Any thread may call it. darpc/stream.h describes the methods.
 class UntypedStream {
  public:
   virtual void Read(std::shared_ptr<PendingRead> read) = 0;

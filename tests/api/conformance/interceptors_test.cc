@@ -16,7 +16,7 @@ std::string NumberIn(const InterceptedCall::Message* message) {
 
 class Interceptors : public NetworkTest {
  protected:
-  // One that records what it sees, on either side.
+  // Returns an interceptor that records what it sees, on either side.
   auto TsanAnnotations(const std::string& name, const absl::Status& verdict = {}) {
     return [this, name, verdict](InterceptedCall& call) {
       events_.Add(name + " sees " + NumberIn(call.request()));

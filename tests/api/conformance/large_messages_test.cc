@@ -43,7 +43,7 @@ TEST_P(LargeMessages, EverySizeAroundEachThresholdArrivesIntact) {
     channel_options_.link.slot_size = slot;
     Start();
     EXPECT_TRUE(EchoesWhole(stub_->Echo({}), {}));
-    // One frame, one piece, two pieces, what the server reuses, the fast lane, and the limit.
+    // The thresholds are a frame, one piece, two pieces, reuse, the fast lane, and the limit.
     for (const size_t threshold :
          {slot - 40, slot - 16, 2 * (slot - 16), 1 << 16, 1 << 18, int{kLimit}}) {
       for (const size_t size : {threshold - 1, threshold, threshold + 1}) {
@@ -118,7 +118,7 @@ TEST_P(LargeMessages, RequestThatIsCancelledMidwayNeverRunsAndLeavesNothing) {
 }
 
 TEST_P(LargeMessages, ManyTimeoutsOnLargeRepliesGiveTheServersMemoryBack) {
-  server_options_.max_unfinished_bytes = 1;  // So that two replies which it kept would stop all.
+  server_options_.max_unfinished_bytes = 1;  // Two leaked replies would then stop every call.
   ReplyBySize();
   Start();
   for (int i = 0; i < 20; ++i) {

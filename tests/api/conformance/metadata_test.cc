@@ -89,7 +89,7 @@ TEST_P(CallMetadata, RejectionKeepsItsPayloads) {
   EXPECT_EQ(Connect().status().GetPayload("type.example/Detail"), "try elsewhere");
 }
 
-// Or a caller would repeat a call whose handler has run, on the word of a nested call that has not.
+// Otherwise a nested call that did not run would make the caller repeat a call whose handler did.
 TEST_P(CallMetadata, HandlerThatPassesOnAnotherCallsErrorHasStillRun) {
   Start();
   absl::Status not_run = stub_->Echo({}, {.timeout = absl::ZeroDuration()}).Get().status();

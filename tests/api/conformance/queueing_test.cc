@@ -9,7 +9,7 @@ namespace {
 
 class Queueing : public NetworkTest {
  protected:
-  // Starts with a queue depth of one, and takes that place.
+  // Starts with a queue depth of one, and fills it with a call.
   void StartFull() {
     channel_options_.queue_depth = 1;
     Start();

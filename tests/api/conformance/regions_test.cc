@@ -30,7 +30,7 @@ class Regions : public NetworkTest {
     return std::move(grants_.back());
   }
 
-  // The owner's own view, from its core.
+  // Returns the memory as its owner sees it, on its core.
   std::string AsTheServerSees(const Buffer& buffer) {
     EXPECT_TRUE(Echoes(*channel_));
     return Must(server_->cores()[0].Run([&] { return std::string(buffer.text()); }).Get());

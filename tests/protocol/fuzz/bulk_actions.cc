@@ -12,7 +12,7 @@ using Text = google::protobuf::BytesValue;
 constexpr uint64_t kLargest = 600;
 
 uint64_t AnySize(Input& input) {
-  // Often the same, so that a length and the bytes that follow it agree.
+  // Sizes often repeat, so that a length and the bytes that follow it agree.
   return input.ConsumeBool() ? 100 : input.ConsumeIntegralInRange<uint64_t>(0, kLargest);
 }
 

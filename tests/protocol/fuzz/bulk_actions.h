@@ -9,11 +9,12 @@
 
 namespace darpc::internal::harness {
 
-// The part of a Subject that is alike on both sides: pieces, streams, offers and transfers. Each
-// buffer is a heap block of its exact size, so the sanitizer sees any access beyond it or after it.
+// The part of a FuzzTarget that both sides share: pieces, streams, offers and transfers. Each
+// buffer is a heap block of its exact size, so the sanitizer catches any access out of bounds or
+// after release.
 class BulkActions {
  public:
-  // A frame that the peer might send now, about `call` or an offer of either side.
+  // Returns a frame that the peer might send now, about `call` or an offer of either side.
   OwnedFrame Plausible(Ticket call, Input& input) const;
 
   void Act(Endpoint& endpoint, Input& input);
@@ -21,7 +22,7 @@ class BulkActions {
   std::unique_ptr<CallExtras> AnyExtras(TestEnv& env, Input& input);
   void Add(std::shared_ptr<Stream> stream) { streams_.push_back(std::move(stream)); }
 
-  // After the Endpoint has ended.
+  // Call this after the Endpoint has ended.
   void Finish();
 
  private:

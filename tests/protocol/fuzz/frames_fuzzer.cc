@@ -1,4 +1,4 @@
-// Any slots into a client or a server that is past its handshake, with calls under way.
+// Feeds arbitrary slots to a client or a server that is past its handshake and has calls under way.
 
 #include "tests/protocol/fuzz/fuzzed_peer.h"
 

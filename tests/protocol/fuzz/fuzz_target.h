@@ -1,4 +1,4 @@
-// The Endpoint that is fuzzed, with an application on top that the fuzzer also steers.
+// A FuzzTarget is the Endpoint under test, with an application on top that the fuzzer also steers.
 #pragma once
 
 #include <fuzzer/FuzzedDataProvider.h>
@@ -17,36 +17,36 @@ namespace darpc::internal::harness {
 
 using Input = FuzzedDataProvider;
 
-// Ends the process, which makes the input a finding, unless `kept`.
+// Aborts unless `kept`, so that the fuzzer reports the input.
 void Check(bool kept, std::string_view contract);
 
 class FuzzTarget {
  public:
-  // `meddle` runs while a server's handler has a request in its hands.
+  // `meddle` runs while a server's handler is using a request.
   static std::unique_ptr<FuzzTarget> Start(
       Side side, TestEnv& env, std::unique_ptr<Link> link, Input& input,
       std::function<void()> during_handler = [] {});
 
   virtual ~FuzzTarget() = default;
 
-  // What an honest peer sends first.
+  // Returns the frame that a correct peer sends first.
   virtual OwnedFrame Opening() const = 0;
 
-  // A frame that a peer might well send now, so that most inputs get past the parser.
+  // Returns a frame that a peer might well send now, so that most inputs get past the parser.
   virtual OwnedFrame Plausible(Input& input) = 0;
 
-  // One thing that an application does, such as a call, an answer or a shutdown.
+  // Does one thing that an application might, such as a call, an answer or a shutdown.
   virtual void Act(Input& input) = 0;
 
-  // Closes the connection, and insists that all has ended as it should.
+  // Closes the connection, and checks that everything has ended as it should.
   virtual void Finish() = 0;
 };
 
-// The bytes of one slot, at most `slot_size`: raw, or plausible frames of which some are damaged.
-// An honest header would return `credits`.
+// Returns a slot of at most `slot_size` bytes: raw bytes, or plausible frames of which some are
+// damaged. A correct header would return `credits`.
 std::string AnySlot(FuzzTarget& target, Input& input, uint16_t credits, size_t slot_size);
 
-// From nothing to beyond every timeout of a Subject.
+// Returns a time between zero and more than every timeout of a FuzzTarget.
 absl::Duration AnyPause(Input& input);
 
 }  // namespace darpc::internal::harness

@@ -5,8 +5,8 @@
 
 namespace darpc::internal::harness {
 
-// Plays the peer and the network of a Subject on `port` until the input runs out, then finishes it.
-// Whatever it is sent, the Subject must send only well-formed slots, each with a credit.
+// Plays the peer and the network of `target` until the input runs out, and then finishes the
+// target. Whatever it receives, the target must send only well-formed slots, each with a credit.
 void PlayPeer(TestEnv& env, FakeTransport& transport, FuzzTarget& target, Input& input);
 
 }  // namespace darpc::internal::harness

@@ -1,4 +1,4 @@
-// Any bytes as a preamble, and if they pass, any slots where the hello or the welcome is due.
+// Feeds arbitrary bytes as a preamble, and then arbitrary slots as the hello or the welcome.
 
 #include "darpc/status.h"
 #include "src/transport/common/preamble.h"
@@ -7,7 +7,7 @@
 namespace darpc::internal::harness {
 namespace {
 
-// A sound preamble with some of its bytes replaced, cut or padded to any size.
+// Returns a valid preamble with some of its bytes replaced, and cut or padded to any size.
 std::vector<std::byte> AnyPreamble(Input& input) {
   std::vector<std::byte> bytes = EncodePreamble({kMinSlotSize, kMinReceiveSlots});
   if (input.ConsumeBool()) bytes.resize(input.ConsumeIntegral<uint8_t>());

@@ -100,7 +100,7 @@ void FuzzShm(Input& input) {
   TestEnv env;
   ShmPeer peer(side, client, server);
 
-  // As a peer on another core could, between a check and a use.
+  // A peer on another core could write between a check and a use.
   const auto during_handler = [&] {
     if (input.ConsumeBool()) peer.InvertAll();
   };

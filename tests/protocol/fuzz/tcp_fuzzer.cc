@@ -71,7 +71,7 @@ void FuzzTcp(Input& input) {
         target->Act(input);
         break;
       default:
-        cluster->Arm();  // Or the system's clock would decide whether it looks.
+        cluster->Arm();  // Otherwise the system's clock would decide whether it polls.
         env.loop().Step();
     }
   }

@@ -109,7 +109,7 @@ int FakeTransport::Poll(int budget) {
     ++events;
   }
   for (; events < budget && !inbox_.empty(); ++events) {
-    // A block of the exact size, so that AddressSanitizer sees a read beyond it or after its time.
+    // The copy has the exact size, so that AddressSanitizer catches an overrun or a late read.
     const Bytes arrived = AsBytes(inbox_.front());
     observer_->OnReceived(std::vector<std::byte>(arrived.begin(), arrived.end()));
     inbox_.pop_front();

@@ -19,17 +19,18 @@ struct TransportConfig {
   int most_receive_slots = kMinReceiveSlots;  // `Link::Grow` doubles them up to this.
   int peer_receive_slots = 64;
   int send_slots = 64;
-  bool doorbell_frees_send_slots = true;  // As for inline sends. Otherwise `CompleteSend` does.
+  // If this is false, only `CompleteSend` frees a send slot.
+  bool doorbell_frees_send_slots = true;
 };
 
-// A transport in memory for one Link, whose wire is the test: nothing arrives, leaves or completes
-// unless the test says so. It holds the Link's user to the seam's contract.
+// An in-memory transport for one Link, in which nothing arrives, leaves or completes unless the
+// test says so. It checks that the Link's user keeps the contract in link.h.
 class FakeTransport final : public Cluster {
  public:
-  // The Stage's Loop owns the Port, and polls it.
+  // The TestEnv's Loop owns the FakeTransport, and polls it.
   static FakeTransport& On(TestEnv& env, const TransportConfig& config);
 
-  // Once.
+  // Call this only once.
   std::unique_ptr<Link> MakeLink();
 
   // The next round delivers `slot`. It takes a posted receive slot, if there is one.
@@ -37,7 +38,7 @@ class FakeTransport final : public Cluster {
   void CompleteSend();
   void Close(const absl::Status& why) { closing_.Update(why); }
 
-  // The slots whose doorbell has rung, oldest first, for the test to take.
+  // Returns the slots that have been flushed, oldest first, for the test to take.
   std::deque<std::string>& outbox() { return outbox_; }
 
   const TransportConfig& config() const { return config_; }

@@ -1,5 +1,5 @@
-// Slots and frames made by hand. The layout is spelled out here apart from the library's own
-// reader and writer, so that a change to the wire format cannot pass unseen.
+// These functions build slots and frames. They spell out the layout without the library's reader
+// and writer, so that tests notice any change to the wire format.
 #pragma once
 
 #include <cstdint>
@@ -19,10 +19,10 @@ namespace darpc::internal::harness {
 inline constexpr Method kMethod("test.Api/Call", Repeatable::kNo);
 inline constexpr Method kStreamingMethod("test.Api/Chat", Repeatable::kNo, Streaming::kBoth);
 
-// What both sides ask for in the handshake.
+// Both sides ask for this message limit in the handshake.
 inline constexpr int kMessageLimit = 1 << 16;
 
-// The values one after another, each little-endian.
+// Returns the values' bytes one after another, each little-endian.
 template <Field... Ts>
 std::string Fields(Ts... values) {
   std::string bytes;
@@ -57,10 +57,10 @@ std::ostream& operator<<(std::ostream& out, const OwnedSlot& slot);
 
 std::string Encode(const OwnedSlot& slot);
 
-// Empty unless `bytes` are a header and whole frames.
+// Returns nothing unless `bytes` are a header and whole frames.
 std::optional<OwnedSlot> Decode(std::string_view bytes);
 
-// A ticket for a client's nth request.
+// Returns a ticket for a client's nth request.
 inline Ticket Nth(uint64_t n) { return {0, n}; }
 
 OwnedFrame Hello(std::string_view greeting = {}, TimePoint sent = {});
@@ -73,7 +73,7 @@ OwnedFrame Refusal(Ticket ticket, const absl::Status& status);
 OwnedFrame Close(Ticket last_accepted, const absl::Status& why);
 OwnedFrame StreamingRequest(Ticket ticket, Streaming sides);
 
-// `frame`, which has no message, announcing one of `size` bytes.
+// Makes `frame`, which has no message, announce a large message of `size` bytes.
 OwnedFrame LargeHead(OwnedFrame frame, uint32_t size);
 
 OwnedFrame MetadataOf(Ticket ticket, std::string_view key, std::string_view value);

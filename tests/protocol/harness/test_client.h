@@ -9,8 +9,8 @@
 
 namespace darpc::internal::harness {
 
-// Owns a real ClientEndpoint as a channel would, records what it reports, and holds it to the
-// contract of its Owner.
+// Owns a real ClientEndpoint as a channel would, records what it reports, and checks that it keeps
+// the contract of ClientEndpoint::Owner.
 class TestClient final : private ClientEndpoint::Owner {
  public:
   enum class CallState { kQueued, kInFlight, kReplied, kFailed, kLost, kWithdrawn };
@@ -24,14 +24,14 @@ class TestClient final : private ClientEndpoint::Owner {
 
   TestClient(TestEnv& env, std::unique_ptr<Link> link, const ClientEndpoint::Settings& settings);
 
-  // Sends at once if it can, or else when there is room. The Call lives as long as the Caller.
+  // Sends the request as soon as there is room. The Call lives as long as the TestClient.
   Call& StartCall(std::string request = {}, TimePoint deadline = kNever,
                   std::unique_ptr<CallExtras> extras = nullptr);
 
   // Does nothing unless the call is in flight.
   void Withdraw(Call& call);
 
-  // Only until `gone`.
+  // Call this only while `gone` is false.
   ClientEndpoint& endpoint() { return *endpoint_; }
 
   std::deque<Call>& calls() { return calls_; }

@@ -9,8 +9,8 @@
 
 namespace darpc::internal::harness {
 
-// One side's world: a real Loop that this thread holds, on a clock that moves only when told to.
-// It outlives all that is put on it.
+// The environment of one side of a test: a real Loop that this thread holds, and a manual clock. It
+// must outlive everything that uses the Loop.
 class TestEnv final : public Clock {
  public:
   TestEnv()
@@ -25,10 +25,10 @@ class TestEnv final : public Clock {
     }
   }
 
-  // Time passes with the Loop standing still, as in a paused process or a slow handler.
+  // Moves the clock without running the Loop, as in a paused process or a slow handler.
   void Jump(absl::Duration time) { now_ = After(now_, time); }
 
-  // Time passes with the Loop looking every millisecond.
+  // Moves the clock, and runs the Loop after every millisecond.
   void Run(absl::Duration time) {
     for (; time > absl::ZeroDuration(); time -= absl::Milliseconds(1)) {
       Jump(absl::Milliseconds(1));
@@ -36,8 +36,8 @@ class TestEnv final : public Clock {
     }
   }
 
-  // The fakes hold the library to its contracts with this. It records and goes on, so that a test,
-  // a property and a fuzzer can each fail in their own way.
+  // The fakes check the library's contracts with this. It only records the first failure, so that a
+  // test, a property and a fuzzer can each fail in their own way.
   void Require(bool kept, std::string_view contract) {
     if (!kept && broken_contract_.empty()) broken_contract_ = contract;
   }

@@ -13,8 +13,8 @@
 
 namespace darpc::internal::harness {
 
-// Owns a real ServerEndpoint as a session would, records what it reports, and holds it to the
-// contract of its Owner.
+// Owns a real ServerEndpoint as a Session would, records what it reports, and checks that it keeps
+// the contract of ServerEndpoint::Owner.
 class TestServer final : private ServerEndpoint::Owner {
  public:
   struct Call {
@@ -28,10 +28,10 @@ class TestServer final : private ServerEndpoint::Owner {
 
   TestServer(TestEnv& env, std::unique_ptr<Link> link, const ServerEndpoint::Settings& settings);
 
-  // The answer to a hello.
+  // `OnHello` returns this.
   absl::Status verdict;
 
-  // Runs within `OnRequest`. Without one, calls wait for the test to answer them.
+  // This runs inside `OnRequest`. If it is empty, calls wait for the test to answer them.
   std::function<void(Call&)> handler;
 
   // These do nothing to a call that has its answer.
