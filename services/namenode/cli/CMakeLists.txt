@@ -1,28 +1,28 @@
 add_library(namenode_cli STATIC
   bench/bench.cc
-  bench/file_loads.cc
+  bench/file_workloads.cc
   bench/lookup_tree.cc
-  bench/lookups.cc
+  bench/lookup_workload.cc
   bench/meter.cc
   bench/workspace.cc
   copy.cc
-  descriptor.cc
+  datanode_commands.cc
   discard.cc
   error_printer.cc
-  findings.cc
   format.cc
   fsck.cc
+  fsck_report.cc
   get.cc
   interruption.cc
   inventory.cc
-  jobs.cc
+  job_queue.cc
   list.cc
+  local_file.cc
   local_tree.cc
-  names.cc
+  namespace_commands.cc
   progress.cc
   put.cc
   session.cc
-  space.cc
   staged_file.cc
   walk.cc)
 darpc_compile_by_directory(namenode_cli)

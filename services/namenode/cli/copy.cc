@@ -7,7 +7,7 @@
 
 namespace namenode {
 
-absl::Status Upload(Session& session, const Descriptor& from, const std::string& path,
+absl::Status Upload(Session& session, const LocalFile& from, const std::string& path,
                     const WriteOptions& options) {
   constexpr size_t kPieceBytes = 256 << 10;
   absl::StatusOr<FileWriter> writer = session.client().OpenWriter(path, options).Get();

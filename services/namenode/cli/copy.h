@@ -1,19 +1,19 @@
-// What the commands that move a file's bytes share.
+// Helpers for the commands that copy file data.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "services/namenode/cli/descriptor.h"
+#include "services/namenode/cli/local_file.h"
 #include "services/namenode/cli/session.h"
 
 namespace namenode {
 
-// Each blocks, counts its progress, and may run on any thread.
+// `Upload` and `Download` block, update the progress, and may run on any thread.
 
 // Stores all of `from` at `path`, which changes only if that succeeds.
-absl::Status Upload(Session& session, const Descriptor& from, const std::string& path,
+absl::Status Upload(Session& session, const LocalFile& from, const std::string& path,
                     const WriteOptions& options);
 
 // Reads the file at `path` and gives each piece to `take`.

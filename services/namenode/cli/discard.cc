@@ -20,11 +20,11 @@ namespace {
 
 using Datanodes = std::vector<Datanode>;
 
-constexpr absl::Duration kPauseBetweenLooks = absl::Milliseconds(20);
+constexpr absl::Duration kPollInterval = absl::Milliseconds(20);
 
 bool HasDiverged(const Datanode& datanode) { return datanode.divergence() != DIVERGENCE_NONE; }
 
-// Those of `names`, or of all if there are none, that a discard would change.
+// Returns the datanodes that a discard would change, among `names` or, if it is empty, among all.
 absl::StatusOr<Datanodes> Choose(const Usage& usage, const std::vector<std::string>& names) {
   const auto answers_to = [](const Datanode& datanode, const std::string& name) {
     return name == datanode.address() || name == FormatId(datanode.id());
@@ -54,7 +54,7 @@ Amount TotalOf(const Datanodes& datanodes) {
   return total;
 }
 
-const char* WhyItKeepsThem(const Datanode& datanode) {
+const char* KeepReason(const Datanode& datanode) {
   if (datanode.divergence() == DIVERGENCE_NAMESPACE) return "has blocks of another namespace";
   if (HasDiverged(datanode))
     return "has seen changes that this store lacks, as an older copy would";
@@ -67,7 +67,7 @@ void PrintPlan(const Datanodes& datanodes) {
   };
   absl::PrintF("   BLOCKS       SIZE  TO DISCARD\n");
   for (const Datanode& datanode : datanodes) {
-    print_row(datanode.discardable(), DatanodeName(datanode) + " " + WhyItKeepsThem(datanode));
+    print_row(datanode.discardable(), DatanodeName(datanode) + " " + KeepReason(datanode));
   }
   print_row(TotalOf(datanodes), "in all");
   std::fflush(stdout);
@@ -100,11 +100,12 @@ absl::Status AskToConfirm(const Session& session) {
   return answer == "yes" ? absl::OkStatus() : absl::CancelledError("nothing was discarded");
 }
 
-// Until the datanode is in service without those blocks, for as long as it makes progress.
+// Waits until the datanode is in service without the discarded blocks, as long as it makes
+// progress.
 absl::Status AwaitDiscarded(const Client& client, const Datanode& before) {
   uint64_t fewest_left = UINT64_MAX;
   absl::Time deadline = absl::Now() + client.call_options().timeout;
-  for (; absl::Now() < deadline; absl::SleepFor(kPauseBetweenLooks)) {
+  for (; absl::Now() < deadline; absl::SleepFor(kPollInterval)) {
     const absl::StatusOr<Usage> usage = client.GetUsage().Get();
     if (!usage.ok()) return usage.status();
     const auto now = std::ranges::find(usage->datanodes(), before.id(), &Datanode::id);

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kExamplesOfEachCause = 3;
 
-// The other codes tell of something about one path, such as that it does not exist.
+// The other codes concern a single path, such as one that does not exist.
 bool MayHaveSharedCause(const absl::Status& error) {
   return absl::IsResourceExhausted(error) || absl::IsUnavailable(error) ||
          absl::IsDeadlineExceeded(error) || absl::IsUnauthenticated(error) ||

@@ -12,7 +12,8 @@
 namespace namenode {
 
 // Prints a command's errors, and states only once a cause that many files share, such as a full
-// disk or a dead datanode. It knows such errors by their form, `cannot VERB "PATH": CAUSE`.
+// disk or a dead datanode. It recognises such errors by their form, `cannot VERB "PATH": CAUSE`.
+// The Session owns it, and calls it on the main thread.
 class ErrorPrinter {
  public:
   using Print = std::function<void(const absl::Status& error)>;

@@ -1,4 +1,4 @@
-// How darpc-fs shows the things that several commands print.
+// Formatting that several commands share.
 #pragma once
 
 #include <cstdint>
@@ -16,22 +16,23 @@ inline const char* TypeName(const Attributes& node) {
 const char* ClassName(StorageClass storage_class);
 const char* DivergenceName(Divergence divergence);
 
-// A pipe or a file gets the exact bytes. A terminal gets them quoted if they could mislead it.
+// Quotes `name` if stdout is a terminal and the name has control characters. A pipe or a file gets
+// the exact bytes.
 std::string ForStdout(const std::string& name);
 
-// Such as "512 B" or "1.5 MiB".
+// Returns text such as "512 B" or "1.5 MiB".
 std::string FormatBytes(uint64_t bytes);
 
-// The same, or "unknown" for the blocks of a datanode that reports no sizes.
+// Returns "unknown" for the blocks of a datanode that reports no sizes.
 std::string FormatBytes(const Amount& amount);
 
-// Such as "1 file" or "2 files".
+// Returns text such as "1 file" or "2 files".
 std::string Count(uint64_t number, const std::string& one, const std::string& many);
 
-// A random id in hexadecimal: as a number, many readers of JSON would round it.
+// Formats a random id in hexadecimal, since many JSON readers would round it as a number.
 std::string FormatId(uint64_t id);
 
-// Its address, or its id if the NameNode has no address for it.
+// Returns the datanode's address, or its id if the NameNode has no address for it.
 std::string DatanodeName(const Datanode& datanode);
 
 JsonObject NodeJson(const std::string& path, const Attributes& node);

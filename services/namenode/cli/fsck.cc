@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "services/namenode/cli/commands.h"
 #include "services/namenode/cli/copy.h"
-#include "services/namenode/cli/findings.h"
 #include "services/namenode/cli/format.h"
+#include "services/namenode/cli/fsck_report.h"
 #include "services/namenode/cli/inventory.h"
-#include "services/namenode/cli/jobs.h"
+#include "services/namenode/cli/job_queue.h"
 #include "services/namenode/cli/walk.h"
 
 namespace namenode::commands {
@@ -24,15 +24,17 @@ bool HasGone(const absl::Status& status) {
   return absl::IsNotFound(status) || absl::IsFailedPrecondition(status);
 }
 
-// The cluster may change meanwhile, so the order of the questions matters. A block is stored before
-// a file has it, and leaves the NameNode's hold before it leaves its datanode. So it is lost if a
-// file had it, then its datanode lacked it, and then the NameNode still held it; and it is an
-// orphan if it was stored both before and after the NameNode knew nothing of it.
+// Compares the namespace with the datanodes, on the main thread.
+//
+// The cluster may change meanwhile, so the order of the queries matters. A block is stored before a
+// file has it, and the NameNode releases it before its datanode deletes it. So a block is lost if a
+// file had it, then its datanode lacked it, and then the NameNode still held it. It is an orphan if
+// it was stored both before and after the NameNode did not know it.
 class Checker {
  public:
   // With `readers`, it also reads each file.
-  Checker(Session& session, NamespaceId namespace_id, Jobs* readers)
-      : session_(session), namespace_id_(namespace_id), readers_(readers), findings_(session) {}
+  Checker(Session& session, NamespaceId namespace_id, JobQueue* readers)
+      : session_(session), namespace_id_(namespace_id), readers_(readers), report_(session) {}
 
   void Run(const Usage& usage) {
     session_.progress().Start("verified");
@@ -43,7 +45,7 @@ class Checker {
     for (auto& [id, inventory] : inventories_) CheckDatanode(inventory);
     if (!session_.stopped()) session_.Check(CheckSameNamespace());
     session_.progress().Stop();
-    session_.Check(findings_.Conclude(blocks_));
+    session_.Check(report_.Finish(blocks_));
   }
 
  private:
@@ -70,22 +72,22 @@ class Checker {
     const absl::StatusOr<LocateReply> file = future.Get();
     if (HasGone(file.status()) || !session_.Check(file.status())) return;
     bool whole = true;
-    const Datanode* silent = nullptr;
+    const Datanode* unreachable = nullptr;
     for (const Block& block : file->blocks()) {
-      Inventory& inventory = InventoryOf(HolderOf(*file, block));
-      const std::optional<uint32_t> stored = inventory.Claim(BlockId{block.id()});
+      Inventory& inventory = InventoryOf(DatanodeOf(*file, block));
+      const std::optional<uint32_t> stored = inventory.MarkReferenced(BlockId{block.id()});
       ++blocks_;
       if (stored == StoredBytes(block.length())) continue;
       whole = false;
       if (inventory.status().ok() || inventory.gone()) {
         ReportIfHeld(path, block, inventory, stored);
       } else {
-        silent = &inventory.datanode();
+        unreachable = &inventory.datanode();
       }
     }
-    if (silent != nullptr) {
-      const std::string why = "the datanode " + DatanodeName(*silent) + " is out of reach";
-      findings_.Add({Finding::kUnchecked, why, path});
+    if (unreachable != nullptr) {
+      const std::string why = "the datanode " + DatanodeName(*unreachable) + " is out of reach";
+      report_.Add({Finding::kUnchecked, why, path});
     }
     if (whole && readers_ != nullptr) Verify(path, file->attributes().size());
   }
@@ -98,7 +100,7 @@ class Checker {
     if (inventory.gone()) why = "it was in the memory of a datanode that has ended";
     if (stored)
       why = absl::StrCat("it takes ", *stored, " bytes, not ", StoredBytes(block.length()));
-    findings_.Add(
+    report_.Add(
         {stored ? Finding::kWrongSize : Finding::kLost, why, path, id, &inventory.datanode()});
   }
 
@@ -108,26 +110,26 @@ class Checker {
     };
     readers_->Add(size, read, [this, path](const absl::Status& outcome) {
       if (outcome.ok() || HasGone(outcome)) return;
-      findings_.Add({absl::IsDataLoss(outcome) ? Finding::kDamaged : Finding::kUnchecked,
-                     std::string(outcome.message()), path});
+      report_.Add({absl::IsDataLoss(outcome) ? Finding::kDamaged : Finding::kUnchecked,
+                   std::string(outcome.message()), path});
     });
   }
 
   void CheckDatanode(Inventory& inventory) {
-    for (const BlockId block : inventory.Unclaimed()) {
+    for (const BlockId block : inventory.Unreferenced()) {
       if (session_.stopped()) break;
       if (StateOf(inventory, block) != BLOCK_STATE_UNKNOWN) continue;
       if (const std::optional<uint32_t> stored = inventory.StoredNow(block)) {
-        findings_.Add({Finding::kOrphaned, absl::StrCat("no file has its ", *stored, " bytes"), "",
-                       block, &inventory.datanode()});
+        report_.Add({Finding::kOrphaned, absl::StrCat("no file has its ", *stored, " bytes"), "",
+                     block, &inventory.datanode()});
       }
     }
     if (inventory.status().ok() || inventory.gone()) return;
-    findings_.Add({Finding::kOutOfReach, std::string(inventory.status().message()), "",
-                   BlockId::kNone, &inventory.datanode()});
+    report_.Add({Finding::kOutOfReach, std::string(inventory.status().message()), "",
+                 BlockId::kNone, &inventory.datanode()});
   }
 
-  // Empty if the NameNode does not answer, or no longer knows the datanode.
+  // Returns nothing if the NameNode does not answer, or no longer knows the datanode.
   std::optional<BlockState> StateOf(const Inventory& inventory, BlockId block) {
     if (session_.stopped()) return std::nullopt;
     FindBlockRequest request;
@@ -150,8 +152,8 @@ class Checker {
   Session& session_;
   const NameNodeRpc::Stub namenode_{session_.client().channel()};
   const NamespaceId namespace_id_;
-  Jobs* const readers_;
-  Findings findings_;
+  JobQueue* const readers_;
+  FsckReport report_;
   std::map<DatanodeId, Inventory> inventories_;
   std::deque<std::pair<std::string, darpc::Future<LocateReply>>> located_;
   uint64_t blocks_ = 0;
@@ -162,9 +164,9 @@ class Checker {
 void Fsck(Session& session, const Flags& flags) {
   const absl::StatusOr<Usage> usage = session.client().GetUsage().Get();
   if (!session.Check(usage.status())) return;
-  std::optional<Jobs> readers;
+  std::optional<JobQueue> readers;
   if (flags.verify) {
-    absl::StatusOr<darpc::WorkerPool> pool = Jobs::StartPool();
+    absl::StatusOr<darpc::WorkerPool> pool = JobQueue::StartPool();
     if (!session.Check(pool.status())) return;
     readers.emplace(*std::move(pool));
   }

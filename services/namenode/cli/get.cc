@@ -16,7 +16,7 @@
 #include "services/namenode/cli/copy.h"
 #include "services/namenode/cli/format.h"
 #include "services/namenode/cli/interruption.h"
-#include "services/namenode/cli/jobs.h"
+#include "services/namenode/cli/job_queue.h"
 #include "services/namenode/cli/local_tree.h"
 #include "services/namenode/cli/staged_file.h"
 #include "services/namenode/cli/walk.h"
@@ -26,14 +26,14 @@
 namespace namenode::commands {
 namespace {
 
-// Makes an error of what would end the process without a word.
-void ExpectFailedWrites() { std::signal(SIGPIPE, SIG_IGN); }
+// Makes a write to a closed pipe an error, where SIGPIPE would silently end the process.
+void IgnoreSigpipe() { std::signal(SIGPIPE, SIG_IGN); }
 
-absl::Status DownloadTo(Session& session, const std::string& path, const Descriptor& to) {
+absl::Status DownloadTo(Session& session, const std::string& path, const LocalFile& to) {
   return Download(session, path, [&to](std::string_view piece) { return to.Write(piece); });
 }
 
-absl::Status GetFile(Session& session, const std::string& path, const Descriptor& directory,
+absl::Status GetFile(Session& session, const std::string& path, const LocalFile& directory,
                      const std::string& name, PublishedFiles& published) {
   const absl::StatusOr<std::unique_ptr<StagedFile>> staged = StagedFile::Create(directory, name);
   if (!staged.ok()) return staged.status();
@@ -44,7 +44,7 @@ absl::Status GetFile(Session& session, const std::string& path, const Descriptor
 }
 
 // Follows no symbolic link, so that get writes nothing outside its destination.
-absl::StatusOr<Descriptor> MakeOrOpenDirectory(const Descriptor& parent, const std::string& name) {
+absl::StatusOr<LocalFile> MakeOrOpenDirectory(const LocalFile& parent, const std::string& name) {
   constexpr int kFlags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
   std::string path = JoinPath(parent.path(), name);
   int fd = openat(parent.fd(), name.c_str(), kFlags);
@@ -52,7 +52,7 @@ absl::StatusOr<Descriptor> MakeOrOpenDirectory(const Descriptor& parent, const s
       (mkdirat(parent.fd(), name.c_str(), 0777) == 0 || errno == EEXIST)) {
     fd = openat(parent.fd(), name.c_str(), kFlags);
   }
-  if (fd >= 0) return Descriptor(fd, std::move(path));
+  if (fd >= 0) return LocalFile(fd, std::move(path));
   if (errno != ENOTDIR) return FileError("cannot make the directory", path, errno);
   struct stat node = {};
   fstatat(parent.fd(), name.c_str(), &node, AT_SYMLINK_NOFOLLOW);
@@ -62,10 +62,10 @@ absl::StatusOr<Descriptor> MakeOrOpenDirectory(const Descriptor& parent, const s
                              : ": a file is there; remove it"));
 }
 
-// Fetches a tree into a local directory.
+// Fetches a tree into a local directory. The main thread walks, and the JobQueue copies the files.
 class TreeDownload {
  public:
-  TreeDownload(Session& session, Jobs& jobs, Descriptor root)
+  TreeDownload(Session& session, JobQueue& jobs, LocalFile root)
       : session_(session), jobs_(jobs), tree_(std::move(root), MakeOrOpenDirectory) {}
 
   // `below` is the local directory's path in the tree.
@@ -102,24 +102,24 @@ class TreeDownload {
 
  private:
   Session& session_;
-  Jobs& jobs_;
+  JobQueue& jobs_;
   LocalTree tree_;
   PublishedFiles published_;
   std::set<std::string> directories_ = {""};  // Those that may have new entries.
 };
 
-absl::Status GetTree(Session& session, const std::string& path, Descriptor directory,
+absl::Status GetTree(Session& session, const std::string& path, LocalFile directory,
                      const std::string& name) {
-  absl::StatusOr<darpc::WorkerPool> pool = Jobs::StartPool();
+  absl::StatusOr<darpc::WorkerPool> pool = JobQueue::StartPool();
   if (!pool.ok()) return pool.status();
-  Jobs jobs(*std::move(pool));
+  JobQueue jobs(*std::move(pool));
   TreeDownload download(session, jobs, std::move(directory));
   absl::Status walked = download.GetDirectory(path, name);
   download.Finish();
   return walked;
 }
 
-// The directory and the name in it that `source` gets when it is copied to `local`. Links in
+// Returns the directory and the name that `source` gets when it is copied to `local`. Links in
 // `local` itself are followed, since the user named them.
 absl::StatusOr<std::pair<std::string, std::string>> LocalTarget(const Path& source, bool is_tree,
                                                                 const std::string& local) {
@@ -138,21 +138,21 @@ absl::StatusOr<std::pair<std::string, std::string>> LocalTarget(const Path& sour
   return std::pair(target.parent_path().native(), target.filename().native());
 }
 
-// Such as /dev/null or a pipe, which is written to and not replaced.
+// Whether `local` is a device or a pipe, which is written to and not replaced.
 bool IsStream(const std::string& local) {
   struct stat node = {};
   return stat(local.c_str(), &node) == 0 && !S_ISREG(node.st_mode) && !S_ISDIR(node.st_mode);
 }
 
 absl::Status GetToStream(Session& session, const std::string& path, const std::string& local) {
-  const absl::StatusOr<Descriptor> stream = Descriptor::OpenOperand(local, O_WRONLY);
+  const absl::StatusOr<LocalFile> stream = LocalFile::OpenOperand(local, O_WRONLY);
   absl::Status outcome = stream.ok() ? DownloadTo(session, path, *stream) : stream.status();
   if (outcome.ok()) ++session.progress().files;
   return outcome;
 }
 
-absl::Status GetAnything(Session& session, const std::string& text, const std::string& local,
-                         const Flags& flags) {
+absl::Status GetPath(Session& session, const std::string& text, const std::string& local,
+                     const Flags& flags) {
   const absl::StatusOr<Path> path = Path::Parse(text);
   if (!path.ok()) return path.status();
   const absl::StatusOr<Attributes> node = session.client().Stat(text).Get();
@@ -173,10 +173,10 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
   const auto target = LocalTarget(*path, is_tree, local);
   if (!target.ok()) return target.status();
   const auto& [parent, name] = *target;
-  absl::StatusOr<Descriptor> directory =
-      Descriptor::Open(AT_FDCWD, parent.empty() ? "." : parent, O_PATH | O_DIRECTORY, parent);
+  absl::StatusOr<LocalFile> directory =
+      LocalFile::Open(AT_FDCWD, parent.empty() ? "." : parent, O_PATH | O_DIRECTORY, parent);
   if (!directory.ok()) return directory.status();
-  const DeferredInterruption deferred;  // Until the staged files are gone.
+  const DeferredInterruption deferred;  // A signal waits until the staged files are gone.
   if (is_tree) return GetTree(session, path->ToString(), *std::move(directory), name);
   PublishedFiles published;
   absl::Status fetched = GetFile(session, text, *directory, name, published);
@@ -186,14 +186,14 @@ absl::Status GetAnything(Session& session, const std::string& text, const std::s
 }  // namespace
 
 void Get(Session& session, const std::string& path, const std::string& local, const Flags& flags) {
-  ExpectFailedWrites();
-  session.Check(GetAnything(session, path, local, flags));
+  IgnoreSigpipe();
+  session.Check(GetPath(session, path, local, flags));
   if (DescriptorNamed(local, O_WRONLY) != STDOUT_FILENO) FinishCopy(session);
 }
 
 void Cat(Session& session, const Paths& paths) {
-  ExpectFailedWrites();
-  const absl::StatusOr<Descriptor> out = Descriptor::Inherited(STDOUT_FILENO, "stdout");
+  IgnoreSigpipe();
+  const absl::StatusOr<LocalFile> out = LocalFile::Inherited(STDOUT_FILENO, "stdout");
   if (!session.Check(out.status())) return;
   absl::Status written;
   for (const std::string& path : paths) {

@@ -7,8 +7,8 @@
 namespace namenode {
 
 // While it lives, SIGINT, SIGTERM and SIGHUP only make `Interrupted` true, so that a command can
-// clean up. Its destructor then ends the process by that signal, as a second one does at once. A
-// signal that was ignored stays so. One at a time.
+// clean up. Its destructor then ends the process with that signal; a second signal does so at once.
+// An ignored signal stays ignored. Only one may exist at a time.
 class DeferredInterruption {
  public:
   DeferredInterruption();
@@ -19,7 +19,7 @@ class DeferredInterruption {
 
 bool Interrupted();
 
-// The future's outcome, or CANCELLED soon after an interruption.
+// Returns the future's result, or CANCELLED soon after an interruption.
 template <typename T>
 typename darpc::Future<T>::Result GetUnlessInterrupted(darpc::Future<T> future) {
   while (!Interrupted()) {

@@ -4,7 +4,7 @@
 
 namespace namenode {
 
-Datanode HolderOf(const LocateReply& file, const Block& block) {
+Datanode DatanodeOf(const LocateReply& file, const Block& block) {
   for (const Datanode& datanode : file.datanodes()) {
     if (datanode.id() == block.datanode_id()) return datanode;
   }
@@ -31,19 +31,19 @@ bool Inventory::gone() const {
   return another_answers || (nobody_listens && !datanode_.live());
 }
 
-std::optional<uint32_t> Inventory::Claim(BlockId block) {
+std::optional<uint32_t> Inventory::MarkReferenced(BlockId block) {
   if (!blocks_.contains(block) && !StoredNow(block)) return std::nullopt;
   Listed& listed = blocks_[block];
-  listed.claimed = true;
+  listed.referenced = true;
   return listed.bytes;
 }
 
-std::vector<BlockId> Inventory::Unclaimed() const {
-  std::vector<BlockId> unclaimed;
+std::vector<BlockId> Inventory::Unreferenced() const {
+  std::vector<BlockId> unreferenced;
   for (const auto& [block, listed] : blocks_) {
-    if (!listed.claimed) unclaimed.push_back(block);
+    if (!listed.referenced) unreferenced.push_back(block);
   }
-  return unclaimed;
+  return unreferenced;
 }
 
 std::optional<uint32_t> Inventory::StoredNow(BlockId block) {

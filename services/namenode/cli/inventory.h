@@ -11,39 +11,42 @@
 
 namespace namenode {
 
-// The datanode of one of a file's blocks. It has only its id if the reply does not describe it.
-Datanode HolderOf(const LocateReply& file, const Block& block);
+// Returns the datanode of one of a file's blocks. Only its id is set if the reply does not describe
+// it.
+Datanode DatanodeOf(const LocateReply& file, const Block& block);
 
-// The blocks that a datanode says it has. Its methods block.
+// The blocks that a datanode says it has. fsck's Checker owns it, and calls it on the main thread.
+// Its methods block.
 class Inventory {
  public:
-  // Lists them all.
+  // Lists all of the datanode's blocks.
   Inventory(Client client, NamespaceId namespace_id, Datanode datanode);
 
   const Datanode& datanode() const { return datanode_; }
 
-  // Why the datanode could not be asked. After that it seems to have nothing.
+  // Returns the first error from the datanode. After an error, no further block is found.
   const absl::Status& status() const { return status_; }
 
-  // Whether it kept its blocks in memory, and its process has ended.
+  // Whether this was a memory datanode whose process has exited.
   bool gone() const;
 
-  // The stored bytes of a block that a file has. One that was not listed is asked about again.
-  std::optional<uint32_t> Claim(BlockId block);
+  // Records that a file has the block, and returns its stored size. If the block was not listed,
+  // the datanode is asked again.
+  std::optional<uint32_t> MarkReferenced(BlockId block);
 
-  // The listed blocks that no file has claimed.
-  std::vector<BlockId> Unclaimed() const;
+  // Returns the listed blocks that no file has.
+  std::vector<BlockId> Unreferenced() const;
 
-  // Asks the datanode anew.
+  // Asks the datanode for the block's current size.
   std::optional<uint32_t> StoredNow(BlockId block);
 
  private:
   struct Listed {
     uint32_t bytes = 0;
-    bool claimed = false;
+    bool referenced = false;
   };
 
-  // Notes the page's blocks, and returns it. It is empty after a failure.
+  // Fetches one page and records its blocks. The page is empty after a failure.
   ListBlocksReply ListAfter(uint64_t after);
 
   const Client client_;

@@ -6,7 +6,7 @@
 #include "absl/time/time.h"
 #include "services/namenode/cli/commands.h"
 #include "services/namenode/cli/format.h"
-#include "services/namenode/cli/results.h"
+#include "services/namenode/cli/result_printer.h"
 #include "services/namenode/cli/walk.h"
 #include "services/namenode/common/path.h"
 
@@ -39,7 +39,7 @@ void PrintLine(const std::string& name, const Attributes& node, const Flags& fla
 }  // namespace
 
 void List(Session& session, const Paths& paths, const Flags& flags) {
-  Results results(session);
+  ResultPrinter results(session);
   std::vector<std::pair<std::string, Attributes>> files;
   Paths directories;
   results.ForEach(paths, [&](const std::string& text) {
@@ -47,7 +47,7 @@ void List(Session& session, const Paths& paths, const Flags& flags) {
     if (!path.ok()) return path.status();
     const absl::StatusOr<Attributes> node = session.client().Stat(text).Get();
     if (!node.ok()) return node.status();
-    // Spare slashes go, so that they cannot push a descendant's path over the limit.
+    // The path is normalised, so that spare slashes cannot push a descendant's path over the limit.
     if (IsDirectory(*node)) {
       directories.push_back(path->ToString());
     } else {
@@ -80,7 +80,7 @@ void List(Session& session, const Paths& paths, const Flags& flags) {
 }
 
 void Stat(Session& session, const Paths& paths) {
-  Results results(session);
+  ResultPrinter results(session);
   results.ForEach(paths, [&](const std::string& path) {
     const absl::StatusOr<Attributes> node = session.client().Stat(path).Get();
     if (!node.ok()) return node.status();

@@ -10,9 +10,9 @@ absl::StatusOr<LocalTree::Directory> LocalTree::Enter(const std::string& below) 
   Directory directory = onward ? last_ : root_;
   for (size_t start = onward ? last_below_.size() + 1 : 0; start < below.size();) {
     const size_t end = std::min(below.find('/', start), below.size());
-    absl::StatusOr<Descriptor> child = open_child_(*directory, below.substr(start, end - start));
+    absl::StatusOr<LocalFile> child = open_child_(*directory, below.substr(start, end - start));
     if (!child.ok()) return child.status();
-    directory = std::make_shared<const Descriptor>(*std::move(child));
+    directory = std::make_shared<const LocalFile>(*std::move(child));
     start = end + 1;
   }
   last_below_ = below;

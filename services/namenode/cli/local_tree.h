@@ -6,22 +6,22 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "services/namenode/cli/descriptor.h"
+#include "services/namenode/cli/local_file.h"
 
 namespace namenode {
 
-// The local directories that put reads or get writes. Each is opened by one name in its parent, so
-// no path is too long, and the kernel follows no symbolic link on the way that the caller has not
-// allowed. However deep the tree is, this keeps two descriptors.
+// Opens the local directories that put reads or get writes. Each is opened by name relative to its
+// parent, so no path is too long and no symbolic link is followed unless the caller allows it. It
+// keeps two descriptors, however deep the tree is. Only the command's main thread calls it.
 class LocalTree {
  public:
-  using Directory = std::shared_ptr<const Descriptor>;
+  using Directory = std::shared_ptr<const LocalFile>;
   using OpenChild =
-      std::function<absl::StatusOr<Descriptor>(const Descriptor& parent, const std::string& name)>;
+      std::function<absl::StatusOr<LocalFile>(const LocalFile& parent, const std::string& name)>;
 
-  LocalTree(Descriptor root, OpenChild open_child)
+  LocalTree(LocalFile root, OpenChild open_child)
       : open_child_(std::move(open_child)),
-        root_(std::make_shared<Descriptor>(std::move(root))),
+        root_(std::make_shared<LocalFile>(std::move(root))),
         last_(root_) {}
 
   // Opens a directory. `below` is its path from the root: valid names with single slashes between

@@ -68,7 +68,7 @@ class CommandLine {
  private:
   using Action = std::function<void(Session& session)>;
 
-  // Lost data is called DATA_LOSS, for scripts.
+  // The prefix DATA_LOSS lets scripts recognise lost data.
   void Report(const absl::Status& error) const {
     if (!absl::IsDataLoss(error)) return self_.Report(error);
     self_.Report(absl::DataLossError(absl::StrCat("DATA_LOSS: ", error.message())));

@@ -12,7 +12,7 @@
 namespace namenode {
 namespace {
 
-constexpr std::chrono::milliseconds kQuietAtFirst(2000);
+constexpr std::chrono::milliseconds kInitialDelay(2000);
 constexpr std::chrono::milliseconds kBetweenRedraws(200);
 constexpr std::chrono::milliseconds kBetweenLines(5000);
 
@@ -42,7 +42,7 @@ void Progress::ShowUntilStopped(const std::string& verb, uint64_t expected_bytes
   const bool terminal = isatty(STDERR_FILENO) != 0;
   const auto start = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
-  for (auto pause = kQuietAtFirst; !wake_.wait_for(lock, pause, [this] { return stopping_; });
+  for (auto pause = kInitialDelay; !wake_.wait_for(lock, pause, [this] { return stopping_; });
        pause = terminal ? kBetweenRedraws : kBetweenLines) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     const uint64_t done = bytes;

@@ -9,8 +9,9 @@
 
 namespace namenode {
 
-// Counts a command's work. If that takes long, it shows the counts on stderr: in one line that is
-// redrawn on a terminal, and otherwise in a line now and then. Any thread may count.
+// Counts a command's work, and shows the counts on stderr if the work takes long. A terminal gets
+// one line that is redrawn, and a file a new line now and then. The Session owns it, and any thread
+// may update the counts.
 class Progress {
  public:
   ~Progress() { Stop(); }
@@ -19,7 +20,8 @@ class Progress {
   void Start(const std::string& verb, uint64_t expected_bytes = 0);
   void Stop();
 
-  // Makes room for another message on a terminal, which gets no progress while the lock is held.
+  // Clears the progress line for another message. It is not redrawn while the returned lock is
+  // held.
   [[nodiscard]] std::unique_lock<std::mutex> Hide();
 
   std::atomic<uint64_t> files = 0;

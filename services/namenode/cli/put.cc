@@ -15,7 +15,7 @@
 #include "services/namenode/cli/commands.h"
 #include "services/namenode/cli/copy.h"
 #include "services/namenode/cli/format.h"
-#include "services/namenode/cli/jobs.h"
+#include "services/namenode/cli/job_queue.h"
 #include "services/namenode/cli/local_tree.h"
 #include "services/namenode/cli/walk.h"
 #include "services/namenode/common/file.h"
@@ -28,8 +28,9 @@ absl::Status CannotPut(const std::string& local, const char* why) {
   return absl::FailedPreconditionError(absl::StrCat("cannot put ", QuotePath(local), ": ", why));
 }
 
-// In byte order. They are read whole, so that no descriptor stays open for each level of a tree.
-absl::StatusOr<Paths> LocalNames(const Descriptor& parent) {
+// Returns the names in byte order. It reads them all at once, so that no descriptor stays open for
+// each level of a tree.
+absl::StatusOr<Paths> LocalNames(const LocalFile& parent) {
   const std::string& path = parent.path();
   const int fd = openat(parent.fd(), ".", O_DIRECTORY | O_CLOEXEC);
   DIR* const directory = fd < 0 ? nullptr : fdopendir(fd);
@@ -59,15 +60,16 @@ absl::Status MakeOrFindDirectory(const Client& client, const std::string& path) 
                                        ": a file is there; remove it");
 }
 
-// Stores a local tree. Others may change it meanwhile, so what a name was when it was examined
-// decides only what to try. Unless links are to be followed, every open refuses them itself.
+// Stores a local tree. The main thread walks, and the JobQueue copies the files. Other processes
+// may change the tree meanwhile, so a stat decides only what to try: unless links are to be
+// followed, every open refuses them itself.
 class TreeUpload {
  public:
-  TreeUpload(Session& session, Jobs& jobs, Descriptor root, const Flags& flags)
+  TreeUpload(Session& session, JobQueue& jobs, LocalFile root, const Flags& flags)
       : session_(session),
         jobs_(jobs),
         flags_(flags),
-        tree_(std::move(root), [this](const Descriptor& parent, const std::string& name) {
+        tree_(std::move(root), [this](const LocalFile& parent, const std::string& name) {
           return OpenIn(parent, name, O_PATH | O_DIRECTORY);
         }) {}
 
@@ -88,10 +90,10 @@ class TreeUpload {
   }
 
  private:
-  absl::StatusOr<Descriptor> OpenIn(const Descriptor& directory, const std::string& name,
-                                    int flags) const {
-    return Descriptor::Open(directory.fd(), name, flags | (flags_.follow_links ? 0 : O_NOFOLLOW),
-                            JoinPath(directory.path(), name));
+  absl::StatusOr<LocalFile> OpenIn(const LocalFile& directory, const std::string& name,
+                                   int flags) const {
+    return LocalFile::Open(directory.fd(), name, flags | (flags_.follow_links ? 0 : O_NOFOLLOW),
+                           JoinPath(directory.path(), name));
   }
 
   absl::StatusOr<Paths> ListUnlessAncestor(const std::string& below, const struct stat& node) {
@@ -104,7 +106,7 @@ class TreeUpload {
   }
 
   // Fails for anything but a directory or a regular file.
-  absl::StatusOr<struct stat> Examine(const Descriptor& directory, const std::string& name) const {
+  absl::StatusOr<struct stat> Examine(const LocalFile& directory, const std::string& name) const {
     const std::string local = JoinPath(directory.path(), name);
     struct stat node = {};
     if (fstatat(directory.fd(), name.c_str(), &node, AT_SYMLINK_NOFOLLOW) != 0) {
@@ -130,7 +132,7 @@ class TreeUpload {
     const absl::StatusOr<struct stat> node = Examine(**parent, name);
     if (!node.ok()) return node.status();
     if (S_ISDIR(node->st_mode)) {
-      parent->reset();  // Or a descriptor would stay open for each level of the tree.
+      parent->reset();  // Otherwise a descriptor would stay open for each level of the tree.
       return PutDirectory(JoinPath(below, name), *node, path);
     }
     jobs_.Add(
@@ -142,10 +144,10 @@ class TreeUpload {
     return absl::OkStatus();
   }
 
-  absl::Status PutFile(const Descriptor& directory, const std::string& name,
+  absl::Status PutFile(const LocalFile& directory, const std::string& name,
                        const std::string& path) const {
     // Without O_NONBLOCK, a pipe that has taken the file's place would block the open.
-    const absl::StatusOr<Descriptor> file = OpenIn(directory, name, O_RDONLY | O_NONBLOCK);
+    const absl::StatusOr<LocalFile> file = OpenIn(directory, name, O_RDONLY | O_NONBLOCK);
     if (!file.ok()) return file.status();
     struct stat node = {};
     if (fstat(file->fd(), &node) != 0) return FileError("cannot put", file->path(), errno);
@@ -156,13 +158,13 @@ class TreeUpload {
   }
 
   Session& session_;
-  Jobs& jobs_;
+  JobQueue& jobs_;
   const Flags& flags_;
   LocalTree tree_;
   std::set<std::pair<dev_t, ino_t>> ancestors_;
 };
 
-// Empty for `/`, `.` and `..`, whose contents go straight into the target.
+// Returns an empty name for `/`, `.` and `..`, whose contents go straight into the target.
 std::string_view SourceName(std::string_view local) {
   while (local.ends_with('/')) local.remove_suffix(1);
   const std::string_view name = local.substr(local.rfind('/') + 1);
@@ -187,20 +189,20 @@ absl::StatusOr<std::string> RemoteTarget(const Client& client, const std::string
   return JoinPath(path->ToString(), SourceName(local));
 }
 
-absl::Status PutTree(Session& session, Descriptor root, const struct stat& node,
+absl::Status PutTree(Session& session, LocalFile root, const struct stat& node,
                      const std::string& path, const Flags& flags) {
-  absl::StatusOr<darpc::WorkerPool> pool = Jobs::StartPool();
+  absl::StatusOr<darpc::WorkerPool> pool = JobQueue::StartPool();
   if (!pool.ok()) return pool.status();
-  Jobs jobs(*std::move(pool));
+  JobQueue jobs(*std::move(pool));
   TreeUpload upload(session, jobs, std::move(root), flags);
   absl::Status walked = upload.PutDirectory("", node, path);
   jobs.Finish();
   return walked;
 }
 
-absl::Status PutAnything(Session& session, const std::string& local, const std::string& target,
-                         const Flags& flags) {
-  absl::StatusOr<Descriptor> source = Descriptor::OpenOperand(local, O_RDONLY);
+absl::Status PutPath(Session& session, const std::string& local, const std::string& target,
+                     const Flags& flags) {
+  absl::StatusOr<LocalFile> source = LocalFile::OpenOperand(local, O_RDONLY);
   if (!source.ok()) return source.status();
   struct stat node = {};
   if (fstat(source->fd(), &node) != 0) return FileError("cannot put", source->path(), errno);
@@ -225,7 +227,7 @@ absl::Status PutAnything(Session& session, const std::string& local, const std::
 
 // A signal needs no handling: the NameNode drops an unfinished file with its connection.
 void Put(Session& session, const std::string& local, const std::string& path, const Flags& flags) {
-  session.Check(PutAnything(session, local, path, flags));
+  session.Check(PutPath(session, local, path, flags));
   FinishCopy(session);
 }
 

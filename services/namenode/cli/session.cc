@@ -7,14 +7,14 @@ namespace namenode {
 bool Session::Check(const absl::Status& status) {
   if (status.ok()) return true;
   ++errors_;
-  const bool no_answer = IsUnanswered(status);
-  // The rest of the work that was under way fails for the reason that has been given.
-  if (Interrupted() || (out_of_reach_ && no_answer)) return false;
+  const bool no_answer = IsNoResponse(status);
+  // The remaining work in flight fails for a reason that has already been reported.
+  if (Interrupted() || (namenode_unreachable_ && no_answer)) return false;
   {
     const std::unique_lock hidden = progress_.Hide();
     printer_.Add(status);
   }
-  if (no_answer) out_of_reach_ = !NameNodeAnswers();  // It may have been a datanode.
+  if (no_answer) namenode_unreachable_ = !NameNodeAnswers();  // It may have been a datanode.
   return false;
 }
 
@@ -23,7 +23,7 @@ void Session::Finish() {
   printer_.PrintCounts();
 }
 
-bool Session::stopped() const { return out_of_reach_ || Interrupted(); }
+bool Session::stopped() const { return namenode_unreachable_ || Interrupted(); }
 
 bool Session::NameNodeAnswers() const {
   return client_.channel().state() == darpc::ChannelState::kReady &&

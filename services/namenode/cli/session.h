@@ -13,12 +13,13 @@ namespace namenode {
 enum class Output { kText, kJson };
 
 // Whether a call failed for want of an answer. The server may still have carried it out.
-inline bool IsUnanswered(const absl::Status& status) {
+inline bool IsNoResponse(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
 }
 
-// One run of a command. As on Unix, an error with one path is reported and the command goes on to
-// the next, unless the NameNode is out of reach. Other threads may use the client and the progress.
+// The state of one run of a command. As on Unix, an error with one path is reported and the command
+// goes on to the next, unless the NameNode is unreachable. The main thread owns it; other threads
+// may use only `client` and `progress`.
 class Session {
  public:
   Session(Client client, Output output, ErrorPrinter::Print print)
@@ -28,10 +29,10 @@ class Session {
   bool json() const { return output_ == Output::kJson; }
   Progress& progress() { return progress_; }
 
-  // Reports `status` if it is an error. True if it is not.
+  // Reports `status` if it is an error, and returns whether it is OK.
   bool Check(const absl::Status& status);
 
-  // After the command: tells of the errors that only repeated a cause.
+  // Stops the progress, and summarises the errors that only repeated a cause.
   void Finish();
 
   uint64_t errors() const { return errors_; }
@@ -47,7 +48,7 @@ class Session {
   ErrorPrinter printer_;
   Progress progress_;
   uint64_t errors_ = 0;
-  bool out_of_reach_ = false;
+  bool namenode_unreachable_ = false;
 };
 
 }  // namespace namenode

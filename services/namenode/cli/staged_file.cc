@@ -47,7 +47,7 @@ const char* WhyNotReplaced(mode_t mode) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<StagedFile>> StagedFile::Create(const Descriptor& directory,
+absl::StatusOr<std::unique_ptr<StagedFile>> StagedFile::Create(const LocalFile& directory,
                                                                const std::string& name,
                                                                Staging staging) {
   std::unique_ptr<StagedFile> staged(new StagedFile(directory, name));

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "services/namenode/cli/descriptor.h"
+#include "services/namenode/cli/local_file.h"
 
 namespace namenode {
 
@@ -22,29 +22,30 @@ struct PublishedFiles {
   std::set<std::pair<dev_t, ino_t>> inodes;
 };
 
-// A local file that gets its name only when it is whole. Dropping it before then leaves nothing.
+// A local file that gets its name only when it is complete; destroying it before then leaves
+// nothing. The job that downloads the file owns it.
 class StagedFile {
  public:
   enum class Staging {
-    kUnnamed,        // Leaves nothing even after SIGKILL. Falls back on the next where it must.
-    kTemporaryName,  // A hidden one in the same directory.
+    kUnnamed,        // Leaves nothing even after SIGKILL. Falls back on kTemporaryName.
+    kTemporaryName,  // Uses a hidden name in the same directory.
   };
 
-  // `directory` must outlive it. Fails if anything but a regular file has the name: so it never
-  // writes through a link.
-  static absl::StatusOr<std::unique_ptr<StagedFile>> Create(const Descriptor& directory,
+  // `directory` must outlive the result. Fails if anything but a regular file has the name, so it
+  // never writes through a link.
+  static absl::StatusOr<std::unique_ptr<StagedFile>> Create(const LocalFile& directory,
                                                             const std::string& name,
                                                             Staging staging = Staging::kUnnamed);
   ~StagedFile();
 
-  const Descriptor& file() const { return *file_; }
+  const LocalFile& file() const { return *file_; }
 
-  // Syncs it and then names it. It takes the place and the permissions of an older file, unless
-  // that is among `published`. The name survives a power cut once the directory is synced.
+  // Syncs the file and then names it. It replaces an older file and takes its permissions, unless
+  // that file is in `published`. The name survives a power cut once the directory is synced.
   absl::Status Publish(PublishedFiles& published);
 
  private:
-  StagedFile(const Descriptor& directory, std::string name)
+  StagedFile(const LocalFile& directory, std::string name)
       : directory_(directory), name_(std::move(name)) {}
 
   absl::Status Open(Staging staging);
@@ -52,10 +53,10 @@ class StagedFile {
   absl::Status TakeName();
   bool LinkAs(const std::string& name) const;
 
-  const Descriptor& directory_;
+  const LocalFile& directory_;
   const std::string name_;
   std::string temporary_name_;  // Empty while it has none.
-  std::optional<Descriptor> file_;
+  std::optional<LocalFile> file_;
 };
 
 }  // namespace namenode

@@ -9,11 +9,11 @@
 
 namespace namenode {
 
-// With one slash between them. An empty `directory` gives `name`.
+// Joins the two with one slash. An empty `directory` gives `name`.
 std::string JoinPath(std::string_view directory, std::string_view name);
 
-// Visits a directory's entries, a page at a time, until the session stops. An entry with a name or
-// a path that no NameNode allows is reported in place of a visit.
+// Visits a directory's entries, a page at a time, until the session stops. An entry with an invalid
+// name or path is reported as an error, and not visited.
 absl::Status ForEachEntry(Session& session, const std::string& directory,
                           absl::FunctionRef<void(const Entry& entry)> visit);
 

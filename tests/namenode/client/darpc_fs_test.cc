@@ -122,7 +122,7 @@ TEST_F(LocalFilesTest, GetSkipsNamesThatWouldLeaveItsTarget) {
 }
 
 TEST_F(LocalFilesTest, FileUnderATemporaryNameIsPublishedOrLeavesNothing) {
-  const Descriptor directory = Must(Descriptor::Open(AT_FDCWD, directory_, O_PATH, directory_));
+  const LocalFile directory = Must(LocalFile::Open(AT_FDCWD, directory_, O_PATH, directory_));
   const auto stage = [&](std::string_view bytes) {
     auto staged = Must(StagedFile::Create(directory, "file", StagedFile::Staging::kTemporaryName));
     EXPECT_THAT(staged->file().Write(bytes), Succeeds());

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "services/namenode/cli/bench/loads.h"
+#include "services/namenode/cli/bench/workloads.h"
 #include "services/namenode/cli/format.h"
 #include "services/namenode/cli/interruption.h"
 #include "services/namenode/common/path.h"
@@ -34,7 +34,7 @@ absl::Status CheckOptions(const Options& options, std::optional<Mode> mode) {
   const auto refuse = [](const auto&... why) {
     return absl::InvalidArgumentError(absl::StrCat(why...));
   };
-  // Also refuses NaN.
+  // This form also refuses NaN.
   if (!(options.seconds >= 0.001 && options.seconds <= 3600)) {
     return refuse("--seconds must be from 0.001 to 3600");
   }
@@ -56,14 +56,15 @@ absl::Status CheckOptions(const Options& options, std::optional<Mode> mode) {
   return options.dir.empty() ? absl::OkStatus() : Path::Parse(options.dir).status();
 }
 
-double PerSecond(uint64_t amount, const Figures& figures) {
-  return static_cast<double>(amount) / figures.elapsed.count();
+double PerSecond(uint64_t amount, const Measurement& measured) {
+  return static_cast<double>(amount) / measured.elapsed.count();
 }
 
-double Micros(const Figures& figures, double fraction) {
-  return std::chrono::duration<double, std::micro>(figures.latency->Quantile(fraction)).count();
+double Micros(const Measurement& measured, double fraction) {
+  return std::chrono::duration<double, std::micro>(measured.latency->Quantile(fraction)).count();
 }
 
+// Prepares, measures and prints one run of `darpc-fs bench`, on the main thread.
 class Benchmark {
  public:
   Benchmark(std::vector<Client> clients, std::string transport, const Options& options,
@@ -73,15 +74,15 @@ class Benchmark {
         options_(options),
         output_(output) {}
 
-  // Looks up one path, a call at a time and then pipelined. Changes nothing.
-  absl::Status SumUpLookups() const {
+  // Looks up one path, first a call at a time and then pipelined. It changes nothing.
+  absl::Status SummarizeLookups() const {
     const absl::StatusOr<Attributes> node = clients_.front().Stat(options_.subject).Get();
     if (!node.ok()) return node.status();
     const LookupTree one = {.root = options_.subject, .ids = {node->id()}};
-    const Figures alone = WarmUpAndMeasure(Lookups(one, 1));
+    const Measurement alone = WarmUpAndMeasure(Lookups(one, 1));
     if (alone.errors > 0) return alone.first_error;
     const int depth = options_.depth.value_or(kSummaryDepth);
-    Figures piped = WarmUpAndMeasure(Lookups(one, depth));
+    Measurement piped = WarmUpAndMeasure(Lookups(one, depth));
     if (piped.errors > 0) return piped.first_error;
 
     if (output_ == Output::kJson) {
@@ -98,7 +99,7 @@ class Benchmark {
   }
 
   absl::Status RunMode(Mode mode) const {
-    const DeferredInterruption deferred;  // Until what it made is gone.
+    const DeferredInterruption deferred;  // A signal waits for the clean-up.
     Workspace workspace(clients_.front());
     absl::Status outcome = PrepareAndMeasure(mode, workspace);
     if (!options_.keep) outcome.Update(workspace.RemoveAll());
@@ -109,24 +110,24 @@ class Benchmark {
   absl::Status PrepareAndMeasure(Mode mode, Workspace& workspace) const {
     absl::StatusOr<std::string> directory = options_.dir;
     absl::StatusOr<bool> is_new = true;
-    if (!options_.dir.empty()) is_new = workspace.Ensure(options_.dir);
+    if (!options_.dir.empty()) is_new = workspace.EnsureDirectory(options_.dir);
     if (!is_new.ok()) return is_new.status();
     if (options_.dir.empty() || (mode != Mode::kLookup && !*is_new)) {
-      directory = workspace.MakeFresh(options_.dir.empty() ? "/" : options_.dir);
+      directory = workspace.MakeUniqueDirectory(options_.dir.empty() ? "/" : options_.dir);
     }
     if (!directory.ok()) return directory.status();
     if (options_.keep) absl::FPrintF(stderr, "darpc-fs: keeping %s\n", QuotePath(*directory));
 
     const int depth = options_.depth.value_or(DefaultDepth(mode));
-    const absl::StatusOr<Load> load = Prepare(mode, workspace, *directory, *is_new, depth);
-    if (!load.ok()) return load.status();
-    const Figures figures = WarmUpAndMeasure(*load);
-    if (!Interrupted()) Print(depth, figures);
-    return figures.first_error;
+    const absl::StatusOr<Workload> workload = Prepare(mode, workspace, *directory, *is_new, depth);
+    if (!workload.ok()) return workload.status();
+    const Measurement measured = WarmUpAndMeasure(*workload);
+    if (!Interrupted()) Print(depth, measured);
+    return measured.first_error;
   }
 
-  absl::StatusOr<Load> Prepare(Mode mode, Workspace& workspace, const std::string& directory,
-                               bool is_new, int depth) const {
+  absl::StatusOr<Workload> Prepare(Mode mode, Workspace& workspace, const std::string& directory,
+                                   bool is_new, int depth) const {
     switch (mode) {
       case Mode::kCreate:
         return Creates(directory, depth);
@@ -146,33 +147,34 @@ class Benchmark {
     return Lookups(*std::move(tree), depth);
   }
 
-  Figures WarmUpAndMeasure(const Load& load) const {
+  Measurement WarmUpAndMeasure(const Workload& workload) const {
     const Seconds duration(options_.seconds);
-    Figures warm_up = Measure(load, clients_, options_.cores, duration * kWarmUpShare);
+    Measurement warm_up = Measure(workload, clients_, options_.cores, duration * kWarmUpShare);
     if (warm_up.errors > 0) return warm_up;
-    return Measure(load, clients_, options_.cores, duration);
+    return Measure(workload, clients_, options_.cores, duration);
   }
 
-  JsonObject ToJson(const std::string& mode, int depth, const Figures& figures) const {
+  JsonObject ToJson(const std::string& mode, int depth, const Measurement& measured) const {
     JsonObject json;
     json.Text("mode", mode).Text("transport", transport_).Number("depth", depth);
-    json.Number("threads", clients_.size()).Number("calls", figures.calls);
-    json.Number("errors", figures.errors).Decimal("calls_per_s", PerSecond(figures.calls, figures));
-    json.Decimal("bytes_per_s", PerSecond(figures.bytes, figures));
-    json.Number("p50_ns", figures.latency->Quantile(0.5).count());
-    json.Number("p99_ns", figures.latency->Quantile(0.99).count());
-    json.Number("p999_ns", figures.latency->Quantile(0.999).count());
+    json.Number("threads", clients_.size()).Number("calls", measured.calls);
+    json.Number("errors", measured.errors)
+        .Decimal("calls_per_s", PerSecond(measured.calls, measured));
+    json.Decimal("bytes_per_s", PerSecond(measured.bytes, measured));
+    json.Number("p50_ns", measured.latency->Quantile(0.5).count());
+    json.Number("p99_ns", measured.latency->Quantile(0.99).count());
+    json.Number("p999_ns", measured.latency->Quantile(0.999).count());
     return json;
   }
 
-  void Print(int depth, const Figures& figures) const {
-    if (output_ == Output::kJson) return ToJson(options_.subject, depth, figures).Print();
-    const auto bytes = static_cast<uint64_t>(PerSecond(figures.bytes, figures));
+  void Print(int depth, const Measurement& measured) const {
+    if (output_ == Output::kJson) return ToJson(options_.subject, depth, measured).Print();
+    const auto bytes = static_cast<uint64_t>(PerSecond(measured.bytes, measured));
     absl::PrintF(
         "%s over %s, depth %d: %d calls, %d errors, %.0f calls/s%s; p50 %.2f us, p99 %.2f us\n",
-        options_.subject, transport_, depth, figures.calls, figures.errors,
-        PerSecond(figures.calls, figures), bytes > 0 ? ", " + FormatBytes(bytes) + "/s" : "",
-        Micros(figures, 0.5), Micros(figures, 0.99));
+        options_.subject, transport_, depth, measured.calls, measured.errors,
+        PerSecond(measured.calls, measured), bytes > 0 ? ", " + FormatBytes(bytes) + "/s" : "",
+        Micros(measured, 0.5), Micros(measured, 0.99));
   }
 
   const std::vector<Client> clients_;
@@ -181,7 +183,7 @@ class Benchmark {
   const Output output_;
 };
 
-// Such as "rdma+shm". Each datanode is reached at its own address, whatever the NameNode's says.
+// Returns text such as "rdma+shm". The datanodes may use other transports than the NameNode.
 absl::StatusOr<std::string> TransportsOfData(const Client& client, StorageClass storage_class) {
   const absl::StatusOr<Usage> usage = client.GetUsage().Get();
   if (!usage.ok()) return usage.status();
@@ -205,7 +207,7 @@ absl::Status Run(const std::string& address, const ClientOptions& client, const 
                  Output output) {
   const std::optional<Mode> mode = ModeNamed(options.subject);
   absl::Status ready = CheckOptions(options, mode);
-  // Before the library starts threads of its own, so that they keep to these CPUs too.
+  // Pin before the library starts its threads, so that they inherit these CPUs.
   if (ready.ok() && !options.cores.empty()) ready = PinTo(options.cores);
   if (!ready.ok()) return ready;
 
@@ -227,7 +229,7 @@ absl::Status Run(const std::string& address, const ClientOptions& client, const 
   if (!transport.ok()) return transport.status();
 
   const Benchmark benchmark(std::move(clients), *transport, options, output);
-  return mode ? benchmark.RunMode(*mode) : benchmark.SumUpLookups();
+  return mode ? benchmark.RunMode(*mode) : benchmark.SummarizeLookups();
 }
 
 }  // namespace namenode::bench

@@ -20,7 +20,7 @@ inline constexpr std::array<std::string_view, 6> kModeNames = {
     "lookup", "create", "write", "read", "random-write", "random-read"};
 
 struct Options {
-  std::string subject = "/";  // A mode's name, or the path whose lookups to sum up.
+  std::string subject = "/";  // A mode's name, or the path whose lookups to measure.
   double seconds = 1;
   std::optional<int> depth;  // Each mode has its default.
   std::vector<int> cores;
@@ -28,12 +28,12 @@ struct Options {
   uint64_t size = 64 << 20;
   uint64_t io_size = 4096;
   StorageClass storage_class = STORAGE_CLASS_ANY;
-  std::string dir;  // Empty for a new one.
+  std::string dir;  // If it is empty, a new directory is used.
   bool keep = false;
 };
 
-// Measures, prints the figures, and removes what it made. It makes a client for each core.
-// INVALID_ARGUMENT for an option that is out of range.
+// Runs a benchmark with a client for each core, prints the results, and removes what it created.
+// Returns INVALID_ARGUMENT for an option that is out of range.
 absl::Status Run(const std::string& address, const ClientOptions& client, const Options& options,
                  Output output);
 

@@ -50,7 +50,7 @@ absl::StatusOr<std::vector<bool>> BuildLevel(Workspace& workspace, LookupTree& t
   const bool of_files = depth == kLevels;
   std::string buffer = tree.FirstPath(depth);
   const auto path = [&](uint32_t node) -> const std::string& {
-    tree.Spell(node, depth, buffer);
+    tree.RewritePath(node, depth, buffer);
     return buffer;
   };
   tree.ids.assign(count, 0);
@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<bool>> BuildLevel(Workspace& workspace, LookupTree& t
       [&](uint32_t node, const absl::StatusOr<Attributes>& made) {
         if (!made.ok()) return made.status();
         tree.ids[node] = made->id();
-        if (!new_above[node / tree.fanout]) workspace.Own(path(node));
+        if (!new_above[node / tree.fanout]) workspace.Track(path(node));
         return absl::OkStatus();
       });
   if (!status.ok()) return status;

@@ -9,19 +9,19 @@
 
 namespace namenode::bench {
 
-// The nodes to look up, which are numbered from zero. A node's path spells its number in the base
-// `fanout`, with a name of two hexadecimal digits for each level.
+// The nodes to look up, numbered from zero. A node's path is its number in base `fanout`, with a
+// name of two hexadecimal digits for each level.
 struct LookupTree {
   std::string root;
-  int levels = 0;  // With none, the root is the one node.
+  int levels = 0;  // With zero levels, the root is the only node.
   uint32_t fanout = 1;
-  std::vector<uint64_t> ids;  // What the NameNode calls each.
+  std::vector<uint64_t> ids;  // The NameNode's id for each node.
 
-  // The path of the first node, `depth` levels down.
+  // Returns the path of the first node at `depth`.
   std::string FirstPath(int depth) const;
 
-  // Turns the path of one node at that depth into another's, in place.
-  void Spell(uint32_t node, int depth, std::string& path) const {
+  // Rewrites `path`, which is any path at `depth`, into the path of `node`.
+  void RewritePath(uint32_t node, int depth, std::string& path) const {
     constexpr const char* kDigits = "0123456789abcdef";
     for (char* end = path.data() + path.size(); depth > 0; --depth, end -= 3, node /= fanout) {
       end[-2] = kDigits[node % fanout / 16];

@@ -26,22 +26,22 @@ void Meter::Record(Clock::time_point start, uint64_t calls, uint64_t bytes) {
 bool Meter::Check(const absl::Status& status) {
   if (status.ok()) return true;
   const std::lock_guard lock(shared_.mutex);
-  ++shared_.figures.errors;
-  shared_.figures.first_error.Update(status);
+  ++shared_.measured.errors;
+  shared_.measured.first_error.Update(status);
   shared_.failed = true;
   return false;
 }
 
 void Meter::Flush() {
   const std::lock_guard lock(shared_.mutex);
-  shared_.figures.calls += std::exchange(calls_, 0);
-  shared_.figures.bytes += std::exchange(bytes_, 0);
-  for (const Clock::duration sample : samples_) shared_.figures.latency->Add(sample);
+  shared_.measured.calls += std::exchange(calls_, 0);
+  shared_.measured.bytes += std::exchange(bytes_, 0);
+  for (const Clock::duration sample : samples_) shared_.measured.latency->Add(sample);
   samples_.clear();
 }
 
-Figures Measure(const Load& load, const std::vector<Client>& clients, const std::vector<int>& cpus,
-                Seconds duration) {
+Measurement Measure(const Workload& workload, const std::vector<Client>& clients,
+                    const std::vector<int>& cpus, Seconds duration) {
   Meter::Shared shared;
   const Clock::time_point start = Clock::now();
   std::vector<std::jthread> threads;
@@ -49,12 +49,12 @@ Figures Measure(const Load& load, const std::vector<Client>& clients, const std:
   for (size_t i = 0; i < clients.size(); ++i) {
     threads.emplace_back([&, i] {
       Meter meter(shared, start + std::chrono::duration_cast<Clock::duration>(duration));
-      if (cpus.empty() || meter.Check(PinTo({cpus[i]}))) load(clients[i], meter);
+      if (cpus.empty() || meter.Check(PinTo({cpus[i]}))) workload(clients[i], meter);
     });
   }
   threads.clear();
-  shared.figures.elapsed = Clock::now() - start;
-  return std::move(shared.figures);
+  shared.measured.elapsed = Clock::now() - start;
+  return std::move(shared.measured);
 }
 
 absl::Status PinTo(const std::vector<int>& cpus) {

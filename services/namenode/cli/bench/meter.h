@@ -1,4 +1,4 @@
-// Times a load on one or more threads.
+// Times a workload on one or more threads.
 #pragma once
 
 #include <atomic>
@@ -18,7 +18,7 @@ namespace namenode::bench {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-struct Figures {
+struct Measurement {
   uint64_t calls = 0;
   uint64_t bytes = 0;
   uint64_t errors = 0;
@@ -28,12 +28,12 @@ struct Figures {
       std::make_unique<darpc::program::Histogram>();
 };
 
-// One thread's share of a measurement.
+// Records one thread's calls, and adds them to the shared Measurement. Only that thread uses it.
 class Meter {
  public:
   struct Shared {
     std::mutex mutex;
-    Figures figures;
+    Measurement measured;
     std::atomic<bool> failed = false;
   };
 
@@ -42,13 +42,13 @@ class Meter {
   Meter& operator=(const Meter&) = delete;
   ~Meter() { Flush(); }
 
-  // Whether to start more work. True at first, however short the time; false after any error.
+  // Whether to start more work. It is true before the first call ends, and false after any error.
   bool running() const;
 
   // Counts calls that began together at `start`, and have now all succeeded.
   void Record(Clock::time_point start, uint64_t calls, uint64_t bytes);
 
-  // Counts `status` if it is an error. True if it is not.
+  // Counts `status` if it is an error, and returns whether it is OK.
   bool Check(const absl::Status& status);
 
  private:
@@ -62,12 +62,13 @@ class Meter {
   std::vector<Clock::duration> samples_;
 };
 
-// Works for as long as the meter is running, and then finishes what it began.
-using Load = std::function<void(const Client& client, Meter& meter)>;
+// A workload runs while the meter is running, and then finishes the calls that it began.
+using Workload = std::function<void(const Client& client, Meter& meter)>;
 
-// Runs `load` on a thread for each client, pinned to the CPU at the same index if there are any.
-Figures Measure(const Load& load, const std::vector<Client>& clients, const std::vector<int>& cpus,
-                Seconds duration);
+// Runs `workload` on a thread for each client, pinned to the CPU at the same index if there are
+// any.
+Measurement Measure(const Workload& workload, const std::vector<Client>& clients,
+                    const std::vector<int>& cpus, Seconds duration);
 
 // Keeps the calling thread, and those that it starts, to these CPUs.
 absl::Status PinTo(const std::vector<int>& cpus);

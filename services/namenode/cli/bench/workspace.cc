@@ -6,18 +6,18 @@
 
 namespace namenode::bench {
 
-absl::StatusOr<bool> Workspace::Ensure(const std::string& directory) {
+absl::StatusOr<bool> Workspace::EnsureDirectory(const std::string& directory) {
   absl::Status made = client_.Mkdir(directory).Get().status();
   if (absl::IsAlreadyExists(made)) return false;
   if (!made.ok()) return made;
-  Own(directory);
+  Track(directory);
   return true;
 }
 
-absl::StatusOr<std::string> Workspace::MakeFresh(const std::string& parent) {
+absl::StatusOr<std::string> Workspace::MakeUniqueDirectory(const std::string& parent) {
   std::string path = JoinPath(parent, "bench-" + FormatId(RandomId<uint64_t>()).substr(8));
   if (absl::Status made = client_.Mkdir(path).Get().status(); !made.ok()) return made;
-  Own(path);
+  Track(path);
   return path;
 }
 

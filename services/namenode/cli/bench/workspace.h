@@ -9,21 +9,22 @@
 
 namespace namenode::bench {
 
-// Remembers what a benchmark has added to the namespace, so that it can remove just that.
+// Tracks what a benchmark has added to the namespace, so that it can remove exactly that. The
+// benchmark owns it, and uses it on the main thread.
 class Workspace {
  public:
   explicit Workspace(Client client) : client_(std::move(client)) {}
 
   const Client& client() const { return client_; }
 
-  // Makes a directory in one that exists, unless it is there. True if it is new.
-  absl::StatusOr<bool> Ensure(const std::string& directory);
+  // Creates a directory unless it exists, and returns whether it is new. Its parent must exist.
+  absl::StatusOr<bool> EnsureDirectory(const std::string& directory);
 
-  // Makes a directory with a name of its own in `parent`, and returns its path.
-  absl::StatusOr<std::string> MakeFresh(const std::string& parent);
+  // Creates a directory with a random name in `parent`, and returns its path.
+  absl::StatusOr<std::string> MakeUniqueDirectory(const std::string& parent);
 
-  // Notes a new node. All that comes to be below it goes with it.
-  void Own(std::string path) { made_.push_back(std::move(path)); }
+  // Records a new node, which `RemoveAll` will remove with everything below it.
+  void Track(std::string path) { made_.push_back(std::move(path)); }
 
   absl::Status RemoveAll();
 

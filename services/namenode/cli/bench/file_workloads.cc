@@ -1,4 +1,4 @@
-// The loads that make, write and read files.
+// The workloads that make, write and read files.
 
 #include <algorithm>
 #include <random>
@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "services/namenode/cli/bench/loads.h"
+#include "services/namenode/cli/bench/workloads.h"
 #include "services/namenode/cli/format.h"
 #include "services/namenode/cli/interruption.h"
 #include "services/namenode/cli/walk.h"
@@ -17,7 +17,8 @@
 namespace namenode::bench {
 namespace {
 
-// The bytes of every file here. They repeat, but out of step with any block or page.
+// The contents of every benchmark file. They repeat with a period that no block or page size
+// divides.
 class Pattern {
  public:
   static std::string_view At(uint64_t offset, size_t length) {
@@ -25,7 +26,8 @@ class Pattern {
     return std::string_view(bytes).substr(offset % kPeriod, length);
   }
 
-  // The client has verified the checksums, so the ends of a piece show whether it is the right one.
+  // The client has verified the checksums, so comparing both ends shows whether this is the right
+  // range.
   static absl::Status Check(const std::string& path, uint64_t offset, std::string_view piece) {
     const size_t sample = std::min<size_t>(piece.size(), 16);
     if (piece.starts_with(At(offset, sample)) &&
@@ -61,13 +63,13 @@ absl::Status CheckFile(const std::string& path, const absl::StatusOr<Attributes>
   return CheckSize(path, file->size(), size);
 }
 
-// A name that no other thread or round uses.
+// Returns a path that no other thread or round uses.
 std::string UniquePath(const std::string& directory) {
   return JoinPath(directory, FormatId(RandomId<uint64_t>()));
 }
 
-// Keeps `depth` operations in flight. `finish` checks the outcome of one, by the key that `start`
-// gave it.
+// Keeps `depth` operations in flight. `start` gives each operation a key, with which `finish`
+// checks its result.
 template <typename T>
 void KeepInFlight(const Client& client, Meter& meter, int depth, uint64_t bytes_each,
                   absl::FunctionRef<darpc::Future<T>(uint64_t& key)> start,
@@ -92,7 +94,7 @@ void KeepInFlight(const Client& client, Meter& meter, int depth, uint64_t bytes_
   }
 }
 
-// Times each piece if there is a meter. The last one's time includes the close.
+// Times each write if there is a meter. The last write's time includes the close.
 absl::Status WriteLongFile(const Client& client, const std::string& path,
                            const WriteOptions& options, Meter* meter) {
   Clock::time_point start = Clock::now();
@@ -119,7 +121,7 @@ absl::StatusOr<std::string> WriteFileToRead(const Client& client, const std::str
   return path;
 }
 
-// Ends early, and well, when the meter stops.
+// Returns OK early if the meter stops.
 absl::Status ReadLongFile(const Client& client, const std::string& path, uint64_t size,
                           const ReadOptions& options, Meter& meter) {
   Clock::time_point start = Clock::now();
@@ -144,7 +146,7 @@ darpc::Task<Attributes> WriteShortFile(Client client, std::string path, WriteOpt
   co_return co_await writer->Close();
 }
 
-// Picks one of the pieces of --io-size in --size.
+// Picks a random --io-size piece of a --size file.
 class RandomPiece {
  public:
   explicit RandomPiece(const Options& options) : pieces_(0, options.size / options.io_size - 1) {}
@@ -157,7 +159,7 @@ class RandomPiece {
 
 }  // namespace
 
-Load Creates(const std::string& directory, int depth) {
+Workload Creates(const std::string& directory, int depth) {
   return [directory, depth](const Client& client, Meter& meter) {
     const std::string prefix = UniquePath(directory) + '-';
     uint64_t made = 0;
@@ -170,11 +172,11 @@ Load Creates(const std::string& directory, int depth) {
   };
 }
 
-Load Writes(const std::string& directory, int depth, const Options& options) {
+Workload Writes(const std::string& directory, int depth, const Options& options) {
   const WriteOptions how = {.storage_class = options.storage_class,
                             .expected_size = options.size,
                             .blocks_in_flight = depth};
-  Pattern::At(0, 0);  // Made before the clock runs.
+  Pattern::At(0, 0);  // Builds the pattern before timing starts.
   return [directory, how](const Client& client, Meter& meter) {
     const std::string path = UniquePath(directory);
     while (meter.running() && meter.Check(WriteLongFile(client, path, how, &meter))) {
@@ -183,7 +185,7 @@ Load Writes(const std::string& directory, int depth, const Options& options) {
   };
 }
 
-Load RandomWrites(const std::string& directory, int depth, const Options& options) {
+Workload RandomWrites(const std::string& directory, int depth, const Options& options) {
   Pattern::At(0, 0);
   return [directory, depth, options](const Client& client, Meter& meter) {
     const WriteOptions how = {.storage_class = options.storage_class,
@@ -206,8 +208,8 @@ Load RandomWrites(const std::string& directory, int depth, const Options& option
   };
 }
 
-absl::StatusOr<Load> Reads(const Client& writer, const std::string& directory, int depth,
-                           const Options& options) {
+absl::StatusOr<Workload> Reads(const Client& writer, const std::string& directory, int depth,
+                               const Options& options) {
   const absl::StatusOr<std::string> written = WriteFileToRead(writer, directory, options);
   if (!written.ok()) return written.status();
   const ReadOptions how = {.read_ahead = static_cast<size_t>(depth) * kSequentialBytes};
@@ -216,8 +218,8 @@ absl::StatusOr<Load> Reads(const Client& writer, const std::string& directory, i
   };
 }
 
-absl::StatusOr<Load> RandomReads(const Client& writer, const std::string& directory, int depth,
-                                 const Options& options) {
+absl::StatusOr<Workload> RandomReads(const Client& writer, const std::string& directory, int depth,
+                                     const Options& options) {
   const absl::StatusOr<std::string> written = WriteFileToRead(writer, directory, options);
   if (!written.ok()) return written.status();
   return [path = *written, depth, options](const Client& client, Meter& meter) {

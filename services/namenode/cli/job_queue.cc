@@ -1,4 +1,4 @@
-#include "services/namenode/cli/jobs.h"
+#include "services/namenode/cli/job_queue.h"
 
 #include <algorithm>
 
@@ -15,22 +15,22 @@ constexpr uint64_t kMemoryOfAllJobs = 64 << 20;
 
 }  // namespace
 
-absl::StatusOr<darpc::WorkerPool> Jobs::StartPool() {
+absl::StatusOr<darpc::WorkerPool> JobQueue::StartPool() {
   return darpc::WorkerPool::Start({.threads = kMaxJobs});
 }
 
-void Jobs::Add(uint64_t file_size, Work work, Done done) {
+void JobQueue::Add(uint64_t file_size, Work work, Done done) {
   const uint64_t memory = std::min(file_size, kMemoryOfLongFile);
   while (running_.size() == kMaxJobs || memory_ + memory > kMemoryOfAllJobs) FinishOne();
   memory_ += memory;
   running_.Add<void>(pool_.Run(std::move(work)), {memory, std::move(done)});
 }
 
-void Jobs::Finish() {
+void JobQueue::Finish() {
   while (running_.size() > 0) FinishOne();
 }
 
-void Jobs::FinishOne() {
+void JobQueue::FinishOne() {
   darpc::Completion<Tag> job = *running_.Take();
   memory_ -= job.tag.memory;
   job.tag.done(job.Get());

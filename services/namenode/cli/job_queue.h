@@ -9,21 +9,21 @@
 
 namespace namenode {
 
-// Works on many files at once, in bounded memory. Local files block, so the work is done on a pool
-// of threads. For one thread, which hears of each outcome inside `Add` or `Finish`.
-class Jobs {
+// Runs a job for each of many files on a thread pool, within a memory limit. Only the command's
+// main thread calls it, and each `Done` runs there, inside `Add` or `Finish`.
+class JobQueue {
  public:
   using Work = std::function<absl::Status()>;
   using Done = std::function<void(const absl::Status& outcome)>;
 
   static absl::StatusOr<darpc::WorkerPool> StartPool();
 
-  explicit Jobs(darpc::WorkerPool pool) : pool_(std::move(pool)) {}
+  explicit JobQueue(darpc::WorkerPool pool) : pool_(std::move(pool)) {}
 
   // Waits until there is room for a file of this size.
   void Add(uint64_t file_size, Work work, Done done);
 
-  // Waits for all.
+  // Waits for every job.
   void Finish();
 
  private:

@@ -8,7 +8,7 @@
 #include "services/namenode/cli/commands.h"
 #include "services/namenode/cli/format.h"
 #include "services/namenode/cli/inventory.h"
-#include "services/namenode/cli/results.h"
+#include "services/namenode/cli/result_printer.h"
 
 namespace namenode::commands {
 namespace {
@@ -17,7 +17,7 @@ uint64_t FreeBytes(const Datanode& datanode) {
   return datanode.live() ? datanode.capacity() - std::min(datanode.used(), datanode.capacity()) : 0;
 }
 
-// Those that are down add their used bytes and their blocks, but no room.
+// A datanode that is down adds its used bytes and its blocks, but no free space.
 struct Space {
   uint64_t capacity = 0;
   uint64_t used = 0;
@@ -102,7 +102,7 @@ JsonObject LocationJson(const std::string& path, const LocateReply& file) {
     JsonObject& json = blocks.emplace_back();
     json.Number("id", block.id()).Text("id_text", absl::StrCat(block.id()));
     json.Number("offset", block.offset()).Number("length", block.length());
-    json.Object("datanode", DatanodeJson(HolderOf(file, block)));
+    json.Object("datanode", DatanodeJson(DatanodeOf(file, block)));
   }
   JsonObject node = NodeJson(path, file.attributes());
   node.Array("blocks", blocks);
@@ -115,7 +115,7 @@ void PrintLocation(const std::string& path, const LocateReply& file) {
   if (file.blocks().empty()) return;
   absl::PrintF("        OFFSET   LENGTH                BLOCK  CLASS   STATE     DATANODE\n");
   for (const Block& block : file.blocks()) {
-    const Datanode datanode = HolderOf(file, block);
+    const Datanode datanode = DatanodeOf(file, block);
     absl::PrintF("%14d %8d %20d  %-7s %-8s  %s\n", block.offset(), block.length(), block.id(),
                  ClassName(datanode.storage_class()), StateName(datanode), DatanodeName(datanode));
   }
@@ -130,7 +130,7 @@ void Df(Session& session) {
 }
 
 void Locate(Session& session, const Paths& paths) {
-  Results results(session);
+  ResultPrinter results(session);
   results.ForEach(paths, [&](const std::string& path) {
     const absl::StatusOr<LocateReply> file = session.client().Locate(path).Get();
     if (!file.ok()) return file.status();

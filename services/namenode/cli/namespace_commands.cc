@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "services/namenode/cli/commands.h"
 #include "services/namenode/cli/format.h"
-#include "services/namenode/cli/results.h"
+#include "services/namenode/cli/result_printer.h"
 #include "services/namenode/cli/walk.h"
 #include "services/namenode/common/path.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 void MakeEach(Session& session, const Paths& paths,
               darpc::Future<Attributes> (Client::*make)(std::string_view) const) {
-  Results results(session);
+  ResultPrinter results(session);
   results.ForEach(paths, [&](const std::string& path) {
     const absl::StatusOr<Attributes> node = (session.client().*make)(path).Get();
     if (node.ok()) results.Add(NodeJson(path, *node));
@@ -24,7 +24,7 @@ void MakeEach(Session& session, const Paths& paths,
   });
 }
 
-absl::Status CheckHoldsSeveral(const Client& client, const std::string& destination) {
+absl::Status CheckIsDirectory(const Client& client, const std::string& destination) {
   const absl::StatusOr<Attributes> node = client.Stat(destination).Get();
   if (!node.ok() || IsDirectory(*node)) return node.status();
   return absl::FailedPreconditionError("cannot move several paths to " + QuotePath(destination) +
@@ -54,7 +54,7 @@ class MoveIntoDirectory {
           QuotePath(other->second), ", another source of this command; give it another name"));
     }
     absl::Status moved = client_.Move(source, directory_).Get();
-    if (moved.ok() || IsUnanswered(moved)) sources_[target] = path->ToString();
+    if (moved.ok() || IsNoResponse(moved)) sources_[target] = path->ToString();
     return moved;
   }
 
@@ -66,8 +66,7 @@ class MoveIntoDirectory {
   const Client& client_;
   // It ends in a slash, so that no file takes its place if somebody removes it meanwhile.
   const std::string directory_;
-  std::map<std::string, std::string>
-      sources_;  // Those that may be in the directory, by path there.
+  std::map<std::string, std::string> sources_;  // The sources that may be there, by target.
 };
 
 }  // namespace
@@ -80,12 +79,11 @@ void Touch(Session& session, const Paths& paths) { MakeEach(session, paths, &Cli
 
 void Move(Session& session, const Paths& sources, const std::string& destination) {
   const Client& client = session.client();
-  Results results(session);
+  ResultPrinter results(session);
   std::optional<MoveIntoDirectory> move_into;
   if (sources.size() > 1) {
     const absl::StatusOr<Path> directory = Path::Parse(destination);
-    if (!session.Check(directory.ok() ? CheckHoldsSeveral(client, destination)
-                                      : directory.status()))
+    if (!session.Check(directory.ok() ? CheckIsDirectory(client, destination) : directory.status()))
       return;
     move_into.emplace(client, sources, *directory);
   }
@@ -98,7 +96,7 @@ void Move(Session& session, const Paths& sources, const std::string& destination
 
 void Remove(Session& session, const Paths& paths, const Flags& flags) {
   const Client& client = session.client();
-  Results results(session);
+  ResultPrinter results(session);
   results.ForEach(paths, [&](const std::string& path) {
     absl::Status removed =
         (flags.recursive ? client.RemoveRecursively(path) : client.Remove(path)).Get();

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "services/namenode/cli/bench/loads.h"
+#include "services/namenode/cli/bench/workloads.h"
 #include "services/namenode/common/identity.h"
 #include "services/namenode/common/path.h"
 
@@ -14,9 +14,10 @@ namespace {
 // refills another. A group is timed as a whole.
 constexpr int kGroups = 4;
 
-class Prober {
+// Runs the lookup workload of one thread.
+class LookupRunner {
  public:
-  Prober(const Client& client, const LookupTree& tree, Meter& meter)
+  LookupRunner(const Client& client, const LookupTree& tree, Meter& meter)
       : channel_(client.channel()), options_(client.call_options()), tree_(tree), meter_(meter) {
     request_.set_path(tree.FirstPath(tree.levels));
   }
@@ -58,7 +59,7 @@ class Prober {
     for (Call& call : group.calls) {
       call.node = RandomNode();
       __builtin_prefetch(&tree_.ids[call.node]);
-      tree_.Spell(call.node, tree_.levels, *request_.mutable_path());
+      tree_.RewritePath(call.node, tree_.levels, *request_.mutable_path());
       call.future = stub_.Stat(request_, &reply_, options_);
     }
   }
@@ -78,7 +79,7 @@ class Prober {
 
   absl::Status Replaced(uint32_t node) const {
     std::string path = request_.path();
-    tree_.Spell(node, tree_.levels, path);
+    tree_.RewritePath(node, tree_.levels, path);
     return absl::AbortedError(absl::StrFormat(
         "cannot measure %s: it was node %d and is now node %d; choose a path that nobody replaces",
         QuotePath(path), tree_.ids[node], reply_.id()));
@@ -91,14 +92,14 @@ class Prober {
   Meter& meter_;
   uint64_t random_ = RandomId<uint64_t>();
   StatRequest request_;
-  Attributes reply_;  // Written only as an outcome is taken, so all calls share it.
+  Attributes reply_;  // A reply is written only inside `Get`, so all calls can share it.
 };
 
 }  // namespace
 
-Load Lookups(LookupTree tree, int depth) {
+Workload Lookups(LookupTree tree, int depth) {
   return [tree = std::move(tree), depth](const Client& client, Meter& meter) {
-    Prober(client, tree, meter).Run(depth);
+    LookupRunner(client, tree, meter).Run(depth);
   };
 }
 

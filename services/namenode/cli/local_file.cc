@@ -1,4 +1,4 @@
-#include "services/namenode/cli/descriptor.h"
+#include "services/namenode/cli/local_file.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,8 @@
 namespace namenode {
 namespace {
 
-// After a failed read or write. A stream that is inherited may be non-blocking.
+// After a failed read or write, waits if needed and returns whether to retry. An inherited stream
+// may be non-blocking.
 bool AwaitRetry(int fd, short event) {
   if (errno != EAGAIN) return errno == EINTR;
   pollfd wanted = {.fd = fd, .events = event, .revents = 0};
@@ -35,35 +36,36 @@ std::optional<int> DescriptorNamed(const std::string& path, int flags) {
   return numbered && absl::SimpleAtoi(number, &fd) ? std::optional(fd) : std::nullopt;
 }
 
-absl::StatusOr<Descriptor> Descriptor::Open(int directory, const std::string& name, int flags,
-                                            std::string path) {
+absl::StatusOr<LocalFile> LocalFile::Open(int directory, const std::string& name, int flags,
+                                          std::string path) {
   const int fd = openat(directory, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666);
   if (const int error = errno; fd < 0) return FileError("cannot open", path, error);
-  return Descriptor(fd, std::move(path));
+  return LocalFile(fd, std::move(path));
 }
 
-absl::StatusOr<Descriptor> Descriptor::Inherited(int fd, std::string path) {
-  // Whatever the program has opened itself, such as a connection, is closed on exec.
+absl::StatusOr<LocalFile> LocalFile::Inherited(int fd, std::string path) {
+  // A descriptor with FD_CLOEXEC was not inherited: the program opened it, perhaps for a
+  // connection.
   if (const int flags = fcntl(fd, F_GETFD); flags < 0 || (flags & FD_CLOEXEC) != 0) {
     return absl::FailedPreconditionError("cannot use " + QuotePath(path) + ": it is closed");
   }
   const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
   if (const int error = errno; copy < 0) return FileError("cannot open", path, error);
-  return Descriptor(copy, std::move(path));
+  return LocalFile(copy, std::move(path));
 }
 
-absl::StatusOr<Descriptor> Descriptor::OpenOperand(const std::string& path, int flags) {
+absl::StatusOr<LocalFile> LocalFile::OpenOperand(const std::string& path, int flags) {
   const std::optional<int> fd = DescriptorNamed(path, flags);
   if (!fd) return Open(AT_FDCWD, path, flags, path);
   if (path != kStandardStream) return Inherited(*fd, path);
   return Inherited(*fd, fd == STDIN_FILENO ? "stdin" : "stdout");
 }
 
-Descriptor::~Descriptor() {
+LocalFile::~LocalFile() {
   if (fd_ >= 0) close(fd_);
 }
 
-absl::StatusOr<size_t> Descriptor::Read(std::span<char> into) const {
+absl::StatusOr<size_t> LocalFile::Read(std::span<char> into) const {
   for (;;) {
     const ssize_t count = read(fd_, into.data(), into.size());
     if (count >= 0) return static_cast<size_t>(count);
@@ -71,7 +73,7 @@ absl::StatusOr<size_t> Descriptor::Read(std::span<char> into) const {
   }
 }
 
-absl::Status Descriptor::Write(std::string_view bytes) const {
+absl::Status LocalFile::Write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t count = write(fd_, bytes.data(), bytes.size());
     if (count >= 0) {
@@ -83,11 +85,11 @@ absl::Status Descriptor::Write(std::string_view bytes) const {
   return absl::OkStatus();
 }
 
-absl::Status Descriptor::SyncEntries() const {
+absl::Status LocalFile::SyncEntries() const {
   // `fd_` may have O_PATH, which fsync refuses.
-  const absl::StatusOr<Descriptor> readable = Open(fd_, ".", O_RDONLY, path_);
+  const absl::StatusOr<LocalFile> readable = Open(fd_, ".", O_RDONLY, path_);
   if (absl::IsPermissionDenied(readable.status())) {
-    sync();  // Nothing narrower reaches a directory that the user may write but not read.
+    sync();  // Only this can sync a directory that the user may write but not read.
     return absl::OkStatus();
   }
   if (!readable.ok()) return readable.status();

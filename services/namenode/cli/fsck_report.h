@@ -17,21 +17,21 @@ struct Finding {
   Kind kind;
   std::string why;
 
-  // Whichever it concerns.
+  // Each of these is set only if the finding concerns it.
   std::string path = {};
   BlockId block = BlockId::kNone;
   const Datanode* datanode = nullptr;
 };
 
-// The report of fsck, which is printed as it grows.
-class Findings {
+// Prints the findings of fsck as they come. The Checker owns it, and calls it on the main thread.
+class FsckReport {
  public:
-  explicit Findings(Session& session);
+  explicit FsckReport(Session& session);
 
   void Add(const Finding& finding);
 
-  // Prints the totals. An error if anything is lost, damaged or unchecked.
-  absl::Status Conclude(uint64_t blocks);
+  // Prints the totals, and returns an error if anything is lost, damaged or unchecked.
+  absl::Status Finish(uint64_t blocks);
 
  private:
   Session& session_;

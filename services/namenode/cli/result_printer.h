@@ -10,14 +10,14 @@
 
 namespace namenode {
 
-// The output of a command with a result for each path. With --json it is one array, which is
-// closed whatever fails.
-class Results {
+// Prints a command's result for each path, on the main thread. With --json the results form one
+// array, which is closed even after a failure.
+class ResultPrinter {
  public:
-  explicit Results(Session& session) : session_(session) {}
-  Results(const Results&) = delete;
-  Results& operator=(const Results&) = delete;
-  ~Results() {
+  explicit ResultPrinter(Session& session) : session_(session) {}
+  ResultPrinter(const ResultPrinter&) = delete;
+  ResultPrinter& operator=(const ResultPrinter&) = delete;
+  ~ResultPrinter() {
     if (!session_.json()) return;
     array_.Close();
     std::putchar('\n');

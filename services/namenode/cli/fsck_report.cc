@@ -1,4 +1,4 @@
-#include "services/namenode/cli/findings.h"
+#include "services/namenode/cli/fsck_report.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -12,14 +12,14 @@
 namespace namenode {
 namespace {
 
-struct KindWords {
+struct KindNames {
   const char* key;
   const char* label;
   const char* one;
   const char* many;
 };
 
-constexpr std::array<KindWords, Finding::kKinds> kKindWords = {{
+constexpr std::array<KindNames, Finding::kKinds> kKindNames = {{
     {"lost", "lost", "lost block", "lost blocks"},
     {"wrong_size", "wrong size", "block of the wrong size", "blocks of the wrong size"},
     {"damaged", "damaged", "damaged file", "damaged files"},
@@ -30,7 +30,7 @@ constexpr std::array<KindWords, Finding::kKinds> kKindWords = {{
 
 JsonObject FindingJson(const Finding& finding) {
   JsonObject json;
-  json.Text("kind", kKindWords[finding.kind].key);
+  json.Text("kind", kKindNames[finding.kind].key);
   if (!finding.path.empty()) json.Text("path", finding.path);
   if (finding.block != BlockId::kNone) {
     json.Number("block", Raw(finding.block)).Text("block_text", absl::StrCat(Raw(finding.block)));
@@ -44,7 +44,7 @@ JsonObject FindingJson(const Finding& finding) {
 }
 
 std::string FindingLine(const Finding& finding) {
-  std::string line = absl::StrCat(kKindWords[finding.kind].label, ":");
+  std::string line = absl::StrCat(kKindNames[finding.kind].label, ":");
   if (!finding.path.empty()) absl::StrAppend(&line, " ", darpc::program::Quoted(finding.path));
   if (finding.block != BlockId::kNone) absl::StrAppend(&line, " block ", Raw(finding.block), " on");
   if (finding.datanode != nullptr) absl::StrAppend(&line, " ", DatanodeName(*finding.datanode));
@@ -53,11 +53,11 @@ std::string FindingLine(const Finding& finding) {
 
 }  // namespace
 
-Findings::Findings(Session& session) : session_(session) {
+FsckReport::FsckReport(Session& session) : session_(session) {
   if (session_.json()) std::fputs(R"({"findings": )", stdout);
 }
 
-void Findings::Add(const Finding& finding) {
+void FsckReport::Add(const Finding& finding) {
   ++counts_[finding.kind];
   const std::unique_lock hidden = session_.progress().Hide();
   if (session_.json()) {
@@ -67,16 +67,16 @@ void Findings::Add(const Finding& finding) {
   }
 }
 
-absl::Status Findings::Conclude(uint64_t blocks) {
+absl::Status FsckReport::Finish(uint64_t blocks) {
   const uint64_t files = session_.progress().files;
-  const bool sound = std::ranges::all_of(std::span(counts_).first(Finding::kOrphaned),
-                                         [](uint64_t count) { return count == 0; });
+  const bool healthy = std::ranges::all_of(std::span(counts_).first(Finding::kOrphaned),
+                                           [](uint64_t count) { return count == 0; });
   const bool finished = session_.errors() == 0;
   JsonObject totals;
-  totals.Flag("healthy", sound && finished).Number("files", files).Number("blocks", blocks);
+  totals.Flag("healthy", healthy && finished).Number("files", files).Number("blocks", blocks);
   std::string found;
   for (size_t kind = 0; kind < counts_.size(); ++kind) {
-    const KindWords& words = kKindWords[kind];
+    const KindNames& words = kKindNames[kind];
     totals.Number(words.key, counts_[kind]);
     if (counts_[kind] == 0) continue;
     absl::StrAppend(&found, found.empty() ? "" : ", ", Count(counts_[kind], words.one, words.many));
@@ -90,7 +90,7 @@ absl::Status Findings::Conclude(uint64_t blocks) {
                  Count(blocks, "block", "blocks"), finished ? "" : ", but not all",
                  found.empty() ? "nothing is wrong" : found);
   }
-  return sound ? absl::OkStatus() : absl::FailedPreconditionError("fsck found " + found);
+  return healthy ? absl::OkStatus() : absl::FailedPreconditionError("fsck found " + found);
 }
 
 }  // namespace namenode
