@@ -33,7 +33,12 @@ foreach(page IN LISTS pages)
   darpc_extract_snippets(${page})
 endforeach()
 
-darpc_add_proto(darpc_docs_proto manual.proto)
+# The first page's programs are compiled against the .proto file that the page itself shows.
+file(READ ${PROJECT_SOURCE_DIR}/docs/getting-started.md first_page)
+string(REGEX MATCH "```proto\n([^`]*)```" block "${first_page}")
+file(CONFIGURE OUTPUT counter.proto CONTENT "@CMAKE_MATCH_1@" @ONLY)
+
+darpc_add_proto(darpc_docs_proto manual.proto ${CMAKE_CURRENT_BINARY_DIR}/counter.proto)
 add_library(darpc_docs_snippets OBJECT snippets.cc)
 target_include_directories(darpc_docs_snippets PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(darpc_docs_snippets PRIVATE -Wno-unused -Wno-unused-parameter)

@@ -23,9 +23,18 @@ while IFS=: read -r page link; do
   fi
 done < <(grep -oE '\]\([a-zA-Z0-9_./#-]+\)' ./*.md docs/*.md examples/*.md)
 
+# Prints the cells of each table column that is headed "Text".
+error_cells() {
+  awk -F ' *[|] *' '
+    !/^[|]/ { column = 0 }
+    column { print $column }
+    { for (i = 2; i < NF; ++i) if ($i == "Text") column = i }' docs/failures.md
+}
+
 # shellcheck disable=SC2016  # The backquotes are Markdown's.
+texts=$(error_cells | grep -o '`[^`]*`' | tr -d '`') || complain "docs/failures.md quotes no error"
 while read -r text; do
   grep -rqF -- "$text" include src || complain "the library never says: $text"
-done < <(grep '^| `' docs/troubleshooting.md | cut -d '|' -f 2 | grep -o '`[^`]*`' | tr -d '`')
+done <<<"$texts"
 
 exit "$status"

@@ -2,11 +2,13 @@
 
 #include <sys/epoll.h>
 
+#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "counter.darpc.h"
 #include "darpc/prometheus.h"
 #include "darpc/testing.h"
 #include "greeter.darpc.h"
@@ -29,45 +31,62 @@ struct FreeList {
   void Put(size_t offset);
 };
 darpc::Buffer BlockFor(const PutRequest& request);
+absl::Status WriteToDisk(const WriteRequest& request, WriteReply& reply);
 void Audit(const absl::Status& status);
 
-#include "client-1.inc"
-#include "codegen-1.inc"
-#include "services-1.inc"
+namespace first_server {
+#include "getting-started-1.inc"
+}
+namespace first_client {
+#include "getting-started-2.inc"
+}
+
+#include "guide-7.inc"
+#include "reference-1.inc"
+#include "store-1.inc"
 
 void Readme(const GreetRequest& request) {
 #include "README-1.inc"
 }
 
+void FirstCall(const GreeterRpc::Stub& stub) {
+#include "guide-1.inc"
+}
+
+void CallingBack(const GreeterRpc::Stub& stub, const GreetRequest& request) {
+#include "guide-2.inc"
+}
+
 void Calling(const GreeterRpc::Stub& stub, const std::vector<GreeterRpc::Stub>& stubs,
              const GreetRequest& request, std::vector<absl::StatusOr<GreetReply>>& replies,
              const std::string& address, int epoll) {
-#include "guide-1.inc"
-#include "guide-2.inc"
 #include "guide-3.inc"
+#include "guide-4.inc"
+#include "guide-5.inc"
 }
 
 void Serving(absl::StatusOr<darpc::Server>& server, prometheus::Exposer& exposer) {
-#include "guide-4.inc"
-#include "observing-1.inc"
-#include "programs-1.inc"
+#include "guide-9.inc"
+// The interceptor goes into the options that the block above declares.
+#include "guide-10.inc"
+#include "operations-1.inc"
 }
 
 void MovingData(const darpc::Buffer& arena, const darpc::Buffer& data, size_t offset, size_t size,
                 FreeList& free_list, const darpc::Channel& channel, const StoreRpc::Stub& stub,
                 const PutRequest& request, PutReply& reply) {
 #include "data-1.inc"
-#include "data-2.inc"
+#include "data-4.inc"
 #include "data-5.inc"
 }
 
 class Store final : public StoreRpc::Service {
-#include "data-3.inc"
+#include "data-2.inc"
 #include "data-6.inc"
-#include "services-2.inc"
+#include "guide-8.inc"
 
   absl::Status Open(darpc::Context& context, const darpc::Buffer& block, PutReply& reply) {
-#include "data-4.inc"
+#include "data-3.inc"
     return absl::OkStatus();
   }
 
@@ -75,9 +94,15 @@ class Store final : public StoreRpc::Service {
   std::vector<darpc::Grant> grants_;
 };
 
+class BlockingStore final : public StoreRpc::Service {
+#include "guide-6.inc"
+
+  darpc::WorkerPool pool_;
+};
+
 void Testing(GreeterRpc::Service& greeter, const GreetRequest& request, GreetReply& reply) {
-#include "services-3.inc"
-#include "services-4.inc"
+#include "guide-11.inc"
+#include "guide-12.inc"
 }
 
 }  // namespace manual
