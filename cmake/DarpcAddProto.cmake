@@ -1,7 +1,7 @@
 # darpc_add_proto(<target> <proto>... [IMPORT_DIRS <dir>...] [DEPENDS <proto target>...])
 #
 # Makes <target>, a static library of the messages, services and stubs of the .proto files. Linking
-# it brings darpc::darpc along. docs/codegen.md has the details.
+# it brings darpc::darpc along. docs/reference.md has the details.
 
 cmake_policy(VERSION 3.25)
 

@@ -1,5 +1,5 @@
 // Shared keys, with which the two sides of a connection prove themselves to each other. Traffic is
-// not encrypted; docs/security.md says what a key protects against.
+// not encrypted; docs/operations.md says what a key protects against.
 #pragma once
 
 #include <string>

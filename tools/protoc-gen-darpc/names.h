@@ -1,4 +1,4 @@
-// How the names in a .proto file are spelled in C++. docs/codegen.md states the rules for users.
+// How the names in a .proto file are spelled in C++. docs/reference.md states the rules for users.
 #pragma once
 
 #include <string>

@@ -16,9 +16,9 @@
 
 namespace namenode {
 
-// The files of a disk datanode, locked against other processes; docs/datanode.md has the layout.
-// The DiskStore owns it. Every method blocks, and any number of threads may call them for different
-// blocks.
+// The files of a disk datanode, locked against other processes; docs/compatibility.md has the
+// layout. The DiskStore owns it. Every method blocks, and any number of threads may call them for
+// different blocks.
 class DataDirectory {
  public:
   // A part of a block, and the memory to read it into.

@@ -1,5 +1,5 @@
-// The file that marks a directory as a datanode's; docs/datanode.md has its format. These functions
-// block.
+// The file that marks a directory as a datanode's; docs/compatibility.md has its format. These
+// functions block.
 #pragma once
 
 #include <filesystem>
