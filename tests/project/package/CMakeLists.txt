@@ -18,7 +18,8 @@ else()
   set(left_out darpc/prometheus.h)
 endif()
 add_test(NAME Package.HeadersStandAlone
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers_test.sh ${CMAKE_CXX_COMPILER}
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/headers_test.sh
+                 ${CMAKE_CXX_COMPILER_LAUNCHER} ${CMAKE_CXX_COMPILER}
                  "-I$<JOIN:${include_directories},;-I>" COMMAND_EXPAND_LISTS)
 set_tests_properties(Package.HeadersStandAlone PROPERTIES
   ENVIRONMENT LEFT_OUT=${left_out} LABELS package TIMEOUT 600 COST 40)
