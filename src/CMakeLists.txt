@@ -39,16 +39,21 @@ add_library(darpc
   futures/completion_list.cc
   futures/core.cc
   futures/coroutine.cc
+  futures/open_batches.cc
   futures/operation.cc
   futures/waiter.cc
   loop/buffer.cc
   loop/cancellation.cc
+  loop/dedicated_driver.cc
   loop/dispatch.cc
+  loop/driver.cc
   loop/idle_strategy.cc
   loop/loop.cc
   loop/loop_lock.cc
+  loop/passive_driver.cc
   loop/readiness_fd.cc
   loop/shared_driver.cc
+  loop/wait_queue.cc
   protocol/bulk_state.cc
   protocol/call_headers.cc
   protocol/client_endpoint.cc
@@ -65,6 +70,7 @@ add_library(darpc
   server/call_context.cc
   server/check_options.cc
   server/connection_registry.cc
+  server/grant.cc
   server/method_table.cc
   server/pending_redirects.cc
   server/reactor.cc
@@ -126,7 +132,7 @@ target_include_directories(darpc
   PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(darpc
   PUBLIC protobuf::libprotobuf absl::any_invocable absl::status absl::statusor absl::time
-  PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set absl::node_hash_map
+  PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::node_hash_map
           absl::strings OpenSSL::Crypto PkgConfig::darpc_rdma Threads::Threads ${CMAKE_DL_LIBS})
 
 # The built-in services' messages and stubs are part of the library.

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "darpc/interceptor.h"
+#include "darpc/internal/call.h"
 #include "darpc/internal/private_access.h"
 #include "darpc/key.h"
 #include "darpc/metadata.h"

@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "darpc/internal/call.h"
 #include "darpc/internal/operation.h"
 #include "darpc/internal/private_access.h"
 #include "darpc/internal/shared_operation.h"
@@ -76,11 +75,12 @@ class [[nodiscard]] Future {
   friend struct internal::PrivateAccess;
 
   Result FinishCall() {
+    auto& call = static_cast<internal::CallOperation&>(*handle_.Release());
     if constexpr (std::is_void_v<T>) {
-      return internal::FinishCall(handle_, nullptr);
+      return call.Finish(nullptr);
     } else {
       Result result(internal::kInPlace);
-      absl::Status status = internal::FinishCall(handle_, &*result);
+      absl::Status status = call.Finish(&*result);
       if (!status.ok()) result = std::move(status);
       return result;
     }

@@ -9,6 +9,7 @@
 #include <array>
 #include <cerrno>
 
+#include "absl/container/inlined_vector.h"
 #include "src/base/errors.h"
 
 namespace darpc::internal {
@@ -84,15 +85,16 @@ absl::Status SetNonBlocking(int fd) {
   return absl::OkStatus();
 }
 
-void SleepOn(const EventFd& wakeup, int other, TimePoint deadline) {
-  std::array<pollfd, 2> fds = {{{wakeup.fd(), POLLIN, 0}, {other, POLLIN, 0}}};
+void SleepOn(const EventFd& event, absl::Span<const int> others, TimePoint deadline) {
+  absl::InlinedVector<pollfd, 4> fds = {{event.fd(), POLLIN, 0}};
+  for (const int fd : others) fds.push_back({fd, POLLIN, 0});
   timespec timeout = {};
   if (deadline != kNever) {
     const TimePoint now = SystemClock().Now();
     if (deadline > now) timeout = absl::ToTimespec(absl::FromChrono(deadline - now));
   }
   ppoll(fds.data(), fds.size(), deadline != kNever ? &timeout : nullptr, nullptr);
-  if (fds[0].revents != 0) wakeup.Drain();
+  if (fds[0].revents != 0) event.Drain();
 }
 
 }  // namespace darpc::internal

@@ -5,6 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "src/base/clock.h"
 #include "src/base/fork.h"
 
@@ -64,8 +65,8 @@ absl::Status WatchForInput(const Fd& epoll, int fd);
 
 absl::Status SetNonBlocking(int fd);
 
-// Sleeps until `wakeup` rings, which clears it, or `other` is readable, or the system clock reaches
-// `deadline`. It may also return for no reason. A negative `other` is ignored.
-void SleepOn(const EventFd& wakeup, int other, TimePoint deadline);
+// Sleeps until `event` is signalled, which drains it, or one of `others` is readable, or the system
+// clock reaches `deadline`. It may also return for no reason. A negative descriptor is ignored.
+void SleepOn(const EventFd& event, absl::Span<const int> others, TimePoint deadline);
 
 }  // namespace darpc::internal

@@ -66,7 +66,7 @@ void Manager::SetTimer(Timer& timer, absl::Duration delay) {
 void Manager::Run() {
   is_manager_thread = true;
   for (std::vector<Closure> tasks;; tasks.clear()) {
-    SleepOn(wakeup_, epoll_.get(), timers_.next());
+    SleepOn(wakeup_, {epoll_.get()}, timers_.next());
 
     // One event at a time, since its task may destroy any other Watch.
     epoll_event event = {};

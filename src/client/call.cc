@@ -1,9 +1,10 @@
 #include "src/client/call.h"
 
 #include "src/base/errors.h"
-#include "src/client/batch.h"
 #include "src/client/call_pool.h"
 #include "src/client/channel_impl.h"
+#include "src/futures/open_batches.h"
+#include "src/loop/driver.h"
 #include "src/protocol/copy_guard.h"
 #include "src/protocol/stream.h"
 
@@ -15,7 +16,7 @@ constexpr size_t kMaxKeptBuffer = 4096;
 
 }  // namespace
 
-// The owner's side.
+// These run on the thread that owns the Handle.
 
 template <typename Code>
 void Call::OnLoop(Code code) {
@@ -26,19 +27,23 @@ void Call::OnLoop(Code code) {
     if (const Loop::Hold hold(loop); hold) return code();
   }
   has_posted_ = true;
-  loop.Hand(std::move(code));
+  loop.Submit(std::move(code));
 }
 
 bool Call::Wait(absl::Duration timeout) {
   if (done()) return true;
   SendBatches();
   if (Loop::Current() != nullptr) return done();
-  if (channel->loop().Await([this] { return done(); }, DeadlineIn(timeout, SystemClock())))
-    return true;
+  Driver& driver = channel->loop().driver();
+  return driver.Await([this] { return done(); }, DeadlineIn(timeout, SystemClock())) ||
+         CompleteIfInherited();
+}
+
+bool Call::CompleteIfInherited() {
   if (!channel->loop().inherited()) return false;
-  // The call goes on in the parent. Here it stays linked into its Loop, so it is never recycled.
+  if (done()) return true;
   status = Prefixed(method->name, InheritedError());
-  has_posted_ = true;
+  has_posted_ = true;  // It is still linked into its Loop, so it must never be recycled.
   set_done(true);
   return true;
 }
@@ -49,20 +54,21 @@ void Call::Cancel() {
 
 void Call::Watch(std::shared_ptr<Watcher> watcher) {
   if (watcher == nullptr) {
-    if (!done()) OnLoop([this] { SetHeir(Heir::kHandle); });
+    if (!done()) OnLoop([this] { SetConsumer(Consumer::kHandle); });
     return;
   }
-  if (done()) return watcher->OnDone();
+  if (done() || CompleteIfInherited()) return watcher->OnDone();
   Loop& loop = channel->loop();
-  if (loop.polled_by_callers() || watcher->polls()) watcher->OnNeed(loop.shared_from_this());
-  OnLoop([this, heir = std::move(watcher)]() mutable {
-    if (stage == Stage::kDone) return heir->OnDone();
-    SetHeir(Heir::kWatcher, std::move(heir));
+  if (loop.borrowable() || watcher->polls()) watcher->OnNeed(loop.shared_from_this());
+  OnLoop([this, added = std::move(watcher)]() mutable {
+    if (stage == Stage::kDone) return added->OnDone();
+    SetConsumer(Consumer::kWatcher, std::move(added));
   });
 }
 
 void Call::AwaitCallback() {
-  OnLoop([this] { stage == Stage::kDone ? DispatchCallback() : SetHeir(Heir::kCallback); });
+  if (CompleteIfInherited()) return DispatchCallback();
+  OnLoop([this] { stage == Stage::kDone ? DispatchCallback() : SetConsumer(Consumer::kCallback); });
 }
 
 void Call::Drop() {
@@ -76,24 +82,25 @@ void Call::Drop() {
   if (attachments_guard != nullptr) attachments_guard->Close();
   OnLoop([this] {
     if (stage == Stage::kDone) return Recycle();
-    SetHeir(Heir::kNobody);
+    SetConsumer(Consumer::kNobody);
     channel->Cancel(*this);
   });
 }
 
-// The Loop's side.
+// These run on the Loop.
 
-void Call::SetHeir(Heir heir, std::shared_ptr<Watcher> watcher) {
+void Call::SetConsumer(Consumer consumer, std::shared_ptr<Watcher> watcher) {
   if (stage == Stage::kDone) return;
-  const bool awaited = heir == Heir::kCallback || (heir == Heir::kWatcher && !watcher->polls());
-  if (std::exchange(awaited_, awaited) != awaited) channel->loop().AddAwaited(awaited ? 1 : -1);
-  heir_ = heir;
+  const bool demands =
+      consumer == Consumer::kCallback || (consumer == Consumer::kWatcher && !watcher->polls());
+  if (std::exchange(demands_, demands) != demands) channel->loop().AddDemand(demands ? 1 : -1);
+  consumer_ = consumer;
   watcher_ = std::move(watcher);
 }
 
 void Call::StartWatching() {
   if (deadline != kNever) channel->loop().SetTimer(deadline_timer_, deadline);
-  if (parent != nullptr) parent->Add(follower_, channel->loop());
+  if (parent != nullptr) parent->Add(parent_listener_, channel->loop());
 }
 
 void Call::OnDeadline() { channel->Expire(*this); }
@@ -112,14 +119,14 @@ void Call::Complete(absl::Status outcome) {
 
 void Call::ConcludeSlow() {
   deadline_timer_.Stop();
-  if (parent != nullptr) std::exchange(parent, nullptr)->Remove(follower_);
+  if (parent != nullptr) std::exchange(parent, nullptr)->Remove(parent_listener_);
   if (extras != nullptr && extras->revoking > 0) {
     stage = Stage::kRevoking;
     extras->on_revoked = [this] { Conclude(); };
     return;
   }
   if (extras != nullptr) DropExtras();
-  heir_ == Heir::kHandle ? set_done(true) : CompleteForHeir();
+  consumer_ == Consumer::kHandle ? set_done(true) : NotifyConsumer();
 }
 
 void Call::DropExtras() {
@@ -127,30 +134,30 @@ void Call::DropExtras() {
   if (dropped->stream != nullptr) dropped->stream->End(status);
 }
 
-void Call::CompleteForHeir() {
-  if (std::exchange(awaited_, false)) channel->loop().AddAwaited(-1);
-  const Heir heir = std::exchange(heir_, Heir::kHandle);
+void Call::NotifyConsumer() {
+  if (std::exchange(demands_, false)) channel->loop().AddDemand(-1);
+  const Consumer consumer = std::exchange(consumer_, Consumer::kHandle);
   const std::shared_ptr<Watcher> watcher = std::move(watcher_);
   set_done(true);
-  if (heir == Heir::kWatcher) return watcher->OnDone();
-  heir == Heir::kCallback ? DispatchCallback() : Recycle();
+  if (consumer == Consumer::kWatcher) return watcher->OnDone();
+  consumer == Consumer::kCallback ? DispatchCallback() : Recycle();
 }
 
 [[gnu::flatten]] void Call::Recycle() {
-  // Last to go: it may be the channel's last reference.
+  // This is released last, since it may be the last reference to the channel.
   const std::shared_ptr<ChannelImpl> released = std::move(channel);
   has_posted_ = cancelled_early = may_have_run = false;
   stage = Stage::kNew;
   times_lost = 0;
   if (!status.ok() || message.capacity() > kMaxKeptBuffer || !metadata.empty() ||
       !answer_metadata.empty() || attachments_guard != nullptr) [[unlikely]] {
-    DropBelongings();
+    ResetRareFields();
   }
   set_done(false);
   ReturnToCallPool(*this);
 }
 
-void Call::DropBelongings() {
+void Call::ResetRareFields() {
   status = absl::OkStatus();
   if (message.capacity() > kMaxKeptBuffer) message = {};
   metadata = {};

@@ -18,41 +18,41 @@ class ChannelImpl;
 
 // One call, from its stub to its outcome.
 //
-// The caller fills it in and hands it to the channel's Loop. From then until it is done it is
-// the Loop's, and the handle's owner acts on it only through tasks on that Loop. So there is no
-// reference count, and a cancel, a timeout and a reply cannot race.
-class Call final : public Operation, public OutgoingCall, public ListNode {
+// The caller fills it in and hands it to the channel's Loop. From then until it is done, it belongs
+// to the Loop's holder, and the Handle's owner acts on it only through tasks on that Loop. It
+// therefore needs no reference count, and a cancel, a timeout and a reply cannot race.
+class Call final : public CallOperation, public OutgoingCall, public ListNode {
  public:
   enum class Stage : uint8_t { kNew, kQueued, kSent, kRevoking, kDone };
 
-  Call() : Operation(Kind::kCall) {}
-
-  // For the handle's owner.
+  // These are for the Handle's owner.
   std::string_view name() const override { return method->name; }
+  absl::Status Finish(Message* into) override;
   bool Wait(absl::Duration timeout) override;
   void Cancel() override;
   void Watch(std::shared_ptr<Watcher> watcher) override;
   void Drop() override;
 
-  // On the Loop: from now on its deadline and its parent can end it.
+  // For the Loop's holder: from now on, the deadline or the parent can end the call.
   void WatchLimits() {
     if (deadline != kNever || parent != nullptr) StartWatching();
   }
 
-  // Once: on the Loop, or by the caller before the Loop has seen the call.
+  // One of these three is called once: by the Loop's holder, or by the caller before the Loop has
+  // seen the call.
   void Complete(absl::Status outcome);
   void CompleteWithReply(Bytes bytes) {
     ByteWriter(message.Reset(bytes.size())).Put(bytes);
     Conclude();
   }
 
-  // With an error of the library's own, to which it adds the method's name.
+  // Completes it with an error of the library's own, and adds the method's name.
   void Fail(const absl::Status& why);
 
-  // As `Drop`, for one that is done.
+  // A faster `Drop` for a call that is done.
   void Dispose() { has_posted_ ? Drop() : Recycle(); }
 
-  // Set by the caller.
+  // The caller sets these.
   std::shared_ptr<ChannelImpl> channel;
   std::shared_ptr<Cancellation> parent;
   Message* reply = nullptr;
@@ -61,55 +61,61 @@ class Call final : public Operation, public OutgoingCall, public ListNode {
   std::shared_ptr<CopyGuard> attachments_guard;  // Null unless one of them is wrapped.
   bool refuse_when_full = false;
   bool wait_for_ready = false;
-  Call* next = nullptr;  // In a batch, or in the pool.
+  Call* next = nullptr;  // Links it into a batch or the pool.
 
-  // The Loop's.
+  // These belong to the Loop's holder.
   Stage stage = Stage::kNew;
-  bool cancelled_early = false;  // While it was still in a batch or the inbox.
-  bool may_have_run = false;     // On an earlier connection.
+  bool cancelled_early = false;  // It was cancelled in a batch or the inbox.
+  bool may_have_run = false;     // It may have run on an earlier connection.
   uint16_t times_lost = 0;
   uint64_t queued_in_epoch = 0;
 
-  // The request unless it went straight into a slot, and then the reply.
+  // Holds the request, unless that went straight into a slot, and later the reply.
   MessageBuffer message;
   absl::Status status;  // OK until it has failed.
 
  private:
-  enum class Heir : uint8_t { kHandle, kWatcher, kCallback, kNobody };
+  // Who is told of the outcome.
+  enum class Consumer : uint8_t { kHandle, kWatcher, kCallback, kNobody };
 
   void AwaitCallback() override;
 
-  // For the handle's owner: has the Loop's holder run `code`, after what the owner sent before.
+  // In a forked child, ends a call that only the parent can complete. Returns false in the parent.
+  bool CompleteIfInherited();
+
+  // For the Handle's owner: has the Loop's holder run `code`, after the owner's earlier tasks.
   template <typename Code>
   void OnLoop(Code code);
 
-  // On the Loop.
-  void SetHeir(Heir heir, std::shared_ptr<Watcher> watcher = nullptr);
+  // These are for the Loop's holder.
+  void SetConsumer(Consumer consumer, std::shared_ptr<Watcher> watcher = nullptr);
   void StartWatching();
   void Conclude() {
     stage = Stage::kDone;
-    if (heir_ != Heir::kHandle || deadline != kNever || parent != nullptr || extras != nullptr) {
+    if (consumer_ != Consumer::kHandle || deadline != kNever || parent != nullptr ||
+        extras != nullptr) {
       return ConcludeSlow();
     }
     set_done(true);  // From here the handle's owner may recycle the call.
   }
   [[gnu::noinline]] void ConcludeSlow();
-  void CompleteForHeir();
+  void NotifyConsumer();
   void DropExtras();
   void OnDeadline();
   void OnParentCancelled();
 
-  // Back to the pool, so that a call in steady state allocates nothing.
+  // Returns it to the pool, so that a call in steady state allocates nothing.
   void Recycle();
-  [[gnu::noinline]] void DropBelongings();
+  [[gnu::noinline]] void ResetRareFields();
 
-  bool has_posted_ = false;  // The owner's: a task that points here may still be on its way.
+  bool has_posted_ =
+      false;  // For the Handle's owner: a task that refers to the call may be pending.
 
-  Heir heir_ = Heir::kHandle;
-  bool awaited_ = false;  // By an heir who does not poll.
+  Consumer consumer_ = Consumer::kHandle;
+  bool demands_ = false;  // Its consumer does not poll, so the call counts as demand on the Loop.
   std::shared_ptr<Watcher> watcher_;
   Timer deadline_timer_{[this] { OnDeadline(); }};
-  Cancellation::Follower follower_{[this] { OnParentCancelled(); }};
+  Cancellation::Listener parent_listener_{[this] { OnParentCancelled(); }};
 };
 
 }  // namespace darpc::internal

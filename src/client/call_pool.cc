@@ -1,7 +1,6 @@
 #include "src/client/call_pool.h"
 
 #include <array>
-#include <mutex>
 
 #include "src/base/fork.h"
 #include "src/client/call.h"
@@ -9,10 +8,10 @@
 namespace darpc::internal {
 namespace {
 
-constexpr int kBundleSize = 64;
-constexpr int kMostInDepot = 128;  // Bundles.
+constexpr int kMagazineSize = 64;
+constexpr int kMostInDepot = 128;  // Magazines.
 
-struct Bundle {
+struct Magazine {
   void Push(Call& call) {
     call.next = std::exchange(first, &call);
     ++size;
@@ -33,30 +32,30 @@ struct Bundle {
 
 class Depot {
  public:
-  Bundle Take() {
-    const std::lock_guard lock(mutex_);
-    return count_ > 0 ? bundles_[--count_] : Bundle();
+  Magazine Take() {
+    const MutexLock lock(mutex_);
+    return count_ > 0 ? magazines_[--count_] : Magazine();
   }
 
-  void Put(Bundle bundle) {
-    if (bundle.size > 0) {
-      const std::lock_guard lock(mutex_);
-      if (count_ < kMostInDepot) bundles_[count_++] = std::exchange(bundle, {});
+  void Put(Magazine magazine) {
+    if (magazine.size > 0) {
+      const MutexLock lock(mutex_);
+      if (count_ < kMostInDepot) magazines_[count_++] = std::exchange(magazine, {});
     }
-    bundle.Free();
+    magazine.Free();
   }
 
  private:
-  std::mutex mutex_;
-  std::array<Bundle, kMostInDepot> bundles_;
-  int count_ = 0;
+  Mutex mutex_;
+  std::array<Magazine, kMostInDepot> magazines_ ABSL_GUARDED_BY(mutex_);
+  int count_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // Trivially destructible, so that it can still be used while the thread's other objects die. With
-// two bundles, a thread that hovers around a bundle's size does not go to the depot each time.
+// two magazines, a thread that hovers around a magazine's size does not go to the depot each time.
 struct Cache {
-  Bundle current;
-  Bundle full;
+  Magazine current;
+  Magazine full;
   enum class State { kUnused, kOpen, kClosed } state = State::kUnused;
 };
 
@@ -92,7 +91,7 @@ bool CacheIsOpen() {
     delete &call;
     return;
   }
-  if (cache.current.size == kBundleSize) {
+  if (cache.current.size == kMagazineSize) {
     PerProcess<Depot>().Put(std::exchange(cache.full, std::exchange(cache.current, {})));
   }
   cache.current.Push(call);
@@ -108,7 +107,7 @@ Call& TakeFromCallPool() {
 }
 
 void ReturnToCallPool(Call& call) {
-  if (cache.state != Cache::State::kOpen || cache.current.size == kBundleSize) [[unlikely]] {
+  if (cache.state != Cache::State::kOpen || cache.current.size == kMagazineSize) [[unlikely]] {
     return ReturnSlow(call);
   }
   cache.current.Push(call);

@@ -3,11 +3,12 @@
 #include "darpc/poller.h"
 #include "src/base/errors.h"
 #include "src/base/manager.h"
-#include "src/client/batch.h"
 #include "src/client/channel_impl.h"
 #include "src/client/check_options.h"
 #include "src/client/loop_pool.h"
 #include "src/client/per_core_channels.h"
+#include "src/futures/open_batches.h"
+#include "src/loop/driver.h"
 
 namespace darpc {
 namespace {
@@ -21,11 +22,11 @@ absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
     return loop;
   }
   if (options.mode != ClientMode::kPassive) {
-    const bool active = options.mode == ClientMode::kActive;
-    return internal::LeaseClientLoop(active ? Loop::Kind::kActive : Loop::Kind::kShared,
-                                     options.poll);
+    return internal::LeaseClientLoop(
+        options.mode == ClientMode::kActive ? ClientMode::kActive : ClientMode::kShared,
+        options.poll);
   }
-  // A Poller of its own, which dies with the last copy of the pointer.
+  // The channel gets a Poller of its own, which is destroyed with the last copy of the pointer.
   absl::StatusOr<Poller> poller = Poller::Create(options.poll);
   DARPC_RETURN_IF_ERROR(poller.status());
   Loop* const loop = internal::PrivateAccess::LoopOf(*poller).get();
@@ -53,7 +54,7 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
   auto impl = internal::ChannelImpl::Open(*parsed, std::move(options), *std::move(loop));
   if (!lazy) {
     internal::SendBatches();
-    impl->loop().Await([&] { return impl->has_first_outcome(); }, internal::kNever);
+    impl->loop().driver().Await([&] { return impl->has_first_outcome(); }, internal::kNever);
     DARPC_RETURN_IF_ERROR(impl->first_outcome());
   }
   return Channel(std::move(impl));
@@ -65,12 +66,12 @@ bool Channel::WaitForState(ChannelState wanted, absl::Duration timeout) const {
   if (Loop::Current() != nullptr) return state() == wanted;
   internal::SendBatches();
   std::atomic<bool> seen = false;  // The state may have moved on by the time this thread wakes.
-  const auto settled = [&] {
+  const auto can_return = [&] {
     const ChannelState now = state();
     if (now == wanted) seen = true;
     return seen || now == ChannelState::kClosed;
   };
-  impl_->loop().Await(settled, internal::DeadlineIn(timeout, internal::SystemClock()));
+  impl_->loop().driver().Await(can_return, internal::DeadlineIn(timeout, internal::SystemClock()));
   return seen;
 }
 
@@ -85,7 +86,8 @@ void Channel::Close() const {
   if (impl->per_core() != nullptr) impl->per_core()->Close();
   impl->loop().Run([impl] {
     impl->Close();
-    // Nobody would poll a Loop of its own for the rest.
+    // Nobody will poll the channel's private Loop again, so stopping it finishes the remaining
+    // work.
     const ChannelOptions& options = impl->options();
     if (options.mode == ClientMode::kPassive && options.poller == nullptr) impl->loop().Stop();
   });

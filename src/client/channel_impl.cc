@@ -20,14 +20,14 @@ absl::Status CancelledError() { return absl::CancelledError("the call was cancel
 std::shared_ptr<ChannelImpl> ChannelImpl::Open(const std::vector<Address>& addresses,
                                                ChannelOptions options, std::shared_ptr<Loop> loop,
                                                const Subchannel::LinkMaker& make_link) {
-  std::shared_ptr<ChannelImpl> core(
-      new ChannelImpl(addresses, std::move(options), std::move(loop), make_link), &Orphan);
-  core->handle_ = core;
-  core->loop().Run([core] {
-    if (!core->loop().Admit(*core)) return core->Close();
-    for (const auto& route : core->subchannels_) route->Connect();
+  std::shared_ptr<ChannelImpl> channel(
+      new ChannelImpl(addresses, std::move(options), std::move(loop), make_link), &CloseAndDelete);
+  channel->handle_ = channel;
+  channel->loop().Run([channel] {
+    if (!channel->loop().gate().Enter(*channel)) return channel->Close();
+    for (const auto& subchannel : channel->subchannels_) subchannel->Connect();
   });
-  return core;
+  return channel;
 }
 
 ChannelImpl::ChannelImpl(const std::vector<Address>& addresses, ChannelOptions options,
@@ -45,20 +45,20 @@ ChannelImpl::ChannelImpl(const std::vector<Address>& addresses, ChannelOptions o
 
 ChannelImpl::~ChannelImpl() = default;
 
-// The last reference may go anywhere, even inside one of the channel's own Endpoints.
-void ChannelImpl::Orphan(ChannelImpl* core) {
-  const std::shared_ptr<Loop> lease = std::move(core->lease_);
-  core->per_core_.reset();
-  lease->Hand([core] {
-    core->Close();
-    core->orphaned_ = true;
-    core->OnEndpointGone();
+// The last reference may be dropped anywhere, even inside one of the channel's own Endpoints.
+void ChannelImpl::CloseAndDelete(ChannelImpl* channel) {
+  const std::shared_ptr<Loop> lease = std::move(channel->lease_);
+  channel->per_core_.reset();
+  lease->Submit([channel] {
+    channel->Close();
+    channel->unreferenced_ = true;
+    channel->OnEndpointGone();
   });
 }
 
 void ChannelImpl::Close() {
   if (closed()) return;
-  for (const auto& route : subchannels_) route->Close();
+  for (const auto& subchannel : subchannels_) subchannel->Close();
   usable_.clear();
   direct_ = nullptr;
   SetState(ChannelState::kClosed);
@@ -68,20 +68,20 @@ void ChannelImpl::Close() {
 
 void ChannelImpl::OnEndpointGone() {
   if (!closed() || !std::ranges::all_of(subchannels_, &Subchannel::finished)) return;
-  Tenant::Unlink();
-  // From the ready queue, since the options hold the application's callback.
-  if (orphaned_) loop_->Schedule([core = std::unique_ptr<ChannelImpl>(this)] {});
+  Member::Unlink();
+  // It is deleted from the ready queue, since the options hold the application's callback.
+  if (unreferenced_) loop_->Schedule([channel = std::unique_ptr<ChannelImpl>(this)] {});
 }
 
 // Sending.
 
-void ChannelImpl::Submit(Call& first) {
-  loop_->Run([this, call = &first]() mutable {
+void ChannelImpl::Submit(CallOperation& first) {
+  loop_->Run([this, call = &static_cast<Call&>(first)]() mutable {
     while (call != nullptr) Forward(*std::exchange(call, call->next));
   });
 }
 
-// Past the queue, if that is empty.
+// Sends the call at once if the queue is empty, and otherwise admits it to the queue.
 [[gnu::always_inline]] inline void ChannelImpl::Forward(Call& call) {
   const Bytes request = call.message.bytes();
   const bool plain = call.extras == nullptr && !call.cancelled_early;
@@ -92,7 +92,7 @@ void ChannelImpl::Submit(Call& first) {
 }
 
 void ChannelImpl::Admit(Call& call) {
-  // A stream takes no place, so it does not wait behind the calls that do.
+  // A stream does not count in the queue depth, so it does not wait behind the calls that do.
   const bool streams = call.method->streaming != Streaming::kNone;
   const bool refused = call.refuse_when_full && !streams && IsFull();
   Enqueue(call);
@@ -117,7 +117,7 @@ void ChannelImpl::SendQueued() {
   }
 }
 
-// True if the call has left the queue.
+// Returns whether the call has left the queue.
 bool ChannelImpl::TrySend(Call& call) {
   const Bytes request = call.message.bytes();
   for (size_t tries = usable_.size(); tries > 0; --tries) {
@@ -136,13 +136,13 @@ bool ChannelImpl::TrySend(Call& call) {
   return false;
 }
 
-// All but the linking, which is at the back for a new call and at the front for a lost one.
+// The caller links the call in: at the back if it is new, and at the front if it was lost.
 void ChannelImpl::Enqueue(Call& call) {
   call.stage = Call::Stage::kQueued;
   call.queued_in_epoch = epoch_;
   ++queue_size_;
   if (!usable_.empty()) return;
-  for (const auto& route : subchannels_) route->Hurry();
+  for (const auto& subchannel : subchannels_) subchannel->ShortenBackoff();
 }
 
 void ChannelImpl::Dequeue(Call& call) {
@@ -153,10 +153,10 @@ void ChannelImpl::Dequeue(Call& call) {
 
 Future<> ChannelImpl::Start(TransferSpec order, absl::Duration timeout) {
   return Transfer::Start(loop_, std::move(order), timeout,
-                         [core = handle_.lock()](OfferId offer) -> absl::StatusOr<Transfers*> {
-                           if (core->closed()) return ClosedError();
-                           for (const auto& route : core->subchannels_) {
-                             if (Transfers* found = route->FindTransfers(offer)) return found;
+                         [channel = handle_.lock()](OfferId offer) -> absl::StatusOr<Transfers*> {
+                           if (channel->closed()) return ClosedError();
+                           for (const auto& subchannel : channel->subchannels_) {
+                             if (Transfers* found = subchannel->FindTransfers(offer)) return found;
                            }
                            return GrantGone();
                          });
@@ -196,7 +196,7 @@ void ChannelImpl::OnLost(Call& call, const absl::Status& why) {
   // A stream does not keep the messages that it has sent.
   const bool may_repeat = (!MayHaveRun(why) || call.method->repeatable == Repeatable::kYes) &&
                           call.method->streaming == Streaming::kNone;
-  // The limit keeps a request that brings servers down from going round for ever.
+  // Without the limit, a request that crashes servers would be resent for ever.
   if (subchannels_.size() == 1 || !may_repeat || ++call.times_lost >= 2 * subchannels_.size()) {
     return call.Fail(why);
   }
@@ -207,17 +207,17 @@ void ChannelImpl::OnLost(Call& call, const absl::Status& why) {
   SendQueued();
 }
 
-// The state of the routes.
+// The state of the subchannels.
 
-void ChannelImpl::OnRouteChanged() {
+void ChannelImpl::OnSubchannelChanged() {
   usable_.clear();
   const bool failover = options_.balancing == Balancing::kFailover;
-  for (const auto& route : subchannels_) {
-    if (route->ready() != nullptr) usable_.push_back(route->ready());
+  for (const auto& subchannel : subchannels_) {
+    if (subchannel->ready() != nullptr) usable_.push_back(subchannel->ready());
     // A later address must not take the calls just because it connected faster.
-    if (failover && (route->ready() != nullptr || route->on_first_try())) break;
+    if (failover && (subchannel->ready() != nullptr || subchannel->on_first_try())) break;
   }
-  // With several addresses the request is kept, for the case that it has to go to another.
+  // With several addresses the request is kept, in case it has to go to another server.
   direct_ = subchannels_.size() == 1 && !usable_.empty() ? usable_.front() : nullptr;
 
   if (!usable_.empty()) {
@@ -227,26 +227,29 @@ void ChannelImpl::OnRouteChanged() {
   const bool all_failed =
       std::ranges::none_of(subchannels_, [](auto& r) { return r->failure().ok(); });
   SetState(all_failed ? ChannelState::kUnavailable : ChannelState::kConnecting);
-  if (all_failed) FailHopelessCalls();
+  if (all_failed) FailUnreachableCalls();
   if (queue_.empty()) return;
-  for (const auto& route : subchannels_) route->Hurry();
+  for (const auto& subchannel : subchannels_) subchannel->ShortenBackoff();
 }
 
-// Each call is owed one try of every address, so that it finds a server that has only just started.
-void ChannelImpl::FailHopelessCalls() {
+// A call fails only after every address was tried for it, so that it finds a server that has only
+// just started.
+void ChannelImpl::FailUnreachableCalls() {
   absl::Status why = Failures();
   if (!absl::IsUnauthenticated(why)) why = AsUnavailable(why);
   queue_.ForEach([&](Call& call) {
-    const auto failed = [&](const auto& route) { return route->FailedSince(call.queued_in_epoch); };
+    const auto failed = [&](const auto& subchannel) {
+      return subchannel->FailedSince(call.queued_in_epoch);
+    };
     if (!call.wait_for_ready && std::ranges::all_of(subchannels_, failed)) End(call, why);
   });
 }
 
-// The first address's code and cause, with every address's message.
+// Returns the first address's code and cause, with the messages of all addresses.
 absl::Status ChannelImpl::Failures() const {
   std::string message;
-  for (const auto& route : subchannels_) {
-    message += Cat(message.empty() ? "" : "; ", route->failure().message());
+  for (const auto& subchannel : subchannels_) {
+    message += Cat(message.empty() ? "" : "; ", subchannel->failure().message());
   }
   return WithMessage(subchannels_.front()->failure(), message);
 }
@@ -255,7 +258,7 @@ void ChannelImpl::SetState(ChannelState state) {
   {
     const auto up =
         std::ranges::find_if(subchannels_, [](auto& r) { return r->ready() != nullptr; });
-    const std::lock_guard lock(connection_mutex_);
+    const MutexLock lock(connection_mutex_);
     connection_ = state == ChannelState::kReady ? std::optional((*up)->info()) : std::nullopt;
   }
   if (state_.exchange(state, std::memory_order_release) == state) return;
@@ -267,14 +270,14 @@ void ChannelImpl::SetState(ChannelState state) {
   }
   if (options_.on_state_change) {
     loop_->Schedule([handle = handle_, state] {
-      if (const auto core = handle.lock()) core->options_.on_state_change(state);
+      if (const auto channel = handle.lock()) channel->options_.on_state_change(state);
     });
   }
 }
 
 std::optional<ConnectionInfo> ChannelImpl::connection() const {
   if (loop_->inherited()) return std::nullopt;
-  const std::lock_guard lock(connection_mutex_);
+  const MutexLock lock(connection_mutex_);
   return connection_;
 }
 

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -12,6 +11,7 @@
 #include "src/base/list.h"
 #include "src/client/call.h"
 #include "src/client/subchannel.h"
+#include "src/futures/open_batches.h"
 #include "src/loop/loop.h"
 
 namespace darpc::internal {
@@ -20,20 +20,24 @@ class PerCoreChannels;
 
 // What the copies of a Channel share. It owns calls until they are sent, picks a Subchannel for
 // each, and decides what becomes of those that a connection loses.
-class ChannelImpl final : public TransferInitiator, private Tenant {
+class ChannelImpl final : public TransferInitiator,
+                          public BatchTarget,
+                          private ShutdownGate::Member {
  public:
-  // Starts to connect. When the last pointer is gone, the core closes and then deletes itself. With
-  // `make_link` it gets each Link from that, and dials nothing.
+  // Starts to connect. When the last pointer is gone, the channel closes and then deletes itself.
+  // If `make_link` is given, each Link comes from that function, and nothing is dialled.
   static std::shared_ptr<ChannelImpl> Open(const std::vector<Address>& addresses,
                                            ChannelOptions options, std::shared_ptr<Loop> loop,
                                            const Subchannel::LinkMaker& make_link = nullptr);
   ~ChannelImpl();
 
-  // For any thread.
+  // These are for any thread.
 
   Loop& loop() const { return *loop_; }
   const ChannelOptions& options() const { return options_; }
-  PerCoreChannels* per_core() const { return per_core_.get(); }  // Null unless it is per core.
+  PerCoreChannels* per_core() const {
+    return per_core_.get();
+  }  // Null unless its mode is kPerCore.
   size_t max_message_size() const { return max_message_size_; }
 
   ChannelState state() const {
@@ -41,7 +45,8 @@ class ChannelImpl final : public TransferInitiator, private Tenant {
   }
   std::optional<ConnectionInfo> connection() const;
 
-  // Whether the channel has been ready or unavailable yet, and then OK or the cause.
+  // The first outcome is OK once the channel has been ready, or the cause if it was unavailable
+  // first.
   bool has_first_outcome() const { return has_first_outcome_.load(std::memory_order_acquire); }
   const absl::Status& first_outcome() const { return first_outcome_; }
 
@@ -54,10 +59,11 @@ class ChannelImpl final : public TransferInitiator, private Tenant {
 
   Future<> Start(TransferSpec order, absl::Duration timeout) override;
 
-  // Hands the Loop a chain of counted calls that hold their requests.
-  void Submit(Call& first);
+  // Hands the Loop a chain of calls, each of which holds its request and has been counted as
+  // queued.
+  void Submit(CallOperation& first) override;
 
-  // For the Loop's holder.
+  // These are for the Loop's holder.
 
   // Puts the call in flight if nothing is in its way, and returns where its request goes.
   [[gnu::always_inline]] std::byte* TrySendAtOnce(Call& call, size_t size) {
@@ -73,21 +79,21 @@ class ChannelImpl final : public TransferInitiator, private Tenant {
   void Expire(Call& call);
   void Close();
 
-  // For its Subchannels.
+  // These are for its Subchannels.
 
-  // Orders tries to connect and waiting calls in time.
+  // Epochs tell whether a try to connect began before or after a call was queued.
   uint64_t NextEpoch() { return ++epoch_; }
   void SendQueued();
   void OnLost(Call& call, const absl::Status& why);
-  void OnRouteChanged();
+  void OnSubchannelChanged();
   void OnEndpointGone();
 
  private:
   ChannelImpl(const std::vector<Address>& addresses, ChannelOptions options,
               std::shared_ptr<Loop> loop, const Subchannel::LinkMaker& make_link);
 
-  static void Orphan(ChannelImpl* core);
-  void Evict() override { Close(); }
+  static void CloseAndDelete(ChannelImpl* channel);
+  void OnShutdown() override { Close(); }
   void Forward(Call& call);
   [[gnu::noinline]] void Admit(Call& call);
   void Enqueue(Call& call);
@@ -98,34 +104,34 @@ class ChannelImpl final : public TransferInitiator, private Tenant {
   void End(Call& call, const absl::Status& why);
   bool IsFull() const;
   bool TrySend(Call& call);
-  void FailHopelessCalls();
+  void FailUnreachableCalls();
   absl::Status Failures() const;
   void SetState(ChannelState state);
   bool closed() const { return state_.load(std::memory_order_relaxed) == ChannelState::kClosed; }
 
   const std::shared_ptr<Loop> loop_;
-  std::shared_ptr<Loop> lease_;  // The same, but it counts as a use, which ends with the handles.
+  std::shared_ptr<Loop> lease_;  // The same Loop, counted as in use until the last Channel is gone.
   const ChannelOptions options_;
   const size_t max_message_size_;
   std::unique_ptr<PerCoreChannels> per_core_;
   std::weak_ptr<ChannelImpl> handle_;
   std::vector<std::unique_ptr<Subchannel>> subchannels_;
 
-  std::vector<ClientEndpoint*> usable_;  // Where a call may go now.
-  ClientEndpoint* direct_ = nullptr;     // Where it may go without being kept.
+  std::vector<ClientEndpoint*> usable_;  // The endpoints that take calls now.
+  ClientEndpoint* direct_ = nullptr;     // Set if a request need not be kept for a resend.
   size_t next_usable_ = 0;
   List<Call> queue_;
   size_t queue_size_ = 0;
   uint64_t epoch_ = 0;
-  bool orphaned_ = false;
+  bool unreferenced_ = false;
 
   std::atomic<int64_t> entered_queue_ = 0;
   std::atomic<int64_t> left_queue_ = 0;  // Only the holder writes it.
   std::atomic<ChannelState> state_ = ChannelState::kConnecting;
   std::atomic<bool> has_first_outcome_ = false;
   absl::Status first_outcome_;
-  mutable std::mutex connection_mutex_;
-  std::optional<ConnectionInfo> connection_;
+  mutable Mutex connection_mutex_;
+  std::optional<ConnectionInfo> connection_ ABSL_GUARDED_BY(connection_mutex_);
 };
 
 }  // namespace darpc::internal

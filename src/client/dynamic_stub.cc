@@ -1,11 +1,11 @@
 #include "darpc/dynamic_stub.h"
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "darpc/internal/mutex.h"
 #include "google/protobuf/descriptor.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "src/base/fork.h"
@@ -20,11 +20,11 @@ using internal::Streaming;
 // A call may outlive its stub, so its Method has to last as a generated one does.
 const Method* InternForms(std::string name, Repeatable repeatable) {
   struct Table {
-    std::mutex mutex;
-    std::map<std::pair<std::string, Repeatable>, std::vector<Method>> forms;
+    internal::Mutex mutex;
+    std::map<std::pair<std::string, Repeatable>, std::vector<Method>> forms ABSL_GUARDED_BY(mutex);
   };
   Table& table = internal::PerProcess<Table>();
-  const std::lock_guard lock(table.mutex);
+  const internal::MutexLock lock(table.mutex);
   const auto [entry, added] = table.forms.try_emplace({std::move(name), repeatable});
   if (added) {
     for (const Streaming sides :

@@ -11,7 +11,7 @@ constinit std::atomic<uint64_t> next_id = 0;
 
 PerCoreChannels::PerCoreChannels(std::vector<Address> addresses, ChannelOptions options)
     : id_(Id{next_id++}), addresses_(std::move(addresses)), options_(std::move(options)) {
-  options_.mode = ClientMode::kShared;  // A twin has no twins.
+  options_.mode = ClientMode::kShared;  // These channels are not per core in turn.
   options_.on_state_change = nullptr;
 }
 
@@ -27,18 +27,18 @@ PerCoreChannels::Table& PerCoreChannels::OfThisCore() {
 }
 
 const std::shared_ptr<ChannelImpl>& PerCoreChannels::On(Loop& core) {
-  std::shared_ptr<ChannelImpl>& twin = OfThisCore()[id_];
-  if (twin != nullptr) return twin;
-  twin = ChannelImpl::Open(addresses_, options_, core.shared_from_this());
-  const std::lock_guard lock(mutex_);
+  std::shared_ptr<ChannelImpl>& channel = OfThisCore()[id_];
+  if (channel != nullptr) return channel;
+  channel = ChannelImpl::Open(addresses_, options_, core.shared_from_this());
+  const MutexLock lock(mutex_);
   std::erase_if(cores_, [](const std::weak_ptr<Loop>& old) { return old.expired(); });
   cores_.push_back(core.weak_from_this());
-  if (closed_) twin->Close();
-  return twin;
+  if (closed_) channel->Close();
+  return channel;
 }
 
 void PerCoreChannels::Close() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   closed_ = true;
   for (const std::weak_ptr<Loop>& core : cores_) {
     const std::shared_ptr<Loop> loop = core.lock();

@@ -2,27 +2,26 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "darpc/channel.h"
 #include "src/base/address.h"
 #include "src/client/channel_impl.h"
-#include "src/loop/loop.h"
+#include "src/loop/driver.h"
 
 namespace darpc::internal {
 
-// The channels that stand in for one of ClientMode::kPerCore, each on a server's core. A core keeps
-// its own in a table of its thread's, so that a call takes no lock.
+// The channels behind one Channel of ClientMode::kPerCore: one for each server core that uses it.
+// Each core finds its own in a thread-local table, so that a call takes no lock.
 class PerCoreChannels {
  public:
   PerCoreChannels(std::vector<Address> addresses, ChannelOptions options);
 
-  // Lets them go. Each closes once its calls have ended.
+  // Each of the channels closes once its calls have ended.
   ~PerCoreChannels();
 
-  // That of the core that this thread is, made at first use.
+  // Returns the channel of `core`, which must be this thread, and opens it at first use.
   const std::shared_ptr<ChannelImpl>& On(Loop& core);
 
   void Close();
@@ -37,17 +36,18 @@ class PerCoreChannels {
   const std::vector<Address> addresses_;
   ChannelOptions options_;
 
-  std::mutex mutex_;
-  std::vector<std::weak_ptr<Loop>> cores_;
-  bool closed_ = false;
+  Mutex mutex_;
+  std::vector<std::weak_ptr<Loop>> cores_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-// What a call on `channel` goes through if this thread makes it now. Copy it to keep it.
+// The channel that a call on `channel` uses if this thread makes it now. Copy the pointer to keep
+// it.
 inline const std::shared_ptr<ChannelImpl>& LocalImplOf(const Channel& channel) {
-  const std::shared_ptr<ChannelImpl>& core = PrivateAccess::ImplOf(channel);
-  if (core->per_core() == nullptr) return core;
+  const std::shared_ptr<ChannelImpl>& impl = PrivateAccess::ImplOf(channel);
+  if (impl->per_core() == nullptr) return impl;
   Loop* const here = Loop::Current();
-  return here != nullptr && here->kind() == Loop::Kind::kCore ? core->per_core()->On(*here) : core;
+  return here != nullptr && here->driver().is_server_core() ? impl->per_core()->On(*here) : impl;
 }
 
 }  // namespace darpc::internal

@@ -1,10 +1,8 @@
-// A grant, from the server's handle to the client's Region.
+// Makes the client's Region from the handle of a server's Grant.
 
 #include "darpc/region.h"
 
-#include "darpc/promise.h"
 #include "src/client/per_core_channels.h"
-#include "src/protocol/copy_guard.h"
 
 namespace darpc {
 
@@ -16,33 +14,6 @@ absl::StatusOr<Region> Region::Open(const Channel& channel, std::string_view han
     return absl::InvalidArgumentError("these bytes are not the handle of a Grant");
   }
   return internal::PrivateAccess::Make<Region>(internal::LocalImplOf(channel), offer);
-}
-
-std::string Grant::handle() const {
-  if (revoker_ == nullptr) return {};
-  std::string handle(sizeof offer_.id + internal::kOfferSize, '\0');
-  internal::ByteWriter(reinterpret_cast<std::byte*>(handle.data()))
-      .Put(offer_.id)
-      .Put(offer_.size)
-      .Put(offer_.access);
-  return handle;
-}
-
-Future<> Grant::Revoke() {
-  if (guard_ != nullptr) guard_->Close();
-  return revoker_ != nullptr ? revoker_->Revoke(offer_.id) : ReadyFuture(absl::OkStatus());
-}
-
-Grant& Grant::operator=(Grant&& other) noexcept {
-  Grant taken(std::move(other));
-  revoker_.swap(taken.revoker_);
-  std::swap(offer_, taken.offer_);
-  guard_.swap(taken.guard_);
-  return *this;
-}
-
-Grant::~Grant() {
-  if (revoker_ != nullptr) static_cast<void>(Revoke());
 }
 
 }  // namespace darpc

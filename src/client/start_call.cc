@@ -1,15 +1,16 @@
-// Between a stub's messages and a Call, on the caller's thread.
+// Turns a stub's request into a Call, and the Call into a reply, on the caller's thread.
 
 #include <google/protobuf/message_lite.h>
 
 #include "darpc/context.h"
 #include "darpc/internal/call.h"
 #include "src/base/errors.h"
-#include "src/client/batch.h"
 #include "src/client/call.h"
 #include "src/client/call_pool.h"
 #include "src/client/channel_impl.h"
 #include "src/client/per_core_channels.h"
+#include "src/futures/open_batches.h"
+#include "src/loop/driver.h"
 #include "src/protocol/message.h"
 #include "src/protocol/offers.h"
 #include "src/protocol/stream.h"
@@ -17,7 +18,7 @@
 namespace darpc::internal {
 namespace {
 
-// Waits while too many calls are queued, if this thread may.
+// Waits while too many calls are queued, if this thread may block.
 absl::Status AwaitRoomInQueue(const Call& call) {
   ChannelImpl& channel = *call.channel;
   if (call.refuse_when_full || Loop::Current() != nullptr) {
@@ -25,21 +26,26 @@ absl::Status AwaitRoomInQueue(const Call& call) {
         Cat(channel.options().max_queued_calls, " calls are waiting already (max_queued_calls)"));
   }
   SendBatches();
-  if (channel.loop().Await([&] { return channel.HasRoomInQueue(); }, call.deadline)) {
+  if (channel.loop().driver().Await([&] { return channel.HasRoomInQueue(); }, call.deadline)) {
     return absl::OkStatus();
   }
   return absl::DeadlineExceededError("the deadline passed while the call waited for a place");
 }
 
-// For a call that cannot go straight into a slot. It joins `batch`, if that is not null.
+// Queues a call that cannot go straight into a slot. It joins `batch`, if that is not null.
 [[gnu::always_inline]] inline void Queue(Call& call, const Message* request, size_t size,
                                          OpenBatch* batch) {
   std::byte* const message = call.message.Reset(size);
   if (request != nullptr) Serialize(*request, message);
   call.channel->CountQueued();
-  if (batch != nullptr) return batch->Add(call);
   call.next = nullptr;
-  call.channel->Submit(call);
+  if (batch == nullptr) return call.channel->Submit(call);
+  if (batch->first == nullptr) {
+    batch->first = &call;
+  } else {
+    static_cast<Call*>(batch->last)->next = &call;
+  }
+  batch->last = &call;
 }
 
 [[gnu::noinline]] void QueueWhenRoom(Call& call, const Message* request, size_t size) {
@@ -54,7 +60,7 @@ absl::Status AwaitRoomInQueue(const Call& call) {
 }
 
 // `request` is null if the client streams.
-[[gnu::always_inline]] inline void Launch(Call& call, const Message* request) {
+[[gnu::always_inline]] inline void Send(Call& call, const Message* request) {
   ChannelImpl& channel = *call.channel;
   const size_t size = request != nullptr ? request->ByteSizeLong() : 0;
   if (request != nullptr && (size > channel.max_message_size() || !request->IsInitialized()))
@@ -94,7 +100,7 @@ absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
   return absl::OkStatus();
 }
 
-// Applies what most calls do without.
+// Applies the options that most calls do not set.
 absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOptions& options) {
   if (options.metadata != nullptr) call.metadata = *options.metadata;
   auto intercepted = PrivateAccess::Make<ClientCall>(call.method->name, request, call.finishers,
@@ -142,11 +148,11 @@ absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOpti
   const bool rare = call.deadline == TimePoint::min() || options.metadata != nullptr ||
                     options.parent != nullptr || !options.attachments.empty() ||
                     !call.channel->options().interceptors.empty();
-  if (!rare || !FailsByRareOptions(call, request, options)) Launch(call, request);
+  if (!rare || !FailsByRareOptions(call, request, options)) Send(call, request);
   return Handle(call);
 }
 
-[[gnu::cold]] void BlameReply(Call& call, const Message& reply) {
+[[gnu::cold]] void FailUnparsable(Call& call, const Message& reply) {
   call.status = absl::InternalError(Cat(call.method->name, ": ", Unparsable("the reply", reply)));
 }
 
@@ -176,16 +182,13 @@ StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
   return {Start(call, request, options), std::move(stream)};
 }
 
-absl::Status FinishCall(Handle& handle, Message* reply) {
-  Call& call = static_cast<Call&>(*handle.Release());
-  if (reply == nullptr) reply = call.reply;
-  if (call.status.ok() && reply != nullptr && !Parse(call.message.bytes(), *reply)) {
-    BlameReply(call, *reply);
-  }
-  if (!call.status.ok() || call.reply_metadata != nullptr || !call.finishers.empty()) {
-    return FinishSlow(call, reply);
-  }
-  call.Dispose();
+absl::Status Call::Finish(Message* into) {
+  if (into == nullptr) into = reply;
+  if (status.ok() && into != nullptr && !Parse(message.bytes(), *into))
+    FailUnparsable(*this, *into);
+  if (!status.ok() || reply_metadata != nullptr || !finishers.empty())
+    return FinishSlow(*this, into);
+  Dispose();
   return absl::OkStatus();
 }
 

@@ -12,7 +12,7 @@
 namespace darpc::internal {
 namespace {
 
-// So that the clients of a restarted server do not all come back at the same moment.
+// Jitter keeps the clients of a restarted server from all coming back at the same moment.
 Duration Jittered(absl::Duration pause) {
   const int64_t nanoseconds = absl::ToInt64Nanoseconds(pause);
   return Duration(RandomBetween(nanoseconds / 2, nanoseconds));
@@ -35,7 +35,7 @@ void Subchannel::OnRedirected(int core, RedirectToken token) {
   DialAgain(core, token);
 }
 
-// Within the same try, and its timeout.
+// Dials once more within the same try, with what is left of its timeout.
 void Subchannel::DialAgain(std::optional<int> core, RedirectToken token) {
   token_ = token;
   const Duration spent = channel_.loop().clock().Now() - state_since_;
@@ -72,7 +72,7 @@ void Subchannel::OnDialled(absl::StatusOr<Dialled> dialled) {
   }
   if (TriesAgainAfter(status)) return;
   RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), status));
-  Pause();
+  BackOff();
 }
 
 void Subchannel::OnReady() {
@@ -82,10 +82,10 @@ void Subchannel::OnReady() {
   has_tried_ = true;
   failure_ = absl::OkStatus();
   LogFallback();
-  channel_.OnRouteChanged();
+  channel_.OnSubchannelChanged();
 }
 
-// Once, however often it reconnects the same way.
+// Logs only once, however often the channel reconnects over the same transport.
 void Subchannel::LogFallback() {
   const Transport transport = current_->link_info().transport;
   if (std::exchange(logged_transport_, transport) == transport || passed_over_.empty()) return;
@@ -102,15 +102,16 @@ void Subchannel::OnRetired(const absl::Status& why) {
     RecordFailure(Prefixed(Cat("cannot connect to ", address_.ToString()), why));
   } else {
     Log(LogLevel::kInfo, Cat(address_.ToString(), ": ", why.message()));
-    // A server that fell silent would only keep the waiting calls for a connect timeout more.
+    // After a liveness timeout the queued calls fail now, rather than wait for a connect timeout
+    // too.
     if (ConnectFailureOf(why) == ConnectFailure::kTimedOut) RecordFailure(why);
     if (channel_.loop().clock().Now() > After(state_since_, backoff_)) backoff_ = {};
   }
-  Pause();
+  BackOff();
 }
 
-// A server with too many unproven connections hangs up on some, which is not its verdict. On verbs
-// that can come before this side's Link is ready.
+// A server with too many unproven connections closes some of them, which is not a rejection. On
+// verbs that can happen before this side's Link is ready.
 bool Subchannel::TriesAgainAfter(const absl::Status& why) {
   const ChannelOptions& options = channel_.options();
   const bool hung_up = absl::IsUnavailable(why) && !ConnectFailureOf(why).has_value();
@@ -126,29 +127,29 @@ bool Subchannel::TriesAgainAfter(const absl::Status& why) {
 void Subchannel::RecordFailure(const absl::Status& why) {
   has_tried_ = true;
   failure_ = why;
-  // A refusal speaks of the moment when the try began. A timeout speaks of all the time until now.
+  // A refusal describes only the moment when the try began, and a timeout all the time until now.
   const bool timed_out = ConnectFailureOf(why) == ConnectFailure::kTimedOut;
   failed_in_epoch_ = timed_out ? channel_.NextEpoch() : tried_in_epoch_;
 }
 
-void Subchannel::Pause() {
+void Subchannel::BackOff() {
   const ChannelOptions& options = channel_.options();
-  state_ = State::kPausing;
+  state_ = State::kBackingOff;
   state_since_ = channel_.loop().clock().Now();
   backoff_ = std::clamp(2 * backoff_, options.min_backoff, options.max_backoff);
-  hurried_ = false;
+  backoff_shortened_ = false;
   channel_.loop().SetTimer(timer_, state_since_ + Jittered(backoff_));
-  channel_.OnRouteChanged();
+  channel_.OnSubchannelChanged();
 }
 
-void Subchannel::Hurry() {
-  if (state_ != State::kPausing || std::exchange(hurried_, true)) return;
+void Subchannel::ShortenBackoff() {
+  if (state_ != State::kBackingOff || std::exchange(backoff_shortened_, true)) return;
   const TimePoint soonest = state_since_ + Jittered(channel_.options().min_backoff);
   channel_.loop().SetTimer(timer_, std::min(timer_.when(), soonest));
 }
 
 void Subchannel::OnTimer() {
-  if (state_ == State::kPausing) return Connect();
+  if (state_ == State::kBackingOff) return Connect();
   if (current_ == nullptr) return DialAgain(channel_.options().server_core, RedirectToken::kNone);
   current_->Abort(WithCause(
       ConnectFailure::kTimedOut,

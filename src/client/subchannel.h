@@ -17,8 +17,8 @@ namespace darpc::internal {
 class ChannelImpl;
 class Transfers;
 
-// Keeps one of a channel's addresses connected: dials, shakes hands, and after a failure or a loss
-// pauses and starts over. It belongs to the channel's Loop.
+// Keeps one of a channel's addresses connected. It dials and greets the server, and after a failure
+// it backs off and starts again. It belongs to the holder of the channel's Loop.
 class Subchannel final : private ClientEndpoint::Owner {
  public:
   using LinkMaker = std::function<LinkOrError(std::optional<int> core)>;
@@ -28,18 +28,18 @@ class Subchannel final : private ClientEndpoint::Owner {
 
   void Connect();
 
-  // Cuts the pause short, for a call that is waiting.
-  void Hurry();
+  // Cuts the back-off to its minimum, because a call is waiting.
+  void ShortenBackoff();
 
   // `finished()` turns true once its connections have ended.
   void Close();
   bool finished() const { return endpoints_.empty(); }
 
-  // Null unless it takes calls.
+  // Returns the endpoint that takes calls now, or null.
   ClientEndpoint* ready() const { return state_ == State::kReady ? current_ : nullptr; }
   ConnectionInfo info() const;
 
-  // Those of the connection on which the server has made `offer`, or null.
+  // Returns the transfers of the connection on which the server has made `offer`, or null.
   Transfers* FindTransfers(OfferId offer) const;
 
   bool on_first_try() const { return state_ == State::kConnecting && !has_tried_; }
@@ -47,11 +47,11 @@ class Subchannel final : private ClientEndpoint::Owner {
   // Why the last try failed. OK if it succeeded, even if that connection has since ended.
   const absl::Status& failure() const { return failure_; }
 
-  // Whether a try has failed that says something about the time since `epoch` began.
+  // Whether the server has been found unreachable since `epoch` began.
   bool FailedSince(uint64_t epoch) const { return !failure_.ok() && failed_in_epoch_ > epoch; }
 
  private:
-  enum class State { kConnecting, kReady, kPausing, kClosed };
+  enum class State { kConnecting, kReady, kBackingOff, kClosed };
 
   void DialCore(std::optional<int> core, absl::Duration timeout);
   void DialAgain(std::optional<int> core, RedirectToken token);
@@ -60,7 +60,7 @@ class Subchannel final : private ClientEndpoint::Owner {
   void OnTimer();
   bool TriesAgainAfter(const absl::Status& why);
   void RecordFailure(const absl::Status& why);
-  void Pause();
+  void BackOff();
 
   void OnReply(OutgoingCall& call, Bytes message) override;
   void OnBufferedReply(OutgoingCall& call, MessageBuffer message) override;
@@ -74,12 +74,12 @@ class Subchannel final : private ClientEndpoint::Owner {
 
   ChannelImpl& channel_;
   const Address address_;
-  const LinkMaker make_link_;  // Null but in a test.
+  const LinkMaker make_link_;  // Set only by a Sandbox.
   State state_ = State::kConnecting;
   TimePoint state_since_;
-  Timer timer_{[this] { OnTimer(); }};  // Ends the handshake or a pause.
-  absl::Duration backoff_;              // Zero after a connection that lasted.
-  bool hurried_ = false;
+  Timer timer_{[this] { OnTimer(); }};  // Ends the handshake or a back-off.
+  absl::Duration backoff_;              // A connection that lasts resets it.
+  bool backoff_shortened_ = false;
 
   std::optional<Dial> dial_;
   std::vector<std::unique_ptr<ClientEndpoint>> endpoints_;  // Retired ones finish their calls.

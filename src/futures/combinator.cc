@@ -9,13 +9,14 @@ size_t CountValid(const std::vector<Handle>& handles) {
                                [](const Handle& handle) { return static_cast<bool>(handle); });
 }
 
-Tally::Tally(SharedOperation& outcome, std::vector<Handle> handles, size_t wanted)
+CompletionCounter::CompletionCounter(SharedOperation& outcome, std::vector<Handle> handles,
+                                     size_t wanted)
     : outcome_(outcome), handles_(std::move(handles)), members_(handles_.size()), wanted_(wanted) {
-  for (Member& member : members_) member.tally = this;
+  for (Member& member : members_) member.counter = this;
 }
 
-void Tally::Watch(bool polls) {
-  if (wanted_ == 0) return OnFull();
+void CompletionCounter::Watch(bool polls) {
+  if (wanted_ == 0) return OnEnoughDone();
   polls_.store(polls, std::memory_order_relaxed);
   const std::shared_ptr<SharedOperation> share = outcome_.shared_from_this();
   for (size_t i = 0; i < handles_.size() && !outcome_.done(); ++i) {
@@ -23,19 +24,19 @@ void Tally::Watch(bool polls) {
   }
 }
 
-void Tally::Member::OnDone() {
-  if (counted.exchange(true) || ++tally->count_ != tally->wanted_) return;
-  tally->last_ = this - tally->members_.data();
-  tally->OnFull();
+void CompletionCounter::Member::OnDone() {
+  if (counted.exchange(true) || ++counter->count_ != counter->wanted_) return;
+  counter->last_ = this - counter->members_.data();
+  counter->OnEnoughDone();
 }
 
-void Tally::Cancel() {
+void CompletionCounter::Cancel() {
   for (const Handle& handle : handles_) {
     if (handle) handle->Cancel();
   }
 }
 
-std::vector<Handle> Tally::TakeHandles() {
+std::vector<Handle> CompletionCounter::TakeHandles() {
   for (const Handle& handle : handles_) {
     if (handle) handle->Watch(nullptr);
   }

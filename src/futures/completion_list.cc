@@ -1,13 +1,13 @@
 #include "darpc/internal/completion_list.h"
 
 #include <atomic>
-#include <mutex>
 
 #include "src/futures/waiter.h"
 
 namespace darpc::internal {
 
-// Entries share it, since one may be told that it is done just as the stream dies.
+// The entries share ownership of the queue, since an entry may complete while the stream is
+// destroyed.
 class CompletionList::Queue : public std::enable_shared_from_this<Queue> {
  public:
   size_t size() const { return size_; }
@@ -15,7 +15,7 @@ class CompletionList::Queue : public std::enable_shared_from_this<Queue> {
   void Add(const std::shared_ptr<Entry>& entry) {
     entry->queue_ = shared_from_this();
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       entry->place_ = pending_.insert(pending_.end(), entry);
       ++size_;
     }
@@ -25,7 +25,7 @@ class CompletionList::Queue : public std::enable_shared_from_this<Queue> {
 
   void OnDone(Entry& entry) {
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       if (closed_) return;
       finished_.splice(finished_.end(), pending_, entry.place_);
       any_finished_ = true;
@@ -38,23 +38,23 @@ class CompletionList::Queue : public std::enable_shared_from_this<Queue> {
   std::shared_ptr<Entry> Take(std::optional<absl::Duration> timeout) {
     const TimePoint deadline =
         DeadlineIn(timeout.value_or(absl::InfiniteDuration()), SystemClock());
-    const auto hopeless = [&] { return !timeout.has_value() && size_ == 0; };
-    const auto settled = [&] { return any_finished_ || hopeless(); };
+    const auto empty_for_good = [&] { return !timeout.has_value() && size_ == 0; };
+    const auto can_return = [&] { return any_finished_ || empty_for_good(); };
     // Another thread may take what this one was woken for.
-    while (any_finished_ || waiter_.Await(settled, TimeUntil(deadline))) {
+    while (any_finished_ || waiter_.Await(can_return, TimeUntil(deadline))) {
       if (std::shared_ptr<Entry> entry = Pop()) return entry;
-      if (hopeless()) break;
+      if (empty_for_good()) break;
     }
     return nullptr;
   }
 
   void Close() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     closed_ = true;
-    lock.unlock();
-    pending_.splice(pending_.end(), finished_);
-    for (const std::shared_ptr<Entry>& entry : pending_) entry->handle = {};
-    pending_.clear();
+    std::list<std::shared_ptr<Entry>> entries = std::move(pending_);
+    entries.splice(entries.end(), finished_);
+    lock.Unlock();
+    for (const std::shared_ptr<Entry>& entry : entries) entry->handle = {};
   }
 
  private:
@@ -65,22 +65,22 @@ class CompletionList::Queue : public std::enable_shared_from_this<Queue> {
   }
 
   std::shared_ptr<Entry> Pop() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     if (finished_.empty()) return nullptr;
     std::shared_ptr<Entry> entry = std::move(finished_.front());
     finished_.pop_front();
     any_finished_ = !finished_.empty();
     const bool was_last = --size_ == 0;
-    lock.unlock();
+    lock.Unlock();
     if (was_last) waiter_.Wake();
     return entry;
   }
 
   Waiter waiter_;
-  std::mutex mutex_;
-  std::list<std::shared_ptr<Entry>> pending_;
-  std::list<std::shared_ptr<Entry>> finished_;
-  bool closed_ = false;
+  Mutex mutex_;
+  std::list<std::shared_ptr<Entry>> pending_ ABSL_GUARDED_BY(mutex_);
+  std::list<std::shared_ptr<Entry>> finished_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<size_t> size_ = 0;
   std::atomic<bool> any_finished_ = false;
 };

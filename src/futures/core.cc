@@ -13,17 +13,18 @@ absl::Status Stopping() {
 }
 
 // A Job that waits for its time. It belongs to the Loop's holder, and owns itself while it is set.
-class Alarm final : public internal::Tenant, public std::enable_shared_from_this<Alarm> {
+class DelayedJob final : public internal::ShutdownGate::Member,
+                         public std::enable_shared_from_this<DelayedJob> {
  public:
-  explicit Alarm(std::shared_ptr<Job> job) : job_(std::move(job)) {}
+  explicit DelayedJob(std::shared_ptr<Job> job) : job_(std::move(job)) {}
 
   void Set(Loop& loop, internal::TimePoint when) {
-    if (!loop.Admit(*this)) return job_->Fail(Stopping());
+    if (!loop.gate().Enter(*this)) return job_->Fail(Stopping());
     self_ = shared_from_this();
     loop.SetTimer(timer_, when);
   }
 
-  // The last thing that is done with it.
+  // This may destroy the object.
   void Clear() {
     timer_.Stop();
     Unlink();
@@ -31,19 +32,19 @@ class Alarm final : public internal::Tenant, public std::enable_shared_from_this
   }
 
  private:
-  void GoOff() {
+  void OnDue() {
     Loop::Current()->Schedule([job = job_] { job->Run([] {}); });
     Clear();
   }
 
-  void Evict() override {
+  void OnShutdown() override {
     Loop::Current()->Schedule([job = job_] { job->Fail(Stopping()); });
     Clear();
   }
 
   const std::shared_ptr<Job> job_;
-  std::shared_ptr<Alarm> self_;
-  internal::Timer timer_{[this] { GoOff(); }};
+  std::shared_ptr<DelayedJob> self_;
+  internal::Timer timer_{[this] { OnDue(); }};
 };
 
 }  // namespace
@@ -67,14 +68,14 @@ void Core::Submit(const std::shared_ptr<Job>& job, absl::Duration delay) const {
     return;
   }
 
-  const auto alarm = std::make_shared<Alarm>(job);
-  job->on_cancel = [core = *this, weak = std::weak_ptr(alarm)] {
+  const auto delayed = std::make_shared<DelayedJob>(job);
+  job->on_cancel = [core = *this, weak = std::weak_ptr(delayed)] {
     core.Post([weak] {
-      if (const std::shared_ptr<Alarm> set = weak.lock()) set->Clear();
+      if (const std::shared_ptr<DelayedJob> set = weak.lock()) set->Clear();
     });
   };
   const internal::TimePoint when = internal::After(loop_->clock().Now(), delay);
-  if (!Post([alarm, when] { alarm->Set(*Loop::Current(), when); })) job->Fail(Stopping());
+  if (!Post([delayed, when] { delayed->Set(*Loop::Current(), when); })) job->Fail(Stopping());
 }
 
 }  // namespace darpc

@@ -1,6 +1,6 @@
 #include "darpc/internal/coroutine.h"
 
-#include "src/client/batch.h"
+#include "src/futures/open_batches.h"
 #include "src/loop/dispatch.h"
 
 namespace darpc::internal {
@@ -9,57 +9,59 @@ Coroutine::Coroutine(SharedOperation& outcome) : outcome_(outcome), batches_(Mar
 
 bool Coroutine::Suspend(std::coroutine_handle<> frame, Operation& awaited) {
   EndBatchesSince(batches_);
-  std::shared_ptr<Loop> home = Home();
-  if (home != nullptr && home->polled()->kind() == Loop::Kind::kPassive)
-    outcome_.Need(home->polled());
+  std::shared_ptr<Loop> loop = CallbackLoop();
+  // If no thread is running the Loop on which it will resume, then its waiter has to.
+  Loop* const awaited_loop = loop != nullptr ? loop->driver().LoopToAwait() : nullptr;
+  if (awaited_loop != nullptr && awaited_loop->borrowable())
+    outcome_.Need(awaited_loop->shared_from_this());
   const std::shared_ptr<Coroutine> self = Share();
   awaited.Watch({self, static_cast<Watcher*>(this)});
 
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (phase_ == Phase::kStopped) {
-    lock.unlock();
+    lock.Unlock();
     frame.destroy();
     return true;
   }
   if (std::exchange(woken_, false)) return false;
   phase_ = Phase::kSuspended;
   frame_ = frame;
-  home_ = std::move(home);
+  loop_ = std::move(loop);
   return true;
 }
 
 void Coroutine::OnDone() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (phase_ != Phase::kSuspended) {
     woken_ = true;
     return;
   }
   phase_ = Phase::kScheduled;
-  const std::shared_ptr<Loop> home = home_;
-  lock.unlock();
-  Dispatch(home, [self = Share()] { self->Resume(); });
+  const std::shared_ptr<Loop> loop = loop_;
+  lock.Unlock();
+  Dispatch(loop, [self = Share()] { self->Resume(); });
 }
 
 void Coroutine::Resume() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (phase_ == Phase::kStopped) return;
   phase_ = Phase::kRunning;
   const std::coroutine_handle<> frame = frame_;
-  lock.unlock();
+  lock.Unlock();
   batches_ = MarkBatches();
   frame.resume();
 }
 
 void Coroutine::Stop() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const Phase phase = std::exchange(phase_, Phase::kStopped);
   if (phase != Phase::kSuspended && phase != Phase::kScheduled) return;
-  const std::shared_ptr<Loop> home = std::move(home_);
+  const std::shared_ptr<Loop> loop = std::move(loop_);
   const std::coroutine_handle<> frame = frame_;
-  lock.unlock();
-  // Its variables may belong to its core.
+  lock.Unlock();
+  // The frame's variables may belong to its core, so they are destroyed there.
   const auto destroy = [frame] { frame.destroy(); };
-  if (home == nullptr || home->IsHeldByThisThread() || !ScheduleOn(*home, destroy)) destroy();
+  if (loop == nullptr || loop->IsHeldByThisThread() || !ScheduleOn(*loop, destroy)) destroy();
 }
 
 void SuspendForeign(std::coroutine_handle<> frame, Handle& awaited) {

@@ -8,8 +8,8 @@
 namespace darpc::internal {
 namespace {
 
-// A thread that waits for one Operation.
-struct Blocked final : Watcher {
+// Wakes a thread that waits for one Operation.
+struct BlockedThread final : Watcher {
   void OnDone() override { waiter.Wake(); }
   void OnNeed(const std::shared_ptr<Loop>& loop) override { waiter.Need(loop); }
   bool polls() const override { return true; }
@@ -25,6 +25,7 @@ absl::Status Handle::WhyNot() const {
   if (operation_ == nullptr) {
     return absl::FailedPreconditionError("the future is empty: it was consumed or moved from");
   }
+  if (operation_->inherited()) return InheritedError();
   const std::string_view name = operation_->name();
   return absl::FailedPreconditionError(
       Cat(name, name.empty() ? "" : ": ",
@@ -36,13 +37,13 @@ void Handle::Then(Operation::Callback callback) {
   if (operation_ == nullptr) return callback(Handle());
   Operation& operation = *Release();
   operation.callback_ = std::move(callback);
-  operation.home_ = Home();
+  operation.callback_loop_ = CallbackLoop();
   operation.AwaitCallback();
 }
 
 void Operation::DispatchCallback() {
-  const std::shared_ptr<Loop> home = std::move(home_);
-  Dispatch(home, [this] { std::exchange(callback_, nullptr)(Handle(*this)); });
+  const std::shared_ptr<Loop> target = std::move(callback_loop_);
+  Dispatch(target, [this] { std::exchange(callback_, nullptr)(Handle(*this)); });
 }
 
 Handle SharedOperation::MakeHandle() {
@@ -51,8 +52,8 @@ Handle SharedOperation::MakeHandle() {
 }
 
 bool SharedOperation::Wait(absl::Duration timeout) {
-  if (done()) return true;
-  const auto blocked = std::make_shared<Blocked>();
+  if (done() || inherited()) return done();
+  const auto blocked = std::make_shared<BlockedThread>();
   Watch(blocked);
   if (blocked->waiter.Await([this] { return done(); }, timeout)) return true;
   Watch(nullptr);
@@ -60,36 +61,38 @@ bool SharedOperation::Wait(absl::Duration timeout) {
 }
 
 void SharedOperation::Watch(std::shared_ptr<Watcher> watcher) {
-  std::unique_lock lock(mutex_);
-  if (done()) {
-    lock.unlock();
+  MutexLock lock(mutex_);
+  if (done() || inherited()) {
+    lock.Unlock();
     if (watcher != nullptr) watcher->OnDone();
     return;
   }
   const std::shared_ptr<Watcher> replaced = std::exchange(watcher_, watcher);
   const std::vector<std::shared_ptr<Loop>> needs = needs_;
-  if (watcher != nullptr && !watcher->polls()) Urge();
-  lock.unlock();
+  if (watcher != nullptr && !watcher->polls()) AddDemand();
+  lock.Unlock();
   if (watcher == nullptr) return;
   for (const std::shared_ptr<Loop>& loop : needs) watcher->OnNeed(loop);
 }
 
 void SharedOperation::Need(const std::shared_ptr<Loop>& loop) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (!AddNeed(needs_, loop)) return;
   const std::shared_ptr<Watcher> watcher = watcher_;
-  lock.unlock();
+  lock.Unlock();
   if (watcher != nullptr) watcher->OnNeed(loop);
 }
 
 void SharedOperation::BelongTo(const std::shared_ptr<Loop>& loop) {
-  if (loop->kind() == Loop::Kind::kShared) shared_loop_ = loop;
-  if (loop->kind() != Loop::Kind::kCore) Need(loop->polled());
+  loop_ = loop;
+  if (Loop* const awaited = loop->driver().LoopToAwait()) Need(awaited->shared_from_this());
 }
 
-// Under the lock, while it is not done.
-void SharedOperation::Urge() {
-  if (shared_loop_ != nullptr && !std::exchange(urging_, true)) shared_loop_->Urge();
+bool SharedOperation::inherited() const { return loop_ != nullptr && loop_->inherited(); }
+
+void SharedOperation::AddDemand() {
+  if (loop_ != nullptr && loop_->driver().is_shared() && !std::exchange(demands_, true))
+    loop_->AddDemand(1);
 }
 
 void SharedOperation::Drop() {
@@ -100,21 +103,21 @@ void SharedOperation::Drop() {
 }
 
 void SharedOperation::AwaitCallback() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   has_callback_ = true;
-  if (!done()) return Urge();
-  lock.unlock();
+  if (!done() && !inherited()) return AddDemand();
+  lock.Unlock();
   DispatchCallback();
 }
 
-// The caller has a share of its own, since the Handle's may go as soon as this is done.
+// The caller must hold a reference, since the Handle may be dropped as soon as this is done.
 void SharedOperation::Publish() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::shared_ptr<Watcher> watcher = std::move(watcher_);
   const bool has_callback = has_callback_;
-  if (urging_) shared_loop_->StopUrging();
+  if (demands_) loop_->AddDemand(-1);
   set_done(true);
-  lock.unlock();
+  lock.Unlock();
   if (has_callback) {
     DispatchCallback();
   } else if (watcher != nullptr) {

@@ -1,42 +1,41 @@
 #include "src/futures/waiter.h"
 
-#include <poll.h>
-
 #include <algorithm>
 
 #include "absl/container/inlined_vector.h"
-#include "src/client/batch.h"
+#include "src/futures/open_batches.h"
+#include "src/loop/driver.h"
 #include "src/loop/idle_strategy.h"
 
 namespace darpc::internal {
 namespace {
 
 // The longest sleep of a thread that cannot count on being woken.
-constexpr Duration kNap = std::chrono::milliseconds(1);
+constexpr Duration kRetryInterval = std::chrono::milliseconds(1);
 
 bool StepIfFree(Loop& loop) {
   const Loop::Hold hold(loop);
   return hold && loop.Step();
 }
 
-// Until `done`, until `deadline`, or until it is time to sleep. It keeps a Loop that is the only
-// one.
+// Polls until `done` holds, `deadline` comes, or it is time to sleep. A single Loop is held
+// throughout.
 void Poll(std::span<const std::shared_ptr<Loop>> loops, Condition done, TimePoint deadline) {
   Duration spin_limit = Duration::zero();
   for (const auto& loop : loops) {
-    spin_limit = std::max(spin_limit, loop->spin_limit());
-    if (loop->kind() == Loop::Kind::kShared) loop->NotePoller();
+    spin_limit = std::max(spin_limit, loop->driver().spin_limit());
+    loop->driver().OnCallerPolls();
   }
-  for (IdleStrategy patience(spin_limit);;) {
-    if (loops.size() == 1 && loops.front()->PollIfFree(done, deadline)) return;
+  for (IdleStrategy idle(spin_limit);;) {
+    if (loops.size() == 1 && loops.front()->driver().PollIfFree(done, deadline)) return;
     bool worked = false;
     for (const auto& loop : loops) worked |= StepIfFree(*loop);
     if (done()) return;
     const TimePoint now = SystemClock().Now();
     if (now >= deadline) return;
     if (worked) {
-      patience.Renew();
-    } else if (!patience.KeepSpinning(now)) {
+      idle.Reset();
+    } else if (!idle.KeepSpinning(now)) {
       return;
     }
   }
@@ -52,19 +51,19 @@ bool AddNeed(std::vector<std::shared_ptr<Loop>>& needs, const std::shared_ptr<Lo
 }
 
 void Waiter::Need(const std::shared_ptr<Loop>& loop) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (!AddNeed(needs_, loop)) return;
-  ++version_;
-  lock.unlock();
+  ++needs_version_;
+  lock.Unlock();
   Wake();
 }
 
 void Waiter::Wake() {
-  const std::lock_guard lock(mutex_);
-  woken_.notify_all();
-  for (const EventFd* bell : bells_) bell->Notify();
-  for (Loop* host : hosts_) {
-    if (!host->IsHeldByThisThread()) host->PostRegardless([] {});
+  const MutexLock lock(mutex_);
+  sleepers_.WakeSatisfied();
+  for (const EventFd* event : events_) event->Notify();
+  for (Loop* loop : awaited_loops_) {
+    if (!loop->IsHeldByThisThread()) loop->PostRegardless([] {});
   }
 }
 
@@ -73,14 +72,14 @@ bool Waiter::Await(Condition done, absl::Duration timeout) {
   if (Loop::Current() != nullptr) return done();
   const TimePoint deadline = DeadlineIn(timeout, SystemClock());
   while (!done()) {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     const absl::InlinedVector<std::shared_ptr<Loop>, 4> loops(needs_.begin(), needs_.end());
-    const uint64_t version = version_;
-    lock.unlock();
+    const uint64_t version = needs_version_;
+    lock.Unlock();
 
-    const auto awake = [&] { return done() || version != version_; };
-    if (loops.size() == 1 && loops.front()->kind() == Loop::Kind::kShared) {
-      AwaitIn(*loops.front(), awake, deadline);
+    const auto awake = [&] { return done() || version != needs_version_; };
+    if (loops.size() == 1 && loops.front()->driver().is_shared()) {
+      AwaitOnLoop(*loops.front(), awake, deadline);
     } else {
       Poll(loops, awake, deadline);
     }
@@ -91,60 +90,39 @@ bool Waiter::Await(Condition done, absl::Duration timeout) {
   return true;
 }
 
-// As for one call, so that it sleeps as the holder. To be woken by the BackupPoller would cost a
-// second switch, and then leave it waiting for a Loop that the BackupPoller holds.
-void Waiter::AwaitIn(Loop& loop, Condition awake, TimePoint deadline) {
-  std::unique_lock lock(mutex_);
-  hosts_.push_back(&loop);
-  lock.unlock();
-  loop.NotePoller();
-  loop.Await(awake, deadline);
-  lock.lock();
-  hosts_.erase(std::ranges::find(hosts_, &loop));
+// The thread sleeps as the holder, as it does for one call. Being woken by the backup poller would
+// cost a second context switch, and then a wait for the Loop that the backup poller holds.
+void Waiter::AwaitOnLoop(Loop& loop, Condition awake, TimePoint deadline) {
+  MutexLock lock(mutex_);
+  awaited_loops_.push_back(&loop);
+  lock.Unlock();
+  loop.driver().OnCallerPolls();
+  loop.driver().Await(awake, deadline);
+  lock.Lock();
+  awaited_loops_.erase(std::ranges::find(awaited_loops_, &loop));
 }
 
-// Leaves each Loop that has a thread to it, and watches the others.
-void Waiter::Sleep(Loops loops, Condition awake, TimePoint deadline) {
-  std::vector<int> lookouts;
+void Waiter::Sleep(std::span<const std::shared_ptr<Loop>> loops, Condition awake,
+                   TimePoint deadline) {
+  absl::InlinedVector<int, 4> fds;
+  bool retry_soon = false;
   for (const std::shared_ptr<Loop>& loop : loops) {
-    if (loop->kind() == Loop::Kind::kShared) loop->CallKeeper();
-    if (loop->kind() != Loop::Kind::kPassive || loop->stopped()) continue;
-    if (loop->Visit(/*arm=*/true) == Loop::Visited::kTaken) {
-      deadline = std::min(deadline, SystemClock().Now() + kNap);
-    } else {
-      lookouts.push_back(loop->lookout_fd());
-    }
+    const Driver::SleepTerms terms = loop->driver().OnCallerSleeps();
+    if (terms.watch_fd >= 0) fds.push_back(terms.watch_fd);
+    retry_soon |= terms.retry_soon;
   }
+  const absl::StatusOr<EventFd> event = fds.empty() ? absl::StatusOr<EventFd>() : EventFd::Create();
+  if (retry_soon || (!fds.empty() && !event.ok()))
+    deadline = std::min(deadline, SystemClock().Now() + kRetryInterval);
 
-  if (!lookouts.empty()) return SleepOnLookouts(lookouts, awake, deadline);
-  std::unique_lock lock(mutex_);
-  if (deadline == kNever) return woken_.wait(lock, awake);
-  woken_.wait_until(lock, deadline, awake);
-}
-
-void Waiter::SleepOnLookouts(const std::vector<int>& lookouts, Condition awake,
-                             TimePoint deadline) {
-  std::vector<pollfd> fds;
-  fds.reserve(lookouts.size() + 1);
-  for (const int fd : lookouts) fds.push_back({fd, POLLIN, 0});
-
-  const absl::StatusOr<EventFd> bell = EventFd::Create();
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
+  if (!event.ok()) return sleepers_.Wait(mutex_, awake, deadline);
   if (awake()) return;
-  if (bell.ok()) {
-    bells_.push_back(&*bell);
-    fds.push_back({bell->fd(), POLLIN, 0});
-  } else {
-    deadline = std::min(deadline, SystemClock().Now() + kNap);
-  }
-  lock.unlock();
-
-  const timespec timeout = absl::ToTimespec(
-      absl::FromChrono(std::max(deadline - SystemClock().Now(), Duration::zero())));
-  ppoll(fds.data(), fds.size(), deadline != kNever ? &timeout : nullptr, nullptr);
-
-  lock.lock();
-  if (bell.ok()) std::erase(bells_, &*bell);
+  events_.push_back(&*event);
+  lock.Unlock();
+  SleepOn(*event, fds, deadline);
+  lock.Lock();
+  std::erase(events_, &*event);
 }
 
 }  // namespace darpc::internal

@@ -6,8 +6,8 @@
 
 namespace darpc::internal {
 
-// Which of the application's code a core is running, for another thread to see when that core is
-// stuck. It costs the core three plain stores, and no look at a clock.
+// Records which of the application's code a core is running, so that another thread can name it
+// when the core is stuck. It costs the core three plain stores, and reads no clock.
 class Activity {
  public:
   static constexpr std::string_view kAcceptHook = "the accept hook";
@@ -30,10 +30,10 @@ class Activity {
     Activity& activity_;
   };
 
-  // Changes with each Scope.
+  // This changes with each Scope.
   uint64_t serial() const { return serial_.load(std::memory_order_relaxed); }
 
-  // Null outside a Scope.
+  // This is null outside a Scope.
   const std::string_view* name() const { return name_.load(std::memory_order_relaxed); }
 
  private:

@@ -11,8 +11,8 @@ namespace {
 using internal::BufferOwner;
 using internal::Segment;
 
-// The last copy of a Buffer may go deep inside the library, where the application's code must not
-// run.
+// The last copy of a Buffer may be dropped deep inside the library, where the application's code
+// must not run.
 void RunSafely(Buffer::Release release) {
   if (!release) return;
   if (internal::Loop* const here = internal::Loop::Current()) {
@@ -21,13 +21,13 @@ void RunSafely(Buffer::Release release) {
   internal::RunGuarded("a release callback", release);
 }
 
-struct Borrowed final : BufferOwner {
-  Borrowed(std::shared_ptr<Segment> within, Buffer::Release on_release, Buffer from = {})
-      : BufferOwner(std::move(within)), release(std::move(on_release)), lender(std::move(from)) {}
-  ~Borrowed() override { RunSafely(std::move(release)); }
+struct ExternalMemory final : BufferOwner {
+  ExternalMemory(std::shared_ptr<Segment> within, Buffer::Release on_release, Buffer from = {})
+      : BufferOwner(std::move(within)), release(std::move(on_release)), parent(std::move(from)) {}
+  ~ExternalMemory() override { RunSafely(std::move(release)); }
 
   Buffer::Release release;
-  const Buffer lender;
+  const Buffer parent;
 };
 
 struct OwnedText final : BufferOwner {
@@ -44,7 +44,7 @@ Buffer Buffer::Adopt(std::span<const std::byte> bytes, bool writable, Registered
                      Release release) {
   const std::span memory(const_cast<std::byte*>(bytes.data()), bytes.size());  // See `writable_`.
   if (registered == Registered::kNo) {
-    return {std::make_shared<Borrowed>(nullptr, std::move(release)), memory, writable};
+    return {std::make_shared<ExternalMemory>(nullptr, std::move(release)), memory, writable};
   }
   auto segment =
       Segment::Create(Segment::Origin::kApplication, memory, writable,
@@ -59,7 +59,7 @@ Buffer Buffer::FromString(std::string text) {
 
 Buffer Buffer::Lend(Release returned) const {
   std::shared_ptr<Segment> segment = owner_ != nullptr ? owner_->segment : nullptr;
-  return {std::make_shared<Borrowed>(std::move(segment), std::move(returned), *this), bytes_,
+  return {std::make_shared<ExternalMemory>(std::move(segment), std::move(returned), *this), bytes_,
           writable_};
 }
 

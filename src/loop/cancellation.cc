@@ -5,42 +5,42 @@
 
 namespace darpc::internal {
 
-void Cancellation::Add(Follower& follower, Loop& loop) {
-  follower.loop_ = &loop;
-  std::unique_lock lock(mutex_);
-  followers_.PushBack(follower);
+void Cancellation::Add(Listener& listener, Loop& loop) {
+  listener.loop_ = &loop;
+  MutexLock lock(mutex_);
+  listeners_.PushBack(listener);
   if (!cancelled_) return;
-  lock.unlock();
-  TellFollowersOn(loop);
+  lock.Unlock();
+  NotifyOn(loop);
 }
 
-void Cancellation::Remove(Follower& follower) {
-  const std::lock_guard lock(mutex_);
-  follower.Unlink();
+void Cancellation::Remove(Listener& listener) {
+  const MutexLock lock(mutex_);
+  listener.Unlink();
 }
 
 void Cancellation::Cancel() {
   std::vector<std::shared_ptr<Loop>> loops;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     cancelled_ = true;
-    followers_.ForEach([&](const Follower& follower) {
-      std::shared_ptr<Loop> loop = follower.loop_->shared_from_this();
+    listeners_.ForEach([&](const Listener& listener) {
+      std::shared_ptr<Loop> loop = listener.loop_->shared_from_this();
       if (std::ranges::find(loops, loop) == loops.end()) loops.push_back(std::move(loop));
     });
   }
-  for (const std::shared_ptr<Loop>& loop : loops) TellFollowersOn(*loop);
+  for (const std::shared_ptr<Loop>& loop : loops) NotifyOn(*loop);
 }
 
-void Cancellation::TellFollowersOn(Loop& loop) {
-  loop.Hand([self = shared_from_this(), &loop] {
-    List<Follower> here;
+void Cancellation::NotifyOn(Loop& loop) {
+  loop.Submit([self = shared_from_this(), &loop] {
+    List<Listener> here;
     {
-      const std::lock_guard lock(self->mutex_);
-      self->followers_.ForEach([&](Follower& follower) {
-        if (follower.loop_ != &loop) return;
-        follower.Unlink();
-        here.PushBack(follower);
+      const MutexLock lock(self->mutex_);
+      self->listeners_.ForEach([&](Listener& listener) {
+        if (listener.loop_ != &loop) return;
+        listener.Unlink();
+        here.PushBack(listener);
       });
     }
     while (!here.empty()) here.PopFront().on_cancel_();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "src/base/closure.h"
 #include "src/base/list.h"
@@ -9,13 +8,13 @@
 
 namespace darpc::internal {
 
-// Passes the cancelling of one call on to those that were made for it, whichever Loops they are on.
+// Propagates the cancellation of a call to its nested calls, whichever Loops they are on.
 class Cancellation : public std::enable_shared_from_this<Cancellation> {
  public:
-  // It belongs to the holder of the Loop that it is added with, where its task runs.
-  class Follower : public ListNode {
+  // A listener belongs to the holder of the Loop that it is added with, and its task runs there.
+  class Listener : public ListNode {
    public:
-    explicit Follower(Closure on_cancel) : on_cancel_(std::move(on_cancel)) {}
+    explicit Listener(Closure on_cancel) : on_cancel_(std::move(on_cancel)) {}
 
    private:
     friend class Cancellation;
@@ -24,19 +23,19 @@ class Cancellation : public std::enable_shared_from_this<Cancellation> {
     Loop* loop_ = nullptr;
   };
 
-  // If it is cancelled already, the follower hears of it in a later round.
-  void Add(Follower& follower, Loop& loop);
-  void Remove(Follower& follower);
+  // If the call is cancelled already, the listener is notified in a later round.
+  void Add(Listener& listener, Loop& loop);
+  void Remove(Listener& listener);
 
-  // From any thread.
+  // Any thread may call this.
   void Cancel();
 
  private:
-  void TellFollowersOn(Loop& loop);
+  void NotifyOn(Loop& loop);
 
-  std::mutex mutex_;
-  List<Follower> followers_;
-  bool cancelled_ = false;
+  Mutex mutex_;
+  List<Listener> listeners_ ABSL_GUARDED_BY(mutex_);
+  bool cancelled_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace darpc::internal

@@ -10,7 +10,7 @@
 namespace darpc::internal {
 namespace {
 
-// True if the thread has had to make way for another since it last yielded.
+// Returns whether another thread has taken the CPU from this one since its last yield.
 bool Yield() {
   constinit thread_local int64_t switches = 0;
   sched_yield();
@@ -29,13 +29,14 @@ Duration IdleStrategy::SpinLimit(const PollOptions& options) {
 bool IdleStrategy::KeepSpinning(TimePoint now) {
   if (idle_since_ == kNever) idle_since_ = last_yield_ = now;
   if (now - idle_since_ >= spin_limit_) return false;
-  if (crowded() || now - last_yield_ >= turn_) {
-    const bool made_way = Yield();
-    last_yield_ = made_way ? SystemClock().Now() : now;
+  if (shares_cpu() || now - last_yield_ >= yield_interval_) {
+    const bool switched = Yield();
+    last_yield_ = switched ? SystemClock().Now() : now;
     if (last_yield_ - now > kLongestUsefulYield) {
-      turn_ = kLongestTurn;
+      yield_interval_ = kLongestInterval;
     } else {
-      turn_ = std::clamp(made_way ? turn_ / 2 : turn_ * 2, kShortestTurn, kLongestTurn);
+      yield_interval_ = std::clamp(switched ? yield_interval_ / 2 : yield_interval_ * 2,
+                                   kShortestInterval, kLongestInterval);
     }
   }
   return true;

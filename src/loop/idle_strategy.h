@@ -7,37 +7,38 @@ namespace darpc::internal {
 
 // Decides, within one wait, how long a thread with nothing to do goes on spinning.
 //
-// The thread that owes the answer may be waiting for this very processor, so a spinning thread
-// yields now and then. Each thread learns how often from whether its yields let another thread run
-// briefly: alone on its processor it soon makes no system call, sharing one with its peer it gives
-// way at once, and it does not hand whole time slices to a thread that only computes.
+// The thread that owes the answer may be waiting for this very CPU, so a spinning thread yields now
+// and then. Each thread adapts how often, by whether its yields let another thread run briefly.
+// Alone on its CPU, it soon makes no system call. Sharing the CPU with its peer, it yields at once.
+// Beside a thread that only computes, it seldom yields, since that would cost it a whole time
+// slice.
 class IdleStrategy {
  public:
-  // A spinning thread reads the clock only once in this many looks, unless it is crowded.
-  static constexpr unsigned kLooksPerClockRead = 32;
+  // A spinning thread reads the clock only once in this many polls, unless it shares its CPU.
+  static constexpr unsigned kPollsPerClockRead = 32;
 
-  // A thread that keeps the processor for longer was not just answering.
+  // If a yield takes longer than this, the other thread was doing more than answering.
   static constexpr Duration kLongestUsefulYield = std::chrono::microseconds(500);
 
-  // Whether this thread should give way as soon as it has nothing to do.
-  static bool crowded() { return turn_ == kShortestTurn; }
+  // Whether this thread seems to share its CPU with its peer, and so should yield at once.
+  static bool shares_cpu() { return yield_interval_ == kShortestInterval; }
 
-  // How long to spin in a mode, kept by the Loop since the conversion is not free.
+  // How long to spin. The Driver keeps the result, since the conversion takes time.
   static Duration SpinLimit(const PollOptions& options);
 
   explicit IdleStrategy(Duration spin_limit) : spin_limit_(spin_limit) {}
 
-  void Renew() { idle_since_ = kNever; }
+  void Reset() { idle_since_ = kNever; }
 
-  // False when it is time to sleep.
+  // Returns false when it is time to sleep.
   bool KeepSpinning(TimePoint now);
 
  private:
-  static constexpr Duration kShortestTurn = std::chrono::microseconds(2);
-  static constexpr Duration kLongestTurn = std::chrono::microseconds(200);
+  static constexpr Duration kShortestInterval = std::chrono::microseconds(2);
+  static constexpr Duration kLongestInterval = std::chrono::microseconds(200);
 
   // How long this thread spins before it yields.
-  static inline thread_local Duration turn_ = std::chrono::microseconds(16);
+  static inline thread_local Duration yield_interval_ = std::chrono::microseconds(16);
 
   const Duration spin_limit_;
   TimePoint idle_since_ = kNever;

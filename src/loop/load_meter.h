@@ -8,19 +8,20 @@
 
 namespace darpc::internal {
 
-// How much a Loop works, told from the clock reads that it makes anyway. A stretch between two of
-// them is work, less what its empty rounds took; stretches without work show what such a round
-// takes. The holder writes it, and any thread may read it.
+// Estimates a Loop's busy time from the clock reads that the Loop makes anyway. The interval
+// between two reads counts as work, less the time of its empty rounds. Intervals without any work
+// show how long an empty round takes. The Loop's holder writes the figures, and any thread may read
+// them.
 class LoadMeter {
  public:
   void CountRound(bool worked) { ++(worked ? busy_rounds_ : empty_rounds_); }
   void CountCompletions(int count) { completions_ += count; }
 
-  void EndStretch(Duration length) {
+  void EndInterval(Duration length) {
     if (busy_rounds_ > 0) {
       busy_ns_ += std::max(length - empty_rounds_ * empty_round_, Duration::zero()).count();
     } else if (empty_rounds_ > 0) {
-      // It rises slowly, since a stretch in which the thread was set aside says nothing.
+      // The estimate rises slowly, since the thread may have been descheduled in this interval.
       empty_round_ = std::min(length / empty_rounds_, empty_round_ * 9 / 8 + kLeastRise);
     }
     busy_rounds_ = empty_rounds_ = 0;

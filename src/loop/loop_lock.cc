@@ -1,90 +1,75 @@
 #include "src/loop/loop_lock.h"
 
+#include <utility>
+
 namespace darpc::internal {
 
-LoopLock::LoopLock(EventFd holder_bell, std::optional<EventFd> keeper_bell)
-    : holder_bell_(std::move(holder_bell)),
-      keeper_bell_(std::move(keeper_bell)),
-      state_(keeper_bell_.has_value() ? 0 : uint32_t{kHeld}) {}
+LoopLock::LoopLock(EventFd holder_event, std::optional<EventFd> driver_event)
+    : holder_event_(std::move(holder_event)),
+      driver_event_(std::move(driver_event)),
+      state_(borrowable() ? 0 : uint32_t{kHeld}) {}
 
 bool LoopLock::Post(Closure&& task) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!closed_) Push(std::move(task));
   return !closed_;
 }
 
 void LoopLock::PostRegardless(Closure&& task) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Push(std::move(task));
 }
 
-// All under the lock: once the task has run, this object may be gone.
+// The signals are sent under the mutex, because this object may be gone once the task has run.
 void LoopLock::Push(Closure&& task) {
   inbox_.push_back(std::move(task));
-  if (inbox_.size() > 1) return;  // The first task's poster has raised the alarm.
-  const uint32_t state = state_.fetch_or(kMail);
-  if ((state & kHolderAsleep) != 0) holder_bell_.Notify();
-  if ((state & kHeld) == 0) CallKeeper();
+  if (inbox_.size() > 1) return;  // The poster of the first task has sent them.
+  const uint32_t state = state_.fetch_or(kPosted);
+  if ((state & kHolderAsleep) != 0) holder_event_.Notify();
+  if ((state & kHeld) == 0) WakeDriver();
 }
 
-void LoopLock::SwapMail(std::vector<Closure>& empty) {
-  const std::lock_guard lock(mutex_);
+void LoopLock::TakePosted(std::vector<Closure>& empty) {
+  const MutexLock lock(mutex_);
   inbox_.swap(empty);
-  state_.fetch_and(~kMail);
+  state_.fetch_and(~kPosted);
 }
 
 void LoopLock::CloseInbox() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   closed_ = true;
 }
 
 void LoopLock::Park(Condition done, TimePoint deadline) {
-  Parked self(done);
-  std::unique_lock lock(mutex_);
-  parked_.PushBack(self);
-  if ((state_.fetch_or(kParked) & kHeld) != 0 && !done()) {
-    const auto chosen = [&] { return !self.linked(); };
-    if (deadline == kNever) {
-      self.woken.wait(lock, chosen);
-    } else {
-      self.woken.wait_until(lock, deadline, chosen);
-    }
-  }
-  self.Unlink();
+  const MutexLock lock(mutex_);
+  if ((state_.fetch_or(kParked) & kHeld) != 0) parked_.Wait(mutex_, done, deadline);
   if (parked_.empty()) state_.fetch_and(~kParked);
 }
 
-void LoopLock::WakeParked(bool and_a_successor) {
-  const std::lock_guard lock(mutex_);
-  parked_.ForEach([&](Parked& parked) {
-    if (parked.done() || std::exchange(and_a_successor, false)) {
-      parked.Unlink();
-      parked.woken.notify_one();
-    }
-  });
+void LoopLock::WakeParkedSlow(bool and_next_holder) {
+  const MutexLock lock(mutex_);
+  parked_.WakeSatisfied(and_next_holder);
 }
 
-void LoopLock::Sleep(int fd, TimePoint deadline) {
+bool LoopLock::BeginSleep() {
   const uint32_t state = state_.fetch_or(kHolderAsleep);
-  if ((state & kParked) != 0) WakeParked(/*and_a_successor=*/false);
-  if ((state & kMail) == 0) SleepOn(holder_bell_, fd, deadline);
-  state_.fetch_and(~kHolderAsleep);
+  if ((state & kParked) != 0) WakeParkedSlow(/*and_next_holder=*/false);
+  return (state & kPosted) == 0;
 }
 
-void LoopLock::DropSlow(bool urgent, uint32_t keeper_flag) {
+void LoopLock::UnlockSlow(bool needs_polling, uint32_t driver_flag) {
   uint32_t state = state_.load(std::memory_order_relaxed);
-  while (!state_.compare_exchange_weak(state, (state & ~(kHeld | kKeeperAsleep)) | keeper_flag)) {
+  while (!state_.compare_exchange_weak(state, (state & ~(kHeld | kDriverAsleep)) | driver_flag)) {
   }
-  if ((state & kParked) != 0) WakeParked(/*and_a_successor=*/true);
-  if (urgent || (state & kMail) != 0) CallKeeper();
-  // What the sleeping keeper counts on, armed Clusters and the next timer, may have changed.
-  if ((state & kKeeperAsleep) != 0 && keeper_flag == 0) keeper_bell_->Notify();
+  if ((state & kParked) != 0) WakeParkedSlow(/*and_next_holder=*/true);
+  if (needs_polling || (state & kPosted) != 0) WakeDriver();
+  // A sleeping driver counts on armed Clusters and on the next timer, and both may have changed.
+  if ((state & kDriverAsleep) != 0 && driver_flag == 0) driver_event_->Notify();
 }
 
-void LoopLock::CallKeeper() {
-  if (keeper_bell_.has_value() && (state_.fetch_or(kKeeperCalled) & kKeeperCalled) == 0) {
-    keeper_bell_->Notify();
-  }
+void LoopLock::WakeDriver() {
+  if (borrowable() && (state_.fetch_or(kDriverRequested) & kDriverRequested) == 0)
+    driver_event_->Notify();
 }
 
 }  // namespace darpc::internal

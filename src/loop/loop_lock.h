@@ -1,119 +1,114 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "src/base/clock.h"
+#include "darpc/internal/mutex.h"
 #include "src/base/closure.h"
 #include "src/base/fd.h"
 #include "src/base/limits.h"
-#include "src/base/list.h"
+#include "src/loop/wait_queue.h"
 
 namespace darpc::internal {
 
-// What a thread waits for. Other threads evaluate it too, so it may touch only atomics.
-using Condition = absl::FunctionRef<bool()>;
-
-// The right to run a Loop, and the ways in which those who lack it reach the one who has it.
+// The right to run a Loop, with the inbox through which other threads reach the thread that holds
+// that right.
 //
-// One word says whether it is held and what needs attention. Every party changes that word with a
-// read-modify-write before it sleeps or leaves, so of any two, one sees the other: nothing posted
-// is stranded, and no waiter is left without a holder. Taking and dropping a baton that nobody else
-// wants costs one atomic instruction each.
+// One atomic word says whether the lock is held and what needs attention. Every thread changes the
+// word with a read-modify-write before it sleeps or unlocks, so of any two threads, one sees the
+// other's change. No posted task is therefore overlooked, and no waiter is left without a holder.
+// Without contention, locking and unlocking cost one atomic instruction each.
 class LoopLock {
  public:
-  // `keeper_bell` wakes whoever looks after a free Loop. Without one, the baton is held from the
-  // start, for the thread that will keep it.
-  LoopLock(EventFd holder_bell, std::optional<EventFd> keeper_bell);
+  // `driver_event` tells the driver that a free Loop has work. Without it, the lock starts out
+  // held, on behalf of the one thread that will keep it.
+  LoopLock(EventFd holder_event, std::optional<EventFd> driver_event);
 
-  // For any thread.
+  // These are for any thread.
 
-  bool TryTake() {
+  bool borrowable() const { return driver_event_.has_value(); }
+
+  bool TryLock() {
     return (state_.load(std::memory_order_relaxed) & kHeld) == 0 &&
            (state_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0;
   }
 
-  // False, with `task` left as it was, once the inbox is closed.
+  // Returns false, and leaves `task` as it was, once the inbox is closed.
   bool Post(Closure&& task);
 
-  // The same, even then.
+  // Posts even to a closed inbox.
   void PostRegardless(Closure&& task);
 
-  void CallKeeper();
+  // Asks the driver to run the Loop.
+  void WakeDriver();
 
-  // Sleeps until `done`, until the baton may be free, or until `deadline`. A thread that has parked
-  // must try to take the baton before it leaves, since it may have been chosen to.
+  // Sleeps until `done` holds, the lock may be free, or `deadline` comes. The thread must then try
+  // the lock before it leaves, since the last holder may have chosen it as the next.
   void Park(Condition done, TimePoint deadline);
 
-  // For the holder.
+  // These are for the holder.
 
-  bool has_mail() const { return (state_.load(std::memory_order_relaxed) & kMail) != 0; }
-  void SwapMail(std::vector<Closure>& empty);
+  bool has_posted() const { return (state_.load(std::memory_order_relaxed) & kPosted) != 0; }
+  void TakePosted(std::vector<Closure>& empty);
   void CloseInbox();
 
-  // Wakes the parked threads whose conditions hold. False if none is parked, as far as this thread
-  // can see yet.
-  bool Announce() {
+  // Wakes the parked threads whose conditions hold. Returns false if this thread sees none parked.
+  bool WakeParked() {
     if ((state_.load(std::memory_order_relaxed) & kParked) == 0) return false;
-    WakeParked(/*and_a_successor=*/false);
+    WakeParkedSlow(/*and_next_holder=*/false);
     return true;
   }
 
-  // Sleeps until something is posted, `fd` is readable, or `deadline` comes.
-  void Sleep(int fd, TimePoint deadline);
+  // From `BeginSleep` to `EndSleep`, a post signals `holder_event`. The former returns false if a
+  // task has been posted already.
+  bool BeginSleep();
+  void EndSleep() { state_.fetch_and(~kHolderAsleep); }
+  const EventFd& holder_event() const { return holder_event_; }
 
-  // `urgent` says that somebody has to go on polling.
-  void Drop(bool urgent) {
+  // `needs_polling` wakes the driver, since somebody has to go on running the Loop.
+  void Unlock(bool needs_polling) {
     uint32_t plain = kHeld;
-    if (urgent || !state_.compare_exchange_strong(plain, 0, std::memory_order_release,
-                                                  std::memory_order_relaxed)) {
-      DropSlow(urgent, 0);
+    if (needs_polling || !state_.compare_exchange_strong(plain, 0, std::memory_order_release,
+                                                         std::memory_order_relaxed)) {
+      UnlockSlow(needs_polling, 0);
     }
   }
 
-  // For the keeper.
+  // These are for the driver of a borrowable Loop.
 
-  // Drops the baton in such a way that the next holder rings the keeper's bell as it leaves.
-  void DropForKeeperSleep() { DropSlow(false, kKeeperAsleep); }
-  bool untouched_since_keeper() const { return state_.load() == kKeeperAsleep; }
+  // Unlocks so that the next holder signals `driver_event` when it unlocks in turn.
+  void UnlockForDriverSleep() { UnlockSlow(false, kDriverAsleep); }
+  bool unused_since_driver_slept() const { return state_.load() == kDriverAsleep; }
 
-  // Whether the keeper has been asked to take over since it last asked this.
-  bool TakeKeeperCall() { return (state_.fetch_and(~kKeeperCalled) & kKeeperCalled) != 0; }
-  const EventFd& keeper_bell() const { return *keeper_bell_; }
+  // Returns whether `WakeDriver` has been called since the last time.
+  bool TakeDriverRequest() { return (state_.fetch_and(~kDriverRequested) & kDriverRequested) != 0; }
+
+  const EventFd& driver_event() const { return *driver_event_; }
 
  private:
   enum Flag : uint32_t {
     kHeld = 1 << 0,
-    kMail = 1 << 1,
+    kPosted = 1 << 1,
     kParked = 1 << 2,
     kHolderAsleep = 1 << 3,
-    kKeeperAsleep = 1 << 4,
-    kKeeperCalled = 1 << 5,
+    kDriverAsleep = 1 << 4,
+    kDriverRequested = 1 << 5,
   };
 
-  struct Parked : ListNode {
-    explicit Parked(Condition condition) : done(condition) {}
-    const Condition done;
-    std::condition_variable woken;
-  };
+  void UnlockSlow(bool needs_polling, uint32_t driver_flag);
+  void WakeParkedSlow(bool and_next_holder);
+  void Push(Closure&& task) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  void DropSlow(bool urgent, uint32_t keeper_flag);
-  void WakeParked(bool and_a_successor);
-  void Push(Closure&& task);
-
-  const EventFd holder_bell_;
-  const std::optional<EventFd> keeper_bell_;
+  const EventFd holder_event_;
+  const std::optional<EventFd> driver_event_;
   alignas(kCacheLine) std::atomic<uint32_t> state_;
 
-  std::mutex mutex_;
-  std::vector<Closure> inbox_;
-  bool closed_ = false;
-  List<Parked> parked_;
+  Mutex mutex_;
+  std::vector<Closure> inbox_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  WaitQueue parked_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace darpc::internal

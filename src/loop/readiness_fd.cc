@@ -8,22 +8,21 @@
 
 namespace darpc::internal {
 
-absl::StatusOr<ReadinessFd> ReadinessFd::Create(const Fd& clusters, const EventFd& bell) {
+absl::StatusOr<ReadinessFd> ReadinessFd::Create(std::initializer_list<int> inputs) {
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());
-  Fd alarm = Fd::Open([] { return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK); });
-  if (!alarm) return SystemError("cannot create a timerfd", errno);
-  for (const int fd : {clusters.get(), bell.fd(), alarm.get()}) {
-    DARPC_RETURN_IF_ERROR(WatchForInput(*epoll, fd));
-  }
-  return ReadinessFd(*std::move(epoll), std::move(alarm));
+  Fd timer = Fd::Open([] { return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK); });
+  if (!timer) return SystemError("cannot create a timerfd", errno);
+  DARPC_RETURN_IF_ERROR(WatchForInput(*epoll, timer.get()));
+  for (const int fd : inputs) DARPC_RETURN_IF_ERROR(WatchForInput(*epoll, fd));
+  return ReadinessFd(*std::move(epoll), std::move(timer));
 }
 
-void ReadinessFd::SetAlarm(TimePoint when) const {
+void ReadinessFd::SetTimer(TimePoint when) const {
   itimerspec setting = {};
   if (when != kNever)
     setting.it_value = absl::ToTimespec(absl::FromChrono(when.time_since_epoch()));
-  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+  timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
 }  // namespace darpc::internal

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -8,22 +9,21 @@
 
 namespace darpc::internal {
 
-// One descriptor for all that a passive Loop waits for, to be watched from outside: its Clusters,
-// its bell and its next timer.
+// One descriptor that is readable when any of several others is, or when a timer is due.
 class ReadinessFd {
  public:
-  static absl::StatusOr<ReadinessFd> Create(const Fd& clusters, const EventFd& bell);
+  static absl::StatusOr<ReadinessFd> Create(std::initializer_list<int> inputs);
 
   int fd() const { return epoll_.get(); }
 
-  // Replaces the last alarm, even one that has gone off.
-  void SetAlarm(TimePoint when) const;
+  // Replaces the last setting, even if that timer is already due.
+  void SetTimer(TimePoint when) const;
 
  private:
-  ReadinessFd(Fd epoll, Fd alarm) : epoll_(std::move(epoll)), alarm_(std::move(alarm)) {}
+  ReadinessFd(Fd epoll, Fd timer) : epoll_(std::move(epoll)), timer_(std::move(timer)) {}
 
   Fd epoll_;
-  Fd alarm_;
+  Fd timer_;
 };
 
 }  // namespace darpc::internal

@@ -4,63 +4,77 @@
 
 #include <algorithm>
 
+#include "src/base/errors.h"
 #include "src/base/thread.h"
 #include "src/loop/idle_strategy.h"
 
 namespace darpc::internal {
 namespace {
 
-// A Loop that callers have left is taken over within twice the current doze.
-constexpr Duration kShortestDoze = std::chrono::milliseconds(1);
-constexpr Duration kLongestDoze = std::chrono::milliseconds(16);
+// The backup poller takes over within twice its current interval after the last caller has left.
+constexpr Duration kShortestInterval = std::chrono::milliseconds(1);
+constexpr Duration kLongestInterval = std::chrono::milliseconds(16);
 
 }  // namespace
 
-absl::Status BackupPoller::Start(std::shared_ptr<Loop> loop) {
-  return StartDetachedThread("darpc-client",
-                             [loop = std::move(loop)] { BackupPoller(loop).Run(); });
+absl::StatusOr<std::shared_ptr<Loop>> SharedDriver::StartLoop(const PollOptions& options) {
+  auto loop = Loop::Create({.borrowable = true, .poll_batch = options.batch});
+  DARPC_RETURN_IF_ERROR(loop.status());
+  auto* const driver = new SharedDriver(**loop, options);
+  (*loop)->SetDriver(std::unique_ptr<Driver>(driver));
+  DARPC_RETURN_IF_ERROR(
+      StartDetachedThread("darpc-client", [driver, alive = *loop] { driver->RunBackupPoller(); }));
+  return loop;
 }
 
-void BackupPoller::Run() {
-  for (;;) {
-    const bool needed = loop_->lock_.TakeKeeperCall() || loop_->lock_.untouched_since_keeper();
-    if (!needed || !loop_->TryTake()) DozeUntilNeeded();
-    Serve();
+void SharedDriver::OnCallerPolls() {
+  polling_callers_cpu_.store(sched_getcpu(), std::memory_order_relaxed);
+}
+
+Driver::SleepTerms SharedDriver::OnCallerSleeps() {
+  loop().lock().WakeDriver();
+  return {};
+}
+
+void SharedDriver::RunBackupPoller() {
+  for (LoopLock& lock = loop().lock();;) {
+    const bool needed = lock.TakeDriverRequest() || lock.unused_since_driver_slept();
+    if (!needed || !loop().TryAcquire()) AcquireWhenNeeded();
+    PollAndSleep();
   }
 }
 
-// Returns as the holder.
-void BackupPoller::DozeUntilNeeded() {
-  for (Duration doze = kShortestDoze;; doze = std::min(2 * doze, kLongestDoze)) {
-    const uint64_t ticks = loop_->ticks_.load(std::memory_order_relaxed);
-    Sleep(-1, SystemClock().Now() + doze);
-    const bool deserted = loop_->ticks_.load(std::memory_order_relaxed) == ticks;
-    if ((loop_->lock_.TakeKeeperCall() || deserted) && loop_->TryTake()) return;
+void SharedDriver::AcquireWhenNeeded() {
+  for (Duration interval = kShortestInterval;;
+       interval = std::min(2 * interval, kLongestInterval)) {
+    const uint64_t ticks = loop().ticks();
+    Sleep(-1, SystemClock().Now() + interval);
+    const bool unpolled = loop().ticks() == ticks;
+    if ((loop().lock().TakeDriverRequest() || unpolled) && loop().TryAcquire()) return;
   }
 }
 
-// Does what is pending, lets go, and sleeps until there may be more.
-void BackupPoller::Serve() {
-  Loop& loop = *loop_;
-  loop.Step();
-  if (loop.urgent()) loop.Drive([&] { return !loop.urgent(); }, kNever, Loop::WhenIdle::kReturn);
-
-  const TimePoint wake_up = loop.Arm() ? loop.timers_.next() : TimePoint::min();
-  Loop::current_ = nullptr;
-  loop.lock_.DropForKeeperSleep();
-  Sleep(loop.epoll_.get(), wake_up);
+void SharedDriver::PollAndSleep() {
+  loop().Step();
+  if (loop().has_demand())
+    PollUntil([this] { return !loop().has_demand(); }, kNever, WhenIdle::kReturn);
+  const TimePoint wake_up = loop().Arm() ? loop().wake_up_time() : TimePoint::min();
+  loop().ReleaseArmed();
+  Sleep(loop().fd(), wake_up);
 }
 
-// A thread that starts a coroutine calls the BackupPoller, since it may never wait for it. If it is
-// one that does, the BackupPoller must not wake up in its place: each step would cost two switches.
-void BackupPoller::Sleep(int fd, TimePoint deadline) {
-  SleepOn(loop_->lock_.keeper_bell(), fd, deadline);
+// Starting a coroutine wakes the backup poller, since the caller may never wait for it. If the
+// caller does poll, and on this CPU, the backup poller yields to it. Otherwise each step of the
+// coroutine would cost two context switches.
+void SharedDriver::Sleep(int fd, TimePoint deadline) {
+  SleepOn(loop().lock().driver_event(), {fd}, deadline);
   int cpu = sched_getcpu();
-  if (!loop_->poller_cpu_.compare_exchange_strong(cpu, Loop::kNoCpu)) return;
+  if (!polling_callers_cpu_.compare_exchange_strong(cpu, kNoCpu)) return;
   const TimePoint start = SystemClock().Now();
   sched_yield();
-  // After a long yield it is for the poller to show that the time went to it.
-  if (SystemClock().Now() - start < IdleStrategy::kLongestUsefulYield) loop_->NotePoller();
+  // A long yield may have gone to an unrelated thread, so then the caller has to announce itself
+  // again.
+  if (SystemClock().Now() - start < IdleStrategy::kLongestUsefulYield) OnCallerPolls();
 }
 
 }  // namespace darpc::internal

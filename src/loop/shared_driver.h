@@ -1,32 +1,39 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
-#include "absl/status/status.h"
-#include "src/loop/loop.h"
+#include "src/loop/driver.h"
 
 namespace darpc::internal {
 
-// The background thread of a shared Loop. It stays out of the way of callers, who poll for
-// themselves, and sees to callbacks, timers and queued calls when none does.
+// Lets whichever caller is waiting run the Loop. When no caller is, a backup poller thread runs the
+// callbacks, timers and queued calls.
 //
-// It never sleeps as the holder, so a call after a quiet spell needs no hand-off. While callers use
-// the Loop it only dozes, and looks now and then whether they still do: that way a caller need not
-// make a system call to tell it that it has left.
-class BackupPoller {
+// The backup poller never sleeps as the holder, so a call after a quiet period needs no hand-off.
+// While callers use the Loop, it checks every few milliseconds whether they still do. A caller
+// therefore needs no system call to say that it has left.
+class SharedDriver final : public Driver {
  public:
-  // The thread and the Loop then live as long as the process.
-  static absl::Status Start(std::shared_ptr<Loop> loop);
+  // The Loop and its backup poller then live as long as the process.
+  static absl::StatusOr<std::shared_ptr<Loop>> StartLoop(const PollOptions& options);
+
+  bool is_shared() const override { return true; }
+  void OnCallerPolls() override;
+  SleepTerms OnCallerSleeps() override;
 
  private:
-  explicit BackupPoller(std::shared_ptr<Loop> loop) : loop_(std::move(loop)) {}
+  static constexpr int kNoCpu = -1;
 
-  [[noreturn]] void Run();
-  void DozeUntilNeeded();
-  void Serve();
+  using Driver::Driver;
+
+  // These run on the backup poller's thread.
+  [[noreturn]] void RunBackupPoller();
+  void AcquireWhenNeeded();
+  void PollAndSleep();
   void Sleep(int fd, TimePoint deadline);
 
-  const std::shared_ptr<Loop> loop_;
+  std::atomic<int> polling_callers_cpu_ = kNoCpu;
 };
 
 }  // namespace darpc::internal

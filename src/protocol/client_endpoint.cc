@@ -179,9 +179,9 @@ void ClientEndpoint::ReleaseExtras(OutgoingCall& call) {
   extras.revoking += offers.count;
   for (size_t i = 0; i < offers.count; ++i) {
     // The future may have been dropped, but a buffer's release callback still has to run.
-    loop().AddAwaited(1);
+    loop().AddDemand(1);
     bulk().offers.Revoke(offers[i], [&loop = loop(), &extras] {
-      loop.AddAwaited(-1);
+      loop.AddDemand(-1);
       if (--extras.revoking == 0 && extras.on_revoked) std::exchange(extras.on_revoked, nullptr)();
     });
   }

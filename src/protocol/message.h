@@ -10,7 +10,7 @@
 #include <tuple>
 
 #include "absl/status/status.h"
-#include "darpc/internal/call.h"
+#include "darpc/internal/message.h"
 #include "src/base/bytes.h"
 #include "src/base/text.h"
 

@@ -57,14 +57,14 @@ void Transfer::Finish(absl::Status status) {
   transfers.Remove(self);
   if (path != Path::kDirect || chunks_in_flight == 0) return Complete();
   // The future may have been dropped, but a buffer's release callback still has to run.
-  loop_->AddAwaited(1);
+  loop_->AddDemand(1);
   grace_.Start(transfers.endpoint());
 }
 
 void Transfer::OnChunkOver() {
   if (--chunks_in_flight > 0 || !outcome_.has_value() || done()) return;
   grace_.Stop();
-  loop_->AddAwaited(-1);
+  loop_->AddDemand(-1);
   Complete();
 }
 

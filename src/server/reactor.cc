@@ -1,6 +1,7 @@
 #include "src/server/reactor.h"
 
 #include "src/base/log.h"
+#include "src/loop/dedicated_driver.h"
 
 namespace darpc::internal {
 
@@ -14,7 +15,7 @@ Reactor::Reactor(ReactorGroup& group, int index, std::shared_ptr<Loop> loop)
       redirects_(*loop_, group.options().handshake_timeout, group.options().max_connections) {}
 
 void Reactor::Run() {
-  loop_->RunDedicated([this] {
+  DedicatedDriver::Run(*loop_, [this] {
     if (!group_.drained()) return false;
     // The timers stop now, because other threads may hold the Loop once it has stopped.
     grace_.Stop();
@@ -117,7 +118,7 @@ void Reactor::OnGraceOver() {
   for (const auto& [id, session] : sessions_) {
     session->endpoint().Close(absl::UnavailableError("the server has shut down"));
   }
-  loop_->EvictTenants();  // Handlers may be waiting for the Loop's timers and nested calls.
+  loop_->gate().Close();  // Handlers may be waiting for the Loop's timers and nested calls.
   loop_->SetTimer(overdue_, After(loop_->clock().Now(), options().stall_warning));
 }
 

@@ -5,6 +5,7 @@
 #include "src/base/errors.h"
 #include "src/base/manager.h"
 #include "src/base/thread.h"
+#include "src/loop/dedicated_driver.h"
 
 namespace darpc::internal {
 
@@ -15,7 +16,7 @@ absl::StatusOr<std::unique_ptr<ServerImpl>> ServerImpl::Start(const Address& add
   DARPC_RETURN_IF_ERROR(hosts.status());
   std::vector<std::shared_ptr<Loop>> loops;
   while (loops.size() < ReactorGroup::SizeFor(options)) {
-    absl::StatusOr<std::shared_ptr<Loop>> loop = Loop::Create(Loop::Kind::kCore, options.poll);
+    auto loop = DedicatedDriver::CreateLoop(DedicatedDriver::Role::kServerCore, options.poll);
     DARPC_RETURN_IF_ERROR(loop.status());
     loops.push_back(*std::move(loop));
   }

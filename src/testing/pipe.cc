@@ -17,9 +17,9 @@ class PipeLink final : public Link, public ListNode {
         cluster_(cluster),
         side_(side),
         slot_(info().slot_size),
-        unannounced_(ours.receive_queue_depth - kMinReceiveSlots) {}
+        unreported_credits_(ours.receive_queue_depth - kMinReceiveSlots) {}
 
-  ~PipeLink() override { Part(); }
+  ~PipeLink() override { Disconnect(); }
 
   static void Join(PipeLink& one, PipeLink& other) {
     one.peer_ = &other;
@@ -43,18 +43,18 @@ class PipeLink final : public Link, public ListNode {
   }
 
   void Flush() override {}
-  int Replenish() override { return std::exchange(unannounced_, 0); }
+  int Replenish() override { return std::exchange(unreported_credits_, 0); }
 
   void Close(absl::Status why) override {
     if (!closing_.ok()) return;
     closing_ = std::move(why);
     Notify();
-    Part();
+    Disconnect();
   }
 
   void Deliver() {
     for (; !arrived_.empty(); arrived_.pop_front()) {
-      ++unannounced_;
+      ++unreported_credits_;
       observer_->OnReceived(arrived_.front());
     }
     if (closing_.ok()) return;
@@ -64,10 +64,10 @@ class PipeLink final : public Link, public ListNode {
 
  private:
   void Notify() {
-    if (observer_ != nullptr && !linked()) cluster_.with_news_.PushBack(*this);
+    if (observer_ != nullptr && !linked()) cluster_.ready_.PushBack(*this);
   }
 
-  void Part() {
+  void Disconnect() {
     if (peer_ == nullptr) return;
     peer_->peer_ = nullptr;
     std::exchange(peer_, nullptr)->Close(PeerClosed());
@@ -85,23 +85,23 @@ class PipeLink final : public Link, public ListNode {
     return kept;
   }
 
-  // A message goes or stays together with the annex before it.
+  // A message goes or stays together with the headers before it.
   bool Drops(const Frame& frame) {
-    const bool annex = frame.type == FrameType::kMetadata || frame.type == FrameType::kPayloads ||
-                       frame.type == FrameType::kAttachments;
+    const bool header = frame.type == FrameType::kMetadata || frame.type == FrameType::kPayloads ||
+                        frame.type == FrameType::kAttachments;
     const bool message = (frame.flags & FrameHeader::kEnd) != 0;
-    if (annex || message) {
+    if (header || message) {
       if (!in_message_) dropping_ = cluster_.losses_.from(side_) > 0;
       if (dropping_ && message) --cluster_.losses_.from(side_);
     }
-    in_message_ = annex;
-    return dropping_ && (annex || message);
+    in_message_ = header;
+    return dropping_ && (header || message);
   }
 
   PipeCluster& cluster_;
   const Side side_;
   std::vector<std::byte> slot_;
-  int unannounced_;
+  int unreported_credits_;
   PipeLink* peer_ = nullptr;
   LinkObserver* observer_ = nullptr;
   std::deque<std::vector<std::byte>> arrived_;
@@ -120,10 +120,10 @@ PipeCluster::Pipe PipeCluster::MakePipeTo(PipeCluster& servers, const LinkOption
 
 int PipeCluster::Poll(int budget) {
   int links = 0;
-  for (; links < budget && !with_news_.empty(); ++links) with_news_.PopFront().Deliver();
+  for (; links < budget && !ready_.empty(); ++links) ready_.PopFront().Deliver();
   return links;
 }
 
-bool PipeCluster::Arm() { return with_news_.empty(); }
+bool PipeCluster::Arm() { return ready_.empty(); }
 
 }  // namespace darpc::internal

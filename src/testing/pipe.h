@@ -15,7 +15,7 @@ namespace darpc::internal {
 
 class PipeLink;
 
-// How many requests and answers the pipes of a Sandbox are still to lose. For any thread.
+// How many requests and answers the pipes of a Sandbox have yet to drop. Any thread may change it.
 struct Losses {
   std::atomic<int>& from(Side side) { return side == Side::kClient ? requests : answers; }
 
@@ -26,7 +26,7 @@ struct Losses {
 // The ends of pipes on one Loop. The two ends of a pipe must never run at the same time.
 class PipeCluster final : public Cluster {
  public:
-  // `quiet` is never rung: all that happens here is done by a Loop's holder.
+  // `quiet` is never signalled, since only a Loop's holder makes anything happen here.
   PipeCluster(std::shared_ptr<LoopInterface> host, Losses& losses, EventFd quiet)
       : Cluster(std::move(host)), losses_(losses), quiet_(std::move(quiet)) {}
 
@@ -45,7 +45,7 @@ class PipeCluster final : public Cluster {
 
   Losses& losses_;
   const EventFd quiet_;
-  List<PipeLink> with_news_;
+  List<PipeLink> ready_;
 };
 
 }  // namespace darpc::internal

@@ -3,12 +3,13 @@
 
 #include "absl/debugging/leak_check.h"
 #include "src/base/log.h"
-#include "src/client/batch.h"
 #include "src/client/channel_impl.h"
 #include "src/client/check_options.h"
+#include "src/futures/open_batches.h"
+#include "src/loop/passive_driver.h"
 #include "src/server/check_options.h"
 #include "src/server/reactor.h"
-#include "src/testing/nested_loop.h"
+#include "src/testing/nested_driver.h"
 #include "src/testing/sandbox_impl.h"
 
 namespace darpc::testing {
@@ -18,11 +19,11 @@ using internal::Cat;
 using internal::Loop;
 using internal::ReactorGroup;
 
-constexpr absl::Duration kPatienceWithHandlers = absl::Seconds(5);
+constexpr absl::Duration kWaitForHandlers = absl::Seconds(5);
 constexpr absl::Duration kLongestAdvance = absl::Hours(24 * 366);
 
-// No peer can fall silent here, and each check on one would be a stop for `Advance`.
-constexpr absl::Duration kRarely = absl::Hours(1);
+// No peer can fall silent here, and `Advance` would have to stop at each liveness check.
+constexpr absl::Duration kLongInterval = absl::Hours(1);
 
 void Require(const absl::Status& status) {
   if (status.ok()) return;
@@ -39,11 +40,11 @@ T Required(absl::StatusOr<T> made) {
 }  // namespace
 
 Sandbox::Impl::Impl()
-    : loop_(Required(Loop::Create(Loop::Kind::kPassive, {.mode = Polling::kBlocking}, clock_))) {
-  AsHolder([this] { LayPipes(loop_); });
+    : loop_(Required(internal::PassiveDriver::CreateLoop({.mode = Polling::kBlocking}, clock_))) {
+  AsHolder([this] { AttachPipes(loop_); });
 }
 
-void Sandbox::Impl::LayPipes(const std::shared_ptr<Loop>& loop) {
+void Sandbox::Impl::AttachPipes(const std::shared_ptr<Loop>& loop) {
   auto& pipes = pipes_[loop.get()];
   pipes =
       std::make_shared<internal::PipeCluster>(loop, losses_, Required(internal::EventFd::Create()));
@@ -51,12 +52,13 @@ void Sandbox::Impl::LayPipes(const std::shared_ptr<Loop>& loop) {
 }
 
 std::shared_ptr<Loop> Sandbox::Impl::AddCore() {
-  std::shared_ptr<Loop> core = cores_.emplace_back(Required(Loop::CreateLodger(loop_)));
-  core->Enter([&] { LayPipes(core); });
-  // By the inbox, since the Loop may be going through its Clusters.
+  std::shared_ptr<Loop> core = cores_.emplace_back(Required(Loop::Create(
+      {.borrowable = false, .poll_batch = PollOptions().batch, .manual_clock = clock_})));
+  core->SetDriver(std::make_unique<internal::NestedDriver>(*core, loop_));
+  core->RunAsHolder([&] { AttachPipes(core); });
+  // This is posted, since the Loop may be in the middle of polling its Clusters.
   loop_->Post([this, core] {
-    Require(loop_->Attach(std::make_shared<internal::LodgerCluster>(
-        loop_, core, Required(internal::EventFd::Create()))));
+    Require(loop_->Attach(std::make_shared<internal::NestedLoopCluster>(loop_, core)));
   });
   return core;
 }
@@ -69,14 +71,15 @@ Sandbox::Impl::~Impl() {
     return std::ranges::all_of(servers_,
                                [](const auto& server) { return server.second->drained(); });
   };
-  const bool answered =
-      loop_->Await(drained, internal::DeadlineIn(kPatienceWithHandlers, internal::SystemClock()));
+  const bool answered = loop_->driver().Await(
+      drained, internal::DeadlineIn(kWaitForHandlers, internal::SystemClock()));
   AsHolder([&] {
-    for (const auto& core : cores_) core->Enter([&] { core->Stop(); });
+    for (const auto& core : cores_) core->RunAsHolder([&] { core->Stop(); });
     loop_->Stop();
     if (answered) return servers_.clear();
     internal::Log(LogLevel::kError, "a Sandbox ends with a handler that has not answered");
-    for (auto& [address, group] : servers_) absl::IgnoreLeak(group.release());  // It still may.
+    for (auto& [address, group] : servers_)
+      absl::IgnoreLeak(group.release());  // It may still answer.
   });
 }
 
@@ -90,7 +93,7 @@ absl::StatusOr<std::string> Sandbox::Impl::Serve(const std::vector<Service*>& se
                                                  ServerOptions options) {
   options.threads = static_cast<int>(ReactorGroup::SizeFor(options));
   options.cores = {};
-  options.probe_interval = kRarely;
+  options.probe_interval = kLongInterval;
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
   std::vector<std::shared_ptr<Loop>> loops(options.threads);
   AsHolder([&] { std::ranges::generate(loops, [this] { return AddCore(); }); });
@@ -108,9 +111,9 @@ absl::StatusOr<Channel> Sandbox::Impl::Connect(const std::string& address, Chann
     return absl::InvalidArgumentError(
         Cat(address, " is not an address that Sandbox::Serve() returned"));
   }
-  options.mode = ClientMode::kShared;  // It has neither twins nor a Loop of its own.
+  options.mode = ClientMode::kShared;  // Every channel runs on the Sandbox's Loop.
   options.poller = nullptr;
-  options.liveness_timeout = kRarely;
+  options.liveness_timeout = kLongInterval;
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
 
   const auto make_link = [this, &group = *server->second,
@@ -124,15 +127,15 @@ absl::StatusOr<Channel> Sandbox::Impl::Connect(const std::string& address, Chann
     return std::move(pipe.client);
   };
   const bool lazy = options.lazy;
-  auto core = internal::ChannelImpl::Open(*internal::ParseClientAddresses(address),
-                                          std::move(options), loop_, make_link);
+  auto channel = internal::ChannelImpl::Open(*internal::ParseClientAddresses(address),
+                                             std::move(options), loop_, make_link);
   Advance(absl::ZeroDuration());
-  if (!lazy && core->has_first_outcome()) DARPC_RETURN_IF_ERROR(core->first_outcome());
-  return internal::PrivateAccess::Make<Channel>(std::move(core));
+  if (!lazy && channel->has_first_outcome()) DARPC_RETURN_IF_ERROR(channel->first_outcome());
+  return internal::PrivateAccess::Make<Channel>(std::move(channel));
 }
 
 void Sandbox::Impl::Advance(absl::Duration time) {
-  if (loop_->IsHeldByThisThread()) {  // A handler that takes time.
+  if (loop_->IsHeldByThisThread()) {  // A handler is simulating work that takes time.
     clock_->now = internal::After(clock_->Now(), std::min(time, kLongestAdvance));
     return;
   }

@@ -13,7 +13,7 @@
 
 namespace darpc::testing {
 
-// What a Sandbox is made of: a passive Loop for its clients, with a lodger for each core.
+// A Sandbox is a passive Loop for its clients, with a nested Loop for each server core.
 class Sandbox::Impl {
  public:
   Impl();
@@ -36,8 +36,8 @@ class Sandbox::Impl {
   // Waits for the Loop, which another thread may hold for a moment.
   void AsHolder(absl::FunctionRef<void()> code) const;
 
-  // For the holder of the Loop in question.
-  void LayPipes(const std::shared_ptr<internal::Loop>& loop);
+  // For the holder of `loop`.
+  void AttachPipes(const std::shared_ptr<internal::Loop>& loop);
   std::shared_ptr<internal::Loop> AddCore();
 
   const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();

@@ -17,6 +17,7 @@ darpc_add_test_objects(darpc_protocol_tests
   meter_test.cc
   preamble_test.cc
   text_test.cc
+  thread_rule_test.cc
   timer_test.cc
   violation_test.cc)
 target_link_libraries(darpc_protocol_tests PUBLIC darpc_harness OpenSSL::Crypto rapidcheck)

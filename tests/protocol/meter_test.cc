@@ -10,7 +10,7 @@ namespace {
 
 void RunStretch(LoadMeter& meter, int busy, int empty, Duration length) {
   for (int i = 0; i < busy + empty; ++i) meter.CountRound(i < busy);
-  meter.EndStretch(length);
+  meter.EndInterval(length);
 }
 
 TEST(LoadMeterTest, EmptyRoundsAreNotWorkEvenWhenOneOfThemIsHeldUp) {

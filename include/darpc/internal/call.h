@@ -1,13 +1,10 @@
-// What stubs and futures ask of a call. Not for applications.
+// How a generated stub starts a call. Not for applications.
 #pragma once
 
-#include "absl/status/status.h"
+#include "darpc/internal/message.h"
 #include "darpc/internal/method.h"
 #include "darpc/internal/operation.h"
-
-namespace google::protobuf {
-class MessageLite;
-}
+#include "darpc/internal/untyped_stream.h"
 
 namespace darpc {
 class Channel;
@@ -16,14 +13,12 @@ struct CallOptions;
 
 namespace darpc::internal {
 
-using Message = ::google::protobuf::MessageLite;
-
-// `reply`, if not null, is where `FinishCall` puts the reply unless it is told otherwise.
+// `reply`, if it is not null, is where `CallOperation::Finish` puts the reply by default.
 Handle StartCall(const Channel& channel, const Method& method, const Message& request,
                  Message* reply, const CallOptions& options);
 
-// Takes the outcome of a call that is done. The reply stays in bytes until this parses it on the
-// owner's thread, so no other thread ever touches the caller's messages.
-absl::Status FinishCall(Handle& handle, Message* reply);
+// `request` is null if the client streams.
+StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
+                                 const Message* request, const CallOptions& options);
 
 }  // namespace darpc::internal

@@ -11,12 +11,12 @@
 
 namespace darpc::internal {
 
-// Counts the Operations of a list as they finish. It starts to watch them only when somebody waits,
-// and so can tell them whether that somebody polls.
-class Tally {
+// Counts the Operations of a list as they complete. It starts to watch them only when somebody
+// waits for the outcome, so that it can tell them whether the waiting thread polls.
+class CompletionCounter {
  public:
-  // Is done when `wanted` of the handles are. Empty ones do not count.
-  Tally(SharedOperation& outcome, std::vector<Handle> handles, size_t wanted);
+  // Calls `OnEnoughDone` when `wanted` of the handles are done. Empty handles do not count.
+  CompletionCounter(SharedOperation& outcome, std::vector<Handle> handles, size_t wanted);
 
   void Watch(bool polls);
   void Cancel();
@@ -24,20 +24,20 @@ class Tally {
   // Gives the handles back, unwatched.
   std::vector<Handle> TakeHandles();
 
-  // The index of the one that made the count full.
+  // The index of the handle that completed the count.
   size_t last() const { return last_; }
 
  protected:
-  ~Tally() = default;
-  virtual void OnFull() = 0;
+  ~CompletionCounter() = default;
+  virtual void OnEnoughDone() = 0;
 
  private:
   struct Member final : Watcher {
     void OnDone() override;
-    void OnNeed(const std::shared_ptr<Loop>& loop) override { tally->outcome_.Need(loop); }
-    bool polls() const override { return tally->polls_.load(std::memory_order_relaxed); }
+    void OnNeed(const std::shared_ptr<Loop>& loop) override { counter->outcome_.Need(loop); }
+    bool polls() const override { return counter->polls_.load(std::memory_order_relaxed); }
 
-    Tally* tally = nullptr;
+    CompletionCounter* counter = nullptr;
     std::atomic<bool> counted = false;
   };
 
@@ -50,10 +50,10 @@ class Tally {
   size_t last_ = 0;
 };
 
-// A future whose outcome `collect` makes of the handles and the index of the last that counted. It
-// runs on the thread that takes the outcome.
+// The Operation of WhenAll and WhenAny. `collect` makes its outcome from the handles and the index
+// of the last one that counted, on the thread that takes the outcome.
 template <typename T>
-class Combinator final : public Source<T>, private Tally {
+class Combinator final : public Source<T>, private CompletionCounter {
  public:
   using Collect = Result<T> (*)(std::vector<Handle> handles, size_t last);
 
@@ -63,20 +63,20 @@ class Combinator final : public Source<T>, private Tally {
   }
 
   Combinator(std::vector<Handle> handles, size_t wanted, Collect collect)
-      : Tally(*this, std::move(handles), wanted), collect_(collect) {}
+      : CompletionCounter(*this, std::move(handles), wanted), collect_(collect) {}
 
-  // The members first: once the watcher is told, the handles may be taken.
+  // The members are watched first, since the handles may be taken as soon as `watcher` is notified.
   void Watch(std::shared_ptr<Watcher> watcher) override {
-    if (watcher != nullptr && !this->done()) Tally::Watch(watcher->polls());
+    if (watcher != nullptr && !this->done()) CompletionCounter::Watch(watcher->polls());
     SharedOperation::Watch(std::move(watcher));
   }
 
-  void Cancel() override { Tally::Cancel(); }
+  void Cancel() override { CompletionCounter::Cancel(); }
   Result<T> Take() override { return collect_(TakeHandles(), last()); }
 
  private:
   void AwaitCallback() override {
-    if (!this->done()) Tally::Watch(/*polls=*/false);
+    if (!this->done()) CompletionCounter::Watch(/*polls=*/false);
     SharedOperation::AwaitCallback();
   }
 
@@ -85,7 +85,7 @@ class Combinator final : public Source<T>, private Tally {
     SharedOperation::Drop();
   }
 
-  void OnFull() override {
+  void OnEnoughDone() override {
     if (this->Claim()) this->Publish();
   }
 

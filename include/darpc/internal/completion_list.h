@@ -1,4 +1,4 @@
-// The untyped core of a CompletionStream. Not for applications.
+// The untyped part of a CompletionStream. Not for applications.
 #pragma once
 
 #include <cstddef>
@@ -44,7 +44,8 @@ class CompletionList {
   void Add(const std::shared_ptr<Entry>& entry);
   size_t size() const;
 
-  // Null if none is done in time. With no timeout, also if there is none to wait for.
+  // Returns null if no entry is done in time. Without a timeout, it returns null if the list is
+  // empty.
   std::shared_ptr<Entry> Take(std::optional<absl::Duration> timeout);
 
  private:

@@ -4,27 +4,28 @@
 #include <coroutine>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "darpc/future.h"
+#include "darpc/internal/mutex.h"
 
 namespace darpc::internal {
 
-// Tells the Batches that a thread opens from here on from those that it has open.
+// Separates the Batches that a thread has open from those that it opens later.
 enum class BatchMark : uint64_t {};
 
-// Suspends, resumes and stops one coroutine. It outlives the frame, so that a wake-up which is
-// already on its way when the coroutine is stopped finds something to tell it so.
+// Suspends, resumes and stops one coroutine. It outlives the frame, because a wake-up may already
+// be on its way when the coroutine is stopped.
 class Coroutine : private Watcher {
  public:
   // `outcome` is the Operation that this is a part of.
   explicit Coroutine(SharedOperation& outcome);
 
-  // False if `awaited` is done already, so that the coroutine should go on.
+  // Returns false if `awaited` is done already, so that the coroutine should go on.
   bool Suspend(std::coroutine_handle<> frame, Operation& awaited);
 
-  // From any thread. The frame is destroyed where it is suspended, or where it next suspends.
+  // Any thread may call this. The frame is destroyed where it is suspended, or where it next
+  // suspends.
   void Stop();
 
  protected:
@@ -42,11 +43,11 @@ class Coroutine : private Watcher {
   SharedOperation& outcome_;
   BatchMark batches_;
 
-  std::mutex mutex_;
-  Phase phase_ = Phase::kRunning;
-  bool woken_ = false;  // Before it had finished suspending.
-  std::coroutine_handle<> frame_;
-  std::shared_ptr<Loop> home_;
+  Mutex mutex_;
+  Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kRunning;
+  bool woken_ ABSL_GUARDED_BY(mutex_) = false;  // It was woken while it was still suspending.
+  std::coroutine_handle<> frame_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<Loop> loop_ ABSL_GUARDED_BY(mutex_);  // Where it resumes, or null for anywhere.
 };
 
 // The promise type of a coroutine that ends in a `Future<T>`.
@@ -57,14 +58,14 @@ class CoroutinePromise {
   CoroutinePromise(const CoroutinePromise&) = delete;
   CoroutinePromise& operator=(const CoroutinePromise&) = delete;
 
-  // Not before: by now the coroutine's variables are gone.
+  // The outcome is set only here, when the coroutine's variables have been destroyed.
   ~CoroutinePromise() {
     state_->Set(ending_ == Ending::kReturned ? std::move(result_) : Result<T>(Failure()));
   }
 
   std::suspend_never initial_suspend() noexcept { return {}; }
   std::suspend_never final_suspend() noexcept {
-    if (ending_ == Ending::kStopped) ending_ = Ending::kFellOff;
+    if (ending_ == Ending::kStopped) ending_ = Ending::kNoReturn;
     return {};
   }
   void return_value(Result<T> result) {
@@ -79,7 +80,7 @@ class CoroutinePromise {
   Handle MakeHandle() { return state_->MakeHandle(); }
 
  private:
-  enum class Ending { kStopped, kReturned, kFellOff };
+  enum class Ending { kStopped, kReturned, kNoReturn };
 
   struct State final : Cell<T>, Coroutine {
     State() : Coroutine(static_cast<SharedOperation&>(*this)) {}
@@ -96,7 +97,7 @@ class CoroutinePromise {
   Ending ending_ = Ending::kStopped;
 };
 
-// The same wait for a coroutine of another library's, which must not be destroyed meanwhile.
+// Suspends a coroutine of another library. Its frame must not be destroyed while it waits.
 void SuspendForeign(std::coroutine_handle<> frame, Handle& awaited);
 
 template <typename T>

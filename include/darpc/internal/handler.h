@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "darpc/context.h"
-#include "darpc/internal/call.h"
+#include "darpc/internal/message.h"
 #include "darpc/internal/method.h"
 #include "darpc/stream.h"
 

@@ -12,7 +12,7 @@
 
 namespace darpc::internal {
 
-// Of `Run`, `Fail` and a cancel, the first counts.
+// Only the first of `Run`, `Fail` and a cancel has any effect.
 class Job {
  public:
   // `then` runs after the function, or in its place, and before the future completes.
@@ -20,7 +20,7 @@ class Job {
   virtual void Fail(absl::Status why) = 0;
   virtual SharedOperation& outcome() = 0;
 
-  // Runs if a cancel does count. Set it before the future is given out.
+  // This runs if a cancel comes first. Set it before the future is given out.
   absl::AnyInvocable<void()> on_cancel;
 
  protected:
@@ -29,29 +29,29 @@ class Job {
 
 // The T of the future for a function that returns `Returned`.
 template <typename Returned>
-struct Yield : std::type_identity<Returned> {
+struct FutureValue : std::type_identity<Returned> {
   static_assert(
       !requires(Returned& returned) { Future(std::move(returned)); },
       "to start a call or a coroutine elsewhere, Detach() it there");
 };
 template <>
-struct Yield<absl::Status> : std::type_identity<void> {};
+struct FutureValue<absl::Status> : std::type_identity<void> {};
 template <>
-struct Yield<void> : std::type_identity<void> {};
+struct FutureValue<void> : std::type_identity<void> {};
 template <typename T>
-struct Yield<absl::StatusOr<T>> : std::type_identity<T> {};
+struct FutureValue<absl::StatusOr<T>> : std::type_identity<T> {};
 
 template <typename Work>
-using YieldOf = typename Yield<std::remove_cvref_t<std::invoke_result_t<Work&>>>::type;
+using ValueOf = typename FutureValue<std::remove_cvref_t<std::invoke_result_t<Work&>>>::type;
 
 template <typename Work>
-class JobOf final : public Cell<YieldOf<Work>>, public Job {
+class JobOf final : public Cell<ValueOf<Work>>, public Job {
  public:
   explicit JobOf(Work work) : work_(std::move(work)) {}
 
   void Run(absl::FunctionRef<void()> then) override {
     if (!this->Claim()) return then();
-    Result<YieldOf<Work>> result = Outcome();
+    Result<ValueOf<Work>> result = Outcome();
     then();
     End(std::move(result));
   }
@@ -69,7 +69,7 @@ class JobOf final : public Cell<YieldOf<Work>>, public Job {
   SharedOperation& outcome() override { return *this; }
 
  private:
-  Result<YieldOf<Work>> Outcome() {
+  Result<ValueOf<Work>> Outcome() {
     try {
       if constexpr (std::is_void_v<std::invoke_result_t<Work&>>) {
         (*work_)();
@@ -82,7 +82,7 @@ class JobOf final : public Cell<YieldOf<Work>>, public Job {
     }
   }
 
-  void End(Result<YieldOf<Work>> result) {
+  void End(Result<ValueOf<Work>> result) {
     work_.reset();
     this->Fill(std::move(result));
   }
@@ -102,7 +102,7 @@ class [[nodiscard]] NameBeforeAwait : public Future<T> {
 };
 
 template <typename Work>
-inline constexpr bool kHarmedInCoAwait =
+inline constexpr bool kUnsafeInCoAwait =
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
     !std::is_reference_v<Work> && !std::is_trivially_destructible_v<Work>;
 #else
@@ -110,8 +110,8 @@ inline constexpr bool kHarmedInCoAwait =
 #endif
 
 template <typename Work>
-using JobFuture = std::conditional_t<kHarmedInCoAwait<Work>, NameBeforeAwait<YieldOf<Work>>,
-                                     Future<YieldOf<Work>>>;
+using JobFuture = std::conditional_t<kUnsafeInCoAwait<Work>, NameBeforeAwait<ValueOf<Work>>,
+                                     Future<ValueOf<Work>>>;
 
 // Gives `submit` a Job for `work`, and returns its future.
 template <typename Work, typename Submit>

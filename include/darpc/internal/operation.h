@@ -1,4 +1,4 @@
-// The untyped core of futures. Not for applications.
+// The untyped part of a Future. Not for applications.
 #pragma once
 
 #include <atomic>
@@ -10,6 +10,7 @@
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "darpc/internal/message.h"
 
 namespace darpc::internal {
 
@@ -19,33 +20,33 @@ class Loop;
 template <typename T>
 using Result = std::conditional_t<std::is_void_v<T>, absl::Status, absl::StatusOr<T>>;
 
-// The tag of StatusOr's constructor. Debian 12's Abseil has its own, and current ones deprecate
-// that.
+// The tag for StatusOr's in-place constructor. Debian 12's Abseil needs its own tag, which newer
+// versions deprecate.
 #if defined(ABSL_LTS_RELEASE_VERSION) && ABSL_LTS_RELEASE_VERSION < 20250500
 inline constexpr auto kInPlace = absl::in_place;
 #else
 inline constexpr auto kInPlace = std::in_place;
 #endif
 
-// Waits for an Operation without owning it. It may be called on any thread and deep inside the
-// library, so it runs none of the application's code while that thread holds a Loop.
+// Observes an Operation without owning it. Its methods may be called on any thread and deep inside
+// the library, so they must not run the application's code while that thread holds a Loop.
 class Watcher {
  public:
   virtual void OnDone() = 0;
 
-  // The Operation gets on only while `loop` is polled. It need name no Loop that a thread keeps
-  // for good, unless the Watcher `polls`.
+  // The Operation makes progress only while `loop` is polled. A Loop with a dedicated thread is
+  // reported only to a Watcher that `polls`.
   virtual void OnNeed(const std::shared_ptr<Loop>& loop) = 0;
 
-  // Whether a thread will poll for it, so that none of the library's has to wake up.
+  // Whether the watching thread will poll, so that no backup poller has to wake up.
   virtual bool polls() const = 0;
 
  protected:
   ~Watcher() = default;
 };
 
-// What a Future stands for: a call, a promise, a coroutine or the like. Apart from `done`, its
-// methods are for the owner of its one Handle.
+// What a Future stands for: a call, a promise, a coroutine or the like. Any thread may call `done`.
+// The other methods are for the owner of the Operation's one Handle.
 class Operation {
  public:
   using Callback = absl::AnyInvocable<void(Handle)>;
@@ -53,17 +54,21 @@ class Operation {
   bool done() const { return done_.load(std::memory_order_acquire); }
   bool is_call() const { return kind_ == Kind::kCall; }
 
-  // For an error message. May be empty.
+  // The name for an error message, which may be empty.
   virtual std::string_view name() const { return {}; }
 
-  // Does not wait if this thread holds a Loop. Returns `done()`.
+  // Whether it depends on a Loop of the parent process, and so can never complete in a forked
+  // child.
+  virtual bool inherited() const { return false; }
+
+  // Returns `done()`. It does not wait if this thread holds a Loop.
   virtual bool Wait(absl::Duration timeout) = 0;
 
-  // It is done soon after, one way or the other.
+  // The Operation is done soon afterwards, with CANCELLED or with its own outcome.
   virtual void Cancel() = 0;
 
-  // Tells `watcher`, if that is not null, in place of any other. One that has been replaced may
-  // still be told if the Operation is done by then.
+  // Replaces the Watcher, or removes it if `watcher` is null. The earlier Watcher may still be
+  // notified if the Operation is done by then.
   virtual void Watch(std::shared_ptr<Watcher> watcher) = 0;
 
  protected:
@@ -72,7 +77,8 @@ class Operation {
   explicit Operation(Kind kind) : kind_(kind) {}
   ~Operation() = default;
 
-  // Each takes it over from its Handle: to cancel and free it, or to `DispatchCallback` when done.
+  // Each of these takes the Operation over from its Handle. `Drop` cancels and frees it, and
+  // `AwaitCallback` calls `DispatchCallback` when it is done.
   virtual void Drop() = 0;
   virtual void AwaitCallback() = 0;
 
@@ -85,7 +91,20 @@ class Operation {
   std::atomic<bool> done_ = false;
   const Kind kind_;
   Callback callback_;
-  std::shared_ptr<Loop> home_;  // Where the callback runs.
+  std::shared_ptr<Loop> callback_loop_;
+};
+
+// The Operation of a call. Calls are pooled and complete without a lock, which a SharedOperation
+// cannot do, so they have a completion protocol of their own. docs/architecture.md has the cost.
+class CallOperation : public Operation {
+ public:
+  // Takes the outcome of a call that is done, and frees the call. The reply stays serialised until
+  // this parses it on the owner's thread, so no other thread ever touches the caller's messages.
+  virtual absl::Status Finish(Message* reply) = 0;
+
+ protected:
+  CallOperation() : Operation(Kind::kCall) {}
+  ~CallOperation() = default;
 };
 
 // Owns an Operation, or is empty.
@@ -108,7 +127,7 @@ class Handle {
   Operation* operator->() const { return operation_; }
   Operation* Release() { return std::exchange(operation_, nullptr); }
 
-  // Waits until the outcome can be taken. If that cannot be, `WhyNot` tells why.
+  // Waits until the outcome can be taken. If it returns false, `WhyNot` gives the reason.
   bool Await() const {
     return operation_ != nullptr &&
            (operation_->done() || operation_->Wait(absl::InfiniteDuration()));

@@ -3,10 +3,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "darpc/internal/mutex.h"
 #include "darpc/internal/operation.h"
 
 namespace darpc::internal {
@@ -16,17 +16,18 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
  public:
   virtual ~SharedOperation() = default;
 
-  // Once.
+  // Call this once.
   Handle MakeHandle();
 
+  bool inherited() const override;
   bool Wait(absl::Duration timeout) override;
   void Watch(std::shared_ptr<Watcher> watcher) override;
 
-  // From any thread: it gets on only while `loop` is polled.
+  // Says that the Operation makes progress only while `loop` is polled. Any thread may call this.
   void Need(const std::shared_ptr<Loop>& loop);
 
-  // The same, for a Loop that may be shared: its BackupPoller then polls it at once for a callback
-  // or a coroutine. Once, before the Handle is given out.
+  // Says that `loop` will complete the Operation, and so must be kept running for a callback or a
+  // coroutine. Call this once, before the Handle is given out.
   void BelongTo(const std::shared_ptr<Loop>& loop);
 
  protected:
@@ -35,29 +36,29 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
   void Drop() override;
   void AwaitCallback() override;
 
-  // True for one caller alone, who then stores the outcome and publishes it.
+  // Returns true to one caller only, who must then store the outcome and publish it.
   bool Claim() { return !claimed_.exchange(true, std::memory_order_acq_rel); }
   void Publish();
 
  private:
-  void Urge();
+  void AddDemand() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   std::atomic<bool> claimed_ = false;
-  std::shared_ptr<SharedOperation> handle_share_;
+  std::shared_ptr<SharedOperation> handle_share_;  // The reference that the Handle stands for.
+  std::shared_ptr<Loop> loop_;                     // From `BelongTo`.
 
-  std::mutex mutex_;
-  std::shared_ptr<Watcher> watcher_;
-  bool has_callback_ = false;
-  std::vector<std::shared_ptr<Loop>> needs_;
-  std::shared_ptr<Loop> shared_loop_;
-  bool urging_ = false;
+  Mutex mutex_;
+  std::shared_ptr<Watcher> watcher_ ABSL_GUARDED_BY(mutex_);
+  bool has_callback_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::shared_ptr<Loop>> needs_ ABSL_GUARDED_BY(mutex_);
+  bool demands_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-// One with an outcome for a `Future<T>`.
+// A SharedOperation with an outcome for a `Future<T>`.
 template <typename T>
 class Source : public SharedOperation {
  public:
-  // Once, when it is done.
+  // Call this once, when the Operation is done.
   virtual Result<T> Take() = 0;
 };
 
@@ -66,7 +67,7 @@ absl::Status CancelledByOwner();
 // For a catch block: logs that `who` threw, and says so in a status without the exception's text.
 absl::Status ExceptionStatus(std::string_view who);
 
-// One that keeps the first outcome that it is given.
+// A Source that keeps the first outcome that it is given.
 template <typename T>
 class Cell : public Source<T> {
  public:
@@ -83,7 +84,7 @@ class Cell : public Source<T> {
   Result<T> Take() override { return std::move(result_); }
 
  protected:
-  // For the one who has claimed it.
+  // For the caller whose `Claim` succeeded.
   void Fill(Result<T> result) {
     result_ = std::move(result);
     this->Publish();

@@ -7,6 +7,7 @@
 #include "darpc/access.h"
 #include "darpc/buffer.h"
 #include "darpc/future.h"
+#include "darpc/internal/direction.h"
 
 namespace darpc::internal {
 
@@ -21,8 +22,6 @@ struct Offer {
   uint64_t size = 0;
   Access access = Access::kRead;
 };
-
-enum class Direction : bool { kRead, kWrite };
 
 struct TransferSpec {
   OfferId offer;

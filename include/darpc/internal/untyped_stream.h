@@ -79,8 +79,4 @@ struct StreamingCall {
   std::shared_ptr<UntypedStream> stream;
 };
 
-// `request` is null if the client streams.
-StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
-                                 const Message* request, const CallOptions& options);
-
 }  // namespace darpc::internal

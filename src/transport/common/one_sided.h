@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "darpc/access.h"
 #include "darpc/buffer.h"
-#include "darpc/internal/transfer_initiator.h"
+#include "darpc/internal/direction.h"
 #include "src/base/closure.h"
 
 namespace darpc::internal {

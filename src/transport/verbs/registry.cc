@@ -42,7 +42,7 @@ void Registry::Add(Segment& segment) {
     const bool first = segment.AddDevice(self);
     if (segment.origin() == Segment::Origin::kPool) {
       if (first) MoveToNodeOf(*instance.context().device, segment.bytes());
-      KeepFromChildren(segment.bytes());
+      if (ibv_is_fork_initialized() != IBV_FORK_UNNEEDED) KeepFromChildren(segment.bytes());
     } else if (++of_application_ == 1 && !abandoned_) {
       keep_alive_ = instance.shared_from_this();
     }

@@ -82,7 +82,7 @@ TEST_F(Pool, LambdaThatOwnsSomethingIsAwaitedSoundlyOrNotAtAll) {
   const bool awaitable = []<typename F>(F*) {
     return requires { operator co_await(std::declval<F>()); };
   }(static_cast<Inline*>(nullptr));
-  EXPECT_EQ(awaitable, !internal::kHarmedInCoAwait<std::string>);
+  EXPECT_EQ(awaitable, !internal::kUnsafeInCoAwait<std::string>);
 
   const auto by_name = [](const WorkerPool& pool, std::shared_ptr<int> held) -> Task<int> {
     auto future = pool.Run([held] { return *held; });

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "src/base/clock.h"
-#include "src/loop/loop.h"
+#include "src/loop/passive_driver.h"
 
 namespace darpc::internal::harness {
 
@@ -13,8 +13,7 @@ namespace darpc::internal::harness {
 // must outlive everything that uses the Loop.
 class TestEnv final : public Clock {
  public:
-  TestEnv()
-      : loop_(Loop::Create(Loop::Kind::kPassive, {}, {std::shared_ptr<void>(), this}).value()) {}
+  TestEnv() : loop_(PassiveDriver::CreateLoop({}, {std::shared_ptr<void>(), this}).value()) {}
 
   Loop& loop() const { return *loop_; }
   TimePoint Now() const override { return now_; }

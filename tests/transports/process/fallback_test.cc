@@ -4,7 +4,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/manager.h"
-#include "src/loop/loop.h"
+#include "src/loop/dedicated_driver.h"
 #include "src/transport/dial.h"
 #include "src/transport/listeners.h"
 #include "src/transport/tcp/tcp.h"
@@ -28,12 +28,13 @@ constexpr std::array<TransportFactory, 2> kOddRdmaThenTcp = {
     {{Transport::kRdma, tcp::Listen, NeverAnswer}, kRealTcp}};
 
 absl::StatusOr<Dialled> DialWithOddRdma(uint16_t port, absl::Duration timeout) {
-  const std::shared_ptr<Loop> loop = Must(Loop::Create(Loop::Kind::kActive, {}));
+  const std::shared_ptr<Loop> loop =
+      Must(DedicatedDriver::CreateLoop(DedicatedDriver::Role::kActiveClient, {}));
   std::optional<absl::StatusOr<Dialled>> result;
   const Dial dial(
       {std::nullopt, "127.0.0.1", port}, {}, std::nullopt, timeout, loop,
       [&](absl::StatusOr<Dialled> dialled) { result = std::move(dialled); }, kOddRdmaThenTcp);
-  loop->RunDedicated([&] { return result.has_value(); });
+  DedicatedDriver::Run(*loop, [&] { return result.has_value(); });
   return *std::move(result);
 }
 

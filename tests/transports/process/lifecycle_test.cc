@@ -169,14 +169,28 @@ TEST_P(Lifecycle, ChildGetsErrorsFromWhatItInheritsAndItsParentNoticesNothing) {
         Must(Channel::Connect(server->address(), {.connect_timeout = kPatience}));
     std::optional<WorkerPool> pool = Must(WorkerPool::Start());
     Buffer buffer = Holding("from the parent");
-    Future<Note> call = ProbeRpc::Stub(*channel).Hold(Numbered(7));
+    const Attachment attachment = {buffer};  // On rdma, that registers a part of the pool.
+    const ProbeRpc::Stub stub(*channel);
+    Future<Note> call = stub.Hold(Numbered(7), {.attachments = {&attachment, 1}});
     HeldCall held = service_.TakeHeld();
+    ASSERT_TRUE(IsOk(held.context->attachments()[0].Read(0, Blank(1)).Get()));
+    Future<Note> for_callback = stub.Hold({});
+    Future<Note> for_when_all = stub.Hold({});
+    HeldCall others[] = {service_.TakeHeld(), service_.TakeHeld()};
 
     EXPECT_TRUE(Succeeds(StartChild([&] {
       EXPECT_EQ(buffer.text(), "from the parent");
       EXPECT_EQ(channel->state(), ChannelState::kClosed);
       EXPECT_TRUE(Is(call.Get(), Code::kFailedPrecondition, "fork()"));
       EXPECT_TRUE(Is(ProbeRpc::Stub(*channel).Echo({}).Get(), Code::kFailedPrecondition, "fork()"));
+      EXPECT_TRUE(Is(WhenAll(std::move(for_when_all)).Get(), Code::kFailedPrecondition, "fork()"));
+      int refused = 0;
+      const auto count = [&](const absl::StatusOr<Note>& reply) {
+        refused += absl::IsFailedPrecondition(reply.status());
+      };
+      for_callback.Then(count);
+      stub.Echo({}).Then(count);
+      EXPECT_EQ(refused, 2);
       EXPECT_TRUE(Is(pool->Run([] {}).Get(), Code::kFailedPrecondition, "fork()"));
       channel->Close();
       server->Shutdown();
