@@ -147,11 +147,13 @@ TEST_P(Queueing, BatchLeavesAtItsEnd) {
 
 TEST_P(Queueing, BatchLeavesAtAnyWait) {
   Start();
-  const Channel other = Must(Connect());
+  Future<Note> unanswered = ProbeRpc::Stub(Must(Connect())).Hold({});
+  const HeldCall other = service_.TakeHeld();
   const Batch batch(*channel_);
   EXPECT_TRUE(Echoes(*channel_));
   Future<Note> held_back = stub_->Hold({});
-  EXPECT_TRUE(Echoes(other));
+  // An answered call might be complete before its `Get`, which would then not wait.
+  EXPECT_FALSE(unanswered.WaitFor(absl::Milliseconds(1)));
   service_.TakeHeld().Answer();
   EXPECT_TRUE(IsOk(held_back.Get()));
 }
