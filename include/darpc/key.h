@@ -21,7 +21,8 @@ struct Key {
 
 // Reads the text of a key file, which has at least one key. Each line is a secret, or "NAME:
 // SECRET", or blank, or a comment that starts with #. Spaces around either, CRLF and a byte-order
-// mark are ignored. An error names the line and never quotes a secret.
+// mark are ignored. A key with a no-break space or a byte-order mark in it is refused. An error
+// names the line and never quotes a secret.
 absl::StatusOr<std::vector<Key>> ParseKeys(std::string_view text);
 
 }  // namespace darpc
