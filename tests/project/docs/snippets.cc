@@ -45,7 +45,7 @@ namespace first_client {
 #include "reference-1.inc"
 #include "store-1.inc"
 
-void Readme(const GreetRequest& request) {
+void Readme() {
 #include "README-1.inc"
 }
 
