@@ -19,7 +19,7 @@ packages_for() {
       dpkg-dev file git strace acl "$(resolver_of_localhost)" ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev lld-19 llvm-19 ;;
-    lint) echo clang-format-19 clang-tidy-22 clang-tools-22 shellcheck git python3 mypy black flake8 ;;
+    lint) echo clang-format-19 clang-tidy-22 clang-tools-22 libclang-rt-22-dev shellcheck git python3 mypy black flake8 ;;
     peers) echo perftest ucx-utils libgrpc++-dev protobuf-compiler-grpc redis-server redis-tools \
       libbenchmark-dev valgrind python3 python3-matplotlib ;;
   esac
