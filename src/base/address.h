@@ -1,4 +1,4 @@
-// Addresses as users write them.
+// Parses the addresses that users write.
 #pragma once
 
 #include <cstdint>
@@ -12,14 +12,14 @@
 
 namespace darpc::internal {
 
-// [SCHEME://]HOST:PORT
+// An address has the form [SCHEME://]HOST:PORT.
 struct Address {
-  std::optional<Transport> transport;  // Empty for a bare address.
-  std::string host;                    // Without brackets.
+  std::optional<Transport> transport;  // It is empty if the address has no scheme.
+  std::string host;  // An IPv6 host has no brackets here.
   uint16_t port = 0;
-  std::vector<Transport> allowed = {};  // Empty for all.
+  std::vector<Transport> allowed = {};  // An empty list allows every transport.
 
-  // Applies the option `transports`. An error if that leaves none.
+  // Applies the option `transports`, and fails if the option excludes the address's scheme.
   absl::Status RestrictTo(std::vector<Transport> transports);
   bool Allows(Transport candidate) const;
   std::string ToString() const;
@@ -28,10 +28,10 @@ struct Address {
 // Port 0 stands for any free port.
 absl::StatusOr<Address> ParseServerAddress(std::string_view text);
 
-// One or more addresses with commas between them.
+// Parses one or more addresses with commas between them.
 absl::StatusOr<std::vector<Address>> ParseClientAddresses(std::string_view text);
 
-// HOST:PORT, with an IPv6 host in brackets.
+// Returns HOST:PORT, with an IPv6 host in brackets.
 std::string JoinHostPort(std::string_view host, uint16_t port);
 
 }  // namespace darpc::internal

@@ -19,7 +19,7 @@ namespace {
 // Beyond this budget the reserves stop growing.
 constexpr size_t kLargestDivided = size_t{512} << 20;
 
-// It stands apart from the accounts, since a forked child keeps it.
+// The chosen budget is stored outside Accounts, because a forked child keeps it.
 constexpr size_t kNoChoice = SIZE_MAX - 1;
 constinit std::atomic<size_t> chosen_budget = kNoChoice;
 
@@ -32,7 +32,7 @@ size_t DefaultBudget() {
 
 struct Accounts {
   struct Account {
-    size_t divisor;  // Of the budget, for its reserve.
+    size_t divisor;  // The reserve is the budget divided by this number.
     size_t used = 0;
     size_t extra = 0;
   };

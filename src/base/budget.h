@@ -1,7 +1,7 @@
-// The process's account of registered memory.
+// The process's budget of registered (pinned) memory.
 //
-// Each purpose has a reserve that no other can take, so a connection that can receive can also
-// send, whatever the application does with its buffers. The rest goes to whoever asks first.
+// Each purpose has a reserve that no other purpose can take, so a connection that can receive can
+// also send, whatever the application does with its buffers. The rest is first come, first served.
 #pragma once
 
 #include <cstddef>
@@ -17,10 +17,10 @@ enum class Purpose { kReceiving, kSending, kBulk };
 // that busy connections leave room for new ones.
 enum class Priority : bool { kEssential, kExtra };
 
-// Bytes taken from the budget for as long as it lives. For any thread.
+// Holds bytes of the budget until it is destroyed. Any thread may own it.
 class MemoryReservation {
  public:
-  // RESOURCE_EXHAUSTED names the budget and the cure.
+  // Fails with RESOURCE_EXHAUSTED, and a message that names the budget and the cure.
   static absl::StatusOr<MemoryReservation> Create(Purpose purpose, Priority priority, size_t bytes);
 
   MemoryReservation(MemoryReservation&& other) noexcept

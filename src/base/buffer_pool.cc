@@ -29,8 +29,9 @@ struct Extent {
   size_t size;
 };
 
-// Best fit, and neighbours within a Segment merge. A Segment is registered as a whole, so one that
-// is larger than a huge page serves one buffer at a time, of about its own size.
+// The process's best-fit allocator, which merges free neighbours within a Segment. A Segment is
+// registered as a whole, so a Segment larger than a huge page serves a single buffer of about its
+// own size. Any thread may call it.
 class Pool {
  public:
   static Pool& Get() { return PerProcess<Pool>(); }
@@ -50,7 +51,7 @@ class Pool {
     return cut(*std::move(fresh));
   }
 
-  // `extent` dies after the lock is released, since it may hold the last of its Segment.
+  // `extent` is destroyed after the unlock, since it may hold the last reference to its Segment.
   void Return(Extent extent) {
     const std::lock_guard lock(mutex_);
     const auto next = by_start_.find(extent.end());
@@ -108,7 +109,7 @@ class Pool {
   std::mutex mutex_;
   std::map<std::byte*, Extent> by_start_;
   std::set<std::pair<size_t, std::byte*>> by_size_;
-  size_t unused_bytes_ = 0;  // Of Segments that are free as a whole.
+  size_t unused_bytes_ = 0;  // This counts only Segments that are wholly free.
 };
 
 struct PooledBufferOwner final : BufferOwner {

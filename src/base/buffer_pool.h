@@ -1,5 +1,5 @@
-// The process's pool behind `Buffer::Allocate`. It carves multiples of 4 KiB out of a few large
-// Segments, so that one registration serves many buffers. For any thread.
+// Allocates from the pool behind `Buffer::Allocate`, which carves multiples of 4 KiB out of a few
+// large Segments, so that one registration serves many buffers. Any thread may call it.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@ namespace darpc::internal {
 
 absl::StatusOr<Buffer> TakeFromBufferPool(size_t size);
 
-// Gives up the Segments that it keeps unused for later, and with them their registrations.
+// Frees the pool's unused Segments, and with them their registrations.
 void TrimBufferPool();
 
 }  // namespace darpc::internal

@@ -23,7 +23,7 @@ inline std::string_view AsText(Bytes bytes) {
 template <typename T>
 concept Field = std::is_integral_v<T> || std::is_enum_v<T>;
 
-// Fills space whose size the caller has already worked out.
+// Writes fields into space whose size the caller has already checked.
 class ByteWriter {
  public:
   explicit ByteWriter(std::byte* start) : next_(start) {}
@@ -48,11 +48,11 @@ class ByteWriter {
   std::byte* next_;
 };
 
-// Keeps the compiler from reading again, later, fields that were just read from memory which the
-// peer can change.
+// Stops the compiler from reloading fields that were just read from memory which the peer can
+// change.
 inline void KeepAsRead() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
-// Takes apart bytes from a peer. A read past the end fails and consumes nothing.
+// Reads fields from a peer's bytes. A read past the end fails and consumes nothing.
 class ByteReader {
  public:
   explicit ByteReader(Bytes bytes) : rest_(bytes) {}

@@ -11,7 +11,7 @@ using TimePoint = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
 inline constexpr TimePoint kNever = TimePoint::max();
 
-// Monotonic time. Protocol code is handed one, so that its tests need not sleep.
+// A source of monotonic time. Protocol code is given a Clock, so that its tests need not sleep.
 class Clock {
  public:
   virtual TimePoint Now() const = 0;
@@ -28,7 +28,7 @@ inline const Clock& SystemClock() {
   return kClock;
 }
 
-// `start + delay`, or kNever if that is beyond the clock's range. A negative delay counts as none.
+// Returns `start + delay`, or kNever if that overflows. A negative delay counts as zero.
 inline TimePoint After(TimePoint start, Duration delay) {
   if (delay <= Duration::zero()) return start;
   return start < kNever - delay ? start + delay : kNever;
@@ -38,7 +38,7 @@ inline TimePoint After(TimePoint start, absl::Duration delay) {
   return After(start, absl::ToChronoNanoseconds(delay));
 }
 
-// The end of a wait that starts now. Reads the clock only if it must.
+// Returns the deadline of a wait that starts now. It reads the clock only if it must.
 [[gnu::always_inline]] inline TimePoint DeadlineIn(absl::Duration timeout, const Clock& clock) {
   if (timeout == absl::InfiniteDuration()) return kNever;
   if (timeout <= absl::ZeroDuration()) return TimePoint::min();

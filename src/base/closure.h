@@ -4,7 +4,7 @@
 
 namespace darpc::internal {
 
-// Work for another thread or a later moment. Up to two pointers are captured without allocation,
+// A task for another thread or a later moment. It captures up to two pointers without allocating,
 // which the call path relies on.
 using Closure = absl::AnyInvocable<void()>;
 

@@ -8,8 +8,8 @@
 
 namespace darpc::internal {
 
-// Logs a failure that may happen many times as one line with a count: a second after it first
-// happens, and then once a minute for as long as it goes on. It belongs to the manager's thread.
+// Logs a recurring failure as one line with a count: a second after it first happens, and then once
+// a minute for as long as it goes on. Only the manager thread may use it.
 class CountedWarning {
  public:
   CountedWarning() = default;

@@ -5,7 +5,7 @@
 
 namespace darpc::internal {
 
-// A number that one thread at a time changes and any may read. It costs what a plain one does.
+// A number that one thread at a time changes and any thread may read, at a plain integer's cost.
 class Counter {
  public:
   uint64_t get() const { return value_.load(std::memory_order_relaxed); }

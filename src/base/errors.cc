@@ -15,7 +15,7 @@ namespace {
 constexpr char kNotRunKey[] = "darpc/not-run";
 constexpr char kCauseKey[] = "darpc/connect-failure";
 
-// A printed status shows its payloads, so they are words. These are in the order of ConnectFailure.
+// A printed status shows its payloads, so these are words. They follow ConnectFailure's order.
 constexpr std::array kCauses = {"name not found",   "no RDMA device", "no route",
                                 "nobody listening", "rejected",       "version mismatch",
                                 "timed out"};

@@ -1,4 +1,4 @@
-// Building the statuses that the library returns.
+// Builds the statuses that the library returns. A mark is a payload that the library attaches.
 #pragma once
 
 #include <string>
@@ -16,44 +16,44 @@
 
 namespace darpc::internal {
 
-// "Cannot allocate memory (ENOMEM)". Takes negative numbers too, as some providers return them.
+// Returns text such as "Cannot allocate memory (ENOMEM)". Some providers negate `error`.
 std::string ErrnoText(int error);
 
-// "`what`: `ErrnoText`", with the cure if one is known. RESOURCE_EXHAUSTED for a shortage, else
-// UNAVAILABLE.
+// Returns "`what`: `ErrnoText`", with the cure if one is known. The code is RESOURCE_EXHAUSTED for
+// a shortage, and otherwise UNAVAILABLE.
 absl::Status SystemError(std::string_view what, int error);
 
-// The same code and marks with another message.
+// Returns `status` with another message, but the same code and marks.
 absl::Status WithMessage(const absl::Status& status, std::string_view message);
 
-// The same status with "`context`: " before its message.
+// Returns `status` with "`context`: " before its message.
 absl::Status Prefixed(std::string_view context, const absl::Status& status);
 
-// Whether a status payload with this key is one of the library's marks.
+// Tells whether a status payload with this key is one of the library's marks.
 bool IsMark(std::string_view key);
 
-// What a peer did against the protocol.
+// Reports that the peer broke the protocol.
 [[gnu::cold]] absl::Status ProtocolError(std::string_view what);
 
 // Marks a status so that `MayHaveRun` is false.
 absl::Status NotRun(absl::Status status);
 
-// Takes that mark off.
+// Removes the mark that `NotRun` sets.
 absl::Status MightHaveRun(absl::Status status);
 
 // Marks a status for `ConnectFailureOf`.
 absl::Status WithCause(ConnectFailure cause, absl::Status status);
 
-// An UNAVAILABLE status so marked.
+// Returns an UNAVAILABLE status that is marked with `cause`.
 absl::Status ConnectError(ConnectFailure cause, std::string_view message);
 
-// How a client reports that the server turned it away for `reason`.
+// Returns the status with which a client reports that the server refused it for `reason`.
 absl::Status Rejection(const absl::Status& reason);
 
-// UNAVAILABLE, with the message and the cause of `status`: how a call reports a failed connection.
+// Returns a call's status for a failed connection: UNAVAILABLE, with the same message and cause.
 absl::Status AsUnavailable(const absl::Status& status);
 
-// Makes an error of a code and a text that came from a peer, whatever they are.
+// Makes an error from a peer's code and text. A code that is no valid error becomes UNKNOWN.
 absl::Status PeerError(int code, std::string_view text);
 
 }  // namespace darpc::internal

@@ -1,4 +1,4 @@
-// File descriptors and the two kinds that threads wait on.
+// Owners of file descriptors, and helpers for eventfd and epoll.
 #pragma once
 
 #include <utility>
@@ -11,15 +11,15 @@
 
 namespace darpc::internal {
 
-// Takes each of descriptors 0, 1 and 2 that is closed, so that nothing that the process opens later
-// receives what is meant for a standard stream. Reads and writes of them still fail with EBADF.
+// Occupies each of descriptors 0, 1 and 2 that is closed, so that no file opened later receives
+// what is meant for a standard stream. Reads and writes of them still fail with EBADF.
 void ReserveStandardStreams();
 
-// RESOURCE_EXHAUSTED unless the process can open a few more descriptors. The resolver and rdma-core
-// report a lack of them as something else.
+// Returns RESOURCE_EXHAUSTED unless the process can open a few more descriptors. The resolver and
+// rdma-core report a lack of descriptors as a different error.
 absl::Status CheckSpareDescriptors();
 
-// Owns a descriptor. In a forked child it is closed, and this object is empty.
+// Owns a descriptor. In a forked child the descriptor is closed, and the Fd is empty.
 class Fd {
  public:
   // Takes what `open` returns. If that is negative, the result is empty and errno says why.
@@ -43,7 +43,8 @@ class Fd {
   ForkGeneration generation_;
 };
 
-// Wakes a thread that waits on `fd()`. Any thread may ring it.
+// Wakes a thread that waits on `fd()`, which is readable from `Notify` until `Drain`. Any thread
+// may call it.
 class EventFd {
  public:
   static absl::StatusOr<EventFd> Create();
@@ -65,8 +66,8 @@ absl::Status WatchForInput(const Fd& epoll, int fd);
 
 absl::Status SetNonBlocking(int fd);
 
-// Sleeps until `event` is signalled, which drains it, or one of `others` is readable, or the system
-// clock reaches `deadline`. It may also return for no reason. A negative descriptor is ignored.
+// Sleeps until `event` is notified, one of `others` is readable, or the system clock reaches
+// `deadline`. It drains `event`, ignores negative descriptors, and may return spuriously.
 void SleepOn(const EventFd& event, absl::Span<const int> others, TimePoint deadline);
 
 }  // namespace darpc::internal

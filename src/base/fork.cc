@@ -17,7 +17,7 @@ constexpr absl::Duration kDelayStep = absl::Microseconds(250);
 constinit std::mutex fork_mutex;
 constinit std::atomic<int> delays = 0;
 
-// Made at first use and never destroyed, since descriptors are also closed after main.
+// The set is made at first use and never destroyed, since descriptors are also closed after main.
 constinit absl::flat_hash_set<int>* closed_in_child = nullptr;
 
 void BeforeFork() {

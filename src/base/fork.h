@@ -1,5 +1,5 @@
-// What keeps the library usable in a child of fork(). A child has none of its parent's threads, and
-// any lock may have been held by one of them. So the child never touches what it has inherited, and
+// Keeps the library usable in a child of fork(). A child has none of its parent's threads, and any
+// lock may have been held by one of them. So the child never touches what it has inherited, and
 // makes the process-wide state anew.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace darpc::internal {
 
-// As a member, tells whether its object was made by this process or by an ancestor.
+// An object keeps this member to tell whether this process or an ancestor made the object.
 class ForkGeneration {
  public:
   bool inherited() const { return generation_ != current_; }
@@ -19,12 +19,12 @@ class ForkGeneration {
  private:
   friend class ForkLock;
 
-  static constinit inline uint32_t current_ = 0;  // Changes only while there is one thread.
+  static constinit inline uint32_t current_ = 0;  // It changes only in a single-threaded child.
 
   uint32_t generation_ = current_;
 };
 
-// The error for any use of an inherited object.
+// Returns the error for any use of an inherited object.
 absl::Status InheritedError();
 
 // Keeps other threads from forking for a short scope. There is one such lock in the process.
@@ -45,9 +45,9 @@ class ForkLock {
   static const int registration_;
 };
 
-// For a name lookup, which takes locks of the C library that a child would inherit, but may also
-// block for long. A fork waits for such scopes to end, for at most 50 ms. A lookup that lasts
-// longer is waiting for the network, and holds no lock.
+// Delays any fork during a name lookup, which takes locks of the C library that a child would
+// inherit. A fork waits at most 50 ms for the scope to end, since a lookup that lasts longer is
+// waiting for the network, and holds no lock.
 class ForkDelay {
  public:
   ForkDelay();
@@ -56,12 +56,12 @@ class ForkDelay {
   ~ForkDelay();
 };
 
-// The process's one `T`. It is never destroyed, since the library's threads outlive main. This uses
-// no lock, not even that of a static variable's initialisation.
+// Returns the process's single `T`, which is never destroyed, since the library's threads outlive
+// main. It takes no lock, not even the guard of a static variable's initialisation.
 template <typename T>
 T& PerProcess() {
   struct Versioned {
-    const Versioned* ancestor;  // Keeps it reachable for a leak checker.
+    const Versioned* ancestor;  // This keeps the parent's value reachable for a leak checker.
     ForkGeneration generation = {};
     T value = {};
   };

@@ -7,7 +7,7 @@
 
 namespace darpc::internal {
 
-// Whether their number, names and sizes are within the limits, and each is there once.
+// Checks that the keys' number, names and sizes are within the limits, and that none is repeated.
 absl::Status CheckKeys(std::span<const Key> keys);
 
 }  // namespace darpc::internal

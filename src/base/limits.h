@@ -5,7 +5,7 @@
 
 namespace darpc::internal {
 
-// What two cores write is kept this far apart. Only speed depends on it.
+// Data that two cores write is kept this far apart. Only speed depends on it.
 #if defined(__x86_64__)
 inline constexpr size_t kCacheLine = 64;
 #else
@@ -26,7 +26,7 @@ inline constexpr int kMaxPollBatch = 1024;
 inline constexpr int kMaxConnectionsPerCq = 65536;
 inline constexpr int kMaxGreetingSize = 1024;
 
-// The ranges of memory that one side of a connection may have open to the other.
+// One side of a connection may have this many ranges of memory open to its peer.
 inline constexpr unsigned kMaxOffers = 65536;
 
 }  // namespace darpc::internal

@@ -4,7 +4,7 @@
 
 namespace darpc::internal {
 
-// A base class that lets an object be in one List at a time. It leaves the list when it dies.
+// A base class that lets an object be in one List at a time. Its destructor leaves the list.
 class ListNode {
  public:
   ListNode() = default;

@@ -18,8 +18,8 @@ struct SinkLock {
   std::shared_mutex mutex;
 };
 
-// Null for the default. It is a pointer, so that a forked child inherits it whole and no destructor
-// runs at exit, when the library's threads may still log.
+// Null stands for the default sink. This is a pointer, so that a forked child inherits it whole and
+// no destructor runs at exit, when the library's threads may still log.
 constinit const LogSink* current_sink = nullptr;
 
 // If stderr is a pipe without a reader, the line is lost and the process lives.

@@ -10,11 +10,11 @@ namespace darpc::internal {
 // Hands a line to the application's sink. The text may come from a peer.
 void Log(LogLevel level, std::string_view text);
 
-// For a catch block: logs that `who` threw, and returns an INTERNAL status that says so. The status
-// may reach a peer, so only the log gets the exception's text.
+// Logs that `who` threw, and returns an INTERNAL status that says so. Call it in a catch block. The
+// status may reach a peer, so only the log gets the exception's text.
 absl::Status ExceptionStatus(std::string_view who);
 
-// Runs the application's code where there is no caller to tell of an exception.
+// Runs the application's code and logs any exception, where no caller could be told of it.
 template <typename Code>
 void RunGuarded(std::string_view what, Code&& code) {
   try {

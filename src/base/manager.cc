@@ -20,7 +20,7 @@ thread_local bool is_manager_thread = false;
 }  // namespace
 
 absl::Status Manager::Start() {
-  ReserveStandardStreams();  // For what the resolver and rdma-core open.
+  ReserveStandardStreams();  // The resolver and rdma-core open descriptors too.
   StartedManager& started = PerProcess<StartedManager>();
   const std::lock_guard lock(started.starting);
   if (started.manager != nullptr) return absl::OkStatus();
@@ -68,7 +68,7 @@ void Manager::Run() {
   for (std::vector<Closure> tasks;; tasks.clear()) {
     SleepOn(wakeup_, {epoll_.get()}, timers_.next());
 
-    // One event at a time, since its task may destroy any other Watch.
+    // Events are taken one at a time, since a task may destroy any other Watch.
     epoll_event event = {};
     if (epoll_wait(epoll_.get(), &event, 1, 0) == 1) static_cast<Watch*>(event.data.ptr)->task_();
 

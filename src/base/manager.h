@@ -15,24 +15,24 @@
 
 namespace darpc::internal {
 
-// The process's connection-manager thread. It does what is too slow for a Loop: listening,
-// connecting, registering memory and tearing down. It never waits for another thread, so any thread
-// may wait for it. Once started it lives as long as the process.
+// The manager thread does what is too slow for a Loop: listening, connecting, registering memory
+// and tearing down. It never waits for another thread, so any thread may wait for it. Once started,
+// it lives as long as the process.
 class Manager {
  public:
   // Starts the thread unless it runs already. A forked child gets its own.
   static absl::Status Start();
 
-  // Only after `Start` has succeeded.
+  // `Start` must have succeeded.
   static Manager& Get();
 
-  // Tasks run in the order in which they were posted.
+  // Any thread may post a task. Tasks run in the order in which they were posted.
   void Post(Closure task);
   void RunAndWait(absl::FunctionRef<void()> task);
 
   static bool IsThisThread();
 
-  // For the manager's thread alone.
+  // Only the manager thread may call this.
   void SetTimer(Timer& timer, absl::Duration delay);
 
  private:
@@ -50,8 +50,8 @@ class Manager {
   std::vector<Closure> posted_;
 };
 
-// Runs a task on the manager's thread for as long as a descriptor is ready. It belongs to that
-// thread, and must die before the descriptor closes. The task may destroy it as its last act.
+// Runs a task on the manager thread for as long as a descriptor is ready. Only that thread may use
+// it, and must destroy it before the descriptor closes. The task may destroy it as its last act.
 class Watch {
  public:
   enum class For : uint32_t { kInput = EPOLLIN, kOutput = EPOLLOUT, kHangUp = EPOLLRDHUP };
@@ -71,7 +71,7 @@ class Watch {
   int fd_ = -1;
 };
 
-// A deleter for what must die on the manager's thread, whichever thread lets go of it last.
+// Deletes an object on the manager thread, whichever thread drops the last reference.
 struct DeleteOnManager {
   template <typename T>
   void operator()(T* object) const {

@@ -16,8 +16,8 @@ class Mapping {
 
   static absl::StatusOr<Mapping> Anonymous(size_t size);
 
-  // Anonymous, and in huge pages if the system has them. `size` is a multiple of kHugePage. This is
-  // the one kind of mapping that a forked child can read.
+  // Maps anonymous memory, in huge pages if the system has them. `size` is a multiple of kHugePage.
+  // This is the only kind of mapping that a forked child can read.
   static absl::StatusOr<Mapping> Huge(size_t size);
 
   static absl::StatusOr<Mapping> Shared(int fd, size_t size);

@@ -43,7 +43,7 @@ Metadata::Metadata(std::initializer_list<Entry> entries) {
 }
 
 void Metadata::Add(std::string_view key, std::string_view value) {
-  // Either may lie in this Metadata, so the old bytes stay until both are copied.
+  // The key or the value may point into this Metadata, so the old bytes outlive the copy.
   std::vector<std::byte> old;
   const size_t start = encoded_.size();
   const size_t end = start + kLengthsSize + key.size() + value.size();

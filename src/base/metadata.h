@@ -8,7 +8,7 @@
 
 namespace darpc::internal {
 
-// Takes over what a peer sent. Empty if the entries' lengths do not add up.
+// Takes the bytes that a peer sent. Returns nothing if the entries' lengths do not add up.
 std::optional<Metadata> DecodeMetadata(std::vector<std::byte> encoded);
 
 }  // namespace darpc::internal

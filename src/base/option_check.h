@@ -9,14 +9,14 @@
 
 namespace darpc::internal {
 
-// Checks options against their ranges, and keeps the first complaint.
+// Checks options against their ranges, and keeps the first error.
 class OptionCheck {
  public:
   OptionCheck& Range(std::string_view name, int64_t value, int64_t lowest, int64_t highest);
   OptionCheck& Range(std::string_view name, absl::Duration value, absl::Duration lowest,
                      absl::Duration highest);
 
-  // The range of most timeouts and intervals: 1 ms to 1 h.
+  // Checks the range that most timeouts and intervals have: 1 ms to 1 h.
   OptionCheck& Interval(std::string_view name, absl::Duration value);
 
   OptionCheck& All(const PollOptions& poll);

@@ -13,7 +13,7 @@ bool IsHarmless(char32_t c) {
   return !control && !layout && !invalid;
 }
 
-// The bytes in the first character of `text`, or zero unless it is well formed and harmless.
+// Returns the size of the first character, or zero unless it is well formed and harmless.
 size_t HarmlessLength(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text.front());
   const auto length = static_cast<size_t>(std::countl_one(lead));

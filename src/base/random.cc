@@ -20,7 +20,7 @@ int64_t RandomBetween(int64_t lowest, int64_t highest) {
 }
 
 uint64_t RandomSecret() {
-  uint64_t secret = RandomBetween(1, INT64_MAX);  // Stands only where a sandbox forbids the call.
+  uint64_t secret = RandomBetween(1, INT64_MAX);  // This is used if a sandbox forbids getrandom.
   static_cast<void>(getrandom(&secret, sizeof secret, 0) < 0);
   return secret;
 }

@@ -4,11 +4,11 @@
 
 namespace darpc::internal {
 
-// Uniform over both ends and all between. Differs from thread to thread, forked ones too, but is no
-// secret.
+// Returns a uniform number, with both bounds included. Each thread and forked child has its own
+// sequence, but the sequence is predictable.
 int64_t RandomBetween(int64_t lowest, int64_t highest);
 
-// A number that a peer cannot guess.
+// Returns a number that a peer cannot guess.
 uint64_t RandomSecret();
 
 }  // namespace darpc::internal

@@ -7,7 +7,7 @@ namespace darpc::internal {
 std::shared_ptr<Segment> Segment::Create(Origin origin, std::span<std::byte> bytes, bool writable,
                                          Closure release) {
   return {new Segment(origin, bytes, writable, std::move(release)), [](Segment* segment) {
-            if (segment->inherited()) segment->devices_.clear();  // They are the parent's.
+            if (segment->inherited()) segment->devices_.clear();  // They belong to the parent.
             segment->devices_.empty() ? delete segment : DeleteOnManager()(segment);
           }};
 }

@@ -1,4 +1,4 @@
-// What stands behind a Buffer.
+// The memory behind a Buffer.
 #pragma once
 
 #include <cstddef>
@@ -12,14 +12,15 @@
 
 namespace darpc::internal {
 
-// Memory that a device registers as a whole, at first use.
+// Memory that a device registers as a whole, at first use. The Buffers within it share ownership,
+// and any thread may call its const methods.
 class Segment {
  public:
   enum class Origin : bool { kPool, kApplication };
 
   class Device {
    public:
-    // On the manager's thread. The memory goes when this returns.
+    // Deregisters the Segment, on the manager thread. The memory is freed afterwards.
     virtual void Forget(const Segment& segment) = 0;
 
    protected:
@@ -36,7 +37,7 @@ class Segment {
   bool writable() const { return writable_; }
   bool inherited() const { return generation_.inherited(); }
 
-  // On the manager's thread. True for the first.
+  // Only the manager thread may call this. Returns true for the Segment's first Device.
   bool AddDevice(std::weak_ptr<Device> device);
 
  private:
@@ -51,12 +52,12 @@ class Segment {
   std::vector<std::weak_ptr<Device>> devices_;
 };
 
-// What the copies of a Buffer share. Its destructor gives the memory back.
+// The copies of a Buffer share this object, whose destructor gives the memory back.
 struct BufferOwner {
   explicit BufferOwner(std::shared_ptr<Segment> within) : segment(std::move(within)) {}
   virtual ~BufferOwner() = default;
 
-  const std::shared_ptr<Segment> segment;  // Null if the memory is never registered.
+  const std::shared_ptr<Segment> segment;  // It is null if the memory is never registered.
 };
 
 inline Segment* SegmentOf(const Buffer& buffer) {

@@ -99,7 +99,7 @@ bool SocketAddress::is_loopback() const {
 
 absl::StatusOr<bool> SocketAddress::IsLocal() const {
   if (is_wildcard() || is_loopback()) return true;
-  // Asking the interfaces, since with ip_nonlocal_bind set any address at all can be bound.
+  // This asks the interfaces, since with ip_nonlocal_bind set any address at all can be bound.
   const absl::StatusOr<std::vector<SocketAddress>> local = OfInterfaces(0);
   DARPC_RETURN_IF_ERROR(local.status());
   return std::ranges::count(*local, host(), &SocketAddress::host) != 0;

@@ -18,20 +18,20 @@ class SocketAddress {
   // `address` must be of one of the two families.
   explicit SocketAddress(const sockaddr& address);
 
-  // Empty unless `host` is numeric. Never blocks.
+  // Returns nothing unless `host` is numeric. It never blocks.
   static std::optional<SocketAddress> FromLiteral(const std::string& host, uint16_t port);
 
   // Asks the system's resolver, which may block. The result is not empty.
   static absl::StatusOr<std::vector<SocketAddress>> Resolve(const std::string& host, uint16_t port);
 
-  // Those of the interfaces in this network namespace.
+  // Returns the addresses of the interfaces in this network namespace.
   static absl::StatusOr<std::vector<SocketAddress>> OfInterfaces(uint16_t port);
 
   bool is_ipv6() const { return any_.sa_family == AF_INET6; }
   bool is_wildcard() const;
   bool is_loopback() const;
 
-  // Whether it is an address of this network namespace, the wildcard included.
+  // Tells whether this is the wildcard or an address of this network namespace.
   absl::StatusOr<bool> IsLocal() const;
 
   std::string host() const;
@@ -39,7 +39,7 @@ class SocketAddress {
   SocketAddress WithPort(uint16_t port) const;
   std::string ToString() const;
 
-  // Not const, as librdmacm's functions are not.
+  // The pointer is not const, because librdmacm's parameters are not.
   sockaddr* get() { return &any_; }
   socklen_t size() const { return is_ipv6() ? sizeof v6_ : sizeof v4_; }
 

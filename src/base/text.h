@@ -9,8 +9,8 @@
 
 namespace darpc::internal {
 
-// absl::StrCat that also takes std::string_view, which in Debian's Abseil is a foreign type. It is
-// for errors and the log, so the compiler is told to keep it out of the way of a call's path.
+// This is absl::StrCat that also takes std::string_view, a foreign type to Debian's Abseil. It
+// serves errors and the log, so it is marked cold to keep its code off the call path.
 template <typename... Pieces>
 [[gnu::cold, gnu::noinline]] std::string Cat(const Pieces&... pieces) {
   const auto adapt = []<typename Piece>(const Piece& piece) -> decltype(auto) {
@@ -27,7 +27,7 @@ inline std::string_view MessageOf(const absl::Status& status) {
   return {status.message().data(), status.message().size()};
 }
 
-// At most `limit` bytes of `text`, not ending within a UTF-8 sequence.
+// Returns at most `limit` bytes of `text`, without splitting a UTF-8 sequence.
 std::string_view Truncated(std::string_view text, size_t limit);
 
 }  // namespace darpc::internal

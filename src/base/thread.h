@@ -12,12 +12,12 @@ namespace darpc::internal {
 // Starts a thread that leaves the process's signals to the application's own threads.
 absl::StatusOr<std::thread> StartThread(std::string name, Closure body);
 
-// The same, for one that nobody will join.
+// Starts such a thread and detaches it.
 absl::Status StartDetachedThread(std::string name, Closure body);
 
 absl::Status PinThread(std::thread& thread, int cpu);
 
-// The CPUs that the process may run on, in ascending order.
+// Returns the CPUs that the process may run on, in ascending order.
 std::vector<int> AllowedCpus();
 
 // Tells the processor that this thread is in a spin loop.

@@ -11,8 +11,8 @@ namespace darpc::internal {
 
 class TimerQueue;
 
-// Runs its task when a set time has come. Belongs to the thread that runs its queue. The task may
-// set the timer again, or destroy it as its last act.
+// Runs its task at a set time. Only the thread that runs its queue may use it. The task may set the
+// timer again, or destroy it as its last act.
 class Timer {
  public:
   explicit Timer(Closure task) : task_(std::move(task)) {}
@@ -41,12 +41,12 @@ class Timer {
   TimePoint when_;
 };
 
-// The timers of one thread, as a heap that allocates only to grow. Outlives those that are set.
+// One thread's timers, in a heap that allocates only to grow. It must outlive every set Timer.
 class TimerQueue {
  public:
   TimePoint next() const { return heap_.empty() ? kNever : heap_.front()->when_; }
 
-  // Runs the timers that are due, earliest first. False if there was none.
+  // Runs the timers that are due, earliest first. Returns false if none was due.
   bool Expire(TimePoint now);
 
  private:

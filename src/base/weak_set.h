@@ -5,11 +5,11 @@
 
 namespace darpc::internal {
 
-// A few objects that are shared for as long as somebody uses them.
+// Finds shared objects again without keeping them alive. It is for a few objects and one thread.
 template <typename T>
 class WeakSet {
  public:
-  // The first living member that `matches`, or null.
+  // Returns the first living member that `matches`, or null.
   template <typename Predicate>
   std::shared_ptr<T> Find(Predicate matches) {
     std::erase_if(members_, [](const std::weak_ptr<T>& member) { return member.expired(); });

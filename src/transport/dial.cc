@@ -23,7 +23,7 @@ bool IsUnreachable(const absl::Status& failure) {
 
 }  // namespace
 
-// The part of a Dial that lives on the manager's thread.
+// Only the manager thread runs and destroys this part of a Dial.
 class Dial::Impl : public std::enable_shared_from_this<Impl> {
  public:
   Impl(Address address, const LinkOptions& options, std::optional<int> core,
@@ -42,7 +42,7 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
     if (const auto literal = SocketAddress::FromLiteral(address_.host, address_.port)) {
       return OnResolved(std::vector{*literal});
     }
-    // The resolver can be neither bounded nor interrupted, so it gets a thread that nobody awaits.
+    // The resolver can be neither bounded nor interrupted, so it runs on a detached thread.
     const absl::Status started =
         StartDetachedThread("darpc-resolve", [self = weak_from_this(), address = address_] {
           Resume(self, &Impl::OnResolved, SocketAddress::Resolve(address.host, address.port));
@@ -117,14 +117,14 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
     Finish(WithCause(ConnectFailure::kTimedOut, absl::DeadlineExceededError(reasons)));
   }
 
-  // The last of those that came closest to a server.
+  // Returns the latest failure that was not for lack of a device or route, or else the latest.
   const absl::Status& MostRelevantFailure() const {
     const auto close = std::find_if(candidates_.rbegin(), candidates_.rend(),
                                     [](const Candidate& c) { return !IsUnreachable(c.failure); });
     return close != candidates_.rend() ? close->failure : candidates_.back().failure;
   }
 
-  // What has become of the first `count` candidates.
+  // Describes the outcomes of the first `count` candidates.
   std::string Reasons(size_t count, std::string_view if_pending) const {
     std::string reasons;
     for (const Candidate& candidate : std::span(candidates_).first(count)) {
@@ -148,10 +148,10 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
   const std::optional<int> core_;
   const std::shared_ptr<LoopInterface> loop_;
   const std::span<const TransportFactory> factories_;
-  std::shared_ptr<Done> done_;  // Null once finished. Only the Loop looks inside.
+  std::shared_ptr<Done> done_;  // It is null once finished. Only the Loop dereferences it.
   absl::Duration timeout_;
   Timer deadline_{[this] { OnDeadline(); }};
-  Timer next_attempt_{[this] { TryNext(); }};  // Ends the latest candidate's share of the time.
+  Timer next_attempt_{[this] { TryNext(); }};  // It fires when a candidate's time is up.
   std::vector<Candidate> candidates_;
   size_t tried_ = 0;
 };

@@ -14,19 +14,19 @@ namespace darpc::internal {
 
 struct Dialled {
   std::unique_ptr<Link> link;
-  std::string passed_over;  // Why each earlier candidate was not taken.
+  std::string passed_over;  // This says why each earlier candidate was not taken.
 };
 
-// One try to get a Link to an address: looks the name up afresh, then goes through the transports
-// that the address allows, fastest first. One that has used up its share of the time without an
-// answer goes on beside the next. A Dial belongs to the holder of `loop`, and destroying it gives
-// up.
+// One attempt to get a Link to an address. It looks the name up afresh, then tries the allowed
+// transports, fastest first. A transport that has not answered within its share of the time keeps
+// trying while the next starts. Only the holder of `loop` may use a Dial, and destroying it cancels
+// the attempt.
 class Dial {
  public:
   // Runs once, in a posted task, within the timeout. It may destroy the Dial.
   using Done = absl::AnyInvocable<void(absl::StatusOr<Dialled>)>;
 
-  // `core` is the one to ask the server for.
+  // The Dial asks the server for `core`.
   Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
        absl::Duration timeout, std::shared_ptr<LoopInterface> loop, Done done,
        std::span<const TransportFactory> factories = Transports());

@@ -11,10 +11,10 @@
 
 namespace darpc::internal {
 
-// A server's listeners: on one port, for each of its host's addresses and each transport that can
-// serve it. For the manager's thread.
+// A server's Listeners on one port: one for each of its host's addresses and each transport that
+// can serve the address. Only the manager thread may use them.
 struct Listeners {
-  // `hosts` is what the address's host resolved to. Logs what it passes over.
+  // `hosts` is what the address's host resolved to. Transports that are skipped are logged.
   static absl::StatusOr<Listeners> Open(const Address& address,
                                         const std::vector<SocketAddress>& hosts,
                                         const ListenSettings& settings,

@@ -6,7 +6,7 @@
 
 namespace darpc::internal {
 
-// Every transport, fastest first.
+// Returns every transport, fastest first.
 std::span<const TransportFactory> Transports();
 
 }  // namespace darpc::internal

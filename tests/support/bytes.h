@@ -1,4 +1,4 @@
-// Bulk data that shows when a piece is lost, repeated or out of place.
+// Makes bulk data in which a lost, repeated or misplaced piece shows.
 #pragma once
 
 #include <algorithm>
@@ -56,7 +56,7 @@ inline Buffer Blank(size_t size, Memory memory = Memory::kPool) {
   return Holding(std::string(size, '.'), memory);
 }
 
-// `buffer` for one use, whose end raises `returned`.
+// Wraps `buffer`, and raises `returned` when the last reference to the wrapper is dropped.
 inline Buffer Lent(const Buffer& buffer, const std::shared_ptr<Signal>& returned) {
   return buffer.Lend([returned] { returned->Raise(); });
 }

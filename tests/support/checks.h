@@ -23,7 +23,7 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
-// For EXPECT_TRUE and ASSERT_TRUE. `result` is a Status or a StatusOr.
+// Use these in EXPECT_TRUE and ASSERT_TRUE. `result` is a Status or a StatusOr.
 template <typename Result>
 ::testing::AssertionResult Is(const Result& result, absl::StatusCode code,
                               std::string_view text = {}) {
@@ -38,7 +38,7 @@ template <typename Result>
   return Is(result, absl::StatusCode::kOk);
 }
 
-// The value, without which the test cannot go on.
+// Returns the value, without which the test cannot go on.
 template <typename T>
 T Must(absl::StatusOr<T> result) {
   if (!result.ok()) {
@@ -48,7 +48,7 @@ T Must(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// Takes the library's log while it lives.
+// Captures the library's log while it lives.
 class LogCapture {
  public:
   LogCapture() {

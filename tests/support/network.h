@@ -10,15 +10,15 @@
 
 namespace darpc::test {
 
-// Who polls for a test's channels.
+// Says which thread polls for a test's channels.
 enum class Client {
   kShared,
   kActive,
-  kPassive,  // The test's own thread, whenever it waits.
-  kEpoll,    // As kPassive, and a thread of the test's that watches the Poller's descriptor.
+  kPassive,  // The test's own thread polls whenever it waits.
+  kEpoll,  // In addition, a thread of the test watches the Poller's descriptor.
 };
 
-// Something that a suite can run on.
+// A transport and the settings with which a suite runs on it.
 struct Network {
   std::string AddressOf(int port) const {
     return std::string(TransportName(transport)) + "://" + host + ":" + std::to_string(port);
@@ -32,7 +32,7 @@ struct Network {
   Client client = Client::kShared;
   bool trust_peers = false;
 
-  // Before each test, and after all of its servers and channels are gone.
+  // These run before each test, and after all of its servers and channels are gone.
   std::function<void()> set_up = [] {};
   std::function<void()> tear_down = [] {};
 };
@@ -42,14 +42,13 @@ inline void PrintTo(const Network& network, std::ostream* out) { *out << network
 // Each test executable defines this: for the real transports, or for the simulated NIC.
 std::vector<Network> Networks();
 
-// Adds a copy with `LinkOptions::trust_peers` of each of these that is on rdma with a shared
-// client.
+// Adds a copy with `LinkOptions::trust_peers` of each rdma Network that has a shared client.
 std::vector<Network> AlsoTrusted(std::vector<Network> networks);
 
-// The same as `Networks`, each with every kind of client.
+// Returns each of `Networks` with every kind of client.
 std::vector<Network> NetworksWithEveryClient();
 
-// Those, and each in every other polling mode.
+// Returns those Networks, and a copy of each in every other polling mode.
 std::vector<Network> NetworksInEveryMode();
 
 }  // namespace darpc::test

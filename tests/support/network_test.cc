@@ -48,7 +48,7 @@ NetworkTest::NetworkTest() {
   server_options_.link.trust_peers = channel_options_.link.trust_peers = GetParam().trust_peers;
   // A send without a credit then breaks the connection instead of being retried.
   server_options_.link.rnr_retry_count = channel_options_.link.rnr_retry_count = 0;
-  // A test that is about one of these sets it.
+  // A test of one of these options sets it itself.
   server_options_.handshake_timeout = server_options_.stall_warning = kPatience;
   channel_options_.connect_timeout = channel_options_.liveness_timeout = kPatience;
 

@@ -24,7 +24,7 @@ class NetworkTest : public testing::TestWithParam<Network> {
 
   absl::StatusOr<Channel> Connect() const;
 
-  // Both, and `channel_` and `stub_`.
+  // Calls `Serve` and `Connect`, and sets `channel_` and `stub_`.
   void Start();
 
   // Drops `stub_` and `channel_`.
@@ -33,7 +33,7 @@ class NetworkTest : public testing::TestWithParam<Network> {
   // Destroys `server_` without grace, and returns the port that it had.
   int StopServer();
 
-  // One Echo, checked.
+  // Makes one Echo call and checks its reply.
   static testing::AssertionResult Echoes(const Channel& channel, uint64_t number = 1);
 
   // Sends `count` numbered calls with `depth` in flight, and returns how many came back right.

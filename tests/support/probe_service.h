@@ -31,16 +31,16 @@ class ProbeService final : public ProbeRpc::Service {
 
   void SetScript(Handler script);
 
-  // How many handlers have started, of any method.
+  // Returns how many handlers have started, of any method.
   int runs() const { return runs_; }
 
-  // The calls of Hold and HoldIdempotent that have arrived and are not yet taken.
+  // Counts the calls of Hold and HoldIdempotent that have arrived and are not yet taken.
   size_t held() const;
 
-  // Waits for the oldest of them. Fails the test, and returns an empty one, if none comes.
+  // Waits for the oldest held call. If none comes, it fails the test and returns an empty HeldCall.
   HeldCall TakeHeld();
 
-  // Drops those that are held now, and from here on each as it arrives, so that a server can stop.
+  // Drops the held calls, and each later call as it arrives, so that a server can stop.
   void StopHolding();
 
   // Has each held call dropped as soon as it is cancelled, as a well-behaved service would.

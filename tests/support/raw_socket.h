@@ -15,7 +15,7 @@
 
 namespace darpc::test {
 
-// A slot as it travels on tcp.
+// Encodes a slot as it travels on tcp.
 inline std::string AsRecord(const std::string& slot) {
   return internal::harness::Fields(static_cast<uint32_t>(slot.size())) + slot;
 }
@@ -44,7 +44,7 @@ class RawSocket {
   int fd() const { return socket_.get(); }
   internal::Fd Release() { return std::move(socket_); }
 
-  // False if the connection ends first.
+  // Returns false if the connection ends first.
   bool Write(std::string_view bytes) const {
     while (!bytes.empty() && Await(POLLOUT)) {
       const absl::StatusOr<size_t> sent = internal::tcp::Send(socket_, internal::AsBytes(bytes));
@@ -54,7 +54,7 @@ class RawSocket {
     return bytes.empty();
   }
 
-  // Fewer if the connection ends first. A reset fails the test.
+  // Returns fewer bytes if the connection ends first. A reset fails the test.
   std::string Read(size_t count) const {
     std::string bytes;
     for (std::array<char, 4096> piece; bytes.size() < count;) {
@@ -69,7 +69,7 @@ class RawSocket {
   }
   std::string ReadToEnd() const { return Read(SIZE_MAX); }
 
-  // A record's slot. Empty if the connection ends first.
+  // Returns the next record's slot, or no bytes if the connection ends first.
   std::string ReadRecord() const {
     uint32_t size = 0;
     return internal::ByteReader(internal::AsBytes(Read(sizeof size))).Get(size) ? Read(size) : "";

@@ -1,5 +1,5 @@
-// shm and tcp, and verbs too if DARPC_TEST_RDMA_HOST holds the address of an RDMA device of this
-// host.
+// Tests run on shm and tcp, and also on verbs if DARPC_TEST_RDMA_HOST holds the address of one of
+// this host's RDMA devices.
 
 #include <cstdlib>
 

@@ -16,7 +16,7 @@ namespace darpc::test {
 inline Network SimulatedNetwork(simnic::Profile profile) {
   const auto set_up = [profile] {
     simnic::Reset(profile);
-    SetPinnedMemoryBudget(size_t{1} << 30);  // Whatever the locked-memory limit of this host.
+    SetPinnedMemoryBudget(size_t{1} << 30);  // This host's locked-memory limit must not matter.
   };
   const auto expect_nothing_left = [] {
     // A dial that was given up may not have begun yet, and so hold nothing so far.

@@ -1,5 +1,5 @@
 // Debian's Abseil is not instrumented, so ThreadSanitizer would see a Status being freed, but not
-// the reference count that makes that safe. This takes the place of the one function concerned.
+// the reference count that makes that safe. This file replaces the one function concerned.
 
 #include "absl/status/status.h"
 

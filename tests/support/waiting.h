@@ -13,7 +13,7 @@
 
 namespace darpc::test {
 
-// Far longer than anything should take, even in an emulator or under a sanitizer.
+// This is far longer than anything should take, even in an emulator or under a sanitizer.
 inline constexpr absl::Duration kPatience = absl::Seconds(60);
 
 // A thread with passive channels polls for them while it waits.
@@ -42,7 +42,7 @@ class Signal {
   std::atomic<bool> raised_ = false;
 };
 
-// What other threads have reported, in order.
+// Collects what other threads report, in order.
 template <typename T>
 class Record {
  public:
@@ -56,7 +56,7 @@ class Record {
     return items_;
   }
 
-  // All of them once there are `count`, or once patience runs out.
+  // Returns all the items once there are `count`, or once the wait times out.
   std::vector<T> Await(size_t count) const {
     static_cast<void>(Eventually([&] {
       const std::lock_guard lock(mutex_);

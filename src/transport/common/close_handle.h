@@ -9,13 +9,13 @@
 
 namespace darpc::internal {
 
-// Lets the manager's thread close a Link that lives on a Loop, whether that Link has not started
-// yet, is running, or is gone.
+// Lets the manager thread close a Link that lives on a Loop, whether that Link has not started yet,
+// is running, or is gone.
 class CloseHandle {
  public:
   explicit CloseHandle(std::shared_ptr<LoopInterface> loop) : loop_(std::move(loop)) {}
 
-  // On the manager's thread.
+  // The manager thread calls this.
   void Close(absl::Status why) const {
     loop_->Post([end = end_, why = std::move(why)] {
       end->why.Update(why);
@@ -23,7 +23,7 @@ class CloseHandle {
     });
   }
 
-  // On the Loop, as the Link starts and as it closes.
+  // The Loop's holder calls these as the Link starts and as it closes.
   void Attach(Link& link) const {
     end_->link = &link;
     if (!end_->why.ok()) link.Close(end_->why);

@@ -13,7 +13,7 @@ absl::Status Cluster::AddUser() {
 
 void Cluster::RemoveUser() {
   if (--users_ > 0) return;
-  // Not at once: the Loop is in the middle of polling this Cluster.
+  // Detaching has to wait, since the Loop is in the middle of polling this Cluster.
   loop_->Post([self = shared_from_this()] {
     if (self->users_ == 0 && std::exchange(self->attached_, false)) self->loop_->Detach(*self);
   });

@@ -1,4 +1,4 @@
-// The polling half of the seam between a Loop and a transport.
+// The interfaces between a Loop and the transports that it polls.
 #pragma once
 
 #include <memory>
@@ -11,17 +11,18 @@ namespace darpc::internal {
 
 class Cluster;
 
-// A Loop, as a transport sees it.
+// The part of a Loop that a transport may use.
 class LoopInterface {
  public:
-  // From any thread: has the Loop's holder run `task`, after those posted before. False, with
-  // `task` left as it was, if the Loop has shut down.
+  // Has the Loop's holder run `task` after the tasks posted before it. Any thread may call this. If
+  // the Loop has shut down, it returns false and leaves `task` as it was.
   virtual bool Post(Closure&& task) = 0;
 
-  // The same, for a task that an open Link is waiting for: a Loop runs until those have closed.
+  // Posts even during shutdown. An open Link must be waiting for `task`, which keeps the Loop
+  // running.
   virtual void PostRegardless(Closure&& task) = 0;
 
-  // From a posted task: starts and stops the polling of a Cluster.
+  // These start and stop the polling of a Cluster. Call them from a posted task.
   virtual absl::Status Attach(std::shared_ptr<Cluster> cluster) = 0;
   virtual void Detach(Cluster& cluster) = 0;
 
@@ -29,19 +30,19 @@ class LoopInterface {
   ~LoopInterface() = default;
 };
 
-// What the Links of one device share on one Loop. It outlives them. It is made on the manager's
-// thread, and from then on belongs to the Loop's holder.
+// A Cluster polls the Links of one device on one Loop, and outlives them. The manager thread makes
+// it, and from then on only the Loop's holder may use it.
 class alignas(kCacheLine) Cluster : public std::enable_shared_from_this<Cluster> {
  public:
   virtual ~Cluster() = default;
 
-  // Reports up to about `budget` events to Links' observers, which are called from nowhere else
-  // but a posted task that reports a close. Returns how many there were. Costs by the links that
-  // are active, not those that are open.
+  // Reports up to about `budget` events to the Links' observers, and returns how many. Observers
+  // are otherwise called only by a posted task that reports a close. The cost grows with the number
+  // of active Links, not of open Links.
   virtual int Poll(int budget) = 0;
 
-  // Makes the next event turn `fd()` readable. False if there is work already, so that the Loop
-  // must not sleep.
+  // Makes the next event turn `fd()` readable. Returns false if there is work already, in which
+  // case the Loop must not sleep.
   virtual bool Arm() = 0;
   virtual int fd() const = 0;
 

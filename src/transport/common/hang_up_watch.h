@@ -9,16 +9,16 @@
 
 namespace darpc::internal {
 
-// Closes a Link when the peer of its socket hangs up. The manager's thread watches, since a busy
-// Loop looks at no descriptor, and an idle passive one at nothing. It belongs to that thread, and
-// must die before the socket closes.
+// Closes a Link when the peer of its socket hangs up. The manager thread watches, since neither a
+// busy Loop nor an idle passive Loop looks at descriptors. That thread must destroy the watch
+// before the socket closes.
 class HangUpWatch {
  public:
   explicit HangUpWatch(std::shared_ptr<LoopInterface> loop) : close_handle_(std::move(loop)) {}
 
   absl::Status Start(const Fd& socket) { return watch_.Start(socket.get(), Watch::For::kHangUp); }
 
-  // For the Loop.
+  // The Loop's holder may call this.
   const CloseHandle& close_handle() const { return close_handle_; }
 
  private:

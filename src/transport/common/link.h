@@ -1,4 +1,4 @@
-// The data half of the seam between an Endpoint and a transport.
+// The interfaces between an Endpoint and the transport that carries its slots.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ enum class Side { kClient, kServer };
 
 constexpr Side Opposite(Side side) { return side == Side::kClient ? Side::kServer : Side::kClient; }
 
-// Why a Link closes when its peer has closed, or died.
+// Returns the status with which a Link closes when its peer has closed or died.
 inline absl::Status PeerClosed() {
   return absl::UnavailableError("the peer closed the connection");
 }
@@ -29,50 +29,52 @@ struct LinkInfo {
   Transport transport = Transport::kShm;
   Peer peer;
   std::optional<uint32_t> queue_pair_number;
-  size_t slot_size = 0;        // The most that either side sends in one slot.
-  int peer_receive_slots = 0;  // The most credits that the peer can give.
+  size_t slot_size = 0;  // Neither side sends more bytes in one slot.
+  int peer_receive_slots = 0;  // The peer can give at most this many credits.
 };
 
+// Receives a Link's events. The Loop's holder makes every call.
 class LinkObserver {
  public:
   // `slot` is valid during the call, and the peer cannot change it.
   virtual void OnReceived(Bytes slot) = 0;
 
-  // The same for a slot that the peer can still change. False, with nothing done, if it has to be
-  // copied first, as all but raw bytes have to.
+  // Offers a slot that the peer can still change. Returns false, having done nothing, if the slot
+  // must be copied first, as everything but raw bulk bytes must.
   virtual bool TryReceiveInPlace(Bytes /*slot*/) { return false; }
 
-  // `Reserve` came back empty, and may now succeed.
+  // `Reserve` returned an empty span earlier, and may now succeed.
   virtual void OnWritable() = 0;
 
-  // Once, last. The observer may destroy the Link from here on.
+  // This is the last call, and comes once. The observer may destroy the Link from here on.
   virtual void OnClosed(absl::Status why) = 0;
 
  protected:
   ~LinkObserver() = default;
 };
 
-// Moves slots for one connection, reliably and in order, and knows nothing of calls. It belongs to
-// its Loop's holder and never blocks. Once started, it may be destroyed only after `OnClosed`.
-// One thread makes the Links and Clusters of all Loops, so each takes whole cache lines.
+// Moves slots for one connection, reliably and in order, and knows nothing of calls. Only its
+// Loop's holder may use it, and it never blocks. Once started, it may be destroyed only after
+// `OnClosed`. One thread allocates the Links and Clusters of all Loops, so each is aligned to avoid
+// false sharing.
 class alignas(kCacheLine) Link {
  public:
-  // What a slot is mostly filled with: small frames one by one, or raw bytes in one copy.
+  // A slot is mostly filled either with small frames one by one, or with raw bytes in one copy.
   enum class Contents { kCalls, kBulk };
 
   virtual ~Link() = default;
 
   const LinkInfo& info() const { return info_; }
 
-  // From a posted task. Posts the first kMinReceiveSlots receive slots. After an error the Link
-  // counts as never started.
+  // Posts the first kMinReceiveSlots receive slots. Call it from a posted task. After an error the
+  // Link counts as never started.
   virtual absl::Status Start(LinkObserver& observer) = 0;
 
-  // The next send slot, of `info().slot_size` bytes, for writing only. The caller must hold a
-  // credit. Empty if there is none; try again after `Flush` or `OnWritable`.
+  // Returns the next send slot, of `info().slot_size` write-only bytes. The caller must hold a
+  // credit. If no slot is free the span is empty; try again after `Flush` or `OnWritable`.
   virtual std::span<std::byte> Reserve(Contents likely) = 0;
 
-  // Queues the start of the reserved slot for sending.
+  // Queues the first `bytes` of the reserved slot for sending.
   virtual void Commit(size_t bytes) = 0;
 
   // Sends all that is committed, with one doorbell. No slot may be reserved at the time.
@@ -85,21 +87,21 @@ class alignas(kCacheLine) Link {
   // Asks that `Replenish` post more slots than before, if the pool and the queue depth allow.
   virtual void Grow() {}
 
-  // Whether it holds more slots than it started with.
+  // Tells whether the Link holds more slots than it started with.
   bool grown() const { return grown_; }
 
-  // Gives back the slots that it has grown by, until the next `Grow`. Those that the device holds
-  // come free only by traffic: if there is a result, the caller sends a slot that asks the peer to
-  // send that many. No slot may be reserved at the time.
+  // Gives back the extra slots, until the next `Grow`. Only traffic frees the slots that the device
+  // holds, so if this returns a number, the caller sends a slot that asks the peer to send that
+  // many. No slot may be reserved at the time.
   virtual std::optional<int> Shrink() { return std::nullopt; }
 
-  // Null if the Endpoint has to move bulk bytes in frames. Not after `OnClosed`.
+  // Returns null if bulk bytes must travel in frames. Do not call it after `OnClosed`.
   virtual OneSided* one_sided() { return nullptr; }
 
-  // Checks that the peer's host is there, without its process taking part. Closes if it is not.
+  // Closes the Link if the peer's host does not answer. The peer's process takes no part.
   virtual void Probe() {}
 
-  // Stops sending, delivers what has already arrived, then reports `why`. The first call counts.
+  // Stops sending, delivers what has already arrived, then reports the first call's `why`.
   virtual void Close(absl::Status why) = 0;
 
  protected:

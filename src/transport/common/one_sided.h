@@ -1,4 +1,4 @@
-// What a Link offers if its device can move bytes without the peer's CPU.
+// The interface of a Link whose device can move bytes without the peer's CPU.
 #pragma once
 
 #include <cstddef>
@@ -14,45 +14,46 @@
 
 namespace darpc::internal {
 
-// A place in memory, as the peer's device has to name it.
+// An address in memory, with the key that the peer's device needs to reach it.
 struct RemoteKey {
   uint64_t address = 0;
   uint32_t key = 0;
 };
 
-// For the Loop's holder. Every Buffer must have a Segment and some bytes. A callback runs in a
-// later round, or never if the Link closes first; by `OnClosed` the device is done with all memory.
+// The Link owns this object, and only the Loop's holder may use it. Every Buffer must have a
+// Segment and some bytes. A callback runs in a later round, or never if the Link closes first. By
+// `OnClosed` the device is done with all memory.
 class OneSided {
  public:
-  // Within every device's largest message, and short enough for a slot to wait behind.
+  // This fits every device's largest message, and does not long delay a slot queued behind it.
   static constexpr size_t kMaxMove = size_t{256} << 10;
 
   struct Move {
     Direction direction;
     Buffer local;
     RemoteKey remote;
-    bool confirm;  // It is done only when the peer can see this write, and all those before it.
+    bool confirm;  // If set, a write is done only once the peer can see it and all earlier writes.
   };
 
-  // The keys by which this side can open memory to its peer.
+  // The kinds of key with which this side can open memory to its peer.
   enum class Keys {
     kNone,
-    kRevocable,  // Each opens one range to this peer alone, until it is revoked.
-    kLongLived,  // Only the end of the connection takes one from the peer.
+    kRevocable,  // A key opens one range to this peer alone, until it is revoked.
+    kLongLived,  // Only the end of the connection takes a key from the peer.
   };
 
-  // Whether the peer has said that it will not use a key again.
+  // A key is released once the peer has said that it will not use the key again.
   enum class Released : bool { kNo, kYes };
 
   virtual Keys keys() const = 0;
 
-  // How many Moves keep the device busy. More would hold up the slots behind them.
+  // Returns how many Moves keep the device busy. More would delay the slots behind them.
   virtual int permits() const = 0;
 
-  // `LinkOptions::revoke_grace`.
+  // Returns `LinkOptions::revoke_grace`.
   virtual absl::Duration grace() const = 0;
 
-  // Whether its work waits for memory to be registered, which may rightly take long.
+  // Tells whether work is waiting for memory to be registered, which may rightly take long.
   virtual bool registering() const = 0;
 
   // `done` gets false, and nothing has moved, if the local memory cannot be registered.
@@ -62,7 +63,8 @@ class OneSided {
   virtual void Open(Buffer buffer, Access access,
                     absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) = 0;
 
-  // For a revocable key. From `revoked` on, a use of it touches nothing and breaks the connection.
+  // Revokes a revocable key. Once `revoked` runs, a use of the key touches nothing and breaks the
+  // connection.
   virtual void Revoke(RemoteKey key, Released released, Closure revoked) = 0;
 
  protected:

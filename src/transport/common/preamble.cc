@@ -12,7 +12,7 @@ constexpr std::string_view kMagic = "dRPC";
 constexpr uint8_t kOldestVersion = 1;
 constexpr uint8_t kNewestVersion = 1;
 
-// Magic, the two versions, the length of the body, and a status code. No version may change these.
+// The head holds the magic, two versions, the body's length and a status code, in every version.
 constexpr size_t kHeadSize = 8;
 constexpr size_t kBodySizeOffset = 6;
 constexpr size_t kBodySize = 22;

@@ -1,4 +1,4 @@
-// The first bytes that each side sends, before a Link exists: rdma_cm's private data on verbs.
+// The preamble is what each side sends before a Link exists. On verbs it is rdma_cm's private data.
 #pragma once
 
 #include <algorithm>
@@ -15,15 +15,15 @@
 
 namespace darpc::internal {
 
-// The smallest limit on private data with a refusal: InfiniBand's.
+// InfiniBand allows this much private data with a refusal, which is the smallest such limit.
 inline constexpr size_t kMaxPreambleSize = 148;
 
 struct Preamble {
   int slot_size = 0;
   int receive_slots = 0;
   RemoteKey probe_source =
-      {};  // Verbs: one byte that the peer may read to see that this host is there.
-  std::optional<int> core = {};  // The server's core that a client asks for.
+      {};  // On verbs, the peer reads this byte to check on this host.
+  std::optional<int> core = {};  // A client may ask for one of the server's cores.
 };
 
 inline int SlotSizeOn(Transport transport, const LinkOptions& options) {
@@ -38,20 +38,20 @@ inline Preamble PreambleOf(Transport transport, const LinkOptions& options,
 
 std::vector<std::byte> EncodePreamble(const Preamble& preamble);
 
-// What a server sends instead, to turn a client away.
+// A server sends a refusal in place of its preamble to turn a client away.
 std::vector<std::byte> EncodeRefusal(const absl::Status& why);
 
-// Takes either, with any padding after it. A refusal comes back as its status.
+// Decodes a preamble or a refusal, and ignores any padding. A refusal is returned as its status.
 absl::StatusOr<Preamble> DecodePreamble(Bytes bytes);
 
-// Whether `bytes` come from darpc at all, in any version.
+// Tells whether `bytes` come from any version of darpc.
 bool IsPreamble(Bytes bytes);
 
-// For a byte stream: how many more bytes to read behind `start` before asking again. None once it
-// is a whole preamble, or cannot become one.
+// Returns how many more bytes of a stream to read after `start` before asking again. That is zero
+// once `start` is a whole preamble, or cannot become one.
 size_t MissingFromPreamble(Bytes start);
 
-// What holds for a connection between this side and the sender of `theirs`.
+// Returns the settings of a connection between this side and the sender of `theirs`.
 LinkInfo Negotiate(Transport transport, Peer peer, const LinkOptions& ours, const Preamble& theirs);
 
 }  // namespace darpc::internal

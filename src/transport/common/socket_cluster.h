@@ -11,8 +11,8 @@
 
 namespace darpc::internal {
 
-// The one Cluster of a kind that `loop` has for Links with sockets, made around a new epoll if need
-// be. On the manager's thread.
+// Returns the Cluster of this kind on `loop`, and creates it with a new epoll set if there is none.
+// Only the manager thread may call it.
 template <typename Kind>
 absl::StatusOr<std::shared_ptr<Kind>> SocketClusterFor(const std::shared_ptr<LoopInterface>& loop) {
   thread_local WeakSet<Kind> clusters;

@@ -32,7 +32,7 @@ void SocketListener::AcceptOne() {
   OnReadable(client);
 }
 
-// The socket stays readable while there is no descriptor to accept with.
+// Without a pause this would spin, since the socket stays readable while descriptors are short.
 void SocketListener::Pause(const absl::Status& why) {
   request_.settings.acceptor->OnAcceptFailed(why);
   incoming_.Stop();

@@ -11,8 +11,8 @@
 
 namespace darpc::internal {
 
-// The Listener of a transport whose clients arrive on a socket. It accepts them and waits for each
-// one's preamble, so that a client that stalls holds up no other.
+// The Listener of a transport whose clients arrive on a socket. It waits for all their preambles at
+// once, so that a stalled client delays no other. Only the manager thread may use it.
 class SocketListener : public Listener {
  public:
   absl::Status Start() { return incoming_.Start(socket_.get(), Watch::For::kInput); }
@@ -24,7 +24,7 @@ class SocketListener : public Listener {
   SocketListener(Transport transport, const ListenRequest& request, Fd socket)
       : transport_(transport), request_(request), socket_(std::move(socket)) {}
 
-  // Adds to `preamble` what has arrived of it. True once there is no more to wait for.
+  // Appends the bytes that have arrived to `preamble`. Returns true once no more are needed.
   virtual absl::StatusOr<bool> Receive(const Fd& socket, std::vector<std::byte>& preamble) = 0;
 
   // Makes the Link, which takes `socket`, and answers the client with `ours`.

@@ -1,4 +1,4 @@
-// How a transport makes Links. Everything here runs on the manager's thread.
+// The interfaces through which a transport makes Links. All of them run on the manager thread.
 #pragma once
 
 #include <cstdint>
@@ -17,11 +17,11 @@ namespace darpc::internal {
 
 using LinkOrError = absl::StatusOr<std::unique_ptr<Link>>;
 
-// A server, as its listeners see it.
+// The part of a server that its Listeners call.
 class Acceptor {
  public:
-  // Picks a Loop for a new connection, that of `core` if the client names one, has `make_link`
-  // build the Link for it, and hands that over. On an error, the listener tells the client.
+  // Picks a Loop for a new connection (the Loop of `core`, if the client names one), and gives it
+  // the Link that `make_link` builds. On an error, the Listener tells the client.
   virtual absl::Status Accept(
       std::optional<int> core,
       absl::FunctionRef<LinkOrError(const std::shared_ptr<LoopInterface>&)> make_link) = 0;
@@ -37,7 +37,7 @@ struct ListenSettings {
   LinkOptions link;
   int backlog;
   absl::Duration handshake_timeout;
-  Acceptor* acceptor;  // Outlives the Listener.
+  Acceptor* acceptor;  // It must outlive the Listener.
 };
 
 struct ListenRequest {
@@ -45,7 +45,7 @@ struct ListenRequest {
   ListenSettings settings;
 };
 
-// Accepts connections until it is destroyed, which leaves the accepted ones alone.
+// Accepts connections until it is destroyed. The accepted connections outlive it.
 class Listener {
  public:
   virtual ~Listener() = default;
@@ -55,14 +55,14 @@ class Listener {
 struct ConnectRequest {
   SocketAddress address;
   LinkOptions link;
-  std::optional<int> core;  // Of the server, for the preamble.
+  std::optional<int> core;  // The preamble asks for this core of the server.
   std::shared_ptr<LoopInterface> loop;
 
-  // Called at most once. It must not destroy the Connector.
+  // This is called at most once, and must not destroy the Connector.
   absl::AnyInvocable<void(LinkOrError)> done;
 };
 
-// One try to connect. It has no deadline of its own; destroying it gives up.
+// One attempt to connect. It has no deadline of its own; destroying it cancels the attempt.
 class Connector {
  public:
   virtual ~Connector() = default;
@@ -71,8 +71,8 @@ class Connector {
 struct TransportFactory {
   Transport transport;
 
-  // Gives ALREADY_EXISTS if the port is taken, and FAILED_PRECONDITION if this transport cannot
-  // serve the address at all.
+  // Fails with ALREADY_EXISTS if the port is taken, and with FAILED_PRECONDITION if this transport
+  // cannot serve the address at all.
   absl::StatusOr<std::unique_ptr<Listener>> (*listen)(ListenRequest request);
 
   absl::StatusOr<std::unique_ptr<Connector>> (*connect)(ConnectRequest request);

@@ -12,7 +12,7 @@
 namespace darpc::internal::shm {
 namespace {
 
-// A Link cools down after this many rounds without traffic.
+// A Link becomes idle after this many rounds without traffic.
 constexpr int kActiveRounds = 256;
 
 }  // namespace
@@ -22,7 +22,7 @@ int ShmCluster::Poll(int budget) {
   if (active_.size() < links_.size()) Sweep(next_sweep_);
 
   int events = 0;
-  for (size_t i = 0; i < active_.size();) {  // An observer may heat other Links.
+  for (size_t i = 0; i < active_.size();) {  // An observer may activate other Links.
     ShmLink& link = *active_[i];
     const int received = link.HasArrival() ? link.Deliver(budget) : 0;
     events += received;
@@ -33,12 +33,12 @@ int ShmCluster::Poll(int budget) {
     }
     events += MarkIdle(i);
   }
-  // The longer the rounds, the more of the cold Links each has to look at.
+  // A longer round has to sweep more of the idle Links.
   next_sweep_ = 1 + events;
   return events;
 }
 
-// Removes the Link too if it is closing, and returns the events of that.
+// Also removes the Link if it is closing, and returns the number of events that this caused.
 [[gnu::noinline]] int ShmCluster::MarkIdle(size_t active_index) {
   ShmLink& link = *active_[active_index];
   const int received = link.closing() ? link.DeliverRest() : 0;

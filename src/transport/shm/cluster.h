@@ -15,12 +15,11 @@ namespace darpc::internal::shm {
 
 class ShmLink;
 
-// The shm Links of one Loop. Those with recent traffic are hot, and polled in every round. The rest
-// are found by their doorbells when the Loop has slept, and otherwise by a sweep that looks at a
-// few in each round, so that a busy Loop makes no system call.
+// Polls the shm Links of one Loop. Links with recent traffic are active, and are polled in every
+// round. Traffic on idle Links is found by their doorbells if the Loop has slept, and otherwise by
+// a sweep of a few Links in each round, so that a busy Loop makes no system call.
 class ShmCluster final : public Cluster {
  public:
-  // For `SocketClusterFor`.
   ShmCluster(std::shared_ptr<LoopInterface> loop, Fd doorbells)
       : Cluster(std::move(loop)), doorbells_(std::move(doorbells)) {}
 
@@ -31,7 +30,7 @@ class ShmCluster final : public Cluster {
   absl::Status Add(ShmLink& link);
   void MarkActive(ShmLink& link);
 
-  // Where a slot is copied, out of the peer's reach, before it is parsed.
+  // A slot is copied here, out of the peer's reach, before it is parsed.
   std::byte* scratch() { return scratch_.data(); }
 
  private:
@@ -40,10 +39,10 @@ class ShmCluster final : public Cluster {
   void Sweep(int count);
   void Remove(ShmLink& link);
 
-  const Fd doorbells_;  // An epoll set of the Links' sockets.
+  const Fd doorbells_;  // This is an epoll set of the Links' sockets.
   std::vector<ShmLink*> links_;
   std::vector<ShmLink*> active_;
-  List<ShmLink> disarmed_;  // Those whose peers would not ring.
+  List<ShmLink> disarmed_;  // The peers of these Links do not ring the doorbell.
   size_t sweep_position_ = 0;
   int next_sweep_ = 1;
   bool armed_ = false;

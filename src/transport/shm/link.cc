@@ -8,8 +8,8 @@
 namespace darpc::internal::shm {
 namespace {
 
-// Answers leave when a round ends. If it went on for as long as calls kept arriving, the two sides
-// would take turns, each idle while the other works.
+// Replies are sent when a round ends. If a round lasted for as long as calls kept arriving, the two
+// sides would take turns, each idle while the other works.
 constexpr size_t kCallBytesPerRound = 512;
 
 template <typename Cursor>
@@ -55,8 +55,8 @@ absl::Status ShmLink::Start(LinkObserver& observer) {
   return absl::OkStatus();
 }
 
-// The reader spins on the slot's first cache line, and would take it back after each of the many
-// small stores that make up a call. So those go to a draft, and into the ring at once.
+// The reader spins on the slot's first cache line, and would take the line back after each of the
+// many small stores of a call. So calls are written to `staging_`, and copied to the ring at once.
 std::span<std::byte> ShmLink::Reserve(Contents likely) {
   if (closing()) return {};
   staged_ = likely == Contents::kCalls;

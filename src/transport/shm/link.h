@@ -15,10 +15,10 @@
 
 namespace darpc::internal::shm {
 
-// The data path of one pair of rings.
+// A Link over a pair of rings in shared memory.
 class ShmLink final : public Link, public ListNode {
  public:
-  // On the manager's thread. Takes `socket` only on success.
+  // The manager thread calls this. It takes `socket` only on success.
   static absl::StatusOr<std::unique_ptr<ShmLink>> Create(
       LinkInfo info, Side side, Fd& socket, const Fd& memfd, const Layout& layout,
       const std::shared_ptr<LoopInterface>& loop);
@@ -32,11 +32,11 @@ class ShmLink final : public Link, public ListNode {
   int Replenish() override { return std::exchange(unannounced_, 0); }
   void Close(absl::Status why) override;
 
-  // For the Cluster.
+  // The rest is for the Cluster.
 
   struct {
     size_t index = 0;
-    int rounds_left = 0;  // Zero when cold.
+    int rounds_left = 0;  // It is zero while the Link is idle.
   } polling;
 
   bool closing() const { return !closing_.ok(); }
@@ -64,13 +64,13 @@ class ShmLink final : public Link, public ListNode {
           std::shared_ptr<ShmCluster> cluster, Managed<Resources> resources);
 
   const std::shared_ptr<ShmCluster> cluster_;
-  Managed<Resources> resources_;  // Null once closed.
+  Managed<Resources> resources_;  // It is null once the Link has closed.
   const Side side_;
   const TsanAnnotations tsan_;
   RingReader reader_;
   RingWriter writer_;
   const int receive_slots_;
-  int unannounced_;  // Free receive slots that are not yet credits.
+  int unannounced_;  // This many free receive slots are not yet credits.
   std::unique_ptr<std::byte[]> staging_;
   bool staged_ = false;  // The reserved slot is `staging_`.
   bool unflushed_ = false;

@@ -22,7 +22,7 @@ struct Layout {
 
 absl::StatusOr<Fd> CreateMemfd(const Layout& layout);
 
-// Refuses memory that its maker could shrink, which would turn a load here into SIGBUS.
+// Refuses memory that its creator could shrink, which would turn a load here into SIGBUS.
 absl::StatusOr<Mapping> MapMemfd(const Fd& memfd, const Layout& layout);
 
 }  // namespace darpc::internal::shm

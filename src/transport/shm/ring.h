@@ -18,7 +18,7 @@
 namespace darpc::internal::shm {
 
 struct RingShape {
-  // Two cache lines, as processors fetch them in pairs.
+  // The flag takes two cache lines, since processors fetch lines in pairs.
   static constexpr size_t kFlagSize = 128;
   static constexpr size_t kWordSize = sizeof(uint32_t);
 
@@ -29,7 +29,7 @@ struct RingShape {
   size_t slots;
 };
 
-// A place in a ring, which is memory of `shape.bytes()` that started as zeros.
+// A position in a ring. The ring is `shape.bytes()` of memory that started as zeros.
 class RingCursor {
  protected:
   using Word = std::atomic_ref<uint32_t>;
@@ -42,7 +42,7 @@ class RingCursor {
   RingCursor(std::byte* ring, RingShape shape)
       : ring_(ring), end_(ring + shape.bytes()), stride_(shape.stride()) {}
 
-  // Set while the reader wants a doorbell for the next slot.
+  // The flag is set while the reader wants a doorbell for the next slot.
   Word armed() const { return Word(*reinterpret_cast<uint32_t*>(ring_)); }
 
   Word word() const { return Word(*reinterpret_cast<uint32_t*>(slot_)); }
@@ -61,19 +61,19 @@ class RingCursor {
   std::byte* const end_;
   const size_t stride_;
   std::byte* slot_ = ring_ + RingShape::kFlagSize;
-  uint32_t lap_ = 1 << kLengthBits;  // Already shifted to its place in the word.
+  uint32_t lap_ = 1 << kLengthBits;  // It is already shifted to its place in the word.
 };
 
-// A full fence lies between publishing slots and reading the flag, and setting the flag and then
-// looking for a slot are sequentially consistent. So the writer sees the flag, or the reader sees
-// the slot.
+// The writer has a full fence between publishing slots and reading the flag. The reader sets the
+// flag and then looks for a slot, both sequentially consistent. So the writer sees the flag, or the
+// reader sees the slot.
 class RingWriter : private RingCursor {
  public:
   RingWriter(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
 
   using RingCursor::data;
 
-  // The line that the reader polls comes last, so that it changes hands once.
+  // The cache line that the reader polls is written last, so that it changes owner only once.
   void Fill(Bytes bytes) const {
     constexpr size_t kHead = 64 - RingShape::kWordSize;
     if (bytes.size() > kHead) ByteWriter(data() + kHead).Put(bytes.subspan(kHead));
@@ -85,7 +85,7 @@ class RingWriter : private RingCursor {
     Advance();
   }
 
-  // True once for each time that the reader fell asleep.
+  // Returns true once for each time that the reader has armed the doorbell.
   bool TakeDoorbellRequest() const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     return armed().load() != 0 && armed().exchange(0) != 0;
@@ -96,7 +96,7 @@ class RingReader : private RingCursor {
  public:
   RingReader(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
 
-  // The length that the next slot claims to have, if it has arrived.
+  // Returns the length that the next slot claims to have, if the slot has arrived.
   std::optional<size_t> Peek() const {
     const uint32_t seen = word().load();
     if ((seen & ~kLengthMask) != lap()) return std::nullopt;

@@ -1,4 +1,4 @@
-// The shm transport's TransportFactory.
+// The functions of the shm transport's TransportFactory.
 #pragma once
 
 #include "src/transport/common/transport_factory.h"

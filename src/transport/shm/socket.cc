@@ -108,7 +108,7 @@ absl::Status SendPacket(const Fd& socket, Bytes bytes, const Fd& attached) {
   } else {
     message->msg_controllen = 0;
   }
-  // A peer that has left is no fault of this side's, and reading will tell of it.
+  // If the peer has left, the next read reports it.
   if (sendmsg(socket.get(), message.get(), MSG_NOSIGNAL) < 0 && errno != EPIPE) {
     return SystemError("cannot send the preamble", errno);
   }
@@ -139,7 +139,7 @@ std::optional<pid_t> PeerPid(const Fd& socket) {
 }
 
 void RingDoorbell(const Fd& socket) {
-  // If the socket is full it is ringing already, and a hang-up is noticed elsewhere.
+  // Errors are ignored: a full socket is readable already, and a hang-up is noticed elsewhere.
   const std::byte ring{};
   send(socket.get(), &ring, 1, MSG_NOSIGNAL);
 }

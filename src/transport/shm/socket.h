@@ -1,6 +1,6 @@
-// The Unix socket beside the rings. It carries the preambles and the memfd, then doorbells, and its
-// hang-up tells of the peer's death. Its name is abstract: it belongs to the network namespace and
-// leaves nothing in the file system.
+// Each connection has a Unix socket, which carries the preambles, the memfd and then doorbells. Its
+// hang-up reports the peer's death. Its name is abstract, so it belongs to the network namespace
+// and leaves nothing in the file system.
 #pragma once
 
 #include <sys/types.h>
@@ -16,13 +16,14 @@
 
 namespace darpc::internal::shm {
 
-// ALREADY_EXISTS if the name is taken.
+// Fails with ALREADY_EXISTS if the name is taken.
 absl::StatusOr<Fd> ListenOn(const SocketAddress& address, int backlog);
 
-// NOT_FOUND if nobody listens on exactly this address, and ABORTED while its backlog is full.
+// Fails with NOT_FOUND if nobody listens on exactly this address, or ABORTED if the backlog is
+// full.
 absl::StatusOr<Fd> ConnectTo(const SocketAddress& address);
 
-// The wildcard addresses whose listeners also serve `address`.
+// Returns the wildcard addresses whose listeners also serve `address`.
 std::vector<SocketAddress> WildcardsFor(const SocketAddress& address);
 
 struct Packet {
@@ -32,14 +33,14 @@ struct Packet {
 
 absl::Status SendPacket(const Fd& socket, Bytes bytes, const Fd& attached = {});
 
-// Empty if none has arrived yet.
+// Returns nothing if no packet has arrived yet.
 absl::StatusOr<std::optional<Packet>> ReceivePacket(const Fd& socket);
 
 std::optional<pid_t> PeerPid(const Fd& socket);
 
 void RingDoorbell(const Fd& socket);
 
-// False if the peer has hung up.
+// Returns false if the peer has hung up.
 bool ClearDoorbell(const Fd& socket);
 
 }  // namespace darpc::internal::shm

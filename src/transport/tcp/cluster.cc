@@ -11,11 +11,11 @@
 namespace darpc::internal::tcp {
 namespace {
 
-// For this long after a slot, the Cluster looks in every round.
+// For this long after a slot, the Cluster polls its sockets in every round.
 constexpr Duration kActivePeriod = std::chrono::milliseconds(1);
 
-// The longest time between scans, which then take about a hundredth of a spinning Loop's time. It
-// is not a count of rounds, since slow handlers can make a round as long as they like.
+// Scans are at most this far apart, and then take about 1% of a spinning Loop's time. This is a
+// time and not a count of rounds, since slow handlers can make a round arbitrarily long.
 constexpr Duration kScanInterval = std::chrono::microseconds(25);
 
 // A Link that has had all of the traffic this many times in a row is read without a scan.

@@ -17,8 +17,8 @@ namespace darpc::internal::tcp {
 
 class TcpLink;
 
-// The tcp Links of one Loop, and the buffers that they share. A look at them is one system call at
-// most, until it finds something:
+// Polls the tcp Links of one Loop, and owns the buffers that they share. A poll that finds nothing
+// makes at most one system call:
 //
 //   traffic on several Links   a scan, by epoll_wait
 //   traffic on one Link        a recv on that one, and now and then a scan
@@ -27,7 +27,6 @@ class TcpCluster final : public Cluster {
  public:
   using SendBuffer = std::array<std::byte, kMaxRecordSize>;
 
-  // For `SocketClusterFor`.
   TcpCluster(std::shared_ptr<LoopInterface> loop, Fd sockets)
       : Cluster(std::move(loop)), sockets_(std::move(sockets)) {}
 
@@ -38,13 +37,13 @@ class TcpCluster final : public Cluster {
   absl::Status Add(TcpLink& link);
   void RemoveLater(TcpLink& link);
 
-  // Slots have come or gone on `link`, so more are likely.
+  // Records that `link` has sent or received slots, so that more are likely.
   void NoteTraffic(TcpLink& link);
 
-  // Whether to tell `link` when its socket has room.
+  // Sets whether `link` is told when its socket becomes writable.
   absl::Status WatchForOutput(TcpLink& link, bool wanted);
 
-  // Where a Link reads to. There is room for a whole record behind the start of another.
+  // Links read into this buffer. It has room for a whole record behind the start of another.
   std::span<std::byte> receive_buffer() { return receive_buffer_; }
 
   std::unique_ptr<SendBuffer> TakeSendBuffer();
@@ -57,12 +56,12 @@ class TcpCluster final : public Cluster {
   int Remove(TcpLink& link);
   absl::Status Control(int operation, TcpLink& link, uint32_t events);
 
-  const Fd sockets_;  // An epoll set.
+  const Fd sockets_;  // This is an epoll set.
   List<TcpLink> closing_;
-  TcpLink* latest_ = nullptr;  // The Link with the latest traffic,
-  int streak_ = 0;             // and how often in a row it has been that.
+  TcpLink* latest_ = nullptr;  // This Link had the latest traffic.
+  int streak_ = 0;  // It has had the traffic this many times in a row.
   bool fresh_traffic_ = false;
-  bool scanned_ = false;  // In the latest round.
+  bool scanned_ = false;  // The latest round made a scan.
   TimePoint active_until_;
   TimePoint next_scan_;
   std::vector<std::unique_ptr<SendBuffer>> spare_;

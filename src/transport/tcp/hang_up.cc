@@ -17,7 +17,8 @@ constexpr absl::Duration kLinger = absl::Seconds(1);
 // Peers that never hang up must not use up the descriptors.
 constexpr size_t kMaxLingering = 256;
 
-// A connection that is sending its last words, or waiting for the peer to hang up.
+// A socket that is sending its final bytes, or waiting for the peer to hang up. The list `all_`
+// owns it, on the manager thread.
 class LingeringSocket {
  public:
   LingeringSocket(Fd socket, std::vector<std::byte> final_bytes)
@@ -54,13 +55,13 @@ class LingeringSocket {
     return Receive(socket_, discarded).status();
   }
 
-  // With a reset, or the kernel might deliver a request minutes after its call has failed.
+  // Without a reset, the kernel might deliver a request minutes after its call has failed.
   void Abort() {
     ResetOnClose(socket_);
     all_.erase(self_);
   }
 
-  static thread_local std::list<LingeringSocket> all_;  // Oldest first.
+  static thread_local std::list<LingeringSocket> all_;  // The oldest comes first.
 
   const Fd socket_;
   const std::vector<std::byte> final_bytes_;

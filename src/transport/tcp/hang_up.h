@@ -9,9 +9,9 @@ namespace darpc::internal::tcp {
 
 // Ends a connection so that the peer gets all that was sent, and then `final_bytes`. A plain close
 // would not do: input that is unread, or yet to come, turns it into a reset, which discards output.
-// A peer that has not hung up in its turn within a second is cut off.
+// If the peer has not hung up within a second, the connection is reset.
 //
-// For the manager's thread. It returns at once.
+// Only the manager thread may call it. It returns at once.
 void HangUp(Fd socket, std::vector<std::byte> final_bytes);
 
 }  // namespace darpc::internal::tcp

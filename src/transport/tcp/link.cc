@@ -22,7 +22,7 @@ LinkOrError TcpLink::WithHangUpWatch(std::unique_ptr<TcpLink> link) {
   return link;
 }
 
-// If it never started, it still has both, and the watch has to go first.
+// A Link that never started still has its socket and its watch, and the watch must go first.
 TcpLink::~TcpLink() {
   if (hang_up_ == nullptr) return;
   Manager::Get().Post(
@@ -84,7 +84,7 @@ void TcpLink::Probe() {
   if (IsUnanswered(socket_)) {
     return Close(absl::UnavailableError("a probe of the peer got no answer"));
   }
-  if (output_ != nullptr) return;  // That will serve as one.
+  if (output_ != nullptr) return;  // The unsent output serves as the probe.
   output_ = cluster_->TakeSendBuffer();
   ByteWriter(output_->data()).Put(kProbe);
   committed_ = sizeof kProbe;

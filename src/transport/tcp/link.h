@@ -12,15 +12,15 @@
 
 namespace darpc::internal::tcp {
 
-// The data path of one socket. The slots of one flush share a write, and those that have arrived
+// A Link over a TCP socket. The slots of one flush share a write, and the slots that have arrived
 // share a read. An idle Link holds no buffer.
 class TcpLink final : public Link, public ListNode {
  public:
   // The kernel's buffer stands in for the receive slots, of which the peer may use `receive_slots`.
   TcpLink(LinkInfo info, int receive_slots, Fd socket, std::shared_ptr<TcpCluster> cluster);
 
-  // On the manager's thread. Has that close the Link when the peer hangs up, or a passive client
-  // would send its next call into a connection that ended long ago.
+  // Makes the manager thread, which calls this, close the Link when the peer hangs up. Otherwise a
+  // passive client would send its next call into a connection that ended long ago.
   static LinkOrError WithHangUpWatch(std::unique_ptr<TcpLink> link);
   ~TcpLink() override;
 
@@ -32,14 +32,14 @@ class TcpLink final : public Link, public ListNode {
   void Probe() override;
   void Close(absl::Status why) override;
 
-  // For the Cluster.
+  // The rest is for the Cluster.
 
   const Fd& socket() const { return socket_; }
 
   // Reads once, hands the slots that are whole to the observer, and returns how many.
   int Deliver();
 
-  // The same for all that has arrived.
+  // Delivers everything that has arrived.
   int DeliverRest();
 
   void OnWritable();
@@ -57,18 +57,18 @@ class TcpLink final : public Link, public ListNode {
 
   const std::shared_ptr<TcpCluster> cluster_;
   Fd socket_;
-  std::unique_ptr<HangUpWatch> hang_up_;  // The manager's.
+  std::unique_ptr<HangUpWatch> hang_up_;  // Only the manager thread may destroy it.
   LinkObserver* observer_ = nullptr;
   absl::Status closing_;
 
-  std::unique_ptr<TcpCluster::SendBuffer> output_;  // Only while a slot is reserved or unsent.
+  std::unique_ptr<TcpCluster::SendBuffer> output_;  // It is null unless there is output.
   size_t committed_ = 0;
   size_t sent_ = 0;
   bool blocked_ = false;  // The socket is full. No slot is reserved until `output_` has left.
 
-  std::vector<std::byte> partial_;  // The start of a record whose end has not arrived.
+  std::vector<std::byte> partial_;  // This is the start of a record whose end has not arrived.
   const int receive_slots_;
-  int unannounced_;  // Free receive slots that are not yet credits.
+  int unannounced_;  // This many free receive slots are not yet credits.
   bool reading_ = true;
 };
 

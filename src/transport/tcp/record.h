@@ -1,5 +1,5 @@
-// What follows the preambles on the byte stream: records, each a word and then that many bytes of
-// one slot.
+// After the preambles, the byte stream is a sequence of records. A record is a length word and then
+// that many bytes of one slot.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@ using RecordWord = uint32_t;
 
 inline constexpr size_t kMaxRecordSize = sizeof(RecordWord) + kMaxSlotSize;
 
-// A record without a slot, sent for the peer's kernel to acknowledge. It costs no credit.
+// A probe is a record without a slot, which the peer's kernel acknowledges. It costs no credit.
 inline constexpr RecordWord kProbe = 0x626f7270;  // "prob"
 static_assert(kProbe > kMaxSlotSize);
 

@@ -80,7 +80,7 @@ absl::StatusOr<SocketAddress> AddressBy(decltype(getsockname) ask, const Fd& soc
   return SocketAddress(*address);
 }
 
-// What `send` or `recv` has just returned.
+// Interprets what `send` or `recv` has just returned.
 absl::StatusOr<size_t> BytesOrError(ssize_t result) {
   if (result > 0) return result;
   if (result == 0 || errno == ECONNRESET || errno == EPIPE) return PeerClosed();
@@ -137,7 +137,7 @@ absl::StatusOr<size_t> Receive(const Fd& socket, std::span<std::byte> room) {
 }
 
 absl::Status SendPreamble(const Fd& socket, Bytes preamble) {
-  // A peer that has left is no fault of this side's, and reading will tell of it.
+  // If the peer has left, the next read reports it.
   const absl::StatusOr<size_t> sent = Send(socket, preamble);
   if (!sent.ok() || *sent == preamble.size()) return absl::OkStatus();
   return SystemError("cannot send the preamble", ENOBUFS);
@@ -154,8 +154,8 @@ absl::StatusOr<bool> ReceivePreamble(const Fd& socket, std::vector<std::byte>& p
   return true;
 }
 
-// Not TCP_USER_TIMEOUT, which also ends a connection whose peer is alive but does not read. The
-// kernel of such a peer answers the probes of its closed window, and each answer resets the count.
+// TCP_USER_TIMEOUT would also end a connection whose peer is alive but does not read. The kernel of
+// such a peer answers the probes of its closed window, and each answer resets this count.
 bool IsUnanswered(const Fd& socket) {
   tcp_info info = {};
   return GetOption(socket, IPPROTO_TCP, TCP_INFO, info) &&

@@ -1,4 +1,4 @@
-// TCP sockets. None blocks, delays a small write or raises SIGPIPE.
+// Operations on TCP sockets. None of them blocks, delays a small write or raises SIGPIPE.
 #pragma once
 
 #include <cstddef>
@@ -15,8 +15,7 @@ namespace darpc::internal::tcp {
 // Fails as `TransportFactory::listen` does.
 absl::StatusOr<Fd> ListenOn(SocketAddress address, int backlog);
 
-// Once the socket is writable, `FinishConnecting` tells how that ended. Both give the cause of a
-// failure.
+// Once the socket is writable, `FinishConnecting` gives the result. Both mark a failure's cause.
 absl::StatusOr<Fd> StartConnecting(SocketAddress address);
 absl::Status FinishConnecting(const Fd& socket, const SocketAddress& address);
 
@@ -28,17 +27,17 @@ absl::StatusOr<SocketAddress> PeerAddress(const Fd& socket);
 absl::StatusOr<size_t> Send(const Fd& socket, Bytes bytes);
 absl::StatusOr<size_t> Receive(const Fd& socket, std::span<std::byte> room);
 
-// For a socket on which nothing has been sent yet.
+// Nothing may have been sent on the socket yet.
 absl::Status SendPreamble(const Fd& socket, Bytes preamble);
 
-// Adds to `preamble` what has arrived of it, and nothing that follows it. True once there is no
-// more to wait for.
+// Appends the preamble's bytes that have arrived, and reads nothing that follows them. Returns true
+// once no more are needed.
 absl::StatusOr<bool> ReceivePreamble(const Fd& socket, std::vector<std::byte>& preamble);
 
-// Whether the peer's kernel has stopped acknowledging what this side sends.
+// Tells whether the peer's kernel has stopped acknowledging what this side sends.
 bool IsUnanswered(const Fd& socket);
 
-// Has the socket's close discard what the peer has not acknowledged, and reset the connection.
+// Makes closing the socket discard unacknowledged data and reset the connection.
 void ResetOnClose(const Fd& socket);
 
 }  // namespace darpc::internal::tcp

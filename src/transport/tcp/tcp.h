@@ -1,4 +1,4 @@
-// The tcp transport's TransportFactory.
+// The functions of the tcp transport's TransportFactory.
 #pragma once
 
 #include "src/transport/common/transport_factory.h"

@@ -49,7 +49,7 @@ bool VerbsCluster::HasRoom(int entries, int max_connections) const {
 }
 
 int VerbsCluster::Poll(int budget) {
-  size_t seen_empty = 0;  // How many of the drains were asked for before the queue was seen empty.
+  size_t seen_empty = 0;  // This many drains were requested before the CQ was seen empty.
   int count = std::exchange(undelivered_, 0);
   if (count == 0) {
     count = Reap(budget);

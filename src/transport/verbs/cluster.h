@@ -16,9 +16,8 @@ namespace darpc::internal::verbs {
 class Instance;
 class VerbsLink;
 
-// One completion queue, polled by one Loop for the Links that share it. It cannot overflow: a
-// connection joins only by booking a CqReservation for every work request that it could have
-// outstanding.
+// One completion queue, polled by one Loop for the Links that share it. It cannot overflow, since a
+// connection joins only with a CqReservation for every work request that it could have outstanding.
 class VerbsCluster final : public Cluster {
  public:
   // Makes room for `connections` of `entries` each, or for as many as the device allows.
@@ -27,10 +26,10 @@ class VerbsCluster final : public Cluster {
                                                               int entries, int connections,
                                                               int vector);
 
-  // From any thread.
+  // Any thread may call these three. A retired Cluster takes no more connections.
   ibv_cq& cq() const { return *cq_; }
   bool HasRoom(int entries, int max_connections) const;
-  void Retire() { retired_ = true; }  // It takes no more connections.
+  void Retire() { retired_ = true; }
 
   int Poll(int budget) override;
   bool Arm() override;
@@ -38,7 +37,7 @@ class VerbsCluster final : public Cluster {
 
   absl::StatusOr<LinkKey> Add(VerbsLink& link);
 
-  // Delivers the link's completions that are already in the queue, then tells it that it is out.
+  // Delivers the Link's completions that are already in the CQ, then calls its `OnRemoved`.
   void Remove(LinkKey key);
 
  private:
@@ -49,9 +48,10 @@ class VerbsCluster final : public Cluster {
     uint32_t generation = 0;
   };
 
-  // Work that must wait until all that is in the queue now has been polled.
+  // A task that waits until every completion that is now in the CQ has been polled.
   struct Drain {
-    uint64_t done_at;  // A busy queue may never be seen empty, but it holds only so much.
+    // A busy CQ may never be seen empty, but is drained when `reaped_` gets here.
+    uint64_t done_at;
     Closure then;
   };
 
@@ -75,14 +75,14 @@ class VerbsCluster final : public Cluster {
   std::vector<Member> members_;
   std::vector<uint16_t> free_indices_;
   std::vector<ibv_wc> completions_{1};
-  int undelivered_ = 0;  // Found by `Arm`, which may not deliver.
+  int undelivered_ = 0;  // `Arm` found this many completions, but may not deliver them.
   uint64_t reaped_ = 0;
   bool armed_ = false;
   std::deque<Drain> drains_;
 };
 
-// A booking of entries in a Cluster's queue. Destroy it after the queue pair: the entries come free
-// once the Loop has polled whatever that left behind. For the manager's thread.
+// Reserves entries in a Cluster's CQ. The manager thread destroys it after the queue pair, and the
+// entries become free once the Loop has polled the completions that the queue pair left behind.
 class CqReservation {
  public:
   CqReservation(std::shared_ptr<VerbsCluster> cluster, int entries);

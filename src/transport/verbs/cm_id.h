@@ -1,4 +1,4 @@
-// rdma_cm identifiers and the dispatch of their events. For the manager's thread alone.
+// Owns rdma_cm identifiers and dispatches their events. Only the manager thread may use these.
 #pragma once
 
 #include <cstddef>
@@ -35,7 +35,7 @@ class CmId {
 
   void set_handler(CmHandler& handler) const { id_->context = &handler; }
 
-  // Sets what the options say of the network path. On a client, before the route is resolved.
+  // Sets the traffic class and ACK timeout. A client must do so before it resolves the route.
   absl::Status SetPathOptions(const LinkOptions& options) const;
 
   rdma_cm_id* get() const { return id_.get(); }
@@ -59,11 +59,11 @@ void ForgetRemovedDevices();
 // A copy of an rdma_cm_event.
 struct CmEvent {
   rdma_cm_event_type type;
-  int status;  // A negative errno, or a code of the transport's.
+  int status;  // This is a negative errno, or a transport's own code.
   std::vector<std::byte> private_data;
   int responder_resources;
   int initiator_depth;
-  std::optional<CmId> new_id;  // With a connect request.
+  std::optional<CmId> new_id;  // Only a connect request has one.
 };
 
 }  // namespace darpc::internal::verbs

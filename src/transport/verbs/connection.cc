@@ -74,7 +74,7 @@ Connection::Connection(ProtectionDomain& domain, const LinkOptions& options,
 void Connection::DestroyQueuePair() {
   if (!id_.has_value()) return;
   Unlink();
-  rdma_disconnect(id_->get());  // Fails, harmlessly, unless the peer has to be told.
+  rdma_disconnect(id_->get());  // This fails harmlessly unless the peer has to be told.
   windows_.clear();             // A bound window may hold its queue pair.
   rdma_destroy_qp(id_->get());
   id_.reset();
@@ -165,7 +165,7 @@ void Connection::OnCmEvent(CmEvent& event) {
   }
 }
 
-// Data has overtaken the last message of the handshake. EISCONN means that it has caught up.
+// Data has overtaken the handshake's last message. If that has since arrived, EISCONN is harmless.
 void Connection::NotifyEstablished() { rdma_notify(id_->get(), IBV_EVENT_COMM_EST); }
 
 }  // namespace darpc::internal::verbs

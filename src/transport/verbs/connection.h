@@ -18,8 +18,8 @@
 
 namespace darpc::internal::verbs {
 
-// The resources of one reliable connection, from set-up to teardown. It lives on the manager's
-// thread; the VerbsLink that owns it uses only the part marked for the Loop.
+// The resources of one reliable connection, from set-up to teardown. A VerbsLink owns it, but only
+// the manager thread may use it, except for the methods that are marked for the Loop's holder.
 class Connection final : public CmHandler, public ListNode {
  public:
   // Creates the queue pair on `id`, whose device must be known. Takes `id` only on success.
@@ -37,7 +37,7 @@ class Connection final : public CmHandler, public ListNode {
 
   absl::Status Connect(std::optional<int> core);
 
-  // Takes note of the peer's request or answer, and hears of the events that follow. On a server,
+  // Records the peer's request or answer, and subscribes to the events that follow. On a server,
   // `Accept` answers once the first receives are posted.
   void Prepare(const CmEvent& offer);
   void Accept();
@@ -46,12 +46,12 @@ class Connection final : public CmHandler, public ListNode {
   void NotifyEstablished();
   void Break(absl::Status why) { close_handle_.Close(std::move(why)); }
 
-  // A window, which lasts as long as the queue pair. Null if there is none to be had.
+  // Returns a memory window that lasts as long as the queue pair, or null if none is available.
   ibv_mw* AddWindow();
 
-  // For the Loop.
+  // The Loop's holder may call the methods below.
 
-  // The options, lowered to what the device gave.
+  // Returns the options, lowered to what the device gave.
   const LinkOptions& options() const { return options_; }
   ibv_qp& qp() const { return *id()->qp; }
   VerbsCluster& cluster() const { return reservation_.cluster(); }
@@ -62,7 +62,7 @@ class Connection final : public CmHandler, public ListNode {
   ConnectionSlots& receive_slots() { return receive_slots_; }
   ConnectionSlots& send_slots() { return send_slots_; }
 
-  // Entries of the send queue beyond its depth, for the OneSidedQueue.
+  // Returns how many entries the send queue has beyond its depth, for the OneSidedQueue.
   size_t one_sided_entries() const;
   int move_permits() const;
 
@@ -87,7 +87,7 @@ class Connection final : public CmHandler, public ListNode {
   std::optional<CmId> id_;
 };
 
-// A READ or WRITE of one range, which must outlive it.
+// Builds a READ or WRITE of one range. `local` must outlive the request.
 inline ibv_send_wr OneSidedRequest(ibv_wr_opcode opcode, ibv_sge& local, uint64_t remote_address,
                                    uint32_t remote_key) {
   ibv_send_wr request = {};

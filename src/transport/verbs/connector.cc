@@ -10,10 +10,10 @@
 namespace darpc::internal::verbs {
 namespace {
 
-// For each of the two lookups. The caller's own deadline usually comes first.
+// This bounds each of the two lookups. The caller's own deadline usually comes first.
 constexpr int kLookupTimeoutMs = 10'000;
 
-// InfiniBand's reason for a reject when no listener has the port. RoCE uses it too.
+// InfiniBand and RoCE reject with this reason when no listener has the port.
 constexpr int kInvalidServiceId = 8;
 
 class VerbsConnector final : public Connector, private CmHandler {
@@ -116,7 +116,7 @@ class VerbsConnector final : public Connector, private CmHandler {
     if (event.status == kInvalidServiceId || event.status == -ECONNREFUSED) {
       return ConnectError(ConnectFailure::kNobodyListening, "nobody is listening");
     }
-    // On iWARP this is how a TCP listener takes the request, and it may be the server's own.
+    // On iWARP a plain TCP listener resets the request, and that listener may be the server's own.
     if (event.status == -ECONNRESET) {
       return ConnectError(ConnectFailure::kNobodyListening,
                           "nobody is listening for RDMA: the connection was reset");
@@ -125,7 +125,7 @@ class VerbsConnector final : public Connector, private CmHandler {
   }
 
   ConnectRequest request_;
-  std::optional<CmId> id_;  // Moves into the Connection.
+  std::optional<CmId> id_;  // It moves into the Connection.
   Managed<Connection> connection_;
 };
 

@@ -1,5 +1,5 @@
-// Owners of verbs objects. A failure to destroy one, as after its device was removed, leaves
-// nothing that could be done about it.
+// Owners of verbs objects. They ignore a failure to destroy an object, as after the removal of its
+// device, since nothing could be done about it.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -17,7 +17,7 @@ struct Destroyer {
   }
 };
 
-// The header's own is static, and so cannot be a part of a type.
+// ibv_dealloc_mw is static, and so cannot be a part of a type.
 inline int DeallocWindow(ibv_mw* window) { return ibv_dealloc_mw(window); }
 
 using PdHandle = std::unique_ptr<ibv_pd, Destroyer<ibv_dealloc_pd>>;

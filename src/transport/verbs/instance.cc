@@ -56,8 +56,8 @@ void Instance::OnDeviceRemoved() {
   if (!std::exchange(removed_, true)) ForgetRemovedDevices();
 }
 
-// The context outlives its Instances and queues events meanwhile. They concern no connection of
-// this one, and a trouble that has not passed makes the next verb fail.
+// The context outlives its Instances and queues events meanwhile. Those events concern no
+// connection of this Instance, and a fault that persists makes the next verb fail.
 void Instance::DiscardAsyncEvents() {
   ibv_async_event event = {};
   while (ibv_get_async_event(&context_, &event) == 0) ibv_ack_async_event(&event);

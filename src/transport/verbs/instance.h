@@ -25,13 +25,12 @@ class Connection;
 class CqReservation;
 class VerbsCluster;
 
-// All that belongs to one device: its protection domains, Clusters and asynchronous events. It
-// is made with the device's first connection, and dies with its last, or with the last memory that
-// the application has registered. For the manager's thread, except for
-// the const methods.
+// The state of one device: its protection domains, Clusters and asynchronous events. The device's
+// connections and the application's registered memory keep it alive. Only the manager thread may
+// use it, except for the const methods.
 class Instance final : public std::enable_shared_from_this<Instance>, private CmHandler {
  public:
-  // That of the device which rdma_cm has chosen for `id`.
+  // Returns the Instance of the device that rdma_cm has chosen for `id`.
   static absl::StatusOr<std::shared_ptr<Instance>> For(const CmId& id);
 
   ~Instance();
@@ -46,17 +45,17 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
             (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0;
   }
 
-  // Opened at first use. It lasts as long as the Instance.
+  // Opens the domain at first use. The domain lasts as long as the Instance.
   absl::StatusOr<ProtectionDomain*> DomainFor(Trust trust);
 
-  // Books `entries` in a CQ that `loop` polls, opening another if none has room.
+  // Reserves `entries` in a CQ that `loop` polls, and opens another CQ if none has room.
   absl::StatusOr<CqReservation> ReserveCq(const std::shared_ptr<LoopInterface>& loop, int entries,
                                           int connections_per_cq);
 
-  // The connection hears of the device's troubles for as long as it lives.
+  // The connection is told of the device's faults for as long as it lives.
   void Add(Connection& connection);
 
-  // From whichever identifier hears of it first: the others may be destroyed before they do.
+  // The first identifier to learn of a removal calls this, since the rest may be destroyed first.
   void OnDeviceRemoved();
 
  private:
@@ -75,7 +74,7 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   void Handle(const ibv_async_event& event);
 
   // librdmacm owns the context, and may close it with the last identifier on a removed device. This
-  // one keeps it open until all below is destroyed.
+  // identifier keeps it open until the members below are destroyed.
   std::optional<CmId> keep_alive_id_;
   ibv_context& context_;
   const std::string name_;

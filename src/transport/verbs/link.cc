@@ -46,8 +46,8 @@ absl::Status VerbsLink::Start(LinkObserver& observer) {
   for (const Slot& memory : connection_->send_slots().essential()) AddSendSlot(memory);
   for (const Slot& memory : connection_->receive_slots().essential()) AddReceiveSlot(memory);
   Replenish();
-  // The client speaks first, and only once it is accepted. The Connection's deletion is posted to
-  // the manager too, so it comes after this.
+  // The client sends first, and only once it is accepted. The Connection's deletion is also posted
+  // to the manager thread, so it comes after this task.
   if (side_ == Side::kServer && closing_.ok()) {
     Manager::Get().Post([connection = connection_.get()] { connection->Accept(); });
   }

@@ -15,9 +15,9 @@
 
 namespace darpc::internal::verbs {
 
-// The data path of one queue pair. Each slot has a work request that is built once. A Link starts
-// with three receive slots and one send slot, takes more from the pool as its traffic asks, and
-// gives those back when it is told to shrink.
+// A Link over a queue pair. Each slot has a work request that is built once. A Link starts with
+// three receive slots and one send slot, takes more from the pool as its traffic grows, and gives
+// those back when it is told to shrink.
 class VerbsLink final : public Link {
  public:
   VerbsLink(Managed<Connection> connection, const Preamble& theirs, Side side);
@@ -33,7 +33,7 @@ class VerbsLink final : public Link {
   void Probe() override;
   void Close(absl::Status why) override;
 
-  // For the Cluster.
+  // The Cluster calls these.
   void Complete(WorkId id, const ibv_wc& completion);
   void OnRemoved();
 
@@ -44,8 +44,8 @@ class VerbsLink final : public Link {
     std::byte* data = nullptr;
   };
 
-  // In `free_`, then `committed_`, then `sending_` unless it went inline. In `unbacked_sends_`
-  // while it has no memory.
+  // A send slot is in `free_`, then `committed_`, then `sending_` unless it was sent inline. It is
+  // in `unbacked_sends_` while it has no memory.
   struct SendSlot : ListNode {
     ibv_send_wr request = {};
     ibv_sge range = {};
@@ -64,7 +64,7 @@ class VerbsLink final : public Link {
   void OnSent(uint32_t number);
   void OnFailed(WorkId::Op op, ibv_wc_status status);
 
-  Managed<Connection> connection_;  // Null once closed.
+  Managed<Connection> connection_;  // It is null once the Link has closed.
   ibv_qp* const qp_;
   const Side side_;
   const RemoteKey peer_probe_source_;
@@ -74,12 +74,12 @@ class VerbsLink final : public Link {
   LinkObserver* observer_ = nullptr;
   LinkKey key_ = {};
   absl::Status closing_;
-  bool only_flushed_ = false;  // `closing_` is a symptom, and the cause may yet turn up.
+  bool only_flushed_ = false;  // `closing_` reports a flush, whose cause may yet arrive.
 
   std::deque<ReceiveSlot> receive_slots_;
-  ibv_recv_wr* unposted_ = nullptr;  // A chain.
+  ibv_recv_wr* unposted_ = nullptr;  // The requests are chained through `next`.
   int unposted_count_ = 0;
-  std::vector<uint32_t> unbacked_receives_;  // The numbers of those without memory.
+  std::vector<uint32_t> unbacked_receives_;  // These receive slots have no memory.
   bool shrinking_ = false;
 
   std::deque<SendSlot> send_slots_;
@@ -87,14 +87,14 @@ class VerbsLink final : public Link {
   List<SendSlot> committed_;
   List<SendSlot> sending_;
   List<SendSlot> unbacked_sends_;
-  // Sequence numbers of the last send that was committed, signalled, and known to be complete.
+  // These number the last send that was committed, signalled, and known to be complete.
   uint32_t last_committed_ = 0;
   uint32_t last_signalled_ = 0;
   uint32_t last_completed_ = 0;
   bool signal_next_ = false;
   bool blocked_ = false;
-  TimePoint probe_due_ = kNever;              // While one is outstanding.
-  std::shared_ptr<OneSidedQueue> one_sided_;  // From its first use.
+  TimePoint probe_due_ = kNever;  // It is set while a probe is outstanding.
+  std::shared_ptr<OneSidedQueue> one_sided_;  // It is made at first use.
 };
 
 }  // namespace darpc::internal::verbs

@@ -6,10 +6,10 @@
 namespace darpc::internal::verbs {
 namespace {
 
-// mlx5 binds no more.
+// mlx5 cannot bind a larger window.
 constexpr size_t kMaxWindowSize = size_t{1} << 31;
 
-// A write that settles takes this many work requests, and no job takes more.
+// A confirmed write takes this many work requests, and no job takes more.
 constexpr size_t kEntriesPerJob = 2;
 
 uint64_t AddressOf(const Buffer& buffer) {
@@ -89,7 +89,7 @@ bool OneSidedQueue::Begin(MoveJob& job) {
   return true;
 }
 
-// Empty if the manager has to register it first, and null if that has failed.
+// Returns nothing if the manager thread must first register the buffer, and null if that failed.
 std::optional<ibv_mr*> OneSidedQueue::RegionOf(const Buffer& buffer) {
   Registry& registry = connection_.registry();
   const std::optional<ibv_mr*> region = registry.Find(*SegmentOf(buffer));
@@ -101,7 +101,7 @@ std::optional<ibv_mr*> OneSidedQueue::RegionOf(const Buffer& buffer) {
   return std::nullopt;
 }
 
-// Opening and shutting.
+// Opening and revoking.
 
 bool OneSidedQueue::Begin(OpenJob& job) {
   const bool by_window = keys() == Keys::kRevocable;
@@ -123,7 +123,7 @@ bool OneSidedQueue::Begin(OpenJob& job) {
   return true;
 }
 
-// True if it has asked the manager for one. After a refusal, the job at hand goes without.
+// Returns true if it has asked the manager thread for a window. After a refusal, the job gets none.
 bool OneSidedQueue::NeedsWindow() {
   if (std::exchange(windows_refused_, false) || !spare_windows_.empty()) return false;
   RunOnManager([this, &connection = connection_] {
@@ -147,7 +147,7 @@ void OneSidedQueue::Bind(OpenJob& job, ibv_mr& region) {
       {&region, key.address, job.buffer.size(), static_cast<unsigned>(RemoteAccess(job.access))}};
   bound_windows_.emplace(key.key, BoundWindow{std::move(job.buffer), window});
   Post(request, [opened = std::move(job.opened), key]() mutable { opened(key); });
-  window->rkey = key.key;  // Providers read it, and leave it to the caller to keep true.
+  window->rkey = key.key;  // Providers read this field, but leave updating it to the caller.
 }
 
 bool OneSidedQueue::Begin(RevokeJob& job) {
@@ -155,7 +155,7 @@ bool OneSidedQueue::Begin(RevokeJob& job) {
   ibv_mw* const window = bound.window;
   Closure finish = [this, window, released = job.released, buffer = std::move(bound.buffer),
                     revoked = std::move(job.revoked)]() mutable {
-    // A window has only 256 keys, so one whose key the peer may still use is never bound again.
+    // A window has only 256 keys, so it is never bound again if the peer may still use its key.
     if (released == Released::kYes) spare_windows_.push_back(window);
     buffer = {};
     revoked();
@@ -181,15 +181,14 @@ void OneSidedQueue::Post(ibv_send_wr request, Closure completed) {
 }
 
 void OneSidedQueue::OnCompletion() {
-  if (stopped_) return;  // After a failed post, it may not be that of the oldest.
+  if (stopped_) return;  // After a failed post, this may not be the oldest request's completion.
   Closure completed = std::move(posted_.front());
   posted_.pop_front();
   completed();
   StartJobs();
 }
 
-// The Connection dies in a task of the manager's too, and that is posted after the OneSidedQueue
-// stops.
+// `work` may use the Connection, whose deletion is posted to the manager thread only after `Stop`.
 void OneSidedQueue::RunOnManager(absl::AnyInvocable<Closure()> work) {
   waiting_ = true;
   Manager::Get().Post(

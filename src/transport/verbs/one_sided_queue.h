@@ -14,12 +14,12 @@
 
 namespace darpc::internal::verbs {
 
-// The one-sided half of a queue pair's data path: READs, WRITEs, and the keys that open memory to
-// the peer. A key is a memory window tied to this queue pair or, between trusted peers, that of
-// the memory's own registration.
+// Posts a queue pair's READs and WRITEs, and manages the keys that open memory to the peer. A key
+// belongs to a memory window that is bound to this queue pair or, between trusted peers, to the
+// memory's own registration.
 //
 // Jobs start in order. Each work request is signalled, and uses one of the send-queue entries that
-// the Connection keeps for them. The job at the head may wait for the manager's thread.
+// the Connection keeps for this class. The job at the head may wait for the manager thread.
 class OneSidedQueue final : public OneSided, public std::enable_shared_from_this<OneSidedQueue> {
  public:
   OneSidedQueue(Link& link, Connection& connection, LinkKey key, RemoteKey peer_probe_source);
@@ -33,12 +33,10 @@ class OneSidedQueue final : public OneSided, public std::enable_shared_from_this
             absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) override;
   void Revoke(RemoteKey key, Released released, Closure revoked) override;
 
-  // For the Link.
-
-  // The oldest work request has succeeded.
+  // The Link calls this when the oldest work request has succeeded.
   void OnCompletion();
 
-  // It starts nothing more, and keeps its Buffers until it dies.
+  // After this the queue starts nothing, and keeps its Buffers until it is destroyed.
   void Stop() { stopped_ = true; }
 
  private:
@@ -77,12 +75,10 @@ class OneSidedQueue final : public OneSided, public std::enable_shared_from_this
 
   void Post(ibv_send_wr request, Closure completed);
 
-  // Runs `work` on the manager's thread, and then the task that it returns on the Loop. No job
-  // starts
-  // meanwhile.
+  // Runs `work` on the manager thread, then its result on the Loop. No job starts meanwhile.
   void RunOnManager(absl::AnyInvocable<Closure()> work);
 
-  // Has `task` run in a later round, unless the OneSidedQueue has stopped by then.
+  // Runs `task` in a later round.
   static void PostUnlessStopped(LoopInterface& loop, std::weak_ptr<OneSidedQueue> self,
                                 Closure task);
 
@@ -93,10 +89,10 @@ class OneSidedQueue final : public OneSided, public std::enable_shared_from_this
   const RemoteKey peer_probe_source_;
 
   std::deque<Job> jobs_;
-  std::deque<Closure> posted_;  // What follows each work request's completion.
+  std::deque<Closure> posted_;  // Each runs when its work request completes.
   std::deque<ibv_mw*> spare_windows_;
   bool windows_refused_ = false;
-  absl::flat_hash_map<uint32_t, BoundWindow> bound_windows_;  // By key.
+  absl::flat_hash_map<uint32_t, BoundWindow> bound_windows_;  // The index is the remote key.
   bool waiting_ = false;
   bool stopped_ = false;
 };

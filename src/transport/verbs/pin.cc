@@ -20,7 +20,7 @@ std::string CannotRegister(const ibv_pd& pd, size_t bytes) {
              ibv_get_device_name(pd.context->device));
 }
 
-// As the kernel counts it.
+// The kernel counts whole pages.
 size_t PinnedSize(std::span<const std::byte> memory) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const size_t lead = reinterpret_cast<uintptr_t>(memory.data()) % page;

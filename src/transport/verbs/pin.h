@@ -1,4 +1,4 @@
-// Registering memory. For the manager's thread.
+// Registers memory with a device. Only the manager thread may call these.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 namespace darpc::internal::verbs {
 
-// `SystemError` for a verb that locks memory, as making a region or a queue does.
+// Replaces `SystemError` for a verb that locks memory, as creating a region or a queue does.
 absl::Status PinningError(std::string_view what, int error);
 
 // Registers memory outside the budget, or says why not and how to cure it.
@@ -22,7 +22,7 @@ struct Pin {
   static absl::StatusOr<Pin> Create(ibv_pd& pd, std::span<const std::byte> memory, int access,
                                     Purpose purpose, Priority priority = Priority::kEssential);
 
-  // The same for a Buffer, which can do without: a failure is logged, now and then.
+  // Registers a Buffer. The CPU can copy it instead, so a failure is logged at a limited rate.
   static absl::StatusOr<Pin> CreateForBulk(ibv_pd& pd, std::span<const std::byte> memory,
                                            int access);
 

@@ -17,14 +17,14 @@ namespace darpc::internal::verbs {
 
 class Instance;
 
-// Whether a connection has `LinkOptions::trust_peers`.
+// Tells whether a connection has `LinkOptions::trust_peers`.
 enum class Trust : bool { kNone, kPeers };
 
 // A PD and the memory that is registered in it. A registration's key works on every queue pair of
-// its PD, so connections that trust their peers share one, and all others another. In the latter,
-// no registration of the application's memory is open to a peer except through a window.
+// its PD, so connections that trust their peers share one PD, and all others share a second. In the
+// second, the application's memory is open to a peer only through a window.
 //
-// It is a part of its Instance. For the manager's thread, except for the const methods.
+// Its Instance owns it. Only the manager thread may use it, except for the const methods.
 class ProtectionDomain {
  public:
   ProtectionDomain(Instance& instance, Trust trust) : instance_(instance), trust_(trust) {}
@@ -34,15 +34,15 @@ class ProtectionDomain {
   Instance& instance() const { return instance_; }
   ibv_pd& pd() const { return *pd_; }
 
-  // Whether the device may move bulk data at all.
+  // Tells whether the device may move bulk data at all.
   bool allows_one_sided() const;
 
   OneSided::Keys keys() const;
 
-  // The rights with which bulk memory is registered.
+  // Returns the access flags with which bulk memory is registered.
   int BulkAccess(bool writable) const;
 
-  // The byte that peers may read, and the one that a read of theirs lands in.
+  // A probe reads the peer's source byte into this side's target byte.
   RemoteKey probe_source() const;
   ibv_sge probe_target() const;
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr auto kPauseAfterRefusal = std::chrono::seconds(1);
 
-// If it can be done. Pages cannot move once they are pinned.
+// This is best effort, and must precede registration, since pinned pages cannot move.
 void MoveToNodeOf(const ibv_device& device, std::span<std::byte> pages) {
   int node = -1;
   if (!(std::ifstream(Cat(device.ibdev_path, "/device/numa_node")) >> node)) return;
@@ -56,7 +56,7 @@ void Registry::Add(Segment& segment) {
 
 void Registry::Forget(const Segment& segment) {
   if (segment.origin() == Segment::Origin::kApplication && --of_application_ == 0) {
-    keep_alive_.reset();  // The Segment has a pointer of its own for the length of this call.
+    keep_alive_.reset();  // The Segment keeps the Instance alive during this call.
   }
   std::unique_lock lock(mutex_);
   const auto entry = entries_.extract(&segment);
@@ -65,7 +65,7 @@ void Registry::Forget(const Segment& segment) {
 
 void Registry::Abandon() {
   abandoned_ = true;
-  Manager::Get().Post([last = std::move(keep_alive_)] {});  // The Instance is on the stack.
+  Manager::Get().Post([last = std::move(keep_alive_)] {});  // The caller is the Instance.
 }
 
 }  // namespace darpc::internal::verbs

@@ -15,27 +15,27 @@ namespace darpc::internal::verbs {
 class Instance;
 class ProtectionDomain;
 
-// The Segments that are registered in one protection domain, for all of its connections. It is a
-// part of the Instance, and keeps that alive while it has memory of the application's.
+// Caches the registrations of Segments in one ProtectionDomain, which owns it. It keeps the
+// Instance alive while any of the application's memory is registered.
 class Registry final : private Segment::Device {
  public:
   explicit Registry(ProtectionDomain& domain) : domain_(domain) {}
 
-  // From any thread. Null if it was refused a moment ago, and empty if it is time to `Add` it. A
-  // region is valid while its Segment lives.
+  // Returns null if registration failed a moment ago, and nothing if it is time to call `Add`. A
+  // region is valid while its Segment lives. Any thread may call this.
   std::optional<ibv_mr*> Find(const Segment& segment) const;
 
-  // On the manager's thread.
+  // Only the manager thread may call this.
 
   void Add(Segment& segment);
 
-  // The device has failed, so nothing but its connections may keep it.
+  // Stops keeping the Instance alive, because its device has failed.
   void Abandon();
 
  private:
   struct Entry {
     std::unique_ptr<Pin> pin;
-    TimePoint next_try;  // Without one.
+    TimePoint next_try;  // It applies while `pin` is null.
   };
 
   void Forget(const Segment& segment) override;

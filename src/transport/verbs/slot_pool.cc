@@ -99,7 +99,7 @@ void SlotPool::Refill() {
   if (!status.ok() && !std::exchange(has_warned_, true)) {
     Log(LogLevel::kWarning, Cat("busy connections keep short queues: ", status.message()));
   }
-  SweepLater();  // Whoever asked may not come back for it.
+  SweepLater();  // The Link that asked may never take the new slots.
   const std::lock_guard lock(mutex_);
   next_refill_ = status.ok() ? TimePoint::min() : SystemClock().Now() + kPauseAfterFailure;
 }
@@ -109,7 +109,7 @@ void SlotPool::SweepLater() {
 }
 
 void SlotPool::Sweep() {
-  std::list<Chunk> unused;  // Deregistered outside the lock, for which a Loop may be waiting.
+  std::list<Chunk> unused;  // These are freed outside the lock, for which a Loop may be waiting.
   const std::lock_guard lock(mutex_);
   for (auto next = chunks_.begin(); next != chunks_.end();) {
     const auto chunk = next++;
@@ -134,7 +134,7 @@ absl::Status ConnectionSlots::TakeEssential(size_t count) {
     DARPC_RETURN_IF_ERROR(slot.status());
     essential_.push_back(*slot);
   }
-  // So that the first burst after a lull leaves with one doorbell.
+  // A ready chunk lets the first burst after a lull leave with one doorbell.
   if (extra_pool_->kind().purpose == Purpose::kSending) extra_pool_->KeepChunkReady();
   return absl::OkStatus();
 }

@@ -19,14 +19,14 @@ namespace darpc::internal::verbs {
 
 class ProtectionDomain;
 
-// The registered slots of one kind in one protection domain. It grows and shrinks by chunks, which
-// only the manager's thread registers and frees. It dies on that thread.
+// The registered slots of one kind in one protection domain, shared by its connections. It grows
+// and shrinks by chunks. Only the manager thread registers and frees chunks, and destroys the pool.
 class SlotPool : public std::enable_shared_from_this<SlotPool> {
   struct Chunk;
 
  public:
-  // The slots that a connection keeps for life have a pool apart from those that it takes while it
-  // is busy, or they would keep the chunks of those from ever coming free.
+  // Essential slots, which a connection keeps for life, have a pool apart from the extra slots that
+  // it takes while busy. Otherwise they would keep chunks of extra slots from being freed.
   struct Kind {
     size_t slot_size;
     Purpose purpose;
@@ -37,7 +37,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
 
   struct Slot {
     std::byte* data;
-    uint32_t key;  // Local access only: no slot is ever open to the peer.
+    uint32_t key;  // This is a local key: no slot is ever open to the peer.
     Chunk* chunk;
   };
 
@@ -45,16 +45,16 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
 
   const Kind& kind() const { return kind_; }
 
-  // On the manager's thread. Registers more if it must.
+  // The manager thread calls this. It registers another chunk if it must.
   absl::StatusOr<Slot> Take();
 
-  // On the manager's thread. From now on it has at least one chunk, if it can get one.
+  // The manager thread calls this. From then on the pool keeps one chunk, if it can get one.
   void KeepChunkReady();
 
-  // On a Loop. If there is none to spare, it has the manager register more for a later try.
+  // A Loop's holder calls this. If no slot is free, the manager thread registers more for later.
   std::optional<Slot> TryTake();
 
-  // From any thread.
+  // Any thread may call this.
   void Return(const Slot& slot);
 
  private:
@@ -82,22 +82,22 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   Timer sweep_{[this] { Sweep(); }};
 
   std::mutex mutex_;
-  List<Chunk> with_free_;  // Those that are wholly free come last.
+  List<Chunk> with_free_;  // Wholly free chunks come last.
   std::list<Chunk> chunks_;
-  TimePoint next_refill_ = TimePoint::min();  // kNever while one is on its way.
+  TimePoint next_refill_ = TimePoint::min();  // It is kNever while a refill is pending.
 };
 
 using Slot = SlotPool::Slot;
 
-// The receive or the send slots of one connection. They go back when it dies.
+// The receive or the send slots of one Connection. The destructor returns them to their pools.
 class ConnectionSlots {
  public:
-  // On the manager's thread.
+  // The manager thread calls these.
   ConnectionSlots(ProtectionDomain& domain, size_t slot_size, Purpose purpose);
   ~ConnectionSlots();
   absl::Status TakeEssential(size_t count);
 
-  // On the Loop.
+  // The Loop's holder calls these.
   const std::vector<Slot>& essential() const { return essential_; }
   bool has_extra() const { return !extra_.empty(); }
   std::optional<Slot> TakeExtra();

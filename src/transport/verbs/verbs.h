@@ -1,4 +1,4 @@
-// The verbs transport's TransportFactory. This header brings in nothing of rdma-core.
+// The functions of the verbs transport's TransportFactory. This header does not include rdma-core.
 #pragma once
 
 #include "src/transport/common/transport_factory.h"

@@ -6,16 +6,16 @@
 
 namespace darpc::internal::verbs {
 
-// Names a Link within its Cluster. The generation tells a late completion of a destroyed queue
-// pair from one of its successor, which queue pair numbers cannot: devices reuse them.
+// Names a Link within its Cluster. The generation tells a destroyed queue pair's late completions
+// from its successor's. Queue pair numbers cannot do that, since devices reuse them.
 struct LinkKey {
   uint32_t generation;
   uint16_t index;
 };
 static_assert(kMaxConnectionsPerCq <= 1 << 16);
 
-// What a wr_id holds. It says which operation it was, since the rest of a failed completion may be
-// garbage.
+// The contents of a wr_id. They name the operation, since a failed completion's opcode is
+// undefined.
 struct WorkId {
   enum class Op : uint16_t { kReceive, kSend, kProbe, kOneSided };
 
@@ -35,7 +35,7 @@ struct WorkId {
 
   LinkKey link;
   Op op;
-  uint32_t number;  // Of a receive, its slot. Of a send, the low bits of its sequence number.
+  uint32_t number;  // This is a receive's slot, or the low bits of a send's sequence number.
 };
 
 }  // namespace darpc::internal::verbs

@@ -24,8 +24,8 @@ Network Shm() { return {.name = "Shm", .transport = Transport::kShm, .host = "12
 Network Tcp() { return {.name = "Tcp", .transport = Transport::kTcp, .host = "127.0.0.1"}; }
 Network Simulated() { return SimulatedNetwork(simnic::Profile::kMlx5); }
 
-// Rounds of calls that a server's core makes to itself. One thread is then both sides, so neither
-// is ever idle, however the machine schedules it.
+// Has a server's core make rounds of calls to itself. One thread is then both sides, so neither
+// side is ever idle, however the machine schedules it.
 class Treadmill {
  public:
   // The calls of a round take turns among the stubs. `before_round` gets each round's number, and
@@ -71,7 +71,7 @@ class Cost : public NetworkTest {
     channel_options_.liveness_timeout = absl::Hours(1);
   }
 
-  // By how much `count` grows over the rounds that follow the warm-up.
+  // Returns by how much `count` grows over the rounds that follow the warm-up.
   uint64_t GrowthOnTreadmill(const std::function<uint64_t()>& count) {
     uint64_t growth = 0;
     RunTreadmill([&](int round) {
@@ -88,7 +88,7 @@ class Cost : public NetworkTest {
     Treadmill(std::move(stubs), std::move(before_round)).Run(server_->cores()[0]);
   }
 
-  // Over all of the server's connections.
+  // Sums over all of the server's connections.
   uint64_t GrowthOfTraffic(uint64_t (v1::Traffic::*count)() const) {
     return GrowthOnTreadmill([&] {
       const v1::ServerStatistics statistics = server_->statistics();
@@ -103,7 +103,7 @@ class Cost : public NetworkTest {
   void RunTreadmillWithoutTheKernel() {
     // Reading the clock is a system call only on a machine without a usable counter.
     std::vector<SystemCall> allowed = {SystemCall{SYS_exit_group}, SystemCall{SYS_clock_gettime}};
-    if (GetParam().transport == Transport::kRdma) {  // For the simulated NIC's lock and memory.
+    if (GetParam().transport == Transport::kRdma) {  // The simulated NIC locks and allocates.
       allowed.insert(allowed.end(), {SystemCall{SYS_futex}, SystemCall{SYS_mprotect}});
     }
     RunTreadmill([&](int round) {

@@ -1,4 +1,4 @@
-// Watching what one thread asks of the allocator and of the kernel.
+// Measures what one thread asks of the allocator and of the kernel.
 #pragma once
 
 #include <cstdint>
@@ -6,13 +6,13 @@
 
 namespace darpc::test {
 
-// This thread's calls of operator new so far, without those of the simulated NIC.
+// Counts this thread's calls of operator new so far, except the simulated NIC's.
 uint64_t Allocations();
 
 enum class SystemCall : uint32_t {};
 
-// From now on any other system call by this thread kills the process with SIGSYS. False if the
-// kernel cannot do that.
+// From now on any other system call by this thread kills the process with SIGSYS. Returns false if
+// the kernel cannot do that.
 [[nodiscard]] bool AllowOnly(const std::vector<SystemCall>& calls);
 
 }  // namespace darpc::test

@@ -102,9 +102,9 @@ TEST_P(Crash, PausedClientDoesNotBlameTheServerNorTheServerIt) {
   const PeerProcess client("hold", server_->address());
   HeldCall held = service_.TakeHeld();
   client.Pause();
-  absl::SleepFor(absl::Milliseconds(2500));  // Past the client's liveness timeout.
+  absl::SleepFor(absl::Milliseconds(2500));  // This exceeds the client's liveness timeout.
   client.Resume();
-  absl::SleepFor(absl::Milliseconds(500));  // Time for it to check on the server.
+  absl::SleepFor(absl::Milliseconds(500));  // This gives it time to check on the server.
   held.Answer();
   EXPECT_EQ(client.ReadLine(), "OK");
 }

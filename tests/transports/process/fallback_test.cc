@@ -38,7 +38,7 @@ absl::StatusOr<Dialled> DialWithOddRdma(uint16_t port, absl::Duration timeout) {
   return *std::move(result);
 }
 
-// The transports that a server would listen on.
+// Returns the transports that a server would listen on.
 absl::StatusOr<std::vector<Transport>> ListenWith(std::span<const TransportFactory> drivers,
                                                   uint16_t port) {
   DARPC_RETURN_IF_ERROR(Manager::Start());

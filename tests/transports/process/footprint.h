@@ -7,15 +7,15 @@
 
 namespace darpc::test {
 
-// What this process holds of the system, taken at construction: descriptors, shared and pinned
-// memory, and with rdma the lines of `rdma resource`.
+// Records at construction what this process holds: descriptors, shared and pinned memory, and with
+// rdma the lines of `rdma resource`.
 class Footprint {
  public:
-  // First has the library and rdma-core open what they keep for good, and waits for earlier
+  // First makes the library and rdma-core open what they keep for good, and waits for earlier
   // connections to be torn down. No server or channel may be alive.
   explicit Footprint(const Network& network);
 
-  // Waits for the process to be back there.
+  // Waits until the process holds what it held at construction.
   testing::AssertionResult IsRestored() const;
 
  private:
@@ -25,7 +25,8 @@ class Footprint {
   std::string start_;
 };
 
-// Bytes in use by malloc. Sanitizers make it zero, and have their own check for leaks.
+// Returns the bytes that malloc has in use. Sanitizers make it zero, and check for leaks
+// themselves.
 size_t HeapInUse();
 
 }  // namespace darpc::test

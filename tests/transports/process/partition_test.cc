@@ -20,7 +20,7 @@ constexpr char kFar[] = "203.0.113.2";
 // test starts this program again in a namespace of its own, the near one, and runs there.
 class Partition : public NetworkTest {
  protected:
-  // True in the first process, once the test has run in the second.
+  // Returns true in the first process, once the test has run in the second.
   bool RanApart() {
     if (std::getenv("DARPC_TEST_APART") != nullptr) {
       LayWire();
@@ -50,7 +50,7 @@ class Partition : public NetworkTest {
     ASSERT_EQ(setns(near_.get(), CLONE_NEWNET), 0);
   }
 
-  // Frames for an unknown hardware address vanish without a word to either side.
+  // Frames for an unknown hardware address are dropped, and neither side is told.
   void Cut() const { AimAt("02:00:00:00:00:ff", "02:00:00:00:00:ff"); }
   void Mend() const { AimAt("02:00:00:00:00:01", "02:00:00:00:00:02"); }
 

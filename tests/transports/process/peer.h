@@ -8,7 +8,7 @@
 
 namespace darpc::test {
 
-// A run of darpc_test_peer, which is killed when this object dies.
+// Runs darpc_test_peer, and kills it on destruction.
 class PeerProcess {
  public:
   PeerProcess(std::string role, std::string address);
@@ -18,7 +18,7 @@ class PeerProcess {
 
   pid_t pid() const { return pid_; }
 
-  // The next line that it prints.
+  // Returns the next line that the process prints.
   std::string ReadLine() const;
 
   // Each returns once it has taken effect.
@@ -31,7 +31,7 @@ class PeerProcess {
   internal::Fd output_;
 };
 
-// What a shell command prints. Fails the test unless it succeeds.
+// Returns what a shell command prints, and fails the test unless the command succeeds.
 std::string Shell(const std::string& command);
 
 }  // namespace darpc::test

@@ -1,5 +1,4 @@
-// Loads a plugin that links darpc, uses it and unloads it, many times. It does not link darpc
-// itself.
+// Loads, uses and unloads a plugin that links darpc, many times. This program does not link darpc.
 //
 //   darpc_test_plugin_host PLUGIN
 
@@ -18,6 +17,7 @@ int main(int argc, char** argv) {
     }
     if (!reinterpret_cast<bool (*)()>(dlsym(plugin, "FailsToConnect"))()) return 1;
     dlclose(plugin);
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));  // For the library's threads to run.
+    // The library's threads run meanwhile.
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
 }

@@ -1,4 +1,4 @@
-// What is particular to shm: how its servers are found, and clients that misbehave at the door.
+// Tests what is particular to shm: how its servers are found, and clients that misbehave in set-up.
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -20,13 +20,13 @@ using internal::shm::MapMemfd;
 
 class Shm : public NetworkTest {
  protected:
-  // Connected to the server's socket, with nothing said.
+  // Connects to the server's socket, and sends nothing.
   Fd Knock() const {
     return Must(internal::shm::ConnectTo(
         *internal::SocketAddress::FromLiteral(GetParam().host, server_->port())));
   }
 
-  // The server's answer to `preamble`, which must be a refusal.
+  // Returns the server's answer to `preamble`, which must be a refusal.
   absl::Status RefusalOf(internal::Bytes preamble) const {
     const Fd socket = Knock();
     EXPECT_TRUE(IsOk(internal::shm::SendPacket(socket, preamble)));

@@ -36,9 +36,8 @@ class SoftRoce : public NetworkTest {
     return host;
   }
 
-  // Adds two devices with a veth pair between them, once, and returns the far one's address. A
-  // connection to a local address never leaves its device, so routing is told that neither is
-  // local.
+  // Adds two devices with a veth pair between them, once, and returns the far device's address. A
+  // connection to a local address never leaves its device, so both addresses are made non-local.
   static std::string AddWire() {
     static const std::string once = Shell(R"(set -e
       ip link add near address 02:00:00:00:00:65 type veth peer name far address 02:00:00:00:00:66
@@ -62,7 +61,7 @@ class SoftRoce : public NetworkTest {
     }
   }
 
-  // The sum over all devices of the counters in `rdma statistic` whose names contain `part`.
+  // Sums, over all devices, the counters in `rdma statistic` whose names contain `part`.
   static uint64_t Counted(std::string_view part) {
     std::istringstream words(Shell("rdma statistic show"));
     uint64_t sum = 0;
@@ -150,7 +149,7 @@ TEST_P(SoftRoce, ReservedHugePagesAreTakenOnlyOnRequest) {
   const auto free_pages = [] {
     return std::stoi(Shell("awk '/HugePages_Free/ {print $2}' /proc/meminfo"));
   };
-  // Beyond what the pool keeps, so that each is mapped anew.
+  // The size exceeds what the pool keeps, so each buffer is mapped anew.
   constexpr size_t kSize = 40 << 20;
   Shell("echo 20 >/proc/sys/vm/nr_hugepages");
   ASSERT_EQ(free_pages(), 20);
@@ -230,8 +229,7 @@ TEST_P(SoftRoce, NoDeviceAndNoRouteAreToldApart) {
 }
 
 TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
-  // librdmacm opens them all at a removal. docs/failures.md says why this thread must not list
-  // them.
+  // librdmacm opens all devices at a removal. docs/failures.md says why this thread lists none.
   ASSERT_TRUE(IsOk(internal::Manager::Start()));
   internal::Manager::Get().RunAndWait([] { rdma_free_devices(rdma_get_devices(nullptr)); });
   const Footprint footprint({"", Transport::kRdma, kRxe0});

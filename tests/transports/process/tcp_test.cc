@@ -46,7 +46,7 @@ class Tcp : public NetworkTest {
 
   RawSocket Knock() const { return RawSocket::To(server_->port()); }
 
-  // A client that the server has welcomed.
+  // Returns a client that the server has welcomed.
   RawSocket Greeted() const {
     RawSocket client = Knock();
     EXPECT_TRUE(
@@ -62,7 +62,7 @@ class Tcp : public NetworkTest {
     };
   }
 
-  // How many segments with data this process has sent to the server's port, and how many from it.
+  // Counts the data segments that this process has sent to the server's port, and from that port.
   std::pair<uint32_t, uint32_t> ServersSegments() const {
     std::pair<uint32_t, uint32_t> sum;
     for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
@@ -137,7 +137,7 @@ TEST_P(Tcp, StreamMayBeCutAtEveryByte) {
   for (const char byte : Opening() + RecordOf({.frames = {harness::Hello()}}) + probe +
                              RecordOf({.frames = {harness::Ping()}})) {
     ASSERT_TRUE(client.Write({&byte, 1}));
-    absl::SleepFor(absl::Milliseconds(1));  // So that the server most likely reads it alone.
+    absl::SleepFor(absl::Milliseconds(1));  // The server then most likely reads it alone.
   }
   EXPECT_TRUE(IsOk(AsRefusal(client.Read(Opening().size()))));
   harness::Frames frames = client.ReadSlot();
@@ -262,7 +262,7 @@ TEST_P(Tcp, HangingUpLosesNoOutputToUnreadInput) {
   internal::Manager::Get().RunAndWait(
       [&] { tcp::HangUp(std::move(socket), {bytes.begin(), bytes.end()}); });
   EXPECT_TRUE(staying.ReadToEnd() == last_words);
-  // Since this side never hangs up, it is cut off.
+  // Since this side never hangs up, the server resets the connection.
   EXPECT_TRUE(staying.Await(POLLHUP));
 }
 
@@ -284,14 +284,14 @@ TEST_P(Tcp, ClientThatDoesNotReadOutlastsTheProbesAndMissesNoReply) {
     requests.back().payload = harness::Fields(script.id);
   }
   ASSERT_TRUE(client.Write(RecordOf({.frames = requests})));
-  absl::SleepFor(absl::Seconds(8));  // Longer than a silent host is given.
+  absl::SleepFor(absl::Seconds(8));  // This is longer than a silent host is given.
   EXPECT_TRUE(closes_.items().empty());
   for (size_t n = 1; n <= kCalls; ++n) ASSERT_EQ(client.ReadSlot().at(0).ticket, harness::Nth(n));
   StopServer();
 }
 
 TEST_P(Tcp, QuietConnectionsAreHeardBesideABusyOne) {
-  server_options_.poll.mode = Polling::kBusy;  // So that no sleep brings on a scan.
+  server_options_.poll.mode = Polling::kBusy;  // A sleep would cause a scan.
   Start();
   const Channel quiet = Must(Connect());
   const std::jthread busy([&](const std::stop_token& stop) {

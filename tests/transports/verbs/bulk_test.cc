@@ -44,7 +44,7 @@ class OneSided : public NicTest {
 
   Grant grant_;
 };
-// Those on which memory gets keys: with windows, or between trusted peers.
+// Returns the Networks on which memory gets keys: with windows, or between trusted peers.
 std::vector<Network> NetworksWithKeys() {
   std::vector<Network> networks = AlsoTrusted(Networks());
   std::erase_if(networks, [](const Network& network) {
@@ -80,7 +80,7 @@ TEST_P(OneSided, ApplicationsMemoryIsRegisteredOnceAcrossChannelsAndReconnects) 
     grant_ = {};
     Disconnect();
     StopServer();
-    // All else goes with the last connection, but for the pool's memory on the same device.
+    // The last connection frees everything but the pool's memory on the same device.
     ASSERT_TRUE(Eventually([] { return simnic::LiveResources().qps == 0; }));
     EXPECT_GE(PinnedMemoryInUse().bulk, kSize);
     if (!pinned.has_value()) pinned = PinnedMemoryInUse().bulk;
@@ -343,7 +343,7 @@ TEST_P(Budget, ApplicationThatKeepsEveryBufferStarvesNeitherCallsNorConnections)
     kept[i] = Holding(Pattern(kSize, i), Memory::kRegistered);
     EXPECT_TRUE(IsOk(region.Write(0, kept[i].Slice(0, 1)).Get()));
   }
-  // All that the reserves for slots leave, to within one buffer and the pages at its ends.
+  // Bulk data gets all that the slots' reserves leave, to within one buffer and its end pages.
   const PinnedMemory pinned = PinnedMemoryInUse();
   EXPECT_LE(pinned.bulk, pinned.budget * 5 / 8);
   EXPECT_GT(pinned.bulk + kSize + 8192, pinned.budget * 5 / 8);

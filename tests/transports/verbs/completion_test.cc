@@ -77,7 +77,7 @@ TEST_P(VerbsCompletions, CompletionJustBeforeArmingIsHandledAtOnce) {
   server_options_.poll.mode = channel_options_.poll.mode = Polling::kBlocking;
   Start();
   for (int round = 0; round < kRounds; ++round) {
-    simnic::RaceArming(2);  // The request's, and the reply's.
+    simnic::RaceArming(2);  // Both the request's and the reply's arming race.
     ASSERT_TRUE(Echoes(*channel_, round));
   }
   EXPECT_GE(simnic::GetCounters().arming_races, kRounds);

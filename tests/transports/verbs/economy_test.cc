@@ -36,11 +36,10 @@ TEST_P(VerbsEconomy, CreditsRideOnRequestsAndReplies) {
 }
 
 TEST_P(VerbsEconomy, AtMostOneSendInSixteenIsSignalled) {
-  UseSmallSlots();  // So that the pool's first chunk has slots to spare.
+  UseSmallSlots();  // The pool's first chunk then has slots to spare.
   Start();
   for (int i = 0; i < 320; ++i) ASSERT_TRUE(Echoes(*channel_, i));
-  // The 13 entries that this device has for sends have to be signalled each time that half are
-  // used.
+  // This device has 13 entries for sends, so a send is signalled whenever half of them are used.
   const uint64_t interval = On(simnic::Profile::kMinimal) ? 6 : 16;
   const simnic::Counters counters = simnic::GetCounters();
   EXPECT_LE(counters.signalled_sends, counters.sends / interval);
@@ -50,7 +49,7 @@ TEST_P(VerbsEconomy, BatchSharesSlotsAndOneDoorbell) {
   constexpr size_t kHalfASlot = 90;
   UseSmallSlots();
   Start();
-  simnic::HoldDelivery();  // So that the server sends nothing.
+  simnic::HoldDelivery();  // The server then sends nothing.
   const simnic::Counters before = simnic::GetCounters();
   std::vector<Future<Note>> batch = Flood(*channel_, 4, kHalfASlot);
   EXPECT_TRUE(AwaitSends(before.sends + 2));
@@ -87,7 +86,7 @@ TEST_P(VerbsEconomy, SpentPoolSlowsCallsButStopsNone) {
   constexpr size_t kSlot = 64 << 10;
   constexpr size_t kData = 40 << 10;
   server_options_.link.slot_size = channel_options_.link.slot_size = kSlot;
-  // Room for the four slots that each side starts with, and for the queues.
+  // This leaves room for the four slots that each side starts with, and for the queues.
   simnic::SetLockedMemoryLimit(10 * kSlot);
   const LogCapture log;
   Start();

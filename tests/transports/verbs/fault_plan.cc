@@ -7,7 +7,7 @@
 namespace darpc::test {
 namespace {
 
-// What a slot's headers and a Note's other bytes can take.
+// A slot's headers and a Note's other fields take at most this many bytes.
 constexpr size_t kMostOverhead = 56;
 
 class Planner {

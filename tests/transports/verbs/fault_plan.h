@@ -1,4 +1,4 @@
-// What one seed of the fault runs stands for.
+// A fault plan lists the servers, channels, calls and faults that one seed stands for.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +14,9 @@ namespace darpc::test {
 struct PlannedCall {
   enum class Handler {
     kImmediate,
-    kDeferred,    // Answered by another thread.
-    kIdempotent,  // The same, and the library may run it again.
-    kParked,      // Answered only once it is cancelled. Such a call has a timeout.
+    kDeferred,  // Another thread answers.
+    kIdempotent,  // Another thread answers, and the library may run the call again.
+    kParked,  // The call has a timeout, and is answered only once it is cancelled.
     kAttached,    // Pulls one attachment and pushes it into another.
     kGranting,    // Grants a region, which the caller writes and reads.
     kStreaming,
@@ -24,7 +24,7 @@ struct PlannedCall {
   enum class Caller { kWaitsAtOnce, kWaitsLater, kUsesThen, kCancels, kDrops };
 
   size_t number = 0;  // Its index among all the plan's calls.
-  size_t size = 0;    // Of its data.
+  size_t size = 0;  // This counts the bytes of its data.
   Handler handler = Handler::kImmediate;
   Caller caller = Caller::kWaitsAtOnce;
   CallOptions options = {};
@@ -44,7 +44,7 @@ struct PlannedStep {
 
   Action action = Action::kCall;
   size_t target = 0;             // A channel, server or device; for kBreakCq, any number.
-  absl::Duration duration = {};  // Of an outage, or the grace of a shutdown.
+  absl::Duration duration = {};  // This is an outage's length, or a shutdown's grace.
   std::vector<PlannedCall> calls = {};
 };
 
@@ -66,13 +66,13 @@ struct PlannedChannel {
 struct FaultPlan {
   static FaultPlan For(uint64_t seed);
 
-  // Every value that a plan may give to `ChannelOptions::poll`.
+  // Returns every value that a plan may give to `ChannelOptions::poll`.
   static std::vector<PollOptions> PollChoices();
 
   simnic::Profile profile = {};
   simnic::Faults faults;
-  size_t budget = 0;  // Of pinned memory.
-  bool calm = false;  // Nothing goes wrong but delays, so a call has no excuse to fail.
+  size_t budget = 0;  // This is the budget of pinned memory.
+  bool calm = false;  // Nothing goes wrong but delays, so no call may fail.
   std::vector<PlannedServer> servers;
   std::vector<PlannedChannel> channels;
   std::vector<std::vector<PlannedStep>> threads;

@@ -27,7 +27,7 @@ class Stage {
     for (const auto& steps : plan_.threads) threads.emplace_back([&] { Play(steps); });
   }
 
-  // The first calls may still meet connections that the faults have left for dead.
+  // The first calls may still meet connections that the faults have broken.
   void ExpectServiceResumes() const {
     for (size_t i = 0; i < channels_.size(); ++i) {
       const auto is_up = [this](const PlannedChannel::Address& address) {

@@ -27,7 +27,7 @@ uint64_t NumberFromEnvironment(const char* name, uint64_t fallback) {
   return number;
 }
 
-// While it lives, a crash or a hang ends the process with `words` on stderr. One at a time.
+// While it lives, a crash or a hang prints `words` and ends the process. Only one may exist.
 class LastWords {
  public:
   explicit LastWords(std::string words) : words_(std::move(words)) {
@@ -35,7 +35,7 @@ class LastWords {
     struct sigaction action = {};
     action.sa_handler = Say;
     for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &action, &previous_[i]);
-    alarm(absl::ToInt64Seconds(2 * kPatience));  // After a bounded wait has had its say.
+    alarm(absl::ToInt64Seconds(2 * kPatience));  // A bounded wait reports its own failure first.
   }
   LastWords(const LastWords&) = delete;
   LastWords& operator=(const LastWords&) = delete;

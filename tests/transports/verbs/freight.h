@@ -9,11 +9,11 @@
 
 namespace darpc::test {
 
-// The attachments, grants and streams of a fault run. It paints each buffer as soon as the library
-// releases it, and at the end finds the paint unscratched. Any thread may use it.
+// The attachments, grants and streams of a fault run. It poisons each buffer as soon as the library
+// releases it, and at the end checks that nothing overwrote the poison. Any thread may use it.
 class Freight final : public std::enable_shared_from_this<Freight> {
  public:
-  // Each handler first hands its call to `echo`, which keeps the accounts.
+  // Each handler first passes its call to `echo`, which records the run.
   explicit Freight(ProbeService::Handler echo) : echo_(std::move(echo)) {}
 
   std::vector<Service*> services() { return {&bulk_, &flow_}; }

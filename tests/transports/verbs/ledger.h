@@ -27,7 +27,7 @@ class Ledger final : public ProbeRpc::Service {
   Future<Note> Start(const Channel& channel, const PlannedCall& call) const;
   void Complete(const PlannedCall& call, const absl::StatusOr<Note>& outcome);
 
-  // Whether every call has completed, but for those that were dropped.
+  // Tells whether every call has completed, except the calls that were dropped.
   bool AllComplete() const;
 
   // Fails the test for each broken promise. Call it once the servers and channels are gone.

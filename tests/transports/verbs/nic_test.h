@@ -14,7 +14,7 @@ namespace darpc::test {
 inline constexpr int kSmallSlot = 256;
 inline constexpr size_t kSlotFiller = 200;
 
-// Longer than any test waits: for a timer that must not come to the rescue.
+// This is longer than any test waits, for a timer that must not hide a failure.
 inline constexpr absl::Duration kOutOfReach = absl::Hours(1);
 
 struct QueuePairs {
@@ -22,8 +22,8 @@ struct QueuePairs {
   uint32_t server;
 };
 
-// A NetworkTest on the simulated NIC. It records the server's hooks, and puts pings and probes out
-// of reach, so that the device carries only what a test sends.
+// A NetworkTest on the simulated NIC. It records the server's hooks, and postpones pings and
+// probes, so that the device carries only what a test sends.
 class NicTest : public NetworkTest {
  protected:
   NicTest();
@@ -32,17 +32,18 @@ class NicTest : public NetworkTest {
     return GetParam().name.starts_with(simnic::Name(profile));
   }
 
-  // On both sides.
+  // This applies to both sides.
   void UseSmallSlots();
 
-  // Like `Serve` and `Connect`, with any of the simulated hosts.
+  // These work like `Serve` and `Connect`, with any of the simulated hosts.
   void ServeOn(std::string_view host);
   absl::StatusOr<Channel> ConnectTo(std::string_view host) const;
 
-  // Those of the connection that was made last.
+  // Returns the queue pairs of the latest connection.
   static QueuePairs Newest();
 
-  // Over both ends of all connections, while none has ended and no send is on its way.
+  // Counts over both ends of all connections. No connection may have ended, nor a send be in
+  // flight.
   static uint64_t PostedReceives();
 
   [[nodiscard]] static bool AwaitSends(uint64_t total);
@@ -55,7 +56,7 @@ class NicTest : public NetworkTest {
 
   static absl::StatusOr<Note> Outcome(Future<Note>& call);
 
-  Record<uint32_t> opened_;  // Queue pair numbers.
+  Record<uint32_t> opened_;  // These are queue pair numbers.
   Record<absl::Status> closed_;
 };
 
