@@ -15,7 +15,7 @@ namespace darpc::internal {
 // An address has the form [SCHEME://]HOST:PORT.
 struct Address {
   std::optional<Transport> transport;  // It is empty if the address has no scheme.
-  std::string host;  // An IPv6 host has no brackets here.
+  std::string host;                    // An IPv6 host has no brackets here.
   uint16_t port = 0;
   std::vector<Transport> allowed = {};  // An empty list allows every transport.
 

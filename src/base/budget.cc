@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <mutex>
 
+#include "darpc/internal/mutex.h"
 #include "darpc/pinned_memory.h"
 #include "src/base/fork.h"
 #include "src/base/text.h"
@@ -39,12 +39,15 @@ struct Accounts {
 
   static Accounts& Get() { return PerProcess<Accounts>(); }
 
-  Account& of(Purpose purpose) { return all[static_cast<size_t>(purpose)]; }
-  size_t Reserve(const Account& account) const {
+  Account& of(Purpose purpose) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    return all[static_cast<size_t>(purpose)];
+  }
+  size_t Reserve(const Account& account) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     return std::min(budget, kLargestDivided) / account.divisor;
   }
 
-  bool HasRoom(const Account& account, Priority priority, size_t bytes) const {
+  bool HasRoom(const Account& account, Priority priority, size_t bytes) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     if (priority == Priority::kExtra && account.extra + bytes > Reserve(account) / 2) return false;
     size_t claimed = account.used + bytes;
     for (const Account& other : all) {
@@ -53,9 +56,10 @@ struct Accounts {
     return claimed <= budget;
   }
 
-  std::mutex mutex;
-  size_t budget = chosen_budget != kNoChoice ? chosen_budget.load() : DefaultBudget();
-  std::array<Account, 3> all = {{{4}, {8}, {8}}};
+  Mutex mutex;
+  size_t budget ABSL_GUARDED_BY(mutex) = chosen_budget != kNoChoice ? chosen_budget.load()
+                                                                    : DefaultBudget();
+  std::array<Account, 3> all ABSL_GUARDED_BY(mutex) = {{{4}, {8}, {8}}};
 };
 
 }  // namespace
@@ -63,7 +67,7 @@ struct Accounts {
 absl::StatusOr<MemoryReservation> MemoryReservation::Create(Purpose purpose, Priority priority,
                                                             size_t bytes) {
   Accounts& accounts = Accounts::Get();
-  const std::lock_guard lock(accounts.mutex);
+  const MutexLock lock(accounts.mutex);
   Accounts::Account& account = accounts.of(purpose);
   if (!accounts.HasRoom(account, priority, bytes)) {
     constexpr std::array kNames = {"receiving", "sending", "bulk data"};
@@ -80,7 +84,7 @@ absl::StatusOr<MemoryReservation> MemoryReservation::Create(Purpose purpose, Pri
 MemoryReservation::~MemoryReservation() {
   if (bytes_ == 0) return;
   Accounts& accounts = Accounts::Get();
-  const std::lock_guard lock(accounts.mutex);
+  const MutexLock lock(accounts.mutex);
   accounts.of(purpose_).used -= bytes_;
   if (priority_ == Priority::kExtra) accounts.of(purpose_).extra -= bytes_;
 }
@@ -88,18 +92,19 @@ MemoryReservation::~MemoryReservation() {
 }  // namespace internal
 
 using internal::Accounts;
+using internal::MutexLock;
 using internal::Purpose;
 
 PinnedMemory PinnedMemoryInUse() {
   Accounts& accounts = Accounts::Get();
-  const std::lock_guard lock(accounts.mutex);
+  const MutexLock lock(accounts.mutex);
   return {accounts.budget, accounts.of(Purpose::kReceiving).used,
           accounts.of(Purpose::kSending).used, accounts.of(Purpose::kBulk).used};
 }
 
 void SetPinnedMemoryBudget(size_t bytes) {
   Accounts& accounts = Accounts::Get();
-  const std::lock_guard lock(accounts.mutex);
+  const MutexLock lock(accounts.mutex);
   internal::chosen_budget = accounts.budget = bytes;
 }
 

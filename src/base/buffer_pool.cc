@@ -1,11 +1,11 @@
 #include "src/base/buffer_pool.h"
 
 #include <map>
-#include <mutex>
 #include <set>
 #include <utility>
 #include <vector>
 
+#include "darpc/internal/mutex.h"
 #include "src/base/errors.h"
 #include "src/base/fork.h"
 #include "src/base/mapping.h"
@@ -39,21 +39,23 @@ class Pool {
   absl::StatusOr<Extent> Take(size_t size) {
     const bool alone = size > Mapping::kHugePage;
     const size_t most = alone ? RoundUp(size + size / 8, Mapping::kHugePage) : Mapping::kHugePage;
-    const auto cut = [&](Extent extent) { return alone ? extent : Carve(std::move(extent), size); };
-    std::unique_lock lock(mutex_);
+    const auto cut = [&](Extent extent) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return alone ? extent : Carve(std::move(extent), size);
+    };
+    MutexLock lock(mutex_);
     const auto fit = by_size_.lower_bound({size, nullptr});
     if (fit != by_size_.end() && fit->first <= most)
       return cut(Remove(by_start_.find(fit->second)));
-    lock.unlock();
+    lock.Unlock();
     absl::StatusOr<Extent> fresh = Map(RoundUp(size, Mapping::kHugePage));
     DARPC_RETURN_IF_ERROR(fresh.status());
-    lock.lock();
+    lock.Lock();
     return cut(*std::move(fresh));
   }
 
   // `extent` is destroyed after the unlock, since it may hold the last reference to its Segment.
   void Return(Extent extent) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto next = by_start_.find(extent.end());
     if (next != by_start_.end() && next->second.segment == extent.segment) {
       extent.size += Remove(next).size;
@@ -70,7 +72,7 @@ class Pool {
 
   void Trim() {
     std::vector<Extent> unused;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (auto next = by_start_.begin(); unused_bytes_ > 0;) {
       const auto place = next++;
       if (place->second.whole()) unused.push_back(Remove(place));
@@ -87,29 +89,31 @@ class Pool {
                   bytes.data(), size};
   }
 
-  Extent Carve(Extent extent, size_t size) {
+  Extent Carve(Extent extent, size_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (extent.size > size) Add({extent.segment, extent.start + size, extent.size - size});
     extent.size = size;
     return extent;
   }
 
-  void Add(const Extent& extent) {
+  void Add(const Extent& extent) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (extent.whole()) unused_bytes_ += extent.size;
     by_size_.emplace(extent.size, extent.start);
     by_start_.emplace(extent.start, extent);
   }
 
-  Extent Remove(std::map<std::byte*, Extent>::iterator place) {
+  Extent Remove(std::map<std::byte*, Extent>::iterator place)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     Extent extent = std::move(by_start_.extract(place).mapped());
     by_size_.erase({extent.size, extent.start});
     if (extent.whole()) unused_bytes_ -= extent.size;
     return extent;
   }
 
-  std::mutex mutex_;
-  std::map<std::byte*, Extent> by_start_;
-  std::set<std::pair<size_t, std::byte*>> by_size_;
-  size_t unused_bytes_ = 0;  // This counts only Segments that are wholly free.
+  Mutex mutex_;
+  std::map<std::byte*, Extent> by_start_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::pair<size_t, std::byte*>> by_size_ ABSL_GUARDED_BY(mutex_);
+  size_t unused_bytes_ ABSL_GUARDED_BY(mutex_) =
+      0;  // This counts only Segments that are wholly free.
 };
 
 struct PooledBufferOwner final : BufferOwner {

@@ -48,8 +48,7 @@ class ByteWriter {
   std::byte* next_;
 };
 
-// Stops the compiler from reloading fields that were just read from memory which the peer can
-// change.
+// Stops the compiler from reloading fields that it just read from memory that the peer can change.
 inline void KeepAsRead() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
 // Reads fields from a peer's bytes. A read past the end fails and consumes nothing.

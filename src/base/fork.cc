@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <mutex>
-
 #include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 
@@ -14,13 +12,12 @@ namespace {
 constexpr absl::Duration kLongestDelay = absl::Milliseconds(50);
 constexpr absl::Duration kDelayStep = absl::Microseconds(250);
 
-constinit std::mutex fork_mutex;
 constinit std::atomic<int> delays = 0;
 
 // The set is made at first use and never destroyed, since descriptors are also closed after main.
-constinit absl::flat_hash_set<int>* closed_in_child = nullptr;
+constinit absl::flat_hash_set<int>* closed_in_child ABSL_GUARDED_BY(fork_mutex) = nullptr;
 
-void BeforeFork() {
+void BeforeFork() ABSL_EXCLUSIVE_LOCK_FUNCTION(fork_mutex) {
   fork_mutex.lock();
   for (absl::Duration waited; delays > 0 && waited < kLongestDelay; waited += kDelayStep)
     absl::SleepFor(kDelayStep);
@@ -28,13 +25,15 @@ void BeforeFork() {
 
 }  // namespace
 
+constinit Mutex fork_mutex;
+
 absl::Status InheritedError() {
   return absl::FailedPreconditionError(
       "this object was inherited through fork(), and works only in the parent; make a new one");
 }
 
-const int ForkLock::registration_ =
-    pthread_atfork(BeforeFork, [] { fork_mutex.unlock(); }, AfterForkInChild);
+const int ForkLock::registration_ = pthread_atfork(
+    BeforeFork, []() ABSL_UNLOCK_FUNCTION(fork_mutex) { fork_mutex.unlock(); }, AfterForkInChild);
 
 ForkLock::ForkLock() { fork_mutex.lock(); }
 ForkLock::~ForkLock() { fork_mutex.unlock(); }

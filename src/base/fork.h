@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "absl/status/status.h"
+#include "darpc/internal/mutex.h"
 
 namespace darpc::internal {
 
@@ -27,20 +28,23 @@ class ForkGeneration {
 // Returns the error for any use of an inherited object.
 absl::Status InheritedError();
 
-// Keeps other threads from forking for a short scope. There is one such lock in the process.
-class ForkLock {
+// Only ForkLock and the fork handlers may lock this.
+extern Mutex fork_mutex;
+
+// Keeps other threads from forking for a short scope.
+class ABSL_SCOPED_LOCKABLE ForkLock {
  public:
-  ForkLock();
+  ForkLock() ABSL_EXCLUSIVE_LOCK_FUNCTION(fork_mutex);
   ForkLock(const ForkLock&) = delete;
   ForkLock& operator=(const ForkLock&) = delete;
-  ~ForkLock();
+  ~ForkLock() ABSL_UNLOCK_FUNCTION();
 
   // A child closes these descriptors at once, so that it keeps no connection or port open.
-  void AddDescriptor(int fd) const;
-  void RemoveDescriptor(int fd) const;
+  void AddDescriptor(int fd) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(fork_mutex);
+  void RemoveDescriptor(int fd) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(fork_mutex);
 
  private:
-  static void AfterForkInChild();
+  static void AfterForkInChild() ABSL_UNLOCK_FUNCTION(fork_mutex);
 
   static const int registration_;
 };

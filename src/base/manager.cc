@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <condition_variable>
 
+#include "darpc/internal/mutex.h"
 #include "src/base/errors.h"
 #include "src/base/fork.h"
 #include "src/base/thread.h"
@@ -12,7 +13,7 @@ namespace darpc::internal {
 namespace {
 
 struct StartedManager {
-  std::mutex starting;
+  Mutex starting;
   std::atomic<Manager*> manager = nullptr;
 };
 thread_local bool is_manager_thread = false;
@@ -22,7 +23,7 @@ thread_local bool is_manager_thread = false;
 absl::Status Manager::Start() {
   ReserveStandardStreams();  // The resolver and rdma-core open descriptors too.
   StartedManager& started = PerProcess<StartedManager>();
-  const std::lock_guard lock(started.starting);
+  const MutexLock lock(started.starting);
   if (started.manager != nullptr) return absl::OkStatus();
 
   absl::StatusOr<EventFd> wakeup = EventFd::Create();
@@ -40,23 +41,23 @@ Manager& Manager::Get() { return *PerProcess<StartedManager>().manager; }
 bool Manager::IsThisThread() { return is_manager_thread; }
 
 void Manager::Post(Closure task) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (posted_.empty()) wakeup_.Notify();
   posted_.push_back(std::move(task));
 }
 
 void Manager::RunAndWait(absl::FunctionRef<void()> task) {
   if (IsThisThread()) return task();
-  std::condition_variable finished;
+  std::condition_variable_any finished;
   bool done = false;
   Post([&] {
     task();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     done = true;
     finished.notify_one();
   });
-  std::unique_lock lock(mutex_);
-  finished.wait(lock, [&] { return done; });
+  const MutexLock lock(mutex_);
+  finished.wait(mutex_, [&] { return done; });
 }
 
 void Manager::SetTimer(Timer& timer, absl::Duration delay) {
@@ -74,7 +75,7 @@ void Manager::Run() {
 
     timers_.Expire(SystemClock().Now());
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       tasks.swap(posted_);
     }
     for (Closure& task : tasks) std::exchange(task, nullptr)();

@@ -4,11 +4,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "darpc/internal/mutex.h"
 #include "src/base/closure.h"
 #include "src/base/fd.h"
 #include "src/base/timer.h"
@@ -46,8 +46,8 @@ class Manager {
   const Fd epoll_;
   TimerQueue timers_;
 
-  std::mutex mutex_;
-  std::vector<Closure> posted_;
+  Mutex mutex_;
+  std::vector<Closure> posted_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Runs a task on the manager thread for as long as a descriptor is ready. Only that thread may use

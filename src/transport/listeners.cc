@@ -45,8 +45,7 @@ absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t 
       passed_over = listener.status();
       continue;
     }
-    // An iWARP listener may hold the TCP port of the same number. Only closing it shows whether it
-    // does.
+    // An iWARP listener may hold the same TCP port. Only closing it shows whether it does.
     if (absl::IsAlreadyExists(listener.status()) &&
         std::ranges::count(listeners.transports, Transport::kRdma) > 0) {
       listeners.open.clear();

@@ -15,7 +15,7 @@ enum class Client {
   kShared,
   kActive,
   kPassive,  // The test's own thread polls whenever it waits.
-  kEpoll,  // In addition, a thread of the test watches the Poller's descriptor.
+  kEpoll,    // In addition, a thread of the test watches the Poller's descriptor.
 };
 
 // A transport and the settings with which a suite runs on it.

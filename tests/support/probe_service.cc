@@ -13,12 +13,12 @@ Note Numbered(uint64_t number, std::string data) {
 }
 
 void ProbeService::SetScript(Handler script) {
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   script_ = std::move(script);
 }
 
 size_t ProbeService::held() const {
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   return held_.size();
 }
 
@@ -27,14 +27,14 @@ HeldCall ProbeService::TakeHeld() {
     ADD_FAILURE() << "no call arrived to be held";
     return {};
   }
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   HeldCall call = std::move(held_.front());
   held_.pop_front();
   return call;
 }
 
 void ProbeService::StopHolding() {
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   holding_ = false;
   held_.clear();
 }
@@ -52,11 +52,11 @@ absl::Status ProbeService::Hold(Context& context, const Note& request, Note& rep
   context.OnCancel([this, told] {
     *told = true;
     if (!drop_when_cancelled_) return;
-    const std::lock_guard lock(mutex_);
+    const internal::MutexLock lock(mutex_);
     std::erase_if(held_, [&](const HeldCall& call) { return call.told_of_cancel == told; });
   });
   HeldCall call = {request.number(), &context, context.Defer(), told};
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   if (holding_) held_.push_back(std::move(call));
   return absl::OkStatus();
 }
@@ -67,9 +67,9 @@ absl::Status ProbeService::HoldIdempotent(Context& context, const Note& request,
 
 absl::Status ProbeService::Script(Context& context, const Note& request, Note& reply) {
   ++runs_;
-  std::unique_lock lock(mutex_);
+  internal::MutexLock lock(mutex_);
   const Handler script = script_;
-  lock.unlock();
+  lock.Unlock();
   return script(context, request, reply);
 }
 

@@ -4,9 +4,9 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "darpc/internal/mutex.h"
 #include "probe.darpc.h"
 
 namespace darpc::test {
@@ -54,10 +54,10 @@ class ProbeService final : public ProbeRpc::Service {
  private:
   std::atomic<int> runs_ = 0;
   std::atomic<bool> drop_when_cancelled_ = false;
-  mutable std::mutex mutex_;
-  Handler script_;
-  std::deque<HeldCall> held_;
-  bool holding_ = true;
+  mutable internal::Mutex mutex_;
+  Handler script_ ABSL_GUARDED_BY(mutex_);
+  std::deque<HeldCall> held_ ABSL_GUARDED_BY(mutex_);
+  bool holding_ ABSL_GUARDED_BY(mutex_) = true;
 };
 
 }  // namespace darpc::test

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "darpc/internal/mutex.h"
 #include "darpc/poller.h"
 
 namespace darpc::test {
@@ -47,27 +47,27 @@ template <typename T>
 class Record {
  public:
   void Add(T item) {
-    const std::lock_guard lock(mutex_);
+    const internal::MutexLock lock(mutex_);
     items_.push_back(std::move(item));
   }
 
   std::vector<T> items() const {
-    const std::lock_guard lock(mutex_);
+    const internal::MutexLock lock(mutex_);
     return items_;
   }
 
   // Returns all the items once there are `count`, or once the wait times out.
   std::vector<T> Await(size_t count) const {
     static_cast<void>(Eventually([&] {
-      const std::lock_guard lock(mutex_);
+      const internal::MutexLock lock(mutex_);
       return items_.size() >= count;
     }));
     return items();
   }
 
  private:
-  mutable std::mutex mutex_;
-  std::vector<T> items_;
+  mutable internal::Mutex mutex_;
+  std::vector<T> items_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace darpc::test

@@ -18,8 +18,7 @@ class LoopInterface {
   // the Loop has shut down, it returns false and leaves `task` as it was.
   virtual bool Post(Closure&& task) = 0;
 
-  // Posts even during shutdown. An open Link must be waiting for `task`, which keeps the Loop
-  // running.
+  // Posts even in shutdown. An open Link, which keeps the Loop running, must be awaiting `task`.
   virtual void PostRegardless(Closure&& task) = 0;
 
   // These start and stop the polling of a Cluster. Call them from a posted task.

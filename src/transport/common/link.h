@@ -29,7 +29,7 @@ struct LinkInfo {
   Transport transport = Transport::kShm;
   Peer peer;
   std::optional<uint32_t> queue_pair_number;
-  size_t slot_size = 0;  // Neither side sends more bytes in one slot.
+  size_t slot_size = 0;        // Neither side sends more bytes in one slot.
   int peer_receive_slots = 0;  // The peer can give at most this many credits.
 };
 

@@ -63,8 +63,7 @@ class OneSided {
   virtual void Open(Buffer buffer, Access access,
                     absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) = 0;
 
-  // Revokes a revocable key. Once `revoked` runs, a use of the key touches nothing and breaks the
-  // connection.
+  // Once `revoked` runs, a use of this revocable key touches nothing and breaks the connection.
   virtual void Revoke(RemoteKey key, Released released, Closure revoked) = 0;
 
  protected:

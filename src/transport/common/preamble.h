@@ -21,8 +21,7 @@ inline constexpr size_t kMaxPreambleSize = 148;
 struct Preamble {
   int slot_size = 0;
   int receive_slots = 0;
-  RemoteKey probe_source =
-      {};  // On verbs, the peer reads this byte to check on this host.
+  RemoteKey probe_source = {};   // On verbs, the peer reads this byte to check on this host.
   std::optional<int> core = {};  // A client may ask for one of the server's cores.
 };
 

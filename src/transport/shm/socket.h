@@ -19,8 +19,7 @@ namespace darpc::internal::shm {
 // Fails with ALREADY_EXISTS if the name is taken.
 absl::StatusOr<Fd> ListenOn(const SocketAddress& address, int backlog);
 
-// Fails with NOT_FOUND if nobody listens on exactly this address, or ABORTED if the backlog is
-// full.
+// Fails with NOT_FOUND if nobody listens on this exact address, or ABORTED if the backlog is full.
 absl::StatusOr<Fd> ConnectTo(const SocketAddress& address);
 
 // Returns the wildcard addresses whose listeners also serve `address`.

@@ -59,7 +59,7 @@ class TcpCluster final : public Cluster {
   const Fd sockets_;  // This is an epoll set.
   List<TcpLink> closing_;
   TcpLink* latest_ = nullptr;  // This Link had the latest traffic.
-  int streak_ = 0;  // It has had the traffic this many times in a row.
+  int streak_ = 0;             // It has had the traffic this many times in a row.
   bool fresh_traffic_ = false;
   bool scanned_ = false;  // The latest round made a scan.
   TimePoint active_until_;

@@ -93,7 +93,7 @@ class VerbsLink final : public Link {
   uint32_t last_completed_ = 0;
   bool signal_next_ = false;
   bool blocked_ = false;
-  TimePoint probe_due_ = kNever;  // It is set while a probe is outstanding.
+  TimePoint probe_due_ = kNever;              // It is set while a probe is outstanding.
   std::shared_ptr<OneSidedQueue> one_sided_;  // It is made at first use.
 };
 

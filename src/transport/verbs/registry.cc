@@ -26,7 +26,7 @@ void MoveToNodeOf(const ibv_device& device, std::span<std::byte> pages) {
 }  // namespace
 
 std::optional<ibv_mr*> Registry::Find(const Segment& segment) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = entries_.find(&segment);
   if (found == entries_.end()) return std::nullopt;
   const Entry& entry = found->second;
@@ -34,9 +34,14 @@ std::optional<ibv_mr*> Registry::Find(const Segment& segment) const {
   return SystemClock().Now() < entry.next_try ? std::optional<ibv_mr*>(nullptr) : std::nullopt;
 }
 
+bool Registry::Contains(const Segment& segment) const {
+  const MutexLock lock(mutex_);
+  return entries_.contains(&segment);
+}
+
 void Registry::Add(Segment& segment) {
   if (Find(segment).has_value()) return;
-  if (!entries_.contains(&segment)) {
+  if (!Contains(segment)) {
     Instance& instance = domain_.instance();
     const std::shared_ptr<Device> self(instance.shared_from_this(), static_cast<Device*>(this));
     const bool first = segment.AddDevice(self);
@@ -49,7 +54,7 @@ void Registry::Add(Segment& segment) {
   }
   absl::StatusOr<Pin> pin =
       Pin::CreateForBulk(domain_.pd(), segment.bytes(), domain_.BulkAccess(segment.writable()));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   entries_[&segment] = {pin.ok() ? std::make_unique<Pin>(*std::move(pin)) : nullptr,
                         SystemClock().Now() + kPauseAfterRefusal};
 }
@@ -58,9 +63,9 @@ void Registry::Forget(const Segment& segment) {
   if (segment.origin() == Segment::Origin::kApplication && --of_application_ == 0) {
     keep_alive_.reset();  // The Segment keeps the Instance alive during this call.
   }
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto entry = entries_.extract(&segment);
-  lock.unlock();
+  lock.Unlock();
 }
 
 void Registry::Abandon() {

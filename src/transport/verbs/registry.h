@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "darpc/internal/mutex.h"
 #include "src/base/clock.h"
 #include "src/base/segment.h"
 #include "src/transport/verbs/pin.h"
@@ -38,6 +38,7 @@ class Registry final : private Segment::Device {
     TimePoint next_try;  // It applies while `pin` is null.
   };
 
+  bool Contains(const Segment& segment) const;
   void Forget(const Segment& segment) override;
 
   ProtectionDomain& domain_;
@@ -45,8 +46,8 @@ class Registry final : private Segment::Device {
   size_t of_application_ = 0;
   bool abandoned_ = false;
 
-  mutable std::mutex mutex_;
-  absl::flat_hash_map<const Segment*, Entry> entries_;
+  mutable Mutex mutex_;
+  absl::flat_hash_map<const Segment*, Entry> entries_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace darpc::internal::verbs

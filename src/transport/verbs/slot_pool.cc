@@ -24,17 +24,17 @@ SlotPool::SlotPool(std::shared_ptr<ProtectionDomain> domain, Kind kind)
     : domain_(std::move(domain)), kind_(kind) {}
 
 absl::StatusOr<Slot> SlotPool::Take() {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   while (with_free_.empty()) {
-    lock.unlock();
+    lock.Unlock();
     DARPC_RETURN_IF_ERROR(AddChunk());
-    lock.lock();
+    lock.Lock();
   }
   return Pop();
 }
 
 std::optional<Slot> SlotPool::TryTake() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!with_free_.empty()) return Pop();
   if (next_refill_ != kNever && next_refill_ <= SystemClock().Now()) {
     next_refill_ = kNever;
@@ -53,7 +53,7 @@ Slot SlotPool::Pop() {
 }
 
 void SlotPool::Return(const Slot& slot) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Chunk& chunk = *slot.chunk;
   chunk.free.push_back(slot.data);
   if (--chunk.taken == 0) {
@@ -79,7 +79,7 @@ absl::Status SlotPool::AddChunk() {
   DARPC_RETURN_IF_ERROR(pin.status());
 
   const size_t stride = (kind_.slot_size + kCacheLine - 1) / kCacheLine * kCacheLine;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Chunk& chunk = chunks_.emplace_back(*std::move(memory), *std::move(pin));
   for (size_t offset = 0; offset + stride <= kChunkSize; offset += stride) {
     chunk.free.push_back(chunk.memory.data() + offset);
@@ -100,7 +100,7 @@ void SlotPool::Refill() {
     Log(LogLevel::kWarning, Cat("busy connections keep short queues: ", status.message()));
   }
   SweepLater();  // The Link that asked may never take the new slots.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   next_refill_ = status.ok() ? TimePoint::min() : SystemClock().Now() + kPauseAfterFailure;
 }
 
@@ -110,7 +110,7 @@ void SlotPool::SweepLater() {
 
 void SlotPool::Sweep() {
   std::list<Chunk> unused;  // These are freed outside the lock, for which a Loop may be waiting.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (auto next = chunks_.begin(); next != chunks_.end();) {
     const auto chunk = next++;
     if (chunk->taken > 0 || (keeps_chunk_ && chunks_.size() == 1)) continue;

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "darpc/internal/mutex.h"
 #include "src/base/clock.h"
 #include "src/base/list.h"
 #include "src/base/mapping.h"
@@ -68,7 +68,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
     size_t taken = 0;
   };
 
-  Slot Pop();
+  Slot Pop() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status AddChunk();
   void Refill();
   void SweepLater();
@@ -81,10 +81,11 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   bool has_warned_ = false;
   Timer sweep_{[this] { Sweep(); }};
 
-  std::mutex mutex_;
-  List<Chunk> with_free_;  // Wholly free chunks come last.
-  std::list<Chunk> chunks_;
-  TimePoint next_refill_ = TimePoint::min();  // It is kNever while a refill is pending.
+  Mutex mutex_;
+  List<Chunk> with_free_ ABSL_GUARDED_BY(mutex_);  // Wholly free chunks come last.
+  std::list<Chunk> chunks_;                        // Only the manager thread uses the list itself.
+  TimePoint next_refill_ ABSL_GUARDED_BY(mutex_) =
+      TimePoint::min();  // It is kNever while a refill is pending.
 };
 
 using Slot = SlotPool::Slot;

@@ -14,8 +14,7 @@ struct LinkKey {
 };
 static_assert(kMaxConnectionsPerCq <= 1 << 16);
 
-// The contents of a wr_id. They name the operation, since a failed completion's opcode is
-// undefined.
+// The fields of a wr_id. They name the operation, since a failed completion's opcode is undefined.
 struct WorkId {
   enum class Op : uint16_t { kReceive, kSend, kProbe, kOneSided };
 

@@ -26,11 +26,11 @@ Network Simulated() { return SimulatedNetwork(simnic::Profile::kMlx5); }
 
 // Has a server's core make rounds of calls to itself. One thread is then both sides, so neither
 // side is ever idle, however the machine schedules it.
-class Treadmill {
+class SelfCaller {
  public:
   // The calls of a round take turns among the stubs. `before_round` gets each round's number, and
   // last the number of rounds.
-  Treadmill(std::vector<ProbeRpc::Stub> stubs, std::function<void(int)> before_round)
+  SelfCaller(std::vector<ProbeRpc::Stub> stubs, std::function<void(int)> before_round)
       : stubs_(std::move(stubs)), before_round_(std::move(before_round)) {}
 
   void Run(const Core& core) {
@@ -72,25 +72,25 @@ class Cost : public NetworkTest {
   }
 
   // Returns by how much `count` grows over the rounds that follow the warm-up.
-  uint64_t GrowthOnTreadmill(const std::function<uint64_t()>& count) {
+  uint64_t GrowthOnSelfCaller(const std::function<uint64_t()>& count) {
     uint64_t growth = 0;
-    RunTreadmill([&](int round) {
+    RunSelfCaller([&](int round) {
       if (round == kWarmUp || round == kWarmUp + kRounds) growth = count() - growth;
     });
     return growth;
   }
 
-  void RunTreadmill(std::function<void(int)> before_round) {
+  void RunSelfCaller(std::function<void(int)> before_round) {
     channel_options_.mode = ClientMode::kPerCore;
     Start();
     std::vector<ProbeRpc::Stub> stubs = {*stub_};
     while (std::ssize(stubs) < connections_) stubs.emplace_back(Must(Connect()));
-    Treadmill(std::move(stubs), std::move(before_round)).Run(server_->cores()[0]);
+    SelfCaller(std::move(stubs), std::move(before_round)).Run(server_->cores()[0]);
   }
 
   // Sums over all of the server's connections.
   uint64_t GrowthOfTraffic(uint64_t (v1::Traffic::*count)() const) {
-    return GrowthOnTreadmill([&] {
+    return GrowthOnSelfCaller([&] {
       const v1::ServerStatistics statistics = server_->statistics();
       uint64_t sum = 0;
       for (const auto& connection : statistics.connections())
@@ -100,13 +100,13 @@ class Cost : public NetworkTest {
   }
 
   // Exits with 0, or is killed by the first system call after the warm-up.
-  void RunTreadmillWithoutTheKernel() {
+  void RunSelfCallerWithoutTheKernel() {
     // Reading the clock is a system call only on a machine without a usable counter.
     std::vector<SystemCall> allowed = {SystemCall{SYS_exit_group}, SystemCall{SYS_clock_gettime}};
     if (GetParam().transport == Transport::kRdma) {  // The simulated NIC locks and allocates.
       allowed.insert(allowed.end(), {SystemCall{SYS_futex}, SystemCall{SYS_mprotect}});
     }
-    RunTreadmill([&](int round) {
+    RunSelfCaller([&](int round) {
       if (round == kWarmUp && !AllowOnly(allowed)) _exit(1);
       if (round == kWarmUp + kRounds) _exit(0);
     });
@@ -117,7 +117,7 @@ class Cost : public NetworkTest {
 DARPC_INSTANTIATE(Cost, Networks());
 
 TEST_P(Cost, CallsWithCallbacksAllocateNothingOnEitherSide) {
-  EXPECT_EQ(GrowthOnTreadmill(Allocations), 0);
+  EXPECT_EQ(GrowthOnSelfCaller(Allocations), 0);
 }
 
 TEST_P(Cost, BlockingAndBatchedCallsAllocateNothing) {
@@ -141,7 +141,7 @@ TEST_P(Cost, AnAllocationInEachRoundIsSeen) {
   std::unique_ptr<int> kept;
   uint64_t before = 0;
   uint64_t after = 0;
-  RunTreadmill([&](int round) {
+  RunSelfCaller([&](int round) {
     (round <= kWarmUp ? before : after) = Allocations();
     kept = std::make_unique<int>(round);
   });
@@ -150,7 +150,7 @@ TEST_P(Cost, AnAllocationInEachRoundIsSeen) {
 
 TEST_P(Cost, BusySidesMakeNoSystemCall) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(RunTreadmillWithoutTheKernel(), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(RunSelfCallerWithoutTheKernel(), testing::ExitedWithCode(0), "");
 }
 
 TEST_P(Cost, TheAnswersOfARoundShareOneDoorbellForEachConnection) {
@@ -171,17 +171,17 @@ DARPC_INSTANTIATE(VerbsCost, std::vector({Simulated()}));
 
 TEST_P(VerbsCost, ARoundOfCallsRingsOneDoorbellEachWayOnEachConnection) {
   connections_ = 2;
-  EXPECT_EQ(GrowthOnTreadmill([] { return simnic::GetCounters().post_send_calls; }), 4 * kRounds);
+  EXPECT_EQ(GrowthOnSelfCaller([] { return simnic::GetCounters().post_send_calls; }), 4 * kRounds);
 }
 
 TEST_P(VerbsCost, OneSendInSixteenIsSignalledAlsoBeyondTheInlineSize) {
   const uint64_t signalled =
-      GrowthOnTreadmill([] { return simnic::GetCounters().signalled_sends; });
+      GrowthOnSelfCaller([] { return simnic::GetCounters().signalled_sends; });
   EXPECT_LE(signalled, 2 * (kRounds / 16 + 1));  // Each side's count may start anywhere.
 }
 
 TEST_P(VerbsCost, ARoundOfCallsIsOneMessageEachWay) {
-  EXPECT_EQ(GrowthOnTreadmill([] { return simnic::GetCounters().sends; }), 2 * kRounds);
+  EXPECT_EQ(GrowthOnSelfCaller([] { return simnic::GetCounters().sends; }), 2 * kRounds);
 }
 
 class TcpCost : public Cost {};
@@ -189,7 +189,7 @@ DARPC_INSTANTIATE(TcpCost, std::vector({Tcp()}));
 
 TEST_P(TcpCost, ItsSystemCallsAreSeen) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(RunTreadmillWithoutTheKernel(), testing::KilledBySignal(SIGSYS), "");
+  EXPECT_EXIT(RunSelfCallerWithoutTheKernel(), testing::KilledBySignal(SIGSYS), "");
 }
 
 }  // namespace

@@ -1,15 +1,15 @@
 # What needs the real kernel: other processes, signals, sockets and, in the guest, Soft-RoCE.
-add_executable(darpc_test_peer haul.cc peer_main.cc)
+add_executable(darpc_test_peer large_transfer.cc peer_main.cc)
 target_link_libraries(darpc_test_peer PRIVATE darpc_test_support)
 
 darpc_add_test_objects(darpc_process_tests
   addresses_test.cc
   crash_test.cc
   fallback_test.cc
-  footprint.cc
   options_test.cc
   partition_test.cc
   peer.cc
+  resource_snapshot.cc
   shm_test.cc
   softroce_test.cc
   stopped_peer_test.cc

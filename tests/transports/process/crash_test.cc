@@ -3,8 +3,8 @@
 #include <array>
 
 #include "tests/support/network_test.h"
-#include "tests/transports/process/footprint.h"
 #include "tests/transports/process/peer.h"
+#include "tests/transports/process/resource_snapshot.h"
 
 namespace darpc::test {
 namespace {
@@ -27,7 +27,7 @@ class Crash : public NetworkTest {
 DARPC_INSTANTIATE(Crash, NetworksWithEveryClient());
 
 TEST_P(Crash, ServerKilledUnderLoadFailsCallsAndItsSuccessorIsFound) {
-  const Footprint footprint(GetParam());
+  const ResourceSnapshot resources(GetParam());
   {
     PeerProcess server("serve", GetParam().AddressOf(0));
     const std::string address = server.ReadLine();
@@ -56,11 +56,11 @@ TEST_P(Crash, ServerKilledUnderLoadFailsCallsAndItsSuccessorIsFound) {
     EXPECT_TRUE(Echoes(*channel_));
     Disconnect();
   }
-  EXPECT_TRUE(footprint.IsRestored());
+  EXPECT_TRUE(resources.IsRestored());
 }
 
 TEST_P(Crash, ClientKilledUnderLoadIsReclaimed) {
-  const Footprint footprint(GetParam());
+  const ResourceSnapshot resources(GetParam());
   RecordCloses();
   Serve();
   PeerProcess client("load", server_->address());
@@ -73,7 +73,7 @@ TEST_P(Crash, ClientKilledUnderLoadIsReclaimed) {
   EXPECT_TRUE(Is(closes_.Await(1).at(0), Code::kUnavailable));
   EXPECT_TRUE(Echoes(Must(Connect())));
   StopServer();
-  EXPECT_TRUE(footprint.IsRestored());
+  EXPECT_TRUE(resources.IsRestored());
 }
 
 TEST_P(Crash, StoppedServerIsGivenUpAndTakenBackWhenItResumes) {
@@ -122,17 +122,17 @@ TEST_P(Crash, StoppedClientStallsNeitherOthersNorAShutdown) {
 }
 
 TEST_P(Crash, ThousandConnectAndCloseCyclesLeaveNothing) {
-  const Footprint footprint(GetParam());
+  const ResourceSnapshot resources(GetParam());
   const auto cycle = [this](int times) {
     Serve();
     for (int i = 0; i < times; ++i) ASSERT_TRUE(Echoes(Must(Connect()), i));
     StopServer();
   };
   cycle(20);
-  ASSERT_TRUE(footprint.IsRestored());
+  ASSERT_TRUE(resources.IsRestored());
   const size_t heap = HeapInUse();
   cycle(1000);
-  EXPECT_TRUE(footprint.IsRestored());
+  EXPECT_TRUE(resources.IsRestored());
   // Malloc's per-thread caches count as in use. A leak of 64 bytes a cycle would show.
   EXPECT_LT(HeapInUse(), heap + size_t{64} * 1000);
 }

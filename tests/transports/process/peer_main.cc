@@ -1,9 +1,9 @@
 // The other side of a test, as a process that the test can stop or kill.
 //
-//   darpc_test_peer serve ADDRESS      prints the address that it listens on; Script scribbles on
+//   darpc_test_peer serve ADDRESS      prints the address that it listens on; Script overwrites
 //                                      its attachment, or grants as many bytes as its number
-//   darpc_test_peer scribble ADDRESS   scribbles on the region that Script grants
-//   darpc_test_peer serve-haul ADDRESS, haul ADDRESS   see haul.h
+//   darpc_test_peer overwrite ADDRESS  overwrites the region that Script grants
+//   darpc_test_peer serve-large ADDRESS, send-large ADDRESS   see large_transfer.h
 //   darpc_test_peer load ADDRESS       leaves one Hold unanswered, and sends Echoes until one fails
 //   darpc_test_peer hold ADDRESS       prints how one Hold ends, with a liveness timeout of 2 s
 //   darpc_test_peer isolated ADDRESS   prints how a connect from a new network namespace ends
@@ -17,13 +17,13 @@
 
 #include "tests/support/bytes.h"
 #include "tests/support/probe_service.h"
-#include "tests/transports/process/haul.h"
+#include "tests/transports/process/large_transfer.h"
 
 namespace darpc::test {
 namespace {
 
 // Writes all over a region until that fails. It prints a line after the first write, and the error.
-Task<> Scribble(Region region) {
+Task<> Overwrite(Region region) {
   const Buffer ink = Holding(std::string(region.size(), 's'));
   absl::Status status = co_await region.Write(0, ink);
   std::cout << "writing\n" << std::flush;
@@ -32,17 +32,17 @@ Task<> Scribble(Region region) {
   co_return status;
 }
 
-void ScribbleOnGrant(std::string_view address) {
+void OverwriteGrant(std::string_view address) {
   const Channel channel = Must(Channel::Connect(address, {.connect_timeout = kPatience}));
   const Note handle = Must(ProbeRpc::Stub(channel).Script({}).Get());
-  static_cast<void>(Scribble(Must(Region::Open(channel, handle.data()))).Get());
+  static_cast<void>(Overwrite(Must(Region::Open(channel, handle.data()))).Get());
 }
 
 void Serve(std::string_view address) {
   ProbeService service;
   service.SetScript([](Context& context, const Note& request, Note& reply) {
     if (!context.attachments().empty())
-      return context.AnswerWith(Scribble(context.attachments()[0]));
+      return context.AnswerWith(Overwrite(context.attachments()[0]));
     Connection& connection = context.connection();
     Grant grant = Must(connection.GrantAccess(Blank(request.number()), Access::kReadWrite));
     reply.set_data(connection.EmplaceState<Grant>(std::move(grant)).handle());
@@ -87,12 +87,12 @@ int main(int argc, char** argv) {
   const std::string_view role = argc == 3 ? argv[1] : "";
   if (role == "serve") {
     darpc::test::Serve(argv[2]);
-  } else if (role == "scribble") {
-    darpc::test::ScribbleOnGrant(argv[2]);
-  } else if (role == "serve-haul") {
-    darpc::test::ServeHaul(argv[2]);
-  } else if (role == "haul") {
-    darpc::test::Haul(argv[2]);
+  } else if (role == "overwrite") {
+    darpc::test::OverwriteGrant(argv[2]);
+  } else if (role == "serve-large") {
+    darpc::test::ServeLargeTransfer(argv[2]);
+  } else if (role == "send-large") {
+    darpc::test::RunLargeTransfer(argv[2]);
   } else if (role == "load") {
     darpc::test::Load(argv[2]);
   } else if (role == "hold") {

@@ -11,8 +11,8 @@
 #include "src/base/manager.h"
 #include "tests/support/bytes.h"
 #include "tests/support/network_test.h"
-#include "tests/transports/process/footprint.h"
 #include "tests/transports/process/peer.h"
+#include "tests/transports/process/resource_snapshot.h"
 
 namespace darpc::test {
 namespace {
@@ -101,8 +101,8 @@ TEST_P(SoftRoce, HundredThousandCallsOnBothDevicesMeetNoUnreadyReceiver) {
 }
 
 TEST_P(SoftRoce, EightMebibytesOfLockedMemoryServeSixteenConnectionsAndAGibibyte) {
-  const PeerProcess server("serve-haul", std::string("rdma://") + kRxe0 + ":0");
-  const PeerProcess client("haul", server.ReadLine());
+  const PeerProcess server("serve-large", std::string("rdma://") + kRxe0 + ":0");
+  const PeerProcess client("send-large", server.ReadLine());
   EXPECT_EQ(client.ReadLine(), "OK");
 }
 
@@ -232,7 +232,7 @@ TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
   // librdmacm opens all devices at a removal. docs/failures.md says why this thread lists none.
   ASSERT_TRUE(IsOk(internal::Manager::Start()));
   internal::Manager::Get().RunAndWait([] { rdma_free_devices(rdma_get_devices(nullptr)); });
-  const Footprint footprint({"", Transport::kRdma, kRxe0});
+  const ResourceSnapshot resources({"", Transport::kRdma, kRxe0});
   service_.DropWhenCancelled();
   Serve();
   const std::string host = AddDevice(2);
@@ -249,7 +249,7 @@ TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
     EXPECT_TRUE(Echoes(ConnectOn(kRxe0)));
   }
   StopServer();
-  EXPECT_TRUE(footprint.IsRestored());
+  EXPECT_TRUE(resources.IsRestored());
 }
 
 TEST_P(SoftRoce, LostPacketsLoseNoCallAndRepeatNone) {

@@ -59,7 +59,7 @@ TEST_P(StoppedPeer, ClientCannotWriteToARegionOnceItIsRevoked) {
       grants.Add(grant);
       return absl::OkStatus();
     });
-    const PeerProcess client("scribble", server_->address());
+    const PeerProcess client("overwrite", server_->address());
     ASSERT_EQ(client.ReadLine(), "writing");
     client.Pause();
     EXPECT_TRUE(IsOk(grants.items().at(0)->Revoke().Get()));

@@ -256,12 +256,12 @@ TEST_P(Tcp, HangingUpLosesNoOutputToUnreadInput) {
   internal::Fd socket = leaving.Release();
   ASSERT_EQ(setsockopt(socket.get(), SOL_SOCKET, SO_SNDBUF, &small, sizeof small), 0);
 
-  const std::string last_words = Noise(300'000);
-  const internal::Bytes bytes = internal::AsBytes(last_words);
+  const std::string reporter = Noise(300'000);
+  const internal::Bytes bytes = internal::AsBytes(reporter);
   ASSERT_TRUE(IsOk(internal::Manager::Start()));
   internal::Manager::Get().RunAndWait(
       [&] { tcp::HangUp(std::move(socket), {bytes.begin(), bytes.end()}); });
-  EXPECT_TRUE(staying.ReadToEnd() == last_words);
+  EXPECT_TRUE(staying.ReadToEnd() == reporter);
   // Since this side never hangs up, the server resets the connection.
   EXPECT_TRUE(staying.Await(POLLHUP));
 }

@@ -1,16 +1,16 @@
 darpc_add_test_objects(darpc_verbs_tests
-  breakage_test.cc
+  bulk_auditor.cc
   bulk_test.cc
+  call_auditor.cc
   completion_test.cc
   connect_test.cc
+  connection_failure_test.cc
   descriptors.cc
   device_test.cc
-  economy_test.cc
   fault_plan.cc
   fault_run.cc
   fault_run_test.cc
-  freight.cc
-  ledger.cc
   link_options_test.cc
   linkage_test.cc
-  nic_test.cc)
+  nic_test.cc
+  resource_use_test.cc)

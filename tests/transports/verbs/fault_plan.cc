@@ -18,7 +18,7 @@ class Planner {
     plan_.profile = simnic::kProfiles[Below(simnic::kProfiles.size())];
     plan_.calm = OneIn(10);
     plan_.faults = {random_(), Rates()};
-    with_freight_ = OneIn(2);
+    with_bulk_ = OneIn(2);
     plan_.budget = OneOf<size_t>({16, 1024, 1024}) << 20;
     outages_ = !plan_.calm && OneIn(4);
     // A timeout would hide a lost wake-up, so it is out of reach where nothing calls for it.
@@ -151,7 +151,7 @@ class Planner {
                          Caller::kWaitsLater, Caller::kUsesThen, Caller::kUsesThen,
                          Caller::kCancels, Caller::kDrops})};
     if (OneIn(10)) call.size = most_data_ + Below(20'000);
-    if (with_freight_ && OneIn(2)) {
+    if (with_bulk_ && OneIn(2)) {
       call.handler = OneOf({Handler::kAttached, Handler::kGranting, Handler::kStreaming});
     }
     if (OneIn(6)) {
@@ -163,7 +163,7 @@ class Planner {
 
   std::mt19937_64 random_;
   FaultPlan plan_;
-  bool with_freight_ = false;
+  bool with_bulk_ = false;
   bool outages_ = false;
   bool impatient_ = false;
   size_t most_data_ = 4096;  // Fits every slot.

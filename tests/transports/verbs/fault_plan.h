@@ -14,9 +14,9 @@ namespace darpc::test {
 struct PlannedCall {
   enum class Handler {
     kImmediate,
-    kDeferred,  // Another thread answers.
+    kDeferred,    // Another thread answers.
     kIdempotent,  // Another thread answers, and the library may run the call again.
-    kParked,  // The call has a timeout, and is answered only once it is cancelled.
+    kParked,      // The call has a timeout, and is answered only once it is cancelled.
     kAttached,    // Pulls one attachment and pushes it into another.
     kGranting,    // Grants a region, which the caller writes and reads.
     kStreaming,
@@ -24,7 +24,7 @@ struct PlannedCall {
   enum class Caller { kWaitsAtOnce, kWaitsLater, kUsesThen, kCancels, kDrops };
 
   size_t number = 0;  // Its index among all the plan's calls.
-  size_t size = 0;  // This counts the bytes of its data.
+  size_t size = 0;    // This counts the bytes of its data.
   Handler handler = Handler::kImmediate;
   Caller caller = Caller::kWaitsAtOnce;
   CallOptions options = {};

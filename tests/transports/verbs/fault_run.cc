@@ -1,22 +1,22 @@
 #include "tests/transports/verbs/fault_run.h"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 #include <thread>
 
+#include "darpc/internal/mutex.h"
 #include "tests/support/checks.h"
+#include "tests/transports/verbs/call_auditor.h"
 #include "tests/transports/verbs/descriptors.h"
-#include "tests/transports/verbs/ledger.h"
 
 namespace darpc::test {
 namespace {
 
 // The servers, channels and calling threads of one plan.
-class Stage {
+class PlanRunner {
  public:
-  Stage(const FaultPlan& plan, std::shared_ptr<Ledger> ledger)
-      : plan_(plan), ledger_(std::move(ledger)) {
+  PlanRunner(const FaultPlan& plan, std::shared_ptr<CallAuditor> auditor)
+      : plan_(plan), auditor_(std::move(auditor)) {
     for (const PlannedServer& server : plan.servers) servers_.push_back(StartServer(server));
     for (const PlannedChannel& channel : plan.channels) channels_.push_back(OpenChannel(channel));
   }
@@ -58,9 +58,9 @@ class Stage {
   // Setting up meets faults too.
   Server StartServer(const PlannedServer& planned) const {
     ServerOptions options = planned.options;
-    options.hooks = ledger_->Hooks();
-    std::vector<Service*> services = ledger_->freight().services();
-    services.push_back(ledger_.get());
+    options.hooks = auditor_->Hooks();
+    std::vector<Service*> services = auditor_->bulk_auditor().services();
+    services.push_back(auditor_.get());
     absl::StatusOr<Server> server;
     EXPECT_TRUE(Eventually([&] {
       server = Server::Start("rdma://" + planned.host + ":0", services, options);
@@ -94,7 +94,7 @@ class Stage {
   void Play(const std::vector<PlannedStep>& steps) {
     std::vector<Pending> pending;
     for (const PlannedStep& step : steps) Take(step, pending);
-    for (auto& [call, future] : pending) ledger_->Complete(*call, future.Get());
+    for (auto& [call, future] : pending) auditor_->Complete(*call, future.Get());
   }
 
   void Take(const PlannedStep& step, std::vector<Pending>& pending) {
@@ -124,7 +124,7 @@ class Stage {
   }
 
   void Outage(const PlannedStep& step, void (*begin)(int), void (*end)(int)) {
-    const std::lock_guard one_at_a_time(outage_mutex_);
+    const internal::MutexLock one_at_a_time(outage_mutex_);
     begin(static_cast<int>(step.target));
     absl::SleepFor(step.duration);
     end(static_cast<int>(step.target));
@@ -134,12 +134,12 @@ class Stage {
   void MakeCalls(const PlannedStep& step, std::vector<Pending>& pending) const {
     std::vector<Pending> started;
     for (const PlannedCall& call : step.calls) {
-      Future<Note> future = ledger_->Start(channels_[step.target], call);
+      Future<Note> future = auditor_->Start(channels_[step.target], call);
       if (call.caller == Caller::kWaitsAtOnce) {
-        ledger_->Complete(call, future.Get());
+        auditor_->Complete(call, future.Get());
       } else if (call.caller == Caller::kUsesThen) {
-        future.Then([ledger = ledger_, call](absl::StatusOr<Note> outcome) {
-          ledger->Complete(call, outcome);
+        future.Then([auditor = auditor_, call](absl::StatusOr<Note> outcome) {
+          auditor->Complete(call, outcome);
         });
       } else {
         started.push_back({&call, std::move(future)});
@@ -152,10 +152,10 @@ class Stage {
   }
 
   const FaultPlan& plan_;
-  const std::shared_ptr<Ledger> ledger_;
+  const std::shared_ptr<CallAuditor> auditor_;
   std::vector<Server> servers_;
   std::vector<Channel> channels_;
-  std::mutex outage_mutex_;
+  internal::Mutex outage_mutex_;
 };
 
 }  // namespace
@@ -164,20 +164,20 @@ void RunWithFaults(const FaultPlan& plan) {
   simnic::Reset(plan.profile);
   SetPinnedMemoryBudget(plan.budget);
   const size_t descriptors = OpenDescriptors();
-  const auto ledger = std::make_shared<Ledger>(plan);
+  const auto auditor = std::make_shared<CallAuditor>(plan);
   simnic::SetFaults(plan.faults);
   {
-    Stage stage(plan, ledger);
-    stage.Play();
-    EXPECT_TRUE(Eventually([&] { return ledger->AllComplete(); })) << "a callback never ran";
+    PlanRunner runner(plan, auditor);
+    runner.Play();
+    EXPECT_TRUE(Eventually([&] { return auditor->AllComplete(); })) << "a callback never ran";
     simnic::SetFaults({});
-    stage.ExpectServiceResumes();
+    runner.ExpectServiceResumes();
   }
-  ledger->freight().Audit();
+  auditor->bulk_auditor().Audit();
   EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }))
       << simnic::LiveResources();
   EXPECT_TRUE(Eventually([&] { return OpenDescriptors() <= descriptors; })) << "descriptors leaked";
-  ledger->Audit();
+  auditor->Audit();
 }
 
 }  // namespace darpc::test

@@ -28,18 +28,18 @@ uint64_t NumberFromEnvironment(const char* name, uint64_t fallback) {
 }
 
 // While it lives, a crash or a hang prints `words` and ends the process. Only one may exist.
-class LastWords {
+class CrashReporter {
  public:
-  explicit LastWords(std::string words) : words_(std::move(words)) {
+  explicit CrashReporter(std::string words) : words_(std::move(words)) {
     current_ = this;
     struct sigaction action = {};
     action.sa_handler = Say;
     for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &action, &previous_[i]);
     alarm(absl::ToInt64Seconds(2 * kPatience));  // A bounded wait reports its own failure first.
   }
-  LastWords(const LastWords&) = delete;
-  LastWords& operator=(const LastWords&) = delete;
-  ~LastWords() {
+  CrashReporter(const CrashReporter&) = delete;
+  CrashReporter& operator=(const CrashReporter&) = delete;
+  ~CrashReporter() {
     alarm(0);
     RestoreHandlers();
   }
@@ -48,7 +48,7 @@ class LastWords {
   static constexpr std::array kSignals = {SIGALRM, SIGABRT, SIGSEGV};
 
   static void Say(int signal) {
-    const LastWords& self = *current_;
+    const CrashReporter& self = *current_;
     [[maybe_unused]] const ssize_t written =
         write(STDERR_FILENO, self.words_.data(), self.words_.size());
     self.RestoreHandlers();
@@ -59,7 +59,7 @@ class LastWords {
     for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
   }
 
-  static inline std::atomic<const LastWords*> current_ = nullptr;
+  static inline std::atomic<const CrashReporter*> current_ = nullptr;
   const std::string words_;
   std::array<struct sigaction, kSignals.size()> previous_ = {};
 };
@@ -71,7 +71,7 @@ TEST(FaultRuns, EverySeedKeepsThePromises) {
 
   for (uint64_t seed = first; seed - first < count; ++seed) {
     const std::string rerun = absl::StrCat("; rerun it with: tools/fault-runs 1 ", seed, "\n");
-    const LastWords last_words(absl::StrCat("seed ", seed, " hung or crashed", rerun));
+    const CrashReporter reporter(absl::StrCat("seed ", seed, " hung or crashed", rerun));
     const LogCapture quiet;
     RunWithFaults(FaultPlan::For(seed));
     ASSERT_FALSE(HasFailure()) << "seed " << seed << " failed" << rerun;

@@ -1,14 +1,14 @@
-#include "tests/transports/verbs/freight.h"
+#include "tests/transports/verbs/bulk_auditor.h"
 
 #include "tests/support/bytes.h"
 
 namespace darpc::test {
 namespace {
 
-constexpr char kPaint = '#';
+constexpr char kPoison = '#';
 
 // Most are a few slots, and some more than a chunk.
-std::string CargoOf(uint64_t number) {
+std::string PayloadOf(uint64_t number) {
   return Pattern(number % 16 == 0 ? 300'000 : 1 + number * 997 % 9000, number);
 }
 
@@ -19,7 +19,7 @@ Task<Note> SendAttached(OtherRpc::Stub stub, Note request, CallOptions options, 
   const Attachment attachments[] = {{std::move(source)}, {sink, Access::kWrite}};
   options.attachments = attachments;
   absl::StatusOr<Note> reply = co_await stub.Next(request, options);
-  EXPECT_TRUE(!reply.ok() || sink.text() == CargoOf(request.number())) << "a push went wrong";
+  EXPECT_TRUE(!reply.ok() || sink.text() == PayloadOf(request.number())) << "a push went wrong";
   co_return reply;
 }
 
@@ -29,10 +29,10 @@ Task<Note> WriteAndReadBack(Channel channel, Note request, CallOptions options, 
   absl::StatusOr<Note> reply = co_await OtherRpc::Stub(channel).Next(request, options);
   if (!reply.ok()) co_return reply;
   const Region region = Must(Region::Open(channel, handle.Find("handle").value()));
-  const Buffer cargo = Holding(CargoOf(request.number()), MemoryFor(request.number() / 3));
-  absl::Status status = co_await region.Write(0, cargo, options.timeout);
+  const Buffer payload = Holding(PayloadOf(request.number()), MemoryFor(request.number() / 3));
+  absl::Status status = co_await region.Write(0, payload, options.timeout);
   if (status.ok()) status = co_await region.Read(0, back, options.timeout);
-  EXPECT_TRUE(!status.ok() || back.text() == cargo.text()) << "a region went wrong";
+  EXPECT_TRUE(!status.ok() || back.text() == payload.text()) << "a region went wrong";
   co_return status.ok() || absl::IsFailedPrecondition(status) ? reply : status;
 }
 
@@ -49,85 +49,93 @@ Task<Note> SendThrice(ClientReaderWriter<Note, Note> stream, Note request) {
 
 }  // namespace
 
-Buffer Freight::Lend(std::string bytes, uint64_t number) {
+Buffer BulkAuditor::Lend(std::string bytes, uint64_t number) {
   const Buffer buffer = Holding(std::move(bytes), MemoryFor(number));
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   ++lent_;
   return buffer.Lend([self = shared_from_this(), buffer] {
-    Fill(buffer, std::string(buffer.size(), kPaint));
-    const std::lock_guard held(self->mutex_);
-    self->painted_.push_back(buffer);
+    Fill(buffer, std::string(buffer.size(), kPoison));
+    const internal::MutexLock held(self->mutex_);
+    self->poisoned_.push_back(buffer);
   });
 }
 
 // The callers' side.
 
-Future<Note> Freight::Attach(const Channel& channel, const PlannedCall& call, const Note& request) {
-  const std::string cargo = CargoOf(request.number());
-  return SendAttached(OtherRpc::Stub(channel), request, call.options, Lend(cargo, call.number),
-                      Lend(std::string(cargo.size(), '.'), call.number / 3));
+Future<Note> BulkAuditor::Attach(const Channel& channel, const PlannedCall& call,
+                                 const Note& request) {
+  const std::string payload = PayloadOf(request.number());
+  return SendAttached(OtherRpc::Stub(channel), request, call.options, Lend(payload, call.number),
+                      Lend(std::string(payload.size(), '.'), call.number / 3));
 }
 
-Future<Note> Freight::UseGrant(const Channel& channel, const PlannedCall& call,
-                               const Note& request) {
+Future<Note> BulkAuditor::UseGrant(const Channel& channel, const PlannedCall& call,
+                                   const Note& request) {
   return WriteAndReadBack(channel, request, call.options,
-                          Lend(std::string(CargoOf(request.number()).size(), '.'), call.number));
+                          Lend(std::string(PayloadOf(request.number()).size(), '.'), call.number));
 }
 
-Future<Note> Freight::Stream(const Channel& channel, const PlannedCall& call, const Note& request) {
+Future<Note> BulkAuditor::Stream(const Channel& channel, const PlannedCall& call,
+                                 const Note& request) {
   return SendThrice(FlowRpc::Stub(channel).Both(call.options), request);
 }
 
 // The servers' side.
 
-absl::Status Freight::Bulk::Next(Context& context, const Note& request, Note& reply) {
-  absl::Status status = freight.echo_(context, request, reply);
+absl::Status BulkAuditor::Bulk::Next(Context& context, const Note& request, Note& reply) {
+  absl::Status status = bulk_auditor.echo_(context, request, reply);
   const uint64_t number = request.number();
   if (context.attachments().empty()) {
-    const absl::StatusOr<std::string> handle = freight.GrantInTurn(context.connection(), number);
+    const absl::StatusOr<std::string> handle =
+        bulk_auditor.GrantInTurn(context.connection(), number);
     if (handle.ok()) context.reply_metadata().Add("handle", *handle);
     co_return handle.status();
   }
-  const Buffer local = freight.Lend(std::string(CargoOf(number).size(), '.'), number / 9);
+  const Buffer local = bulk_auditor.Lend(std::string(PayloadOf(number).size(), '.'), number / 9);
   status = co_await context.attachments()[0].Read(0, local);
   if (!status.ok()) co_return status;
-  EXPECT_TRUE(local.text() == CargoOf(number)) << "a pull went wrong";
+  EXPECT_TRUE(local.text() == PayloadOf(number)) << "a pull went wrong";
   co_return co_await context.attachments()[1].Write(0, local);
 }
 
 // Each grant revokes the one before it, which may be in use.
-absl::StatusOr<std::string> Freight::GrantInTurn(Connection& connection, uint64_t number) {
+absl::StatusOr<std::string> BulkAuditor::GrantInTurn(Connection& connection, uint64_t number) {
   absl::StatusOr<Grant> grant = connection.GrantAccess(
-      Lend(std::string(CargoOf(number).size(), '.'), number / 9), Access::kReadWrite);
+      Lend(std::string(PayloadOf(number).size(), '.'), number / 9), Access::kReadWrite);
   if (!grant.ok()) return grant.status();
   std::string handle = grant->handle();
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   std::swap(latest_grant_, *grant);
   return handle;
 }
 
-absl::Status Freight::Flow::Both(Context& context, Reader<Note>& requests, Writer<Note>& replies) {
+absl::Status BulkAuditor::Flow::Both(Context& context, Reader<Note>& requests,
+                                     Writer<Note>& replies) {
   for (bool first = true;; first = false) {
     const absl::StatusOr<std::optional<Note>> request = co_await requests.Read();
     if (!request.ok() || !request->has_value()) co_return request.status();
     Note reply = **request;
-    absl::Status status = first ? freight.echo_(context, **request, reply) : absl::OkStatus();
+    absl::Status status = first ? bulk_auditor.echo_(context, **request, reply) : absl::OkStatus();
     if (status.ok()) status = co_await replies.Write(reply);
     if (!status.ok()) co_return status;
   }
 }
 
-void Freight::Audit() {
-  const auto with_lock = [this](auto code) {
-    const std::lock_guard lock(mutex_);
-    return code();
-  };
-  static_cast<void>(with_lock([this] { return std::move(latest_grant_); }));
-  EXPECT_TRUE(Eventually([&] { return with_lock([this] { return painted_.size() == lent_; }); }))
-      << "a buffer was never released";
+void BulkAuditor::Audit() {
+  internal::MutexLock lock(mutex_);
+  std::optional<Grant> grant = std::move(latest_grant_);
+  lock.Unlock();
+  grant.reset();  // Releasing its buffer takes the lock.
+  EXPECT_TRUE(Eventually([this] {
+    const internal::MutexLock held(mutex_);
+    return poisoned_.size() == lent_;
+  })) << "a buffer was never released";
   EXPECT_TRUE(Eventually([] { return simnic::LiveResources().qps == 0; }));
-  for (const Buffer& buffer : with_lock([this] { return std::move(painted_); })) {
-    EXPECT_EQ(buffer.text().find_first_not_of(kPaint), std::string::npos)
+  lock.Lock();
+  const std::vector<Buffer> poisoned = std::move(poisoned_);
+  lock.Unlock();
+  for (const Buffer& buffer : poisoned) {
+    EXPECT_EQ(buffer.text().find_first_not_of(kPoison), std::string::npos)
         << "a buffer was written to after its release";
   }
 }

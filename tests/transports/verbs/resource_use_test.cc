@@ -24,10 +24,10 @@ class LockedMemoryLimit {
   rlimit before_ = {};
 };
 
-class VerbsEconomy : public NicTest {};
-DARPC_INSTANTIATE(VerbsEconomy, Networks());
+class VerbsResourceUse : public NicTest {};
+DARPC_INSTANTIATE(VerbsResourceUse, Networks());
 
-TEST_P(VerbsEconomy, CreditsRideOnRequestsAndReplies) {
+TEST_P(VerbsResourceUse, CreditsRideOnRequestsAndReplies) {
   constexpr int kCalls = 200;
   Start();
   const uint64_t before = simnic::GetCounters().sends;
@@ -35,7 +35,7 @@ TEST_P(VerbsEconomy, CreditsRideOnRequestsAndReplies) {
   EXPECT_EQ(simnic::GetCounters().sends - before, 2 * kCalls);
 }
 
-TEST_P(VerbsEconomy, AtMostOneSendInSixteenIsSignalled) {
+TEST_P(VerbsResourceUse, AtMostOneSendInSixteenIsSignalled) {
   UseSmallSlots();  // The pool's first chunk then has slots to spare.
   Start();
   for (int i = 0; i < 320; ++i) ASSERT_TRUE(Echoes(*channel_, i));
@@ -45,7 +45,7 @@ TEST_P(VerbsEconomy, AtMostOneSendInSixteenIsSignalled) {
   EXPECT_LE(counters.signalled_sends, counters.sends / interval);
 }
 
-TEST_P(VerbsEconomy, BatchSharesSlotsAndOneDoorbell) {
+TEST_P(VerbsResourceUse, BatchSharesSlotsAndOneDoorbell) {
   constexpr size_t kHalfASlot = 90;
   UseSmallSlots();
   Start();
@@ -61,7 +61,7 @@ TEST_P(VerbsEconomy, BatchSharesSlotsAndOneDoorbell) {
   EXPECT_EQ(service_.runs(), 4);
 }
 
-TEST_P(VerbsEconomy, IdleConnectionsHoldFewSlots) {
+TEST_P(VerbsResourceUse, IdleConnectionsHoldFewSlots) {
   constexpr size_t kEnds = 64;
   Serve();
   std::vector<Channel> channels;
@@ -71,7 +71,7 @@ TEST_P(VerbsEconomy, IdleConnectionsHoldFewSlots) {
 }
 
 // The limits are met by the first region, by the CQ on a device that pins it, and by the pool.
-TEST_P(VerbsEconomy, LockedMemoryLimitIsNamedWithItsCure) {
+TEST_P(VerbsResourceUse, LockedMemoryLimitIsNamedWithItsCure) {
   channel_options_.min_backoff = channel_options_.max_backoff = kOutOfReach;
   Serve();
   for (const size_t kib : {0, 8, 64}) {
@@ -82,7 +82,7 @@ TEST_P(VerbsEconomy, LockedMemoryLimitIsNamedWithItsCure) {
   }
 }
 
-TEST_P(VerbsEconomy, SpentPoolSlowsCallsButStopsNone) {
+TEST_P(VerbsResourceUse, SpentPoolSlowsCallsButStopsNone) {
   constexpr size_t kSlot = 64 << 10;
   constexpr size_t kData = 40 << 10;
   server_options_.link.slot_size = channel_options_.link.slot_size = kSlot;

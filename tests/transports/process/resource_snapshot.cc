@@ -1,4 +1,4 @@
-#include "tests/transports/process/footprint.h"
+#include "tests/transports/process/resource_snapshot.h"
 
 #include <malloc.h>
 
@@ -29,7 +29,7 @@ size_t CountDescriptors() {
 
 }  // namespace
 
-Footprint::Footprint(const Network& network) : transport_(network.transport) {
+ResourceSnapshot::ResourceSnapshot(const Network& network) : transport_(network.transport) {
   {
     const Server server = Must(Server::Start(network.AddressOf(0), {}));
     std::vector<Channel> one_for_each_loop;
@@ -46,13 +46,13 @@ Footprint::Footprint(const Network& network) : transport_(network.transport) {
   })) << start_;
 }
 
-testing::AssertionResult Footprint::IsRestored() const {
+testing::AssertionResult ResourceSnapshot::IsRestored() const {
   std::string now;
   const bool restored = Eventually([&] { return (now = Measure()) == start_; });
   return testing::AssertionResult(restored) << "at the start:\n" << start_ << "now:\n" << now;
 }
 
-std::string Footprint::Measure() const {
+std::string ResourceSnapshot::Measure() const {
   return std::to_string(CountDescriptors()) + " descriptors\n" +
          LinesWith("/proc/self/maps", "memfd:darpc") + LinesWith("/proc/self/status", "VmPin") +
          (transport_ == Transport::kRdma ? Shell("rdma resource") : "");

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "darpc/internal/mutex.h"
 #include "tests/support/probe_service.h"
 #include "tests/transports/verbs/fault_plan.h"
 
@@ -11,10 +11,10 @@ namespace darpc::test {
 
 // The attachments, grants and streams of a fault run. It poisons each buffer as soon as the library
 // releases it, and at the end checks that nothing overwrote the poison. Any thread may use it.
-class Freight final : public std::enable_shared_from_this<Freight> {
+class BulkAuditor final : public std::enable_shared_from_this<BulkAuditor> {
  public:
   // Each handler first passes its call to `echo`, which records the run.
-  explicit Freight(ProbeService::Handler echo) : echo_(std::move(echo)) {}
+  explicit BulkAuditor(ProbeService::Handler echo) : echo_(std::move(echo)) {}
 
   std::vector<Service*> services() { return {&bulk_, &flow_}; }
 
@@ -28,15 +28,15 @@ class Freight final : public std::enable_shared_from_this<Freight> {
 
  private:
   struct Bulk final : OtherRpc::Service {
-    explicit Bulk(Freight& owner) : freight(owner) {}
+    explicit Bulk(BulkAuditor& owner) : bulk_auditor(owner) {}
     absl::Status Next(Context& context, const Note& request, Note& reply) override;
-    Freight& freight;
+    BulkAuditor& bulk_auditor;
   };
 
   struct Flow final : FlowRpc::Service {
-    explicit Flow(Freight& owner) : freight(owner) {}
+    explicit Flow(BulkAuditor& owner) : bulk_auditor(owner) {}
     absl::Status Both(Context& context, Reader<Note>& requests, Writer<Note>& replies) override;
-    Freight& freight;
+    BulkAuditor& bulk_auditor;
   };
 
   Buffer Lend(std::string bytes, uint64_t number);
@@ -46,10 +46,10 @@ class Freight final : public std::enable_shared_from_this<Freight> {
   Bulk bulk_{*this};
   Flow flow_{*this};
 
-  std::mutex mutex_;
-  size_t lent_ = 0;
-  std::vector<Buffer> painted_;
-  Grant latest_grant_;
+  internal::Mutex mutex_;
+  size_t lent_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<Buffer> poisoned_ ABSL_GUARDED_BY(mutex_);
+  Grant latest_grant_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace darpc::test

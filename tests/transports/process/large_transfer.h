@@ -6,9 +6,9 @@
 namespace darpc::test {
 
 // Prints the address that it listens on.
-void ServeHaul(std::string_view address);
+void ServeLargeTransfer(std::string_view address);
 
 // Opens 16 connections, echoes 64 MiB and sends an attachment of 1 GiB. Prints the status.
-void Haul(std::string_view address);
+void RunLargeTransfer(std::string_view address);
 
 }  // namespace darpc::test

@@ -1,4 +1,4 @@
-#include "tests/transports/process/haul.h"
+#include "tests/transports/process/large_transfer.h"
 
 #include <linux/capability.h>
 #include <sys/mman.h>
@@ -37,7 +37,7 @@ Task<> CheckMarks(Region attachment) {
   co_return absl::OkStatus();
 }
 
-absl::Status HaulOver(const std::vector<ProbeRpc::Stub>& stubs) {
+absl::Status TransferOver(const std::vector<ProbeRpc::Stub>& stubs) {
   const Note largest = Numbered(0, Pattern(64 * kMebibyte - 5));
   for (const ProbeRpc::Stub& stub : stubs) {
     const Note request = &stub == &stubs.back() ? largest : Numbered(0, Pattern(kMebibyte / 2));
@@ -56,7 +56,7 @@ absl::Status HaulOver(const std::vector<ProbeRpc::Stub>& stubs) {
 
 }  // namespace
 
-void ServeHaul(std::string_view address) {
+void ServeLargeTransfer(std::string_view address) {
   LimitLockedMemory();
   ProbeService service;
   service.SetScript([](Context& context, const Note&, Note&) {
@@ -67,14 +67,14 @@ void ServeHaul(std::string_view address) {
   server.Wait(10 * kPatience);
 }
 
-void Haul(std::string_view address) {
+void RunLargeTransfer(std::string_view address) {
   LimitLockedMemory();
   std::vector<ProbeRpc::Stub> stubs;
   while (stubs.size() < 16) {
     stubs.emplace_back(Must(
         Channel::Connect(address, {.connect_timeout = kPatience, .liveness_timeout = kPatience})));
   }
-  std::cout << HaulOver(stubs) << '\n';
+  std::cout << TransferOver(stubs) << '\n';
 }
 
 }  // namespace darpc::test

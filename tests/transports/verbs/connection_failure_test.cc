@@ -9,10 +9,10 @@
 namespace darpc::test {
 namespace {
 
-class VerbsBreakage : public NicTest {};
-DARPC_INSTANTIATE(VerbsBreakage, Networks());
+class VerbsConnectionFailure : public NicTest {};
+DARPC_INSTANTIATE(VerbsConnectionFailure, Networks());
 
-TEST_P(VerbsBreakage, PostFailingMidChainNamesEnomemAndSendsOnlyWholeCalls) {
+TEST_P(VerbsConnectionFailure, PostFailingMidChainNamesEnomemAndSendsOnlyWholeCalls) {
   UseSmallSlots();
   Start();
   simnic::FailPostSendAt(1);
@@ -23,7 +23,7 @@ TEST_P(VerbsBreakage, PostFailingMidChainNamesEnomemAndSendsOnlyWholeCalls) {
   EXPECT_TRUE(Echoes(*channel_));
 }
 
-TEST_P(VerbsBreakage, CallBehindAFailedDoorbellMayHaveRun) {
+TEST_P(VerbsConnectionFailure, CallBehindAFailedDoorbellMayHaveRun) {
   Start();
   simnic::FailNextDoorbell();
   Future<Note> call = stub_->Hold({});
@@ -34,7 +34,7 @@ TEST_P(VerbsBreakage, CallBehindAFailedDoorbellMayHaveRun) {
   EXPECT_TRUE(Echoes(*channel_));
 }
 
-TEST_P(VerbsBreakage, RetryExceededFailsEachCallOnceAndTheNextReconnects) {
+TEST_P(VerbsConnectionFailure, RetryExceededFailsEachCallOnceAndTheNextReconnects) {
   constexpr size_t kHeld = 10;
   Start();
   const auto outcomes = std::make_shared<Record<absl::Status>>();
@@ -55,14 +55,14 @@ TEST_P(VerbsBreakage, RetryExceededFailsEachCallOnceAndTheNextReconnects) {
   EXPECT_EQ(service_.runs(), kHeld + 1);
 }
 
-TEST_P(VerbsBreakage, CutOffServerFailsACallWithTheMessageCounts) {
+TEST_P(VerbsConnectionFailure, CutOffServerFailsACallWithTheMessageCounts) {
   Start();
   ASSERT_TRUE(simnic::CutConnection(Newest().client, simnic::AfterCut::kRetryExceeded));
   Future<Note> call = stub_->Echo({});
   EXPECT_TRUE(Is(Outcome(call), Code::kUnavailable, "(2 messages sent, 1 received)"));
 }
 
-TEST_P(VerbsBreakage, CutOffServerFailsACallThatTheDeviceRetriesForEver) {
+TEST_P(VerbsConnectionFailure, CutOffServerFailsACallThatTheDeviceRetriesForEver) {
   channel_options_.liveness_timeout = absl::Milliseconds(20);
   server_options_.shutdown_grace = absl::ZeroDuration();
   Start();
@@ -74,7 +74,7 @@ TEST_P(VerbsBreakage, CutOffServerFailsACallThatTheDeviceRetriesForEver) {
   EXPECT_TRUE(Is(status, Code::kUnavailable, "(3 messages sent, 1 received)"));  // One is a ping.
 }
 
-TEST_P(VerbsBreakage, ProbeSparesAnIdleClientAndReclaimsAVanishedOne) {
+TEST_P(VerbsConnectionFailure, ProbeSparesAnIdleClientAndReclaimsAVanishedOne) {
   server_options_.probe_interval = absl::Milliseconds(1);
   Start();
   ASSERT_TRUE(Eventually([] { return simnic::GetCounters().reads >= 5; }));
@@ -86,7 +86,7 @@ TEST_P(VerbsBreakage, ProbeSparesAnIdleClientAndReclaimsAVanishedOne) {
   EXPECT_TRUE(Eventually([&] { return simnic::LiveQpNumbers() == std::vector{cut.client}; }));
 }
 
-TEST_P(VerbsBreakage, ProbeThatIsRetriedWithoutEndStillReclaimsAVanishedClient) {
+TEST_P(VerbsConnectionFailure, ProbeThatIsRetriedWithoutEndStillReclaimsAVanishedClient) {
   server_options_.probe_interval = absl::Milliseconds(1);
   server_options_.link.ack_timeout = absl::Milliseconds(1);
   Start();
@@ -94,7 +94,7 @@ TEST_P(VerbsBreakage, ProbeThatIsRetriedWithoutEndStillReclaimsAVanishedClient) 
   EXPECT_TRUE(Is(closed_.Await(1).at(0), Code::kUnavailable, "a probe of the peer got no answer"));
 }
 
-TEST_P(VerbsBreakage, ConnectAndKeepaliveWorkWhereEmptySendsAreDropped) {
+TEST_P(VerbsConnectionFailure, ConnectAndKeepaliveWorkWhereEmptySendsAreDropped) {
   simnic::DropEmptySends(true);
   server_options_.probe_interval = absl::Milliseconds(5);
   channel_options_.liveness_timeout = absl::Seconds(5);
@@ -108,7 +108,7 @@ TEST_P(VerbsBreakage, ConnectAndKeepaliveWorkWhereEmptySendsAreDropped) {
   EXPECT_TRUE(closed_.items().empty());
 }
 
-TEST_P(VerbsBreakage, BrokenConnectionEndsWithoutWaitingForItsDeferredCalls) {
+TEST_P(VerbsConnectionFailure, BrokenConnectionEndsWithoutWaitingForItsDeferredCalls) {
   channel_options_.min_backoff = channel_options_.max_backoff = kOutOfReach;
   Start();
   Future<Note> call = stub_->Hold({});

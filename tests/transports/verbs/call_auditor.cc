@@ -1,4 +1,4 @@
-#include "tests/transports/verbs/ledger.h"
+#include "tests/transports/verbs/call_auditor.h"
 
 #include <algorithm>
 
@@ -8,13 +8,13 @@ namespace darpc::test {
 namespace {
 
 // A connection's state, from its open hook on.
-struct Stay {
+struct ConnectionRecord {
   bool over = false;
 };
 
 bool IsOpen(const Connection& connection) {
-  const Stay* stay = connection.state<Stay>();
-  return stay != nullptr && !stay->over;
+  const ConnectionRecord* record = connection.state<ConnectionRecord>();
+  return record != nullptr && !record->over;
 }
 
 // Number 0 is left for requests that the plan does not list.
@@ -29,7 +29,7 @@ bool IsNoteOf(const Note& note, const PlannedCall& call) {
 
 }  // namespace
 
-Ledger::Ledger(const FaultPlan& plan) : calm_(plan.calm), entries_(plan.call_count) {
+CallAuditor::CallAuditor(const FaultPlan& plan) : calm_(plan.calm), entries_(plan.call_count) {
   for (const std::vector<PlannedStep>& steps : plan.threads) {
     for (const PlannedStep& step : steps) {
       for (const PlannedCall& call : step.calls) entries_[call.number].call = call;
@@ -39,7 +39,7 @@ Ledger::Ledger(const FaultPlan& plan) : calm_(plan.calm), entries_(plan.call_cou
 
 // The callers' side.
 
-Future<Note> Ledger::Start(const Channel& channel, const PlannedCall& call) const {
+Future<Note> CallAuditor::Start(const Channel& channel, const PlannedCall& call) const {
   const ProbeRpc::Stub stub(channel);
   switch (call.handler) {
     case PlannedCall::Handler::kImmediate:
@@ -51,24 +51,24 @@ Future<Note> Ledger::Start(const Channel& channel, const PlannedCall& call) cons
     case PlannedCall::Handler::kParked:
       return stub.Script(NoteOf(call), call.options);
     case PlannedCall::Handler::kAttached:
-      return freight_->Attach(channel, call, NoteOf(call));
+      return bulk_auditor_->Attach(channel, call, NoteOf(call));
     case PlannedCall::Handler::kGranting:
-      return freight_->UseGrant(channel, call, NoteOf(call));
+      return bulk_auditor_->UseGrant(channel, call, NoteOf(call));
     case PlannedCall::Handler::kStreaming:
-      return Freight::Stream(channel, call, NoteOf(call));
+      return BulkAuditor::Stream(channel, call, NoteOf(call));
   }
   return {};
 }
 
-void Ledger::Complete(const PlannedCall& call, const absl::StatusOr<Note>& outcome) {
+void CallAuditor::Complete(const PlannedCall& call, const absl::StatusOr<Note>& outcome) {
   EXPECT_TRUE(!outcome.ok() || IsNoteOf(*outcome, call)) << "wrong reply to call " << call.number;
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   ++entries_[call.number].completions;
   entries_[call.number].outcome = outcome.status();
 }
 
-bool Ledger::AllComplete() const {
-  const std::lock_guard lock(mutex_);
+bool CallAuditor::AllComplete() const {
+  const internal::MutexLock lock(mutex_);
   return std::ranges::all_of(entries_, [](const Entry& entry) {
     return entry.completions > 0 || entry.call.caller == PlannedCall::Caller::kDrops;
   });
@@ -76,53 +76,55 @@ bool Ledger::AllComplete() const {
 
 // The servers' side.
 
-ServerHooks Ledger::Hooks() {
+ServerHooks CallAuditor::Hooks() {
   const auto open = [this](Connection& connection) {
-    EXPECT_EQ(connection.state<Stay>(), nullptr) << "a connection was opened twice";
-    connection.EmplaceState<Stay>();
-    const std::lock_guard lock(mutex_);
+    EXPECT_EQ(connection.state<ConnectionRecord>(), nullptr) << "a connection was opened twice";
+    connection.EmplaceState<ConnectionRecord>();
+    const internal::MutexLock lock(mutex_);
     ++open_connections_;
   };
   const auto close = [this](Connection& connection, const absl::Status&) {
     EXPECT_TRUE(IsOpen(connection)) << "a connection was closed that was not open";
-    connection.EmplaceState<Stay>().over = true;
-    const std::lock_guard lock(mutex_);
+    connection.EmplaceState<ConnectionRecord>().over = true;
+    const internal::MutexLock lock(mutex_);
     --open_connections_;
   };
   return {.open = open, .close = close};
 }
 
-absl::Status Ledger::Echo(Context& context, const Note& request, Note& reply) {
+absl::Status CallAuditor::Echo(Context& context, const Note& request, Note& reply) {
   EXPECT_TRUE(IsOpen(context.connection())) << "a handler ran outside its connection's hooks";
   reply = request;
   if (request.number() == 0) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   Entry& entry = entries_.at(request.number() - 1);
   EXPECT_TRUE(IsNoteOf(request, entry.call)) << "garbled request of call " << entry.call.number;
   ++entry.runs;
   return absl::OkStatus();
 }
 
-absl::Status Ledger::Hold(Context& context, const Note& request, Note& reply) {
+absl::Status CallAuditor::Hold(Context& context, const Note& request, Note& reply) {
   const absl::Status status = Echo(context, request, reply);
-  const std::lock_guard lock(mutex_);
+  const internal::MutexLock lock(mutex_);
   deferred_.push_back(context.Defer());
   call_deferred_.notify_one();
   return status;
 }
 
-absl::Status Ledger::HoldIdempotent(Context& context, const Note& request, Note& reply) {
+absl::Status CallAuditor::HoldIdempotent(Context& context, const Note& request, Note& reply) {
   return Hold(context, request, reply);
 }
 
-absl::Status Ledger::Script(Context& context, const Note& request, Note& reply) {
+absl::Status CallAuditor::Script(Context& context, const Note& request, Note& reply) {
   context.OnCancel([responder = context.Defer()]() mutable { responder.Finish(); });
   return Echo(context, request, reply);
 }
 
-void Ledger::AnswerDeferredCalls(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (call_deferred_.wait(lock, stop, [this] { return !deferred_.empty(); })) {
+void CallAuditor::AnswerDeferredCalls(const std::stop_token& stop) {
+  const auto has_call = [this]()
+                            ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return !deferred_.empty(); };
+  const internal::MutexLock lock(mutex_);
+  while (call_deferred_.wait(mutex_, stop, has_call)) {
     deferred_.back().Finish();  // Newest first, so that replies overtake each other.
     deferred_.pop_back();
   }
@@ -130,13 +132,13 @@ void Ledger::AnswerDeferredCalls(const std::stop_token& stop) {
 
 // The audit.
 
-void Ledger::Audit() const {
-  const std::lock_guard lock(mutex_);
+void CallAuditor::Audit() const {
+  const internal::MutexLock lock(mutex_);
   EXPECT_EQ(open_connections_, 0) << "the open and close hooks do not pair up";
   for (const Entry& entry : entries_) Audit(entry);
 }
 
-void Ledger::Audit(const Entry& entry) const {
+void CallAuditor::Audit(const Entry& entry) const {
   const PlannedCall& call = entry.call;
   const auto which = [&] {
     return testing::Message() << "call " << call.number << ", which ended with " << entry.outcome;

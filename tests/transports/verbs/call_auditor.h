@@ -2,27 +2,27 @@
 
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <thread>
 #include <vector>
 
+#include "darpc/internal/mutex.h"
 #include "tests/support/probe_service.h"
+#include "tests/transports/verbs/bulk_auditor.h"
 #include "tests/transports/verbs/fault_plan.h"
-#include "tests/transports/verbs/freight.h"
 
 namespace darpc::test {
 
 // The service of a fault run. It records what servers and callers see of each call, and audits one
 // against the other. Any thread may use it.
-class Ledger final : public ProbeRpc::Service {
+class CallAuditor final : public ProbeRpc::Service {
  public:
-  explicit Ledger(const FaultPlan& plan);
+  explicit CallAuditor(const FaultPlan& plan);
 
   ServerHooks Hooks();
 
-  Freight& freight() const { return *freight_; }
+  BulkAuditor& bulk_auditor() const { return *bulk_auditor_; }
 
   Future<Note> Start(const Channel& channel, const PlannedCall& call) const;
   void Complete(const PlannedCall& call, const absl::StatusOr<Note>& outcome);
@@ -50,12 +50,12 @@ class Ledger final : public ProbeRpc::Service {
   void AnswerDeferredCalls(const std::stop_token& stop);
 
   const bool calm_;
-  const std::shared_ptr<Freight> freight_ =
-      std::make_shared<Freight>(std::bind_front(&Ledger::Echo, this));
-  mutable std::mutex mutex_;
-  std::vector<Entry> entries_;
-  int open_connections_ = 0;
-  std::deque<Responder> deferred_;
+  const std::shared_ptr<BulkAuditor> bulk_auditor_ =
+      std::make_shared<BulkAuditor>(std::bind_front(&CallAuditor::Echo, this));
+  mutable internal::Mutex mutex_;
+  std::vector<Entry> entries_ ABSL_GUARDED_BY(mutex_);
+  int open_connections_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::deque<Responder> deferred_ ABSL_GUARDED_BY(mutex_);
   std::condition_variable_any call_deferred_;
   std::jthread answerer_{[this](const std::stop_token& stop) { AnswerDeferredCalls(stop); }};
 };

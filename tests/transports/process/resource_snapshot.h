@@ -9,11 +9,11 @@ namespace darpc::test {
 
 // Records at construction what this process holds: descriptors, shared and pinned memory, and with
 // rdma the lines of `rdma resource`.
-class Footprint {
+class ResourceSnapshot {
  public:
   // First makes the library and rdma-core open what they keep for good, and waits for earlier
   // connections to be torn down. No server or channel may be alive.
-  explicit Footprint(const Network& network);
+  explicit ResourceSnapshot(const Network& network);
 
   // Waits until the process holds what it held at construction.
   testing::AssertionResult IsRestored() const;
