@@ -9,6 +9,7 @@
 #include "services/namenode/cli/format.h"
 #include "services/namenode/cli/inventory.h"
 #include "services/namenode/cli/result_printer.h"
+#include "services/namenode/common/messages.h"
 
 namespace namenode::commands {
 namespace {
@@ -70,6 +71,21 @@ void PrintUsageJson(const Usage& usage) {
   json.Array("datanodes", datanodes).Print();
 }
 
+void PrintWhatIsKept(const Datanode& datanode) {
+  const bool has_diverged = datanode.divergence() != DIVERGENCE_NONE;
+  if (datanode.has_discardable()) {
+    absl::PrintF("%s keeps %s (%s) that no file has%s%s\n", DatanodeName(datanode),
+                 Count(datanode.discardable().blocks(), "block", "blocks"),
+                 FormatBytes(datanode.discardable()), has_diverged ? "; " : ". ",
+                 has_diverged ? "see darpc-fs discard" : kOrphansAdvice);
+  } else if (has_diverged) {
+    absl::PrintF(
+        "%s has worked for another copy of this store; if this copy is the right one, run darpc-fs "
+        "discard, which has no block to delete there\n",
+        DatanodeName(datanode));
+  }
+}
+
 void PrintUsageText(const Usage& usage) {
   const auto print_row = [](const char* kind, const char* state, const Space& space,
                             const std::string& name) {
@@ -88,12 +104,7 @@ void PrintUsageText(const Usage& usage) {
                Count(usage.directories(), "directory", "directories"),
                Count(usage.clients(), "client", "clients"),
                Count(usage.leases(), "lease", "leases"));
-  for (const Datanode& datanode : usage.datanodes()) {
-    if (!datanode.has_discardable() && datanode.divergence() == DIVERGENCE_NONE) continue;
-    absl::PrintF("%s keeps %s (%s) that no file has; see darpc-fs discard\n",
-                 DatanodeName(datanode), Count(datanode.discardable().blocks(), "block", "blocks"),
-                 FormatBytes(datanode.discardable()));
-  }
+  for (const Datanode& datanode : usage.datanodes()) PrintWhatIsKept(datanode);
 }
 
 JsonObject LocationJson(const std::string& path, const LocateReply& file) {

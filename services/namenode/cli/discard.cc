@@ -56,6 +56,7 @@ Amount TotalOf(const Datanodes& datanodes) {
 
 const char* KeepReason(const Datanode& datanode) {
   if (datanode.divergence() == DIVERGENCE_NAMESPACE) return "has blocks of another namespace";
+  if (!datanode.has_discardable()) return "has worked for another copy of this store";
   if (HasDiverged(datanode))
     return "has seen changes that this store lacks, as an older copy would";
   return "has blocks that no file has";
@@ -89,11 +90,12 @@ void PrintJson(const Datanodes& datanodes, bool discarded) {
 }
 
 // Only a person at a terminal is asked, so that no script confirms by accident.
-absl::Status AskToConfirm(const Session& session) {
+absl::Status AskToConfirm(const Session& session, const Amount& total) {
   if (session.json() || isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) {
     return absl::FailedPreconditionError("nothing was discarded; to confirm, give --yes");
   }
-  absl::PrintF("Any other copy of the NameNode's store loses these blocks. Type yes to go on: ");
+  absl::PrintF("Any other copy of the NameNode's store loses these %s. Type yes to go on: ",
+               total.blocks() > 0 ? "blocks" : "datanodes");
   std::fflush(stdout);
   std::string answer;
   std::getline(std::cin, answer);
@@ -138,7 +140,7 @@ void Discard(Session& session, const std::vector<std::string>& names, const Flag
 
   if (!chosen->empty()) {
     if (!session.json()) PrintPlan(*chosen);
-    if (flags.confirmed || session.Check(AskToConfirm(session)))
+    if (flags.confirmed || session.Check(AskToConfirm(session, TotalOf(*chosen))))
       DiscardOn(session, *usage, *chosen);
   }
   const bool discarded = !chosen->empty() && session.errors() == 0;

@@ -20,8 +20,7 @@ struct BlockRange {
   uint32_t length = 0;
 };
 
-// One attempt to read a range. Each attempt has its own buffers, since a device may still write to
-// the buffers of a failed attempt.
+// One attempt to read a range.
 struct ReadAttempt {
   BlockRange range;
   BlockSource source;

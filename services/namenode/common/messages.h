@@ -35,6 +35,12 @@ inline std::string DisplayName(const Datanode& datanode) {
   return "the datanode at " + darpc::program::Printable(datanode.address());
 }
 
+// The datanode's log and df both say this of a datanode that is in service and has orphans.
+inline constexpr char kOrphansAdvice[] =
+    "Either a crash or an earlier release left them, or the NameNode's store is an older copy. So "
+    "the datanode also holds the space of removed files that were written before the NameNode "
+    "started. If the NameNode has the right --data-dir, run darpc-fs discard to free it all";
+
 // The errors that two processes both report, and so must word alike.
 inline absl::Status LeaseEndedError() {
   return absl::AbortedError(

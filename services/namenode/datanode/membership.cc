@@ -25,9 +25,8 @@ constexpr absl::Duration kMaxPause = absl::Milliseconds(250);
 
 constexpr darpc::CallOptions kRegistryCall = {.timeout = absl::Seconds(10)};
 
-// These bound the wait for blocks to be freed. In service, a slow block must not delay the rest.
-constexpr absl::Duration kFreeTimeoutBeforeService = absl::Seconds(5);
-constexpr absl::Duration kFreeTimeoutInService = absl::Milliseconds(50);
+// This bounds the wait for blocks to be freed, so that a slow block does not delay the rest.
+constexpr absl::Duration kFreeTimeout = absl::Milliseconds(50);
 
 std::vector<BlockId> AsBlockIds(const google::protobuf::RepeatedField<uint64_t>& raw) {
   std::vector<BlockId> ids;
@@ -57,9 +56,14 @@ absl::Status CheckReachable(const DatanodeAddress& listening, const DatanodeAddr
   return advertised.is_local_only() ? unreachable(advertised, "--advertise") : absl::OkStatus();
 }
 
-absl::Status DivergedError(Divergence divergence) {
+absl::Status DivergedError(const HeartbeatReply& reply) {
+  if (reply.divergence() == DIVERGENCE_HISTORY && reply.discardable().blocks() == 0) {
+    return absl::FailedPreconditionError(
+        "this datanode has worked for another copy of its store, which may be older or newer; if "
+        "this copy is the right one, run darpc-fs discard, which has no block to delete");
+  }
   return absl::FailedPreconditionError(absl::StrCat(
-      divergence == DIVERGENCE_NAMESPACE
+      reply.divergence() == DIVERGENCE_NAMESPACE
           ? "it serves another namespace than the one of this datanode's blocks"
           : "it lacks changes that this datanode has seen, as an older copy of its store would",
       ", so the datanode deletes nothing; start the NameNode on the right --data-dir, or run "
@@ -180,7 +184,7 @@ absl::Status Membership::RunRegistration() {
     if (absl::FromChrono(now - last_report) < options_.report_interval) continue;
     last_report = now;
     SavePosition();
-    if (const auto sent = Report(reported, kFreeTimeoutInService); !sent.ok()) return sent.status();
+    if (const auto sent = Report(reported); !sent.ok()) return sent.status();
   }
 }
 
@@ -242,7 +246,7 @@ absl::Status Membership::ReportAll() {
   unproven_.clear();
   BlockId after = BlockId::kNone;
   do {
-    const absl::StatusOr<std::vector<BlockId>> kept = Report(after, kFreeTimeoutBeforeService);
+    const absl::StatusOr<std::vector<BlockId>> kept = Report(after);
     if (!kept.ok()) return kept.status();
     unproven_.insert(kept->begin(), kept->end());
   } while (after != BlockId::kNone);
@@ -255,7 +259,7 @@ absl::Status Membership::ReportAll() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after, absl::Duration timeout) {
+absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after) {
   const std::vector<StoredBlock> blocks = store_->BlocksAfter(after);
   after = blocks.size() == kMaxBlocksListed ? blocks.back().id : BlockId::kNone;
   if (blocks.empty()) return std::vector<BlockId>();
@@ -267,24 +271,20 @@ absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after, absl::Du
   const auto reply = registry_.ReportBlocks(request, kRegistryCall).Get();
   if (!reply.ok()) return reply.status();
   if (!namenode_keeps_history_) return AsBlockIds(reply->garbage());
-  store_->Free(AsBlockIds(reply->garbage()), timeout,
+  store_->Free(AsBlockIds(reply->garbage()), kFreeTimeout,
                [this](StoredBlock block) { deletions_.Add(FREE_CAUSE_UNCOMMITTED, block.bytes); });
   return std::vector<BlockId>();
 }
 
 void Membership::UpdateServiceStatus(const HeartbeatReply& reply) {
   const bool has_diverged = reply.divergence() != DIVERGENCE_NONE;
-  const uint64_t orphans = has_diverged ? 0 : reply.discardable().blocks();
-  if (orphans > std::exchange(orphans_logged_, orphans)) {
-    options_.log(
-        darpc::LogLevel::kWarning,
-        absl::StrCat("it keeps ", ToText(reply.discardable()),
-                     " that no file has: either the NameNode crashed in the middle of a write, "
-                     "or its store is an older copy; darpc-fs discard deletes them"));
+  const bool has_orphans = !has_diverged && reply.discardable().blocks() > 0;
+  if (!std::exchange(has_logged_orphans_, has_orphans) && has_orphans) {
+    options_.log(darpc::LogLevel::kWarning, absl::StrCat("it keeps ", ToText(reply.discardable()),
+                                                         " that no file has. ", kOrphansAdvice));
   }
-  SetServiceStatus(has_diverged
-                       ? NotInServiceError(DivergedError(reply.divergence()), options_.namenode)
-                       : absl::OkStatus());
+  SetServiceStatus(has_diverged ? NotInServiceError(DivergedError(reply), options_.namenode)
+                                : absl::OkStatus());
 }
 
 // A new run is saved at once. Within a run the position moves with every commit, so saving it waits
@@ -303,8 +303,7 @@ HeartbeatRequest Membership::Free(const HeartbeatReply& reply) {
     causes[id] = i < reply.causes_size() ? reply.causes(i) : FREE_CAUSE_REMOVED;
   }
   const auto note = [&](StoredBlock block) { deletions_.Add(causes[block.id], block.bytes); };
-  for (const BlockId id : store_->Free(to_free, kFreeTimeoutInService, note))
-    heartbeat.add_freed(Raw(id));
+  for (const BlockId id : store_->Free(to_free, kFreeTimeout, note)) heartbeat.add_freed(Raw(id));
   deletions_.FlushIfDue();
   return heartbeat;
 }

@@ -51,7 +51,7 @@ class Membership {
   // Reports one page of blocks, and frees the garbage in it if the NameNode keeps a history.
   // Returns the garbage that it has not freed. Advances `after`, which becomes kNone after the last
   // page.
-  absl::StatusOr<std::vector<BlockId>> Report(BlockId& after, absl::Duration timeout);
+  absl::StatusOr<std::vector<BlockId>> Report(BlockId& after);
 
   // These handle a heartbeat's reply. `Free` returns the next heartbeat.
   void UpdateServiceStatus(const HeartbeatReply& reply);
@@ -78,7 +78,7 @@ class Membership {
   Position position_;  // The last position from a NameNode. The saved position may be older.
   bool namenode_keeps_history_ = false;
   std::string joined_as_;  // For the log.
-  uint64_t orphans_logged_ = 0;
+  bool has_logged_orphans_ = false;
   DeletionLog deletions_{options_.log};
 
   // The blocks that a NameNode without a history did not know at registration. If its store is an

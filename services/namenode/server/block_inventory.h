@@ -13,7 +13,10 @@ namespace namenode {
 // and guards it with its mutex.
 class BlockInventory {
  public:
-  using Tombstones = absl::btree_map<BlockId, Tombstone>;
+  struct Tombstones {
+    absl::btree_map<BlockId, Tombstone> blocks;
+    uint64_t bytes = 0;
+  };
 
   void Hold(BlockId block, uint32_t length) {
     held_.insert(block);
@@ -25,38 +28,46 @@ class BlockInventory {
     held_bytes_ -= FootprintOf(length);
   }
 
-  void AddTombstone(BlockId block, Tombstone tombstone) {
-    tombstones_.emplace(block, tombstone);
-    tombstone_bytes_ += FootprintOf(tombstone.length);
+  void AddTombstone(BlockId block, Tombstone tombstone, bool issued_by_this_run) {
+    Tombstones& tombstones = issued_by_this_run ? of_this_run_ : of_earlier_runs_;
+    tombstones.blocks.emplace(block, tombstone);
+    tombstones.bytes += FootprintOf(tombstone.length);
   }
 
   // Returns false if the block has no tombstone.
   bool EraseTombstone(BlockId block) {
-    const auto erased = tombstones_.extract(block);
-    if (erased) tombstone_bytes_ -= FootprintOf(erased.mapped().length);
+    Tombstones& tombstones = of_this_run_.blocks.contains(block) ? of_this_run_ : of_earlier_runs_;
+    const auto erased = tombstones.blocks.extract(block);
+    if (erased) tombstones.bytes -= FootprintOf(erased.mapped().length);
     return !erased.empty();
   }
 
   BlockState StateOf(BlockId block) const {
     if (held_.contains(block)) return BLOCK_STATE_HELD;
-    return tombstones_.contains(block) ? BLOCK_STATE_FREEING : BLOCK_STATE_UNKNOWN;
+    return of_this_run_.blocks.contains(block) || of_earlier_runs_.blocks.contains(block)
+               ? BLOCK_STATE_FREEING
+               : BLOCK_STATE_UNKNOWN;
   }
 
   bool holds_blocks() const { return !held_.empty(); }
-  const Tombstones& tombstones() const { return tombstones_; }
-  uint64_t tombstone_bytes() const { return tombstone_bytes_; }
+
+  // The tombstones are divided by the run that issued their blocks.
+  const Tombstones& of_this_run() const { return of_this_run_; }
+  const Tombstones& of_earlier_runs() const { return of_earlier_runs_; }
 
   // Both count the held blocks and those with a tombstone.
-  uint64_t blocks() const { return held_.size() + tombstones_.size(); }
-  uint64_t bytes() const { return held_bytes_ + tombstone_bytes_; }
+  uint64_t blocks() const {
+    return held_.size() + of_this_run_.blocks.size() + of_earlier_runs_.blocks.size();
+  }
+  uint64_t bytes() const { return held_bytes_ + of_this_run_.bytes + of_earlier_runs_.bytes; }
 
  private:
   static uint64_t FootprintOf(uint32_t length) { return Footprint(StoredBytes(length)); }
 
   absl::btree_set<BlockId> held_;
-  Tombstones tombstones_;
   uint64_t held_bytes_ = 0;
-  uint64_t tombstone_bytes_ = 0;
+  Tombstones of_this_run_;
+  Tombstones of_earlier_runs_;
 };
 
 }  // namespace namenode

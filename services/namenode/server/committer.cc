@@ -100,6 +100,7 @@ absl::Status Committer::Commit(std::vector<Job>& group) {
     transaction.Undo();
     lock.unlock();
     synced = store_->Commit();
+    if (synced.ok() && transaction.has_edits()) events_.changed();
     lock.lock();
     if (synced.ok()) transaction.Redo();
   }

@@ -32,6 +32,9 @@ class Committer {
     // Called under the tree's lock for each node that is durably removed.
     std::function<void(const Node& node)> removed;
 
+    // Called when a group that changes the tree is durable, before its calls are answered.
+    std::function<void()> changed;
+
     // Called once, when the store fails. Every later operation fails too.
     std::function<void(const absl::Status& why)> failed;
   };

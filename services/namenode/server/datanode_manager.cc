@@ -41,7 +41,8 @@ void DatanodeManager::RestoreBlock(Replica replica, uint32_t length) {
 
 void DatanodeManager::RestoreTombstone(Replica replica, Tombstone tombstone) {
   const std::lock_guard lock(mutex_);
-  RestoredRecord(replica.datanode).inventory.AddTombstone(replica.block, tombstone);
+  RestoredRecord(replica.datanode)
+      .inventory.AddTombstone(replica.block, tombstone, /*issued_by_this_run=*/false);
 }
 
 bool DatanodeManager::RestoreDatanode(const Datanode& datanode) {
@@ -73,12 +74,14 @@ bool DatanodeManager::IsEligible(const Record& record,
 absl::Status DatanodeManager::NoRoomError(const PlacementConstraints& constraints) const {
   bool any_live = false;
   bool may_change = clock_() - started_ < kStartupGracePeriod;
+  const char* cure_if_full = "remove files or add a datanode";
   std::string cure = "start a datanode-rpc";
   for (const auto& [id, record] : records_) {
     if (!MeetsConstraints(record.info, constraints) || !record.is_listed()) continue;
     if (IsLive(record)) {
       any_live = true;
       may_change |= record.has_blocks_to_free();
+      if (record.has_orphans()) cure_if_full = "free the space that is held with darpc-fs discard";
     } else {
       cure = absl::StrCat("the one at ", record.info.address(),
                           record.has_diverged() ? " has diverged from this NameNode" : " is down",
@@ -89,7 +92,7 @@ absl::Status DatanodeManager::NoRoomError(const PlacementConstraints& constraint
       absl::StrCat(constraints.avoid.empty() ? "" : "other ", NameOf(constraints.storage_class));
   return {may_change ? absl::StatusCode::kUnavailable : absl::StatusCode::kResourceExhausted,
           any_live ? absl::StrCat("there is no room for it on any ", kind,
-                                  "; see darpc-fs df, and remove files or add a datanode")
+                                  "; see darpc-fs df, and ", cure_if_full)
                    : absl::StrCat("no ", kind, " is in service: ", cure)};
 }
 
@@ -138,7 +141,7 @@ void DatanodeManager::FreeUncommitted(Replica replica, uint32_t length) {
 void DatanodeManager::Free(Replica replica, Tombstone tombstone) {
   Record& record = records_.at(replica.datanode);
   record.inventory.Release(replica.block, tombstone.length);
-  record.inventory.AddTombstone(replica.block, tombstone);
+  record.inventory.AddTombstone(replica.block, tombstone, history_.IssuedByThisRun(replica.block));
   if (record.has_blocks_to_free()) record.registration.wake.Set(absl::OkStatus());
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "darpc/darpc.h"
 #include "services/namenode/common/protocol.h"
@@ -38,6 +39,10 @@ struct Placement {
 // A datanode is told to delete a block only if the block has a tombstone, if this run issued and
 // then released it, or if an operator has discarded it. It is not enough that no file has the
 // block, since this NameNode's store may be an older copy.
+//
+// A datanode's orphans may belong to files of a newer copy of the store, which then also needs the
+// blocks that the two copies share. Until a discard, such a datanode therefore deletes only blocks
+// that this run issued. It also keeps its position, so that it can return to the newer copy.
 class DatanodeManager {
  public:
   DatanodeManager(History& history, Clock clock, darpc::LogSink log)
@@ -73,6 +78,12 @@ class DatanodeManager {
   absl::Status CheckRoom(StorageClass storage_class, uint64_t bytes);
   absl::StatusOr<Placement> Place(uint32_t length, PlacementConstraints constraints);
 
+  // The Committer's thread calls `NoteCommitting` for each block that joins a file, and
+  // `AnnounceCommit` once any change to the tree is durable. The blocks' datanodes then get the new
+  // position at once, so that they recognise a copy of the store that lacks the commit.
+  void NoteCommitting(DatanodeId datanode);
+  void AnnounceCommit();
+
   // Frees a block of a removed file. The store has already written its tombstone.
   void FreeRemoved(Replica replica, uint32_t length);
 
@@ -94,6 +105,10 @@ class DatanodeManager {
   struct Registration {
     ClientId connection = ClientId::kNone;
     bool has_sent_heartbeat = false;  // If so, it has reported all of its blocks.
+    // It has no position, and so would go back to a NameNode of format 1, or an operator has told
+    // it to accept this history.
+    bool needs_position = false;
+    bool has_commit_to_hear = false;
     Divergence divergence = DIVERGENCE_NONE;
     Orphans orphans = {};
     darpc::Promise<> wake = {};
@@ -107,9 +122,13 @@ class DatanodeManager {
     uint64_t used() const { return inventory.bytes() + registration.orphans.bytes(); }
     uint64_t room() const { return info.capacity() - std::min(used(), info.capacity()); }
 
+    bool has_orphans() const { return registration.orphans.kept_blocks() > 0; }
+
     bool has_blocks_to_free() const {
-      return !registration.orphans.discarded().empty() ||
-             (!has_diverged() && !inventory.tombstones().empty());
+      if (!registration.orphans.discarded().empty()) return true;
+      if (has_diverged()) return false;
+      return !inventory.of_this_run().blocks.empty() ||
+             (!has_orphans() && !inventory.of_earlier_runs().blocks.empty());
     }
 
     // Returns what `Discard` would delete.
@@ -129,6 +148,7 @@ class DatanodeManager {
   bool HasTimedOut(const Record& record) const;
   bool IsLive(const Record& record) const;
   void Detach(Record& record);
+  bool ShouldSendPosition(const Record& record) const;
   void ForgetEndedMemoryDatanodes();
   void MarkDiverged(Record& record, Divergence divergence);
   void EraseTombstone(Record& record, BlockId block);
@@ -148,6 +168,8 @@ class DatanodeManager {
   std::mutex mutex_;
   std::map<DatanodeId, Record> records_;
   std::map<ClientId, DatanodeId> registered_;
+  std::vector<DatanodeId> committing_;
+  bool has_changed_tree_ = false;  // In this run.
   bool has_had_disk_ = false;
   uint64_t placements_ = 0;
 };

@@ -69,6 +69,7 @@ absl::Status DatanodeManager::Register(ClientId connection, const RegisterReques
   Record& record = records_[id];
   record.info = datanode;
   record.registration.connection = connection;
+  record.registration.needs_position = request.position().run() == 0;
   record.last_contact = clock_();
   registered_[connection] = id;
   has_had_disk_ |= datanode.storage_class() == STORAGE_CLASS_DISK;
@@ -97,8 +98,9 @@ void DatanodeManager::ForgetEndedMemoryDatanodes() {
         clock_() - record.last_contact < kMemoryDatanodeExpiry) {
       continue;
     }
-    while (record.inventory.blocks() > 0) {
-      EraseTombstone(record, record.inventory.tombstones().begin()->first);
+    for (const auto* tombstones :
+         {&record.inventory.of_this_run(), &record.inventory.of_earlier_runs()}) {
+      while (!tombstones->blocks.empty()) EraseTombstone(record, tombstones->blocks.begin()->first);
     }
     records_.erase(record.id());
   }
@@ -124,7 +126,8 @@ void DatanodeManager::MarkDiverged(Record& record, Divergence divergence) {
        absl::StrCat(DisplayName(record.info),
                     divergence == DIVERGENCE_NAMESPACE
                         ? " has blocks of another namespace"
-                        : " has seen changes that this store lacks, as an older copy would",
+                        : " has seen changes that this store lacks (either this store is an older "
+                          "copy, or the datanode has worked for another copy meanwhile)",
                     ", so it keeps all of its blocks and takes no more; start the NameNode on the "
                     "right --data-dir, or run darpc-fs discard"));
 }
@@ -144,7 +147,9 @@ absl::Status DatanodeManager::HandleBlockReport(ClientId connection,
     if (!is_foreign && record->inventory.StateOf(block) != BLOCK_STATE_UNKNOWN) continue;
     if (orphans.discarded().contains(block)) continue;
     if (!record->has_diverged() && history_.IssuedByThisRun(block)) {
-      reply.add_garbage(Raw(block));
+      // The rest of the first report may yet show a divergence. A later report finds the block
+      // again.
+      if (record->registration.has_sent_heartbeat) reply.add_garbage(Raw(block));
       continue;
     }
     if (!history_.MayHaveIssued(block)) MarkDiverged(*record, DIVERGENCE_HISTORY);
@@ -167,7 +172,8 @@ absl::StatusOr<darpc::Future<>> DatanodeManager::HandleHeartbeat(
   registration.wake = {};
   // The first heartbeat is answered at once, since the reply says whether the datanode is in
   // service.
-  if (!std::exchange(registration.has_sent_heartbeat, true) || record->has_blocks_to_free()) {
+  if (!std::exchange(registration.has_sent_heartbeat, true) || registration.has_commit_to_hear ||
+      record->has_blocks_to_free()) {
     registration.wake.Set(absl::OkStatus());
   }
   return registration.wake.TakeFuture();
@@ -183,10 +189,38 @@ void DatanodeManager::WakeHeartbeat(ClientId connection) {
   if (Record* record = RecordOf(connection)) record->registration.wake.Set(absl::OkStatus());
 }
 
+void DatanodeManager::NoteCommitting(DatanodeId datanode) {
+  if (queue_ == nullptr) return;  // There is no store to copy.
+  const std::lock_guard lock(mutex_);
+  committing_.push_back(datanode);
+}
+
+void DatanodeManager::AnnounceCommit() {
+  const std::lock_guard lock(mutex_);
+  has_changed_tree_ = true;
+  for (const DatanodeId id : committing_) {
+    const auto found = records_.find(id);
+    if (found == records_.end() || found->second.has_orphans()) continue;
+    Registration& registration = found->second.registration;
+    if (!std::exchange(registration.has_commit_to_hear, true))
+      registration.wake.Set(absl::OkStatus());
+  }
+  committing_.clear();
+}
+
+// A position of this run makes the datanode diverge from every other copy of the store. A run that
+// has changed nothing withholds it, so that merely starting on a copy has no consequence.
+bool DatanodeManager::ShouldSendPosition(const Record& record) const {
+  if (record.registration.needs_position) return true;
+  return !record.has_orphans() && (has_changed_tree_ || record.has_blocks_to_free());
+}
+
 absl::Status DatanodeManager::FillHeartbeatReply(ClientId connection, HeartbeatReply& reply) {
   const std::lock_guard lock(mutex_);
-  const Record* const record = RecordOf(connection);
-  if (record == nullptr) return NotRegistered();
+  Record* const record = RecordOf(connection);
+  // If the datanode has registered again since this heartbeat, its report may be incomplete.
+  if (record == nullptr || !record->registration.has_sent_heartbeat) return NotRegistered();
+  record->registration.has_commit_to_hear = false;
   const auto add = [&reply](BlockId block, FreeCause cause) {
     if (reply.to_free_size() == kMaxBlocksListed) return false;
     reply.add_to_free(Raw(block));
@@ -200,21 +234,29 @@ absl::Status DatanodeManager::FillHeartbeatReply(ClientId connection, HeartbeatR
   }
   if (record->has_diverged()) return absl::OkStatus();
 
-  *reply.mutable_position() = ToMessage(history_.position());
-  for (const auto& [block, tombstone] : record->inventory.tombstones()) {
-    if (!add(block, tombstone.cause)) break;
-  }
+  if (ShouldSendPosition(*record)) *reply.mutable_position() = ToMessage(history_.position());
+  const auto add_all = [&add](const BlockInventory::Tombstones& tombstones) {
+    for (const auto& [block, tombstone] : tombstones.blocks) {
+      if (!add(block, tombstone.cause)) break;
+    }
+  };
+  if (!record->has_orphans()) add_all(record->inventory.of_earlier_runs());
+  add_all(record->inventory.of_this_run());
   return absl::OkStatus();
 }
 
-// A datanode that has diverged is not sent its tombstones, so they are discarded with the orphans.
+// The tombstones that the datanode is not sent are discarded with its orphans.
 Amount DatanodeManager::Record::Discardable() const {
-  const bool with_tombstones = registration.divergence == DIVERGENCE_HISTORY;
   Amount amount;
-  amount.set_blocks(registration.orphans.kept_blocks() +
-                    (with_tombstones ? inventory.tombstones().size() : 0));
-  amount.set_bytes(registration.orphans.kept_bytes() +
-                   (with_tombstones ? inventory.tombstone_bytes() : 0));
+  amount.set_blocks(registration.orphans.kept_blocks());
+  amount.set_bytes(registration.orphans.kept_bytes());
+  if (registration.divergence == DIVERGENCE_NAMESPACE) return amount;
+  const auto add = [&amount](const BlockInventory::Tombstones& tombstones) {
+    amount.set_blocks(amount.blocks() + tombstones.blocks.size());
+    amount.set_bytes(amount.bytes() + tombstones.bytes);
+  };
+  if (has_diverged() || has_orphans()) add(inventory.of_earlier_runs());
+  if (has_diverged()) add(inventory.of_this_run());
   return amount;
 }
 
@@ -238,6 +280,7 @@ absl::Status DatanodeManager::Discard(const DiscardRequest& request) {
                                                " to discard ", ToText(amount)));
   Registration& registration = record.registration;
   registration.orphans.DiscardAll();
+  registration.needs_position = true;
   // A datanode of another namespace stays diverged until it is empty, and then registers again.
   if (registration.divergence == DIVERGENCE_HISTORY) registration.divergence = DIVERGENCE_NONE;
   registration.wake.Set(absl::OkStatus());

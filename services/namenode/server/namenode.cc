@@ -61,6 +61,7 @@ NameNode::NameNode(NameNodeOptions options, std::unique_ptr<LoadedState> loaded)
       admission_(std::move(options.admission), leases_, loaded_->datanodes, std::move(options.log)),
       committer_(loaded_->tree, lock_, loaded_->ids, loaded_->store.get(),
                  {.removed = [this](const Node& node) { OnRemoved(node); },
+                  .changed = [this] { loaded_->datanodes.AnnounceCommit(); },
                   .failed = std::move(options.on_store_failure)}),
       components_{
           loaded_->store != nullptr ? loaded_->store->namespace_id() : RandomId<NamespaceId>(),

@@ -24,14 +24,14 @@ absl::StatusOr<Node*> FindUnleased(const Tree& tree, LeaseManager& leases, const
 }
 
 // A file of format 1 has no class on record, and may have blocks of both. One block on disk then
-// makes it a disk file.
+// makes it a disk file. Blocks in memory give it no class, since that release put them there
+// unasked.
 StorageClass ClassOf(const Node& file, DatanodeManager& datanodes) {
   if (file.storage_class != STORAGE_CLASS_ANY || file.extents().empty()) return file.storage_class;
   const auto is_in_memory = [&](const Extent& extent) {
     return datanodes.ClassOf(extent.datanode) == STORAGE_CLASS_MEMORY;
   };
-  return std::ranges::all_of(file.extents(), is_in_memory) ? STORAGE_CLASS_MEMORY
-                                                           : STORAGE_CLASS_DISK;
+  return std::ranges::all_of(file.extents(), is_in_memory) ? STORAGE_CLASS_ANY : STORAGE_CLASS_DISK;
 }
 
 absl::StatusOr<StorageClass> ChooseClass(const OpenRequest& request, StorageClass present) {
@@ -150,6 +150,7 @@ absl::Status NameNodeService::Commit(Context& context, const CommitRequest& requ
           if (!file.ok()) return file.status();
           transaction.SetStorageClass(**file, target.storage_class);
           Append(transaction, **file, blocks);
+          for (const Extent& block : blocks) components_.datanodes.NoteCommitting(block.datanode);
           Describe(**file, reply);
           return absl::OkStatus();
         });

@@ -83,12 +83,34 @@ crash_leaves_orphans_that_only_discard_deletes() {
   ends_with 1 "$client"
   start_namenode --data-dir copy
   await_datanodes
-  await grep -q 'it keeps 1 block' disk.log
+  await grep -q 'it keeps 1 block.*space of removed files.*darpc-fs discard' disk.log
   fs 0 df
-  has "$out" '1 block (4.0 MiB) that no file has'
+  matches "$out" '1 block \(4.0 MiB\) that no file has.*space of removed files.*darpc-fs discard'
+  fs 0 rm /old.disk
+  fs 0 df
+  has "$out" '2 blocks (4.0 MiB) that no file has'
   fs 0 discard --yes
   fs 0 fsck
   has "$out" 'nothing is wrong'
+}
+
+divergence_without_blocks_to_discard_does_not_blame_the_store() {
+  put_on_both /old
+  stop namenode
+  cp -r copy twin
+  start_namenode --data-dir twin
+  await_datanodes
+  put_on_both /twin
+  fs 0 rm /twin.disk /twin.memory
+  await df_matches '"blocks": 2, "datanodes"'
+  switch_to copy
+  await_divergence history
+  await grep -q 'another copy.*no block to delete' disk.log
+  fs 0 df
+  matches "$out" 'another copy.*no block to delete'
+  fs 0 discard --yes
+  matches "$out" '0 B .*has worked for another copy'
+  is_whole /old
 }
 
 discard_gives_datanodes_to_another_namespace() {
@@ -103,5 +125,6 @@ discard_gives_datanodes_to_another_namespace() {
 start_cluster
 run_tests new_directories_are_for_their_owner_alone start_on_an_older_copy_destroys_nothing \
   discard_tells_how_much_and_needs_a_confirmation crash_leaves_orphans_that_only_discard_deletes \
+  divergence_without_blocks_to_discard_does_not_blame_the_store \
   discard_gives_datanodes_to_another_namespace
 stop_cluster

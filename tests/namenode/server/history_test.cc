@@ -91,6 +91,79 @@ TEST_F(HistoryRestoreTest, BlocksThatMayHaveBeenCommittedAfterTheCopyAreKeptAsOr
   EXPECT_EQ(seen.used(), 2 * Footprint(1));
 }
 
+TEST_F(HistoryRestoreTest, DatanodeWithOrphansDeletesOnlyBlocksOfThisRunUntilADiscard) {
+  const uint64_t shared = client_->Put("/shared", 1);
+  CopyTo("copy");
+  const uint64_t late = client_->Put("/late", 1);
+  StartOn("copy");
+  ASSERT_THAT(client_->Remove("/shared"), Succeeds());
+  EXPECT_THAT(Rejoin({shared, late}).to_free(), IsEmpty());
+
+  const uint64_t fresh = client_->Put("/fresh", 1);
+  ASSERT_THAT(client_->Remove("/fresh"), Succeeds());
+  EXPECT_THAT(datanode_->AwaitBlocksToFree(), ElementsAre(fresh));
+  const Usage shown = client_->GetUsage();
+  EXPECT_EQ(shown.datanodes(0).discardable().blocks(), 2);
+  EXPECT_THAT(client_->Open("/large", WRITE_MODE_REPLACE, 1 << 20),
+              Fails(kUnavailable, "darpc-fs discard"));
+
+  ASSERT_THAT(Discard(shown), Succeeds());
+  const HeartbeatReply reply = datanode_->Heartbeat({fresh}).Get().value();
+  EXPECT_THAT(reply.to_free(), ElementsAre(late, shared));
+  EXPECT_EQ(reply.position().run(), shown.run());
+}
+
+TEST_F(HistoryRestoreTest, DatanodeWithOrphansReturnsToTheOriginalByItself) {
+  CopyTo("copy");
+  const uint64_t late = client_->Put("/late", 1);
+  StartOn("copy");
+  ASSERT_THAT(client_->Mkdir("/under-the-copy"), Succeeds());
+  EXPECT_EQ(Rejoin({late}).discardable().blocks(), 1);
+  StartOn("original");
+  EXPECT_EQ(Rejoin({late}).divergence(), DIVERGENCE_NONE);
+}
+
+TEST_F(HistoryRestoreTest, MerelyStartingOnACopyLeavesTheDatanodeWithTheOriginal) {
+  const uint64_t block = client_->Put("/f", 1);
+  CopyTo("copy");
+  for (const char* store : {"copy", "copy", "original"}) {
+    StartOn(store);
+    EXPECT_EQ(Rejoin({block}).divergence(), DIVERGENCE_NONE) << store;
+  }
+}
+
+// A heartbeat that nothing wakes takes a second, so these would take twice the time allowed.
+TEST_F(HistoryRestoreTest, DatanodeHearsAtOnceOfACommitOfItsBlocks) {
+  const absl::Time deadline = absl::Now() + absl::Seconds(10);
+  for (int i = 0; i < 20; ++i) {
+    const bool is_pending = i % 2 == 0;
+    darpc::Future<HeartbeatReply> heartbeat;
+    if (is_pending) heartbeat = datanode_->Heartbeat();
+    client_->Put("/" + std::to_string(i), 1);
+    if (!is_pending) heartbeat = datanode_->Heartbeat();
+    const HistoryPosition heard = heartbeat.Get().value().position();
+    EXPECT_GE(heard.commit(), position_->commit());
+    position_ = heard;
+  }
+  EXPECT_LT(absl::Now(), deadline);
+
+  CopyTo("copy");
+  const uint64_t late = client_->Put("/late", 1);
+  position_ = datanode_->Heartbeat().Get().value().position();
+  StartOn("copy");
+  EXPECT_EQ(Rejoin({late}).divergence(), DIVERGENCE_HISTORY);
+}
+
+TEST_F(HistoryRestoreTest, NothingIsGarbageBeforeTheFirstReportIsComplete) {
+  const uint64_t block = client_->Put("/f", 1);
+  ASSERT_THAT(client_->Remove("/f"), Succeeds());
+  const darpc::Future<HeartbeatReply> heartbeat = datanode_->Heartbeat({block});
+  ASSERT_TRUE(Eventually([&] { return client_->GetUsage().datanodes(0).blocks() == 0; }));
+  Leave();
+  EXPECT_EQ(Rejoin({block}).discardable().blocks(), 0);
+  EXPECT_THAT(datanode_->ReportBlocks({block}).value(), ElementsAre(block));
+}
+
 TEST_F(HistoryRestoreTest, CommitThatTheCopyLacksIsNoticedHoweverFarTheCopyGoesOn) {
   const uint64_t block = client_->Put("/f", 1);
   CopyTo("copy");

@@ -333,7 +333,7 @@ TEST_F(StoreTest, MigrationThatAPowerCutInterruptsIsMadeAgain) {
   EXPECT_EQ(format, "2");
 }
 
-TEST_F(StoreTest, FileOfFormat1IsADiskFileIfAnyOfItsBlocksIsOnDisk) {
+TEST_F(StoreTest, FileOfFormat1GoesToDiskEvenIfItsBlocksAreInMemory) {
   const auto join_both = [this] {
     std::vector<FakeDatanode> both = {{address(), 1}, {address(), 2, 1 << 20, STORAGE_CLASS_DISK}};
     for (const FakeDatanode& datanode : both) datanode.Join();
@@ -361,12 +361,19 @@ TEST_F(StoreTest, FileOfFormat1IsADiskFileIfAnyOfItsBlocksIsOnDisk) {
   }
   Start();
   const std::vector<FakeDatanode> datanodes = join_both();
-  const auto appends_to = [this](const std::string& path) {
-    const Lease lease = client_->Open(path, WRITE_MODE_APPEND).value();
-    return client_->Allocate(lease, 0, 1).value().datanode().storage_class();
-  };
-  EXPECT_EQ(appends_to("/memory"), STORAGE_CLASS_MEMORY);
-  EXPECT_EQ(appends_to("/mixed"), STORAGE_CLASS_DISK);
+  EXPECT_THAT(client_->Open("/mixed", WRITE_MODE_APPEND, 0, STORAGE_CLASS_MEMORY),
+              Fails(kFailedPrecondition, "is on disk"));
+  for (const char* path : {"/memory", "/mixed"}) {
+    for (const WriteMode mode : {WRITE_MODE_APPEND, WRITE_MODE_REPLACE}) {
+      const Lease lease = client_->Open(path, mode).value();
+      EXPECT_EQ(client_->Allocate(lease, 0, 1).value().datanode().storage_class(),
+                STORAGE_CLASS_DISK)
+          << path;
+      AbandonRequest request;
+      request.set_epoch(lease.epoch());
+      ASSERT_THAT(client_->stub().Abandon(request).Get(), Succeeds());
+    }
+  }
 }
 
 TEST_F(StoreTest, DirectoryInUseOrWithOtherFilesIsRefused) {

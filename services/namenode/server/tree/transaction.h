@@ -22,6 +22,7 @@ class Transaction {
       : tree_(tree), ids_(ids), now_ns_(now_ns) {}
 
   const Tree& tree() const { return tree_; }
+  bool has_edits() const { return !edits_.empty(); }
   bool empty() const { return edits_.empty() && datanodes_.empty(); }
 
   // `parent` must not have an entry with this name.
