@@ -10,7 +10,10 @@ class Counter {
  public:
   uint64_t get() const { return value_.load(std::memory_order_relaxed); }
 
-  void operator+=(uint64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
+  // In a large translation unit GCC would otherwise call this, for every frame.
+  [[gnu::always_inline]] void operator+=(uint64_t amount) {
+    value_.store(get() + amount, std::memory_order_relaxed);
+  }
   void operator++() { *this += 1; }
   void operator--() { value_.store(get() - 1, std::memory_order_relaxed); }
 
