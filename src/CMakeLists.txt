@@ -9,7 +9,7 @@ add_library(darpc
   base/keep_loaded.cc
   base/key.cc
   base/log.cc
-  base/manager.cc
+  base/manager_thread.cc
   base/mapping.cc
   base/message_buffer.cc
   base/metadata.cc
@@ -37,15 +37,15 @@ add_library(darpc
   client/subchannel.cc
   futures/combinator.cc
   futures/completion_list.cc
-  futures/core.cc
+  futures/core_jobs.cc
   futures/coroutine.cc
   futures/open_batches.cc
   futures/operation.cc
   futures/waiter.cc
-  loop/buffer.cc
+  loop/buffer_release.cc
+  loop/callback_dispatch.cc
   loop/cancellation.cc
   loop/dedicated_driver.cc
-  loop/dispatch.cc
   loop/driver.cc
   loop/idle_strategy.cc
   loop/loop.cc
@@ -58,14 +58,14 @@ add_library(darpc
   protocol/call_headers.cc
   protocol/client_endpoint.cc
   protocol/endpoint.cc
-  protocol/grace_timer.cc
   protocol/key_exchange.cc
   protocol/large_messages.cc
-  protocol/offers.cc
+  protocol/offered_memory.cc
+  protocol/revoke_timer.cc
   protocol/server_endpoint.cc
   protocol/stream.cc
   protocol/transfer.cc
-  protocol/transfers.cc
+  protocol/transfer_scheduler.cc
   server/builtin_services.cc
   server/call_context.cc
   server/check_options.cc

@@ -1,4 +1,4 @@
-#include "src/protocol/tickets.h"
+#include "src/protocol/ticket_table.h"
 
 #include <vector>
 
@@ -10,7 +10,7 @@ namespace {
 // Redeems the oldest ticket and issues another. The argument is the number in flight.
 void TicketsRedeemAndIssue(benchmark::State& state) {
   int call = 0;
-  Tickets<int> tickets;
+  TicketTable<int> tickets;
   std::vector<Ticket> issued(state.range(0));
   for (Ticket& ticket : issued) ticket = tickets.Issue(call);
   while (state.KeepRunningBatch(state.range(0))) {

@@ -89,12 +89,12 @@ class [[nodiscard]] Grant {
   friend struct internal::PrivateAccess;
 
   Grant(std::shared_ptr<internal::GrantRevoker> revoker, internal::Offer offer,
-        std::shared_ptr<internal::CopyGuard> guard = nullptr)
+        std::shared_ptr<internal::WrappedMemoryGuard> guard = nullptr)
       : revoker_(std::move(revoker)), offer_(offer), guard_(std::move(guard)) {}
 
   std::shared_ptr<internal::GrantRevoker> revoker_;
   internal::Offer offer_;
-  std::shared_ptr<internal::CopyGuard> guard_;
+  std::shared_ptr<internal::WrappedMemoryGuard> guard_;
 };
 
 }  // namespace darpc

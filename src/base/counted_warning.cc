@@ -3,17 +3,17 @@
 #include <utility>
 
 #include "src/base/log.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 
 namespace darpc::internal {
 
 void CountedWarning::Add(std::string_view text) {
   if (count_++ == 0) text_ = text;
-  if (!timer_.is_set()) Manager::Get().SetTimer(timer_, absl::Seconds(1));
+  if (!timer_.is_set()) ManagerThread::Get().SetTimer(timer_, absl::Seconds(1));
 }
 
 void CountedWarning::OnTimer() {
-  if (count_ > 0) Manager::Get().SetTimer(timer_, absl::Minutes(1));
+  if (count_ > 0) ManagerThread::Get().SetTimer(timer_, absl::Minutes(1));
   Flush();
 }
 

@@ -1,6 +1,6 @@
 #include "src/base/segment.h"
 
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 
 namespace darpc::internal {
 

@@ -5,8 +5,8 @@
 #include "src/client/channel_impl.h"
 #include "src/futures/open_batches.h"
 #include "src/loop/driver.h"
-#include "src/protocol/copy_guard.h"
 #include "src/protocol/stream.h"
+#include "src/protocol/wrapped_memory_guard.h"
 
 namespace darpc::internal {
 namespace {

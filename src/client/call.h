@@ -58,7 +58,7 @@ class Call final : public CallOperation, public OutgoingCall, public ListNode {
   Message* reply = nullptr;
   Metadata* reply_metadata = nullptr;
   Finishers finishers;
-  std::shared_ptr<CopyGuard> attachments_guard;  // Null unless one of them is wrapped.
+  std::shared_ptr<WrappedMemoryGuard> attachments_guard;  // Null unless one of them is wrapped.
   bool refuse_when_full = false;
   bool wait_for_ready = false;
   Call* next = nullptr;  // Links it into a batch or the pool.

@@ -2,7 +2,7 @@
 
 #include "darpc/poller.h"
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/client/channel_impl.h"
 #include "src/client/check_options.h"
 #include "src/client/loop_pool.h"
@@ -47,7 +47,7 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
     return absl::FailedPreconditionError(
         "Connect() would block in a callback, handler or hook; set ChannelOptions::lazy");
   }
-  DARPC_RETURN_IF_ERROR(internal::Manager::Start());
+  DARPC_RETURN_IF_ERROR(internal::ManagerThread::Start());
   absl::StatusOr<std::shared_ptr<Loop>> loop = LoopFor(options);
   DARPC_RETURN_IF_ERROR(loop.status());
 

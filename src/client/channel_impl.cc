@@ -152,14 +152,15 @@ void ChannelImpl::Dequeue(Call& call) {
 }
 
 Future<> ChannelImpl::Start(TransferSpec order, absl::Duration timeout) {
-  return Transfer::Start(loop_, std::move(order), timeout,
-                         [channel = handle_.lock()](OfferId offer) -> absl::StatusOr<Transfers*> {
-                           if (channel->closed()) return ClosedError();
-                           for (const auto& subchannel : channel->subchannels_) {
-                             if (Transfers* found = subchannel->FindTransfers(offer)) return found;
-                           }
-                           return GrantGone();
-                         });
+  return Transfer::Start(
+      loop_, std::move(order), timeout,
+      [channel = handle_.lock()](OfferId offer) -> absl::StatusOr<TransferScheduler*> {
+        if (channel->closed()) return ClosedError();
+        for (const auto& subchannel : channel->subchannels_) {
+          if (TransferScheduler* found = subchannel->FindTransfers(offer)) return found;
+        }
+        return GrantGone();
+      });
 }
 
 // Ending calls early.

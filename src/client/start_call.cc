@@ -12,7 +12,7 @@
 #include "src/futures/open_batches.h"
 #include "src/loop/driver.h"
 #include "src/protocol/message.h"
-#include "src/protocol/offers.h"
+#include "src/protocol/offered_memory.h"
 #include "src/protocol/stream.h"
 
 namespace darpc::internal {
@@ -94,8 +94,8 @@ absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
   }
   if (call.extras == nullptr) call.extras = std::make_unique<CallExtras>();
   call.extras->attachments.assign(attachments.begin(), attachments.end());
-  if (std::ranges::any_of(attachments, CopyGuard::Covers, &Attachment::buffer)) {
-    call.extras->guard = call.attachments_guard = std::make_shared<CopyGuard>();
+  if (std::ranges::any_of(attachments, WrappedMemoryGuard::Covers, &Attachment::buffer)) {
+    call.extras->guard = call.attachments_guard = std::make_shared<WrappedMemoryGuard>();
   }
   return absl::OkStatus();
 }

@@ -169,10 +169,11 @@ void Subchannel::OnGone(ClientEndpoint& endpoint) {
   channel_.OnEndpointGone();
 }
 
-Transfers* Subchannel::FindTransfers(OfferId offer) const {
+TransferScheduler* Subchannel::FindTransfers(OfferId offer) const {
   for (const auto& endpoint : endpoints_) {
     if (!endpoint->has_bulk()) continue;
-    if (Transfers& transfers = endpoint->bulk().transfers; transfers.Find(offer)) return &transfers;
+    if (TransferScheduler& transfers = endpoint->bulk().transfers; transfers.Find(offer))
+      return &transfers;
   }
   return nullptr;
 }

@@ -15,7 +15,7 @@
 namespace darpc::internal {
 
 class ChannelImpl;
-class Transfers;
+class TransferScheduler;
 
 // Keeps one of a channel's addresses connected. It dials and greets the server, and after a failure
 // it backs off and starts again. It belongs to the holder of the channel's Loop.
@@ -40,7 +40,7 @@ class Subchannel final : private ClientEndpoint::Owner {
   ConnectionInfo info() const;
 
   // Returns the transfers of the connection on which the server has made `offer`, or null.
-  Transfers* FindTransfers(OfferId offer) const;
+  TransferScheduler* FindTransfers(OfferId offer) const;
 
   bool on_first_try() const { return state_ == State::kConnecting && !has_tried_; }
 

@@ -1,7 +1,7 @@
 #include "darpc/internal/coroutine.h"
 
 #include "src/futures/open_batches.h"
-#include "src/loop/dispatch.h"
+#include "src/loop/callback_dispatch.h"
 
 namespace darpc::internal {
 

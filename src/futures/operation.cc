@@ -3,7 +3,7 @@
 #include "darpc/internal/shared_operation.h"
 #include "src/base/log.h"
 #include "src/futures/waiter.h"
-#include "src/loop/dispatch.h"
+#include "src/loop/callback_dispatch.h"
 
 namespace darpc::internal {
 namespace {

@@ -120,7 +120,7 @@ bool Loop::Tick() {
 [[gnu::noinline]] void Loop::RunReady() {
   running_.swap(ready_);
   for (Closure& task : running_) {
-    const Activity::Scope scope(activity_, Activity::kContinuation);
+    const RunningHandler::Scope scope(running_handler_, RunningHandler::kContinuation);
     RunGuarded("a callback", task);
   }
   running_.clear();

@@ -9,9 +9,9 @@
 #include "absl/status/statusor.h"
 #include "src/base/fork.h"
 #include "src/base/timer.h"
-#include "src/loop/activity.h"
 #include "src/loop/load_meter.h"
 #include "src/loop/loop_lock.h"
+#include "src/loop/running_handler.h"
 #include "src/loop/shutdown_gate.h"
 #include "src/transport/common/cluster.h"
 
@@ -80,7 +80,7 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
   bool borrowable() const { return lock_.borrowable(); }
   const Clock& clock() const { return clock_; }
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
-  Activity& activity() { return activity_; }
+  RunningHandler& running_handler() { return running_handler_; }
   const LoadMeter& meter() const { return meter_; }
 
   // A forked child can neither hold its parent's Loop nor wait for it, and its posts are dropped.
@@ -218,7 +218,7 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
   TimerQueue timers_;
   List<Flushable> unflushed_;
   ShutdownGate gate_;
-  Activity activity_;
+  RunningHandler running_handler_;
   LoadMeter meter_;
   std::vector<Closure> posted_;
   std::vector<Closure> ready_;

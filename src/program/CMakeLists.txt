@@ -14,8 +14,9 @@ target_include_directories(darpc_json PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(darpc_json PUBLIC nlohmann_json::nlohmann_json PRIVATE absl::strings)
 
 add_library(darpc_program STATIC
-  config_file.cc cores.cc excerpt.cc key_file.cc log.cc metrics.cc nearest.cc options.cc program.cc
-  protobuf_log.cc serve.cc settings.cc standard_streams.cc storage.cc text_file.cc units.cc)
+  config_file.cc cores.cc key_file.cc log.cc metrics.cc nearest.cc options.cc program.cc
+  protobuf_log.cc redacted_excerpt.cc serve.cc settings.cc standard_streams.cc storage_options.cc
+  text_file.cc units.cc)
 target_link_libraries(darpc_program
   PUBLIC darpc::darpc darpc_json darpc_printable darpc_address_scope absl::strings absl::time CLI11::CLI11
   PRIVATE absl::cleanup absl::int128 spdlog::spdlog)

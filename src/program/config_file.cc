@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "src/program/excerpt.h"
 #include "src/program/printable.h"
+#include "src/program/redacted_excerpt.h"
 #include "src/program/utf8.h"
 
 namespace darpc::program {

@@ -19,10 +19,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "src/program/config_file.h"
-#include "src/program/excerpt.h"
 #include "src/program/log.h"
 #include "src/program/nearest.h"
 #include "src/program/printable.h"
+#include "src/program/redacted_excerpt.h"
 #include "src/program/text_file.h"
 
 namespace darpc::program {

@@ -4,9 +4,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "src/protocol/large_messages.h"
-#include "src/protocol/offers.h"
+#include "src/protocol/offered_memory.h"
 #include "src/protocol/stream.h"
-#include "src/protocol/transfers.h"
+#include "src/protocol/transfer_scheduler.h"
 
 namespace darpc::internal {
 
@@ -28,8 +28,8 @@ struct BulkState {
   Quota unsent;  // On a server, this bounds the bytes in `outgoing`.
   MessageAssembler incoming;
   absl::flat_hash_map<Ticket, std::shared_ptr<Stream>> streams;
-  Offers offers;
-  Transfers transfers;
+  OfferedMemory offers;
+  TransferScheduler transfers;
 
  private:
   absl::Status OnStreamFrame(const Frame& frame);

@@ -11,18 +11,18 @@
 #include "darpc/region.h"
 #include "src/protocol/endpoint.h"
 #include "src/protocol/key_exchange.h"
-#include "src/protocol/tickets.h"
+#include "src/protocol/ticket_table.h"
 
 namespace darpc::internal {
 
 class ClientEndpoint;
-class CopyGuard;
+class WrappedMemoryGuard;
 class Stream;
 
 // The state of a call that has attachments, a stream or a large message.
 struct CallExtras {
   std::vector<Attachment> attachments;
-  std::shared_ptr<CopyGuard> guard;  // It covers the attachments, and may be null.
+  std::shared_ptr<WrappedMemoryGuard> guard;  // It covers the attachments, and may be null.
   std::shared_ptr<Stream> stream;
 
   // The next two fields are valid while the call is in flight.
@@ -167,7 +167,7 @@ class ClientEndpoint final : public Endpoint {
   size_t queue_depth_;
   uint16_t server_core_ = 0;
   uint16_t server_cores_ = 0;
-  Tickets<OutgoingCall> tickets_;
+  TicketTable<OutgoingCall> tickets_;
   size_t streams_ = 0;  // This many of the calls in flight are streams.
 
   Timer liveness_timer_{[this] { CheckLiveness(); }};

@@ -2,7 +2,7 @@
 
 #include "darpc/promise.h"
 #include "src/base/text.h"
-#include "src/protocol/transfers.h"
+#include "src/protocol/transfer_scheduler.h"
 
 namespace darpc::internal {
 
@@ -24,7 +24,7 @@ absl::Status CheckTransfer(const Offer& offer, const TransferSpec& spec) {
 
 Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
                          absl::Duration timeout,
-                         absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find) {
+                         absl::AnyInvocable<absl::StatusOr<TransferScheduler*>(OfferId)> find) {
   if (loop->inherited()) return ReadyFuture(InheritedError());
   auto transfer =
       std::make_shared<Transfer>(loop, std::move(spec), DeadlineIn(timeout, loop->clock()));
@@ -32,7 +32,7 @@ Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
   Future<> future(transfer->MakeHandle());
   loop->Run([transfer = std::move(transfer), find = std::move(find)]() mutable {
     if (transfer->done()) return;
-    const absl::StatusOr<Transfers*> transfers = find(transfer->spec.offer);
+    const absl::StatusOr<TransferScheduler*> transfers = find(transfer->spec.offer);
     transfers.ok() ? (*transfers)->Start(transfer) : transfer->Finish(transfers.status());
   });
   return future;
@@ -53,7 +53,7 @@ void Transfer::Finish(absl::Status status) {
   Unlink();
   spec.local = {};
   if (owner == nullptr) return Complete();
-  Transfers& transfers = *std::exchange(owner, nullptr);
+  TransferScheduler& transfers = *std::exchange(owner, nullptr);
   transfers.Remove(self);
   if (path != Path::kDirect || chunks_in_flight == 0) return Complete();
   // The future may have been dropped, but a buffer's release callback still has to run.

@@ -7,12 +7,12 @@
 #include "darpc/internal/transfer_initiator.h"
 #include "src/base/list.h"
 #include "src/loop/loop.h"
-#include "src/protocol/copy_guard.h"
-#include "src/protocol/grace_timer.h"
+#include "src/protocol/revoke_timer.h"
+#include "src/protocol/wrapped_memory_guard.h"
 
 namespace darpc::internal {
 
-class Transfers;
+class TransferScheduler;
 
 // Returns an error if `spec` exceeds the offer's bounds or rights.
 absl::Status CheckTransfer(const Offer& offer, const TransferSpec& spec);
@@ -37,11 +37,11 @@ class Transfer final : public Cell<void>, public ListNode {
     kFramed,  // Frames carry them in slots.
   };
 
-  // Any thread may call this. `find` runs on the Loop, and returns the Transfers of the connection
+  // Any thread may call this. `find` runs on the Loop, and returns the scheduler of the connection
   // that has the offer, or an error.
   static Future<> Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
                         absl::Duration timeout,
-                        absl::AnyInvocable<absl::StatusOr<Transfers*>(OfferId)> find);
+                        absl::AnyInvocable<absl::StatusOr<TransferScheduler*>(OfferId)> find);
 
   Transfer(std::shared_ptr<Loop> loop, TransferSpec given, TimePoint when)
       : spec(std::move(given)), deadline(when), loop_(std::move(loop)) {}
@@ -65,7 +65,7 @@ class Transfer final : public Cell<void>, public ListNode {
 
   TransferSpec spec;
   TimePoint deadline;
-  Transfers* owner = nullptr;  // It is null unless the transfer is under way.
+  TransferScheduler* owner = nullptr;  // It is null unless the transfer is under way.
   Path path = Path::kDirect;
   size_t issued = 0;
   int chunks_in_flight = 0;
@@ -77,9 +77,9 @@ class Transfer final : public Cell<void>, public ListNode {
   void Complete();
 
   const std::shared_ptr<Loop> loop_;
-  CopyGuard guard_;
+  WrappedMemoryGuard guard_;
   std::optional<absl::Status> outcome_;  // It is set when the transfer ends.
-  GraceTimer grace_;
+  RevokeTimer grace_;
 };
 
 }  // namespace darpc::internal

@@ -1,8 +1,8 @@
 #include "darpc/promise.h"
 #include "darpc/region.h"
 #include "src/base/bytes.h"
-#include "src/protocol/copy_guard.h"
 #include "src/protocol/wire.h"
+#include "src/protocol/wrapped_memory_guard.h"
 
 namespace darpc {
 

@@ -33,7 +33,7 @@ class Reactor {
 
   int index() const { return index_; }
   Loop& loop() const { return *loop_; }
-  Activity& activity() const { return loop_->activity(); }
+  RunningHandler& running_handler() const { return loop_->running_handler(); }
 
   // Counts the core's connections, including those that it has yet to start.
   int load() const { return load_.load(); }

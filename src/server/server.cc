@@ -2,7 +2,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/log.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/base/thread.h"
 #include "src/server/check_options.h"
 #include "src/server/server_impl.h"
@@ -17,7 +17,7 @@ absl::StatusOr<Server> Server::Start(std::string_view address,
   DARPC_RETURN_IF_ERROR(parsed.status());
   DARPC_RETURN_IF_ERROR(parsed->RestrictTo(options.transports));
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
-  DARPC_RETURN_IF_ERROR(internal::Manager::Start());
+  DARPC_RETURN_IF_ERROR(internal::ManagerThread::Start());
 
   auto impl = internal::ServerImpl::Start(*parsed, services, std::move(options));
   if (!impl.ok()) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/base/thread.h"
 #include "src/loop/dedicated_driver.h"
 
@@ -29,7 +29,7 @@ absl::StatusOr<std::unique_ptr<ServerImpl>> ServerImpl::Start(const Address& add
     DARPC_RETURN_IF_ERROR(server->StartThreadFor(*reactor));
   }
   absl::Status status;
-  Manager::Get().RunAndWait([&] { status = server->Listen(address, *hosts); });
+  ManagerThread::Get().RunAndWait([&] { status = server->Listen(address, *hosts); });
   DARPC_RETURN_IF_ERROR(status);
   return server;
 }
@@ -59,7 +59,7 @@ absl::Status ServerImpl::Listen(const Address& address, const std::vector<Socket
   transports_ = std::move(listeners->transports);
   listeners_ = std::move(listeners->open);
   for (const auto& reactor : group_->reactors()) {
-    stall_detectors_.emplace_back(reactor->activity(), reactor->index(),
+    stall_detectors_.emplace_back(reactor->running_handler(), reactor->index(),
                                   group_->options().stall_warning);
   }
   return absl::OkStatus();
@@ -83,7 +83,7 @@ void ServerImpl::Shutdown(std::optional<absl::Duration> grace) {
   if (inherited()) return;
   const TimePoint deadline =
       After(SystemClock().Now(), grace.value_or(group_->options().shutdown_grace));
-  Manager::Get().RunAndWait([this] {
+  ManagerThread::Get().RunAndWait([this] {
     listeners_.clear();
     accept_failures_.reset();
   });
@@ -110,7 +110,7 @@ ServerImpl::~ServerImpl() {
   }
   for (std::thread& thread : threads_) thread.join();
   // Once this task has run, the manager thread has also destroyed what the Reactors handed to it.
-  Manager::Get().RunAndWait([this] { stall_detectors_.clear(); });
+  ManagerThread::Get().RunAndWait([this] { stall_detectors_.clear(); });
 }
 
 }  // namespace darpc::internal

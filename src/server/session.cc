@@ -20,9 +20,9 @@ ServerEndpoint::Settings SettingsOf(const Reactor& reactor) {
           options.max_streams,       options.keys};
 }
 
-absl::Status RunHook(Activity& activity, const std::string_view& name,
+absl::Status RunHook(RunningHandler& running_handler, const std::string_view& name,
                      absl::FunctionRef<absl::Status()> hook) {
-  const Activity::Scope scope(activity, name);
+  const RunningHandler::Scope scope(running_handler, name);
   try {
     return hook();
   } catch (...) {
@@ -87,7 +87,7 @@ absl::Status Session::RunAcceptHook() {
   if (!hook) return absl::OkStatus();
   in_accept_hook_ = true;
   absl::Status verdict =
-      RunHook(reactor_.activity(), Activity::kAcceptHook, [&] { return hook(*this); });
+      RunHook(reactor_.running_handler(), RunningHandler::kAcceptHook, [&] { return hook(*this); });
   in_accept_hook_ = false;
   return verdict;
 }
@@ -98,7 +98,7 @@ absl::Status Session::RunOpenHook() {
   const auto& hook = reactor_.options().hooks.open;
   if (!hook) return absl::OkStatus();
   // An exception closes the connection, because handlers may rely on state that the hook sets up.
-  return RunHook(reactor_.activity(), Activity::kOpenHook, [&] {
+  return RunHook(reactor_.running_handler(), RunningHandler::kOpenHook, [&] {
     hook(*this);
     return absl::OkStatus();
   });
@@ -152,7 +152,7 @@ void Session::OnRequest(const IncomingCall& call) {
 }
 
 [[gnu::always_inline]] inline absl::Status Session::RunHandler(CallContext& context) {
-  const Activity::Scope scope(endpoint_.loop().activity(), context.name());
+  const RunningHandler::Scope scope(endpoint_.loop().running_handler(), context.name());
   const std::vector<ServerInterceptor>& interceptors = reactor_.options().interceptors;
   return interceptors.empty() ? context.RunHandler() : context.RunIntercepted(interceptors);
 }
@@ -281,8 +281,8 @@ void Session::OnGone() {
 void Session::EndIfDone() {
   if (!gone_ || !deferred_.empty()) return;
   if (const auto& hook = reactor_.options().hooks.close; opened_ && hook) {
-    const Activity::Scope scope(reactor_.activity(), Activity::kCloseHook);
-    RunGuarded(Activity::kCloseHook, [&] { hook(*this, close_reason_); });
+    const RunningHandler::Scope scope(reactor_.running_handler(), RunningHandler::kCloseHook);
+    RunGuarded(RunningHandler::kCloseHook, [&] { hook(*this, close_reason_); });
   }
   reactor_.Remove(id_);
 }

@@ -4,7 +4,7 @@
 
 #include "absl/time/time.h"
 #include "src/base/timer.h"
-#include "src/loop/activity.h"
+#include "src/loop/running_handler.h"
 
 namespace darpc::internal {
 
@@ -12,12 +12,12 @@ namespace darpc::internal {
 // it, and only the manager thread may use it.
 class StallDetector {
  public:
-  StallDetector(const Activity& activity, int core, absl::Duration limit);
+  StallDetector(const RunningHandler& running_handler, int core, absl::Duration limit);
 
  private:
   void Check();
 
-  const Activity& activity_;
+  const RunningHandler& running_handler_;
   const int core_;
   const absl::Duration limit_;
   uint64_t last_serial_ = 0;

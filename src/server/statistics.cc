@@ -45,7 +45,7 @@ void ReportCore(const Reactor& reactor, v1::ServerStatistics& server) {
   v1::CoreStatistics& core = *server.add_cores();
   core.set_busy_ns(reactor.loop().meter().busy_ns());
   core.set_completions(reactor.loop().meter().completions());
-  if (const std::string_view* running = reactor.activity().name()) {
+  if (const std::string_view* running = reactor.running_handler().name()) {
     core.set_running(std::string(*running));
   }
   reactor.registry().Report(server, core);

@@ -5,22 +5,24 @@
 namespace darpc::internal {
 
 Future<> TransferHandle::Start(TransferSpec spec, absl::Duration timeout) {
-  return Transfer::Start(loop_, std::move(spec), timeout,
-                         [self = shared_from_this()](OfferId) -> absl::StatusOr<Transfers*> {
-                           if (self->endpoint_ == nullptr) return AttachmentGone();
-                           return &self->endpoint_->bulk().transfers;
-                         });
+  return Transfer::Start(
+      loop_, std::move(spec), timeout,
+      [self = shared_from_this()](OfferId) -> absl::StatusOr<TransferScheduler*> {
+        if (self->endpoint_ == nullptr) return AttachmentGone();
+        return &self->endpoint_->bulk().transfers;
+      });
 }
 
 absl::StatusOr<Grant> TransferHandle::GrantAccess(Buffer buffer, Access access) {
   DARPC_RETURN_IF_ERROR(CheckOffer(buffer, access));
   if (endpoint_ == nullptr) return absl::UnavailableError("the connection has ended");
-  Offers& offers = endpoint_->bulk().offers;
+  OfferedMemory& offers = endpoint_->bulk().offers;
   if (offers.room() == 0) {
     return absl::ResourceExhaustedError(
         Cat("the connection has ", kMaxOffers, " grants, the limit"));
   }
-  const auto guard = CopyGuard::Covers(buffer) ? std::make_shared<CopyGuard>() : nullptr;
+  const auto guard =
+      WrappedMemoryGuard::Covers(buffer) ? std::make_shared<WrappedMemoryGuard>() : nullptr;
   return PrivateAccess::Make<Grant>(shared_from_this(),
                                     offers.Open(std::move(buffer), access, guard), guard);
 }

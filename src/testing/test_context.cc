@@ -4,7 +4,7 @@
 
 #include "src/base/text.h"
 #include "src/loop/cancellation.h"
-#include "src/protocol/offers.h"
+#include "src/protocol/offered_memory.h"
 #include "src/protocol/transfer.h"
 #include "src/testing/sandbox_impl.h"
 

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/base/thread.h"
-#include "src/transport/reasons.h"
+#include "src/transport/failure_reasons.h"
 
 namespace darpc::internal {
 namespace {
@@ -38,7 +38,7 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
 
   void Start(absl::Duration timeout) {
     timeout_ = timeout;
-    Manager::Get().SetTimer(deadline_, timeout);
+    ManagerThread::Get().SetTimer(deadline_, timeout);
     if (const auto literal = SocketAddress::FromLiteral(address_.host, address_.port)) {
       return OnResolved(std::vector{*literal});
     }
@@ -63,7 +63,7 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
   // Takes the next step in a task of its own, unless the Dial has ended by then.
   template <typename... Args>
   static void Resume(std::weak_ptr<Impl> self, void (Impl::*step)(Args...), Args... args) {
-    Manager::Get().Post([self = std::move(self), step, ... args = std::move(args)]() mutable {
+    ManagerThread::Get().Post([self = std::move(self), step, ... args = std::move(args)]() mutable {
       const auto impl = self.lock();
       if (impl != nullptr && impl->done_ != nullptr) (*impl.*step)(std::move(args)...);
     });
@@ -82,7 +82,7 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
     const size_t index = tried_++;
     if (tried_ < candidates_.size()) {
       const absl::Duration left = absl::FromChrono(deadline_.when() - SystemClock().Now());
-      Manager::Get().SetTimer(next_attempt_, left / (candidates_.size() - index));
+      ManagerThread::Get().SetTimer(next_attempt_, left / (candidates_.size() - index));
     } else {
       next_attempt_.Stop();
     }
@@ -162,7 +162,7 @@ Dial::Dial(const Address& address, const LinkOptions& options, std::optional<int
     : done_(std::make_shared<Done>(std::move(done))),
       impl_(new Impl(address, options, core, std::move(loop), done_, factories),
             DeleteOnManager()) {
-  Manager::Get().Post([impl = impl_, timeout] { impl->Start(timeout); });
+  ManagerThread::Get().Post([impl = impl_, timeout] { impl->Start(timeout); });
 }
 
 Dial::~Dial() { *done_ = nullptr; }

@@ -4,7 +4,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/log.h"
-#include "src/transport/reasons.h"
+#include "src/transport/failure_reasons.h"
 
 namespace darpc::internal {
 namespace {

@@ -1,4 +1,4 @@
-// Properties of Credits and of Tickets, each on its own.
+// Properties of Credits and of the TicketTable, each on its own.
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "src/protocol/credits.h"
-#include "src/protocol/tickets.h"
+#include "src/protocol/ticket_table.h"
 #include "tests/protocol/choices.h"
 
 namespace darpc::internal::harness {
@@ -119,7 +119,7 @@ RC_GTEST_PROP(TicketsProperty, TicketsNeverRepeatAndAreReleasedOnlyWhileLive, ()
     Ticket ticket;
     bool live = true;
   };
-  Tickets<Issued> tickets;
+  TicketTable<Issued> tickets;
   std::deque<Issued> history;
   size_t most_live = 0;
 

@@ -100,7 +100,7 @@ TEST_F(BulkViolationTest, ClientThatOutstaysItsDeadlineIsNotToldThatItHasEveryMe
   EXPECT_TRUE(Is(drained, Code::kDeadlineExceeded));
 }
 
-TEST_F(BulkViolationTest, Offers) {
+TEST_F(BulkViolationTest, OfferedMemory) {
   ExpectViolation({OfferOf(1), OfferOf(1)}, "an offer is made twice");
   ExpectViolation({OfferOf(1, 4)}, "an offer is malformed");
   ExpectViolation({OfferOf(1), {FrameType::kKey, 0, Ticket(1)}}, "a key was not announced");

@@ -5,7 +5,7 @@
 
 #include "darpc/pinned_memory.h"
 #include "gtest/gtest.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "tests/support/network.h"
 #include "tests/support/simnic/simnic.h"
 #include "tests/support/waiting.h"
@@ -20,7 +20,7 @@ inline Network SimulatedNetwork(simnic::Profile profile) {
   };
   const auto expect_nothing_left = [] {
     // A dial that was given up may not have begun yet, and so hold nothing so far.
-    if (internal::Manager::Start().ok()) internal::Manager::Get().RunAndWait([] {});
+    if (internal::ManagerThread::Start().ok()) internal::ManagerThread::Get().RunAndWait([] {});
     EXPECT_TRUE(Eventually([] { return simnic::LiveResources() == simnic::Resources(); }))
         << simnic::LiveResources();
   };

@@ -11,7 +11,7 @@
 
 namespace darpc::internal {
 
-class CopyGuard;
+class WrappedMemoryGuard;
 
 // Each side numbers its offers from a random start, so a number means nothing on other connections.
 enum class OfferId : uint64_t {};

@@ -12,7 +12,7 @@
 #include "services/namenode/common/protocol.h"
 #include "services/namenode/datanode/datanode.h"
 #include "src/program/program.h"
-#include "src/program/storage.h"
+#include "src/program/storage_options.h"
 
 namespace namenode {
 namespace {

@@ -9,7 +9,7 @@
 #include "CLI/CLI.hpp"
 #include "services/namenode/server/namenode.h"
 #include "src/program/program.h"
-#include "src/program/storage.h"
+#include "src/program/storage_options.h"
 
 namespace namenode {
 namespace {

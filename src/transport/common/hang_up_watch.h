@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "src/base/fd.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/common/close_handle.h"
 
 namespace darpc::internal {

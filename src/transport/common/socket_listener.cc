@@ -25,7 +25,7 @@ void SocketListener::AcceptOne() {
   if (std::ssize(pending_) > request_.settings.backlog) pending_.pop_front();
   PendingClient& client = pending_.emplace_back(*this, std::move(socket));
   client.self = std::prev(pending_.end());
-  Manager::Get().SetTimer(client.deadline, request_.settings.handshake_timeout);
+  ManagerThread::Get().SetTimer(client.deadline, request_.settings.handshake_timeout);
   if (!client.input.Start(client.socket.get(), Watch::For::kInput).ok()) {
     return pending_.pop_back();
   }
@@ -36,7 +36,7 @@ void SocketListener::AcceptOne() {
 void SocketListener::Pause(const absl::Status& why) {
   request_.settings.acceptor->OnAcceptFailed(why);
   incoming_.Stop();
-  Manager::Get().SetTimer(resume_, kPauseAfterFailure);
+  ManagerThread::Get().SetTimer(resume_, kPauseAfterFailure);
 }
 
 void SocketListener::Resume() {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "src/base/fd.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/common/transport_factory.h"
 

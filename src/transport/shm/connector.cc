@@ -29,7 +29,7 @@ class ShmConnector final : public Connector {
   absl::Status Start() {
     absl::StatusOr<Fd> socket = ConnectToExactOrWildcard(request_.address);
     if (absl::IsAborted(socket.status())) {
-      Manager::Get().SetTimer(retry_, kPauseForBacklog);
+      ManagerThread::Get().SetTimer(retry_, kPauseForBacklog);
       return absl::OkStatus();
     }
     DARPC_RETURN_IF_ERROR(socket.status());

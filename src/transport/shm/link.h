@@ -4,7 +4,7 @@
 
 #include "src/base/fd.h"
 #include "src/base/list.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/base/mapping.h"
 #include "src/transport/common/hang_up_watch.h"
 #include "src/transport/common/transport_factory.h"

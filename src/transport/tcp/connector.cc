@@ -1,7 +1,7 @@
 // The client's side of connection set-up: connect, send the preamble, await the server's.
 
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/tcp/link.h"
 #include "src/transport/tcp/socket.h"

@@ -6,7 +6,7 @@
 #include <list>
 
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/tcp/socket.h"
 
 namespace darpc::internal::tcp {
@@ -28,7 +28,7 @@ class LingeringSocket {
     if (all_.size() == kMaxLingering) all_.front().Abort();
     LingeringSocket& lingering = all_.emplace_back(std::move(socket), std::move(final_bytes));
     lingering.self_ = std::prev(all_.end());
-    Manager::Get().SetTimer(lingering.deadline_, kLinger);
+    ManagerThread::Get().SetTimer(lingering.deadline_, kLinger);
     lingering.Advance();
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/tcp/hang_up.h"
 #include "src/transport/tcp/socket.h"
 
@@ -25,7 +25,7 @@ LinkOrError TcpLink::WithHangUpWatch(std::unique_ptr<TcpLink> link) {
 // A Link that never started still has its socket and its watch, and the watch must go first.
 TcpLink::~TcpLink() {
   if (hang_up_ == nullptr) return;
-  Manager::Get().Post(
+  ManagerThread::Get().Post(
       [socket = std::move(socket_), watch = std::move(hang_up_)]() mutable { watch.reset(); });
 }
 
@@ -150,8 +150,8 @@ void TcpLink::Close(absl::Status why) {
 void TcpLink::OnRemoved() {
   const Bytes rest = output_ != nullptr ? unsent() : Bytes();
   if (hang_up_ != nullptr) hang_up_->close_handle().Detach();
-  Manager::Get().Post([socket = std::move(socket_), watch = std::move(hang_up_),
-                       final_bytes = std::vector(rest.begin(), rest.end())]() mutable {
+  ManagerThread::Get().Post([socket = std::move(socket_), watch = std::move(hang_up_),
+                             final_bytes = std::vector(rest.begin(), rest.end())]() mutable {
     watch.reset();
     HangUp(std::move(socket), std::move(final_bytes));
   });

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/verbs/instance.h"
 #include "src/transport/verbs/link.h"
 #include "src/transport/verbs/pin.h"

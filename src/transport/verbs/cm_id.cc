@@ -4,7 +4,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/fork.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 
 namespace darpc::internal::verbs {
 

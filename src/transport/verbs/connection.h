@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "darpc/options.h"
 #include "src/base/list.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/common/close_handle.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/verbs/cluster.h"

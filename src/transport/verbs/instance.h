@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "darpc/options.h"
 #include "src/base/list.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/base/socket_address.h"
 #include "src/base/weak_set.h"
 #include "src/transport/common/cluster.h"

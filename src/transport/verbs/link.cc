@@ -49,7 +49,7 @@ absl::Status VerbsLink::Start(LinkObserver& observer) {
   // The client sends first, and only once it is accepted. The Connection's deletion is also posted
   // to the manager thread, so it comes after this task.
   if (side_ == Side::kServer && closing_.ok()) {
-    Manager::Get().Post([connection = connection_.get()] { connection->Accept(); });
+    ManagerThread::Get().Post([connection = connection_.get()] { connection->Accept(); });
   }
   return absl::OkStatus();
 }
@@ -288,10 +288,11 @@ void VerbsLink::OnRemoved() {
   connection_->close_handle().Detach();
   if (one_sided_ == nullptr) return Finish();
   // The observer will release the application's memory, so the device has to be done with it.
-  Manager::Get().Post([this, connection = connection_.get(), loop = connection_->cluster().loop()] {
-    connection->DestroyQueuePair();
-    loop->PostRegardless([this] { Finish(); });
-  });
+  ManagerThread::Get().Post(
+      [this, connection = connection_.get(), loop = connection_->cluster().loop()] {
+        connection->DestroyQueuePair();
+        loop->PostRegardless([this] { Finish(); });
+      });
 }
 
 void VerbsLink::Finish() {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "src/base/list.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/common/link.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/verbs/connection.h"

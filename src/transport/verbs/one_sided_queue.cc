@@ -191,7 +191,7 @@ void OneSidedQueue::OnCompletion() {
 // `work` may use the Connection, whose deletion is posted to the manager thread only after `Stop`.
 void OneSidedQueue::RunOnManager(absl::AnyInvocable<Closure()> work) {
   waiting_ = true;
-  Manager::Get().Post(
+  ManagerThread::Get().Post(
       [this, loop = loop_, self = weak_from_this(), work = std::move(work)]() mutable {
         PostUnlessStopped(*loop, std::move(self),
                           [this, then = std::exchange(work, nullptr)()]() mutable {

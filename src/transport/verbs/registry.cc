@@ -70,7 +70,7 @@ void Registry::Forget(const Segment& segment) {
 
 void Registry::Abandon() {
   abandoned_ = true;
-  Manager::Get().Post([last = std::move(keep_alive_)] {});  // The caller is the Instance.
+  ManagerThread::Get().Post([last = std::move(keep_alive_)] {});  // The caller is the Instance.
 }
 
 }  // namespace darpc::internal::verbs

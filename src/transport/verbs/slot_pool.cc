@@ -5,7 +5,7 @@
 #include "src/base/errors.h"
 #include "src/base/limits.h"
 #include "src/base/log.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/verbs/protection_domain.h"
 
 namespace darpc::internal::verbs {
@@ -66,7 +66,7 @@ void SlotPool::Return(const Slot& slot) {
 }
 
 void SlotPool::OnManager(void (SlotPool::*step)()) {
-  Manager::Get().Post([pool = weak_from_this(), step] {
+  ManagerThread::Get().Post([pool = weak_from_this(), step] {
     if (const auto alive = pool.lock()) (*alive.*step)();
   });
 }
@@ -105,7 +105,7 @@ void SlotPool::Refill() {
 }
 
 void SlotPool::SweepLater() {
-  if (!sweep_.is_set()) Manager::Get().SetTimer(sweep_, kSweepDelay);
+  if (!sweep_.is_set()) ManagerThread::Get().SetTimer(sweep_, kSweepDelay);
 }
 
 void SlotPool::Sweep() {

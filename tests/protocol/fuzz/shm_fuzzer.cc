@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/shm/link.h"
 #include "src/transport/shm/socket.h"
 #include "tests/protocol/fuzz/fuzz_target.h"
@@ -27,7 +27,7 @@ class ShmPeer {
 
   // Waits until the manager has let go of the Link's resources, so that inputs do not overlap.
   ~ShmPeer() {
-    Manager::Get().RunAndWait([] {});
+    ManagerThread::Get().RunAndWait([] {});
   }
 
   std::unique_ptr<Link> MakeLink(const std::shared_ptr<LoopInterface>& host) {
@@ -37,7 +37,7 @@ class ShmPeer {
     socket_ = Fd(ends[0]);
     Fd link_socket(ends[1]);
     std::unique_ptr<Link> link;
-    Manager::Get().RunAndWait([&] {
+    ManagerThread::Get().RunAndWait([&] {
       cluster_ = SocketClusterFor<shm::ShmCluster>(host).value();
       link = shm::ShmLink::Create(Negotiate(Transport::kShm, {}, {}, preamble_), link_side_,
                                   link_socket, memfd_, layout_, host)
@@ -93,7 +93,7 @@ class ShmPeer {
 };
 
 void FuzzShm(Input& input) {
-  Check(Manager::Start().ok(), "the manager starts");
+  Check(ManagerThread::Start().ok(), "the manager starts");
   const Side side = input.ConsumeBool() ? Side::kClient : Side::kServer;
   const Preamble client = {kMinSlotSize, input.ConsumeIntegralInRange(kMinReceiveSlots, 6)};
   const Preamble server = {kMinSlotSize, input.ConsumeIntegralInRange(kMinReceiveSlots, 6)};

@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/tcp/link.h"
 #include "src/transport/tcp/socket.h"
@@ -86,10 +86,11 @@ void FuzzTcp(Input& input) {
 }  // namespace darpc::internal::harness
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using darpc::internal::Manager;
-  darpc::internal::harness::Check(Manager::Start().ok(), "the manager starts");
+  using darpc::internal::ManagerThread;
+  darpc::internal::harness::Check(ManagerThread::Start().ok(), "the manager starts");
   FuzzedDataProvider input(data, size);
   darpc::internal::harness::FuzzTcp(input);
-  Manager::Get().RunAndWait([] {});  // So that the sockets of many inputs do not pile up there.
+  ManagerThread::Get().RunAndWait(
+      [] {});  // So that the sockets of many inputs do not pile up there.
   return 0;
 }

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "src/base/errors.h"
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/loop/dedicated_driver.h"
 #include "src/transport/dial.h"
 #include "src/transport/listeners.h"
@@ -41,9 +41,9 @@ absl::StatusOr<Dialled> DialWithOddRdma(uint16_t port, absl::Duration timeout) {
 // Returns the transports that a server would listen on.
 absl::StatusOr<std::vector<Transport>> ListenWith(std::span<const TransportFactory> drivers,
                                                   uint16_t port) {
-  DARPC_RETURN_IF_ERROR(Manager::Start());
+  DARPC_RETURN_IF_ERROR(ManagerThread::Start());
   absl::StatusOr<std::vector<Transport>> result;
-  Manager::Get().RunAndWait([&] {
+  ManagerThread::Get().RunAndWait([&] {
     const auto listeners = Listeners::Open({std::nullopt, "127.0.0.1", port},
                                            {*SocketAddress::FromLiteral("127.0.0.1", port)},
                                            {{}, 1, test::kPatience, nullptr}, drivers);

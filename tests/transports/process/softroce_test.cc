@@ -8,7 +8,7 @@
 #include <sstream>
 #include <thread>
 
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "tests/support/bytes.h"
 #include "tests/support/network_test.h"
 #include "tests/transports/process/peer.h"
@@ -230,8 +230,8 @@ TEST_P(SoftRoce, NoDeviceAndNoRouteAreToldApart) {
 
 TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
   // librdmacm opens all devices at a removal. docs/failures.md says why this thread lists none.
-  ASSERT_TRUE(IsOk(internal::Manager::Start()));
-  internal::Manager::Get().RunAndWait([] { rdma_free_devices(rdma_get_devices(nullptr)); });
+  ASSERT_TRUE(IsOk(internal::ManagerThread::Start()));
+  internal::ManagerThread::Get().RunAndWait([] { rdma_free_devices(rdma_get_devices(nullptr)); });
   const ResourceSnapshot resources({"", Transport::kRdma, kRxe0});
   service_.DropWhenCancelled();
   Serve();

@@ -8,7 +8,7 @@
 #include <random>
 #include <thread>
 
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/tcp/hang_up.h"
 #include "src/transport/tcp/socket.h"
@@ -258,8 +258,8 @@ TEST_P(Tcp, HangingUpLosesNoOutputToUnreadInput) {
 
   const std::string reporter = Noise(300'000);
   const internal::Bytes bytes = internal::AsBytes(reporter);
-  ASSERT_TRUE(IsOk(internal::Manager::Start()));
-  internal::Manager::Get().RunAndWait(
+  ASSERT_TRUE(IsOk(internal::ManagerThread::Start()));
+  internal::ManagerThread::Get().RunAndWait(
       [&] { tcp::HangUp(std::move(socket), {bytes.begin(), bytes.end()}); });
   EXPECT_TRUE(staying.ReadToEnd() == reporter);
   // Since this side never hangs up, the server resets the connection.

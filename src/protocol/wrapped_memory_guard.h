@@ -9,7 +9,7 @@ namespace darpc::internal {
 
 // Lets the owner of wrapped memory stop the library's copies to and from that memory at once,
 // without waiting for the Loop. Any thread may call it.
-class CopyGuard {
+class WrappedMemoryGuard {
  public:
   // Registered memory returns to its owner only with the outcome, so copying it needs no lock. A
   // lock would stall each piece until the previous piece had been stored.

@@ -7,9 +7,9 @@
 
 #include "absl/container/node_hash_map.h"
 #include "darpc/internal/transfer_initiator.h"
-#include "src/protocol/copy_guard.h"
 #include "src/protocol/endpoint.h"
-#include "src/protocol/grace_timer.h"
+#include "src/protocol/revoke_timer.h"
+#include "src/protocol/wrapped_memory_guard.h"
 #include "src/transport/common/one_sided.h"
 
 namespace darpc::internal {
@@ -24,9 +24,9 @@ absl::Status CheckOffer(const Buffer& buffer, Access access);
 // memory may also get a key for the peer's device. An offer without a key is revoked at once. For
 // an offer with a key, the peer is first asked to release it. A revocable key is then revoked, by
 // force if the peer is late. If the key is long-lived, a late peer loses the connection.
-class Offers final : private FrameSource {
+class OfferedMemory final : private FrameSource {
  public:
-  explicit Offers(Endpoint& endpoint);
+  explicit OfferedMemory(Endpoint& endpoint);
 
   bool empty() const { return offers_.empty(); }
   size_t room() const { return kMaxOffers - offers_.size(); }
@@ -35,7 +35,7 @@ class Offers final : private FrameSource {
   bool closing() const { return closing_ > 0; }
 
   // Offers get consecutive numbers. Once `guard` is closed, frames find the offer revoked.
-  Offer Open(Buffer buffer, Access access, std::shared_ptr<CopyGuard> guard = nullptr);
+  Offer Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard = nullptr);
 
   // Runs `then`, perhaps at once, when nothing can touch the memory any more.
   void Revoke(OfferId id, Closure then);
@@ -62,12 +62,12 @@ class Offers final : private FrameSource {
 
     Buffer buffer;
     Access access = {};
-    std::shared_ptr<CopyGuard> guard;
+    std::shared_ptr<WrappedMemoryGuard> guard;
     KeyState key = KeyState::kNone;
     RemoteKey remote;
     bool closing = false;
     bool released = false;
-    GraceTimer grace;
+    RevokeTimer grace;
     std::vector<Closure> then;
   };
 

@@ -1,4 +1,4 @@
-#include "src/loop/dispatch.h"
+#include "src/loop/callback_dispatch.h"
 
 #include <deque>
 

@@ -8,7 +8,7 @@ namespace darpc::internal {
 
 // Records which of the application's code a core is running, so that another thread can name it
 // when the core is stuck. It costs the core three plain stores, and reads no clock.
-class Activity {
+class RunningHandler {
  public:
   static constexpr std::string_view kAcceptHook = "the accept hook";
   static constexpr std::string_view kOpenHook = "the open hook";
@@ -18,16 +18,17 @@ class Activity {
   class Scope {
    public:
     // `name` has static storage.
-    Scope(Activity& activity, const std::string_view& name) : activity_(activity) {
-      activity.serial_.store(activity.serial() + 1, std::memory_order_relaxed);
-      activity.name_.store(&name, std::memory_order_relaxed);
+    Scope(RunningHandler& running_handler, const std::string_view& name)
+        : running_handler_(running_handler) {
+      running_handler.serial_.store(running_handler.serial() + 1, std::memory_order_relaxed);
+      running_handler.name_.store(&name, std::memory_order_relaxed);
     }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { activity_.name_.store(nullptr, std::memory_order_relaxed); }
+    ~Scope() { running_handler_.name_.store(nullptr, std::memory_order_relaxed); }
 
    private:
-    Activity& activity_;
+    RunningHandler& running_handler_;
   };
 
   // This changes with each Scope.

@@ -1,4 +1,4 @@
-#include "src/base/manager.h"
+#include "src/base/manager_thread.h"
 
 #include <atomic>
 #include <cerrno>
@@ -14,13 +14,13 @@ namespace {
 
 struct StartedManager {
   Mutex starting;
-  std::atomic<Manager*> manager = nullptr;
+  std::atomic<ManagerThread*> manager = nullptr;
 };
 thread_local bool is_manager_thread = false;
 
 }  // namespace
 
-absl::Status Manager::Start() {
+absl::Status ManagerThread::Start() {
   ReserveStandardStreams();  // The resolver and rdma-core open descriptors too.
   StartedManager& started = PerProcess<StartedManager>();
   const MutexLock lock(started.starting);
@@ -30,23 +30,23 @@ absl::Status Manager::Start() {
   DARPC_RETURN_IF_ERROR(wakeup.status());
   absl::StatusOr<Fd> epoll = CreateEpoll();
   DARPC_RETURN_IF_ERROR(epoll.status());
-  std::unique_ptr<Manager> manager(new Manager(*std::move(wakeup), *std::move(epoll)));
+  std::unique_ptr<ManagerThread> manager(new ManagerThread(*std::move(wakeup), *std::move(epoll)));
   DARPC_RETURN_IF_ERROR(StartDetachedThread("darpc-manager", [&self = *manager] { self.Run(); }));
   started.manager = manager.release();
   return absl::OkStatus();
 }
 
-Manager& Manager::Get() { return *PerProcess<StartedManager>().manager; }
+ManagerThread& ManagerThread::Get() { return *PerProcess<StartedManager>().manager; }
 
-bool Manager::IsThisThread() { return is_manager_thread; }
+bool ManagerThread::IsThisThread() { return is_manager_thread; }
 
-void Manager::Post(Closure task) {
+void ManagerThread::Post(Closure task) {
   const MutexLock lock(mutex_);
   if (posted_.empty()) wakeup_.Notify();
   posted_.push_back(std::move(task));
 }
 
-void Manager::RunAndWait(absl::FunctionRef<void()> task) {
+void ManagerThread::RunAndWait(absl::FunctionRef<void()> task) {
   if (IsThisThread()) return task();
   std::condition_variable_any finished;
   bool done = false;
@@ -60,11 +60,11 @@ void Manager::RunAndWait(absl::FunctionRef<void()> task) {
   finished.wait(mutex_, [&] { return done; });
 }
 
-void Manager::SetTimer(Timer& timer, absl::Duration delay) {
+void ManagerThread::SetTimer(Timer& timer, absl::Duration delay) {
   timer.Set(timers_, After(SystemClock().Now(), delay));
 }
 
-void Manager::Run() {
+void ManagerThread::Run() {
   is_manager_thread = true;
   for (std::vector<Closure> tasks;; tasks.clear()) {
     SleepOn(wakeup_, {epoll_.get()}, timers_.next());
@@ -85,7 +85,7 @@ void Manager::Run() {
 absl::Status Watch::Start(int fd, For event) {
   Stop();
   epoll_event wanted = {.events = static_cast<uint32_t>(event), .data = {.ptr = this}};
-  if (epoll_ctl(Manager::Get().epoll_.get(), EPOLL_CTL_ADD, fd, &wanted) != 0) {
+  if (epoll_ctl(ManagerThread::Get().epoll_.get(), EPOLL_CTL_ADD, fd, &wanted) != 0) {
     return SystemError("cannot watch a descriptor", errno);
   }
   fd_ = fd;
@@ -94,7 +94,7 @@ absl::Status Watch::Start(int fd, For event) {
 
 void Watch::Stop() {
   if (fd_ < 0) return;
-  epoll_ctl(Manager::Get().epoll_.get(), EPOLL_CTL_DEL, std::exchange(fd_, -1), nullptr);
+  epoll_ctl(ManagerThread::Get().epoll_.get(), EPOLL_CTL_DEL, std::exchange(fd_, -1), nullptr);
 }
 
 }  // namespace darpc::internal

@@ -1,4 +1,4 @@
-#include "src/protocol/offers.h"
+#include "src/protocol/offered_memory.h"
 
 #include <algorithm>
 
@@ -30,11 +30,11 @@ absl::Status CheckOffer(const Buffer& buffer, Access access) {
   return absl::OkStatus();
 }
 
-Offers::Offers(Endpoint& endpoint) : endpoint_(endpoint), next_id_(RandomSecret()) {}
+OfferedMemory::OfferedMemory(Endpoint& endpoint) : endpoint_(endpoint), next_id_(RandomSecret()) {}
 
 // Opening.
 
-Offer Offers::Open(Buffer buffer, Access access, std::shared_ptr<CopyGuard> guard) {
+Offer OfferedMemory::Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard) {
   const Offer offer = {OfferId{next_id_++}, buffer.size(), access};
   Entry& entry = offers_[offer.id];
   entry.buffer = std::move(buffer);
@@ -54,7 +54,7 @@ Offer Offers::Open(Buffer buffer, Access access, std::shared_ptr<CopyGuard> guar
   return offer;
 }
 
-void Offers::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
+void OfferedMemory::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
   Entry& entry = offers_.at(id);
   entry.key = remote.has_value() ? KeyState::kOpen : KeyState::kNone;
   entry.remote = remote.value_or(RemoteKey());
@@ -69,7 +69,7 @@ void Offers::OnOpened(OfferId id, std::optional<RemoteKey> remote) {
 
 // Revoking.
 
-void Offers::Revoke(OfferId id, Closure then) {
+void OfferedMemory::Revoke(OfferId id, Closure then) {
   const auto found = offers_.find(id);
   if (found == offers_.end()) return then();
   Entry& entry = found->second;
@@ -79,14 +79,14 @@ void Offers::Revoke(OfferId id, Closure then) {
   Close(id, entry);
 }
 
-void Offers::OnReleased(OfferId id) {
+void OfferedMemory::OnReleased(OfferId id) {
   const auto found = offers_.find(id);
   if (found == offers_.end()) return;
   found->second.released = true;
   Close(id, found->second);
 }
 
-void Offers::Close(OfferId id, Entry& entry) {
+void OfferedMemory::Close(OfferId id, Entry& entry) {
   const bool first = !std::exchange(entry.closing, true);
   if (first) ++closing_;
   if (entry.key == KeyState::kNone) return Remove(id);
@@ -94,7 +94,7 @@ void Offers::Close(OfferId id, Entry& entry) {
   if (entry.released) RevokeKey(id, OneSided::Released::kYes);
 }
 
-void Offers::RevokeKey(OfferId id, OneSided::Released released) {
+void OfferedMemory::RevokeKey(OfferId id, OneSided::Released released) {
   Entry& entry = offers_.at(id);
   if (entry.key != KeyState::kOpen || endpoint_.ended()) return;
   OneSided& device = *endpoint_.link().one_sided();
@@ -106,7 +106,7 @@ void Offers::RevokeKey(OfferId id, OneSided::Released released) {
   }
 }
 
-void Offers::Remove(OfferId id) {
+void OfferedMemory::Remove(OfferId id) {
   std::vector<Closure> then = std::move(offers_.at(id).then);
   offers_.erase(id);
   --closing_;
@@ -114,7 +114,7 @@ void Offers::Remove(OfferId id) {
   for (Closure& task : then) task();
 }
 
-void Offers::End() {
+void OfferedMemory::End() {
   std::vector<Closure> then;
   for (auto& [id, entry] : offers_) std::ranges::move(entry.then, std::back_inserter(then));
   offers_.clear();
@@ -124,12 +124,12 @@ void Offers::End() {
 
 // Serving frames.
 
-const Offers::Entry* Offers::FindOpen(OfferId id) const {
+const OfferedMemory::Entry* OfferedMemory::FindOpen(OfferId id) const {
   const auto found = offers_.find(id);
   return found != offers_.end() && !found->second.closing ? &found->second : nullptr;
 }
 
-absl::Status Offers::OnRead(const Frame& frame) {
+absl::Status OfferedMemory::OnRead(const Frame& frame) {
   PendingRequest request = {AsOffer(frame.ticket)};
   if (!ByteReader(frame.payload).Get(request.offset, request.left)) {
     return ProtocolError("a read is cut short");
@@ -141,7 +141,7 @@ absl::Status Offers::OnRead(const Frame& frame) {
   return QueueRequest(request);
 }
 
-absl::Status Offers::OnWrite(const Frame& frame) {
+absl::Status OfferedMemory::OnWrite(const Frame& frame) {
   ByteReader reader(frame.payload);
   uint64_t offset = 0;
   if (!reader.Get(offset)) return ProtocolError("a write is cut short");
@@ -159,7 +159,7 @@ absl::Status Offers::OnWrite(const Frame& frame) {
   return QueueRequest({.id = AsOffer(frame.ticket), .refused = !written});
 }
 
-absl::Status Offers::QueueRequest(const PendingRequest& request) {
+absl::Status OfferedMemory::QueueRequest(const PendingRequest& request) {
   if (requests_.size() == kMaxPendingTransfers) {
     return ProtocolError("too many transfers are under way");
   }
@@ -168,7 +168,7 @@ absl::Status Offers::QueueRequest(const PendingRequest& request) {
   return absl::OkStatus();
 }
 
-bool Offers::Emit() {
+bool OfferedMemory::Emit() {
   PendingRequest& request = requests_.front();
   const Entry* const entry = request.left > 0 ? FindOpen(request.id) : nullptr;
   const auto send_next = [&] {

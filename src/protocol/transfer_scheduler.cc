@@ -1,4 +1,4 @@
-#include "src/protocol/transfers.h"
+#include "src/protocol/transfer_scheduler.h"
 
 #include <algorithm>
 
@@ -12,13 +12,13 @@ using Path = Transfer::Path;
 
 // The peer's offers.
 
-std::optional<Offer> Transfers::Find(OfferId id) const {
+std::optional<Offer> TransferScheduler::Find(OfferId id) const {
   const auto found = remotes_.find(id);
   if (found == remotes_.end() || found->second.released) return std::nullopt;
   return found->second.offer;
 }
 
-absl::Status Transfers::OnOffer(const Frame& frame) {
+absl::Status TransferScheduler::OnOffer(const Frame& frame) {
   Offer offer = {AsOffer(frame.ticket)};
   if (!ByteReader(frame.payload).Get(offer.size, offer.access) || !IsAccess(offer.access)) {
     return ProtocolError("an offer is malformed");
@@ -34,7 +34,7 @@ absl::Status Transfers::OnOffer(const Frame& frame) {
   return absl::OkStatus();
 }
 
-absl::Status Transfers::OnKey(const Frame& frame) {
+absl::Status TransferScheduler::OnKey(const Frame& frame) {
   const auto found = remotes_.find(AsOffer(frame.ticket));
   if (found == remotes_.end()) return absl::OkStatus();
   Remote& remote = found->second;
@@ -48,14 +48,14 @@ absl::Status Transfers::OnKey(const Frame& frame) {
   return absl::OkStatus();
 }
 
-void Transfers::Release(OfferId id) {
+void TransferScheduler::Release(OfferId id) {
   const auto found = remotes_.find(id);
   if (found == remotes_.end() || std::exchange(found->second.released, true)) return;
   for (const auto& transfer : std::exchange(found->second.transfers, {})) transfer->Finish(gone_);
   ForgetIfIdle(id);
 }
 
-void Transfers::ForgetIfIdle(OfferId id) {
+void TransferScheduler::ForgetIfIdle(OfferId id) {
   if (const Remote& remote = remotes_.at(id); !remote.released || remote.moves > 0) return;
   remotes_.erase(id);
   const FrameHeader header = {.type = FrameType::kReleased, .ticket = AsTicket(id)};
@@ -68,7 +68,7 @@ void Transfers::ForgetIfIdle(OfferId id) {
   }
 }
 
-void Transfers::End(const absl::Status& why) {
+void TransferScheduler::End(const absl::Status& why) {
   for (const Chunk& chunk : std::exchange(moves_, {})) chunk.transfer->OnChunkOver();
   for (auto& [id, remote] : remotes_) {
     for (const auto& transfer : std::exchange(remote.transfers, {})) transfer->Finish(why);
@@ -79,7 +79,7 @@ void Transfers::End(const absl::Status& why) {
 
 // Scheduling.
 
-void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
+void TransferScheduler::Start(const std::shared_ptr<Transfer>& transfer) {
   const std::optional<Offer> offer = Find(transfer->spec.offer);
   const absl::Status status = offer.has_value() ? CheckTransfer(*offer, transfer->spec) : gone_;
   if (!status.ok() || transfer->spec.local.empty()) return transfer->Finish(status);
@@ -98,14 +98,14 @@ void Transfers::Start(const std::shared_ptr<Transfer>& transfer) {
   Issue();
 }
 
-void Transfers::Remove(const std::shared_ptr<Transfer>& transfer) {
+void TransferScheduler::Remove(const std::shared_ptr<Transfer>& transfer) {
   remotes_.at(transfer->spec.offer).transfers.erase(transfer);
   // A draining connection may be waiting for this transfer.
   if (--under_way_ == 0 && !endpoint_.ended()) endpoint_.FlushLater();
 }
 
 // Queues the whole transfer on `path`, or on the next slower path that it can use.
-void Transfers::Queue(Transfer& transfer, Path path) {
+void TransferScheduler::Queue(Transfer& transfer, Path path) {
   if (path == Path::kDirect && SegmentOf(transfer.spec.local) == nullptr) path = Path::kStaged;
   if (!remotes_.at(transfer.spec.offer).key.has_value()) path = Path::kFramed;
   transfer.path = path;
@@ -114,7 +114,7 @@ void Transfers::Queue(Transfer& transfer, Path path) {
   (path == Path::kFramed ? for_frames_ : for_device_).PushBack(transfer);
 }
 
-void Transfers::Issue() {
+void TransferScheduler::Issue() {
   while (!for_device_.empty() && std::ssize(moves_) < endpoint_.link().one_sided()->permits()) {
     StartMove(NextChunk(for_device_));
   }
@@ -124,7 +124,7 @@ void Transfers::Issue() {
   }
 }
 
-Transfers::Chunk Transfers::NextChunk(List<Transfer>& queue) {
+TransferScheduler::Chunk TransferScheduler::NextChunk(List<Transfer>& queue) {
   Transfer& transfer = queue.PopFront();
   const size_t left = transfer.spec.local.size() - transfer.issued;
   const size_t size = std::min(left, OneSided::kMaxMove);
@@ -133,14 +133,14 @@ Transfers::Chunk Transfers::NextChunk(List<Transfer>& queue) {
   return {transfer.Share(), std::exchange(transfer.issued, transfer.issued + size), size};
 }
 
-void Transfers::OnChunkDone(Transfer& transfer) {
+void TransferScheduler::OnChunkDone(Transfer& transfer) {
   transfer.OnChunkOver();
   if (transfer.chunks_in_flight > 0 || transfer.owner == nullptr || transfer.linked()) return;
   if (!transfer.path_refused) return transfer.Finish(absl::OkStatus());
   Queue(transfer, transfer.path == Path::kDirect ? Path::kStaged : Path::kFramed);
 }
 
-void Transfers::CopyToLocal(const Chunk& chunk, Bytes bytes) {
+void TransferScheduler::CopyToLocal(const Chunk& chunk, Bytes bytes) {
   Transfer& transfer = *chunk.transfer;
   transfer.TryCopy(
       [&] { ByteWriter(transfer.spec.local.mutable_bytes().data() + chunk.offset).Put(bytes); });
@@ -148,7 +148,7 @@ void Transfers::CopyToLocal(const Chunk& chunk, Bytes bytes) {
 
 // Transfers by the device.
 
-void Transfers::StartMove(Chunk chunk) {
+void TransferScheduler::StartMove(Chunk chunk) {
   Transfer& transfer = *chunk.transfer;
   const TransferSpec& spec = transfer.spec;
   Buffer local = spec.local.Slice(chunk.offset, chunk.size);
@@ -180,7 +180,7 @@ void Transfers::StartMove(Chunk chunk) {
       });
 }
 
-void Transfers::OnMoved(const Chunk& chunk, const Buffer& staging, bool moved) {
+void TransferScheduler::OnMoved(const Chunk& chunk, const Buffer& staging, bool moved) {
   Transfer& transfer = *chunk.transfer;
   if (!moved) {
     transfer.path_refused = true;
@@ -193,7 +193,7 @@ void Transfers::OnMoved(const Chunk& chunk, const Buffer& staging, bool moved) {
 
 // Transfers by frames.
 
-bool Transfers::Emit() {
+bool TransferScheduler::Emit() {
   Chunk& chunk = framed_[framed_sent_];
   const TransferSpec& spec = chunk.transfer->spec;
   if (chunk.transfer->owner == nullptr) chunk.size = 0;  // The transfer has ended.
@@ -221,7 +221,7 @@ bool Transfers::Emit() {
   return chunk.size > 0 || ++framed_sent_ < framed_.size();
 }
 
-absl::Status Transfers::OnData(const Frame& frame) {
+absl::Status TransferScheduler::OnData(const Frame& frame) {
   // A write that has been sent has no size left.
   if (framed_sent_ == 0 || frame.payload.size() > framed_.front().size) {
     return ProtocolError("data that was not asked for");
@@ -233,7 +233,7 @@ absl::Status Transfers::OnData(const Frame& frame) {
   return absl::OkStatus();
 }
 
-absl::Status Transfers::OnDone(const Frame& frame) {
+absl::Status TransferScheduler::OnDone(const Frame& frame) {
   const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
   if (framed_sent_ == 0 || (!refused && framed_.front().size > 0)) {
     return ProtocolError("a transfer is done before its time");

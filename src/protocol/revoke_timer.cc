@@ -1,4 +1,4 @@
-#include "src/protocol/grace_timer.h"
+#include "src/protocol/revoke_timer.h"
 
 #include <algorithm>
 #include <utility>
@@ -15,14 +15,14 @@ constexpr absl::Duration kMinDevicePhase = absl::Milliseconds(100);
 
 }  // namespace
 
-void GraceTimer::Start(Endpoint& endpoint, Closure force) {
+void RevokeTimer::Start(Endpoint& endpoint, Closure force) {
   if (endpoint.ended()) return;  // The device is done with all memory.
   endpoint_ = &endpoint;
   force_ = std::move(force);
   StartPhase(Phase::kPeer);
 }
 
-void GraceTimer::StartPhase(Phase phase) {
+void RevokeTimer::StartPhase(Phase phase) {
   phase_ = phase;
   const absl::Duration quarter = endpoint_->link().one_sided()->grace() / 4;
   const absl::Duration time =
@@ -31,7 +31,7 @@ void GraceTimer::StartPhase(Phase phase) {
   loop.SetTimer(timer_, After(loop.clock().Now(), time));
 }
 
-void GraceTimer::OnPhaseOver() {
+void RevokeTimer::OnPhaseOver() {
   const OneSided& device = *endpoint_->link().one_sided();
   if (device.registering() || phase_ == Phase::kPeer) {
     StartPhase(device.registering() ? Phase::kPeer : Phase::kDevice);

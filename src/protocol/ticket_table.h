@@ -11,7 +11,7 @@ namespace darpc::internal {
 // Maps tickets to the calls in flight, for the ClientEndpoint that owns it. A ticket is never
 // issued twice, so a late reply finds no call. The table grows to the peak number of calls.
 template <typename Call>
-class Tickets {
+class TicketTable {
  public:
   size_t size() const { return size_; }
   uint64_t last_generation() const { return last_generation_; }

@@ -1,4 +1,4 @@
-#include "src/program/excerpt.h"
+#include "src/program/redacted_excerpt.h"
 
 #include <algorithm>
 #include <cstddef>

@@ -10,7 +10,7 @@ class Endpoint;
 // Bounds how long a device can keep memory that its owner wants back. Unless the timer is stopped
 // within the revoke grace, it closes the connection, which destroys the queue pair. An offer or a
 // Transfer owns it, and only the Loop's holder may call it.
-class GraceTimer {
+class RevokeTimer {
  public:
   // The peer gets the first part of the grace, after which `force` runs. The device gets the rest.
   void Start(Endpoint& endpoint, Closure force = nullptr);

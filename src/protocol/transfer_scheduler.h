@@ -19,10 +19,11 @@ namespace darpc::internal {
 // Transfers take turns, a chunk at a time, because only a few chunks may be under way on the device
 // or in frames. When a transfer ends early, frames that still arrive for it are dropped, and work
 // that the device has begun runs to its end.
-class Transfers final : private FrameSource {
+class TransferScheduler final : private FrameSource {
  public:
   // `gone` is the error for an offer that has been revoked.
-  Transfers(Endpoint& endpoint, absl::Status gone) : endpoint_(endpoint), gone_(std::move(gone)) {}
+  TransferScheduler(Endpoint& endpoint, absl::Status gone)
+      : endpoint_(endpoint), gone_(std::move(gone)) {}
 
   Endpoint& endpoint() const { return endpoint_; }
 

@@ -1,4 +1,4 @@
-#include "src/program/storage.h"
+#include "src/program/storage_options.h"
 
 #include <utility>
 

@@ -18,13 +18,13 @@ namespace darpc::internal {
 // The manager thread does what is too slow for a Loop: listening, connecting, registering memory
 // and tearing down. It never waits for another thread, so any thread may wait for it. Once started,
 // it lives as long as the process.
-class Manager {
+class ManagerThread {
  public:
   // Starts the thread unless it runs already. A forked child gets its own.
   static absl::Status Start();
 
   // `Start` must have succeeded.
-  static Manager& Get();
+  static ManagerThread& Get();
 
   // Any thread may post a task. Tasks run in the order in which they were posted.
   void Post(Closure task);
@@ -38,7 +38,7 @@ class Manager {
  private:
   friend class Watch;
 
-  Manager(EventFd wakeup, Fd epoll) : wakeup_(std::move(wakeup)), epoll_(std::move(epoll)) {}
+  ManagerThread(EventFd wakeup, Fd epoll) : wakeup_(std::move(wakeup)), epoll_(std::move(epoll)) {}
 
   [[noreturn]] void Run();
 
@@ -65,7 +65,7 @@ class Watch {
   void Stop();
 
  private:
-  friend class Manager;
+  friend class ManagerThread;
 
   Closure task_;
   int fd_ = -1;
@@ -75,10 +75,10 @@ class Watch {
 struct DeleteOnManager {
   template <typename T>
   void operator()(T* object) const {
-    if (Manager::IsThisThread()) {
+    if (ManagerThread::IsThisThread()) {
       delete object;
     } else {
-      Manager::Get().Post([object] { delete object; });
+      ManagerThread::Get().Post([object] { delete object; });
     }
   }
 };
