@@ -59,12 +59,13 @@ FsckReport::FsckReport(Session& session) : session_(session) {
 
 void FsckReport::Add(const Finding& finding) {
   ++counts_[finding.kind];
-  const std::unique_lock hidden = session_.progress().Hide();
-  if (session_.json()) {
-    json_.Add(FindingJson(finding));
-  } else {
-    std::puts(FindingLine(finding).c_str());
-  }
+  session_.progress().WhileHidden([&] {
+    if (session_.json()) {
+      json_.Add(FindingJson(finding));
+    } else {
+      std::puts(FindingLine(finding).c_str());
+    }
+  });
 }
 
 absl::Status FsckReport::Finish(uint64_t blocks) {

@@ -25,24 +25,30 @@ void Progress::Start(const std::string& verb, uint64_t expected_bytes) {
 void Progress::Stop() {
   if (!thread_.joinable()) return;
   {
-    const std::unique_lock hidden = Hide();
+    const MutexLock lock(mutex_);
+    ClearLine();
     stopping_ = true;
   }
   wake_.notify_one();
   thread_.join();
 }
 
-std::unique_lock<std::mutex> Progress::Hide() {
-  std::unique_lock lock(mutex_);
+void Progress::WhileHidden(absl::FunctionRef<void()> print) {
+  const MutexLock lock(mutex_);
+  ClearLine();
+  print();
+}
+
+void Progress::ClearLine() {
   if (std::exchange(on_screen_, false)) std::fputs("\r\x1b[K", stderr);
-  return lock;
 }
 
 void Progress::ShowUntilStopped(const std::string& verb, uint64_t expected_bytes) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
   const auto start = std::chrono::steady_clock::now();
-  std::unique_lock lock(mutex_);
-  for (auto pause = kInitialDelay; !wake_.wait_for(lock, pause, [this] { return stopping_; });
+  MutexLock lock(mutex_);
+  const auto is_stopping = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_; };
+  for (auto pause = kInitialDelay; !wake_.wait_for(mutex_, pause, is_stopping);
        pause = terminal ? kBetweenRedraws : kBetweenLines) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     const uint64_t done = bytes;

@@ -3,9 +3,10 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <thread>
+#include "absl/functional/function_ref.h"
+#include "services/namenode/common/mutex.h"
 
 namespace namenode {
 
@@ -20,21 +21,21 @@ class Progress {
   void Start(const std::string& verb, uint64_t expected_bytes = 0);
   void Stop();
 
-  // Clears the progress line for another message. It is not redrawn while the returned lock is
-  // held.
-  [[nodiscard]] std::unique_lock<std::mutex> Hide();
+  // Clears the progress line for another message. It is not redrawn while `print` runs.
+  void WhileHidden(absl::FunctionRef<void()> print);
 
   std::atomic<uint64_t> files = 0;
   std::atomic<uint64_t> directories = 0;
   std::atomic<uint64_t> bytes = 0;
 
  private:
+  void ClearLine() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ShowUntilStopped(const std::string& verb, uint64_t expected_bytes);
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool stopping_ = false;
-  bool on_screen_ = false;
+  Mutex mutex_;
+  std::condition_variable_any wake_;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  bool on_screen_ ABSL_GUARDED_BY(mutex_) = false;
   std::thread thread_;
 };
 

@@ -10,10 +10,7 @@ bool Session::Check(const absl::Status& status) {
   const bool no_answer = IsNoResponse(status);
   // The remaining work in flight fails for a reason that has already been reported.
   if (Interrupted() || (namenode_unreachable_ && no_answer)) return false;
-  {
-    const std::unique_lock hidden = progress_.Hide();
-    printer_.Add(status);
-  }
+  progress_.WhileHidden([&] { printer_.Add(status); });
   if (no_answer) namenode_unreachable_ = !NameNodeAnswers();  // It may have been a datanode.
   return false;
 }

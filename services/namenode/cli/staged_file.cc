@@ -105,7 +105,7 @@ absl::Status StagedFile::Publish(PublishedFiles& published) {
   const auto failure = [this] { return FileError("cannot write", file_->path(), errno); };
   if (fsync(file_->fd()) != 0) return failure();
 
-  const std::lock_guard lock(published.mutex);
+  const MutexLock lock(published.mutex);
   struct stat node = {};
   if (fstatat(directory_.fd(), name_.c_str(), &node, AT_SYMLINK_NOFOLLOW) == 0 &&
       published.inodes.contains({node.st_dev, node.st_ino})) {

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,14 +11,15 @@
 
 #include "absl/status/statusor.h"
 #include "services/namenode/cli/local_file.h"
+#include "services/namenode/common/mutex.h"
 
 namespace namenode {
 
 // The files that one command has written. Two remote paths can lead to one local path, as where the
 // file system ignores case, and the second file must not replace the first.
 struct PublishedFiles {
-  std::mutex mutex;
-  std::set<std::pair<dev_t, ino_t>> inodes;
+  Mutex mutex;
+  std::set<std::pair<dev_t, ino_t>> inodes ABSL_GUARDED_BY(mutex);
 };
 
 // A local file that gets its name only when it is complete; destroying it before then leaves

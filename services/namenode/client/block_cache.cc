@@ -3,7 +3,7 @@
 namespace namenode::internal {
 
 std::optional<BlockSource> BlockCache::Find(int index) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = positions_.find(index);
   if (found == positions_.end()) return std::nullopt;
   entries_.splice(entries_.begin(), entries_, found->second);
@@ -12,7 +12,7 @@ std::optional<BlockSource> BlockCache::Find(int index) {
 
 void BlockCache::Put(int index, BlockSource source) {
   Entries leaving;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MoveOut(index, leaving);
   entries_.emplace_front(index, std::move(source));
   positions_[index] = entries_.begin();
@@ -21,7 +21,7 @@ void BlockCache::Put(int index, BlockSource source) {
 
 void BlockCache::Forget(int index) {
   Entries leaving;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   MoveOut(index, leaving);
 }
 

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "services/namenode/client/datanode_channel.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
@@ -38,12 +38,12 @@ class BlockCache {
   using Entries = std::list<std::pair<int, BlockSource>>;
 
   // A BlockSource must be destroyed outside the lock, since releasing its grant makes a call.
-  void MoveOut(int index, Entries& leaving);
+  void MoveOut(int index, Entries& leaving) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t capacity_;
-  std::mutex mutex_;
-  Entries entries_;  // The most recently used entry is first.
-  absl::flat_hash_map<int, Entries::iterator> positions_;
+  Mutex mutex_;
+  Entries entries_ ABSL_GUARDED_BY(mutex_);  // The most recently used entry is first.
+  absl::flat_hash_map<int, Entries::iterator> positions_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode::internal

@@ -213,12 +213,12 @@ BlockSource BlockReader::NewSource(const Block& block) {
 }
 
 std::shared_ptr<const Datanode> BlockReader::DatanodeOf(const Block& block) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return datanodes_.at(DatanodeId{block.datanode_id()});
 }
 
 void BlockReader::UpdateDatanode(const Block& block, const Datanode& moved) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   datanodes_[DatanodeId{block.datanode_id()}] = std::make_shared<const Datanode>(moved);
 }
 

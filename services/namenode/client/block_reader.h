@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "services/namenode/client/block_cache.h"
 #include "services/namenode/client/client_impl.h"
+#include "services/namenode/common/mutex.h"
 
 namespace namenode::internal {
 
@@ -76,8 +76,9 @@ class BlockReader : public std::enable_shared_from_this<BlockReader> {
   const LocateReply file_;
   BlockCache cache_;
 
-  std::mutex mutex_;
-  absl::flat_hash_map<DatanodeId, std::shared_ptr<const Datanode>> datanodes_;
+  Mutex mutex_;
+  absl::flat_hash_map<DatanodeId, std::shared_ptr<const Datanode>> datanodes_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode::internal

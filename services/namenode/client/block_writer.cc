@@ -108,18 +108,18 @@ darpc::Task<> BlockWriter::Send(AllocateBlockReply place, darpc::Buffer data, da
 }
 
 BlockWriter::DatanodeIds BlockWriter::ExcludedDatanodes() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return excluded_;
 }
 
 void BlockWriter::Exclude(DatanodeId datanode) {
   constexpr size_t kMaxExcluded = 256;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (excluded_.size() < kMaxExcluded) excluded_.insert(datanode);
 }
 
 void BlockWriter::ClearExcluded() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   excluded_.clear();
 }
 

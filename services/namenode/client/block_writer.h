@@ -2,12 +2,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <utility>
 
 #include "services/namenode/client/client_impl.h"
 #include "services/namenode/client/held_lease.h"
+#include "services/namenode/common/mutex.h"
 
 namespace namenode::internal {
 
@@ -37,8 +37,8 @@ class BlockWriter : public std::enable_shared_from_this<BlockWriter> {
   const std::shared_ptr<HeldLease> lease_;
 
   // The datanodes on which a write has failed. Later blocks avoid them while others have room.
-  std::mutex mutex_;
-  DatanodeIds excluded_;
+  Mutex mutex_;
+  DatanodeIds excluded_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode::internal

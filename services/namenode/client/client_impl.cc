@@ -70,7 +70,7 @@ ClientImpl::ClientImpl(const darpc::Channel& channel, ClientOptions options,
 absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ClientImpl::ChannelTo(
     const std::string& address) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto found = peers_.find(address); found != peers_.end()) return found->second;
   }
   darpc::ChannelOptions options = options_.channel;
@@ -84,7 +84,7 @@ absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ClientImpl::ChannelTo
   const auto peer = std::make_shared<internal::DatanodeChannel>(*channel, timeout());
 
   std::vector<std::shared_ptr<internal::DatanodeChannel>> unused;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (peers_.size() >= kMaxCachedChannels) {
     for (auto& [other, kept] : peers_) {
       if (kept.use_count() == 1) unused.push_back(std::move(kept));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -11,6 +10,7 @@
 #include "services/namenode/client/datanode_channel.h"
 #include "services/namenode/client/lease_table.h"
 #include "services/namenode/client/timer.h"
+#include "services/namenode/common/mutex.h"
 
 namespace namenode {
 
@@ -53,8 +53,9 @@ class ClientImpl : public std::enable_shared_from_this<ClientImpl> {
   const std::shared_ptr<internal::LeaseTable> leases_;
   internal::Timer timer_;
 
-  std::mutex mutex_;
-  absl::flat_hash_map<std::string, std::shared_ptr<internal::DatanodeChannel>> peers_;
+  Mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<internal::DatanodeChannel>> peers_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 template <typename Reply>

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "absl/container/flat_hash_map.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
 #include "services/namenode/proto/datanode.darpc.h"
 
@@ -38,8 +38,8 @@ class DatanodeChannel {
   const DataNodeRpc::Stub stub_;
   const absl::Duration timeout_;
 
-  std::mutex mutex_;
-  absl::flat_hash_map<BlockId, int> grant_refs_;
+  Mutex mutex_;
+  absl::flat_hash_map<BlockId, int> grant_refs_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode::internal

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
-#include <mutex>
 #include <string>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "services/namenode/client/block_writer.h"
 #include "services/namenode/client/errors.h"
 #include "services/namenode/client/open.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/path.h"
 
 namespace namenode {
@@ -74,7 +74,7 @@ class FileWriter::Impl : public std::enable_shared_from_this<Impl> {
   }
 
   absl::Status Begin(std::string_view input) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!error_.ok()) return error_;
     if (busy_) {
       return WithPath(
@@ -89,7 +89,7 @@ class FileWriter::Impl : public std::enable_shared_from_this<Impl> {
   absl::Status End(const absl::Status& status) {
     absl::Status named = status.ok() ? status : WithPath(status);
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       busy_ = false;
       input_ = {};
       error_ = named;
@@ -114,7 +114,7 @@ class FileWriter::Impl : public std::enable_shared_from_this<Impl> {
 
   // Copies input until the input ends or the block is full.
   absl::Status FillBlock() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const size_t count = std::min<size_t>(input_.size(), kMaxBlockLength - filled_);
     if (count == 0) return absl::OkStatus();
     if (absl::Status room = Reserve(filled_ + count); !room.ok()) return room;
@@ -180,7 +180,7 @@ class FileWriter::Impl : public std::enable_shared_from_this<Impl> {
     commit_.Clear();
     if (status.ok() && close) {
       lease_->Forget();
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       closed_ = true;
     }
     co_return status;
@@ -192,11 +192,11 @@ class FileWriter::Impl : public std::enable_shared_from_this<Impl> {
   const std::shared_ptr<HeldLease> lease_;
   const std::shared_ptr<BlockWriter> blocks_;
 
-  std::mutex mutex_;
-  bool busy_ = false;
-  bool closed_ = false;
-  absl::Status error_;
-  std::string_view input_;  // What is left of the caller's bytes.
+  Mutex mutex_;
+  bool busy_ ABSL_GUARDED_BY(mutex_) = false;
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status error_ ABSL_GUARDED_BY(mutex_);
+  std::string_view input_ ABSL_GUARDED_BY(mutex_);  // What is left of the caller's bytes.
 
   // These belong to the operation that is running.
   darpc::Buffer block_;

@@ -12,7 +12,7 @@ constexpr std::chrono::milliseconds kMinInterval(10);
 }  // namespace
 
 LeaseTable::Handle LeaseTable::Add(const Lease& lease) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const NamespaceId namespace_id{lease.namespace_id()};
   if (std::exchange(namespace_id_, namespace_id) != namespace_id) serials_.clear();
   interval_ = std::max(kMinInterval, std::chrono::milliseconds(lease.term_ms() / kRenewalsPerTerm));
@@ -22,13 +22,13 @@ LeaseTable::Handle LeaseTable::Add(const Lease& lease) {
 }
 
 bool LeaseTable::Holds(Handle handle) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = serials_.find(handle.epoch);
   return found != serials_.end() && found->second == handle.serial;
 }
 
 bool LeaseTable::Remove(Handle handle) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = serials_.find(handle.epoch);
   if (found == serials_.end() || found->second != handle.serial) return false;
   serials_.erase(found);
@@ -36,7 +36,7 @@ bool LeaseTable::Remove(Handle handle) {
 }
 
 void LeaseTable::RemoveEnded(const RenewLeasesReply& reply, uint64_t last_serial) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const uint64_t epoch : reply.ended()) {
     const auto found = serials_.find(Epoch{epoch});
     if (found != serials_.end() && found->second <= last_serial) serials_.erase(found);
@@ -44,24 +44,24 @@ void LeaseTable::RemoveEnded(const RenewLeasesReply& reply, uint64_t last_serial
 }
 
 void LeaseTable::Clear() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   serials_.clear();
 }
 
 std::optional<Instant> LeaseTable::PlanRenewal() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Instant due = Instant::clock::now() + interval_;
   if (serials_.empty() || (planned_ && *planned_ <= due)) return std::nullopt;
   return planned_ = due;
 }
 
 void LeaseTable::CancelPlan() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   planned_.reset();
 }
 
 std::optional<LeaseTable::Renewal> LeaseTable::TakeRenewal(Instant planned) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (planned_ != planned) return std::nullopt;
   planned_.reset();
   if (serials_.empty()) return std::nullopt;

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "services/namenode/client/timer.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
 #include "services/namenode/proto/namenode.pb.h"
 
@@ -45,12 +45,12 @@ class LeaseTable {
   std::optional<Renewal> TakeRenewal(Instant planned);
 
  private:
-  mutable std::mutex mutex_;
-  absl::flat_hash_map<Epoch, uint64_t> serials_;
-  uint64_t last_serial_ = 0;
-  NamespaceId namespace_id_ = NamespaceId::kNone;
-  std::chrono::milliseconds interval_ = {};
-  std::optional<Instant> planned_;
+  mutable Mutex mutex_;
+  absl::flat_hash_map<Epoch, uint64_t> serials_ ABSL_GUARDED_BY(mutex_);
+  uint64_t last_serial_ ABSL_GUARDED_BY(mutex_) = 0;
+  NamespaceId namespace_id_ ABSL_GUARDED_BY(mutex_) = NamespaceId::kNone;
+  std::chrono::milliseconds interval_ ABSL_GUARDED_BY(mutex_) = {};
+  std::optional<Instant> planned_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode::internal

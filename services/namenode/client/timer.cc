@@ -5,18 +5,18 @@
 #include <condition_variable>
 #include <csignal>
 #include <map>
-#include <mutex>
 #include <string>
 #include <system_error>
 #include <thread>
 #include <utility>
+#include "services/namenode/common/mutex.h"
 
 namespace namenode::internal {
 
 class Timer::Impl : public std::enable_shared_from_this<Impl> {
  public:
   absl::Status Add(Instant when, absl::AnyInvocable<void()> work) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!started_) {
       if (absl::Status status = StartThread(); !status.ok()) return status;
       started_ = true;
@@ -27,7 +27,7 @@ class Timer::Impl : public std::enable_shared_from_this<Impl> {
   }
 
   void Stop() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopped_ = true;
     changed_.notify_one();
   }
@@ -55,12 +55,12 @@ class Timer::Impl : public std::enable_shared_from_this<Impl> {
 
   // Returns null after `Stop`.
   absl::AnyInvocable<void()> AwaitDue() {
-    std::unique_lock lock(mutex_);
+    MutexLock lock(mutex_);
     while (!stopped_) {
       if (work_.empty()) {
-        changed_.wait(lock);
+        changed_.wait(mutex_);
       } else if (const Instant due = work_.begin()->first; due > Instant::clock::now()) {
-        changed_.wait_until(lock, due);
+        changed_.wait_until(mutex_, due);
       } else {
         return std::move(work_.extract(work_.begin()).mapped());
       }
@@ -68,11 +68,11 @@ class Timer::Impl : public std::enable_shared_from_this<Impl> {
     return nullptr;
   }
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::multimap<Instant, absl::AnyInvocable<void()>> work_;
-  bool started_ = false;
-  bool stopped_ = false;
+  Mutex mutex_;
+  std::condition_variable_any changed_;
+  std::multimap<Instant, absl::AnyInvocable<void()>> work_ ABSL_GUARDED_BY(mutex_);
+  bool started_ ABSL_GUARDED_BY(mutex_) = false;
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 Timer::Timer() : impl_(std::make_shared<Impl>()) {}

@@ -16,7 +16,7 @@ Arena::Arena(uint64_t capacity)
       max_open_((capacity + capacity / 8 + segment_bytes_ - 1) / segment_bytes_) {}
 
 std::optional<darpc::Buffer> Arena::TryAllocate(BlockId block, uint32_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto fit = gaps_by_size_.lower_bound({Footprint(bytes), SegmentId{}, 0});
   if (fit == gaps_by_size_.end()) return std::nullopt;
   const auto [size, id, offset] = *fit;
@@ -32,7 +32,7 @@ absl::StatusOr<darpc::Buffer> Arena::Allocate(BlockId block, uint32_t bytes) {
   }
   absl::StatusOr<darpc::Buffer> memory = darpc::Buffer::Allocate(segment_bytes_);
   if (!memory.ok()) return memory.status();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const SegmentId id{ever_mapped_++};
   segments_.emplace(id, Segment{*std::move(memory)});
   ++open_;
@@ -53,7 +53,7 @@ darpc::Buffer Arena::AllocateAt(SegmentId id, size_t offset, BlockId block, uint
 
 void Arena::Free(SegmentId id, size_t offset, size_t size) {
   darpc::Buffer unmapped_after_unlocking;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Segment& segment = segments_.at(id);
   segment.used -= size;
   segment.allocations.erase(offset);
@@ -73,7 +73,7 @@ void Arena::Free(SegmentId id, size_t offset, size_t size) {
 }
 
 std::vector<Arena::Allocation> Arena::BeginCompaction() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   while (open_ >= max_open_) CloseEmptiest();
   std::vector<Allocation> allocations;
   for (const auto& [id, segment] : segments_) {
@@ -97,7 +97,7 @@ void Arena::CloseEmptiest() {
 }
 
 uint64_t Arena::mapped_bytes() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return segments_.size() * segment_bytes_;
 }
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <tuple>
 #include <vector>
@@ -12,6 +11,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "darpc/buffer.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
 
 namespace namenode {
@@ -61,20 +61,22 @@ class Arena : public std::enable_shared_from_this<Arena> {
     absl::btree_map<size_t, BlockId> allocations = {};  // By offset.
   };
 
-  darpc::Buffer AllocateAt(SegmentId id, size_t offset, BlockId block, uint32_t bytes);
+  darpc::Buffer AllocateAt(SegmentId id, size_t offset, BlockId block, uint32_t bytes)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Free(SegmentId id, size_t offset, size_t size);
-  void CloseEmptiest();
-  void AddGap(SegmentId id, size_t offset, size_t size);
-  size_t RemoveGap(SegmentId id, size_t offset);
+  void CloseEmptiest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AddGap(SegmentId id, size_t offset, size_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  size_t RemoveGap(SegmentId id, size_t offset) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t segment_bytes_;
   const size_t max_open_;
 
-  std::mutex mutex_;
-  std::map<SegmentId, Segment> segments_;
-  size_t open_ = 0;
-  uint64_t ever_mapped_ = 0;
-  absl::btree_set<std::tuple<size_t, SegmentId, size_t>> gaps_by_size_;  // Size, segment, offset.
+  Mutex mutex_;
+  std::map<SegmentId, Segment> segments_ ABSL_GUARDED_BY(mutex_);
+  size_t open_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t ever_mapped_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Each entry is a size, a segment and an offset.
+  absl::btree_set<std::tuple<size_t, SegmentId, size_t>> gaps_by_size_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode

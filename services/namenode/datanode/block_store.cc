@@ -7,27 +7,29 @@
 namespace namenode {
 
 NamespaceId BlockStore::NamespaceOfBlocks() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return empty() ? NamespaceId::kNone : namespace_id_;
 }
 
 absl::Status BlockStore::Join(NamespaceId namespace_id) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (namespace_id == namespace_id_) return absl::OkStatus();
   if (!empty()) return WrongNamespaceError(namespace_id_, namespace_id);
   namespace_id_ = NamespaceId::kNone;  // Keeps writers out.
-  lock.unlock();
+  lock.Unlock();
   position_ = {};
   if (absl::Status saved = Save(namespace_id, position_); !saved.ok()) return saved;
-  lock.lock();
+  lock.Lock();
   namespace_id_ = namespace_id;
   return absl::OkStatus();
 }
 
-// Only this thread changes `namespace_id_`, so it reads it without the lock.
 absl::Status BlockStore::SavePosition(Position position) {
   if (position == position_) return absl::OkStatus();
-  absl::Status saved = Save(namespace_id_, position);
+  MutexLock lock(mutex_);
+  const NamespaceId namespace_id = namespace_id_;
+  lock.Unlock();
+  absl::Status saved = Save(namespace_id, position);
   if (saved.ok()) position_ = position;
   return saved;
 }

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "darpc/darpc.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
 #include "services/namenode/proto/datanode.darpc.h"
 #include "services/namenode/proto/namenode.pb.h"
@@ -55,22 +55,22 @@ class BlockStore : public DataNodeRpc::Service {
   // Makes both values survive a restart, if the blocks do.
   virtual absl::Status Save(NamespaceId namespace_id, Position position) = 0;
 
-  // Requires `mutex_`.
-  virtual bool empty() const = 0;
+  virtual bool empty() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) = 0;
 
-  // Checks that a request names this datanode and its namespace. Requires `mutex_`.
+  // Checks that a request names this datanode and its namespace.
   template <typename Request>
-  absl::Status CheckTarget(const Request& request) const {
+  absl::Status CheckTarget(const Request& request) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return CheckTarget(NamespaceId{request.namespace_id()}, DatanodeId{request.datanode_id()});
   }
 
   // The mutex also guards the blocks, so that none is added while the namespace changes. Server
   // cores take it, so nothing slow may run under it.
-  std::mutex mutex_;
-  NamespaceId namespace_id_;
+  Mutex mutex_;
+  NamespaceId namespace_id_ ABSL_GUARDED_BY(mutex_);
 
  private:
-  absl::Status CheckTarget(NamespaceId namespace_id, DatanodeId datanode) const;
+  absl::Status CheckTarget(NamespaceId namespace_id, DatanodeId datanode) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const DatanodeId id_;
   Position position_;

@@ -6,23 +6,23 @@
 namespace namenode {
 
 darpc::Future<ByteSemaphore::Permit> ByteSemaphore::Acquire(size_t bytes) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   darpc::Future<Permit> permit = waiters_.emplace_back(Waiter{bytes}).promise.TakeFuture();
-  lock.unlock();
+  lock.Unlock();
   Release(0);
   return permit;
 }
 
 void ByteSemaphore::Release(size_t bytes) {
   std::vector<Waiter> served;
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   available_ += bytes;
   while (!waiters_.empty() && waiters_.front().bytes <= available_) {
     available_ -= waiters_.front().bytes;
     served.push_back(std::move(waiters_.front()));
     waiters_.pop_front();
   }
-  lock.unlock();
+  lock.Unlock();
   for (Waiter& waiter : served) {
     waiter.promise.Set(Permit(nullptr, [self = shared_from_this(), bytes = waiter.bytes](
                                            std::nullptr_t) { self->Release(bytes); }));

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
-#include <mutex>
 
 #include "darpc/promise.h"
+#include "services/namenode/common/mutex.h"
 
 namespace namenode {
 
@@ -29,9 +29,9 @@ class ByteSemaphore : public std::enable_shared_from_this<ByteSemaphore> {
 
   void Release(size_t bytes);
 
-  std::mutex mutex_;
-  size_t available_;
-  std::deque<Waiter> waiters_;
+  Mutex mutex_;
+  size_t available_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Waiter> waiters_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode

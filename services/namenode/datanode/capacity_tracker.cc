@@ -8,7 +8,7 @@ namespace namenode {
 
 absl::StatusOr<CapacityTracker::Reservation> CapacityTracker::Reserve(BlockId block,
                                                                       uint32_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::Status room = CheckCapacity(bytes, used_, capacity_); !room.ok()) return room;
   used_ += Footprint(bytes);
   blocks_.insert(block);
@@ -18,7 +18,7 @@ absl::StatusOr<CapacityTracker::Reservation> CapacityTracker::Reserve(BlockId bl
 }
 
 void CapacityTracker::Release(BlockId block, uint32_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   used_ -= Footprint(bytes);
   blocks_.erase(blocks_.find(block));
   released_.notify_all();
@@ -29,10 +29,11 @@ std::vector<BlockId> CapacityTracker::AwaitReleased(std::span<const BlockId> blo
   const auto deadline = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(timeout);
   std::vector<BlockId> gone;
   for (const BlockId block : blocks) {
-    std::unique_lock lock(mutex_);
-    if (released_.wait_until(lock, deadline, [&] { return !blocks_.contains(block); })) {
-      gone.push_back(block);
-    }
+    MutexLock lock(mutex_);
+    const auto is_released = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return !blocks_.contains(block);
+    };
+    if (released_.wait_until(mutex_, deadline, is_released)) gone.push_back(block);
   }
   return gone;
 }

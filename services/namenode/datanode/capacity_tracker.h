@@ -3,13 +3,13 @@
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
 
 namespace namenode {
@@ -34,10 +34,11 @@ class CapacityTracker : public std::enable_shared_from_this<CapacityTracker> {
 
   const uint64_t capacity_;
 
-  std::mutex mutex_;
-  std::condition_variable released_;
-  uint64_t used_ = 0;
-  std::multiset<BlockId> blocks_;  // A writer may retry before its first attempt is released.
+  Mutex mutex_;
+  std::condition_variable_any released_;
+  uint64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
+  // A writer may retry before its first attempt is released.
+  std::multiset<BlockId> blocks_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode

@@ -94,6 +94,7 @@ absl::StatusOr<std::unique_ptr<BlockStore>> DiskStore::Open(const std::filesyste
   auto store = absl::WrapUnique(new DiskStore(*std::move(directory), capacity, std::move(log),
                                               *std::move(writers), *std::move(readers)));
   if (absl::Status loaded = store->Load(); !loaded.ok()) return loaded;
+  const MutexLock lock(store->mutex_);
   if (store->namespace_id_ == NamespaceId::kNone && !store->blocks_.empty()) {
     return absl::DataLossError(
         absl::StrCat(QuotePath(path.native()),
@@ -115,6 +116,7 @@ DiskStore::DiskStore(DataDirectory directory, uint64_t capacity, darpc::LogSink 
 
 absl::Status DiskStore::Load() {
   return directory_.Recover([this](StoredBlock block) {
+    const MutexLock lock(mutex_);
     if (blocks_.emplace(block.id, Block{block.bytes, Block::State::kStored}).second) {
       used_ += Footprint(block.bytes);
     }
@@ -149,7 +151,7 @@ absl::Status DiskStore::ReserveBlock(const BlockName& name, uint64_t bytes) {
   const BlockId id{name.block_id()};
   if (absl::Status valid = CheckNewBlock(id, bytes); !valid.ok()) return valid;
   const Block block = {static_cast<uint32_t>(bytes), Block::State::kWriting};
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::Status ours = CheckTarget(name); !ours.ok()) return ours;
   if (blocks_.contains(id)) return BlockExists(id);
   if (absl::Status room = CheckCapacity(block.bytes, used_, capacity_); !room.ok()) return room;
@@ -168,7 +170,7 @@ darpc::Task<> DiskStore::Receive(const darpc::Context& context, StoredBlock bloc
 }
 
 absl::Status DiskStore::FinishWrite(BlockId id, absl::Status written) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!written.ok()) {
     Forget(id);
     return written;
@@ -202,7 +204,7 @@ absl::Status DiskStore::Read(darpc::Context& context, const ReadRequest& request
 
 absl::StatusOr<StoredBlock> DiskStore::FindStored(const BlockName& name) {
   const BlockId id{name.block_id()};
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::Status ours = CheckTarget(name); !ours.ok()) return ours;
   const auto found = blocks_.find(id);
   if (found == blocks_.end() || found->second.state != Block::State::kStored) {
@@ -239,7 +241,7 @@ absl::Status DiskStore::List(const ListBlocksRequest& request, ListBlocksReply& 
 
 absl::StatusOr<std::vector<StoredBlock>> DiskStore::StoredAfter(const ListBlocksRequest& request,
                                                                 BlockId after) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::Status ours = CheckTarget(request); !ours.ok()) return ours;
   std::vector<StoredBlock> page;
   for (auto next = blocks_.upper_bound(after);
@@ -252,12 +254,12 @@ absl::StatusOr<std::vector<StoredBlock>> DiskStore::StoredAfter(const ListBlocks
 
 // A missing file is not data loss if its block has just been freed.
 void DiskStore::OnMissing(NamespaceId namespace_id, BlockId id) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto found = blocks_.find(id);
   if (namespace_id != namespace_id_ || found == blocks_.end()) return;
   if (found->second.state != Block::State::kStored) return;
   Forget(id);
-  lock.unlock();
+  lock.Unlock();
   LogIfError(absl::DataLossError(absl::StrCat("the file of block ", Raw(id), " is missing")))
       .IgnoreError();
 }
@@ -267,7 +269,7 @@ absl::Status DiskStore::Save(NamespaceId namespace_id, Position position) {
 }
 
 std::vector<StoredBlock> DiskStore::BlocksAfter(BlockId after) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return PageAfter(blocks_, after, [](const Block& block) { return block.bytes; });
 }
 
@@ -290,7 +292,7 @@ std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Dura
 }
 
 bool DiskStore::TryToFree(BlockId id, OnDeleted deleted) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const auto found = blocks_.find(id);
   if (found == blocks_.end()) return true;
   Block& block = found->second;
@@ -298,10 +300,10 @@ bool DiskStore::TryToFree(BlockId id, OnDeleted deleted) {
   if (block.state == Block::State::kFreedWhileWriting) return false;
   block.state = Block::State::kFreeing;
   const StoredBlock entry = {id, block.bytes};
-  lock.unlock();
+  lock.Unlock();
   if (!LogIfError(directory_.Remove(entry)).ok()) return false;
   deleted(entry);
-  lock.lock();
+  lock.Lock();
   Forget(id);
   return true;
 }
@@ -311,10 +313,10 @@ void DiskStore::Forget(BlockId id) { used_ -= Footprint(blocks_.extract(id).mapp
 absl::Status DiskStore::LogIfError(absl::Status status) {
   if (status.ok()) return status;
   const auto now = std::chrono::steady_clock::now();
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (now < quiet_until_) return status;
   quiet_until_ = now + kErrorLogInterval;
-  lock.unlock();
+  lock.Unlock();
   log_(darpc::LogLevel::kError, std::string(status.message()));
   return status;
 }

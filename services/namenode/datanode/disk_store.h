@@ -50,7 +50,7 @@ class DiskStore final : public BlockStore {
 
   absl::Status Load();
   absl::Status Save(NamespaceId namespace_id, Position position) override;
-  bool empty() const override { return blocks_.empty(); }
+  bool empty() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return blocks_.empty(); }
 
   // Waits for buffer quota, first the connection's and then the whole datanode's.
   darpc::Task<darpc::Buffer> AcquireBuffer(const darpc::Context& context, size_t bytes);
@@ -70,17 +70,16 @@ class DiskStore final : public BlockStore {
   // Logs a disk error, at most once in ten seconds, and returns `status`.
   absl::Status LogIfError(absl::Status status);
 
-  // Requires `mutex_`.
-  void Forget(BlockId id);
+  void Forget(BlockId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const DataDirectory directory_;
   const uint64_t capacity_;
   const darpc::LogSink log_;
   const std::shared_ptr<ByteSemaphore> buffers_;
 
-  absl::btree_map<BlockId, Block> blocks_;
-  uint64_t used_ = 0;
-  std::chrono::steady_clock::time_point quiet_until_;
+  absl::btree_map<BlockId, Block> blocks_ ABSL_GUARDED_BY(mutex_);
+  uint64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::chrono::steady_clock::time_point quiet_until_ ABSL_GUARDED_BY(mutex_);
 
   // The pools are separate, so that no read waits behind syncs.
   darpc::WorkerPool writers_;

@@ -33,7 +33,7 @@ absl::Status WriteAtomically(const std::filesystem::path& path, std::string_view
 
 absl::Status GroupSync::Sync(const std::filesystem::path& directory) {
   const uint64_t ticket = ++last_ticket_;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // The kernel reports a failure only once, so a retry might succeed with nothing written.
   if (ticket <= failed_through_) return failure_;
   if (ticket <= synced_through_) return absl::OkStatus();

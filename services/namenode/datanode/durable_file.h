@@ -4,12 +4,12 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "services/namenode/common/mutex.h"
 
 namespace namenode {
 
@@ -30,10 +30,10 @@ class GroupSync {
  private:
   std::atomic<uint64_t> last_ticket_ = 0;
 
-  std::mutex mutex_;  // Held for the length of a sync.
-  uint64_t synced_through_ = 0;
-  uint64_t failed_through_ = 0;
-  absl::Status failure_;
+  Mutex mutex_;  // Held for the length of a sync.
+  uint64_t synced_through_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t failed_through_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Succeeds if the file does not exist.

@@ -122,22 +122,27 @@ void Membership::Start(BlockStore& store, darpc::Server& server) {
 }
 
 bool Membership::AwaitInService(absl::Duration timeout) {
-  const auto in_service = [this] { return service_status_.has_value() && service_status_->ok(); };
+  const auto in_service = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return service_status_.has_value() && service_status_->ok();
+  };
   const absl::Duration finite = std::min(timeout, absl::Hours(24 * 365));
-  std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, absl::ToChronoNanoseconds(finite),
-                    [&] { return stopped_ || in_service(); });
+  MutexLock lock(mutex_);
+  changed_.wait_for(mutex_, absl::ToChronoNanoseconds(finite),
+                    [&]()
+                        ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopped_ || in_service(); });
   return !stopped_ && in_service();
 }
 
 void Membership::AwaitFirstAttempt() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return stopped_ || service_status_.has_value(); });
+  MutexLock lock(mutex_);
+  changed_.wait(mutex_, [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return stopped_ || service_status_.has_value();
+  });
 }
 
 void Membership::Stop() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopped_ = true;
     changed_.notify_all();
   }
@@ -309,8 +314,9 @@ HeartbeatRequest Membership::Free(const HeartbeatReply& reply) {
 }
 
 bool Membership::SetServiceStatus(const absl::Status& status) {
-  // Only this thread changes the status, so it reads it without the lock.
+  MutexLock lock(mutex_);
   const std::optional<absl::Status> before = service_status_;
+  lock.Unlock();
   if (before == status) return status.ok();
   server_->SetHealth(status);
   if (status.ok()) {
@@ -319,15 +325,16 @@ bool Membership::SetServiceStatus(const absl::Status& status) {
     options_.log(darpc::LogLevel::kWarning,
                  absl::StrCat(status.message(), "; it keeps its blocks, and keeps trying"));
   }
-  const std::lock_guard lock(mutex_);
+  lock.Lock();
   service_status_ = status;
   changed_.notify_all();
   return before.has_value() && before->ok();
 }
 
 bool Membership::Pause(absl::Duration duration) {
-  std::unique_lock lock(mutex_);
-  return !changed_.wait_for(lock, absl::ToChronoNanoseconds(duration), [this] { return stopped_; });
+  MutexLock lock(mutex_);
+  return !changed_.wait_for(mutex_, absl::ToChronoNanoseconds(duration),
+                            [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopped_; });
 }
 
 }  // namespace namenode

@@ -2,13 +2,13 @@
 
 #include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "darpc/darpc.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/datanode/address.h"
 #include "services/namenode/datanode/block_store.h"
 #include "services/namenode/datanode/datanode.h"
@@ -86,11 +86,11 @@ class Membership {
   // never deleted.
   absl::flat_hash_set<BlockId> unproven_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::optional<absl::Status>
-      service_status_;  // OK while in service. Empty during the first attempt.
-  bool stopped_ = false;
+  Mutex mutex_;
+  std::condition_variable_any changed_;
+  // It is OK while the datanode is in service, and empty during the first attempt.
+  std::optional<absl::Status> service_status_ ABSL_GUARDED_BY(mutex_);
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 
   std::thread thread_;
 };

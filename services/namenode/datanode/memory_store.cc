@@ -52,7 +52,7 @@ absl::Status MemoryStore::BeginWrite(darpc::Context& context, const BeginWriteRe
   const BlockId id{request.block().block_id()};
   absl::StatusOr<darpc::Buffer> zeros = co_await AllocateZeroed(id, request.bytes());
 
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Block& block = **admitted;
   if (block.state == Block::State::kFreed) co_return FreedWhileWritten(id);
   const absl::Status opened =
@@ -65,7 +65,7 @@ absl::StatusOr<std::shared_ptr<MemoryStore::Block>> MemoryStore::ReserveBlock(
     ConnectionId writer, const BeginWriteRequest& request) {
   const BlockId id{request.block().block_id()};
   if (absl::Status valid = CheckNewBlock(id, request.bytes()); !valid.ok()) return valid;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::Status ours = CheckTarget(request.block()); !ours.ok()) return ours;
   if (blocks_.contains(id)) return BlockExists(id);
   if (absl::Status allowed = CheckQuota(writer); !allowed.ok()) return allowed;
@@ -112,7 +112,7 @@ absl::Status MemoryStore::Seal(darpc::Context& context, const BlockName& name,
                                DataNodeDone& /*reply*/) {
   const ConnectionId writer{context.connection().id()};
   const BlockId id{name.block_id()};
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (absl::Status ours = CheckTarget(name); !ours.ok()) co_return ours;
   const std::shared_ptr<Block> block = Find(id);
   if (block == nullptr) co_return NoSuchBlock(id);
@@ -122,11 +122,11 @@ absl::Status MemoryStore::Seal(darpc::Context& context, const BlockName& name,
         absl::StrCat("this connection has no grant to write block ", Raw(id)));
   }
   darpc::Future<> revoking = block->grants.at(writer).Revoke();
-  lock.unlock();
+  lock.Unlock();
 
   if (absl::Status revoked = co_await revoking; !revoked.ok()) co_return revoked;
 
-  lock.lock();
+  lock.Lock();
   if (block->state == Block::State::kFreed) co_return FreedWhileWritten(id);
   if (std::exchange(block->state, Block::State::kSealed) == Block::State::kWriting) {
     EndGrant(*block, writer);
@@ -138,7 +138,7 @@ absl::Status MemoryStore::BeginRead(darpc::Context& context, const BlockName& na
                                     BlockGrant& reply) {
   const ConnectionId reader{context.connection().id()};
   const BlockId id{name.block_id()};
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::Status ours = CheckTarget(name); !ours.ok()) return ours;
   const std::shared_ptr<Block> block = Find(id);
   if (block == nullptr || block->state != Block::State::kSealed) return NoSuchBlock(id);
@@ -160,7 +160,7 @@ absl::Status MemoryStore::Release(darpc::Context& context, const ReleaseRequest&
         absl::StrCat("one call releases at most ", kMaxToRelease, " blocks"));
   }
   for (const uint64_t id : request.block_ids()) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const std::shared_ptr<Block> block = Find(BlockId{id});
     if (block != nullptr && block->state == Block::State::kSealed) {
       EndGrant(*block, ConnectionId{context.connection().id()});
@@ -171,7 +171,7 @@ absl::Status MemoryStore::Release(darpc::Context& context, const ReleaseRequest&
 
 absl::Status MemoryStore::ListBlocks(darpc::Context& /*context*/, const ListBlocksRequest& request,
                                      ListBlocksReply& reply) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (absl::Status ours = CheckTarget(request); !ours.ok()) return ours;
   for (auto next = blocks_.upper_bound(BlockId{request.after()});
        next != blocks_.end() && reply.blocks_size() < kMaxBlocksListed; ++next) {
@@ -193,18 +193,18 @@ absl::StatusOr<darpc::Buffer> MemoryStore::CompactAndAllocate(BlockId id, uint32
 // A sealed block never changes, so its current readers keep using the old copy. A block that cannot
 // move yet is tried again at the next compaction.
 void MemoryStore::Relocate(const Arena::Allocation& allocation) {
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   const std::shared_ptr<Block> block = Find(allocation.block);
   if (block == nullptr || block->state != Block::State::kSealed) return;
   const darpc::Buffer old = block->data;
   if (old.bytes().data() != allocation.start) return;
-  lock.unlock();
+  lock.Unlock();
 
   const absl::StatusOr<darpc::Buffer> fresh = arena_->Allocate(allocation.block, old.size());
   if (!fresh.ok()) return;
   std::memcpy(fresh->mutable_bytes().data(), old.bytes().data(), old.size());
 
-  lock.lock();
+  lock.Lock();
   if (block->state == Block::State::kSealed)
     block->data = WithReservation(*fresh, block->reservation);
 }
@@ -216,7 +216,7 @@ darpc::ServerHooks MemoryStore::hooks() {
 }
 
 void MemoryStore::OnClose(ConnectionId connection) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const BlockId id : std::exchange(granted_[connection], {})) {
     Block& block = *blocks_.at(id);
     block.state == Block::State::kSealed ? EndGrant(block, connection) : Discard(id);
@@ -225,7 +225,7 @@ void MemoryStore::OnClose(ConnectionId connection) {
 }
 
 std::vector<StoredBlock> MemoryStore::BlocksAfter(BlockId after) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return PageAfter(blocks_, after,
                    [](const std::shared_ptr<Block>& block) { return block->bytes; });
 }
@@ -233,7 +233,7 @@ std::vector<StoredBlock> MemoryStore::BlocksAfter(BlockId after) {
 std::vector<BlockId> MemoryStore::Free(std::span<const BlockId> blocks, absl::Duration timeout,
                                        OnDeleted deleted) {
   for (const BlockId id : blocks) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const std::shared_ptr<Block> block = Find(id)) deleted({id, block->bytes});
     Discard(id);
   }

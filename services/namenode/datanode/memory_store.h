@@ -58,7 +58,7 @@ class MemoryStore final : public BlockStore {
   absl::Status Save(NamespaceId /*namespace_id*/, Position /*position*/) override {
     return absl::OkStatus();
   }
-  bool empty() const override { return blocks_.empty(); }
+  bool empty() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return blocks_.empty(); }
 
   // The steps of a write.
   absl::StatusOr<std::shared_ptr<Block>> ReserveBlock(ConnectionId writer,
@@ -73,18 +73,17 @@ class MemoryStore final : public BlockStore {
 
   void OnClose(ConnectionId connection);
 
-  // These require `mutex_`.
-  std::shared_ptr<Block> Find(BlockId id) const;
-  absl::Status CheckQuota(ConnectionId connection);
-  void EndGrant(Block& block, ConnectionId connection);
-  void Discard(BlockId id);
+  std::shared_ptr<Block> Find(BlockId id) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status CheckQuota(ConnectionId connection) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void EndGrant(Block& block, ConnectionId connection) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Discard(BlockId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t max_grants_;
   const std::shared_ptr<CapacityTracker> capacity_;
   const std::shared_ptr<Arena> arena_;
 
-  absl::btree_map<BlockId, std::shared_ptr<Block>> blocks_;
-  absl::flat_hash_map<ConnectionId, absl::flat_hash_set<BlockId>> granted_;
+  absl::btree_map<BlockId, std::shared_ptr<Block>> blocks_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<ConnectionId, absl::flat_hash_set<BlockId>> granted_ ABSL_GUARDED_BY(mutex_);
 
   darpc::WorkerPool zeroers_;
   darpc::WorkerPool compactor_;  // Has a single thread.

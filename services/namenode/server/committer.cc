@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <chrono>
+#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -35,7 +36,7 @@ Committer::Committer(Tree& tree, ShardedLock& lock, IdAllocator& ids, Store* sto
 
 Committer::~Committer() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_one();
@@ -50,10 +51,10 @@ absl::Status Committer::Submit(darpc::Context& context, Operation operation) {
     AfterCommit(transaction);
     return status;
   }
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   waiting_.push_back({std::move(operation), context.Defer()});
   const std::optional<int> asleep_on = std::exchange(asleep_on_, std::nullopt);
-  lock.unlock();
+  lock.Unlock();
   // The wake-up waits for the end of this poll round, so that changes that arrive together share a
   // sync.
   if (asleep_on) context.core().Post([this, cpu = *asleep_on] { WakeFrom(cpu); });
@@ -76,11 +77,15 @@ void Committer::Run() {
 
 // Returns false when the thread must stop. The group stays empty if the only work is the trash.
 bool Committer::AwaitGroup(std::vector<Job>& group) {
-  std::unique_lock lock(mutex_);
-  const auto is_needed = [this] { return stopping_ || !waiting_.empty(); };
+  MutexLock lock(mutex_);
+  const auto is_needed = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return stopping_ || !waiting_.empty();
+  };
   asleep_on_ = sched_getcpu();
-  wake_.wait(lock, [&] { return is_needed() || (has_trash_ && failure_.ok()); });
-  if (!is_needed()) wake_.wait_for(lock, kPauseForReaders, is_needed);
+  wake_.wait(mutex_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return is_needed() || (has_trash_ && failure_.ok());
+  });
+  if (!is_needed()) wake_.wait_for(mutex_, kPauseForReaders, is_needed);
   asleep_on_.reset();
   for (; !waiting_.empty() && group.size() < kMaxGroupSize; waiting_.pop_front()) {
     group.push_back(std::move(waiting_.front()));
@@ -116,7 +121,7 @@ absl::Status Committer::Commit(std::vector<Job>& group) {
 void Committer::AfterCommit(const Transaction& transaction) {
   transaction.ForEachRemoved(events_.removed);
   const bool has_trash = tree_.trash().has_entries();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!std::exchange(has_trash_, has_trash) && has_trash) wake_.notify_one();
 }
 

@@ -3,13 +3,13 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "darpc/darpc.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/server/sharded_lock.h"
 #include "services/namenode/server/store/store.h"
 #include "services/namenode/server/tree/transaction.h"
@@ -68,12 +68,13 @@ class Committer {
   Store* const store_;
   const Events events_;
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<Job> waiting_;
-  std::optional<int> asleep_on_;  // The CPU on which the thread began to wait for work.
-  bool has_trash_;
-  bool stopping_ = false;
+  Mutex mutex_;
+  std::condition_variable_any wake_;
+  std::deque<Job> waiting_ ABSL_GUARDED_BY(mutex_);
+  // The CPU on which the thread began to wait for work.
+  std::optional<int> asleep_on_ ABSL_GUARDED_BY(mutex_);
+  bool has_trash_ ABSL_GUARDED_BY(mutex_);
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
 
   absl::Status failure_;  // Only `thread_` uses it.
   std::thread thread_;

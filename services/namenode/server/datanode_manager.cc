@@ -35,25 +35,25 @@ DatanodeManager::Record& DatanodeManager::RestoredRecord(DatanodeId id) {
 }
 
 void DatanodeManager::RestoreBlock(Replica replica, uint32_t length) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RestoredRecord(replica.datanode).inventory.Hold(replica.block, length);
 }
 
 void DatanodeManager::RestoreTombstone(Replica replica, Tombstone tombstone) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RestoredRecord(replica.datanode)
       .inventory.AddTombstone(replica.block, tombstone, /*issued_by_this_run=*/false);
 }
 
 bool DatanodeManager::RestoreDatanode(const Datanode& datanode) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = records_.find(DatanodeId{datanode.id()});
   if (found != records_.end()) found->second.info = datanode;
   return found != records_.end();
 }
 
 void DatanodeManager::Start(TombstoneQueue* queue, bool has_had_disk) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   queue_ = queue;
   has_had_disk_ = has_had_disk;
   started_ = clock_();
@@ -97,7 +97,7 @@ absl::Status DatanodeManager::NoRoomError(const PlacementConstraints& constraint
 }
 
 absl::Status DatanodeManager::CheckRoom(StorageClass storage_class, uint64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const PlacementConstraints constraints = {ResolveClass(storage_class)};
   uint64_t left = bytes;
   for (const auto& [id, record] : records_) {
@@ -112,7 +112,7 @@ absl::StatusOr<Placement> DatanodeManager::Place(uint32_t length,
   const auto rank = [&](const Record& record) {
     return std::pair(record.info.host() != constraints.host, record.last_placement);
   };
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   constraints.storage_class = ResolveClass(constraints.storage_class);
   Record* best = nullptr;
   for (auto& [id, record] : records_) {
@@ -127,13 +127,13 @@ absl::StatusOr<Placement> DatanodeManager::Place(uint32_t length,
 }
 
 void DatanodeManager::FreeRemoved(Replica replica, uint32_t length) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Free(replica, {length, FREE_CAUSE_REMOVED});
 }
 
 void DatanodeManager::FreeUncommitted(Replica replica, uint32_t length) {
   const Tombstone tombstone = {length, FREE_CAUSE_UNCOMMITTED};
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (queue_ != nullptr) queue_->Add(replica, tombstone);
   Free(replica, tombstone);
 }
@@ -146,32 +146,32 @@ void DatanodeManager::Free(Replica replica, Tombstone tombstone) {
 }
 
 bool DatanodeManager::MayHaveLostItsBlocks(DatanodeId datanode) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Record& record = records_.at(datanode);
   return record.info.storage_class() == STORAGE_CLASS_MEMORY && !record.is_connected();
 }
 
 StorageClass DatanodeManager::ClassOf(DatanodeId datanode) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return records_.at(datanode).info.storage_class();
 }
 
 BlockState DatanodeManager::StateOf(Replica replica) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = records_.find(replica.datanode);
   if (found == records_.end()) return BLOCK_STATE_UNKNOWN;
   return found->second.inventory.StateOf(replica.block);
 }
 
 bool DatanodeManager::Describe(DatanodeId id, Datanode& datanode) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = records_.find(id);
   if (found != records_.end()) Describe(found->second, datanode);
   return found != records_.end();
 }
 
 void DatanodeManager::DescribeAll(Usage& usage) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   usage.set_run(Raw(history_.position().run));
   for (const auto& [id, record] : records_) {
     if (record.is_listed()) Describe(record, *usage.add_datanodes());

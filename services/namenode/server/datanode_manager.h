@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "darpc/darpc.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
 #include "services/namenode/proto/namenode.pb.h"
 #include "services/namenode/server/block_inventory.h"
@@ -141,23 +141,24 @@ class DatanodeManager {
     uint64_t last_placement = 0;
   };
 
-  // These require `mutex_`.
+  Record& RestoredRecord(DatanodeId id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Record* RecordOf(ClientId connection) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool HasTimedOut(const Record& record) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsLive(const Record& record) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Detach(Record& record) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool ShouldSendPosition(const Record& record) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ForgetEndedMemoryDatanodes() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void MarkDiverged(Record& record, Divergence divergence) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void EraseTombstone(Record& record, BlockId block) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  Record& RestoredRecord(DatanodeId id);
-  Record* RecordOf(ClientId connection);
-  bool HasTimedOut(const Record& record) const;
-  bool IsLive(const Record& record) const;
-  void Detach(Record& record);
-  bool ShouldSendPosition(const Record& record) const;
-  void ForgetEndedMemoryDatanodes();
-  void MarkDiverged(Record& record, Divergence divergence);
-  void EraseTombstone(Record& record, BlockId block);
-
-  StorageClass ResolveClass(StorageClass storage_class) const;
-  bool IsEligible(const Record& record, const PlacementConstraints& constraints) const;
-  absl::Status NoRoomError(const PlacementConstraints& constraints) const;
-  void Free(Replica replica, Tombstone tombstone);
-  void Describe(const Record& record, Datanode& datanode) const;
+  StorageClass ResolveClass(StorageClass storage_class) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsEligible(const Record& record, const PlacementConstraints& constraints) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status NoRoomError(const PlacementConstraints& constraints) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Free(Replica replica, Tombstone tombstone) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Describe(const Record& record, Datanode& datanode) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   History& history_;
   const Clock clock_;
@@ -165,13 +166,13 @@ class DatanodeManager {
   TombstoneQueue* queue_ = nullptr;
   Instant started_;
 
-  std::mutex mutex_;
-  std::map<DatanodeId, Record> records_;
-  std::map<ClientId, DatanodeId> registered_;
-  std::vector<DatanodeId> committing_;
-  bool has_changed_tree_ = false;  // In this run.
-  bool has_had_disk_ = false;
-  uint64_t placements_ = 0;
+  Mutex mutex_;
+  std::map<DatanodeId, Record> records_ ABSL_GUARDED_BY(mutex_);
+  std::map<ClientId, DatanodeId> registered_ ABSL_GUARDED_BY(mutex_);
+  std::vector<DatanodeId> committing_ ABSL_GUARDED_BY(mutex_);
+  bool has_changed_tree_ ABSL_GUARDED_BY(mutex_) = false;  // In this run.
+  bool has_had_disk_ ABSL_GUARDED_BY(mutex_) = false;
+  uint64_t placements_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace namenode

@@ -55,7 +55,7 @@ absl::Status DatanodeManager::Register(ClientId connection, const RegisterReques
   const bool is_foreign = theirs != NamespaceId::kNone && theirs != ours;
   if (is_foreign && !request.has_position()) return WrongNamespaceError(theirs, ours);
   const DatanodeId id{datanode.id()};
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto found = records_.find(id); found != records_.end()) {
     Record& known = found->second;
     if (known.is_connected() && known.registration.connection != connection &&
@@ -80,7 +80,7 @@ absl::Status DatanodeManager::Register(ClientId connection, const RegisterReques
 }
 
 void DatanodeManager::Disconnect(ClientId connection) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (Record* record = RecordOf(connection)) Detach(*record);
 }
 
@@ -136,7 +136,7 @@ absl::Status DatanodeManager::HandleBlockReport(ClientId connection,
                                                 const ReportBlocksRequest& report,
                                                 ReportBlocksReply& reply) {
   if (absl::Status valid = CheckReport(report); !valid.ok()) return valid;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Record* const record = RecordOf(connection);
   if (record == nullptr) return NotRegistered();
   record->last_contact = clock_();
@@ -160,7 +160,7 @@ absl::Status DatanodeManager::HandleBlockReport(ClientId connection,
 
 absl::StatusOr<darpc::Future<>> DatanodeManager::HandleHeartbeat(
     ClientId connection, const HeartbeatRequest& heartbeat) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Record* const record = RecordOf(connection);
   if (record == nullptr) return NotRegistered();
   record->last_contact = clock_();
@@ -185,18 +185,18 @@ void DatanodeManager::EraseTombstone(Record& record, BlockId block) {
 }
 
 void DatanodeManager::WakeHeartbeat(ClientId connection) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (Record* record = RecordOf(connection)) record->registration.wake.Set(absl::OkStatus());
 }
 
 void DatanodeManager::NoteCommitting(DatanodeId datanode) {
   if (queue_ == nullptr) return;  // There is no store to copy.
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   committing_.push_back(datanode);
 }
 
 void DatanodeManager::AnnounceCommit() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   has_changed_tree_ = true;
   for (const DatanodeId id : committing_) {
     const auto found = records_.find(id);
@@ -216,7 +216,7 @@ bool DatanodeManager::ShouldSendPosition(const Record& record) const {
 }
 
 absl::Status DatanodeManager::FillHeartbeatReply(ClientId connection, HeartbeatReply& reply) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Record* const record = RecordOf(connection);
   // If the datanode has registered again since this heartbeat, its report may be incomplete.
   if (record == nullptr || !record->registration.has_sent_heartbeat) return NotRegistered();
@@ -261,7 +261,7 @@ Amount DatanodeManager::Record::Discardable() const {
 }
 
 absl::Status DatanodeManager::Discard(const DiscardRequest& request) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = records_.find(DatanodeId{request.datanode_id()});
   if (found == records_.end() || !found->second.registration.has_sent_heartbeat) {
     return absl::FailedPreconditionError(

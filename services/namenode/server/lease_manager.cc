@@ -26,47 +26,52 @@ absl::Status CheckAllocation(const AllocateBlockRequest& request) {
 
 }  // namespace
 
-std::unique_lock<std::mutex> LeaseManager::LockAndExpire() {
-  std::unique_lock lock(mutex_);
+void LeaseManager::Expire() {
   while (!by_expiry_.empty() && by_expiry_.begin()->first <= clock_()) {
     End(by_expiry_.begin()->second);
   }
-  return lock;
 }
 
-void LeaseManager::EndExpired() { const auto lock = LockAndExpire(); }
+void LeaseManager::EndExpired() {
+  const MutexLock lock(mutex_);
+  Expire();
+}
 
 size_t LeaseManager::size() {
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   return leases_.size();
 }
 
 void LeaseManager::AddClient(ClientId client) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   by_client_.try_emplace(client);
 }
 
 void LeaseManager::RemoveClient(ClientId client) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const Epoch epoch : std::exchange(by_client_[client], {})) End(epoch);
   by_client_.erase(client);
 }
 
 absl::Status LeaseManager::CheckQuota(ClientId client) {
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   if (by_client_.at(client).size() < kMaxLeasesPerClient) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat("this client is writing ", kMaxLeasesPerClient, " files, which is the limit"));
 }
 
 absl::Status LeaseManager::CheckUnleased(const Node& file) {
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   const auto found = by_file_.find(&file);
   return found != by_file_.end() ? ConflictError(found->second) : absl::OkStatus();
 }
 
 absl::Status LeaseManager::CheckUnleased(const std::string& path) {
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   const auto found = by_path_.find(path);
   return found != by_path_.end() ? ConflictError(found->second) : absl::OkStatus();
 }
@@ -77,7 +82,7 @@ absl::Status LeaseManager::ConflictError(Epoch epoch) const {
 }
 
 Epoch LeaseManager::Grant(ClientId client, Target target) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto epoch = ids_.Next<Epoch>();
   (target.file != nullptr ? by_file_[target.file] : by_path_[target.path]) = epoch;
   by_client_.at(client).insert(epoch);
@@ -99,14 +104,16 @@ absl::StatusOr<LeaseManager::Entry*> LeaseManager::FindAndRenew(ClientId client,
 }
 
 absl::Status LeaseManager::Renew(ClientId client, Epoch epoch) {
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   return FindAndRenew(client, epoch).status();
 }
 
 absl::Status LeaseManager::Allocate(const PeerInfo& client, const AllocateBlockRequest& request,
                                     AllocateBlockReply& reply) {
   if (absl::Status valid = CheckAllocation(request); !valid.ok()) return valid;
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   const absl::StatusOr<Entry*> used = FindAndRenew(client.id, Epoch{request.epoch()});
   if (!used.ok()) return used.status();
   Entry& lease = **used;
@@ -140,7 +147,8 @@ absl::Status LeaseManager::Allocate(const PeerInfo& client, const AllocateBlockR
 }
 
 absl::Status LeaseManager::Commit(ClientId client, const CommitRequest& request, Apply apply) {
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   const absl::StatusOr<Entry*> used = FindAndRenew(client, Epoch{request.epoch()});
   if (!used.ok()) return used.status();
   Entry& lease = **used;
@@ -170,14 +178,15 @@ absl::Status LeaseManager::Commit(ClientId client, const CommitRequest& request,
 }
 
 absl::Status LeaseManager::Abandon(ClientId client, Epoch epoch) {
-  const auto lock = LockAndExpire();
+  const MutexLock lock(mutex_);
+  Expire();
   absl::Status held = FindAndRenew(client, epoch).status();
   if (held.ok()) End(epoch);
   return held;
 }
 
 void LeaseManager::OnRemoved(const Node& file) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto found = by_file_.find(&file); found != by_file_.end()) End(found->second);
 }
 

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 #include <utility>
@@ -11,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/server/clock.h"
 #include "services/namenode/server/datanode_manager.h"
 #include "services/namenode/server/peer_info.h"
@@ -93,22 +93,24 @@ class LeaseManager {
     std::map<uint32_t, Allocation> allocated = {};  // By index.
   };
 
-  [[nodiscard]] std::unique_lock<std::mutex> LockAndExpire();
-  absl::StatusOr<Entry*> FindAndRenew(ClientId client, Epoch epoch);
-  absl::Status ConflictError(Epoch epoch) const;
-  void End(Epoch epoch);
+  void Expire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Entry*> FindAndRenew(ClientId client, Epoch epoch)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status ConflictError(Epoch epoch) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void End(Epoch epoch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   DatanodeManager& datanodes_;
   IdAllocator& ids_;
   const Clock clock_;
   const std::chrono::milliseconds term_;
 
-  std::mutex mutex_;
-  std::map<Epoch, Entry> leases_;
-  std::set<std::pair<Instant, Epoch>> by_expiry_;
-  absl::flat_hash_map<const Node*, Epoch> by_file_;
-  absl::flat_hash_map<std::string, Epoch> by_path_;  // The leases that have no file yet.
-  absl::flat_hash_map<ClientId, absl::flat_hash_set<Epoch>> by_client_;
+  Mutex mutex_;
+  std::map<Epoch, Entry> leases_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::pair<Instant, Epoch>> by_expiry_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const Node*, Epoch> by_file_ ABSL_GUARDED_BY(mutex_);
+  // The leases that have no file yet.
+  absl::flat_hash_map<std::string, Epoch> by_path_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<ClientId, absl::flat_hash_set<Epoch>> by_client_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode

@@ -2,11 +2,11 @@
 
 #include <malloc.h>
 
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "CLI/CLI.hpp"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/server/namenode.h"
 #include "src/program/program.h"
 #include "src/program/storage_options.h"
@@ -21,22 +21,22 @@ namespace program = ::darpc::program;
 class Health {
  public:
   void Attach(darpc::Server* server) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     server_ = server;
     if (server_ != nullptr) server_->SetHealth(status_);
   }
 
   void Fail(const absl::Status& why) {
     program::Log(darpc::LogLevel::kError, std::string(why.message()));
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     status_ = why;
     if (server_ != nullptr) server_->SetHealth(status_);
   }
 
  private:
-  std::mutex mutex_;
-  darpc::Server* server_ = nullptr;
-  absl::Status status_;
+  Mutex mutex_;
+  darpc::Server* server_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
 };
 
 void AddNameNodeOptions(CLI::App& app, NameNodeOptions& options, absl::Duration& lease_term) {

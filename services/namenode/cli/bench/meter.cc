@@ -25,7 +25,7 @@ void Meter::Record(Clock::time_point start, uint64_t calls, uint64_t bytes) {
 
 bool Meter::Check(const absl::Status& status) {
   if (status.ok()) return true;
-  const std::lock_guard lock(shared_.mutex);
+  const MutexLock lock(shared_.mutex);
   ++shared_.measured.errors;
   shared_.measured.first_error.Update(status);
   shared_.failed = true;
@@ -33,7 +33,7 @@ bool Meter::Check(const absl::Status& status) {
 }
 
 void Meter::Flush() {
-  const std::lock_guard lock(shared_.mutex);
+  const MutexLock lock(shared_.mutex);
   shared_.measured.calls += std::exchange(calls_, 0);
   shared_.measured.bytes += std::exchange(bytes_, 0);
   for (const Clock::duration sample : samples_) shared_.measured.latency->Add(sample);
@@ -53,6 +53,7 @@ Measurement Measure(const Workload& workload, const std::vector<Client>& clients
     });
   }
   threads.clear();
+  const MutexLock lock(shared.mutex);
   shared.measured.elapsed = Clock::now() - start;
   return std::move(shared.measured);
 }

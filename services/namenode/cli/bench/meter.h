@@ -6,11 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "services/namenode/client/client.h"
+#include "services/namenode/common/mutex.h"
 #include "src/program/histogram.h"
 
 namespace namenode::bench {
@@ -32,8 +32,8 @@ struct Measurement {
 class Meter {
  public:
   struct Shared {
-    std::mutex mutex;
-    Measurement measured;
+    Mutex mutex;
+    Measurement measured ABSL_GUARDED_BY(mutex);
     std::atomic<bool> failed = false;
   };
 

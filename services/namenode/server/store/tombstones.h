@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "absl/container/btree_map.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
 #include "services/namenode/proto/namenode.pb.h"
 
@@ -34,24 +34,24 @@ class TombstoneQueue {
   using Changes = absl::btree_map<Replica, std::optional<Tombstone>>;
 
   void Add(Replica replica, Tombstone tombstone) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     changes_[replica] = tombstone;
   }
 
   void Erase(Replica replica) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const bool was_never_stored = changes_.erase(replica) > 0;
     if (!was_never_stored) changes_[replica] = std::nullopt;
   }
 
   Changes Take() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return std::exchange(changes_, {});
   }
 
  private:
-  std::mutex mutex_;
-  Changes changes_;
+  Mutex mutex_;
+  Changes changes_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode
