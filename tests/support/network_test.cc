@@ -49,8 +49,8 @@ NetworkTest::NetworkTest() {
   // A send without a credit then breaks the connection instead of being retried.
   server_options_.link.rnr_retry_count = channel_options_.link.rnr_retry_count = 0;
   // A test of one of these options sets it itself.
-  server_options_.handshake_timeout = server_options_.stall_warning = kPatience;
-  channel_options_.connect_timeout = channel_options_.liveness_timeout = kPatience;
+  server_options_.handshake_timeout = server_options_.stall_warning = kWaitLimit;
+  channel_options_.connect_timeout = channel_options_.liveness_timeout = kWaitLimit;
 
   const Client client = GetParam().client;
   if (client == Client::kActive) channel_options_.mode = ClientMode::kActive;
@@ -98,7 +98,7 @@ int NetworkTest::StopServer() {
 
 testing::AssertionResult NetworkTest::Echoes(const Channel& channel, uint64_t number) {
   const absl::StatusOr<Note> reply =
-      ProbeRpc::Stub(channel).Echo(Numbered(number), {.timeout = kPatience}).Get();
+      ProbeRpc::Stub(channel).Echo(Numbered(number), {.timeout = kWaitLimit}).Get();
   if (!reply.ok()) return IsOk(reply);
   return testing::AssertionResult(reply->number() == number) << "got " << reply->number();
 }

@@ -82,7 +82,7 @@ class RawSocket {
 
   bool Await(int16_t event) const {
     pollfd watched = {socket_.get(), event, 0};
-    return poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kPatience))) == 1;
+    return poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kWaitLimit))) == 1;
   }
 
  private:

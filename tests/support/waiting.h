@@ -14,13 +14,13 @@
 namespace darpc::test {
 
 // This is far longer than anything should take, even in an emulator or under a sanitizer.
-inline constexpr absl::Duration kPatience = absl::Seconds(60);
+inline constexpr absl::Duration kWaitLimit = absl::Seconds(60);
 
 // A thread with passive channels polls for them while it waits.
 inline thread_local const Poller* poller_of_this_thread = nullptr;
 
 [[nodiscard]] inline bool Eventually(absl::FunctionRef<bool()> condition) {
-  const absl::Time deadline = absl::Now() + kPatience;
+  const absl::Time deadline = absl::Now() + kWaitLimit;
   while (!condition()) {
     if (absl::Now() > deadline) return false;
     if (poller_of_this_thread != nullptr && poller_of_this_thread->Poll()) continue;

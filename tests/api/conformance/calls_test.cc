@@ -213,7 +213,7 @@ TEST_P(Calls, LargestSlotsWork) {
   server_options_.link.slot_size = channel_options_.link.slot_size = 65536;
   Start();
   const Note largest = OfSize(65496);
-  EXPECT_EQ(Must(stub_->Echo(largest, {.timeout = kPatience}).Get()).data(), largest.data());
+  EXPECT_EQ(Must(stub_->Echo(largest, {.timeout = kWaitLimit}).Get()).data(), largest.data());
 }
 
 TEST_P(Calls, PipelinedCallsComeBackRight) {

@@ -63,7 +63,7 @@ TEST_P(Cancellation, HandlerReadsTheTimeLeft) {
   Future<Note> bounded = stub_->Hold({}, {.timeout = absl::Hours(1)});
   const HeldCall with_deadline = service_.TakeHeld();
   EXPECT_LE(with_deadline.context->time_left(), absl::Hours(1));
-  EXPECT_GT(with_deadline.context->time_left(), absl::Hours(1) - kPatience);
+  EXPECT_GT(with_deadline.context->time_left(), absl::Hours(1) - kWaitLimit);
   EXPECT_FALSE(with_deadline.context->cancelled());
 
   Future<Note> unbounded = stub_->Hold({});
@@ -113,7 +113,7 @@ TEST_P(Cancellation, DroppedFutureCancelsAndLeavesTheCallersMessageAlone) {
 TEST_P(Cancellation, CancelAfterCompletionChangesNothing) {
   Start();
   Future<Note> call = stub_->Echo(Numbered(3));
-  ASSERT_TRUE(call.WaitFor(kPatience));
+  ASSERT_TRUE(call.WaitFor(kWaitLimit));
   call.Cancel();
   EXPECT_EQ(Must(call.Get()).number(), 3);
 }

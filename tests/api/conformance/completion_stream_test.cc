@@ -29,7 +29,7 @@ TEST_P(Completions, ComeInTheOrderOfTheirEndsAcrossChannelsAndTypes) {
   EXPECT_EQ(borrowed.number(), 2);
 
   first.Answer();
-  done = stream.Take(kPatience).value();
+  done = stream.Take(kWaitLimit).value();
   EXPECT_EQ(done.tag, "owned");
   EXPECT_EQ(Must(done.Get<Note>()).number(), 1);
   EXPECT_FALSE(stream.Take().has_value());
@@ -41,7 +41,7 @@ TEST_P(Completions, PollAloneDrivesCallsAndDeadlines) {
   stream.Add(stub_->Echo({}), Code::kOk);
   stream.Add(stub_->Missing({}), Code::kUnimplemented);
   stream.Add(stub_->Hold({}, {.timeout = absl::Milliseconds(2)}), Code::kDeadlineExceeded);
-  for (const absl::Time end = absl::Now() + kPatience; stream.size() > 0 && absl::Now() < end;) {
+  for (const absl::Time end = absl::Now() + kWaitLimit; stream.size() > 0 && absl::Now() < end;) {
     if (auto done = stream.Poll()) {
       EXPECT_TRUE(Is(done->Get(), done->tag));
     }

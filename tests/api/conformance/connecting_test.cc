@@ -91,7 +91,7 @@ TEST_P(Connecting, FirstCallAfterARestartFindsTheServerAndTheStateCanBeWatched) 
   channel_options_.on_state_change = [states](ChannelState state) { states->Add(state); };
   Start();
   const int port = StopServer();
-  ASSERT_TRUE(channel_->WaitForState(ChannelState::kUnavailable, kPatience));
+  ASSERT_TRUE(channel_->WaitForState(ChannelState::kUnavailable, kWaitLimit));
   EXPECT_FALSE(channel_->WaitForState(ChannelState::kReady, absl::Milliseconds(1)));
   Serve(port);
   EXPECT_TRUE(Echoes(*channel_));
@@ -129,7 +129,7 @@ TEST_P(Connecting, StuckServerIsGivenUpAndNamesTheHandler) {
   EXPECT_TRUE(MayHaveRun(status));
   EXPECT_TRUE(Eventually([&] { return log.Has("darpc.test.Probe/Script has kept core 0"); }));
   release.Raise();
-  EXPECT_TRUE(channel_->WaitForState(ChannelState::kReady, kPatience));
+  EXPECT_TRUE(channel_->WaitForState(ChannelState::kReady, kWaitLimit));
   EXPECT_TRUE(Echoes(*channel_));
 }
 
@@ -168,7 +168,7 @@ TEST_P(Connecting, ChannelThatNeverConnectedClosesTwice) {
   const Channel channel = Must(ConnectTo(VacantPort()));
   channel.Close();
   channel.Close();
-  EXPECT_TRUE(channel.WaitForState(ChannelState::kClosed, kPatience));
+  EXPECT_TRUE(channel.WaitForState(ChannelState::kClosed, kWaitLimit));
   EXPECT_TRUE(Is(ProbeRpc::Stub(channel).Echo({}).Get(), Code::kCancelled));
 }
 

@@ -19,9 +19,9 @@ TEST_P(Coroutines, AwaitCallsInTurnWithInlineOptions) {
     for (int i = 0; i < 50; ++i) {
       const absl::StatusOr<Note> echo =
           co_await stub.Echo(Numbered(note.number() + 1, std::string(40, 'x')),
-                             {.timeout = kPatience, .metadata = &metadata});
+                             {.timeout = kWaitLimit, .metadata = &metadata});
       if (!echo.ok()) co_return echo.status();
-      const absl::Status status = co_await stub.Echo(*echo, &note, {.timeout = kPatience});
+      const absl::Status status = co_await stub.Echo(*echo, &note, {.timeout = kWaitLimit});
       if (!status.ok()) co_return status;
     }
     co_return note.number();
@@ -111,7 +111,7 @@ TEST_P(Coroutines, EightThreadsShareAChannelInEveryWayOfWaiting) {
       const auto [plain, awaited] = Must(WhenAll(stub_->Echo(Numbered(n)), twice(*stub_, n)).Get());
       EXPECT_EQ(plain.number(), n);
       EXPECT_EQ(awaited.number(), n);
-      auto done = stream.Take(kPatience).value();
+      auto done = stream.Take(kWaitLimit).value();
       EXPECT_EQ(Must(done.Get<Note>()).number(), done.tag);
       EXPECT_TRUE(Echoes(*channel_, n));
     }

@@ -62,7 +62,7 @@ TEST_P(Failover, CallsGoToTheFirstAddressThatIsUp) {
   for (int i = 0; i < 10; ++i) ASSERT_TRUE(Echoes(*channel_));
   EXPECT_EQ(first_.service.runs(), 10);
 
-  Stop(first_, kPatience);
+  Stop(first_, kWaitLimit);
   ASSERT_TRUE(Echoes(*channel_));
   EXPECT_EQ(second_.service.runs(), 1);
 
@@ -73,12 +73,12 @@ TEST_P(Failover, CallsGoToTheFirstAddressThatIsUp) {
 TEST_P(Failover, ConnectSucceedsWhileAnyAddressIsUpAndElseNamesEach) {
   Run(first_);
   Run(second_);
-  Stop(first_, kPatience);
+  Stop(first_, kWaitLimit);
   ConnectToBoth(Balancing::kFailover);
   EXPECT_TRUE(Echoes(*channel_));
 
-  Stop(second_, kPatience);
-  ASSERT_TRUE(channel_->WaitForState(ChannelState::kUnavailable, kPatience));
+  Stop(second_, kWaitLimit);
+  ASSERT_TRUE(channel_->WaitForState(ChannelState::kUnavailable, kWaitLimit));
   const absl::Status status = stub_->Echo({}).Get().status();
   EXPECT_TRUE(Is(status, Code::kUnavailable, GetParam().AddressOf(first_.port)));
   EXPECT_TRUE(Is(status, Code::kUnavailable, GetParam().AddressOf(second_.port)));
@@ -111,7 +111,7 @@ TEST_P(Failover, OnlyAnIdempotentCallThatMayHaveRunIsSentAgain) {
 
 TEST_P(Failover, RepeatedCallThatFindsNoServerStillMayHaveRun) {
   StartBoth(Balancing::kFailover);
-  Stop(second_, kPatience);
+  Stop(second_, kWaitLimit);
   Future<Note> call = stub_->HoldIdempotent({});
   ASSERT_TRUE(Eventually([&] { return first_.service.held() == 1; }));
   Stop(first_, absl::ZeroDuration());
@@ -136,13 +136,13 @@ TEST_P(Failover, RollingRestartUnderLoadFailsNoCallAndRepeatsNone) {
     });
     for (Replica* replica : {&first_, &second_, &first_, &second_}) {
       EXPECT_TRUE(Eventually([&, start = completed.load()] { return completed > start + 32; }));
-      Stop(*replica, kPatience);
+      Stop(*replica, kWaitLimit);
       Run(*replica);
     }
     load.request_stop();
     load.join();
     EXPECT_EQ(runs() - runs_before, completed);
-    for (Replica* replica : {&first_, &second_}) Stop(*replica, kPatience);
+    for (Replica* replica : {&first_, &second_}) Stop(*replica, kWaitLimit);
   }
 }
 

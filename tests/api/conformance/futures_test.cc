@@ -26,7 +26,7 @@ TEST_P(Futures, TimedWaitLeavesTheCallAlone) {
   EXPECT_FALSE(call.Ready());
   EXPECT_FALSE(call.WaitFor(absl::Milliseconds(5)));
   held.Answer();
-  EXPECT_TRUE(call.WaitFor(kPatience));
+  EXPECT_TRUE(call.WaitFor(kWaitLimit));
   EXPECT_EQ(Must(call.Get()).number(), 5);
 }
 
@@ -61,7 +61,7 @@ TEST_P(Futures, CallbackOnACompletedCallRuns) {
   Start();
   Note reply;
   Future<void> call = stub_->Echo(Numbered(8), &reply);
-  ASSERT_TRUE(call.WaitFor(kPatience));
+  ASSERT_TRUE(call.WaitFor(kWaitLimit));
   call.Then(Recording());
   EXPECT_TRUE(IsOk(statuses_.Await(1).at(0)));
   EXPECT_EQ(reply.number(), 8);
@@ -101,7 +101,7 @@ TEST_P(Futures, GetInACallbackRefusesToBlock) {
   Start();
   stub_->Echo({}).Then([this](absl::StatusOr<Note>) {
     Future<Note> inner = stub_->Echo({});
-    EXPECT_FALSE(inner.WaitFor(kPatience));
+    EXPECT_FALSE(inner.WaitFor(kWaitLimit));
     statuses_.Add(inner.Get().status());
     inner.Then(Recording());
   });

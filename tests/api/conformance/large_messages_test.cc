@@ -48,7 +48,7 @@ TEST_P(LargeMessages, EverySizeAroundEachThresholdArrivesIntact) {
          {slot - 40, slot - 16, 2 * (slot - 16), 1 << 16, 1 << 18, int{kLimit}}) {
       for (const size_t size : {threshold - 1, threshold, threshold + 1}) {
         const Note request = NoteOfSize(size);
-        EXPECT_TRUE(EchoesWhole(stub_->Echo(request, {.timeout = kPatience}), request));
+        EXPECT_TRUE(EchoesWhole(stub_->Echo(request, {.timeout = kWaitLimit}), request));
       }
     }
   }
@@ -125,7 +125,7 @@ TEST_P(LargeMessages, ManyTimeoutsOnLargeRepliesGiveTheServersMemoryBack) {
     static_cast<void>(
         stub_->Script(Numbered(1 << 20), {.timeout = absl::Microseconds(50 * i + 1)}).Get());
   }
-  EXPECT_TRUE(IsOk(stub_->Script(Numbered(1 << 20), {.timeout = kPatience}).Get()));
+  EXPECT_TRUE(IsOk(stub_->Script(Numbered(1 << 20), {.timeout = kWaitLimit}).Get()));
 }
 
 TEST_P(LargeMessages, HeldRequestsCountAgainstTheQuotaAndSmallOnesStillPass) {
@@ -168,10 +168,10 @@ TEST_P(LargeMessages, ShutdownLetsOneInFlightFinishBothWays) {
   const Note request = NoteOfSize(1 << 20);
   Future<Note> call = stub_->Hold(request);
   ASSERT_TRUE(Eventually([&] { return call.Ready() || service_.held() == 1; }));
-  server_->Shutdown(kPatience);
+  server_->Shutdown(kWaitLimit);
   service_.TakeHeld().Answer();
   EXPECT_TRUE(EchoesWhole(std::move(call), request));
-  EXPECT_TRUE(server_->Wait(kPatience));
+  EXPECT_TRUE(server_->Wait(kWaitLimit));
 }
 
 }  // namespace

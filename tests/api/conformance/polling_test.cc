@@ -59,7 +59,7 @@ TEST_P(WhoPolls, DescriptorIsReadableForAReplyAndQuietAfterIt) {
   EXPECT_TRUE(threads.items().empty());
 
   held.Answer();
-  while (threads.items().empty() && IsReadable(kPatience / 20)) poller_->Poll();
+  while (threads.items().empty() && IsReadable(kWaitLimit / 20)) poller_->Poll();
   EXPECT_EQ(threads.items(), std::vector{std::this_thread::get_id()});
 }
 

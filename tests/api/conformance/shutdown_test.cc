@@ -14,9 +14,9 @@ TEST_P(Shutdown, CallsInFlightFinishAndNewOnesDoNotRun) {
   Start();
   Future<Note> in_flight = stub_->Hold(Numbered(1));
   HeldCall held = service_.TakeHeld();
-  server_->Shutdown(kPatience);
+  server_->Shutdown(kWaitLimit);
   EXPECT_EQ(ConnectFailureOf(Connect().status()), ConnectFailure::kNobodyListening);
-  ASSERT_TRUE(channel_->WaitForState(ChannelState::kUnavailable, kPatience));
+  ASSERT_TRUE(channel_->WaitForState(ChannelState::kUnavailable, kWaitLimit));
   const absl::Status refused = stub_->Echo({}).Get().status();
   EXPECT_TRUE(Is(refused, Code::kUnavailable));
   EXPECT_FALSE(MayHaveRun(refused));
@@ -25,14 +25,14 @@ TEST_P(Shutdown, CallsInFlightFinishAndNewOnesDoNotRun) {
   EXPECT_FALSE(held.context->cancelled());
   held.Answer();
   EXPECT_EQ(Must(in_flight.Get()).number(), 1);
-  EXPECT_TRUE(server_->Wait(kPatience));
+  EXPECT_TRUE(server_->Wait(kWaitLimit));
 }
 
 TEST_P(Shutdown, RequestThatCrossesTheGoAwayIsKnownNotToHaveRun) {
   Start();
   Signal release;
   Future<Note> blocker = BlockCore(release);
-  server_->Shutdown(kPatience);
+  server_->Shutdown(kWaitLimit);
   std::vector<Future<Note>> calls(100);
   // Each takes a slot, so that they cannot all be there by the time that the core is free.
   for (auto& call : calls) call = stub_->Echo(Numbered(0, std::string(3000, 'x')));
@@ -62,7 +62,7 @@ TEST_P(Shutdown, EndOfGraceCancelsAndASecondCallShortensIt) {
   EXPECT_TRUE(Eventually([&] { return held.told_of_cancel->load(); }));
   EXPECT_TRUE(Eventually([&] { return log.Has("cancelled call of darpc.test.Probe/Hold"); }));
   held.Answer();
-  EXPECT_TRUE(server_->Wait(kPatience));
+  EXPECT_TRUE(server_->Wait(kWaitLimit));
 }
 
 TEST_P(Shutdown, DestructorWaitsForHandlers) {
@@ -98,7 +98,7 @@ TEST_P(Shutdown, HandlerShutsItsServerDownAndIsStillAnswered) {
     return absl::OkStatus();
   });
   EXPECT_TRUE(IsOk(stub_->Script({}).Get()));
-  EXPECT_TRUE(server_->Wait(kPatience));
+  EXPECT_TRUE(server_->Wait(kWaitLimit));
 }
 
 TEST_P(Shutdown, HandlerDestroysItsServer) {
@@ -127,7 +127,7 @@ TEST_P(Shutdown, HooksPairUpWhenItMeetsConnectionsBeingAccepted) {
   for (int round = 0; round < 6; ++round) {
     Serve();
     const std::vector<Channel> channels = {Must(Connect()), Must(Connect()), Must(Connect())};
-    if (round > 0) channels[round % 3].WaitForState(ChannelState::kReady, kPatience);
+    if (round > 0) channels[round % 3].WaitForState(ChannelState::kReady, kWaitLimit);
     StopServer();
     EXPECT_EQ(opened, closed);
   }

@@ -84,7 +84,7 @@ TEST(StreamOfPromises, EmptyStreamEndsATakeAtOnceAndATimedTakeWaitsForAnAdd) {
   EXPECT_FALSE(stream.Take().has_value());
   EXPECT_FALSE(stream.Take(absl::Milliseconds(1)).has_value());
   const std::jthread adder([&] { stream.Add(ReadyFuture(absl::OkStatus()), 9); });
-  EXPECT_EQ(stream.Take(kPatience).value().tag, 9);
+  EXPECT_EQ(stream.Take(kWaitLimit).value().tag, 9);
 }
 
 TEST(StreamOfPromises, EmptyFutureComesOutWithItsError) {

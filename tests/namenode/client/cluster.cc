@@ -131,7 +131,7 @@ void ClusterTest::Start(TestDatanode& datanode, uint16_t port) {
       GetParam().AddressOf(port), datanode.node->services(), std::move(options))));
   datanode.port = server.port();
   datanode.node->Start(server);
-  ASSERT_TRUE(datanode.node->AwaitInService(kPatience));
+  ASSERT_TRUE(datanode.node->AwaitInService(kWaitLimit));
 }
 
 void ClusterTest::Stop(TestDatanode& datanode) {

@@ -24,7 +24,7 @@
 namespace namenode::test {
 
 using darpc::test::Eventually;
-using darpc::test::kPatience;
+using darpc::test::kWaitLimit;
 using darpc::test::Must;
 using darpc::test::Signal;
 using enum absl::StatusCode;
@@ -102,7 +102,7 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
   // After a start with a new namespace, makes the only datanode discard its blocks and join.
   void DiscardOldNamespace();
 
-  Client Connect(absl::Duration timeout = kPatience) const;
+  Client Connect(absl::Duration timeout = kWaitLimit) const;
   const Client& client();
   Usage usage() { return Must(client().GetUsage().Get()); }
   uint64_t BytesUsed();

@@ -100,7 +100,7 @@ class FaultyServerTest : public testing::Test {
   FaultyDataNode datanode_;
   darpc::Server server_ = Must(darpc::Server::Start("shm://127.0.0.1:0", {&namenode_, &datanode_},
                                                     {.shutdown_grace = absl::ZeroDuration()}));
-  Client client_ = Must(Client::Connect(server_.address(), {.timeout = kPatience}));
+  Client client_ = Must(Client::Connect(server_.address(), {.timeout = kWaitLimit}));
 };
 
 TEST_F(FaultyServerTest, BadOptionsAreRefused) {

@@ -96,9 +96,9 @@ TEST_P(WriterFailuresTest, WaitingEndsWithTheNameNodesText) {
 TEST_P(WriterFailuresTest, AbsentNameNodeIsNotWaitedFor) {
   const Client patient = Connect(absl::Hours(1));
   StopNameNode();
-  ASSERT_TRUE(patient.channel().WaitForState(darpc::ChannelState::kUnavailable, kPatience));
+  ASSERT_TRUE(patient.channel().WaitForState(darpc::ChannelState::kUnavailable, kWaitLimit));
   darpc::Future<FileWriter> opening = patient.OpenWriter("/f");
-  ASSERT_TRUE(opening.WaitFor(kPatience));
+  ASSERT_TRUE(opening.WaitFor(kWaitLimit));
   const absl::Status opened = opening.Get().status();
   EXPECT_THAT(opened, Fails(kUnavailable, "\"/f\""));
   EXPECT_FALSE(darpc::MayHaveRun(opened));

@@ -103,7 +103,7 @@ void DatanodeFixture::LaunchDataNode() {
 void DatanodeFixture::StartDataNode() {
   if (namenode_port_ == 0) StartNameNode();
   LaunchDataNode();
-  ASSERT_TRUE(datanode_->AwaitInService(kPatience));
+  ASSERT_TRUE(datanode_->AwaitInService(kWaitLimit));
 }
 
 void DatanodeFixture::StopDataNode() {

@@ -21,7 +21,7 @@ namespace namenode::datanode_test {
 
 using darpc::test::Code;
 using darpc::test::Eventually;
-using darpc::test::kPatience;
+using darpc::test::kWaitLimit;
 using darpc::test::Must;
 using darpc::test::Pattern;
 using ::testing::ElementsAre;

@@ -34,7 +34,7 @@ TEST_P(MembershipTest, WithoutANameNodeItSaysWhyOnceAndJoinsLater) {
   EXPECT_THAT(Put(peer, Name(1), "x"), Fails(Code::kFailedPrecondition, "yet to join"));
 
   StartNameNode();
-  ASSERT_TRUE(datanode_->AwaitInService(kPatience));
+  ASSERT_TRUE(datanode_->AwaitInService(kWaitLimit));
   EXPECT_EQ(WhyNotServing(), "");
   EXPECT_EQ(CountLogged("not in service"), 1);
 }

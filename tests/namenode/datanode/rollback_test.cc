@@ -21,7 +21,7 @@ class RollbackTest : public DatanodeFixture {
   void SwitchTo(const std::string& store) {
     StartNameNode(store);
     ASSERT_TRUE(Eventually([&] { return AsNameNodeSeesIt().live(); }));
-    ASSERT_TRUE(datanode_->AwaitInService(kPatience));
+    ASSERT_TRUE(datanode_->AwaitInService(kWaitLimit));
   }
 
   // Starts the NameNode on `store`, and waits until the datanode has logged why it does not join.
@@ -190,7 +190,7 @@ TEST_P(RollbackTest, NameNodeWithoutAHistoryCannotCallABlockGarbage) {
   options_.namenode = old.address();
   const auto restart = [&] {
     LaunchDataNode();
-    ASSERT_TRUE(datanode_->AwaitInService(kPatience));
+    ASSERT_TRUE(datanode_->AwaitInService(kWaitLimit));
   };
   restart();
   const AllocatedBlock block = {.name = Name(1), .epoch = 0, .length = 100};

@@ -10,8 +10,8 @@ darpc::Channel Connect(const std::string& address, const std::string& host, bool
   greeting.set_host(host);
   greeting.set_is_datanode(is_datanode);
   return darpc::Channel::Connect(address, {.greeting = greeting.SerializeAsString(),
-                                           .connect_timeout = darpc::test::kPatience,
-                                           .liveness_timeout = darpc::test::kPatience})
+                                           .connect_timeout = darpc::test::kWaitLimit,
+                                           .liveness_timeout = darpc::test::kWaitLimit})
       .value();
 }
 

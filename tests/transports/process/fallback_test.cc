@@ -46,7 +46,7 @@ absl::StatusOr<std::vector<Transport>> ListenWith(std::span<const TransportFacto
   ManagerThread::Get().RunAndWait([&] {
     const auto listeners = Listeners::Open({std::nullopt, "127.0.0.1", port},
                                            {*SocketAddress::FromLiteral("127.0.0.1", port)},
-                                           {{}, 1, test::kPatience, nullptr}, drivers);
+                                           {{}, 1, test::kWaitLimit, nullptr}, drivers);
     listeners.ok() ? result = listeners->transports : result = listeners.status();
   });
   return result;

@@ -64,15 +64,15 @@ void ServeLargeTransfer(std::string_view address) {
   });
   Server server = Must(Server::Start(address, {&service}));
   std::cout << server.address() << '\n' << std::flush;
-  server.Wait(10 * kPatience);
+  server.Wait(10 * kWaitLimit);
 }
 
 void RunLargeTransfer(std::string_view address) {
   LimitLockedMemory();
   std::vector<ProbeRpc::Stub> stubs;
   while (stubs.size() < 16) {
-    stubs.emplace_back(Must(
-        Channel::Connect(address, {.connect_timeout = kPatience, .liveness_timeout = kPatience})));
+    stubs.emplace_back(Must(Channel::Connect(
+        address, {.connect_timeout = kWaitLimit, .liveness_timeout = kWaitLimit})));
   }
   std::cout << TransferOver(stubs) << '\n';
 }

@@ -37,10 +37,10 @@ constexpr bool kChildMayStartThreads = true;
 #endif
 
 const Key kKey = {.secret = "a secret"};
-const auto kPatienceInSeconds = static_cast<unsigned>(kPatience / absl::Seconds(1));
+const auto kWaitLimitInSeconds = static_cast<unsigned>(kWaitLimit / absl::Seconds(1));
 
 // Runs `body` in a forked child, which reports its own failed expectations.
-pid_t StartChild(absl::FunctionRef<void()> body, unsigned seconds = kPatienceInSeconds) {
+pid_t StartChild(absl::FunctionRef<void()> body, unsigned seconds = kWaitLimitInSeconds) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child != 0) return child;
@@ -58,11 +58,11 @@ testing::AssertionResult Succeeds(pid_t child) {
 
 // This process never uses the library, so that the child is as good as new.
 void InNewProcess(absl::FunctionRef<void()> body) {
-  EXPECT_TRUE(Succeeds(StartChild(body, 10 * kPatienceInSeconds)));
+  EXPECT_TRUE(Succeeds(StartChild(body, 10 * kWaitLimitInSeconds)));
 }
 
 absl::Status Echo(const std::string& address, ChannelOptions options = {}) {
-  options.connect_timeout = options.liveness_timeout = kPatience;
+  options.connect_timeout = options.liveness_timeout = kWaitLimit;
   const absl::StatusOr<Channel> channel = Channel::Connect(address, options);
   return channel.ok() ? ProbeRpc::Stub(*channel).Echo({}).Get().status() : channel.status();
 }
@@ -95,7 +95,7 @@ class Lifecycle : public testing::TestWithParam<Network> {
   static bool on_rdma() { return GetParam().transport == Transport::kRdma; }
 
   Server Serve(const std::string& address = GetParam().AddressOf(0), ServerOptions options = {}) {
-    options.handshake_timeout = kPatience;
+    options.handshake_timeout = kWaitLimit;
     return Must(Server::Start(address, {&service_}, options));
   }
 
@@ -110,7 +110,7 @@ class Lifecycle : public testing::TestWithParam<Network> {
           EXPECT_EQ(write(ends[1], &port, sizeof port), sizeof port);
           server.Wait();
         },
-        10 * kPatienceInSeconds);
+        10 * kWaitLimitInSeconds);
     close(ends[1]);
     uint16_t port = 0;
     EXPECT_EQ(read(ends[0], &port, sizeof port), sizeof port);
@@ -166,7 +166,7 @@ TEST_P(Lifecycle, ChildGetsErrorsFromWhatItInheritsAndItsParentNoticesNothing) {
   InNewProcess([&] {
     std::optional<Server> server = Serve();
     std::optional<Channel> channel =
-        Must(Channel::Connect(server->address(), {.connect_timeout = kPatience}));
+        Must(Channel::Connect(server->address(), {.connect_timeout = kWaitLimit}));
     std::optional<WorkerPool> pool = Must(WorkerPool::Start());
     Buffer buffer = Holding("from the parent");
     const Attachment attachment = {buffer};  // On rdma, that registers a part of the pool.
@@ -211,7 +211,7 @@ TEST_P(Lifecycle, ChildKeepsNoPortAndNoConnectionOfItsParent) {
   InNewProcess([&] {
     std::optional<Server> server = Serve();
     const std::string address = server->address();
-    const Channel channel = Must(Channel::Connect(address, {.connect_timeout = kPatience}));
+    const Channel channel = Must(Channel::Connect(address, {.connect_timeout = kWaitLimit}));
     std::array<int, 2> started = {};
     ASSERT_EQ(pipe(started.data()), 0);
     char byte = 0;
@@ -220,7 +220,7 @@ TEST_P(Lifecycle, ChildKeepsNoPortAndNoConnectionOfItsParent) {
           EXPECT_EQ(write(started[1], &byte, 1), 1);
           pause();
         },
-        10 * kPatienceInSeconds);
+        10 * kWaitLimitInSeconds);
     ASSERT_EQ(read(started[0], &byte, 1), 1);
 
     channel.Close();
@@ -237,7 +237,7 @@ TEST_P(Lifecycle, ExitInTheMiddleOfCallsAndConnectsIsClean) {
     for (int round = 0; round < (on_rdma() ? 2 : 20); ++round) {
       InNewProcess([&] {
         static const Channel channel =
-            Must(Channel::Connect(address, {.connect_timeout = kPatience}));
+            Must(Channel::Connect(address, {.connect_timeout = kWaitLimit}));
         static const Channel refused = Must(Channel::Connect(
             address, {.lazy = true, .max_backoff = absl::Milliseconds(20), .key = kKey}));
         for (int i = 0; i < 100; ++i)
@@ -256,7 +256,7 @@ TEST_P(Lifecycle, NoDescriptorTakesThePlaceOfAClosedStandardStream) {
     const Server server = Serve();
     const Poller poller = Must(Poller::Create());
     const absl::StatusOr<Channel> channel =
-        Channel::Connect(server.address(), {.connect_timeout = kPatience});
+        Channel::Connect(server.address(), {.connect_timeout = kWaitLimit});
     std::vector<std::string> opened;
     for (int fd = 0; fd < 3; ++fd) {
       std::error_code closed;

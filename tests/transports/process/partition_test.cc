@@ -124,7 +124,7 @@ TEST_P(Partition, BareAddressFindsTcpAndItsChannelRecovers) {
   EXPECT_EQ(ConnectFailureOf(unanswered), ConnectFailure::kTimedOut) << unanswered;
 
   Mend();
-  EXPECT_TRUE(channel.WaitForState(ChannelState::kReady, kPatience));
+  EXPECT_TRUE(channel.WaitForState(ChannelState::kReady, kWaitLimit));
   EXPECT_TRUE(Echoes(channel));
 }
 

@@ -33,7 +33,7 @@ Task<> Overwrite(Region region) {
 }
 
 void OverwriteGrant(std::string_view address) {
-  const Channel channel = Must(Channel::Connect(address, {.connect_timeout = kPatience}));
+  const Channel channel = Must(Channel::Connect(address, {.connect_timeout = kWaitLimit}));
   const Note handle = Must(ProbeRpc::Stub(channel).Script({}).Get());
   static_cast<void>(Overwrite(Must(Region::Open(channel, handle.data()))).Get());
 }
@@ -51,14 +51,14 @@ void Serve(std::string_view address) {
   service.DropWhenCancelled();
   Server server = Must(Server::Start(address, {&service}));
   std::cout << server.address() << '\n' << std::flush;
-  server.Wait(5 * kPatience);
+  server.Wait(5 * kWaitLimit);
 }
 
 void Load(std::string_view address) {
-  const ProbeRpc::Stub stub(Must(Channel::Connect(address, {.connect_timeout = kPatience})));
+  const ProbeRpc::Stub stub(Must(Channel::Connect(address, {.connect_timeout = kWaitLimit})));
   const Future<Note> held = stub.Hold({});
   std::array<Future<Note>, 32> calls;
-  const absl::Time end = absl::Now() + 5 * kPatience;
+  const absl::Time end = absl::Now() + 5 * kWaitLimit;
   for (size_t i = 0; absl::Now() < end; i = (i + 1) % calls.size()) {
     if (calls[i].valid() && !calls[i].Get().ok()) return;
     calls[i] = stub.Echo(Numbered(i, std::string(500, 'l')));
@@ -67,7 +67,7 @@ void Load(std::string_view address) {
 
 void Hold(std::string_view address) {
   const ProbeRpc::Stub stub(Must(Channel::Connect(
-      address, {.connect_timeout = kPatience, .liveness_timeout = absl::Seconds(2)})));
+      address, {.connect_timeout = kWaitLimit, .liveness_timeout = absl::Seconds(2)})));
   std::cout << stub.Hold({}).Get().status() << '\n';
 }
 

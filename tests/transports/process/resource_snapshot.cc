@@ -35,7 +35,7 @@ ResourceSnapshot::ResourceSnapshot(const Network& network) : transport_(network.
     std::vector<Channel> one_for_each_loop;
     while (one_for_each_loop.size() < std::thread::hardware_concurrency()) {
       one_for_each_loop.push_back(
-          Must(Channel::Connect(server.address(), {.connect_timeout = kPatience})));
+          Must(Channel::Connect(server.address(), {.connect_timeout = kWaitLimit})));
     }
   }
   // Closing is asynchronous. It is over when nothing is mapped or pinned, and the rest is steady.

@@ -36,7 +36,7 @@ class Shm : public NetworkTest {
 
   static bool Await(const Fd& socket, int16_t event) {
     pollfd watched = {socket.get(), event, 0};
-    return poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kPatience))) == 1;
+    return poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(kWaitLimit))) == 1;
   }
 
   static std::string Contents(const std::string& file) {

@@ -136,8 +136,8 @@ TEST_P(SoftRoce, RegionOfAStoppedServerIsReadAndWrittenThroughAWindow) {
   for (const Memory memory : kMemories) {
     const std::string data = Pattern(region.size(), static_cast<unsigned>(memory));
     const Buffer back = Blank(data.size(), memory);
-    EXPECT_TRUE(IsOk(region.Write(0, Holding(data, memory), kPatience).Get()));
-    EXPECT_TRUE(IsOk(region.Read(0, back, kPatience).Get()));
+    EXPECT_TRUE(IsOk(region.Write(0, Holding(data, memory), kWaitLimit).Get()));
+    EXPECT_TRUE(IsOk(region.Read(0, back, kWaitLimit).Get()));
     EXPECT_TRUE(back.text() == data);
   }
   // A registration for the grant alone would be listed with its 600,000 bytes.
@@ -280,7 +280,7 @@ TEST_P(SoftRoce, PartitionIsNoticedOnBothSidesAndHeals) {
   EXPECT_TRUE(Is(call.Get(), Code::kUnavailable, " messages sent, "));
   EXPECT_TRUE(Eventually([&] { return service_.held() == 0; }));
   SetLoss(0);
-  EXPECT_TRUE(channel.WaitForState(ChannelState::kReady, kPatience));
+  EXPECT_TRUE(channel.WaitForState(ChannelState::kReady, kWaitLimit));
   EXPECT_TRUE(Echoes(channel));
 }
 

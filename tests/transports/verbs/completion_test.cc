@@ -42,7 +42,7 @@ TEST_P(VerbsCompletions, FloodNeverOverrunsASendQueueOfFour) {
   Start();
   std::vector<Future<Note>> flood = Flood(*channel_, 300);
   // The greeting and three requests fill the client's queue, although it has credits to spare.
-  ASSERT_TRUE(flood[1].WaitFor(kPatience));
+  ASSERT_TRUE(flood[1].WaitFor(kWaitLimit));
   ASSERT_TRUE(Eventually([this] { return service_.runs() >= 3; }));
   EXPECT_LE(simnic::GetCounters().sends, 8);
 

@@ -53,7 +53,7 @@ class VerbsDevice : public NicTest {
 
   static testing::AssertionResult Resumes(const Client& client) {
     const ProbeRpc::Stub stub(client.channel);
-    return IsOk(stub.Echo({}, {.timeout = kPatience, .wait_for_ready = true}).Get());
+    return IsOk(stub.Echo({}, {.timeout = kWaitLimit, .wait_for_ready = true}).Get());
   }
 
   void ExpectOnlyTheTargetEnds() {

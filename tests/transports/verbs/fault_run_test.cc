@@ -35,7 +35,7 @@ class CrashReporter {
     struct sigaction action = {};
     action.sa_handler = Say;
     for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &action, &previous_[i]);
-    alarm(absl::ToInt64Seconds(2 * kPatience));  // A bounded wait reports its own failure first.
+    alarm(absl::ToInt64Seconds(2 * kWaitLimit));  // A bounded wait reports its own failure first.
   }
   CrashReporter(const CrashReporter&) = delete;
   CrashReporter& operator=(const CrashReporter&) = delete;

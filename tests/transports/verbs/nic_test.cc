@@ -67,7 +67,7 @@ testing::AssertionResult NicTest::AllEcho(std::vector<Future<Note>> flood, size_
 }
 
 absl::StatusOr<Note> NicTest::Outcome(Future<Note>& call) {
-  if (!call.WaitFor(kPatience)) return absl::UnknownError("the call never completed");
+  if (!call.WaitFor(kWaitLimit)) return absl::UnknownError("the call never completed");
   return call.Get();
 }
 

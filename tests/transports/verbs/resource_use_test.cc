@@ -27,7 +27,7 @@ class LockedMemoryLimit {
 class VerbsResourceUse : public NicTest {};
 DARPC_INSTANTIATE(VerbsResourceUse, Networks());
 
-TEST_P(VerbsResourceUse, CreditsRideOnRequestsAndReplies) {
+TEST_P(VerbsResourceUse, RequestsAndRepliesCarryTheCredits) {
   constexpr int kCalls = 200;
   Start();
   const uint64_t before = simnic::GetCounters().sends;
