@@ -1,6 +1,6 @@
 # What needs the real kernel: other processes, signals, sockets and, in the guest, Soft-RoCE.
 add_executable(darpc_test_peer large_transfer.cc peer_main.cc)
-target_link_libraries(darpc_test_peer PRIVATE darpc_test_support)
+target_link_libraries(darpc_test_peer PRIVATE darpc_real_networks darpc_test_support)
 
 darpc_add_test_objects(darpc_process_tests
   addresses_test.cc
