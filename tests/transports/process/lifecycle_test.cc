@@ -14,6 +14,7 @@
 #include <fstream>
 #include <thread>
 
+#include "absl/base/config.h"
 #include "darpc/statistics.h"
 #include "gmock/gmock.h"
 #include "tests/support/bytes.h"
@@ -23,17 +24,19 @@
 namespace darpc::test {
 namespace {
 
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define DARPC_THREAD_SANITIZER
-#endif
-#endif
-
 // ThreadSanitizer cannot start a thread in the child of a process that had some.
-#ifdef DARPC_THREAD_SANITIZER
+#ifdef ABSL_HAVE_THREAD_SANITIZER
 constexpr bool kChildMayStartThreads = false;
 #else
 constexpr bool kChildMayStartThreads = true;
+#endif
+
+// UBSan, which runs with AddressSanitizer, opens a pipe to check an object's dynamic type. If it
+// cannot, it reports the object as invalid.
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+constexpr bool kMayUseAllDescriptors = false;
+#else
+constexpr bool kMayUseAllDescriptors = true;
 #endif
 
 const Key kKey = {.secret = "a secret"};
@@ -285,6 +288,7 @@ TEST(Logging, ToAPipeWithoutAReaderDoesNotEndTheProcess) {
 }
 
 TEST_P(Lifecycle, ConnectWithTooFewDescriptorsNamesTheLimit) {
+  if (!kMayUseAllDescriptors) GTEST_SKIP();
   WithServer([&](const std::string& address) {
     for (int count = 0; count <= 16; ++count) {
       InNewProcess([&] {
@@ -302,7 +306,7 @@ TEST_P(Lifecycle, ConnectWithTooFewDescriptorsNamesTheLimit) {
 
 TEST_P(Lifecycle, ServerThatIsOutOfDescriptorsWarnsOnceWithACount) {
   // On rdma a connection needs no descriptor of its own.
-  if (on_rdma() || !kChildMayStartThreads) GTEST_SKIP();
+  if (on_rdma() || !kChildMayStartThreads || !kMayUseAllDescriptors) GTEST_SKIP();
   InNewProcess([&] {
     const LogCapture log;
     std::optional<Server> server = Serve();
