@@ -5,10 +5,13 @@
 #include <cstring>
 #include <vector>
 
+#include "bench/slow_calls.h"
+
 namespace darpc::bench {
 namespace {
 
 constexpr uint64_t kLargestAttachment = uint64_t{1} << 30;
+constexpr uint64_t kLongestWorkUs = 1'000'000;
 
 // The stamps at these offsets do not overlap.
 std::array<std::span<std::byte>, 3> StampOffsets(const Buffer& buffer) {
@@ -50,6 +53,13 @@ bool HasStamp(const Buffer& buffer, uint64_t number) {
 
 absl::Status EchoService::Echo(Context& /*context*/, const Payload& request, Payload& reply) {
   reply.set_data(request.data());
+  return absl::OkStatus();
+}
+
+absl::Status EchoService::Work(Context& /*context*/, const Order& order, Order& /*reply*/) {
+  if (order.number() > kLongestWorkUs)
+    return absl::InvalidArgumentError("Work takes at most a second");
+  SpinFor(std::chrono::microseconds(order.number()));
   return absl::OkStatus();
 }
 

@@ -13,6 +13,7 @@ class EchoService final : public EchoRpc::Service {
  public:
   absl::Status Echo(Context& context, const Payload& request, Payload& reply) override;
   absl::Status Move(Context& context, const Order& order, Order& reply) override;
+  absl::Status Work(Context& context, const Order& order, Order& reply) override;
 };
 
 }  // namespace darpc::bench

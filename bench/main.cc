@@ -11,6 +11,7 @@
 
 #include "CLI/CLI.hpp"
 #include "bench/floor/floor.h"
+#include "bench/loops.h"
 #include "bench/run.h"
 #include "src/program/log.h"
 #include "src/program/program.h"
@@ -86,9 +87,8 @@ CLI::App& AddClient(CLI::App& app, const std::string& name, const std::string& s
       ->type_name("ADDRESS")
       ->excludes(listen)
       ->excludes("--no-statistics");
-  program::AddKeyOption(command, settings.key)
-      ->description("The key of the running server; its own gets a random one");
-  program::AddTrustOption(command, settings.trust_peers);
+  program::AddSecurityOptions(command, settings.security);
+  program::AddRdmaOptions(command, settings.link);
   AddSizeOption(command, load.size, "Bytes in each request and reply, or attachment");
   AddDepthOption(command, load.depth, "Calls in flight");
   command
@@ -105,6 +105,36 @@ void AddPaceOptions(CLI::App& command, Pace& pace) {
   program::AddSizeOption(command, "--beside", pace.attachment_size,
                          "Keep attachments of this size moving on the same connection")
       ->check(CLI::Range(0, kLargestSize));
+}
+
+// Returns the commands, each with the crowd that it stands for.
+std::map<const CLI::App*, Crowd> AddCrowds(CLI::App& app, Settings& settings,
+                                           std::map<std::string, Load>& loads) {
+  const auto add = [&](const std::string& name, const std::string& summary,
+                       int depth) -> CLI::App& {
+    return AddClient(app, name, summary, settings, loads[name] = {.depth = depth});
+  };
+  const auto add_number = [](CLI::App& command, const std::string& name, int& value, int most,
+                             const std::string& meaning) {
+    command.add_option(name, value, meaning)->check(CLI::Range(1, most))->capture_default_str();
+  };
+  CLI::App& overload = add("overload", "More slow calls than the server can do", 256);
+  add_number(overload, "--clients", settings.overload.clients, kMostConnections,
+             "Connections that share the load");
+  add_number(overload, "--work-us", settings.overload.work_us, 50'000,
+             "Microseconds that each handler takes");
+  overload
+      .add_option("--percent", settings.overload.percent,
+                  "The load, in percent of the capacity; 0 measures the capacity")
+      ->check(CLI::Range(0, 10'000))
+      ->capture_default_str();
+  CLI::App& storm = add("storm", "New connections, --depth of them at a time", 10'000);
+  add_number(storm, "--connections", settings.storm_connections, 2 * kMostConnections - 1,
+             "Connections in all");
+  return {{&overload, Crowd::kOverload},
+          {&add("fairness", "A light client beside 40 heavy clients", 256), Crowd::kFairness},
+          {&add("threads", "--depth blocking threads on one channel", 64), Crowd::kThreads},
+          {&storm, Crowd::kStorm}};
 }
 
 void AddFloorOptions(CLI::App& command, Floor& floor, Load& load) {
@@ -149,6 +179,7 @@ int Main(int argc, const char* const* argv) {
                                        {"throughput", {.depth = 64}},
                                        {"bulk", {.size = 1 << 20, .depth = 2}},
                                        {"paced", {.depth = 256}},
+                                       {"loops", {.depth = 64}},
                                        {"floor", {}}};
   AddClient(app, "latency", "One call at a time", settings, loads["latency"]);
   AddClient(app, "throughput", "Many calls in flight", settings, loads["throughput"])
@@ -160,6 +191,8 @@ int Main(int argc, const char* const* argv) {
   CLI::App& paced = AddClient(app, "paced", "Calls at a fixed rate", settings, loads["paced"]);
   Pace pace;
   AddPaceOptions(paced, pace);
+  std::map<const CLI::App*, Crowd> crowds = AddCrowds(app, settings, loads);
+  CLI::App& loops = AddMeasurement(app, "loops", "Each of --cores calls itself", settings);
   CLI::App& floor = AddMeasurement(app, "floor", "Work without darpc, to compare with", settings);
   Floor floor_settings;
   AddFloorOptions(floor, floor_settings, loads["floor"]);
@@ -182,11 +215,14 @@ int Main(int argc, const char* const* argv) {
   settings.load = {load.size, load.depth, settings.load.seconds};
   if (bulk.parsed()) settings.bulk = push ? Access::kWrite : Access::kRead;
   if (paced.parsed()) settings.pace = pace;
+  settings.crowd = crowds[&command];
   if (settings.connect.empty() && settings.cores.empty()) settings.cores = FirstTwoCpus();
   const auto report = std::make_unique<Report>();
   absl::Status status;
   if (floor.parsed()) {
     status = RunFloor(floor_settings, settings.load, {settings.core(0), settings.core(1)}, *report);
+  } else if (loops.parsed()) {
+    status = RunLoops(settings.cores, settings.load, *report);
   } else if (!settings.connect.empty()) {
     status = RunClient(settings, settings.connect, *report);
   } else {

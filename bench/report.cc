@@ -17,10 +17,14 @@ std::string ToText(const Report& report) {
   const auto microseconds = [&](double fraction) {
     return std::chrono::duration<double, std::micro>(report.latency.Quantile(fraction)).count();
   };
-  const std::string beside =
-      report.attachment_bytes ? absl::StrFormat("; attachments at %.2f GB/s",
-                                                PerSecond(*report.attachment_bytes, report) / 1e9)
-                              : "";
+  std::string beside = report.attachment_bytes
+                           ? absl::StrFormat("; attachments at %.2f GB/s",
+                                             PerSecond(*report.attachment_bytes, report) / 1e9)
+                           : "";
+  if (report.shares) {
+    absl::StrAppendFormat(&beside, "; offered %.0f%% of capacity, goodput %.1f%%",
+                          100 * report.shares->offered, 100 * report.shares->goodput);
+  }
   return absl::StrFormat(
       "%s, %d bytes, depth %d: %d calls, %d errors, %.0f calls/s, %.3f GB/s; "
       "round trip p50 %.3f us, p99 %.3f us, p99.9 %.3f us%s\n",
@@ -41,6 +45,9 @@ std::string ToJson(const Report& report) {
   if (report.attachment_bytes) {
     json.Decimal("beside_bytes_per_s", PerSecond(*report.attachment_bytes, report));
   }
+  if (report.shares)
+    json.Decimal("offered", report.shares->offered, 3)
+        .Decimal("goodput", report.shares->goodput, 3);
   return json.ToString() + "\n";
 }
 

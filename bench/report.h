@@ -24,6 +24,13 @@ struct Report {
   program::Histogram latency;
   std::optional<uint64_t> attachment_bytes;  // Bytes of attachments moved during the run.
 
+  // Under overload, the calls that were offered and that succeeded, as shares of the capacity.
+  struct Shares {
+    double offered;
+    double goodput;
+  };
+  std::optional<Shares> shares;
+
   // Forgets the warm-up.
   void Restart() {
     calls = 0;

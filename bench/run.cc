@@ -6,8 +6,10 @@
 #include "bench/bulk.h"
 #include "bench/channels.h"
 #include "bench/child.h"
+#include "bench/crowds.h"
 #include "bench/echo_service.h"
 #include "bench/one_time_key.h"
+#include "src/program/address_scope.h"
 
 namespace darpc::bench {
 namespace {
@@ -35,6 +37,25 @@ absl::Status RunChosenLoad(const Settings& settings, const std::vector<Channel>&
   return absl::OkStatus();
 }
 
+absl::Status RunCrowd(const Settings& settings, const std::string& address,
+                      const ChannelOptions& options, const Channel& channel, Report& report) {
+  const Load& load = settings.load;
+  report.depth = load.depth;
+  if (settings.crowd == Crowd::kOverload) {
+    return WithWorkClients(address, options, settings.overload.clients, [&](WorkClients& clients) {
+      RunOverload(clients, settings.overload, load, report);
+    });
+  }
+  if (settings.crowd == Crowd::kFairness) {
+    return WithWorkClients(address, options, kHeavyClients + 1,
+                           [&](WorkClients& clients) { RunFairness(clients, load, report); });
+  }
+  if (settings.crowd == Crowd::kStorm)
+    return RunStorm(address, options, settings.storm_connections, load.depth, report);
+  RunThreads(channel, load, report);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status RunServer(const Settings& settings, program::ServerSettings server) {
@@ -53,14 +74,10 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   if (const std::optional<int> cpu = settings.core(0)) {
     if (absl::Status pinned = PinTo(*cpu); !pinned.ok()) return pinned;
   }
-  ChannelOptions options;
+  ChannelOptions options = settings.security;
   options.poll.mode = settings.polling;
-  options.key = settings.key;
-  options.link.trust_peers = settings.trust_peers;
+  options.link = settings.link;
   RaiseLimits(settings.load, options);
-  // Copying so large a message can keep the server's core for seconds.
-  if (options.max_message_size > ChannelOptions().max_message_size)
-    options.liveness_timeout = absl::Minutes(1);
   const absl::StatusOr<std::vector<Channel>> idle = OpenChannels(address, options, settings.idle);
   if (!idle.ok()) return idle.status();
   const absl::StatusOr<std::vector<Channel>> busy =
@@ -68,17 +85,25 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   if (!busy.ok()) return busy.status();
   const std::optional<ConnectionInfo> connection = busy->front().connection();
   if (!connection.has_value()) return absl::UnavailableError("the server has gone away");
-  report.transport = TransportName(connection->transport);
+  report.transport =
+      connection->protocol == Protocol::kGrpc ? "grpc" : TransportName(connection->transport);
   report.size = settings.load.size;
   report.depth = std::min(settings.load.depth, connection->queue_depth);
-  const absl::Status status = RunChosenLoad(settings, *busy, report);
+  const absl::Status status = settings.crowd == Crowd::kNone
+                                  ? RunChosenLoad(settings, *busy, report)
+                                  : RunCrowd(settings, address, options, busy->front(), report);
   return status.ok() && report.errors == 0 ? CheckStillOpen(*idle) : status;
 }
 
 absl::Status RunAgainstOwnServer(Settings settings, Report& report) {
+  if (settings.security.tls.has_value() ||
+      program::SplitAddress(settings.listen).scheme == "grpc") {
+    return absl::InvalidArgumentError(
+        "for TLS or gRPC, start `darpc-bench server` and give --connect");
+  }
   const absl::StatusOr<OneTimeKey> key = OneTimeKey::Make();
   if (!key.ok()) return key.status();
-  settings.key = key->key();
+  settings.security.key = key->key();
   std::vector<std::string> arguments = {"darpc-bench",
                                         "server",
                                         "--quiet",
@@ -88,7 +113,7 @@ absl::Status RunAgainstOwnServer(Settings settings, Report& report) {
                                         "--depth=" + std::to_string(settings.load.depth),
                                         "--polling=" + PollingName(settings.polling)};
   if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
-  if (settings.trust_peers) arguments.emplace_back("--trust-peers");
+  if (settings.link.trust_peers) arguments.emplace_back("--trust-peers");
   if (settings.no_statistics) arguments.emplace_back("--no-statistics");
   const absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
   if (!server.ok()) return server.status();

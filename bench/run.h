@@ -6,14 +6,17 @@
 #include <vector>
 
 #include "bench/paced.h"
+#include "bench/slow_calls.h"
 #include "src/program/serve.h"
 
 namespace darpc::bench {
 
+enum class Crowd { kNone, kOverload, kFairness, kThreads, kStorm };
+
 struct Settings {
   std::string listen = "shm://127.0.0.1:0";  // The address of the benchmark's own server.
   std::string connect;
-  std::optional<Key> key;
+  ChannelOptions security;  // It has the key, the token, the transports and TLS.
   std::vector<int> cores;
   Polling polling = Polling::kAdaptive;
   Load load;
@@ -21,9 +24,12 @@ struct Settings {
   int idle = 0;
   std::optional<Access> bulk;
   std::optional<Pace> pace;
+  Crowd crowd = Crowd::kNone;
+  Overload overload;
+  int storm_connections = 10'000;
   bool json = false;
   bool no_statistics = false;
-  bool trust_peers = false;
+  LinkOptions link;
 
   std::optional<int> core(size_t index) const {
     return index < cores.size() ? std::optional(cores[index]) : std::nullopt;

@@ -1,18 +1,24 @@
-# darpc_add_proto(<target> <proto>... [IMPORT_DIRS <dir>...] [DEPENDS <proto target>...])
+# darpc_add_proto(<target> <proto>... [IMPORT_DIRS <dir>...] [DEPENDS <proto target>...]
+#                 [MESSAGES <target>])
 #
-# Makes <target>, a static library of the messages, services and stubs of the .proto files. Linking
+# Makes <target>, a static library of the messages, services and stubs of the .proto files. With
+# MESSAGES it has only the services and stubs, and that other target compiles the messages. Linking
 # it brings darpc::darpc along. docs/reference.md has the details.
 
 cmake_policy(VERSION 3.25)
 
 function(darpc_add_proto target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "IMPORT_DIRS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MESSAGES" "IMPORT_DIRS;DEPENDS")
   set(call "darpc_add_proto(${target})")
   if(target MATCHES "\\.proto$" OR NOT arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "${call}: give a target's name and then at least one .proto file")
   endif()
   if(arg_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "${call}: nothing follows ${arg_KEYWORDS_MISSING_VALUES}")
+  endif()
+
+  if(DEFINED arg_MESSAGES AND NOT TARGET "${arg_MESSAGES}")
+    message(FATAL_ERROR "${call}: ${arg_MESSAGES} in MESSAGES is not a target")
   endif()
 
   # Imported targets are local to a directory, and the caller's may not be below darpc's.
@@ -36,18 +42,22 @@ function(darpc_add_proto target)
   endforeach()
 
   set(out_dir "${CMAKE_CURRENT_BINARY_DIR}/${target}.generated")
-  add_library(${target} STATIC)
+  if(DEFINED arg_MESSAGES)
+    set(scope INTERFACE)
+    add_library(${target} INTERFACE) # The stubs are only headers.
+  else()
+    set(scope PUBLIC)
+    add_library(${target} STATIC)
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_CLANG_TIDY "")
+    target_compile_options(${target} PRIVATE -w) # Nobody can act on a warning in protoc's code.
+  endif()
   foreach(proto name IN ZIP_LISTS protos names)
     _darpc_generate(${target} "${proto}" "${name}" "${import_dirs}" "${out_dir}")
   endforeach()
-  set_target_properties(${target} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON
-    DARPC_IMPORT_DIRS "${import_dirs}"
-    CXX_CLANG_TIDY "")
-  target_include_directories(${target} SYSTEM PUBLIC "$<BUILD_INTERFACE:${out_dir}>")
-  target_compile_options(${target} PRIVATE -w) # Nobody can act on a warning in protoc's code.
-  target_compile_features(${target} PUBLIC cxx_std_20)
-  target_link_libraries(${target} PUBLIC ${arg_DEPENDS} darpc::darpc)
+  set_target_properties(${target} PROPERTIES DARPC_IMPORT_DIRS "${import_dirs}")
+  target_include_directories(${target} SYSTEM ${scope} "$<BUILD_INTERFACE:${out_dir}>")
+  target_compile_features(${target} ${scope} cxx_std_20)
+  target_link_libraries(${target} ${scope} ${arg_MESSAGES} ${arg_DEPENDS} darpc::darpc)
 endfunction()
 
 # Sets `result` to the directories in which imports are looked up, in order.
@@ -80,7 +90,7 @@ endfunction()
 function(_darpc_resolve_proto call proto_variable)
   set(given "${${proto_variable}}")
   if(NOT given MATCHES "\\.proto$")
-    message(FATAL_ERROR "${call}: ${given} is not a .proto file, IMPORT_DIRS or DEPENDS")
+    message(FATAL_ERROR "${call}: ${given} is not a .proto file, IMPORT_DIRS, DEPENDS or MESSAGES")
   endif()
   get_filename_component(path "${given}" ABSOLUTE)
   get_source_file_property(generated "${path}" GENERATED)
@@ -110,7 +120,12 @@ endfunction()
 function(_darpc_generate target proto name import_dirs out_dir)
   string(REGEX REPLACE "\\.proto$" "" stem "${name}")
   set(stem "${out_dir}/${stem}")
-  set(outputs "${stem}.pb.cc" "${stem}.pb.h" "${stem}.darpc.h")
+  set(outputs "${stem}.darpc.h")
+  get_target_property(type ${target} TYPE)
+  string(COMPARE NOTEQUAL ${type} INTERFACE_LIBRARY with_messages)
+  if(with_messages)
+    list(APPEND outputs "${stem}.pb.cc" "${stem}.pb.h")
+  endif()
   set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/DarpcRunProtoc.cmake")
   add_custom_command(
     OUTPUT ${outputs}
@@ -118,7 +133,7 @@ function(_darpc_generate target proto name import_dirs out_dir)
             "-DPROTOC=$<TARGET_FILE:protobuf::protoc>"
             "-DPLUGIN=$<TARGET_FILE:darpc::protoc-gen-darpc>"
             "-DPROTO=${proto}" "-DIMPORT_DIRS=${import_dirs}" "-DOUT_DIR=${out_dir}"
-            "-DSTEM=${stem}" -P "${script}"
+            "-DNAME=${name}" "-DSTEM=${stem}" "-DWITH_MESSAGES=${with_messages}" -P "${script}"
     DEPENDS "${proto}" "${script}" protobuf::protoc darpc::protoc-gen-darpc
     DEPFILE "${stem}.d"
     COMMENT "Generating C++ from ${name}"

@@ -1,16 +1,19 @@
 add_library(darpc
   base/address.cc
-  base/budget.cc
+  base/biased_lock.cc
+  base/pinned_budget.cc
   base/buffer_pool.cc
   base/counted_warning.cc
   base/errors.cc
+  base/extent_allocator.cc
   base/fd.cc
   base/fork.cc
   base/keep_loaded.cc
-  base/key.cc
+  base/shared_key.cc
   base/log.cc
   base/manager_thread.cc
   base/mapping.cc
+  base/memory_limit.cc
   base/message_buffer.cc
   base/metadata.cc
   base/option_check.cc
@@ -35,6 +38,7 @@ add_library(darpc
   client/region.cc
   client/start_call.cc
   client/subchannel.cc
+  client/throttle.cc
   futures/combinator.cc
   futures/completion_list.cc
   futures/core_jobs.cc
@@ -42,7 +46,7 @@ add_library(darpc
   futures/open_batches.cc
   futures/operation.cc
   futures/waiter.cc
-  loop/buffer_release.cc
+  loop/deferred_release.cc
   loop/callback_dispatch.cc
   loop/cancellation.cc
   loop/dedicated_driver.cc
@@ -54,23 +58,44 @@ add_library(darpc
   loop/readiness_fd.cc
   loop/shared_driver.cc
   loop/wait_queue.cc
+  protocol/backpressure.cc
   protocol/bulk_state.cc
   protocol/call_headers.cc
   protocol/client_endpoint.cc
+  protocol/client_protocol.cc
   protocol/endpoint.cc
+  protocol/framed_stream.cc
+  protocol/grpc/client_call.cc
+  protocol/grpc/client_endpoint.cc
+  protocol/grpc/gzip.cc
+  protocol/grpc/headers.cc
+  protocol/grpc/http2_endpoint.cc
+  protocol/grpc/http2_stream.cc
+  protocol/grpc/server_call.cc
+  protocol/grpc/server_endpoint.cc
+  protocol/grpc/status.cc
   protocol/key_exchange.cc
   protocol/large_messages.cc
+  protocol/memory_budget.cc
   protocol/offered_memory.cc
   protocol/revoke_timer.cc
   protocol/server_endpoint.cc
+  protocol/server_protocol.cc
   protocol/stream.cc
   protocol/transfer.cc
   protocol/transfer_scheduler.cc
   server/builtin_services.cc
   server/call_context.cc
+  server/call_queue.cc
+  server/call_runner.cc
+  server/call_runner_answers.cc
   server/check_options.cc
+  server/codec_pool.cc
   server/connection_registry.cc
   server/grant.cc
+  server/grpc_descriptors.cc
+  server/grpc_health.cc
+  server/grpc_reflection.cc
   server/method_table.cc
   server/pending_redirects.cc
   server/reactor.cc
@@ -78,15 +103,18 @@ add_library(darpc
   server/responder.cc
   server/server.cc
   server/server_impl.cc
+  server/scheduler.cc
   server/session.cc
-  server/stall_detector.cc
   server/statistics.cc
   server/transfer_handle.cc
+  server/watchdog.cc
   server/worker_pool.cc
   transport/common/cluster.cc
   transport/common/preamble.cc
   transport/common/socket_listener.cc
+  transport/common/tls_context.cc
   transport/dial.cc
+  transport/dial_permit.cc
   transport/listeners.cc
   transport/shm/cluster.cc
   transport/shm/connector.cc
@@ -96,10 +124,13 @@ add_library(darpc
   transport/shm/socket.cc
   transport/tcp/cluster.cc
   transport/tcp/connector.cc
-  transport/tcp/hang_up.cc
+  transport/tcp/lingering_close.cc
   transport/tcp/link.cc
   transport/tcp/listener.cc
   transport/tcp/socket.cc
+  transport/tcp/stream_socket.cc
+  transport/tcp/tls_certificate.cc
+  transport/tcp/tls_session.cc
   transport/transports.cc
   transport/verbs/cluster.cc
   transport/verbs/cm_id.cc
@@ -110,8 +141,9 @@ add_library(darpc
   transport/verbs/listener.cc
   transport/verbs/one_sided_queue.cc
   transport/verbs/pin.cc
+  transport/verbs/pin_memory.cc
   transport/verbs/protection_domain.cc
-  transport/verbs/registry.cc
+  transport/verbs/registration_cache.cc
   transport/verbs/slot_pool.cc
 )
 add_library(darpc::darpc ALIAS darpc)
@@ -133,11 +165,12 @@ target_include_directories(darpc
 target_link_libraries(darpc
   PUBLIC protobuf::libprotobuf absl::any_invocable absl::status absl::statusor absl::time
   PRIVATE absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::node_hash_map
-          absl::strings OpenSSL::Crypto PkgConfig::darpc_rdma Threads::Threads ${CMAKE_DL_LIBS})
+          absl::str_format absl::strings OpenSSL::SSL PkgConfig::darpc_nghttp2 PkgConfig::darpc_rdma Threads::Threads
+          ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
 # The built-in services' messages and stubs are part of the library.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-foreach(name health reflection statistics)
+foreach(name grpc_health grpc_reflection grpc_status health reflection statistics)
   _darpc_generate(darpc ${PROJECT_SOURCE_DIR}/proto/darpc/v1/${name}.proto darpc/v1/${name}.proto
                   ${PROJECT_SOURCE_DIR}/proto ${generated})
   set_source_files_properties(${generated}/darpc/v1/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -w)

@@ -23,7 +23,7 @@ add_compile_options(-O0)
 
 darpc_add_proto(darpc_probe_proto support/probe.proto IMPORT_DIRS support)
 add_library(darpc_test_support STATIC
-  support/directories.cc support/network_test.cc support/probe_service.cc)
+  support/certificates.cc support/directories.cc support/network_test.cc support/probe_service.cc)
 set_property(SOURCE support/directories.cc PROPERTY COMPILE_DEFINITIONS
   DARPC_TEST_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}" DARPC_TEST_BUILD_DIR="${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(darpc_test_support PUBLIC darpc_probe_proto darpc::testing absl::strings GTest::gtest)
@@ -39,6 +39,7 @@ endfunction()
 foreach(directory
     api/codegen api/conformance api/futures
     compat
+    grpc
     namenode
     programs/command programs/common programs/doctor
     project/docs project/package
@@ -50,7 +51,7 @@ endforeach()
 # With the real rdma-core. The guest runs the same file for its verbs tests.
 add_executable(darpc_tests)
 target_link_libraries(darpc_tests PRIVATE
-  darpc_futures_tests darpc_codegen_tests darpc_compat_tests darpc_conformance_tests
+  darpc_futures_tests darpc_codegen_tests darpc_compat_tests darpc_conformance_tests darpc_grpc_tests
   darpc_process_tests darpc_program_tests darpc_protocol_tests darpc_real_networks
   darpc_test_support GTest::gmock_main)
 

@@ -13,15 +13,16 @@ resolver_of_localhost() { getent hosts localhost >/dev/null || echo libnss-myhos
 packages_for() {
   case $1 in
     build) echo g++ make ninja-build cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
-      protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libcli11-dev \
-      libspdlog-dev librocksdb-dev libxxhash-dev nlohmann-json3-dev prometheus-cpp-dev ;;
+      protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libnghttp2-dev \
+      zlib1g-dev libcli11-dev libspdlog-dev librocksdb-dev libxxhash-dev nlohmann-json3-dev prometheus-cpp-dev ;;
     tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus \
-      dpkg-dev file git strace acl "$(resolver_of_localhost)" ;;
+      dpkg-dev file git strace acl openssl etcd-server python3-grpcio python3-protobuf \
+      libgrpc++-dev protobuf-compiler-grpc "$(resolver_of_localhost)" ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev lld-19 llvm-19 ;;
     lint) echo clang-format-19 clang-tidy-22 clang-tools-22 libclang-rt-22-dev shellcheck git python3 mypy black flake8 ;;
     peers) echo perftest ucx-utils libgrpc++-dev protobuf-compiler-grpc redis-server redis-tools \
-      libbenchmark-dev valgrind python3 python3-matplotlib ;;
+      libbenchmark-dev nghttp2-client openssl valgrind python3 python3-matplotlib ;;
   esac
 }
 
@@ -37,12 +38,12 @@ as_root() {
 }
 
 # apt_install PACKAGE...
-# Debian starts Prometheus and Redis as services, now and at each boot. The tests and benchmarks start
+# Debian starts etcd, Prometheus and Redis as services, now and at each boot. The tests and benchmarks start
 # their own, so each service is masked while it is installed, and then left switched off.
 apt_install() {
   local status=0 service masked=()
-  for service in prometheus redis-server; do
-    if [[ " $* " == *" $service "* ]] && command -v systemctl >/dev/null; then
+  for service in etcd prometheus redis-server; do
+    if [[ " $* " =~ \ $service(-server)?\  ]] && command -v systemctl >/dev/null; then
       say "keeping $service.service from starting; its package will complain that it is masked"
       as_root systemctl --quiet mask "$service.service" && masked+=("$service.service")
     fi
@@ -77,6 +78,15 @@ install_packages() {
     say "updating the package lists, to find the guest's kernel"
     as_root apt-get -qq update >&2
   fi
+}
+
+# Puts conda-forge's grpcurl on the PATH, since Debian has none. Its test is skipped without it.
+install_grpcurl() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/darpc/grpcurl
+  PATH=$PATH:$prefix/bin
+  command -v grpcurl >/dev/null && return
+  command -v micromamba >/dev/null || { say "without micromamba there is no grpcurl" && return; }
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge grpcurl >&2
 }
 
 # configure DIRECTORY [CMAKE_ARG...]

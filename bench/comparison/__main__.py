@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import machine, results
+from . import baseline, machine, results
 from .curves import curves
 from .guest import measure_in_guest
 from .model import Group, Round
@@ -18,12 +18,13 @@ from .rounds import measure
 from .rows import GROUPS
 from .selection import select
 from .serve import serve
-from .testbed import Testbed
+from .testbed import ROOT, Testbed
 
 
 def _choose(options: Options) -> list[Group]:
     if options.remote is None:
-        return select([*GROUPS, curves(["shm", "tcp"])], options.names, remote=False)
+        local = select([*GROUPS, curves(["shm", "tcp"])], options.names, remote=False)
+        return local if options.against is None else baseline.against(local, options.against)
     devices = machine.rdma_devices()
     kind = "software RDMA, not a NIC" if machine.has_only_soft_roce() else ", ".join(devices)
     groups = [
@@ -52,7 +53,7 @@ def _compare(groups: list[Group], testbed: Testbed, options: Options, output: Pa
         for group in groups
     }
     if for_guest:
-        rounds |= measure_in_guest(for_guest, testbed, options.rounds)
+        rounds |= measure_in_guest(for_guest, testbed, options.rounds, options.against)
     command = shlex.join(["bench/compare", *sys.argv[1:]])
     print(results.write(groups, rounds, machine.describe(), command, output), end="")
     print(f"compare: the results are in {output}", file=sys.stderr)
@@ -64,10 +65,14 @@ def _compare(groups: list[Group], testbed: Testbed, options: Options, output: Pa
 
 def _run(groups: list[Group], options: Options) -> bool:
     build = options.build.resolve()
+    earlier = baseline.directory_of(options.against, build) if options.against else None
     if not options.no_build:
         programs = {name for group in groups for probe in group.probes() for name in probe.programs}
         guest = any(group.verbs for group in groups) and not (options.serve or options.remote)
-        prepare(build, {"darpc-bench", "grpc-echo"} if options.serve else programs, guest)
+        prepare(ROOT, build, {"darpc-bench", "grpc-echo"} if options.serve else programs, guest)
+        if options.against and earlier:
+            baseline.extract(options.against, earlier / "source")
+            prepare(earlier / "source", earlier / "build", programs, guest=False)
     output = (options.output or build / "compare").resolve()
     output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output) as scratch:
@@ -80,6 +85,7 @@ def _run(groups: list[Group], options: Options) -> bool:
             host=options.serve or options.remote or "127.0.0.1",
             remote_port=options.port if options.remote else None,
             device=options.device,
+            baseline=earlier / "build/bin" if earlier else None,
         )
         if options.serve:
             serve(testbed, options.port)
@@ -91,6 +97,7 @@ def main() -> int:
     if options.list:
         options.names = options.names or ["*"]
     try:
+        options.against = options.against and baseline.resolve(options.against)
         groups = _choose(options)
     except LookupError as error:
         print(f"compare: {error}", file=sys.stderr)

@@ -24,6 +24,9 @@ class Unit(Enum):
     MEBIBYTES = "MiB", float(1 << 20)
     INSTRUCTIONS = "instructions", 1.0
     SHARE_OF_CORE = "% of a core", 0.01
+    SHARE_OF_CAPACITY = "% of capacity", 0.01
+    A_SECOND = "/s", 1.0
+    CALLS = "calls", 1.0
 
     def __init__(self, symbol: str, size: float) -> None:
         self.symbol = symbol
@@ -76,6 +79,7 @@ class Row:
     reference: Figure | None = None
     target: Target | None = None
     remote: bool = False  # Whether it can be measured against another host.
+    against_release: Target | None = None  # The target for `figure` over that of the release.
 
     def figures(self) -> Iterator[Figure]:
         if self.reference is not None:
@@ -97,6 +101,7 @@ class Plot:
     y_label: str
     series: tuple[Series, ...]
     remote: bool = False
+    y_scale: str = "log"
 
     def figures(self) -> Iterator[Figure]:
         for series in self.series:

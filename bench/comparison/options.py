@@ -11,6 +11,7 @@ from .testbed import ROOT
 _EXAMPLES = """examples:
   bench/compare                                 everything but the group `restart`
   bench/compare shm-latency 'tcp-*' --rounds 3
+  bench/compare shm --against HEAD~1
   bench/compare --serve 192.0.2.1               on one host, and then on another:
   bench/compare --remote 192.0.2.1"""
 
@@ -26,6 +27,7 @@ class Options:
     output: Path | None
     serve: str | None
     remote: str | None
+    against: str | None
     port: int
     device: str | None
     list: bool
@@ -76,6 +78,7 @@ def parse() -> Options:
     side = parser.add_mutually_exclusive_group().add_argument
     side("--serve", type=ipv4, metavar="IPV4", help="run the servers, for anybody, on this address")
     side("--remote", type=ipv4, metavar="IPV4", help="measure against the servers of --serve")
+    side("--against", metavar="COMMIT", help="build that commit, and use it as each reference")
     add("--port", type=int, default=9070, help="the first of their eight (default: %(default)s)")
     add("--device", help="the RDMA device, for perftest (default: its own choice)")
     options = parser.parse_args(namespace=Options())

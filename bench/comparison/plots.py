@@ -31,7 +31,7 @@ def draw(plot: Plot, rounds: Sequence[Round], caption: str, directory: Path) -> 
         if not series.dashed:
             lows, highs = [y.low for y in ys], [y.high for y in ys]
             axes.fill_between(xs, lows, highs, color=f"C{colour}", alpha=0.15, linewidth=0)
-    axes.set(xscale="log", yscale="log", xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.set(xscale="log", yscale=plot.y_scale, xlabel=plot.x_label, ylabel=plot.y_label)
     for axis in axes.xaxis, axes.yaxis:
         axis.set_major_formatter("{x:,g}")
     axes.set_title(caption, fontsize="x-small")

@@ -14,14 +14,14 @@ def _setup(*words: str | Path) -> None:
         raise Failure(f"`{' '.join(map(str, words))}` failed")
 
 
-def prepare(build: Path, programs: Set[str], guest: bool) -> None:
-    simulated = "darpc-bench-simulated" in programs
+def prepare(source: Path, build: Path, programs: Set[str], guest: bool) -> None:
+    simulated = not programs.isdisjoint({"darpc-bench-simulated", "darpc-bench-lone-call"})
     purposes = ["build", "peers"] + ["tests"] * simulated + ["guest"] * guest
     _setup("install_packages", *purposes)
-    _setup("configure", build, *["-DDARPC_BUILD_TESTS=ON"] * simulated)
+    _setup("configure", build, "-S", source, *["-DDARPC_BUILD_TESTS=ON"] * simulated)
     if targets := sorted(programs - {"grpc-echo"}):
         _setup("build", build, *targets)
     if "grpc-echo" in programs:
         peer, output = build / "grpc-peer", f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={build}/bin"
-        _setup("cmake", "-S", "bench/grpc", "-B", peer, "--log-level=WARNING", output)
+        _setup("cmake", "-S", source / "bench/grpc", "-B", peer, "--log-level=WARNING", output)
         _setup("build", peer)

@@ -1,8 +1,19 @@
 """Every row of the table, with its target."""
 
+from .load_rows import load_groups
 from .model import Figure, Group, Probe, Row, Unit, at_least, at_most
-from .probes import echo, namenode, oversubscription, peers, perftest, redis, resources, simulated
-from .services import DARPC_BARE, DARPC_NO_STATISTICS
+from .probes import (
+    echo,
+    grpc,
+    namenode,
+    oversubscription,
+    peers,
+    perftest,
+    redis,
+    resources,
+    simulated,
+)
+from .services import DARPC, DARPC_BARE, DARPC_DEEP, DARPC_NO_STATISTICS, GRPC
 
 MIB = 1 << 20
 
@@ -35,6 +46,12 @@ def _verbs() -> Group:
             remote=True,
         ),
         Row(
+            "verbs-latency-ucx",
+            "Round trip, against UCX's untyped active messages",
+            trip,
+            _trip(peers.ucx("rdma")),
+        ),
+        Row(
             "verbs-latency-beside-tcp",
             "Round trip beside a quiet tcp listener, against without",
             _trip(echo.call("rdma", "latency", server=DARPC_BARE)),
@@ -45,7 +62,7 @@ def _verbs() -> Group:
             "Calls at depth 64, against the messages of `ib_send_bw`",
             rate,
             _slow_rate(perftest.SEND_BW),
-            at_least(3, 8),
+            at_least(4, 8),
             remote=True,
         ),
         Row(
@@ -61,6 +78,19 @@ def _verbs() -> Group:
             _speed(perftest.READ_BW),
             at_least(0.9, 0.98),
             remote=True,
+        ),
+        Row(
+            "verbs-bulk-events",
+            "1 MiB attachments, against an `ib_read_bw` that sleeps",
+            _speed(echo.call("rdma", "bulk")),
+            _speed(perftest.SLEEPING_READ_BW),
+        ),
+        Row(
+            "verbs-small-attachments",
+            "Calls with an attachment of 4 KiB, two in flight",
+            _slow_rate(echo.call("rdma", "bulk", "--size", 4096)),
+            remote=True,
+            against_release=at_least(2, 4),
         ),
     )
     return Group("verbs", "Verbs on Soft-RoCE, in an emulator", rows, verbs=True)
@@ -87,11 +117,19 @@ def _instructions() -> Group:
         "verbs-instructions",
         "darpc's own for a pipelined call, client plus server",
         own,
-        target=at_most(1000, 500),
+        target=at_most(800, 500),
     )
-    return Group(
-        "instructions", "Instructions of verbs on the simulated NIC", (row,), most_rounds=3
+    lone = (
+        Row(
+            f"lone-instructions-{transport}",
+            f"darpc's own for a lone call on {transport}, client plus server",
+            Figure(simulated.lone_instructions(transport), "darpc", Unit.INSTRUCTIONS),
+            against_release=at_most(0.65, 0.5),
+        )
+        for transport in ("shm", "verbs")
     )
+    heading = "Instructions, with verbs on the simulated NIC"
+    return Group("instructions", heading, (row, *lone), most_rounds=3)
 
 
 def _shm() -> Group:
@@ -103,6 +141,7 @@ def _shm() -> Group:
             trip,
             _trip(echo.floor("ping-pong")),
             at_most(2.2, 1.5),
+            against_release=at_most(0.8, 0.6),
         ),
         Row(
             "shm-latency-protobuf",
@@ -127,7 +166,7 @@ def _shm() -> Group:
             "Calls at depth 64, against a bare ring with protobuf",
             rate,
             _rate(echo.floor("protobuf", "--depth", 64)),
-            at_least(0.4, 0.7),
+            at_least(0.55, 0.7),
         ),
         Row(
             "shm-rate-statistics",
@@ -154,6 +193,19 @@ def _shm() -> Group:
             _speed(echo.call("shm", "bulk", "--depth", 1)),
             _speed(echo.floor("two-copy", "--size", MIB)),
             at_least(0.7, 0.9),
+        ),
+        Row(
+            "shm-bulk-two",
+            "1 MiB attachments with two in flight, against a bare two-copy ring",
+            _speed(echo.call("shm", "bulk")),
+            _speed(echo.floor("two-copy", "--size", MIB)),
+            at_least(0.8, 0.95),
+        ),
+        Row(
+            "shm-bulk-copy",
+            "Time to read an attachment of 8 MiB, against a copy",
+            _trip(echo.call("shm", "bulk", "--depth", 1, "--size", 8 * MIB)),
+            _trip(echo.floor("copy", "--size", 8 * MIB)),
         ),
     )
     return Group("shm", "Shared memory", rows)
@@ -196,6 +248,40 @@ def _tcp() -> Group:
     return Group("tcp", "TCP", rows)
 
 
+def _grpc() -> Group:
+    ours, theirs = DARPC["tcp"], GRPC["tcp", "spin"]
+    rows = (
+        Row(
+            "grpc-h2load",
+            "Calls of h2load on 64 streams, against gRPC's server",
+            _slow_rate(grpc.h2load(ours)),
+            _slow_rate(grpc.h2load(theirs)),
+            at_least(2.5, 5),
+        ),
+        Row(
+            "grpc-latency",
+            "Round trip of gRPC's client, against gRPC's server",
+            _trip(grpc.grpc_client(ours)),
+            _trip(grpc.grpc_client(theirs)),
+            at_most(1, 0.7),
+        ),
+        Row(
+            "grpc-client-rate",
+            "Calls at depth 64 with darpc speaking gRPC on both sides, against gRPC",
+            _slow_rate(echo.call("grpc", "throughput", server=ours)),
+            _slow_rate(peers.grpc("tcp", 64)),
+        ),
+        Row(
+            "tls-rate",
+            "Calls at depth 64 in darpc's protocol under TLS, against gRPC under TLS",
+            _rate(grpc.DARPC_UNDER_TLS),
+            _rate(grpc.GRPC_UNDER_TLS),
+            at_least(15, 30),
+        ),
+    )
+    return Group("grpc", "gRPC and TLS on loopback", rows)
+
+
 def _connections() -> Group:
     idle = "Calls beside 1,000 idle connections on {}, against alone"
     alone = {name: _rate(echo.call(name, "throughput")) for name in ("tcp", "shm")}
@@ -216,7 +302,20 @@ def _connections() -> Group:
             "Calls of 256 connections on shm, each at depth 64, against one",
             _rate(many),
             alone["shm"],
-            at_least(0.6, 0.9),
+            at_least(0.65, 0.9),
+        ),
+        Row(
+            "busy-deep",
+            "Calls of one shm connection at depth 16,384, against depth 64",
+            _rate(echo.call("shm", "throughput", "--depth", 16384, server=DARPC_DEEP, stretch=3)),
+            alone["shm"],
+        ),
+        Row(
+            "two-loops",
+            "Calls of two cores that each call themselves, against one core",
+            _rate(echo.loops(2)),
+            _rate(echo.loops(1)),
+            at_least(1.85, 2),
         ),
         Row(
             "idle-simulated",
@@ -378,9 +477,11 @@ GROUPS = (
     _instructions(),
     _shm(),
     _tcp(),
+    _grpc(),
     _connections(),
     _mixed(),
     _spinning(),
+    *load_groups(),
     _resources(),
     _namenode(),
     _namespace(),

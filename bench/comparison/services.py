@@ -88,10 +88,11 @@ def perftest_command(tool: str, testbed: Testbed, port: int) -> Command:
         "ib_send_lat": (32, 2000, ()),
         "ib_send_bw": (32, 5120, ("--post_list=16", "--inline_size=32")),
         "ib_read_bw": (1 << 20, 30, ("--tx-depth=2",)),
+        "ib_read_bw --events": (1 << 20, 30, ("--tx-depth=2",)),
     }[tool]
     count *= 1 if has_only_soft_roce() else 200
     device = ["-d", testbed.device] if testbed.device else []
-    return [tool, "-R", "-F", "-p", port, "-s", size, "-n", count, *at_its_best, *device]
+    return [*tool.split(), "-R", "-F", "-p", port, "-s", size, "-n", count, *at_its_best, *device]
 
 
 def _perftest(tool: str) -> Service:
@@ -100,6 +101,7 @@ def _perftest(tool: str) -> Service:
 
 DARPC = {scheme: _darpc(f"{scheme}://") for scheme in ("shm", "tcp", "rdma")}
 DARPC_BARE = _darpc("")
+DARPC_DEEP = _darpc("shm://", "--depth", "16384")
 DARPC_NO_STATISTICS = _darpc("shm://", "--no-statistics")
 SOCKETS = Service(
     "sockets",
@@ -110,8 +112,9 @@ GRPC = {
     for transport in ("unix", "tcp")
     for waiting in ("spin", "block")
 }
-UCX = {transport: _ucx(transport) for transport in ("shm", "tcp")}
+UCX = {transport: _ucx(transport) for transport in ("shm", "rdma", "tcp")}
 PERFTEST = {tool: _perftest(tool) for tool in ("ib_send_lat", "ib_send_bw", "ib_read_bw")}
+SLEEPING_READER = _perftest("ib_read_bw --events")
 
 # `--serve` runs these on successive ports. None of them spins without a client.
 REMOTE = (DARPC["tcp"], SOCKETS, GRPC["tcp", "spin"], UCX["tcp"], DARPC["rdma"], *PERFTEST.values())

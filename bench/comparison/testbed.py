@@ -24,6 +24,7 @@ class Testbed:
     remote_port: int | None = None  # The first port of `--serve`. None: start servers here.
     device: str | None = None  # For perftest.
     in_guest: bool = False
+    baseline: Path | None = None  # The programs of the commit of `--against`.
 
     # Closed at the end of each group.
     fixtures: ExitStack = field(default_factory=ExitStack)
@@ -39,6 +40,7 @@ class Testbed:
 
     def fixture(self, key: Hashable, make: Callable[[], AbstractContextManager[T]]) -> T:
         """Keeps a resource that is slow to set up for all the rounds of a group."""
+        key = self.programs, key
         if key not in self._made:
             self._made[key] = self.fixtures.enter_context(make())
             self.fixtures.callback(self._made.pop, key)

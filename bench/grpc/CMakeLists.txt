@@ -22,7 +22,8 @@ add_custom_command(
   VERBATIM)
 
 add_executable(grpc-echo
-  client.cc main.cc server.cc ../report.cc ../../src/program/json.cc echo.pb.cc echo.grpc.pb.cc)
+  client.cc main.cc server.cc work_clients.cc ../report.cc ../slow_calls.cc
+  ../../src/program/json.cc echo.pb.cc echo.grpc.pb.cc)
 set_target_properties(grpc-echo PROPERTIES UNITY_BUILD ON)
 target_include_directories(grpc-echo PRIVATE ${bench}/.. ${PROJECT_BINARY_DIR})
 target_link_libraries(grpc-echo PRIVATE

@@ -36,19 +36,27 @@ struct ClientCall {
   Clock::time_point sent;
 };
 
-std::shared_ptr<grpc::Channel> MinimalStackChannel(const std::string& address) {
+}  // namespace
+
+std::shared_ptr<grpc::Channel> MinimalStackChannel(const std::string& address, bool deadlines,
+                                                   const Certificates& tls) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_DEADLINE_CHECKS, deadlines ? 1 : 0);
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  return grpc::CreateCustomChannel(address,
+                                   tls.empty()
+                                       ? grpc::InsecureChannelCredentials()
+                                       : grpc::SslCredentials({ContentOf(tls / "ca.pem"), "", ""}),
+                                   arguments);
 }
 
-}  // namespace
-
-void RunGrpcLoad(const std::string& address, Waiting waiting, const Load& load, Report& report) {
-  Echo::Stub stub(MinimalStackChannel(address));
+void RunGrpcLoad(const std::string& address, Waiting waiting, const Certificates& tls,
+                 const Load& load, Report& report) {
+  Echo::Stub stub(MinimalStackChannel(address, /*deadlines=*/false, tls));
   grpc::CompletionQueue queue;
   std::vector<ClientCall> calls(load.depth);
   for (ClientCall& call : calls) call.request.set_data(std::string(load.size, 'x'));

@@ -14,12 +14,9 @@
 #include "bench/child.h"
 #include "bench/echo_service.h"
 #include "bench/load.h"
+#include "bench/simulated/counting.h"
 #include "darpc/pinned_memory.h"
 #include "tests/support/simnic/nic.h"
-
-// Callgrind zeroes its counts before DarpcBenchBegin, and dumps them before DarpcBenchEnd.
-extern "C" [[gnu::noinline]] void DarpcBenchBegin() { asm volatile("nop"); }
-extern "C" [[gnu::noinline]] void DarpcBenchEnd() { asm volatile("nop; nop"); }
 
 namespace darpc::simnic {
 namespace {
@@ -76,7 +73,10 @@ absl::Status Run(const Plan& plan, Report& report) {
                     {.cores = {plan.server_cpu}});
   if (!server.ok()) return server.status();
   if (absl::Status pinned = PinTo(plan.client_cpu); !pinned.ok()) return pinned;
-  if (plan.counting) simnic::YieldOnEmptyPolls();
+  if (plan.counting) {
+    simnic::YieldOnEmptyPolls();
+    server->cores().front().Post(SlowDownClock);
+  }
   const absl::StatusOr<std::vector<Channel>> idle = OpenChannels(server->address(), {}, plan.idle);
   if (!idle.ok()) return idle.status();
   const absl::StatusOr<std::vector<Channel>> busy = OpenChannels(server->address(), {}, 1);

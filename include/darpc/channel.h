@@ -19,6 +19,7 @@
 #include "darpc/metadata.h"
 #include "darpc/options.h"
 #include "darpc/region.h"
+#include "darpc/tls.h"
 #include "darpc/transport.h"
 
 namespace darpc {
@@ -54,6 +55,22 @@ struct CallOptions {
 };
 static_assert(std::is_trivially_destructible_v<CallOptions>,
               "GCC 12 destroys a braced argument of a co_await twice");
+
+namespace internal {
+
+// Most calls have no options, and the compiler can then drop the test.
+inline Handle StartCall(const Channel& channel, const Method& method, const Message& request,
+                        Message* reply, const CallOptions& options) {
+  const auto& [timeout, refuse_when_full, wait_for_ready, parent, metadata, reply_metadata,
+               attachments] = options;
+  const bool plain = timeout == absl::InfiniteDuration() && !refuse_when_full && !wait_for_ready &&
+                     parent == nullptr && metadata == nullptr && reply_metadata == nullptr &&
+                     attachments.empty();
+  return plain ? StartPlainCall(channel, method, request, reply)
+               : StartCallWithOptions(channel, method, request, reply, options);
+}
+
+}  // namespace internal
 
 enum class ChannelState {
   kConnecting,   // The channel has no connection yet, or has just lost it.
@@ -91,7 +108,9 @@ struct ChannelOptions {
   // The server's accept hook sees these bytes. At most 1,024, and they must fit in a slot.
   std::string greeting = {};
 
-  // This bounds each attempt to connect, including name lookup and handshake. 1 ms to 1 h.
+  // This bounds each attempt to connect, including name lookup and handshake. Attempts in the
+  // background take turns, 16 at a time for each address, and their wait does not count while those
+  // ahead of them succeed. 1 ms to 1 h.
   absl::Duration connect_timeout = absl::Seconds(5);
 
   // If true, `Connect` returns at once and the channel connects in the background.
@@ -105,8 +124,8 @@ struct ChannelOptions {
   // ends with RESOURCE_EXHAUSTED. 1 to 1,048,576.
   int max_queued_calls = 4096;
 
-  // Calls in flight fail within this time once the server stops answering pings, which also happens
-  // while a handler blocks its core. 10 ms to 1 h.
+  // Calls in flight fail within this time once the server stops answering pings. A busy server
+  // still answers, but while a handler blocks its core that takes up to 40 ms. 10 ms to 1 h.
   absl::Duration liveness_timeout = absl::Seconds(5);
 
   // The pause between attempts to connect starts at `min_backoff` and doubles up to `max_backoff`.
@@ -123,7 +142,7 @@ struct ChannelOptions {
   PollOptions poll = {};
   LinkOptions link = {};
 
-  // The channel uses only these transports. An empty list allows all.
+  // The channel uses only these transports. An empty list allows all, or only tcp under TLS.
   std::vector<Transport> transports = {};
 
   // The channel connects to this core of the server, counted from 0 and below
@@ -142,10 +161,21 @@ struct ChannelOptions {
   int max_message_size = 64 << 20;
 
   // Both sides prove that they have this key before the greeting is sent. If the server has other
-  // keys, or none, the result is UNAUTHENTICATED.
+  // keys, or none, the result is UNAUTHENTICATED. gRPC has no such proof, so a "grpc://" address
+  // then needs `tls`.
   std::optional<Key> key = {};
 
   std::vector<ClientInterceptor> interceptors = {};
+
+  // If this is set, every tcp connection uses TLS.
+  std::optional<ClientTls> tls = {};
+
+  // Each call to a "grpc://" address carries this bearer token. It requires `tls` with
+  // `verify_server`.
+  std::string token = {};
+
+  // If true, messages of 1 KiB to 1 MiB to a "grpc://" address are compressed.
+  bool gzip = false;
 };
 
 // The values that the two sides of a connection have agreed on.
@@ -163,6 +193,12 @@ struct ConnectionInfo {
   int server_cores = 1;
 
   int slot_size = 0;
+
+  // This is the traffic class in force. Only InfiniBand and RoCE report it.
+  std::optional<int> traffic_class = {};
+
+  Protocol protocol = Protocol::kDarpc;
+  bool encrypted = false;  // It says whether the connection uses TLS.
 };
 
 namespace internal {
@@ -174,9 +210,10 @@ class ChannelImpl;
 // copy, and every Stub, Future and Region that uses it, is gone.
 class Channel {
  public:
-  // `addresses` is a comma-separated list. Each address is "HOST:PORT" after "rdma://", "shm://" or
-  // "tcp://". Without a scheme, it uses the fastest transport that reaches the server. `Connect`
-  // blocks for at most the connect timeout, so a callback or handler must set `lazy`.
+  // `addresses` is a comma-separated list. Each address is "HOST:PORT" after "rdma://", "shm://",
+  // "tcp://" or, for a gRPC server, "grpc://". Without a scheme, it uses the fastest transport that
+  // reaches the server. `Connect` blocks for at most the connect timeout, so a callback or handler
+  // must set `lazy`.
   static absl::StatusOr<Channel> Connect(std::string_view addresses, ChannelOptions options = {});
 
   // Moving a Channel copies it, so a Channel is never empty.

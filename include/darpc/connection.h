@@ -25,6 +25,10 @@ class Connection : public StateHolder {
   virtual uint64_t id() const = 0;
   virtual const Peer& peer() const = 0;
   virtual Transport transport() const = 0;
+  virtual Protocol protocol() const = 0;
+
+  // Says whether the connection uses TLS.
+  virtual bool encrypted() const = 0;
 
   // Returns the local queue pair's number, as `rdma resource show qp` lists it. Only rdma has one.
   virtual std::optional<uint32_t> queue_pair_number() const = 0;
@@ -32,7 +36,8 @@ class Connection : public StateHolder {
   // Returns the client's `ChannelOptions::greeting`. It may hold any bytes, so do not trust it.
   virtual std::string_view greeting() const = 0;
 
-  // Returns the name of the key that the client proved. It is empty if the server has no keys.
+  // Returns the name of the key that the client proved, or of the token that it sent. It is empty
+  // if the client needed neither.
   virtual std::string_view key_name() const = 0;
 
   // These return the core that runs this connection, and all of the server's cores.
@@ -41,11 +46,13 @@ class Connection : public StateHolder {
 
   // Runs the connection on `cores()[index]`, whatever the client asked for. Only the accept hook
   // may call this. If it names another core, the client's channel reconnects by itself, and the
-  // other hooks and the handlers get a new Connection with the same id, greeting and state.
+  // other hooks and the handlers get a new Connection with the same id, greeting and state. A gRPC
+  // client cannot be sent to another core, so for it that is UNIMPLEMENTED.
   virtual absl::Status ChooseCore(int index) = 0;
 
   // Opens `buffer` to this client, which passes the Grant's handle to `Region::Open`. Call this on
-  // the connection's core. A connection can have 65,536 grants.
+  // the connection's core. A connection can have 65,536 grants. For a gRPC client it is
+  // UNIMPLEMENTED.
   virtual absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) = 0;
 
   // Ends the connection soon after the running hook or handler returns. Calls that are unanswered,

@@ -55,6 +55,11 @@ class Context : public StateHolder {
   // This is sent with the reply or the error. Only the thread filling in the reply may change it.
   virtual Metadata& reply_metadata() = 0;
 
+  // Sends a gRPC caller its initial metadata; `reply_metadata` is its trailing metadata. Call this
+  // on the connection's core, before any streamed reply. Later, or for any other caller, it adds
+  // the entries to `reply_metadata`.
+  virtual void SendInitialMetadata(const Metadata& metadata) = 0;
+
   // Returns the caller's `CallOptions::attachments`. The answer cancels unfinished transfers.
   virtual std::span<const Region> attachments() const = 0;
 
@@ -65,7 +70,7 @@ class Context : public StateHolder {
   virtual absl::Duration time_left() const = 0;
 
   // Returns true once the caller has cancelled, its deadline has passed, or the connection has
-  // ended. While a handler keeps its core busy, it can detect only the deadline.
+  // ended. A handler that keeps its core busy learns of a cancel within about 40 ms.
   virtual bool cancelled() const = 0;
 
   // Runs `callback` on the connection's core if a deferred call is cancelled before its answer

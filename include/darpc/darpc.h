@@ -18,6 +18,7 @@
 #include "darpc/interceptor.h"        // IWYU pragma: export
 #include "darpc/key.h"                // IWYU pragma: export
 #include "darpc/log.h"                // IWYU pragma: export
+#include "darpc/memory_limit.h"       // IWYU pragma: export
 #include "darpc/metadata.h"           // IWYU pragma: export
 #include "darpc/options.h"            // IWYU pragma: export
 #include "darpc/per_core.h"           // IWYU pragma: export
@@ -31,6 +32,7 @@
 #include "darpc/status.h"             // IWYU pragma: export
 #include "darpc/stream.h"             // IWYU pragma: export
 #include "darpc/task.h"               // IWYU pragma: export
+#include "darpc/tls.h"                // IWYU pragma: export
 #include "darpc/transport.h"          // IWYU pragma: export
 #include "darpc/version.h"            // IWYU pragma: export
 #include "darpc/when.h"               // IWYU pragma: export

@@ -43,7 +43,7 @@ class [[nodiscard]] Future {
   }
 
   // Waits at most `timeout`, or not at all in a callback or handler. Returns true if `Get` will not
-  // wait. A timeout does not cancel the call. Like `Get`, it may run other futures' callbacks.
+  // wait. A timeout does not cancel the call.
   bool WaitFor(absl::Duration timeout) { return !valid() || handle_->Wait(timeout); }
   bool Ready() { return WaitFor(absl::ZeroDuration()); }
 
@@ -54,8 +54,9 @@ class [[nodiscard]] Future {
 
   // Consumes the future, and runs `callback` once with the outcome. If the caller is a server's
   // core or is polling for a Poller, the callback runs there too. Otherwise it runs on the thread
-  // that completes the future, which for a call is the thread that polls the channel. The callback
-  // must not block. If it is no larger than two pointers, it is stored without allocation.
+  // that completes the future, which for a call is a thread of the library's, unless the channel is
+  // passive. The callback must not block. If it is no larger than two pointers, it is stored
+  // without allocation.
   template <std::invocable<Result> Callback>
   void Then(Callback callback) {
     handle_.Then([callback = std::move(callback)](internal::Handle handle) mutable {

@@ -1,5 +1,5 @@
-// Shared keys, with which the two sides of a connection prove themselves to each other. Traffic is
-// not encrypted; docs/operations.md says what a key protects against.
+// Shared keys, with which the two sides of a connection prove themselves to each other. A key
+// does not encrypt the traffic; docs/security.md says what it protects against.
 #pragma once
 
 #include <string>

@@ -42,7 +42,7 @@ struct LinkOptions {
   // limit is lowered to that limit.
 
   // The device works on at most this many sends at once. 1 to 4,096.
-  int send_queue_depth = 64;
+  int send_queue_depth = 32;
 
   // Slots up to this many bytes travel inside the work request, which saves the device a read of
   // host memory. 0 to 1,024.
@@ -64,7 +64,8 @@ struct LinkOptions {
   absl::Duration ack_timeout = absl::Milliseconds(500);
 
   // This is the IP traffic class on RoCE: DSCP times 4, plus ECN. If it is unset, the system's
-  // default applies. 0 to 255.
+  // default applies. On RoCE both directions use the client's value, and a server only warns of a
+  // client whose class differs from its own. 0 to 255.
   std::optional<int> traffic_class = {};
 
   // An outcome waits at most this long while this side revokes registered memory. The peer has
@@ -73,7 +74,7 @@ struct LinkOptions {
   absl::Duration revoke_grace = absl::Seconds(1);
 
   // On shm and tcp, `slot_size` is raised to this. They copy attachments and regions through slots,
-  // so large slots are faster. On rdma they would only pin more memory. 256 to 65,536.
+  // so large slots make tcp faster. On rdma they would only pin more memory. 256 to 65,536.
   std::optional<int> bulk_slot_size = {};
 
   // If true, every device moves bulk data with no copy, using keys that last as long as the memory

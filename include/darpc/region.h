@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,7 +23,7 @@ class Channel;
 // A buffer that a caller passes in `CallOptions::attachments`. The handler gets it as a Region, and
 // may read or write it until it answers.
 struct Attachment {
-  static constexpr size_t kMaxPerCall = 256;
+  static constexpr size_t kMaxPerCall = 4096;
 
   Buffer buffer;
   Access access = Access::kRead;  // This says what the handler may do.
@@ -35,6 +36,12 @@ class Region {
   // Opens a `Grant::handle()` that came over `channel`. The Region keeps the channel open.
   static absl::StatusOr<Region> Open(const Channel& channel, std::string_view handle);
 
+  // A buffer, and the offset in the region at which its bytes lie.
+  struct Piece {
+    uint64_t offset = 0;
+    Buffer buffer;
+  };
+
   uint64_t size() const { return offer_.size; }
   Access access() const { return offer_.access; }
 
@@ -45,13 +52,24 @@ class Region {
   // `LinkOptions::revoke_grace`.
   Future<> Read(uint64_t offset, Buffer into,
                 absl::Duration timeout = absl::InfiniteDuration()) const {
-    return initiator_->Start({offer_.id, internal::Direction::kRead, offset, std::move(into)},
-                             timeout);
+    internal::TransferSpec spec = {offer_.id, internal::Direction::kRead, offset, std::move(into)};
+    return initiator_->Start({&spec, 1}, timeout);
   }
   Future<> Write(uint64_t offset, Buffer from,
                  absl::Duration timeout = absl::InfiniteDuration()) const {
-    return initiator_->Start({offer_.id, internal::Direction::kWrite, offset, std::move(from)},
-                             timeout);
+    internal::TransferSpec spec = {offer_.id, internal::Direction::kWrite, offset, std::move(from)};
+    return initiator_->Start({&spec, 1}, timeout);
+  }
+
+  // These do the same for a list of scattered pieces, which share doorbells and completions. The
+  // future completes when all pieces have, with the first error in their order.
+  Future<> ReadPieces(std::span<const Piece> into,
+                      absl::Duration timeout = absl::InfiniteDuration()) const {
+    return Start(internal::Direction::kRead, into, timeout);
+  }
+  Future<> WritePieces(std::span<const Piece> from,
+                       absl::Duration timeout = absl::InfiniteDuration()) const {
+    return Start(internal::Direction::kWrite, from, timeout);
   }
 
   // Moving a Region copies it, so a Region is never empty.
@@ -63,6 +81,9 @@ class Region {
 
   Region(std::shared_ptr<internal::TransferInitiator> initiator, internal::Offer offer)
       : initiator_(std::move(initiator)), offer_(offer) {}
+
+  Future<> Start(internal::Direction direction, std::span<const Piece> pieces,
+                 absl::Duration timeout) const;
 
   std::shared_ptr<internal::TransferInitiator> initiator_;
   internal::Offer offer_;

@@ -16,6 +16,7 @@
 #include "darpc/key.h"
 #include "darpc/options.h"
 #include "darpc/service.h"
+#include "darpc/tls.h"
 #include "darpc/transport.h"
 
 namespace darpc {
@@ -56,7 +57,7 @@ struct ServerOptions {
   int max_connections = 16384;
 
   // This many connection requests may wait in the kernel. 1 to 65,535.
-  int backlog = 1024;
+  int backlog = 4096;
 
   // A new connection must greet the server within this time. 1 ms to 1 h.
   absl::Duration handshake_timeout = absl::Seconds(5);
@@ -70,7 +71,7 @@ struct ServerOptions {
   // The destructor and a plain `Shutdown()` give calls this long to finish. 0 or more.
   absl::Duration shutdown_grace = absl::Seconds(5);
 
-  // The server listens only on these transports. An empty list allows all.
+  // The server listens only on these transports. An empty list allows all, or only tcp under TLS.
   std::vector<Transport> transports = {};
 
   // This limits the size of a serialised message in either direction. If client and server differ,
@@ -107,6 +108,31 @@ struct ServerOptions {
 
   // If true, the server counts and times each method's calls, and offers darpc.v1.Statistics.
   bool statistics = true;
+
+  // While a handler blocks its core, the core's other calls wait. If it blocks for this long, they
+  // fail, and the core takes no connections until the handler returns. 1 ms or more.
+  absl::Duration stuck_timeout = absl::Seconds(60);
+
+  // This bounds the bytes of requests, replies and streamed messages that all connections hold
+  // together. Near it, clients are held back, and at it they get RESOURCE_EXHAUSTED. If it is
+  // unset, it is a quarter of `MemoryLimit()`. 1 MiB or more.
+  std::optional<int64_t> memory_budget = {};
+
+  // If true, the tcp listener also takes gRPC clients, and the server offers gRPC's own health and
+  // reflection services.
+  bool grpc = true;
+
+  // If this is set, the tcp listener takes only TLS connections.
+  std::optional<ServerTls> tls = {};
+
+  // A gRPC client cannot prove a key. If the server has keys or tokens, such a client needs a
+  // trusted certificate, or one of these secrets as the bearer token of each call. They require
+  // `tls`, and must differ from the keys. At most 64, each with its own name.
+  std::vector<Key> tokens = {};
+
+  // If this is set to "HOST:PORT", the server offers grpc.health.v1 there and nothing else. That
+  // port has no TLS, asks for no token and runs no hook, so that probes can use it.
+  std::string health_address = {};
 };
 
 namespace v1 {
@@ -120,9 +146,9 @@ class ServerImpl;
 // A running server and its threads. It is move-only, and any thread may call its methods.
 class Server {
  public:
-  // Listens on `address`, which is "HOST:PORT" after "rdma://", "shm://" or "tcp://". Without a
-  // scheme, it listens on every transport that can serve the address. Port 0 asks for a free port.
-  // The services must outlive the Server.
+  // Listens on `address`, which is "HOST:PORT" after "rdma://", "shm://", "tcp://" or, for gRPC
+  // alone, "grpc://". Without a scheme, it listens on every transport that can serve the address.
+  // Port 0 asks for a free port. The services must outlive the Server.
   static absl::StatusOr<Server> Start(std::string_view address,
                                       const std::vector<Service*>& services,
                                       ServerOptions options = {});
@@ -139,15 +165,18 @@ class Server {
   // Returns the address as it was given, with the port that was bound.
   const std::string& address() const;
 
+  // Returns the address of `ServerOptions::health_address` for a channel, or an empty string.
+  std::string health_address() const;
+
   // Returns the transports that the server listens on, fastest first.
   const std::vector<Transport>& transports() const;
 
   // Returns the server's threads, in the order of `ServerOptions::cores`.
   std::span<const Core> cores() const;
 
-  // Sets what darpc.v1.Health reports for "package.Service", or for the whole server if `service`
-  // is empty. OK means serving, and an error gives the reason why not. An unhealthy server makes
-  // all its services unhealthy. Calls are served either way.
+  // Sets what the health services report for "package.Service", or for the whole server if
+  // `service` is empty. OK means serving, and an error gives the reason why not. An unhealthy
+  // server makes all its services unhealthy. Calls are served either way.
   void SetHealth(absl::Status health, std::string_view service = {});
 
   // The caller must include darpc/statistics.h. This works even while a core is stuck.

@@ -16,7 +16,7 @@ enum class ConnectFailure {
   kNoDevice,  // No RDMA device serves the address.
   kNoRoute,
   kNobodyListening,
-  kRejected,  // The accept hook, the connection limit or the key check refused.
+  kRejected,  // The accept hook, the connection limit, or a check of a key or certificate refused.
   kVersionMismatch,
   kTimedOut,
 };

@@ -99,6 +99,7 @@ class TestContext final : public Context {
   Connection& connection() const override;
   const Metadata& metadata() const override;
   Metadata& reply_metadata() override;
+  void SendInitialMetadata(const Metadata& metadata) override;
   std::span<const Region> attachments() const override;
   std::string_view method() const override;
   absl::Duration time_left() const override;

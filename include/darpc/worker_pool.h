@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
 #include "darpc/context.h"
 #include "darpc/future.h"
@@ -40,14 +41,12 @@ class WorkerPool {
   }
 
   // Answers the call with the status of `work`, which may use the context, request and reply.
-  // `work` is skipped if the call is cancelled or expires while it waits. The handler returns the
-  // result of `Answer`.
+  // `work` is skipped if the call is cancelled or expires while it waits. Once calls are expiring
+  // in the queue, the pool sheds those that are short of time, with RESOURCE_EXHAUSTED. The handler
+  // returns the result of `Answer`.
   template <std::invocable Work>
   absl::Status Answer(Context& context, Work work) const {
-    return context.AnswerWith(Run([&context, work = std::move(work)]() mutable -> absl::Status {
-      if (context.cancelled()) return WhySkipped(context);
-      return work();
-    }));
+    return AnswerWith(context, std::move(work));
   }
 
  private:
@@ -55,7 +54,7 @@ class WorkerPool {
 
   explicit WorkerPool(std::shared_ptr<Impl> impl);
 
-  static absl::Status WhySkipped(const Context& context);
+  absl::Status AnswerWith(Context& context, absl::AnyInvocable<absl::Status()> work) const;
   void Submit(const std::shared_ptr<internal::Job>& job) const;
 
   std::shared_ptr<Impl> impl_;

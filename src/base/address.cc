@@ -57,8 +57,12 @@ absl::StatusOr<Address> Parse(std::string_view text, int lowest_port) {
     for (const Transport transport : {Transport::kShm, Transport::kRdma, Transport::kTcp}) {
       if (scheme == TransportName(transport)) address.transport = transport;
     }
+    if (scheme == "grpc") {
+      address.transport = Transport::kTcp;
+      address.protocol = Protocol::kGrpc;
+    }
     if (!address.transport.has_value()) {
-      return invalid("the scheme must be rdma://, shm:// or tcp://");
+      return invalid("the scheme must be rdma://, shm://, tcp:// or grpc://");
     }
     rest.remove_prefix(end + 3);
   }
@@ -92,6 +96,7 @@ absl::StatusOr<Address> Parse(std::string_view text, int lowest_port) {
 
 absl::Status Address::RestrictTo(std::vector<Transport> transports) {
   allowed = std::move(transports);
+  if (tls != nullptr && allowed.empty()) allowed = {transport.value_or(Transport::kTcp)};
   if (!transport.has_value() || Allows(*transport)) return absl::OkStatus();
   return absl::InvalidArgumentError(Cat("invalid option: transports leaves out ",
                                         TransportName(*transport), ", which ", ToString(),
@@ -105,7 +110,8 @@ bool Address::Allows(Transport candidate) const {
 
 std::string Address::ToString() const {
   if (!transport.has_value()) return JoinHostPort(host, port);
-  return Cat(TransportName(*transport), "://", JoinHostPort(host, port));
+  const std::string_view scheme = protocol == Protocol::kGrpc ? "grpc" : TransportName(*transport);
+  return Cat(scheme, "://", JoinHostPort(host, port));
 }
 
 absl::StatusOr<Address> ParseServerAddress(std::string_view text) { return Parse(text, 0); }

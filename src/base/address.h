@@ -7,19 +7,25 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
 #include "absl/status/statusor.h"
 #include "darpc/transport.h"
 
 namespace darpc::internal {
+
+class TlsContext;
 
 // An address has the form [SCHEME://]HOST:PORT.
 struct Address {
   std::optional<Transport> transport;  // It is empty if the address has no scheme.
   std::string host;                    // An IPv6 host has no brackets here.
   uint16_t port = 0;
-  std::vector<Transport> allowed = {};  // An empty list allows every transport.
+  std::vector<Transport> allowed = {};   // An empty list allows every transport.
+  Protocol protocol = Protocol::kDarpc;  // The scheme grpc stands for gRPC on tcp.
+  std::shared_ptr<TlsContext> tls = {};  // It is null unless tcp is to be encrypted.
 
-  // Applies the option `transports`, and fails if the option excludes the address's scheme.
+  // Applies the option `transports`, and fails if the option excludes the address's scheme. Set
+  // `tls` first, because it leaves out the transports that nobody has named.
   absl::Status RestrictTo(std::vector<Transport> transports);
   bool Allows(Transport candidate) const;
   std::string ToString() const;

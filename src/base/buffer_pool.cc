@@ -1,142 +1,171 @@
 #include "src/base/buffer_pool.h"
 
-#include <map>
-#include <set>
+#include <algorithm>
+#include <list>
 #include <utility>
 #include <vector>
 
 #include "darpc/internal/mutex.h"
 #include "src/base/errors.h"
+#include "src/base/extent_allocator.h"
 #include "src/base/fork.h"
+#include "src/base/limits.h"
 #include "src/base/mapping.h"
-#include "src/base/segment.h"
 
 namespace darpc::internal {
 namespace {
 
-constexpr size_t kGranule = 4096;
-constexpr size_t kMaxUnusedBytes = size_t{32} << 20;
-constexpr size_t kMaxSize = SIZE_MAX / 2;
+constexpr size_t kMaxBufferSize = SIZE_MAX / 2;
 
-size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
-struct Extent {
-  std::byte* end() const { return start + size; }
-  bool whole() const { return size == segment->bytes().size(); }
-
-  std::shared_ptr<Segment> segment;
-  std::byte* start;
-  size_t size;
-};
-
-// The process's best-fit allocator, which merges free neighbours within a Segment. A Segment is
-// registered as a whole, so a Segment larger than a huge page serves a single buffer of about its
-// own size. Any thread may call it.
-class Pool {
+// Keeps the extents that one thread took and that came back last, so that threads in a steady state
+// share no lock. Any thread may call it.
+class alignas(kCacheLine) ExtentCache {
  public:
-  static Pool& Get() { return PerProcess<Pool>(); }
+  explicit ExtentCache(ExtentAllocator& allocator) : allocator_(allocator) {}
+
+  // A cache keeps extents only while it is open. `TryOpen` fails if another thread has it open.
+  bool TryOpen() {
+    const MutexLock lock(mutex_);
+    return !std::exchange(open_, true);
+  }
+  void Close() {
+    const MutexLock lock(mutex_);
+    open_ = false;
+  }
 
   absl::StatusOr<Extent> Take(size_t size) {
-    const bool alone = size > Mapping::kHugePage;
-    const size_t most = alone ? RoundUp(size + size / 8, Mapping::kHugePage) : Mapping::kHugePage;
-    const auto cut = [&](Extent extent) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return alone ? extent : Carve(std::move(extent), size);
-    };
-    MutexLock lock(mutex_);
-    const auto fit = by_size_.lower_bound({size, nullptr});
-    if (fit != by_size_.end() && fit->first <= most)
-      return cut(Remove(by_start_.find(fit->second)));
-    lock.Unlock();
-    absl::StatusOr<Extent> fresh = Map(RoundUp(size, Mapping::kHugePage));
-    DARPC_RETURN_IF_ERROR(fresh.status());
-    lock.Lock();
-    return cut(*std::move(fresh));
+    if (std::optional<Extent> extent = TakeCached(size)) return *std::move(extent);
+    if (std::optional<Extent> extent = allocator_.TakeFree(size)) return *std::move(extent);
+    Flush();
+    if (std::optional<Extent> extent = allocator_.TakeFree(size)) return *std::move(extent);
+    return allocator_.TakeNew(size);
   }
 
-  // `extent` is destroyed after the unlock, since it may hold the last reference to its Segment.
   void Return(Extent extent) {
-    const MutexLock lock(mutex_);
-    const auto next = by_start_.find(extent.end());
-    if (next != by_start_.end() && next->second.segment == extent.segment) {
-      extent.size += Remove(next).size;
+    std::vector<Extent> evicted;
+    MutexLock lock(mutex_);
+    if (open_ && extent.size <= kMostBytes && !extent.segment->on_idle_device()) {
+      bytes_ += extent.size;
+      extents_.push_back(std::move(extent));
+    } else {
+      evicted.push_back(std::move(extent));
     }
-    if (auto previous = by_start_.lower_bound(extent.start); previous != by_start_.begin()) {
-      const Extent& before = (--previous)->second;
-      if (before.segment == extent.segment && before.end() == extent.start) {
-        extent.start = before.start;
-        extent.size += Remove(previous).size;
-      }
+    while (bytes_ > kMostBytes || extents_.size() > kMostExtents) {
+      evicted.push_back(Remove(extents_.begin()));
     }
-    if (!extent.whole() || unused_bytes_ + extent.size <= kMaxUnusedBytes) Add(extent);
+    lock.Unlock();
+    for (Extent& old : evicted) allocator_.Return(std::move(old));
   }
 
-  void Trim() {
-    std::vector<Extent> unused;
-    const MutexLock lock(mutex_);
-    for (auto next = by_start_.begin(); unused_bytes_ > 0;) {
-      const auto place = next++;
-      if (place->second.whole()) unused.push_back(Remove(place));
-    }
+  void Flush() {
+    MutexLock lock(mutex_);
+    std::vector<Extent> all = std::exchange(extents_, {});
+    bytes_ = 0;
+    lock.Unlock();
+    for (Extent& extent : all) allocator_.Return(std::move(extent));
   }
 
  private:
-  static absl::StatusOr<Extent> Map(size_t size) {
-    absl::StatusOr<Mapping> memory = Mapping::Huge(size);
-    DARPC_RETURN_IF_ERROR(memory.status());
-    const std::span<std::byte> bytes(memory->data(), size);
-    Closure unmap = [owned = *std::move(memory)] {};
-    return Extent{Segment::Create(Segment::Origin::kPool, bytes, true, std::move(unmap)),
-                  bytes.data(), size};
+  static constexpr size_t kMostBytes = size_t{8} << 20;
+  static constexpr size_t kMostExtents = 32;
+
+  std::optional<Extent> TakeCached(size_t size) {
+    const auto fits = [size](const Extent& extent) {
+      return extent.size >= size && extent.size <= size + size / 8;
+    };
+    const MutexLock lock(mutex_);
+    const auto newest = std::find_if(extents_.rbegin(), extents_.rend(), fits);
+    if (newest == extents_.rend()) return std::nullopt;
+    return Remove(std::prev(newest.base()));
   }
 
-  Extent Carve(Extent extent, size_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (extent.size > size) Add({extent.segment, extent.start + size, extent.size - size});
-    extent.size = size;
+  Extent Remove(std::vector<Extent>::iterator place) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    Extent extent = std::move(*place);
+    extents_.erase(place);
+    bytes_ -= extent.size;
     return extent;
   }
 
-  void Add(const Extent& extent) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (extent.whole()) unused_bytes_ += extent.size;
-    by_size_.emplace(extent.size, extent.start);
-    by_start_.emplace(extent.start, extent);
-  }
-
-  Extent Remove(std::map<std::byte*, Extent>::iterator place)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    Extent extent = std::move(by_start_.extract(place).mapped());
-    by_size_.erase({extent.size, extent.start});
-    if (extent.whole()) unused_bytes_ -= extent.size;
-    return extent;
-  }
-
+  ExtentAllocator& allocator_;
   Mutex mutex_;
-  std::map<std::byte*, Extent> by_start_ ABSL_GUARDED_BY(mutex_);
-  std::set<std::pair<size_t, std::byte*>> by_size_ ABSL_GUARDED_BY(mutex_);
-  size_t unused_bytes_ ABSL_GUARDED_BY(mutex_) =
-      0;  // This counts only Segments that are wholly free.
+  bool open_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<Extent> extents_ ABSL_GUARDED_BY(mutex_);  // The oldest comes first.
+  size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+// The process's allocator and caches. A cache outlives its thread, and then serves another.
+class BufferPool {
+ public:
+  static ExtentCache& CacheOfThisThread() {
+    BufferPool& pool = PerProcess<BufferPool>();
+    if (lease_.pool != &pool) lease_ = {&pool, &pool.OpenCache()};
+    return *lease_.cache;
+  }
+
+  void Trim() {
+    std::vector<ExtentCache*> all;
+    MutexLock lock(mutex_);
+    for (ExtentCache& cache : caches_) all.push_back(&cache);
+    lock.Unlock();
+    for (ExtentCache* cache : all) cache->Flush();
+    allocator_.Trim();
+  }
+
+ private:
+  // It is trivially destructible, so that it can be used while the thread's other objects die.
+  struct Lease {
+    const BufferPool* pool;  // In a forked child, this is at first the parent's pool.
+    ExtentCache* cache;
+  };
+
+  struct Closer {
+    ~Closer() {
+      CacheOfThisThread().Close();
+      CacheOfThisThread().Flush();
+    }
+  };
+
+  ExtentCache& OpenCache() {
+    thread_local const Closer closer;
+    const MutexLock lock(mutex_);
+    for (auto cache = caches_.begin();; ++cache) {
+      if (cache == caches_.end()) cache = caches_.emplace(cache, allocator_);
+      if (cache->TryOpen()) return *cache;
+    }
+  }
+
+  static inline thread_local Lease lease_ = {};
+
+  ExtentAllocator allocator_;
+  Mutex mutex_;
+  std::list<ExtentCache> caches_ ABSL_GUARDED_BY(mutex_);
 };
 
 struct PooledBufferOwner final : BufferOwner {
-  explicit PooledBufferOwner(const Extent& extent)
-      : BufferOwner(extent.segment), bytes(extent.start, extent.size) {}
+  PooledBufferOwner(Extent extent, ExtentCache& origin)
+      : BufferOwner(std::move(extent.segment)), bytes(extent.start, extent.size), cache(origin) {}
   ~PooledBufferOwner() override {
-    if (!segment->inherited()) Pool::Get().Return({segment, bytes.data(), bytes.size()});
+    if (!segment->inherited()) cache.Return({std::move(segment), bytes.data(), bytes.size()});
   }
+
   const std::span<std::byte> bytes;
+  ExtentCache& cache;
 };
 
 }  // namespace
 
 absl::StatusOr<Buffer> TakeFromBufferPool(size_t size) {
   if (size == 0) return Buffer();
-  if (size > kMaxSize) return absl::ResourceExhaustedError(Cat("cannot map ", size, " bytes"));
-  const absl::StatusOr<Extent> extent = Pool::Get().Take(RoundUp(size, kGranule));
+  if (size > kMaxBufferSize)
+    return absl::ResourceExhaustedError(Cat("cannot map ", size, " bytes"));
+  ExtentCache& cache = BufferPool::CacheOfThisThread();
+  absl::StatusOr<Extent> extent = cache.Take(RoundUp(size, ExtentAllocator::kGranule));
   DARPC_RETURN_IF_ERROR(extent.status());
-  return PrivateAccess::Make<Buffer>(std::make_shared<PooledBufferOwner>(*extent),
-                                     std::span(extent->start, size),
-                                     /*writable=*/true);
+  const std::span<std::byte> bytes(extent->start, size);
+  return PrivateAccess::Make<Buffer>(std::make_shared<PooledBufferOwner>(*std::move(extent), cache),
+                                     bytes, /*writable=*/true);
 }
 
-void TrimBufferPool() { Pool::Get().Trim(); }
+void TrimBufferPool() { PerProcess<BufferPool>().Trim(); }
 
 }  // namespace darpc::internal

@@ -14,8 +14,8 @@ class Counter {
   [[gnu::always_inline]] void operator+=(uint64_t amount) {
     value_.store(get() + amount, std::memory_order_relaxed);
   }
-  void operator++() { *this += 1; }
-  void operator--() { value_.store(get() - 1, std::memory_order_relaxed); }
+  [[gnu::always_inline]] void operator++() { *this += 1; }
+  [[gnu::always_inline]] void operator--() { value_.store(get() - 1, std::memory_order_relaxed); }
 
  private:
   std::atomic<uint64_t> value_ = 0;

@@ -68,6 +68,10 @@ absl::Status ProtocolError(std::string_view what) {
   return absl::InternalError(Cat("protocol error: ", what));
 }
 
+absl::Status OutOfMemory(std::string_view who) {
+  return absl::ResourceExhaustedError(Cat(who, " ran out of memory"));
+}
+
 absl::Status NotRun(absl::Status status) {
   status.SetPayload(kNotRunKey, absl::Cord("safe to retry"));
   return status;

@@ -1,6 +1,7 @@
 // Builds the statuses that the library returns. A mark is a payload that the library attaches.
 #pragma once
 
+#include <new>
 #include <string>
 #include <string_view>
 
@@ -34,6 +35,19 @@ bool IsMark(std::string_view key);
 
 // Reports that the peer broke the protocol.
 [[gnu::cold]] absl::Status ProtocolError(std::string_view what);
+
+// Reports that an allocation has failed in `who`.
+[[gnu::cold]] absl::Status OutOfMemory(std::string_view who);
+
+// Returns what `code` returns, or `OutOfMemory(who)` if an allocation in it fails.
+template <typename Code>
+absl::Status CatchOutOfMemory(std::string_view who, Code&& code) {
+  try {
+    return code();
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory(who);
+  }
+}
 
 // Marks a status so that `MayHaveRun` is false.
 absl::Status NotRun(absl::Status status);

@@ -59,6 +59,13 @@ class List {
     }
   }
 
+  // Visits the items from the back, for as long as `visit` returns true.
+  template <typename Visit>
+  void ForEachFromBack(Visit visit) {
+    for (ListNode* node = head_.previous_; node != &head_ && visit(static_cast<T&>(*node));)
+      node = node->previous_;
+  }
+
  private:
   ListNode head_;
 };

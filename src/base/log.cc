@@ -5,6 +5,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <shared_mutex>
 #include <string>
 #include <utility>
@@ -14,6 +15,7 @@
 namespace darpc {
 namespace {
 
+// Abseil's annotations cannot describe std::shared_mutex. It guards `current_sink`.
 struct SinkLock {
   std::shared_mutex mutex;
 };
@@ -69,6 +71,12 @@ void internal::Log(LogLevel level, std::string_view text) {
 }
 
 absl::Status internal::ExceptionStatus(std::string_view who) {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory(who);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the next line reports it.
+  }
   Log(LogLevel::kError, Cat(who, " threw an exception: ", CurrentExceptionText()));
   return absl::InternalError(Cat(who, " threw an exception; the log has its text"));
 }

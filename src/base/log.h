@@ -11,7 +11,8 @@ namespace darpc::internal {
 void Log(LogLevel level, std::string_view text);
 
 // Logs that `who` threw, and returns an INTERNAL status that says so. Call it in a catch block. The
-// status may reach a peer, so only the log gets the exception's text.
+// status may reach a peer, so only the log gets the exception's text. A failed allocation gives
+// RESOURCE_EXHAUSTED instead.
 absl::Status ExceptionStatus(std::string_view who);
 
 // Runs the application's code and logs any exception, where no caller could be told of it.

@@ -2,6 +2,7 @@
 
 #include <linux/mman.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -24,6 +25,8 @@ absl::StatusOr<Mapping> KeptFromChildren(absl::StatusOr<Mapping> mapping) {
 
 }  // namespace
 
+size_t PageSize() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
+
 void KeepFromChildren(std::span<std::byte> pages) {
   madvise(pages.data(), pages.size(), MADV_DONTFORK);
 }
@@ -33,12 +36,14 @@ absl::StatusOr<Mapping> Mapping::Anonymous(size_t size) {
 }
 
 absl::StatusOr<Mapping> Mapping::Huge(size_t size) {
-  if (use_reserved_huge_pages) {
-    absl::StatusOr<Mapping> reserved = Map(-1, size, kAnonymous | MAP_HUGETLB | MAP_HUGE_2MB);
+  if (const size_t whole = RoundUp(size, kHugePage);
+      use_reserved_huge_pages && whole - size <= size / 8) {
+    absl::StatusOr<Mapping> reserved = Map(-1, whole, kAnonymous | MAP_HUGETLB | MAP_HUGE_2MB);
     if (reserved.ok()) return reserved;
   }
 
   // Transparent huge pages need an aligned range, so this maps more and cuts both ends off.
+  size = RoundUp(size, PageSize());
   absl::StatusOr<Mapping> plain = Map(-1, size + kHugePage, kAnonymous);
   DARPC_RETURN_IF_ERROR(plain.status());
   const std::span<std::byte> all = std::exchange(plain->bytes_, {});

@@ -9,6 +9,10 @@
 
 namespace darpc::internal {
 
+size_t PageSize();
+
+constexpr size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
 // Owns pages that are mapped for reading and writing.
 class Mapping {
  public:
@@ -16,8 +20,8 @@ class Mapping {
 
   static absl::StatusOr<Mapping> Anonymous(size_t size);
 
-  // Maps anonymous memory, in huge pages if the system has them. `size` is a multiple of kHugePage.
-  // This is the only kind of mapping that a forked child can read.
+  // Maps anonymous memory, in huge pages as far as they fit and the system has them. This is the
+  // only kind of mapping that a forked child can read.
   static absl::StatusOr<Mapping> Huge(size_t size);
 
   static absl::StatusOr<Mapping> Shared(int fd, size_t size);

@@ -1,10 +1,10 @@
 // The memory behind a Buffer.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "darpc/buffer.h"
 #include "src/base/closure.h"
@@ -12,22 +12,27 @@
 
 namespace darpc::internal {
 
-// Memory that a device registers as a whole, at first use. The Buffers within it share ownership,
-// and any thread may call its const methods.
+// Memory that a device registers as a whole. The Buffers within it share ownership. Any thread may
+// call it, except where a method says otherwise.
 class Segment {
  public:
   enum class Origin : bool { kPool, kApplication };
 
-  class Device {
+  // One device's registration. The Segment destroys it on the manager thread, before the memory is
+  // freed.
+  class Registration {
    public:
-    // Deregisters the Segment, on the manager thread. The memory is freed afterwards.
-    virtual void Forget(const Segment& segment) = 0;
+    virtual ~Registration() = default;
 
-   protected:
-    ~Device() = default;
+    Registration* next() const { return next_.get(); }
+
+   private:
+    friend class Segment;
+
+    std::unique_ptr<Registration> next_;
   };
 
-  // `release` runs once the last pointer is gone and every Device has forgotten it.
+  // `release` runs once the last pointer and every Registration are gone.
   static std::shared_ptr<Segment> Create(Origin origin, std::span<std::byte> bytes, bool writable,
                                          Closure release);
   ~Segment();
@@ -37,8 +42,14 @@ class Segment {
   bool writable() const { return writable_; }
   bool inherited() const { return generation_.inherited(); }
 
-  // Only the manager thread may call this. Returns true for the Segment's first Device.
-  bool AddDevice(std::weak_ptr<Device> device);
+  // The list only grows, so it is read without a lock. Only the manager thread may add to it.
+  Registration* registrations() const { return registrations_.load(std::memory_order_acquire); }
+  void Add(std::unique_ptr<Registration> registration);
+
+  // Says that the Segment is registered with a device that has no connections. The pool does not
+  // keep such a Segment once it is unused, because that would keep the device open.
+  bool on_idle_device() const { return on_idle_device_.load(std::memory_order_relaxed); }
+  void set_on_idle_device(bool idle) { on_idle_device_.store(idle, std::memory_order_relaxed); }
 
  private:
   Segment(Origin origin, std::span<std::byte> bytes, bool writable, Closure release)
@@ -49,7 +60,8 @@ class Segment {
   const bool writable_;
   const ForkGeneration generation_ = {};
   Closure release_;
-  std::vector<std::weak_ptr<Device>> devices_;
+  std::atomic<Registration*> registrations_ = nullptr;
+  std::atomic<bool> on_idle_device_ = false;
 };
 
 // The copies of a Buffer share this object, whose destructor gives the memory back.
@@ -57,7 +69,7 @@ struct BufferOwner {
   explicit BufferOwner(std::shared_ptr<Segment> within) : segment(std::move(within)) {}
   virtual ~BufferOwner() = default;
 
-  const std::shared_ptr<Segment> segment;  // It is null if the memory is never registered.
+  std::shared_ptr<Segment> segment;  // It is null if the memory is never registered.
 };
 
 inline Segment* SegmentOf(const Buffer& buffer) {

@@ -19,6 +19,14 @@ class WeakSet {
     return nullptr;
   }
 
+  template <typename Visit>
+  void ForEach(Visit visit) {
+    Find([&](T& member) {
+      visit(member);
+      return false;
+    });
+  }
+
   std::shared_ptr<T> Add(std::shared_ptr<T> member) {
     members_.push_back(member);
     return member;

@@ -21,12 +21,13 @@ constexpr size_t kMaxKeptBuffer = 4096;
 template <typename Code>
 void Call::OnLoop(Code code) {
   Loop& loop = channel->loop();
-  if (!has_posted_) {
-    if (loop.IsHeldByThisThread()) return code();
-    const std::shared_ptr<Loop> alive = loop.shared_from_this();  // `code` may recycle the call.
+  if (!has_posted) {
+    // `code` may recycle the call, and with it the channel. A Loop that is held has another owner.
+    const std::shared_ptr<Loop> alive =
+        loop.IsHeldByThisThread() ? nullptr : loop.shared_from_this();
     if (const Loop::Hold hold(loop); hold) return code();
   }
-  has_posted_ = true;
+  has_posted = true;
   loop.Submit(std::move(code));
 }
 
@@ -42,8 +43,9 @@ bool Call::Wait(absl::Duration timeout) {
 bool Call::CompleteIfInherited() {
   if (!channel->loop().inherited()) return false;
   if (done()) return true;
+  plain = false;
   status = Prefixed(method->name, InheritedError());
-  has_posted_ = true;  // It is still linked into its Loop, so it must never be recycled.
+  has_posted = true;  // It is still linked into its Loop, so it must never be recycled.
   set_done(true);
   return true;
 }
@@ -76,7 +78,7 @@ void Call::Drop() {
     RunFinishers(finishers, done() ? status : absl::CancelledError("the future was dropped"),
                  nullptr);
   }
-  if (!has_posted_ && done()) [[likely]] {
+  if (!has_posted && done()) [[likely]] {
     return Recycle();
   }
   if (attachments_guard != nullptr) attachments_guard->Close();
@@ -89,12 +91,12 @@ void Call::Drop() {
 
 // These run on the Loop.
 
-void Call::SetConsumer(Consumer consumer, std::shared_ptr<Watcher> watcher) {
+void Call::SetConsumer(Consumer chosen, std::shared_ptr<Watcher> watcher) {
   if (stage == Stage::kDone) return;
   const bool demands =
-      consumer == Consumer::kCallback || (consumer == Consumer::kWatcher && !watcher->polls());
+      chosen == Consumer::kCallback || (chosen == Consumer::kWatcher && !watcher->polls());
   if (std::exchange(demands_, demands) != demands) channel->loop().AddDemand(demands ? 1 : -1);
-  consumer_ = consumer;
+  consumer = chosen;
   watcher_ = std::move(watcher);
 }
 
@@ -113,6 +115,7 @@ void Call::Fail(const absl::Status& why) {
 }
 
 void Call::Complete(absl::Status outcome) {
+  plain = false;
   status = may_have_run ? MightHaveRun(std::move(outcome)) : std::move(outcome);
   Conclude();
 }
@@ -126,7 +129,7 @@ void Call::ConcludeSlow() {
     return;
   }
   if (extras != nullptr) DropExtras();
-  consumer_ == Consumer::kHandle ? set_done(true) : NotifyConsumer();
+  consumer == Consumer::kHandle ? set_done(true) : NotifyConsumer();
 }
 
 void Call::DropExtras() {
@@ -136,33 +139,59 @@ void Call::DropExtras() {
 
 void Call::NotifyConsumer() {
   if (std::exchange(demands_, false)) channel->loop().AddDemand(-1);
-  const Consumer consumer = std::exchange(consumer_, Consumer::kHandle);
+  const Consumer told = std::exchange(consumer, Consumer::kHandle);
   const std::shared_ptr<Watcher> watcher = std::move(watcher_);
   set_done(true);
-  if (consumer == Consumer::kWatcher) return watcher->OnDone();
-  consumer == Consumer::kCallback ? DispatchCallback() : Recycle();
+  if (told == Consumer::kWatcher) return watcher->OnDone();
+  told == Consumer::kCallback ? DispatchCallback() : Recycle();
 }
 
-[[gnu::flatten]] void Call::Recycle() {
-  // This is released last, since it may be the last reference to the channel.
-  const std::shared_ptr<ChannelImpl> released = std::move(channel);
-  has_posted_ = cancelled_early = may_have_run = false;
-  stage = Stage::kNew;
-  times_lost = 0;
-  if (!status.ok() || message.capacity() > kMaxKeptBuffer || !metadata.empty() ||
-      !answer_metadata.empty() || attachments_guard != nullptr) [[unlikely]] {
+[[gnu::always_inline, gnu::flatten]] inline void Call::Recycle() {
+  if (!plain || message.capacity() > kMaxKeptBuffer) [[unlikely]] {
     ResetRareFields();
   }
+  has_posted = false;
+  stage = Stage::kNew;
   set_done(false);
+  ChannelImpl& released = *channel;
   ReturnToCallPool(*this);
+  released.DropReference();
 }
 
 void Call::ResetRareFields() {
+  plain = true;
+  refuse_when_full = wait_for_ready = cancelled_early = may_have_run = false;
+  times_lost = 0;
+  given_timeout = absl::InfiniteDuration();
+  deadline = kNever;
+  reply_metadata = nullptr;
   status = absl::OkStatus();
   if (message.capacity() > kMaxKeptBuffer) message = {};
-  metadata = {};
-  answer_metadata = {};
+  if (!metadata.empty()) metadata = {};
+  if (!answer_metadata.empty()) answer_metadata = {};
   attachments_guard.reset();
+}
+
+// These take the outcome, on the thread that owns the Handle.
+
+absl::Status Call::Finish(Message* into) {
+  if (into == nullptr) into = reply;
+  const Parsed parsed =
+      into != nullptr && status.ok() ? Parse(message.bytes(), *into) : Parsed::kOk;
+  if (parsed != Parsed::kOk || !plain || has_posted) return FinishSlow(into, parsed);
+  Recycle();
+  return absl::OkStatus();
+}
+
+absl::Status Call::FinishSlow(Message* into, Parsed parsed) {
+  absl::Status outcome =
+      parsed == Parsed::kOk ? status
+                            : Prefixed(method->name, ParseError(parsed, absl::StatusCode::kInternal,
+                                                                "the reply", *into));
+  if (reply_metadata != nullptr) *reply_metadata = std::move(answer_metadata);
+  if (!finishers.empty()) RunFinishers(finishers, outcome, into);
+  Drop();
+  return outcome;
 }
 
 }  // namespace darpc::internal

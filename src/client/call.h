@@ -9,22 +9,55 @@
 #include "src/base/list.h"
 #include "src/base/timer.h"
 #include "src/loop/cancellation.h"
-#include "src/protocol/client_endpoint.h"
+#include "src/protocol/client_protocol.h"
 #include "src/protocol/interception.h"
+#include "src/protocol/message.h"
 
 namespace darpc::internal {
 
+class Call;
 class ChannelImpl;
+
+// The fields of a Call that every call uses. With thousands of calls in flight each cache line is a
+// miss, so these lie together, between the first fields of the other two bases.
+struct CallEssentials {
+  enum class Stage : uint8_t { kNew, kQueued, kSent, kRevoking, kDone };
+
+  // Who is told of the outcome.
+  enum class Consumer : uint8_t { kHandle, kWatcher, kCallback, kNobody };
+
+  // The caller sets these.
+  ChannelImpl* channel = nullptr;  // The call counts as a reference to it.
+  Message* reply = nullptr;
+  Call* next = nullptr;  // Links it into a batch or the pool.
+
+  // While this is true, the call has no option and no status, and has never been lost. Whoever owns
+  // the call clears it before changing any of those.
+  bool plain = true;
+
+  // For the Handle's owner: a task that refers to the call may be pending.
+  bool has_posted = false;
+
+  // These belong to the Loop's holder.
+  Stage stage = Stage::kNew;
+  Consumer consumer = Consumer::kHandle;
+  bool cancelled_early = false;  // It was cancelled in a batch or the inbox.
+  absl::Status status;           // OK until it has failed.
+
+  // Holds the request, unless that went straight into a slot, and later the reply.
+  MessageBuffer message;
+};
 
 // One call, from its stub to its outcome.
 //
 // The caller fills it in and hands it to the channel's Loop. From then until it is done, it belongs
 // to the Loop's holder, and the Handle's owner acts on it only through tasks on that Loop. It
 // therefore needs no reference count, and a cancel, a timeout and a reply cannot race.
-class Call final : public CallOperation, public OutgoingCall, public ListNode {
+class alignas(kCacheLine) Call final : public CallOperation,
+                                       public CallEssentials,
+                                       public OutgoingCall,
+                                       public ListNode {
  public:
-  enum class Stage : uint8_t { kNew, kQueued, kSent, kRevoking, kDone };
-
   // These are for the Handle's owner.
   std::string_view name() const override { return method->name; }
   absl::Status Finish(Message* into) override;
@@ -35,49 +68,36 @@ class Call final : public CallOperation, public OutgoingCall, public ListNode {
 
   // For the Loop's holder: from now on, the deadline or the parent can end the call.
   void WatchLimits() {
-    if (deadline != kNever || parent != nullptr) StartWatching();
+    if (!plain) StartWatching();
   }
 
   // One of these three is called once: by the Loop's holder, or by the caller before the Loop has
   // seen the call.
   void Complete(absl::Status outcome);
   void CompleteWithReply(Bytes bytes) {
-    ByteWriter(message.Reset(bytes.size())).Put(bytes);
+    CopyShort(bytes, message.Reset(bytes.size()));
     Conclude();
   }
 
   // Completes it with an error of the library's own, and adds the method's name.
   void Fail(const absl::Status& why);
 
-  // A faster `Drop` for a call that is done.
-  void Dispose() { has_posted_ ? Drop() : Recycle(); }
-
   // The caller sets these.
-  std::shared_ptr<ChannelImpl> channel;
   std::shared_ptr<Cancellation> parent;
-  Message* reply = nullptr;
+  absl::Duration given_timeout = absl::InfiniteDuration();
   Metadata* reply_metadata = nullptr;
   Finishers finishers;
   std::shared_ptr<WrappedMemoryGuard> attachments_guard;  // Null unless one of them is wrapped.
   bool refuse_when_full = false;
   bool wait_for_ready = false;
-  Call* next = nullptr;  // Links it into a batch or the pool.
 
   // These belong to the Loop's holder.
-  Stage stage = Stage::kNew;
-  bool cancelled_early = false;  // It was cancelled in a batch or the inbox.
-  bool may_have_run = false;     // It may have run on an earlier connection.
+  bool may_have_run = false;  // It may have run on an earlier connection.
   uint16_t times_lost = 0;
   uint64_t queued_in_epoch = 0;
-
-  // Holds the request, unless that went straight into a slot, and later the reply.
-  MessageBuffer message;
-  absl::Status status;  // OK until it has failed.
+  TimePoint queued_at;  // It is set only if the call has a deadline.
 
  private:
-  // Who is told of the outcome.
-  enum class Consumer : uint8_t { kHandle, kWatcher, kCallback, kNobody };
-
   void AwaitCallback() override;
 
   // In a forked child, ends a call that only the parent can complete. Returns false in the parent.
@@ -88,14 +108,11 @@ class Call final : public CallOperation, public OutgoingCall, public ListNode {
   void OnLoop(Code code);
 
   // These are for the Loop's holder.
-  void SetConsumer(Consumer consumer, std::shared_ptr<Watcher> watcher = nullptr);
+  void SetConsumer(Consumer chosen, std::shared_ptr<Watcher> watcher = nullptr);
   void StartWatching();
   void Conclude() {
     stage = Stage::kDone;
-    if (consumer_ != Consumer::kHandle || deadline != kNever || parent != nullptr ||
-        extras != nullptr) {
-      return ConcludeSlow();
-    }
+    if (consumer != Consumer::kHandle || !plain || extras != nullptr) return ConcludeSlow();
     set_done(true);  // From here the handle's owner may recycle the call.
   }
   [[gnu::noinline]] void ConcludeSlow();
@@ -107,11 +124,8 @@ class Call final : public CallOperation, public OutgoingCall, public ListNode {
   // Returns it to the pool, so that a call in steady state allocates nothing.
   void Recycle();
   [[gnu::noinline]] void ResetRareFields();
+  [[gnu::noinline]] absl::Status FinishSlow(Message* into, Parsed parsed);
 
-  bool has_posted_ =
-      false;  // For the Handle's owner: a task that refers to the call may be pending.
-
-  Consumer consumer_ = Consumer::kHandle;
   bool demands_ = false;  // Its consumer does not poll, so the call counts as demand on the Loop.
   std::shared_ptr<Watcher> watcher_;
   Timer deadline_timer_{[this] { OnDeadline(); }};

@@ -38,10 +38,15 @@ absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
 absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOptions options) {
   auto parsed = internal::ParseClientAddresses(addresses);
   DARPC_RETURN_IF_ERROR(parsed.status());
+  DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
+  DARPC_RETURN_IF_ERROR(internal::CheckCredentials(options, *parsed));
+  absl::StatusOr<std::shared_ptr<internal::TlsContext>> tls = nullptr;
+  if (options.tls.has_value()) tls = internal::TlsContext::Create(*options.tls);
+  DARPC_RETURN_IF_ERROR(tls.status());
   for (internal::Address& address : *parsed) {
+    address.tls = *tls;
     DARPC_RETURN_IF_ERROR(address.RestrictTo(options.transports));
   }
-  DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
   const bool lazy = options.lazy;
   if (!lazy && Loop::Current() != nullptr) {
     return absl::FailedPreconditionError(

@@ -20,9 +20,8 @@ absl::Status CancelledError() { return absl::CancelledError("the call was cancel
 std::shared_ptr<ChannelImpl> ChannelImpl::Open(const std::vector<Address>& addresses,
                                                ChannelOptions options, std::shared_ptr<Loop> loop,
                                                const Subchannel::LinkMaker& make_link) {
-  std::shared_ptr<ChannelImpl> channel(
-      new ChannelImpl(addresses, std::move(options), std::move(loop), make_link), &CloseAndDelete);
-  channel->handle_ = channel;
+  std::shared_ptr<ChannelImpl> channel =
+      (new ChannelImpl(addresses, std::move(options), std::move(loop), make_link))->Share();
   channel->loop().Run([channel] {
     if (!channel->loop().gate().Enter(*channel)) return channel->Close();
     for (const auto& subchannel : channel->subchannels_) subchannel->Connect();
@@ -45,14 +44,24 @@ ChannelImpl::ChannelImpl(const std::vector<Address>& addresses, ChannelOptions o
 
 ChannelImpl::~ChannelImpl() = default;
 
+bool ChannelImpl::speaks_only_grpc() const {
+  return std::ranges::count(subchannels_, Protocol::kDarpc, &Subchannel::protocol) == 0;
+}
+
+// The caller must hold a reference, unless the channel is new.
+std::shared_ptr<ChannelImpl> ChannelImpl::Share() {
+  AddReference();
+  return {this, [](ChannelImpl* channel) { channel->DropReference(); }};
+}
+
 // The last reference may be dropped anywhere, even inside one of the channel's own Endpoints.
-void ChannelImpl::CloseAndDelete(ChannelImpl* channel) {
-  const std::shared_ptr<Loop> lease = std::move(channel->lease_);
-  channel->per_core_.reset();
-  lease->Submit([channel] {
-    channel->Close();
-    channel->unreferenced_ = true;
-    channel->OnEndpointGone();
+void ChannelImpl::CloseAndDelete() {
+  const std::shared_ptr<Loop> lease = std::move(lease_);
+  per_core_.reset();
+  lease->Submit([this] {
+    Close();
+    unreferenced_ = true;
+    OnEndpointGone();
   });
 }
 
@@ -75,9 +84,11 @@ void ChannelImpl::OnEndpointGone() {
 
 // Sending.
 
-void ChannelImpl::Submit(CallOperation& first) {
-  loop_->Run([this, call = &static_cast<Call&>(first)]() mutable {
-    while (call != nullptr) Forward(*std::exchange(call, call->next));
+void ChannelImpl::Submit(CallOperation& first, int count) {
+  CountQueued(count);
+  loop_->Run([this, &first] {
+    for (Call* call = &static_cast<Call&>(first); call != nullptr;)
+      Forward(*std::exchange(call, call->next));
   });
 }
 
@@ -87,7 +98,7 @@ void ChannelImpl::Submit(CallOperation& first) {
   const bool plain = call.extras == nullptr && !call.cancelled_early;
   std::byte* const slot = plain ? TrySendAtOnce(call, request.size()) : nullptr;
   if (slot == nullptr) return Admit(call);
-  ByteWriter(slot).Put(request);
+  CopyShort(request, slot);
   CountUnqueued();
 }
 
@@ -102,13 +113,15 @@ void ChannelImpl::Admit(Call& call) {
   if (refused) {
     return End(call, absl::ResourceExhaustedError("the channel is at its full queue depth"));
   }
+  if (call.deadline != kNever && throttle_.ShouldShed(call.given_timeout, call.queued_at))
+    return End(call, ShedError());
   call.WatchLimits();
   if (queue_size_ == 1 || streams) SendQueued();
 }
 
 bool ChannelImpl::IsFull() const {
   size_t places = usable_.empty() ? options_.queue_depth : 0;
-  for (const ClientEndpoint* endpoint : usable_) places += endpoint->free_capacity();
+  for (const ClientProtocol* connection : usable_) places += connection->free_capacity();
   return queue_size_ >= places;
 }
 
@@ -122,12 +135,23 @@ bool ChannelImpl::TrySend(Call& call) {
   const Bytes request = call.message.bytes();
   for (size_t tries = usable_.size(); tries > 0; --tries) {
     if (++next_usable_ >= usable_.size()) next_usable_ = 0;
-    ClientEndpoint& endpoint = *usable_[next_usable_];
-    if (request.size() > endpoint.max_message_size()) [[unlikely]] {
-      End(call, TooLarge("the request", request.size(), endpoint.max_message_size()));
+    ClientProtocol& connection = *usable_[next_usable_];
+    if (const size_t limit = connection.endpoint().max_message_size(); request.size() > limit)
+        [[unlikely]] {
+      End(call, TooLarge("the request", request.size(), limit));
       return true;
     }
-    if (endpoint.TrySend(call, request)) {
+    if (call.extras != nullptr || !call.metadata.empty()) [[unlikely]] {
+      if (const absl::Status carried = connection.CheckCall(call); !carried.ok()) {
+        End(call, carried);
+        return true;
+      }
+    }
+    if (shedder_.overloaded() && connection.free_capacity() > 0 && ShouldShed(call)) [[unlikely]] {
+      End(call, ShedError());
+      return true;
+    }
+    if (connection.TrySend(call, request)) {
       Dequeue(call);
       call.stage = Call::Stage::kSent;
       return true;
@@ -136,10 +160,17 @@ bool ChannelImpl::TrySend(Call& call) {
   return false;
 }
 
+bool ChannelImpl::ShouldShed(const Call& call) {
+  if (call.deadline == kNever || queue_size_ == 1) return false;
+  const TimePoint now = loop_->clock().Now();
+  return now < call.deadline && shedder_.ShouldShed(now - call.queued_at, call.deadline - now);
+}
+
 // The caller links the call in: at the back if it is new, and at the front if it was lost.
 void ChannelImpl::Enqueue(Call& call) {
   call.stage = Call::Stage::kQueued;
   call.queued_in_epoch = epoch_;
+  if (call.deadline != kNever) call.queued_at = loop_->clock().Now();
   ++queue_size_;
   if (!usable_.empty()) return;
   for (const auto& subchannel : subchannels_) subchannel->ShortenBackoff();
@@ -147,20 +178,20 @@ void ChannelImpl::Enqueue(Call& call) {
 
 void ChannelImpl::Dequeue(Call& call) {
   call.Unlink();
-  --queue_size_;
+  if (--queue_size_ == 0) shedder_.OnQueueEmpty();
   CountUnqueued();
 }
 
-Future<> ChannelImpl::Start(TransferSpec order, absl::Duration timeout) {
-  return Transfer::Start(
-      loop_, std::move(order), timeout,
-      [channel = handle_.lock()](OfferId offer) -> absl::StatusOr<TransferScheduler*> {
-        if (channel->closed()) return ClosedError();
-        for (const auto& subchannel : channel->subchannels_) {
-          if (TransferScheduler* found = subchannel->FindTransfers(offer)) return found;
-        }
-        return GrantGone();
-      });
+Future<> ChannelImpl::Start(std::span<TransferSpec> specs, absl::Duration timeout) {
+  return Transfer::Start(loop_, specs, timeout,
+                         [channel = Share()](OfferId offer) -> absl::StatusOr<TransferScheduler*> {
+                           if (channel->closed()) return ClosedError();
+                           for (const auto& subchannel : channel->subchannels_) {
+                             if (TransferScheduler* found = subchannel->FindTransfers(offer))
+                               return found;
+                           }
+                           return GrantGone();
+                         });
 }
 
 // Ending calls early.
@@ -181,18 +212,29 @@ void ChannelImpl::Expire(Call& call) {
     if (state() == ChannelState::kUnavailable) where += Cat(": ", Failures().message());
   }
   End(call, absl::DeadlineExceededError(Cat("the deadline passed ", where)));
+  if (!queue_.empty() && !usable_.empty()) shedder_.OnDeadlineMissed();
 }
 
 void ChannelImpl::End(Call& call, const absl::Status& why) {
   if (call.stage == Call::Stage::kQueued) {
     Dequeue(call);
   } else {
-    call.endpoint->Withdraw(call);
+    call.connection->Withdraw(call);
   }
   call.Fail(why);
 }
 
+// Only a core's own refusals count. A handler may pass on another server's or a worker pool's, and
+// with several addresses the other servers may have room.
+void ChannelImpl::OnAnswered(const Call& call, const absl::Status& status) {
+  if (subchannels_.size() > 1) return;
+  const TimePoint now = loop_->recent_time();
+  const bool shed = IsShedError(status) && !MayHaveRun(status);
+  shed ? throttle_.OnShedByServer(call.given_timeout, now) : throttle_.OnServed(now);
+}
+
 void ChannelImpl::OnLost(Call& call, const absl::Status& why) {
+  call.plain = false;
   if (closed()) return call.Fail(ClosedError());
   // A stream does not keep the messages that it has sent.
   const bool may_repeat = (!MayHaveRun(why) || call.method->repeatable == Repeatable::kYes) &&
@@ -202,7 +244,7 @@ void ChannelImpl::OnLost(Call& call, const absl::Status& why) {
     return call.Fail(why);
   }
   call.may_have_run |= MayHaveRun(why);
-  CountQueued();
+  CountQueued(1);
   Enqueue(call);
   queue_.PushFront(call);
   SendQueued();
@@ -219,7 +261,7 @@ void ChannelImpl::OnSubchannelChanged() {
     if (failover && (subchannel->ready() != nullptr || subchannel->on_first_try())) break;
   }
   // With several addresses the request is kept, in case it has to go to another server.
-  direct_ = subchannels_.size() == 1 && !usable_.empty() ? usable_.front() : nullptr;
+  direct_ = subchannels_.size() == 1 ? subchannels_.front()->ready_native() : nullptr;
 
   if (!usable_.empty()) {
     SetState(ChannelState::kReady);
@@ -270,8 +312,9 @@ void ChannelImpl::SetState(ChannelState state) {
     has_first_outcome_.store(true, std::memory_order_release);
   }
   if (options_.on_state_change) {
-    loop_->Schedule([handle = handle_, state] {
-      if (const auto channel = handle.lock()) channel->options_.on_state_change(state);
+    // The channel's deletion passes through the same queue, later.
+    loop_->Schedule([this, state] {
+      if (references_ > 0) options_.on_state_change(state);
     });
   }
 }

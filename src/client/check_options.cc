@@ -1,12 +1,37 @@
 #include "src/client/check_options.h"
 
+#include <algorithm>
+
 #include "src/base/errors.h"
-#include "src/base/key.h"
 #include "src/base/limits.h"
 #include "src/base/option_check.h"
+#include "src/base/shared_key.h"
+#include "src/protocol/grpc/headers.h"
 #include "src/protocol/key_exchange.h"
 
 namespace darpc::internal {
+
+absl::Status CheckCredentials(const ChannelOptions& options, std::span<const Address> addresses) {
+  const bool has_grpc = std::ranges::count(addresses, Protocol::kGrpc, &Address::protocol) > 0;
+  const bool verifies = options.tls.has_value() && options.tls->verify_server;
+  const auto invalid = [](std::string_view why) {
+    return absl::InvalidArgumentError(Cat("invalid option: ", why));
+  };
+  if (has_grpc && options.key.has_value() && !verifies) {
+    return invalid("gRPC cannot prove a key; use TLS, with a certificate or a token");
+  }
+  if (options.token.empty()) return absl::OkStatus();
+  if (!verifies) return invalid("a token is sent only under TLS, to a server that is verified");
+  if (!has_grpc) return invalid("a token is only for grpc:// addresses");
+  if (options.key.has_value() && options.key->secret == options.token) {
+    return invalid("the token is also the key, and a key must never travel");
+  }
+  if (options.token.size() > Metadata::kMaxBytes || !IsHeaderText(options.token)) {
+    return invalid(
+        Cat("a token must be printable ASCII, of at most ", Metadata::kMaxBytes, " bytes"));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status CheckOptions(const ChannelOptions& options) {
   if (options.poller != nullptr && options.mode != ClientMode::kShared &&

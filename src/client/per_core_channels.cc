@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "src/loop/callback_dispatch.h"
+
 namespace darpc::internal {
 namespace {
 
@@ -13,11 +15,12 @@ PerCoreChannels::PerCoreChannels(std::vector<Address> addresses, ChannelOptions 
     : id_(Id{next_id++}), addresses_(std::move(addresses)), options_(std::move(options)) {
   options_.mode = ClientMode::kShared;  // These channels are not per core in turn.
   options_.on_state_change = nullptr;
+  options_.lazy = true;
 }
 
 PerCoreChannels::~PerCoreChannels() {
   for (const std::weak_ptr<Loop>& core : cores_) {
-    if (const auto loop = core.lock()) loop->Post([id = id_] { OfThisCore().erase(id); });
+    if (const auto loop = core.lock()) ScheduleOn(*loop, [id = id_] { OfThisCore().erase(id); });
   }
 }
 
@@ -33,7 +36,7 @@ const std::shared_ptr<ChannelImpl>& PerCoreChannels::On(Loop& core) {
   const MutexLock lock(mutex_);
   std::erase_if(cores_, [](const std::weak_ptr<Loop>& old) { return old.expired(); });
   cores_.push_back(core.weak_from_this());
-  if (closed_) channel->Close();
+  if (closed_) core.Run([&] { channel->Close(); });
   return channel;
 }
 
@@ -43,11 +46,14 @@ void PerCoreChannels::Close() {
   for (const std::weak_ptr<Loop>& core : cores_) {
     const std::shared_ptr<Loop> loop = core.lock();
     if (loop == nullptr) continue;
-    const auto close = [id = id_] { OfThisCore()[id]->Close(); };
+    const auto close = [id = id_] {
+      const Loop::Hold hold(*Loop::Current());
+      OfThisCore()[id]->Close();
+    };
     if (loop.get() == Loop::Current() && !loop->stopped()) {
       close();
     } else {
-      loop->Post(close);
+      ScheduleOn(*loop, close);
     }
   }
 }

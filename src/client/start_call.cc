@@ -1,4 +1,4 @@
-// Turns a stub's request into a Call, and the Call into a reply, on the caller's thread.
+// Turns a stub's request into a Call, on the caller's thread.
 
 #include <google/protobuf/message_lite.h>
 
@@ -35,17 +35,21 @@ absl::Status AwaitRoomInQueue(const Call& call) {
 // Queues a call that cannot go straight into a slot. It joins `batch`, if that is not null.
 [[gnu::always_inline]] inline void Queue(Call& call, const Message* request, size_t size,
                                          OpenBatch* batch) {
-  std::byte* const message = call.message.Reset(size);
-  if (request != nullptr) Serialize(*request, message);
-  call.channel->CountQueued();
+  try {
+    std::byte* const message = call.message.Reset(size);
+    if (request != nullptr) Serialize(*request, message);
+  } catch (const std::bad_alloc&) {
+    return call.Fail(OutOfMemory("serialising the request"));
+  }
   call.next = nullptr;
-  if (batch == nullptr) return call.channel->Submit(call);
+  if (batch == nullptr) return call.channel->Submit(call, /*count=*/1);
   if (batch->first == nullptr) {
     batch->first = &call;
   } else {
     static_cast<Call*>(batch->last)->next = &call;
   }
   batch->last = &call;
+  ++batch->count;
 }
 
 [[gnu::noinline]] void QueueWhenRoom(Call& call, const Message* request, size_t size) {
@@ -78,7 +82,8 @@ absl::Status AwaitRoomInQueue(const Call& call) {
   if (channel.loop().inherited()) [[unlikely]] {
     return call.Fail(InheritedError());
   }
-  channel.HasRoomInQueue() ? Queue(call, request, size, batch) : QueueWhenRoom(call, request, size);
+  channel.HasRoomInQueue(batch != nullptr ? batch->count : 0) ? Queue(call, request, size, batch)
+                                                              : QueueWhenRoom(call, request, size);
 }
 
 absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
@@ -130,10 +135,11 @@ absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOpti
   return !status.ok();
 }
 
-[[gnu::always_inline]] inline Call& NewCall(const Channel& channel, const Method& method,
+[[gnu::always_inline]] inline Call& NewCall(ChannelImpl& channel, const Method& method,
                                             Message* reply) {
   Call& call = TakeFromCallPool();
-  call.channel = LocalImplOf(channel);
+  channel.AddReference();
+  call.channel = &channel;
   call.method = &method;
   call.reply = reply;
   return call;
@@ -141,9 +147,11 @@ absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOpti
 
 [[gnu::always_inline]] inline Handle Start(Call& call, const Message* request,
                                            const CallOptions& options) {
+  call.plain = false;
   call.reply_metadata = options.reply_metadata;
   call.refuse_when_full = options.refuse_when_full;
   call.wait_for_ready = options.wait_for_ready;
+  call.given_timeout = options.timeout;
   call.deadline = DeadlineIn(options.timeout, call.channel->loop().clock());
   const bool rare = call.deadline == TimePoint::min() || options.metadata != nullptr ||
                     options.parent != nullptr || !options.attachments.empty() ||
@@ -152,44 +160,32 @@ absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOpti
   return Handle(call);
 }
 
-[[gnu::cold]] void FailUnparsable(Call& call, const Message& reply) {
-  call.status = absl::InternalError(Cat(call.method->name, ": ", Unparsable("the reply", reply)));
-}
-
-[[gnu::noinline]] absl::Status FinishSlow(Call& call, const Message* reply) {
-  absl::Status status = call.status;
-  if (call.reply_metadata != nullptr) *call.reply_metadata = std::move(call.answer_metadata);
-  if (!call.finishers.empty()) RunFinishers(call.finishers, status, reply);
-  call.Dispose();
-  return status;
-}
-
 }  // namespace
 
-Handle StartCall(const Channel& channel, const Method& method, const Message& request,
-                 Message* reply, const CallOptions& options) {
-  return Start(NewCall(channel, method, reply), &request, options);
+[[gnu::noinline]] Handle StartCallWithOptions(const Channel& channel, const Method& method,
+                                              const Message& request, Message* reply,
+                                              const CallOptions& options) {
+  return Start(NewCall(*LocalImplOf(channel), method, reply), &request, options);
+}
+
+Handle StartPlainCall(const Channel& channel, const Method& method, const Message& request,
+                      Message* reply) {
+  ChannelImpl& impl = *PrivateAccess::ImplOf(channel);
+  if (!impl.has_plain_calls()) return StartCallWithOptions(channel, method, request, reply, {});
+  Call& call = NewCall(impl, method, reply);
+  Send(call, &request);
+  return Handle(call);
 }
 
 StreamingCall StartStreamingCall(const Channel& channel, const Method& method,
                                  const Message* request, const CallOptions& options) {
-  Call& call = NewCall(channel, method, nullptr);
+  Call& call = NewCall(*LocalImplOf(channel), method, nullptr);
   auto stream =
       std::make_shared<Stream>(call.channel->loop().shared_from_this(),
                                call.channel->max_message_size(), Side::kClient, method.streaming);
   call.extras = std::make_unique<CallExtras>();
   call.extras->stream = stream;
   return {Start(call, request, options), std::move(stream)};
-}
-
-absl::Status Call::Finish(Message* into) {
-  if (into == nullptr) into = reply;
-  if (status.ok() && into != nullptr && !Parse(message.bytes(), *into))
-    FailUnparsable(*this, *into);
-  if (!status.ok() || reply_metadata != nullptr || !finishers.empty())
-    return FinishSlow(*this, into);
-  Dispose();
-  return absl::OkStatus();
 }
 
 }  // namespace darpc::internal

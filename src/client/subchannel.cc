@@ -8,6 +8,7 @@
 #include "src/client/call.h"
 #include "src/client/channel_impl.h"
 #include "src/protocol/bulk_state.h"
+#include "src/protocol/grpc/client_endpoint.h"
 
 namespace darpc::internal {
 namespace {
@@ -47,9 +48,28 @@ void Subchannel::DialCore(std::optional<int> core, absl::Duration timeout) {
     LinkOrError link = make_link_(core);
     return link.ok() ? OnDialled(Dialled{*std::move(link), {}}) : OnDialled(link.status());
   }
-  dial_.emplace(address_, channel_.options().link, core, timeout,
-                channel_.loop().shared_from_this(),
-                [this](absl::StatusOr<Dialled> dialled) { OnDialled(std::move(dialled)); });
+  dial_.emplace(
+      address_, channel_.options().link, core, timeout, channel_.loop().shared_from_this(),
+      [this](absl::StatusOr<Dialled> dialled) { OnDialled(std::move(dialled)); }, Transports(),
+      has_tried_ || channel_.options().lazy ? Dial::Urgency::kBackground
+                                            : Dial::Urgency::kBlocking);
+}
+
+std::unique_ptr<ClientProtocol> Subchannel::NewConnection(std::unique_ptr<Link> link) {
+  const ChannelOptions& options = channel_.options();
+  const ClientProtocol::Settings settings = {options.queue_depth, options.liveness_timeout,
+                                             options.max_message_size,
+                                             options.key.has_value() ? &*options.key : nullptr};
+  Owner& owner = *this;
+  if (protocol() == Protocol::kDarpc) {
+    return std::make_unique<ClientEndpoint>(channel_.loop(), std::move(link), settings, owner);
+  }
+  const bool renamed = options.tls.has_value() && !options.tls->server_name.empty();
+  const std::string authority =
+      JoinHostPort(renamed ? options.tls->server_name : address_.host, address_.port);
+  return std::make_unique<GrpcClientEndpoint>(
+      channel_.loop(), std::move(link), settings,
+      GrpcClientEndpoint::GrpcSettings{authority, options.token, options.gzip}, owner);
 }
 
 void Subchannel::OnDialled(absl::StatusOr<Dialled> dialled) {
@@ -58,15 +78,11 @@ void Subchannel::OnDialled(absl::StatusOr<Dialled> dialled) {
   if (status.ok()) {
     const ChannelOptions& options = channel_.options();
     passed_over_ = std::move(dialled->passed_over);
-    auto endpoint = std::make_unique<ClientEndpoint>(
-        channel_.loop(), std::move(dialled->link),
-        ClientEndpoint::Settings{options.queue_depth, options.liveness_timeout,
-                                 options.max_message_size,
-                                 options.key.has_value() ? &*options.key : nullptr},
-        static_cast<Owner&>(*this));
-    status = endpoint->Start(options.greeting, token_);
+    state_since_ += dialled->queued;
+    std::unique_ptr<ClientProtocol> connection = NewConnection(std::move(dialled->link));
+    status = connection->Start(options.greeting, token_);
     if (status.ok()) {
-      current_ = endpoints_.emplace_back(std::move(endpoint)).get();
+      current_ = connections_.emplace_back(std::move(connection)).get();
       return channel_.loop().SetTimer(timer_, After(state_since_, options.connect_timeout));
     }
   }
@@ -87,7 +103,7 @@ void Subchannel::OnReady() {
 
 // Logs only once, however often the channel reconnects over the same transport.
 void Subchannel::LogFallback() {
-  const Transport transport = current_->link_info().transport;
+  const Transport transport = current_->endpoint().link_info().transport;
   if (std::exchange(logged_transport_, transport) == transport || passed_over_.empty()) return;
   // rdma is what a client expects of any server on another host.
   Log(transport == Transport::kRdma ? LogLevel::kInfo : LogLevel::kWarning,
@@ -151,7 +167,7 @@ void Subchannel::ShortenBackoff() {
 void Subchannel::OnTimer() {
   if (state_ == State::kBackingOff) return Connect();
   if (current_ == nullptr) return DialAgain(channel_.options().server_core, RedirectToken::kNone);
-  current_->Abort(WithCause(
+  current_->endpoint().Abort(WithCause(
       ConnectFailure::kTimedOut,
       absl::DeadlineExceededError(Cat("the server did not answer the greeting within ",
                                       absl::FormatDuration(channel_.options().connect_timeout)))));
@@ -161,17 +177,19 @@ void Subchannel::Close() {
   state_ = State::kClosed;
   timer_.Stop();
   dial_.reset();
-  for (const auto& endpoint : endpoints_) endpoint->Abort(absl::CancelledError("closed"));
+  for (const auto& connection : connections_)
+    connection->endpoint().Abort(absl::CancelledError("closed"));
 }
 
-void Subchannel::OnGone(ClientEndpoint& endpoint) {
-  std::erase_if(endpoints_, [&](const auto& owned) { return owned.get() == &endpoint; });
+void Subchannel::OnGone(ClientProtocol& connection) {
+  std::erase_if(connections_, [&](const auto& owned) { return owned.get() == &connection; });
   channel_.OnEndpointGone();
 }
 
 TransferScheduler* Subchannel::FindTransfers(OfferId offer) const {
-  for (const auto& endpoint : endpoints_) {
-    if (!endpoint->has_bulk()) continue;
+  for (const auto& connection : connections_) {
+    ClientEndpoint* const endpoint = AsNative(connection.get());
+    if (endpoint == nullptr || !endpoint->has_bulk()) continue;
     if (TransferScheduler& transfers = endpoint->bulk().transfers; transfers.Find(offer))
       return &transfers;
   }
@@ -179,27 +197,46 @@ TransferScheduler* Subchannel::FindTransfers(OfferId offer) const {
 }
 
 ConnectionInfo Subchannel::info() const {
-  return {.transport = current_->link_info().transport,
-          .peer = current_->link_info().peer,
+  const LinkInfo& link = current_->endpoint().link_info();
+  const ClientEndpoint* const native = AsNative(current_);
+  return {.transport = link.transport,
+          .peer = link.peer,
           .queue_depth = current_->queue_depth(),
-          .max_message_size = static_cast<int>(current_->max_message_size()),
+          .max_message_size = static_cast<int>(current_->endpoint().max_message_size()),
           .passed_over = passed_over_,
-          .server_core = current_->server_core(),
-          .server_cores = current_->server_cores(),
-          .slot_size = static_cast<int>(current_->link_info().slot_size)};
+          .server_core = native != nullptr ? native->server_core() : 0,
+          .server_cores = native != nullptr ? native->server_cores() : 1,
+          .slot_size = native != nullptr ? static_cast<int>(link.slot_size) : 0,
+          .traffic_class = link.traffic_class,
+          .protocol = link.protocol,
+          .encrypted = link.encrypted};
 }
 
 void Subchannel::OnReply(OutgoingCall& call, Bytes message) {
-  static_cast<Call&>(call).CompleteWithReply(message);
+  auto& answered = static_cast<Call&>(call);
+  if (!answered.plain || !IsShort(message) || message.size() > answered.message.capacity()) {
+    return OnReplySlow(answered, message);
+  }
+  answered.CompleteWithReply(message);
+}
+
+[[gnu::noinline]] void Subchannel::OnReplySlow(Call& call, Bytes message) {
+  if (call.deadline != kNever) channel_.OnAnswered(call, absl::OkStatus());
+  call.CompleteWithReply(message);
 }
 
 void Subchannel::OnBufferedReply(OutgoingCall& call, MessageBuffer message) {
   static_cast<Call&>(call).message = std::move(message);
-  static_cast<Call&>(call).Complete(absl::OkStatus());
+  Complete(static_cast<Call&>(call), absl::OkStatus());
 }
 
 void Subchannel::OnError(OutgoingCall& call, absl::Status status) {
-  static_cast<Call&>(call).Complete(std::move(status));
+  Complete(static_cast<Call&>(call), std::move(status));
+}
+
+void Subchannel::Complete(Call& call, absl::Status status) {
+  if (call.deadline != kNever) channel_.OnAnswered(call, status);
+  call.Complete(std::move(status));
 }
 
 void Subchannel::OnLost(OutgoingCall& call, absl::Status why) {

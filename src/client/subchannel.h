@@ -14,12 +14,13 @@
 
 namespace darpc::internal {
 
+class Call;
 class ChannelImpl;
 class TransferScheduler;
 
 // Keeps one of a channel's addresses connected. It dials and greets the server, and after a failure
 // it backs off and starts again. It belongs to the holder of the channel's Loop.
-class Subchannel final : private ClientEndpoint::Owner {
+class Subchannel final : private ClientProtocol::Owner {
  public:
   using LinkMaker = std::function<LinkOrError(std::optional<int> core)>;
 
@@ -33,10 +34,13 @@ class Subchannel final : private ClientEndpoint::Owner {
 
   // `finished()` turns true once its connections have ended.
   void Close();
-  bool finished() const { return endpoints_.empty(); }
+  bool finished() const { return connections_.empty(); }
 
-  // Returns the endpoint that takes calls now, or null.
-  ClientEndpoint* ready() const { return state_ == State::kReady ? current_ : nullptr; }
+  Protocol protocol() const { return address_.protocol; }
+
+  // Returns the connection that takes calls now, or null. The second is also null for gRPC.
+  ClientProtocol* ready() const { return state_ == State::kReady ? current_ : nullptr; }
+  ClientEndpoint* ready_native() const { return AsNative(ready()); }
   ConnectionInfo info() const;
 
   // Returns the transfers of the connection on which the server has made `offer`, or null.
@@ -53,6 +57,10 @@ class Subchannel final : private ClientEndpoint::Owner {
  private:
   enum class State { kConnecting, kReady, kBackingOff, kClosed };
 
+  ClientEndpoint* AsNative(ClientProtocol* connection) const {
+    return protocol() == Protocol::kDarpc ? static_cast<ClientEndpoint*>(connection) : nullptr;
+  }
+  std::unique_ptr<ClientProtocol> NewConnection(std::unique_ptr<Link> link);
   void DialCore(std::optional<int> core, absl::Duration timeout);
   void DialAgain(std::optional<int> core, RedirectToken token);
   void LogFallback();
@@ -61,6 +69,8 @@ class Subchannel final : private ClientEndpoint::Owner {
   bool TriesAgainAfter(const absl::Status& why);
   void RecordFailure(const absl::Status& why);
   void BackOff();
+  void Complete(Call& call, absl::Status status);
+  void OnReplySlow(Call& call, Bytes message);
 
   void OnReply(OutgoingCall& call, Bytes message) override;
   void OnBufferedReply(OutgoingCall& call, MessageBuffer message) override;
@@ -70,7 +80,7 @@ class Subchannel final : private ClientEndpoint::Owner {
   void OnReady() override;
   void OnRoom() override;
   void OnRetired(const absl::Status& why) override;
-  void OnGone(ClientEndpoint& endpoint) override;
+  void OnGone(ClientProtocol& connection) override;
 
   ChannelImpl& channel_;
   const Address address_;
@@ -82,8 +92,8 @@ class Subchannel final : private ClientEndpoint::Owner {
   bool backoff_shortened_ = false;
 
   std::optional<Dial> dial_;
-  std::vector<std::unique_ptr<ClientEndpoint>> endpoints_;  // Retired ones finish their calls.
-  ClientEndpoint* current_ = nullptr;
+  std::vector<std::unique_ptr<ClientProtocol>> connections_;  // Retired ones finish their calls.
+  ClientProtocol* current_ = nullptr;
   RedirectToken token_ = RedirectToken::kNone;  // For the hello of this try.
   std::string passed_over_;
   std::optional<Transport> logged_transport_;

@@ -19,6 +19,7 @@ class DelayedJob final : public internal::ShutdownGate::Member,
   explicit DelayedJob(std::shared_ptr<Job> job) : job_(std::move(job)) {}
 
   void Set(Loop& loop, internal::TimePoint when) {
+    const Loop::Hold hold(loop);
     if (!loop.gate().Enter(*this)) return job_->Fail(Stopping());
     self_ = shared_from_this();
     loop.SetTimer(timer_, when);
@@ -71,6 +72,7 @@ void Core::Submit(const std::shared_ptr<Job>& job, absl::Duration delay) const {
   const auto delayed = std::make_shared<DelayedJob>(job);
   job->on_cancel = [core = *this, weak = std::weak_ptr(delayed)] {
     core.Post([weak] {
+      const Loop::Hold hold(*Loop::Current());
       if (const std::shared_ptr<DelayedJob> set = weak.lock()) set->Clear();
     });
   };

@@ -39,7 +39,10 @@ void Coroutine::OnDone() {
   phase_ = Phase::kScheduled;
   const std::shared_ptr<Loop> loop = loop_;
   lock.Unlock();
-  Dispatch(loop, [self = Share()] { self->Resume(); });
+  const auto resume = [self = Share()] { self->Resume(); };
+  Loop* const here = loop == nullptr ? Loop::Current() : nullptr;
+  if (here != nullptr && blocks_this_thread()) return here->ScheduleAwaited(resume);
+  Dispatch(loop, resume);
 }
 
 void Coroutine::Resume() {

@@ -11,7 +11,8 @@ constinit thread_local uint64_t batches_opened = 0;
 thread_local std::vector<OpenBatch> batches;
 
 void Send(OpenBatch& batch) {
-  if (batch.first != nullptr) batch.target->Submit(*std::exchange(batch.first, nullptr));
+  if (batch.first != nullptr)
+    batch.target->Submit(*std::exchange(batch.first, nullptr), std::exchange(batch.count, 0));
 }
 
 void End(std::vector<OpenBatch>::iterator batch) {
@@ -35,7 +36,7 @@ void EndBatch(const Batch& owner) {
   if (batch != batches.end()) End(batch);
 }
 
-void SendBatches() {
+void SendOpenBatches() {
   // NOLINTNEXTLINE(modernize-loop-convert): sending on a Loop that has stopped runs callbacks.
   for (size_t i = 0; i < open_batches.size(); ++i) Send(open_batches[i]);
 }

@@ -19,8 +19,8 @@ enum class BatchMark : uint64_t;
 // A channel, as a batch sees it.
 class BatchTarget {
  public:
-  // Takes a chain of calls, which the channel itself has linked.
-  virtual void Submit(CallOperation& first) = 0;
+  // Takes a chain of `count` calls, which the channel itself has linked.
+  virtual void Submit(CallOperation& first, int count) = 0;
 
  protected:
   ~BatchTarget() = default;
@@ -37,6 +37,7 @@ struct OpenBatch {
 
   CallOperation* first = nullptr;
   CallOperation* last = nullptr;
+  int count = 0;
 };
 
 // The outermost comes first. This is a span, so that reading it needs no check of initialisation.
@@ -56,7 +57,10 @@ inline OpenBatch* FindBatch(const BatchTarget& target) {
 }
 
 // Sends the calls of every open batch, and leaves the batches open.
-void SendBatches();
+void SendOpenBatches();
+inline void SendBatches() {
+  if (!open_batches.empty()) SendOpenBatches();
+}
 
 // A coroutine uses these to end its own batches when it suspends.
 BatchMark MarkBatches();

@@ -1,5 +1,7 @@
 #include "darpc/internal/operation.h"
 
+#include <thread>
+
 #include "darpc/internal/shared_operation.h"
 #include "src/base/log.h"
 #include "src/futures/waiter.h"
@@ -13,7 +15,9 @@ struct BlockedThread final : Watcher {
   void OnDone() override { waiter.Wake(); }
   void OnNeed(const std::shared_ptr<Loop>& loop) override { waiter.Need(loop); }
   bool polls() const override { return true; }
+  bool blocks_this_thread() const override { return thread == std::this_thread::get_id(); }
 
+  const std::thread::id thread = std::this_thread::get_id();
   Waiter waiter;
 };
 
@@ -69,8 +73,9 @@ void SharedOperation::Watch(std::shared_ptr<Watcher> watcher) {
   }
   const std::shared_ptr<Watcher> replaced = std::exchange(watcher_, watcher);
   const std::vector<std::shared_ptr<Loop>> needs = needs_;
-  if (watcher != nullptr && !watcher->polls()) AddDemand();
+  const bool demands = watcher != nullptr && !watcher->polls() && BeginDemand();
   lock.Unlock();
+  if (demands) loop_->AddDemand(1);
   if (watcher == nullptr) return;
   for (const std::shared_ptr<Loop>& loop : needs) watcher->OnNeed(loop);
 }
@@ -88,11 +93,17 @@ void SharedOperation::BelongTo(const std::shared_ptr<Loop>& loop) {
   if (Loop* const awaited = loop->driver().LoopToAwait()) Need(awaited->shared_from_this());
 }
 
+bool SharedOperation::IsAwaitedByThisThread() {
+  MutexLock lock(mutex_);
+  const std::shared_ptr<Watcher> watcher = watcher_;
+  lock.Unlock();
+  return watcher != nullptr && watcher->blocks_this_thread();
+}
+
 bool SharedOperation::inherited() const { return loop_ != nullptr && loop_->inherited(); }
 
-void SharedOperation::AddDemand() {
-  if (loop_ != nullptr && loop_->driver().is_shared() && !std::exchange(demands_, true))
-    loop_->AddDemand(1);
+bool SharedOperation::BeginDemand() {
+  return loop_ != nullptr && loop_->driver().is_shared() && !std::exchange(demands_, true);
 }
 
 void SharedOperation::Drop() {
@@ -105,9 +116,14 @@ void SharedOperation::Drop() {
 void SharedOperation::AwaitCallback() {
   MutexLock lock(mutex_);
   has_callback_ = true;
-  if (!done() && !inherited()) return AddDemand();
+  if (done() || inherited()) {
+    lock.Unlock();
+    return DispatchCallback();
+  }
+  // The callback may free this as soon as the mutex is released.
+  const std::shared_ptr<Loop> demanded = BeginDemand() ? loop_ : nullptr;
   lock.Unlock();
-  DispatchCallback();
+  if (demanded != nullptr) demanded->AddDemand(1);
 }
 
 // The caller must hold a reference, since the Handle may be dropped as soon as this is done.
@@ -115,9 +131,10 @@ void SharedOperation::Publish() {
   MutexLock lock(mutex_);
   const std::shared_ptr<Watcher> watcher = std::move(watcher_);
   const bool has_callback = has_callback_;
-  if (demands_) loop_->AddDemand(-1);
+  const bool demanded = demands_;
   set_done(true);
   lock.Unlock();
+  if (demanded) loop_->AddDemand(-1);
   if (has_callback) {
     DispatchCallback();
   } else if (watcher != nullptr) {

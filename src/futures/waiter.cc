@@ -10,9 +10,6 @@
 namespace darpc::internal {
 namespace {
 
-// The longest sleep of a thread that cannot count on being woken.
-constexpr Duration kRetryInterval = std::chrono::milliseconds(1);
-
 bool StepIfFree(Loop& loop) {
   const Loop::Hold hold(loop);
   return hold && loop.Step();
@@ -86,6 +83,9 @@ bool Waiter::Await(Condition done, absl::Duration timeout) {
     if (done()) return true;
     if (SystemClock().Now() >= deadline) return false;
     if (!awake()) Sleep(loops, awake, deadline);
+    for (const std::shared_ptr<Loop>& loop : loops) {
+      if (!awake()) loop->StandIn();
+    }
   }
   return true;
 }
@@ -105,15 +105,15 @@ void Waiter::AwaitOnLoop(Loop& loop, Condition awake, TimePoint deadline) {
 void Waiter::Sleep(std::span<const std::shared_ptr<Loop>> loops, Condition awake,
                    TimePoint deadline) {
   absl::InlinedVector<int, 4> fds;
-  bool retry_soon = false;
+  Duration longest = Duration::max();
   for (const std::shared_ptr<Loop>& loop : loops) {
     const Driver::SleepTerms terms = loop->driver().OnCallerSleeps();
     if (terms.watch_fd >= 0) fds.push_back(terms.watch_fd);
-    retry_soon |= terms.retry_soon;
+    longest = std::min(longest, terms.retry_after);
   }
   const absl::StatusOr<EventFd> event = fds.empty() ? absl::StatusOr<EventFd>() : EventFd::Create();
-  if (retry_soon || (!fds.empty() && !event.ok()))
-    deadline = std::min(deadline, SystemClock().Now() + kRetryInterval);
+  if (!fds.empty() && !event.ok()) longest = Driver::kShortestPark;
+  deadline = std::min(deadline, After(SystemClock().Now(), longest));
 
   MutexLock lock(mutex_);
   if (!event.ok()) return sleepers_.Wait(mutex_, awake, deadline);

@@ -24,6 +24,9 @@ class DedicatedDriver final : public Driver {
   DedicatedDriver(Loop& loop, const PollOptions& options, Role role)
       : Driver(loop, options), role_(role) {}
 
+  // A client's Loop outlives its channels, each of which is in the gate while it is open.
+  bool ExpectsWork() const override { return is_server_core() || !loop().gate().empty(); }
+
   const Role role_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "darpc/options.h"
+#include "src/loop/idle_strategy.h"
 #include "src/loop/loop.h"
 
 namespace darpc::internal {
@@ -12,9 +13,14 @@ class Driver {
  public:
   // What a thread has to do for this Loop while it sleeps elsewhere.
   struct SleepTerms {
-    int watch_fd = -1;        // It must wake when this descriptor is readable.
-    bool retry_soon = false;  // Nothing is sure to wake it.
+    int watch_fd = -1;                       // It must wake when this descriptor is readable.
+    Duration retry_after = Duration::max();  // Nothing is sure to wake it, so it must look again.
   };
+
+  // A thread that waits for the holder checks at these intervals whether that is stuck in a
+  // callback, perhaps on a lock that the waiting thread has.
+  static constexpr Duration kShortestPark = std::chrono::milliseconds(2);
+  static constexpr Duration kLongestPark = std::chrono::milliseconds(128);
 
   virtual ~Driver() = default;
 
@@ -51,17 +57,26 @@ class Driver {
 
   Loop& loop() const { return loop_; }
 
+  // Whether the holder should spin at all, now that it has nothing to do.
+  virtual bool ExpectsWork() const { return true; }
+
   // For the holder: runs the Loop until `done` holds. Returns false if it stops earlier.
   bool PollUntil(Condition done, TimePoint deadline, WhenIdle when_idle);
 
  private:
+  bool PollOnce(Condition done, TimePoint deadline, bool& worked);
+  bool PollOn(Condition done, TimePoint deadline, WhenIdle when_idle, bool worked);
+  void AdaptTicks(Duration idle_interval);
+  bool AwaitHolder(Condition done, TimePoint deadline);
+  bool SpinBesideHolder(Condition done, TimePoint deadline, IdleStrategy& idle);
   void SleepAsHolder(TimePoint deadline);
 
   Loop& loop_;
   const Duration spin_limit_;
 
   // The holder writes it at each round, so it shares no cache line with the members above.
-  alignas(kCacheLine) unsigned polls_ = 0;
+  alignas(kCacheLine) unsigned polls_until_tick_ = IdleStrategy::kPollsPerClockRead;
+  unsigned polls_per_tick_ = IdleStrategy::kPollsPerClockRead;
 };
 
 }  // namespace darpc::internal

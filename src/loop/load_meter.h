@@ -15,6 +15,7 @@ namespace darpc::internal {
 class LoadMeter {
  public:
   void CountRound(bool worked) { ++(worked ? busy_rounds_ : empty_rounds_); }
+  void CountEmptyRounds(unsigned count) { empty_rounds_ += count; }
   void CountCompletions(int count) { completions_ += count; }
 
   void EndInterval(Duration length) {

@@ -9,6 +9,14 @@
 #include "src/loop/driver.h"
 
 namespace darpc::internal {
+namespace {
+
+constexpr Duration kLongRound = TimeSlice::kLength / 2;
+
+// The time of a task in the ready queue is estimated from about this many.
+constexpr int kRecentTasks = 128;
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Settings settings) {
   absl::StatusOr<Fd> epoll = CreateEpoll();
@@ -27,6 +35,7 @@ absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Settings settings) {
 
 Loop::Loop(Settings settings, Fd epoll, EventFd holder_event, std::optional<EventFd> driver_event)
     : poll_batch_(settings.poll_batch),
+      time_sliced_(settings.time_sliced),
       manual_clock_(std::move(settings.manual_clock)),
       clock_(manual_clock_ != nullptr ? *manual_clock_ : SystemClock()),
       epoll_(std::move(epoll)),
@@ -40,7 +49,7 @@ void Loop::SetDriver(std::unique_ptr<Driver> driver) { driver_ = std::move(drive
 
 // Holding and posting.
 
-void Loop::Release() {
+[[gnu::noinline]] void Loop::ReleaseSlow() {
   // Only a shared Loop has a thread that would run a task which is posted just as this returns.
   do {
     if (lock_.has_posted()) RunPosted();
@@ -49,8 +58,15 @@ void Loop::Release() {
       FinishAllWork();
     }
     current_ = outer_;
+    if (has_ready_ && defers_callbacks_) return lock_.HandOverToDriver();
     lock_.Unlock(has_demand());
   } while (lock_.has_posted() && !driver_->is_shared() && TryAcquire());
+}
+
+bool Loop::TryAcquireHandedOver() {
+  if (!lock_.TakeHandOver()) return false;
+  OnAcquired();
+  return true;
 }
 
 void Loop::ReleaseArmed() {
@@ -77,6 +93,42 @@ void Loop::Submit(Closure task) {
   const Hold hold(*this);
 }
 
+void Loop::Schedule(Closure task) {
+  assert(IsHeldByThisThread());
+  const Hold hold(*this);
+  ready_.push_back(std::move(task));
+  has_ready_ = has_callbacks_ = true;
+}
+
+void Loop::ScheduleAwaited(Closure task) {
+  assert(IsHeldByThisThread());
+  const Hold hold(*this);
+  ready_.push_back(std::move(task));
+  has_ready_ = true;
+}
+
+bool Loop::StandIn(absl::FunctionRef<void()> first) {
+  assert(current_ == nullptr);
+  if (inherited() || !state_lock_.TryLockAsGuest()) return false;
+  // This thread would also seem to hold any Loop that the holder took earlier.
+  const bool possible = outer_ == nullptr;
+  if (possible) {
+    standing_in_for_ = current_ = this;
+    first();
+    if (lock_.has_posted()) RunPosted();
+    OnLongRound(/*tasks=*/0);
+    CatchUp();
+    Flush();
+    meter_.CountRound(/*worked=*/true);
+    Tick();
+    lock_.WakeParked();
+    if (time_sliced_) OnLongRound(/*tasks=*/0);  // The holder's next round may follow at once.
+    standing_in_for_ = current_ = nullptr;
+  }
+  state_lock_.UnlockAsGuest();
+  return possible;
+}
+
 // Stopping.
 
 void Loop::Stop() {
@@ -95,15 +147,26 @@ void Loop::FinishAllWork() {
 // The round.
 
 bool Loop::Step() {
-  const bool worked = Poll();
+  unsigned polls_left = 1;
+  const bool worked = Poll(polls_left, /*spins=*/false);
   return Tick() || worked;
+}
+
+[[gnu::noinline]] bool Loop::PollBesideOtherWork() {
+  const bool posted = lock_.has_posted();
+  if (posted) RunPosted();
+  return (must_catch_up_ ? CatchUp() : PollClusters()) || posted;
 }
 
 bool Loop::Tick() {
   previous_tick_ = std::exchange(last_tick_, clock_.Now());
   meter_.EndInterval(last_tick_ - previous_tick_);
   ++ticks_;
-  if (!timers_.Expire(last_tick_)) return false;
+  const uint64_t serial = running_handler_.serial();
+  const uint64_t tasks = serial - std::exchange(serial_at_tick_, serial);
+  if (tasks > 0 && time_sliced_ && last_tick_ - previous_tick_ > kLongRound) OnLongRound(tasks);
+  if (timers_.next() > last_tick_) return false;
+  timers_.Expire(last_tick_);
   Flush();
   wake_parked_ = true;
   return true;
@@ -116,31 +179,73 @@ bool Loop::Tick() {
   wake_parked_ = true;
 }
 
-// What these tasks schedule waits for the next round, so that they cannot starve the Clusters.
+// One poll takes only a batch of what has arrived, and looks at only a few idle Links. That is
+// enough between short rounds. After a long round, a quiet client's call must not wait for many
+// more.
+[[gnu::noinline]] void Loop::OnLongRound(uint64_t tasks) {
+  for (const std::shared_ptr<Cluster>& cluster : clusters_) cluster->ExpectIdleLinksToWake();
+  if (last_tick_ - previous_tick_ <= tasks * TimeSlice::kQuickTask) return;
+  time_slice_.TimeEachTask();
+  must_catch_up_ = true;
+}
+
+[[gnu::noinline]] bool Loop::CatchUp() {
+  must_catch_up_ = false;
+  const bool was_behind = std::exchange(behind_, true);
+  int events = 0;
+  for (const std::shared_ptr<Cluster>& cluster : clusters_) events += cluster->PollAll(poll_batch_);
+  behind_ = was_behind;
+  meter_.CountCompletions(events);
+  return events > 0;
+}
+
+Duration Loop::ready_backlog() const {
+  const auto tasks = static_cast<int64_t>(running_.size() - next_running_ + ready_.size());
+  return recent_tasks_.time * tasks / std::max(recent_tasks_.tasks, 1);
+}
+
+// What these tasks schedule waits for a later round, so that they cannot starve the Clusters.
 [[gnu::noinline]] void Loop::RunReady() {
-  running_.swap(ready_);
-  for (Closure& task : running_) {
-    const RunningHandler::Scope scope(running_handler_, RunningHandler::kContinuation);
-    RunGuarded("a callback", task);
+  if (has_deferred_callbacks()) return;
+  if (running_.empty()) {
+    running_.swap(ready_);
+    has_callbacks_ = false;
+  }
+  const bool timed = time_sliced_ && running_.size() > 1;
+  if (timed) time_slice_.Begin(clock_.Now());
+  while (next_running_ < running_.size()) {
+    {
+      const ApplicationScope scope(*this, RunningHandler::kContinuation);
+      RunGuarded("a callback", std::exchange(running_[next_running_++], nullptr));
+    }
+    if (!timed || !time_slice_.CountTask()) continue;
+    const TimeSlice::Lap lap = time_slice_.EndLap(clock_.Now());
+    if (recent_tasks_.tasks >= kRecentTasks)
+      recent_tasks_ = {recent_tasks_.time / 2, recent_tasks_.tasks / 2};
+    recent_tasks_ = {recent_tasks_.time + lap.time, recent_tasks_.tasks + lap.tasks};
+    if (time_slice_.over()) return;
   }
   running_.clear();
+  next_running_ = 0;
+  has_ready_ = !ready_.empty();
 }
 
 // Clusters.
 
 bool Loop::Arm() {
-  return ready_.empty() && std::ranges::all_of(clusters_, [](auto& c) { return c->Arm(); });
+  return !has_ready_ && sliced_work_ == nullptr &&
+         std::ranges::all_of(clusters_, [](auto& c) { return c->Arm(); });
 }
 
 absl::Status Loop::Attach(std::shared_ptr<Cluster> cluster) {
-  assert(IsHeldByThisThread());
+  assert(MayTouchState());
   DARPC_RETURN_IF_ERROR(WatchForInput(epoll_, cluster->fd()));
   clusters_.push_back(std::move(cluster));
   return absl::OkStatus();
 }
 
 void Loop::Detach(Cluster& cluster) {
-  assert(IsHeldByThisThread());
+  assert(MayTouchState());
   epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, cluster.fd(), nullptr);
   std::erase_if(clusters_, [&](const auto& attached) { return attached.get() == &cluster; });
 }

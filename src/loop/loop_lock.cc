@@ -67,6 +67,11 @@ void LoopLock::UnlockSlow(bool needs_polling, uint32_t driver_flag) {
   if ((state & kDriverAsleep) != 0 && driver_flag == 0) driver_event_->Notify();
 }
 
+void LoopLock::HandOverToDriver() {
+  state_.fetch_or(kHandedOver);
+  driver_event_->Notify();
+}
+
 void LoopLock::WakeDriver() {
   if (borrowable() && (state_.fetch_or(kDriverRequested) & kDriverRequested) == 0)
     driver_event_->Notify();

@@ -30,9 +30,8 @@ class LoopLock {
 
   bool borrowable() const { return driver_event_.has_value(); }
 
-  bool TryLock() {
-    return (state_.load(std::memory_order_relaxed) & kHeld) == 0 &&
-           (state_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0;
+  [[gnu::always_inline]] bool TryLock() {
+    return !held() && (state_.fetch_or(kHeld, std::memory_order_acquire) & kHeld) == 0;
   }
 
   // Returns false, and leaves `task` as it was, once the inbox is closed.
@@ -40,6 +39,9 @@ class LoopLock {
 
   // Posts even to a closed inbox.
   void PostRegardless(Closure&& task);
+
+  bool held() const { return (state_.load(std::memory_order_relaxed) & kHeld) != 0; }
+  bool has_parked() const { return (state_.load(std::memory_order_relaxed) & kParked) != 0; }
 
   // Asks the driver to run the Loop.
   void WakeDriver();
@@ -56,7 +58,7 @@ class LoopLock {
 
   // Wakes the parked threads whose conditions hold. Returns false if this thread sees none parked.
   bool WakeParked() {
-    if ((state_.load(std::memory_order_relaxed) & kParked) == 0) return false;
+    if (!has_parked()) return false;
     WakeParkedSlow(/*and_next_holder=*/false);
     return true;
   }
@@ -67,20 +69,30 @@ class LoopLock {
   void EndSleep() { state_.fetch_and(~kHolderAsleep); }
   const EventFd& holder_event() const { return holder_event_; }
 
-  // `needs_polling` wakes the driver, since somebody has to go on running the Loop.
-  void Unlock(bool needs_polling) {
+  // Unlocks only if no task is posted and no thread has to be told.
+  bool TryUnlockQuietly() {
     uint32_t plain = kHeld;
-    if (needs_polling || !state_.compare_exchange_strong(plain, 0, std::memory_order_release,
-                                                         std::memory_order_relaxed)) {
-      UnlockSlow(needs_polling, 0);
-    }
+    return state_.compare_exchange_strong(plain, 0, std::memory_order_release,
+                                          std::memory_order_relaxed);
   }
+
+  // `needs_polling` wakes the driver, since somebody has to go on running the Loop.
+  void Unlock(bool needs_polling) { UnlockSlow(needs_polling, 0); }
+
+  // Passes the lock to the driver's thread without unlocking, so that no other thread gets it
+  // first.
+  void HandOverToDriver();
 
   // These are for the driver of a borrowable Loop.
 
+  // Returns true, once, if the lock has been handed over.
+  bool TakeHandOver() { return (state_.fetch_and(~kHandedOver) & kHandedOver) != 0; }
+
   // Unlocks so that the next holder signals `driver_event` when it unlocks in turn.
   void UnlockForDriverSleep() { UnlockSlow(false, kDriverAsleep); }
-  bool unused_since_driver_slept() const { return state_.load() == kDriverAsleep; }
+  bool unused_since_driver_slept() const {
+    return (state_.load() & ~kDriverRequested) == kDriverAsleep;
+  }
 
   // Returns whether `WakeDriver` has been called since the last time.
   bool TakeDriverRequest() { return (state_.fetch_and(~kDriverRequested) & kDriverRequested) != 0; }
@@ -95,6 +107,7 @@ class LoopLock {
     kHolderAsleep = 1 << 3,
     kDriverAsleep = 1 << 4,
     kDriverRequested = 1 << 5,
+    kHandedOver = 1 << 6,
   };
 
   void UnlockSlow(bool needs_polling, uint32_t driver_flag);

@@ -42,7 +42,7 @@ bool PassiveDriver::TryArmAndRelease() {
 
 Driver::SleepTerms PassiveDriver::OnCallerSleeps() {
   if (loop().stopped()) return {};
-  if (PollOnce(/*arm=*/true) == Polled::kHeldElsewhere) return {.retry_soon = true};
+  if (PollOnce(/*arm=*/true) == Polled::kHeldElsewhere) return {.retry_after = kShortestPark};
   return {.watch_fd = fd()};
 }
 

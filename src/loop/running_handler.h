@@ -15,26 +15,17 @@ class RunningHandler {
   static constexpr std::string_view kCloseHook = "the close hook";
   static constexpr std::string_view kContinuation = "a callback, coroutine or posted task";
 
-  class Scope {
-   public:
-    // `name` has static storage.
-    Scope(RunningHandler& running_handler, const std::string_view& name)
-        : running_handler_(running_handler) {
-      running_handler.serial_.store(running_handler.serial() + 1, std::memory_order_relaxed);
-      running_handler.name_.store(&name, std::memory_order_relaxed);
-    }
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-    ~Scope() { running_handler_.name_.store(nullptr, std::memory_order_relaxed); }
+  // `name` has static storage.
+  void Enter(const std::string_view& name) {
+    serial_.store(serial() + 1, std::memory_order_relaxed);
+    name_.store(&name, std::memory_order_relaxed);
+  }
+  void Leave() { name_.store(nullptr, std::memory_order_relaxed); }
 
-   private:
-    RunningHandler& running_handler_;
-  };
-
-  // This changes with each Scope.
+  // This changes with each `Enter`.
   uint64_t serial() const { return serial_.load(std::memory_order_relaxed); }
 
-  // This is null outside a Scope.
+  // This is null while the library's own code runs.
   const std::string_view* name() const { return name_.load(std::memory_order_relaxed); }
 
  private:

@@ -22,6 +22,7 @@ absl::StatusOr<std::shared_ptr<Loop>> SharedDriver::StartLoop(const PollOptions&
   DARPC_RETURN_IF_ERROR(loop.status());
   auto* const driver = new SharedDriver(**loop, options);
   (*loop)->SetDriver(std::unique_ptr<Driver>(driver));
+  (*loop)->set_defers_callbacks(true);
   DARPC_RETURN_IF_ERROR(
       StartDetachedThread("darpc-client", [driver, alive = *loop] { driver->RunBackupPoller(); }));
   return loop;
@@ -33,15 +34,20 @@ void SharedDriver::OnCallerPolls() {
 
 Driver::SleepTerms SharedDriver::OnCallerSleeps() {
   loop().lock().WakeDriver();
-  return {};
+  return {.retry_after = kLongestPark};
 }
 
 void SharedDriver::RunBackupPoller() {
   for (LoopLock& lock = loop().lock();;) {
-    const bool needed = lock.TakeDriverRequest() || lock.unused_since_driver_slept();
-    if (!needed || !loop().TryAcquire()) AcquireWhenNeeded();
+    if (!TryAcquire(lock.unused_since_driver_slept())) AcquireWhenNeeded();
     PollAndSleep();
   }
+}
+
+// A request must be taken after each sleep, or the next request would not signal the event.
+bool SharedDriver::TryAcquire(bool unpolled) {
+  const bool requested = loop().lock().TakeDriverRequest();
+  return loop().TryAcquireHandedOver() || ((requested || unpolled) && loop().TryAcquire());
 }
 
 void SharedDriver::AcquireWhenNeeded() {
@@ -49,16 +55,17 @@ void SharedDriver::AcquireWhenNeeded() {
        interval = std::min(2 * interval, kLongestInterval)) {
     const uint64_t ticks = loop().ticks();
     Sleep(-1, SystemClock().Now() + interval);
-    const bool unpolled = loop().ticks() == ticks;
-    if ((loop().lock().TakeDriverRequest() || unpolled) && loop().TryAcquire()) return;
+    if (TryAcquire(/*unpolled=*/loop().ticks() == ticks)) return;
   }
 }
 
 void SharedDriver::PollAndSleep() {
+  loop().set_defers_callbacks(false);
   loop().Step();
   if (loop().has_demand())
     PollUntil([this] { return !loop().has_demand(); }, kNever, WhenIdle::kReturn);
   const TimePoint wake_up = loop().Arm() ? loop().wake_up_time() : TimePoint::min();
+  loop().set_defers_callbacks(true);
   loop().ReleaseArmed();
   Sleep(loop().fd(), wake_up);
 }

@@ -8,7 +8,8 @@
 namespace darpc::internal {
 
 // Lets whichever caller is waiting run the Loop. When no caller is, a backup poller thread runs the
-// callbacks, timers and queued calls.
+// timers and queued calls. A caller may hold locks that a callback needs, so it hands the Loop to
+// the backup poller whenever a callback is due.
 //
 // The backup poller never sleeps as the holder, so a call after a quiet period needs no hand-off.
 // While callers use the Loop, it checks every few milliseconds whether they still do. A caller
@@ -29,6 +30,7 @@ class SharedDriver final : public Driver {
 
   // These run on the backup poller's thread.
   [[noreturn]] void RunBackupPoller();
+  bool TryAcquire(bool unpolled);
   void AcquireWhenNeeded();
   void PollAndSleep();
   void Sleep(int fd, TimePoint deadline);

@@ -7,7 +7,6 @@
 #include <string>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 
 namespace darpc::program {
@@ -25,21 +24,28 @@ bool IsLoopback(const sockaddr& address) {
 
 }  // namespace
 
-AddressScope ScopeOf(std::string_view address) {
-  absl::string_view host = absl::StripAsciiWhitespace({address.data(), address.size()});
-  if (absl::StartsWithIgnoreCase(host, "shm://")) return AddressScope::kThisHost;
-  if (const size_t scheme = host.find("://"); scheme != absl::string_view::npos) {
-    host.remove_prefix(scheme + 3);
+AddressParts SplitAddress(std::string_view address) {
+  absl::string_view rest = absl::StripAsciiWhitespace({address.data(), address.size()});
+  AddressParts parts;
+  if (const size_t end = rest.find("://"); end != absl::string_view::npos) {
+    parts.scheme = absl::AsciiStrToLower(rest.substr(0, end));
+    rest.remove_prefix(end + 3);
   }
-  const size_t colon = host.rfind(':');
-  if (colon == absl::string_view::npos) return AddressScope::kUnknown;
-  host = absl::StripSuffix(absl::StripPrefix(host.substr(0, colon), "["), "]");
+  const size_t colon = rest.rfind(':');
+  if (colon != absl::string_view::npos) parts.port = std::string(rest.substr(colon + 1));
+  parts.host = std::string(absl::StripSuffix(absl::StripPrefix(rest.substr(0, colon), "["), "]"));
+  return parts;
+}
+
+AddressScope ScopeOf(std::string_view address) {
+  const auto [scheme, host, port] = SplitAddress(address);
+  if (scheme == "shm") return AddressScope::kThisHost;
+  if (port.empty()) return AddressScope::kUnknown;
 
   addrinfo hints = {};
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* found = nullptr;
-  if (getaddrinfo(std::string(host).c_str(), nullptr, &hints, &found) != 0)
-    return AddressScope::kUnknown;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &found) != 0) return AddressScope::kUnknown;
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
     if (!IsLoopback(*entry->ai_addr)) return AddressScope::kOtherHosts;

@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "darpc/key.h"
+#include "darpc/channel.h"
 #include "darpc/options.h"
 #include "src/program/log.h"    // IWYU pragma: export
 #include "src/program/serve.h"  // IWYU pragma: export
@@ -66,15 +66,22 @@ class Program {
 // Each function below adds options to `app`. `Parse` stores their values through the reference
 // argument, whose initial value is the default.
 
-// --listen, --cores, --polling, --key-file, --allow-anonymous, --trust-peers,
+// --listen, --transports, --cores, --polling, --key-file, --allow-anonymous, --token-file, the
+// --tls- options of a server, --no-grpc, --health-listen, --traffic-class, --trust-peers,
 // --reserved-huge-pages and --metrics
 void AddServerOptions(CLI::App& app, ServerSettings& settings);
 
-// --key-file FILE, for a client: the first key of the file.
-CLI::Option* AddKeyOption(CLI::App& app, std::optional<Key>& key);
+// --key-file, --token-file, --transports, --tls and the --tls- options of a client
+void AddSecurityOptions(CLI::App& app, ChannelOptions& channel);
 
-// --trust-peers
-CLI::Option* AddTrustOption(CLI::App& app, bool& trust_peers);
+// --tls-ca and --tls-server-name, for a server that is a client too
+void AddServerVerificationOptions(CLI::App& app, std::optional<ClientTls>& tls);
+
+// --traffic-class N
+CLI::Option* AddTrafficClassOption(CLI::App& app, std::optional<int>& traffic_class);
+
+// --traffic-class and --trust-peers
+void AddRdmaOptions(CLI::App& app, LinkOptions& link);
 
 // --cores LIST, such as 0,2-3
 CLI::Option* AddCoresOption(CLI::App& app, std::vector<int>& cores);

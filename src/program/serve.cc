@@ -2,6 +2,7 @@
 
 #include <semaphore.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -52,8 +53,18 @@ void Drain(Server& server) {
   waiter.join();
 }
 
+// A certificate is asked for only on tcp, and other hosts can also come by rdma.
+bool RequiresCertificate(const ServerSettings& settings) {
+  const std::optional<ServerTls>& tls = settings.options.tls;
+  const bool names_rdma = SplitAddress(settings.listen).scheme == "rdma" ||
+                          std::ranges::count(settings.options.transports, Transport::kRdma) > 0;
+  return tls.has_value() && !tls->client_ca_file.empty() && !tls->client_certificate_optional &&
+         !names_rdma;
+}
+
 bool MayListenAnywhere(const ServerSettings& settings) {
-  return !settings.options.keys.empty() || settings.allow_anonymous;
+  return !settings.options.keys.empty() || !settings.options.tokens.empty() ||
+         RequiresCertificate(settings) || settings.allow_anonymous;
 }
 
 // Nobody must be able to connect to an open server by mistake, even for a moment.
@@ -72,10 +83,10 @@ absl::StatusOr<Server> StartIfAllowed(const ServerSettings& settings,
     absl::StatusOr<Server> server = Server::Start(settings.listen, services, std::move(options));
     if (!server.ok() || scope == AddressScope::kThisHost) return server;
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat("refusing to listen on ", Quoted(settings.listen),
-                   " without a key, since other hosts could connect; give --key-file FILE, or "
-                   "--allow-anonymous to serve them all"));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "refusing to listen on ", Quoted(settings.listen),
+      " without a key, since other hosts could connect; give --key-file FILE, or "
+      "--allow-anonymous to serve them all, or ask for certificates with --tls-client-ca FILE"));
 }
 
 absl::StatusOr<Metrics> ServeMetricsIfAllowed(const ServerSettings& settings,
@@ -119,6 +130,9 @@ absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& 
 
   Announce(*server);
   if (metrics->exporter != nullptr) std::printf("metrics on %s\n", metrics->url.c_str());
+  if (const std::string health = server->health_address(); !health.empty()) {
+    std::printf("health on %s\n", health.c_str());
+  }
   std::fflush(stdout);
   std::clearerr(stdout);  // A failure to print the address must not fail the server.
 

@@ -14,7 +14,8 @@ struct ServerSettings {
   std::string listen = {};
   ServerOptions options = {};
 
-  // Without this or a key in `options`, `Serve` listens only where no other host can connect.
+  // Without this, `Serve` listens where other hosts can connect only if `options` make each client
+  // show a key, a token or a certificate.
   bool allow_anonymous = false;
 
   // HOST:PORT for Prometheus to scrape, or empty.
@@ -34,8 +35,9 @@ struct ServeHooks {
 };
 
 // Runs a server until SIGTERM or SIGINT, and then drains it; a second signal cuts the grace short.
-// When it is ready, prints "listening on ADDRESS" to stdout, and then "metrics on URL" if it has
-// them. Fails only if it cannot start. Call it once, from `main`, with a live `Program`.
+// When it is ready, prints "listening on ADDRESS" to stdout, and then "metrics on URL" and
+// "health on ADDRESS" if it has them. Fails only if it cannot start. Call it once, from `main`,
+// with a live `Program`.
 absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& services,
                    const ServeHooks& hooks = {});
 

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "src/program/printable.h"
 
@@ -75,9 +76,17 @@ std::string ExactSize(uint64_t bytes) {
   return absl::StrCat(bytes, kSizeUnits[power]);
 }
 
+std::string SizeText(uint64_t bytes) {
+  constexpr std::array kNames = {"B", "KiB", "MiB", "GiB", "TiB"};
+  auto amount = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < kNames.size(); ++unit) amount /= 1024;
+  return absl::StrFormat("%.4g %s", amount, kNames[unit]);
+}
+
 absl::StatusOr<absl::Duration> ParseDuration(std::string_view text) {
   auto [number, unit] = SplitQuantity(text);
-  if (unit.empty()) unit = "s";
+  if (unit.empty()) unit.push_back('s');
   // clang-format off
   absl::StrReplaceAll({{"hours", "h"}, {"hour", "h"},
                        {"minutes", "m"}, {"minute", "m"}, {"min", "m"},

@@ -17,6 +17,9 @@ absl::StatusOr<uint64_t> ParseSize(std::string_view text);
 // Formats `bytes` in the largest unit that divides it, such as "64MiB". `ParseSize` reads it back.
 std::string ExactSize(uint64_t bytes);
 
+// Formats `bytes` for people, to four digits, such as "64 KiB" or "1.5 GiB".
+std::string SizeText(uint64_t bytes);
+
 // Parses a duration that is not negative, such as 250ms, "1.5 s", 2min, 1h30m or inf. A bare number
 // is seconds.
 absl::StatusOr<absl::Duration> ParseDuration(std::string_view text);

@@ -97,7 +97,7 @@ void AddTraffic(const std::string& prefix, const Labels& labels, const v1::Traff
 
 void AddMethod(const v1::MethodStatistics& method, Families& families) {
   const ClientMetric::Label name = {"method", method.name()};
-  families.AddCounter("calls", "Calls that have arrived, answered or not.", {name}, method.calls());
+  families.AddCounter("calls", "Calls that have started or were refused.", {name}, method.calls());
 
   // A series that starts at zero lets rate() see the first call.
   std::map<int, uint64_t> answers = {{static_cast<int>(absl::StatusCode::kOk), 0}};
@@ -111,6 +111,11 @@ void AddMethod(const v1::MethodStatistics& method, Families& families) {
   families.AddHistogram("call_duration_seconds",
                         "From a handler's start to its answer, estimated from samples.", {name},
                         method.latency());
+  families.AddHistogram("queue_delay_seconds",
+                        "From a call's arrival to its handler's start, estimated from samples.",
+                        {name}, method.queue_delay());
+  families.AddCounter("shed_calls", "Calls refused because they would have missed their deadlines.",
+                      {name}, method.shed());
 }
 
 void AddCore(int index, const v1::CoreStatistics& core, Families& families) {
@@ -177,6 +182,10 @@ std::vector<MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
                       statistics.unproven_dropped());
   for (int i = 0; i < statistics.cores_size(); ++i) AddCore(i, statistics.cores(i), families);
   AddConnections(statistics, options.max_connections, families);
+  families.AddGauge("memory_budget_bytes", "The most bytes of messages that the server may hold.",
+                    {}, statistics.memory_budget());
+  families.AddGauge("memory_used_bytes", "Bytes of messages that the server holds.", {},
+                    statistics.memory_used());
   AddPinned(statistics.pinned(), families);
   return std::move(families).Take();
 }

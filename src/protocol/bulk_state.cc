@@ -4,7 +4,7 @@ namespace darpc::internal {
 
 BulkState::BulkState(Endpoint& endpoint, Side side, size_t quota)
     : outgoing(endpoint),
-      unsent(quota),
+
       incoming(endpoint, quota),
       offers(endpoint),
       transfers(endpoint, side == Side::kClient ? GrantGone() : AttachmentGone()) {}
@@ -12,7 +12,7 @@ BulkState::BulkState(Endpoint& endpoint, Side side, size_t quota)
 absl::Status BulkState::OnFrame(const Frame& frame) {
   switch (frame.type) {
     case FrameType::kPiece:
-      return incoming.OnPiece(frame);
+      return incoming.OnPiece(frame.ticket, frame.payload);
     case FrameType::kMessage:
     case FrameType::kHalfClose:
     case FrameType::kWindow:
@@ -21,6 +21,8 @@ absl::Status BulkState::OnFrame(const Frame& frame) {
       return transfers.OnOffer(frame);
     case FrameType::kKey:
       return transfers.OnKey(frame);
+    case FrameType::kContent:
+      return transfers.OnContent(frame);
     case FrameType::kRevoke:
       transfers.Release(AsOffer(frame.ticket));
       return absl::OkStatus();
@@ -43,19 +45,18 @@ absl::Status BulkState::OnFrame(const Frame& frame) {
 absl::Status BulkState::OnStreamFrame(const Frame& frame) {
   const auto found = streams.find(frame.ticket);
   if (found == streams.end()) return absl::OkStatus();  // The call has ended.
-  Stream& stream = *found->second;
-  if (frame.type == FrameType::kMessage) return stream.OnMessage(frame, incoming);
-  return frame.type == FrameType::kWindow ? stream.OnWindow(frame) : stream.OnHalfClose();
+  return found->second.OnFrame(frame, incoming);
 }
 
 void BulkState::Forget(Ticket ticket, const absl::Status& why) {
-  if (const auto stream = streams.extract(ticket)) stream.mapped()->Detach();
+  const auto stream = streams.extract(ticket);  // Its unfinished message refers to it.
+  if (stream) stream.mapped().Detach();
   outgoing.Drop(ticket);
   incoming.Drop(ticket, why);
 }
 
 void BulkState::End(const absl::Status& why) {
-  for (const auto& [ticket, stream] : streams) stream->Detach();
+  for (auto& [ticket, stream] : streams) stream.Detach();
   outgoing.End();
   incoming.End(why);
   transfers.End(why);

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <memory>
-
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "src/protocol/framed_stream.h"
 #include "src/protocol/large_messages.h"
 #include "src/protocol/offered_memory.h"
-#include "src/protocol/stream.h"
 #include "src/protocol/transfer_scheduler.h"
 
 namespace darpc::internal {
@@ -25,9 +23,9 @@ struct BulkState {
   void End(const absl::Status& why);
 
   MessageSplitter outgoing;
-  Quota unsent;  // On a server, this bounds the bytes in `outgoing`.
+
   MessageAssembler incoming;
-  absl::flat_hash_map<Ticket, std::shared_ptr<Stream>> streams;
+  absl::node_hash_map<Ticket, FramedStream> streams;
   OfferedMemory offers;
   TransferScheduler transfers;
 

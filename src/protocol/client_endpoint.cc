@@ -8,11 +8,6 @@
 namespace darpc::internal {
 namespace {
 
-// Silence is counted in checks, so time that the client spends paused does not count. The client
-// gives up between 80% and 90% of the timeout after the server's last sign of life.
-constexpr int kChecksPerTimeout = 10;
-constexpr int kSilentChecksToGiveUp = 8;
-
 uint8_t FlagsOf(const OutgoingCall& call) {
   return FrameHeader::kEnd | (call.deadline != kNever ? FrameHeader::kDeadline : 0);
 }
@@ -32,11 +27,10 @@ ClientEndpoint::ClientEndpoint(Loop& loop, std::unique_ptr<Link> link, const Set
                                Owner& owner)
     : Endpoint(loop, std::move(link), Side::kClient,
                {static_cast<size_t>(settings.max_message_size), SIZE_MAX}),
-      owner_(owner),
-      liveness_timeout_(settings.liveness_timeout),
-      state_(settings.key != nullptr ? State::kProving : State::kGreeting),
-      key_exchange_(*this, Side::kClient, {settings.key, settings.key != nullptr ? 1U : 0U}),
-      queue_depth_(settings.queue_depth) {}
+      ClientProtocol(*this, settings, owner),
+      key_exchange_(*this, Side::kClient, {settings.key, settings.key != nullptr ? 1U : 0U}) {
+  if (settings.key != nullptr) state_ = State::kProving;
+}
 
 absl::Status ClientEndpoint::Start(std::string_view greeting, RedirectToken token) {
   if (greeting.size() > slot_capacity()) {
@@ -68,7 +62,7 @@ void ClientEndpoint::SendHello() {
   AllowGrowth();
   ByteWriter(Write({.type = FrameType::kHello, .ticket = Ticket(static_cast<uint64_t>(token_))},
                    kHelloPrefixSize + greeting_.size()))
-      .Put(kNoFeatures)
+      .Put(kAllFeatures)
       .Put(loop().clock().Now().time_since_epoch().count())
       .Put(static_cast<uint32_t>(max_message_size()))
       .Put(AsBytes(greeting_));
@@ -76,7 +70,16 @@ void ClientEndpoint::SendHello() {
 
 // Sending.
 
-std::byte* ClientEndpoint::TrySendWithPrefixes(OutgoingCall& call, size_t size) {
+absl::Status ClientEndpoint::CheckCall(const OutgoingCall& call) const {
+  const size_t count = call.extras != nullptr ? call.extras->attachments.size() : 0;
+  if (has(kBulkFeature) || count <= kMaxAttachmentsWithoutBulkFeature) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      Cat("the call has ", count, " attachments, and the server takes ",
+          kMaxAttachmentsWithoutBulkFeature, "; upgrade the server"));
+}
+
+std::byte* ClientEndpoint::TrySend(OutgoingCall& call, size_t size) {
+  WatchPeer();
   if (!call.metadata.empty()) return HasRoomFor(call) ? SendWithHeaders(call, size, 0) : nullptr;
   std::byte* const payload = TryStartFrame(call, FlagsOf(call), PrefixSize(call) + size);
   return payload != nullptr ? StartRequest(call, payload) : nullptr;
@@ -97,7 +100,9 @@ bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
   if (large) {
     const auto size = static_cast<uint32_t>(request.size());
     ByteWriter(SendWithHeaders(call, sizeof size, flags | FrameHeader::kMore)).Put(size);
-    bulk().outgoing.Add(call.ticket, request);
+    const bool must_ask = has(kBackpressureFeature) && size > kLargestUnaskedRequest;
+    must_ask ? bulk().outgoing.AddWaiting(call.ticket, request)
+             : bulk().outgoing.Add(call.ticket, request);
   } else {
     ByteWriter(SendWithHeaders(call, request.size(), flags)).Put(request);
   }
@@ -108,15 +113,20 @@ bool ClientEndpoint::TrySend(OutgoingCall& call, Bytes request) {
 // A call with several frames may overflow into the backlog, which takes one such call at a time.
 bool ClientEndpoint::HasRoomFor(const OutgoingCall& call) {
   const bool counts_in_depth = call.method->streaming == Streaming::kNone;
-  if ((counts_in_depth && free_capacity() == 0) || tickets_.size() == kMaxQueueDepth) return false;
-  if (call.extras != nullptr && bulk().offers.room() < call.extras->attachments.size()) {
+  if (tickets_.size() >= (counts_in_depth ? ticket_limit_ : kMaxQueueDepth) ||
+      (call.extras != nullptr && bulk().offers.room() < call.extras->attachments.size())) {
+    AwaitRoom();
     return false;
   }
   return HasSlot();
 }
 
+void ClientEndpoint::UpdateTicketLimit() {
+  ticket_limit_ = paused_ ? 0 : std::min<size_t>(queue_depth_ + streams_, kMaxQueueDepth);
+}
+
 std::byte* ClientEndpoint::SendWithHeaders(OutgoingCall& call, size_t size, uint8_t flags) {
-  call.endpoint = this;
+  call.connection = this;
   call.ticket = tickets_.Issue(call);
   if (call.extras != nullptr && !call.extras->attachments.empty()) OfferAttachments(call);
   WriteHeaders(FrameType::kMetadata, call.ticket, call.metadata);
@@ -127,8 +137,14 @@ std::byte* ClientEndpoint::SendWithHeaders(OutgoingCall& call, size_t size, uint
 
 void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
   OfferRange& range = call.extras->offers;
+  // A streaming call may refill an attachment, and tell the server so in a message.
+  size_t room_for_content =
+      has(kBulkFeature) && call.extras->stream == nullptr ? kMaxContentSize : 0;
   for (const auto& [buffer, access] : call.extras->attachments) {
-    const OfferId id = bulk().offers.Open(buffer, access, call.extras->guard).id;
+    const bool with_content = access == Access::kRead && buffer.size() <= room_for_content;
+    if (with_content) room_for_content -= buffer.size();
+    const OfferId id = with_content ? bulk().offers.OpenWithContent(buffer, call.extras->guard).id
+                                    : bulk().offers.Open(buffer, access, call.extras->guard).id;
     if (range.count++ == 0) range.first = id;
   }
   ByteWriter(Write({.type = FrameType::kAttachments, .ticket = call.ticket}, kAttachmentsSize))
@@ -138,11 +154,12 @@ void ClientEndpoint::OfferAttachments(OutgoingCall& call) {
 
 void ClientEndpoint::OpenStream(OutgoingCall& call) {
   ++streams_;
-  bulk().streams.emplace(call.ticket, call.extras->stream);
-  call.extras->stream->Attach(*this, call.ticket, [this, &call](const absl::Status& why) {
+  UpdateTicketLimit();
+  const auto on_failure = [this, &call](const absl::Status& why) {
     Withdraw(call);
     owner_.OnError(call, Prefixed(call.method->name, why));
-  });
+  };
+  bulk().streams.try_emplace(call.ticket, *this, call.ticket, call.extras->stream, on_failure);
 }
 
 // Writes the fields that precede the message, and returns where the message goes.
@@ -164,7 +181,7 @@ void ClientEndpoint::Withdraw(OutgoingCall& call) {
 
 // The call's ticket must have been released.
 inline void ClientEndpoint::DetachCall(OutgoingCall& call) {
-  call.endpoint = nullptr;
+  call.connection = nullptr;
   if (call.extras != nullptr) [[unlikely]] {
     ReleaseExtras(call);
   }
@@ -173,6 +190,7 @@ inline void ClientEndpoint::DetachCall(OutgoingCall& call) {
 void ClientEndpoint::ReleaseExtras(OutgoingCall& call) {
   CallExtras& extras = *call.extras;
   if (extras.stream != nullptr) --streams_;
+  UpdateTicketLimit();
   if (has_bulk()) bulk().Forget(call.ticket, absl::CancelledError());
   const OfferRange offers = std::exchange(extras.offers, {});
   extras.answered = false;
@@ -190,20 +208,23 @@ void ClientEndpoint::ReleaseExtras(OutgoingCall& call) {
 // Receiving.
 
 // Only a call that was sent has a ticket, so finding the ticket shows that the handshake is over.
-absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
-  OutgoingCall* const call =
-      frame.type == FrameType::kReply ? tickets_.Find(frame.ticket) : nullptr;
-  if (call == nullptr || call->extras != nullptr || frame.flags != FrameHeader::kEnd ||
-      !headers().empty()) [[unlikely]] {
-    return OnFrameSlow(frame);
-  }
+[[gnu::always_inline]] inline bool ClientEndpoint::TryPlainReply(const Frame& frame) {
+  if (frame.type != FrameType::kReply || frame.flags != FrameHeader::kEnd || !headers().empty())
+    return false;
+  OutgoingCall* const call = tickets_.Find(frame.ticket);
+  if (call == nullptr || call->extras != nullptr) return false;
   tickets_.Release(frame.ticket);
-  call->endpoint = nullptr;
+  call->connection = nullptr;
   owner_.OnReply(*call, frame.payload);
-  return absl::OkStatus();
+  return true;
 }
 
-[[gnu::noinline]] absl::Status ClientEndpoint::OnFrameSlow(const Frame& frame) {
+void ClientEndpoint::OnReceived(Bytes slot) {
+  Receive(slot, [this](const Frame& frame) { return TryPlainReply(frame); });
+}
+
+absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
+  if (TryPlainReply(frame)) return absl::OkStatus();
   if (state_ == State::kProving) return OnKeyFrame(frame);
   switch (frame.type) {
     case FrameType::kReply:
@@ -223,6 +244,9 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
       return headers().Add(frame);
     case FrameType::kRedirect:
       return OnRedirect(frame);
+    case FrameType::kPause:
+    case FrameType::kProceed:
+      return OnBackpressure(frame);
     default:
       return OnCommonFrame(frame);
   }
@@ -243,6 +267,8 @@ absl::Status ClientEndpoint::OnWelcome(const Frame& frame) {
   }
   queue_depth_ = std::min<size_t>(queue_depth_, queue_depth);
   AgreeOnMessageSize(message_size);
+  AgreeOnFeatures(features);
+  UpdateTicketLimit();
   state_ = State::kReady;
   owner_.OnReady();
   return absl::OkStatus();
@@ -255,6 +281,18 @@ absl::Status ClientEndpoint::OnRedirect(const Frame& frame) {
   state_ = State::kRetired;
   Abort(absl::UnavailableError("redirected"));
   owner_.OnRedirected(core, RedirectToken{frame.ticket.bits()});
+  return absl::OkStatus();
+}
+
+absl::Status ClientEndpoint::OnBackpressure(const Frame& frame) {
+  if (!has(kBackpressureFeature)) return BadFrame(frame);
+  if (frame.type == FrameType::kProceed && frame.ticket != kAllCalls) {
+    bulk().outgoing.Proceed(frame.ticket);
+  } else {
+    paused_ = frame.type == FrameType::kPause;
+    UpdateTicketLimit();
+    bulk().outgoing.set_paused(paused_);
+  }
   return absl::OkStatus();
 }
 
@@ -279,17 +317,18 @@ absl::Status ClientEndpoint::OnAnswer(const Frame& frame) {
                                   [this, call](absl::StatusOr<AccountedMessage> assembled) {
                                     if (assembled.ok()) {
                                       CompleteCall(*call, std::move(assembled->message));
+                                    } else if (absl::IsResourceExhausted(assembled.status())) {
+                                      CompleteCall(
+                                          *call, Prefixed(call->method->name, assembled.status()));
                                     }
                                   });
   }
   if (is_reply) {
     CompleteCall(*call, MessageBuffer(frame.payload));
   } else {
-    // A handler's error arrives unchanged. A refusal gets the method's name here, because the
-    // server may not know the name.
     const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
     const absl::Status status = ReadStatus(frame.payload, *call_headers);
-    CompleteCall(*call, refused ? NotRun(Prefixed(call->method->name, status)) : status);
+    CompleteCall(*call, refused ? Refusal(*call, status) : status);
   }
   return absl::OkStatus();
 }
@@ -318,6 +357,8 @@ void ClientEndpoint::OnRoom() {
   } else if (state_ == State::kRetired && tickets_.size() == 0 &&
              !(has_bulk() && bulk().transfers.any_under_way())) {
     Abort(absl::UnavailableError("the connection has drained"));
+  } else if (state_ == State::kRetired) {
+    AwaitRoom();
   }
 }
 
@@ -327,22 +368,15 @@ void ClientEndpoint::OnGoAway(Ticket last_accepted, const absl::Status& why) {
 }
 
 void ClientEndpoint::OnEnded(absl::Status why) {
-  liveness_timer_.Stop();
-  if (!connecting()) {
-    why = WithMessage(why,
-                      Cat("the connection to ", link_info().peer.ToString(), " over ",
-                          TransportName(link_info().transport), " is lost: ", why.message(), " (",
-                          slots_sent(), " messages sent, ", slots_received(), " received)"));
-  }
-  Retire(why);
-  const absl::Status lost = absl::UnavailableError(why.message());
+  const absl::Status lost = OnLinkClosed(std::move(why));
   if (has_bulk()) bulk().End(lost);
   FailCallsAfter(0, lost);
   owner_.OnGone(*this);
 }
 
-void ClientEndpoint::Retire(const absl::Status& why) {
-  if (std::exchange(state_, State::kRetired) != State::kRetired) owner_.OnRetired(why);
+void ClientEndpoint::AwaitDrain() {
+  AwaitRoom();
+  if (!ended()) FlushLater();
 }
 
 void ClientEndpoint::FailCallsAfter(uint64_t after_generation, const absl::Status& why) {
@@ -358,30 +392,9 @@ uint64_t ClientEndpoint::signs_of_life() {
   return slots_received() + (has_bulk() ? bulk().transfers.progress() : 0);
 }
 
-void ClientEndpoint::ScheduleLivenessCheck() {
-  signs_at_last_check_ = signs_of_life();
-  loop().SetTimer(liveness_timer_,
-                  After(loop().clock().Now(), liveness_timeout_ / kChecksPerTimeout));
-}
-
-void ClientEndpoint::CheckLiveness() {
-  if (tickets_.last_generation() > Ticket::kMaxGeneration / 2) {
-    Retire(absl::UnavailableError("the connection has used up its tickets"));
-    FlushLater();
-  }
-  if (signs_of_life() != signs_at_last_check_) {
-    silent_checks_ = 0;
-    const bool owed = has_bulk() && (bulk().transfers.waiting() || bulk().offers.closing());
-    if (tickets_.size() == 0 && !starved() && !owed) return;
-  } else if (++silent_checks_ == kSilentChecksToGiveUp) {
-    return Abort(WithCause(
-        ConnectFailure::kTimedOut,
-        absl::UnavailableError(Cat("the server answered no ping within the liveness timeout of ",
-                                   absl::FormatDuration(liveness_timeout_)))));
-  } else if (silent_checks_ == 1) {
-    Write({.type = FrameType::kPing}, 0);
-  }
-  ScheduleLivenessCheck();
+bool ClientEndpoint::awaits_server() {
+  const bool owed = has_bulk() && (bulk().transfers.waiting() || bulk().offers.closing());
+  return tickets_.size() > 0 || starved() || paused_ || owed;
 }
 
 }  // namespace darpc::internal

@@ -2,6 +2,7 @@
 
 #include "src/base/errors.h"
 #include "src/protocol/bulk_state.h"
+#include "src/transport/common/one_sided.h"
 
 namespace darpc::internal {
 namespace {
@@ -10,14 +11,21 @@ namespace {
 constexpr Duration kIdlePeriod = std::chrono::seconds(1);
 constexpr uint64_t kIdleSlotThreshold = 256;
 
+// Any slot with a request or with data is larger than this.
+constexpr ptrdiff_t kSizeOfTrimSlot = SlotHeader::kSize + FrameHeader::kSize + sizeof(uint16_t);
+
+// The bytes of these frames are copied once, to their destination, and are never parsed.
+bool IsRaw(FrameType type) {
+  return type == FrameType::kData || type == FrameType::kWrite || type == FrameType::kPiece ||
+         type == FrameType::kContent;
+}
+
 }  // namespace
 
-Endpoint::Endpoint(Loop& loop, std::unique_ptr<Link> link, Side side, Limits limits)
-    : loop_(loop),
-      link_(std::move(link)),
-      slot_capacity_(SlotCapacity(link_->info().slot_size)),
-      max_message_size_(limits.max_message_size),
-      credits_(link_->info().peer_receive_slots),
+Endpoint::Endpoint(Loop& loop, std::unique_ptr<Link> link, Side side, const Limits& limits)
+    : EndpointBase(loop, std::move(link), limits),
+      slot_capacity_(SlotCapacity(link_info().slot_size)),
+      credits_(link_info().peer_receive_slots),
       side_(side),
       quota_(limits.quota) {}
 
@@ -30,55 +38,41 @@ BulkState& Endpoint::bulk() {
 
 // Receiving.
 
-void Endpoint::OnReceived(Bytes slot) {
-  if (aborted_) return;
-  ++traffic_.slots_received;
+bool Endpoint::AbortForSlot(const char* fault) {
+  Abort(ProtocolError(fault));
+  return false;
+}
+
+void Endpoint::AbortForMemory() { Abort(OutOfMemory("receiving")); }
+
+[[gnu::noinline]] void Endpoint::OnPeerShortOfCredits() {
+  ++traffic_.peer_short_of_credit;
+  if (may_grow_) link_->Grow();
   FlushLater();
-  if (absl::Status status = Unpack(slot); !status.ok()) [[unlikely]] {
-    Abort(std::move(status));
-  }
 }
 
-// Accepts only a slot with a single frame of raw bytes, and copies them once, to their destination.
-bool Endpoint::TryReceiveInPlace(Bytes slot) {
+void Endpoint::OnReceivedInPlace(Bytes slot, std::byte* scratch) {
   ByteReader reader(slot);
-  SlotHeader header;
-  Frame frame;
-  const bool whole = reader.Get(header.credits, header.flags) && ReadFrame(reader, frame);
-  const bool raw = frame.type == FrameType::kData || frame.type == FrameType::kWrite ||
-                   frame.type == FrameType::kPiece;
-  if (aborted_ || !whole || !raw || !reader.rest().empty()) return false;
-  ++traffic_.slots_received;
+  if (ReadSlotHeader(reader, link_->CreditsFor(slot.size()))) ReceiveFrames(reader.rest(), scratch);
+}
+
+[[gnu::noinline]] void Endpoint::ReceiveFrames(Bytes frames, std::byte* scratch) {
   FlushLater();
-  absl::Status status = Account(header);
-  if (status.ok()) status = OnFrame(frame);
-  if (!status.ok()) Abort(std::move(status));
-  return true;
+  try {
+    if (absl::Status status = UnpackFrames(frames, scratch); !status.ok()) Abort(std::move(status));
+  } catch (const std::bad_alloc&) {
+    AbortForMemory();
+  }
 }
 
-inline absl::Status Endpoint::Account(const SlotHeader& header) {
-  switch (credits_.Receive(header.credits)) {
-    case Credits::Verdict::kValid:
-      break;
-    case Credits::Verdict::kSentWithoutCredit:
-      return ProtocolError("a slot was sent without a credit");
-    case Credits::Verdict::kPromisesTooMany:
-      return ProtocolError("more credits than the peer has slots");
-  }
-  if ((header.flags & SlotHeader::kShortOfCredits) != 0) {
-    ++traffic_.peer_short_of_credit;
-    if (may_grow_) link_->Grow();
-  }
-  return absl::OkStatus();
-}
-
-[[gnu::always_inline]] inline absl::Status Endpoint::Unpack(Bytes slot) {
-  ByteReader reader(slot);
-  SlotHeader header;
-  if (!reader.Get(header.credits, header.flags)) return ProtocolError("a slot without a header");
-  DARPC_RETURN_IF_ERROR(Account(header));
+absl::Status Endpoint::UnpackFrames(Bytes frames, std::byte* scratch) {
+  ByteReader reader(frames);
   for (Frame frame; !reader.rest().empty() && !aborted_;) {
     if (!ReadFrame(reader, frame)) return ProtocolError("a frame runs past the end of its slot");
+    if (scratch != nullptr && !IsRaw(frame.type)) {
+      ByteWriter(scratch).Put(frame.payload);
+      frame.payload = {scratch, frame.payload.size()};
+    }
     if (frame.type < FrameType::kFirstOptional) DARPC_RETURN_IF_ERROR(OnFrame(frame));
   }
   return absl::OkStatus();
@@ -97,6 +91,7 @@ absl::Status Endpoint::OnCommonFrame(const Frame& frame) {
   if (!ByteReader(frame.payload).Get(slots)) return BadFrame(frame, "a trim is cut short");
   slots_asked_for_ =
       std::max(slots_asked_for_, std::min<int>(slots, link_info().peer_receive_slots));
+  needs_full_flush_ = true;
   return absl::OkStatus();
 }
 
@@ -118,59 +113,78 @@ void Endpoint::WriteStatus(const FrameHeader& header, const absl::Status& status
   } else {
     note = Cat(" (its payloads were left out: ", fit.message(), ")");
   }
-  const std::string text = Cat(Truncated(MessageOf(status), slot_capacity_ - note.size()), note);
-  ByteWriter(Write(header, 1 + text.size()))
+  const std::string_view text = Truncated(MessageOf(status), slot_capacity_ - note.size());
+  ByteWriter(Write(header, 1 + text.size() + note.size()))
       .Put(static_cast<uint8_t>(status.code()))
-      .Put(AsBytes(text));
+      .Put(AsBytes(text))
+      .Put(AsBytes(note));
 }
 
-std::byte* Endpoint::WriteSlow(FrameHeader header, size_t payload_size) {
-  std::byte* const payload = TryWrite(header, payload_size);
-  return payload != nullptr ? payload : backlog_.Push(header, payload_size);
+[[gnu::noinline]] std::byte* Endpoint::WriteToBacklog(FrameHeader header, size_t payload_size) {
+  needs_full_flush_ = true;
+  return backlog_.Push(header, payload_size);
 }
 
-bool Endpoint::StartSlot() {
-  if (!backlog_.empty() || !OpenSlot()) return false;
+// This is `OpenSlot`, with a short way for a call that finds no slot open.
+[[gnu::noinline]] bool Endpoint::StartSlot() {
+  if (needs_full_flush_ || open_slot_ != nullptr || credits_.available() <= 1) [[unlikely]] {
+    if (!backlog_.empty() || !OpenSlot()) return false;
+  } else if (!UseSlot(link_->Reserve())) {
+    return false;
+  }
   // A failure must not flush, or two full Endpoints of one channel would wake each other for ever.
   FlushLater();
   return true;
 }
 
-bool Endpoint::OpenSlot() {
+[[gnu::noinline]] bool Endpoint::OpenSlot() {
   SealSlot();
   if (!credits_.CanSend()) credits_.Owe(link_->Replenish());
   if (!credits_.CanSend()) {
     if (!std::exchange(awaits_credit_, true)) ++traffic_.credit_stalls;
+    needs_full_flush_ = true;
     return false;
   }
+  if (sources_.empty()) return UseSlot(link_->Reserve());
+  return UseSlot(
+      link_->ReserveForBulk(has(kBulkFeature) ? std::max(credits_.available() - 1, 1) : 1));
+}
+
+[[gnu::always_inline]] inline bool Endpoint::UseSlot(std::span<std::byte> slot) {
   awaits_credit_ = false;
-  const std::span<std::byte> slot =
-      link_->Reserve(sources_.empty() ? Link::Contents::kCalls : Link::Contents::kBulk);
   link_was_full_ = slot.empty();
-  if (slot.empty()) return false;
+  if (slot.empty()) {
+    needs_full_flush_ = true;
+    return false;
+  }
   open_slot_ = slot.data();
   room_ = slot.subspan(SlotHeader::kSize);
   return true;
 }
 
-inline void Endpoint::SealSlot() {
-  if (open_slot_ == nullptr) return;
-  const auto returned = static_cast<uint16_t>(credits_.Spend());
-  uint16_t flags = credits_.available() <= 1 ? SlotHeader::kShortOfCredits : 0;
-  if (slots_asked_for_ > 0) [[unlikely]] {
-    --slots_asked_for_;
-    flags = 0;
-  }
-  ByteWriter(open_slot_).Put(returned).Put(flags);
-  link_->Commit(room_.data() - open_slot_);
-  open_slot_ = nullptr;
+[[gnu::always_inline]] inline void Endpoint::CommitSlot(int cost, bool may_ask_for_more) {
+  const auto returned = static_cast<uint16_t>(credits_.Spend(cost));
+  const bool asks =
+      credits_.available() <= 1 && may_ask_for_more && room_.data() - open_slot_ > kSizeOfTrimSlot;
+  ByteWriter(open_slot_).Put(returned).Put(asks ? SlotHeader::kShortOfCredits : uint16_t{0});
+  const size_t size = room_.data() - std::exchange(open_slot_, nullptr);
   room_ = {};
   ++traffic_.slots_sent;
+  link_->Commit(size);
+}
+
+// The slots that shrink one side of an idle connection must not make the other side grow.
+void Endpoint::SealSlot() {
+  if (open_slot_ == nullptr) return;
+  const bool trims = slots_asked_for_ > 0;
+  if (trims) --slots_asked_for_;
+  CommitSlot(link_->CreditsFor(room_.data() - open_slot_), /*may_ask_for_more=*/!trims);
 }
 
 void Endpoint::AddSource(FrameSource& source) {
   if (ended_) return;
   if (!source.linked()) sources_.PushBack(source);
+  needs_full_flush_ = true;
   FlushLater();
 }
 
@@ -189,17 +203,35 @@ void Endpoint::DrainSources() {
     if (FrameSource& source = sources_.PopFront(); source.Emit() && !source.linked()) {
       sources_.PushBack(source);
     }
+    if (sources_.empty() && backlog_.empty()) OnRoom();  // This may add a source.
   }
-  if (sources_.empty() && backlog_.empty()) OnRoom();
 }
 
+// Returns false if no slot was waiting for it.
+[[gnu::always_inline]] inline bool Endpoint::RingDoorbell() {
+  if (std::exchange(slots_flushed_, slots_sent()) == slots_sent()) return false;
+  ++traffic_.doorbells;
+  link_->Flush();
+  return true;
+}
+
+// Only a FrameSource makes a slot wide, and it needs a full flush.
 void Endpoint::Flush() {
-  if (link_->grown() && !idle_timer_.is_set() && !ended_) [[unlikely]] {
-    ScheduleIdleCheck();
+  if (needs_full_flush_ || open_slot_ == nullptr || (link_->grown() && !idle_timer_.is_set()))
+      [[unlikely]] {
+    return FlushFully();
   }
   credits_.Owe(link_->Replenish());
-  for (;;) {
-    link_was_full_ = false;
+  CommitSlot(/*cost=*/1, /*may_ask_for_more=*/true);
+  RingDoorbell();
+}
+
+[[gnu::noinline]] void Endpoint::FlushFully() {
+  if (link_->grown() && !idle_timer_.is_set() && !ended_) ScheduleIdleCheck();
+  credits_.Owe(link_->Replenish());
+  // The doorbell may itself free send slots, and then no completion will say so.
+  do {
+    needs_full_flush_ = link_was_full_ = false;
     if (!backlog_.empty()) DrainBacklog();
     if (backlog_.empty()) OnRoom();
     if (!sources_.empty()) DrainSources();
@@ -207,14 +239,9 @@ void Endpoint::Flush() {
     }
     if (open_slot_ == nullptr && credits_.MustSend()) OpenSlot();
     SealSlot();
-
-    // The doorbell may itself free send slots, and then no completion will say so.
-    const bool progressed = std::exchange(slots_flushed_, slots_sent()) != slots_sent();
-    if (!progressed) return;
-    ++traffic_.doorbells;
-    link_->Flush();
-    if (!link_was_full_) return;
-  }
+  } while (RingDoorbell() && link_was_full_);
+  needs_full_flush_ |= !backlog_.empty() || !sources_.empty() || slots_asked_for_ > 0;
+  if (unflushed_device_ != nullptr) std::exchange(unflushed_device_, nullptr)->Flush();
 }
 
 // Shrinking an idle Link.
@@ -226,10 +253,11 @@ void Endpoint::ScheduleIdleCheck() {
 
 // If the Link still has extra slots after this check, the next flush schedules another check.
 void Endpoint::OnIdleCheck() {
+  SealSlot();  // An earlier timer of this round may have opened a slot.
   if (slots_sent() + slots_received() - slots_at_idle_check_ >= kIdleSlotThreshold) {
+    link_->Rebalance();
     return ScheduleIdleCheck();
   }
-  SealSlot();  // An earlier timer of this round may have opened a slot.
   if (const std::optional<int> slots = link_->Shrink()) {
     ByteWriter(Write({.type = FrameType::kTrim}, sizeof(uint16_t)))
         .Put(static_cast<uint16_t>(*slots));
@@ -247,6 +275,7 @@ void Endpoint::Abort(absl::Status why) {
 
 void Endpoint::OnClosed(absl::Status why) {
   aborted_ = ended_ = true;
+  unflushed_device_ = nullptr;
   open_slot_ = nullptr;
   room_ = {};
   idle_timer_.Stop();

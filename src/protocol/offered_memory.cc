@@ -34,23 +34,46 @@ OfferedMemory::OfferedMemory(Endpoint& endpoint) : endpoint_(endpoint), next_id_
 
 // Opening.
 
-Offer OfferedMemory::Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard) {
+Offer OfferedMemory::Add(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard,
+                         KeyState key) {
   const Offer offer = {OfferId{next_id_++}, buffer.size(), access};
   Entry& entry = offers_[offer.id];
   entry.buffer = std::move(buffer);
   entry.access = access;
   entry.guard = std::move(guard);
-  const bool registered = SegmentOf(entry.buffer) != nullptr && offer.size > 0;
-  OneSided* const device = registered ? endpoint_.link().one_sided() : nullptr;
-  if (device != nullptr && device->keys() != OneSided::Keys::kNone) {
-    entry.key = KeyState::kOpening;
-    device->Open(entry.buffer, access,
-                 [this, id = offer.id](std::optional<RemoteKey> remote) { OnOpened(id, remote); });
-  }
-  const uint8_t flags = entry.key == KeyState::kOpening ? FrameHeader::kMore : 0;
+  entry.key = key;
+  const uint8_t flags = key == KeyState::kOpening ? FrameHeader::kMore : 0;
   ByteWriter(endpoint_.Write({FrameType::kOffer, flags, AsTicket(offer.id)}, kOfferSize))
       .Put(offer.size)
       .Put(access);
+  return offer;
+}
+
+Offer OfferedMemory::Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard) {
+  const bool registered = SegmentOf(buffer) != nullptr && !buffer.empty();
+  const OneSided* const device = registered ? endpoint_.link().one_sided() : nullptr;
+  if (device == nullptr || device->keys() == OneSided::Keys::kNone) {
+    return Add(std::move(buffer), access, std::move(guard), KeyState::kNone);
+  }
+  const Offer offer = Add(buffer, access, std::move(guard), KeyState::kOpening);
+  endpoint_.device().Open(
+      std::move(buffer), access,
+      [this, id = offer.id](std::optional<RemoteKey> remote) { OnOpened(id, remote); });
+  return offer;
+}
+
+Offer OfferedMemory::OpenWithContent(Buffer buffer, std::shared_ptr<WrappedMemoryGuard> guard) {
+  const Offer offer = Add(std::move(buffer), Access::kRead, std::move(guard), KeyState::kNone);
+  const Entry& entry = offers_.at(offer.id);
+  entry.TryCopy([&] {
+    for (Bytes rest = entry.buffer.bytes(); !rest.empty();) {
+      const Bytes piece = rest.first(std::min(rest.size(), endpoint_.BestPieceSize()));
+      ByteWriter(endpoint_.Write({.type = FrameType::kContent, .ticket = AsTicket(offer.id)},
+                                 piece.size()))
+          .Put(piece);
+      rest = rest.subspan(piece.size());
+    }
+  });
   return offer;
 }
 
@@ -89,7 +112,7 @@ void OfferedMemory::OnReleased(OfferId id) {
 void OfferedMemory::Close(OfferId id, Entry& entry) {
   const bool first = !std::exchange(entry.closing, true);
   if (first) ++closing_;
-  if (entry.key == KeyState::kNone) return Remove(id);
+  if (entry.key == KeyState::kNone && entry.pushes == 0) return Remove(id);
   if (first) entry.grace.Start(endpoint_, [this, id] { RevokeKey(id, OneSided::Released::kNo); });
   if (entry.released) RevokeKey(id, OneSided::Released::kYes);
 }
@@ -97,10 +120,9 @@ void OfferedMemory::Close(OfferId id, Entry& entry) {
 void OfferedMemory::RevokeKey(OfferId id, OneSided::Released released) {
   Entry& entry = offers_.at(id);
   if (entry.key != KeyState::kOpen || endpoint_.ended()) return;
-  OneSided& device = *endpoint_.link().one_sided();
-  if (device.keys() == OneSided::Keys::kRevocable) {
+  if (endpoint_.link().one_sided()->keys() == OneSided::Keys::kRevocable) {
     entry.key = KeyState::kRevoking;
-    device.Revoke(entry.remote, released, [this, id] { Remove(id); });
+    endpoint_.device().Revoke(entry.remote, released, [this, id] { Remove(id); });
   } else if (released == OneSided::Released::kYes) {
     Remove(id);
   }
@@ -131,14 +153,33 @@ const OfferedMemory::Entry* OfferedMemory::FindOpen(OfferId id) const {
 
 absl::Status OfferedMemory::OnRead(const Frame& frame) {
   PendingRequest request = {AsOffer(frame.ticket)};
-  if (!ByteReader(frame.payload).Get(request.offset, request.left)) {
-    return ProtocolError("a read is cut short");
-  }
-  if (const Entry* entry = FindOpen(request.id)) {
-    DARPC_RETURN_IF_ERROR(
-        CheckUse(entry->buffer, entry->access, Access::kRead, request.offset, request.left));
-  }
-  return QueueRequest(request);
+  ByteReader reader(frame.payload);
+  if (!reader.Get(request.offset, request.left)) return ProtocolError("a read is cut short");
+  const Entry* const entry = FindOpen(request.id);
+  if (entry == nullptr) return QueueRequest(request);
+  DARPC_RETURN_IF_ERROR(
+      CheckUse(entry->buffer, entry->access, Access::kRead, request.offset, request.left));
+  RemoteKey target;
+  const bool pushes = reader.Get(target.address, target.key) && request.left > 0 &&
+                      request.left <= OneSided::kMaxMove && entry->key == KeyState::kNone &&
+                      SegmentOf(entry->buffer) != nullptr &&
+                      endpoint_.link().one_sided() != nullptr;
+  return QueueRequest(request, pushes ? std::optional(target) : std::nullopt);
+}
+
+// If the device cannot reach the buffer after all, frames carry the bytes.
+void OfferedMemory::Push(PendingRequest& request, RemoteKey target) {
+  Entry& entry = offers_.at(request.id);
+  ++entry.pushes;
+  request.pushing = true;
+  endpoint_.device().Start({Direction::kWrite, entry.buffer.Slice(request.offset, request.left),
+                            target, /*confirm=*/false},
+                           [this, &request, &entry](bool moved) {
+                             request.pushing = false;
+                             if (moved) request.left = 0;
+                             if (HasAnswer()) endpoint_.AddSource(*this);
+                             if (--entry.pushes == 0 && entry.closing) Remove(request.id);
+                           });
 }
 
 absl::Status OfferedMemory::OnWrite(const Frame& frame) {
@@ -159,12 +200,14 @@ absl::Status OfferedMemory::OnWrite(const Frame& frame) {
   return QueueRequest({.id = AsOffer(frame.ticket), .refused = !written});
 }
 
-absl::Status OfferedMemory::QueueRequest(const PendingRequest& request) {
+absl::Status OfferedMemory::QueueRequest(const PendingRequest& request,
+                                         std::optional<RemoteKey> target) {
   if (requests_.size() == kMaxPendingTransfers) {
     return ProtocolError("too many transfers are under way");
   }
   requests_.push_back(request);
-  endpoint_.AddSource(*this);
+  if (target.has_value()) Push(requests_.back(), *target);
+  if (HasAnswer()) endpoint_.AddSource(*this);
   return absl::OkStatus();
 }
 
@@ -182,7 +225,7 @@ bool OfferedMemory::Emit() {
   const uint8_t flags = request.refused || request.left > 0 ? FrameHeader::kNotRun : 0;
   endpoint_.Write({FrameType::kDone, flags, AsTicket(request.id)}, 0);
   requests_.pop_front();
-  return !requests_.empty();
+  return HasAnswer();
 }
 
 }  // namespace darpc::internal

@@ -24,6 +24,9 @@ absl::Status CheckOffer(const Buffer& buffer, Access access);
 // memory may also get a key for the peer's device. An offer without a key is revoked at once. For
 // an offer with a key, the peer is first asked to release it. A revocable key is then revoked, by
 // force if the peer is late. If the key is long-lived, a late peer loses the connection.
+//
+// Read-only pages cannot have a window. The peer then sends a key of its own with each read, and
+// this side's device pushes the bytes there.
 class OfferedMemory final : private FrameSource {
  public:
   explicit OfferedMemory(Endpoint& endpoint);
@@ -36,6 +39,9 @@ class OfferedMemory final : private FrameSource {
 
   // Offers get consecutive numbers. Once `guard` is closed, frames find the offer revoked.
   Offer Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard = nullptr);
+
+  // Opens a small buffer for reading, without a key, and sends its bytes along.
+  Offer OpenWithContent(Buffer buffer, std::shared_ptr<WrappedMemoryGuard> guard);
 
   // Runs `then`, perhaps at once, when nothing can touch the memory any more.
   void Revoke(OfferId id, Closure then);
@@ -65,6 +71,7 @@ class OfferedMemory final : private FrameSource {
     std::shared_ptr<WrappedMemoryGuard> guard;
     KeyState key = KeyState::kNone;
     RemoteKey remote;
+    int pushes = 0;  // The device is reading the buffer for this many requests.
     bool closing = false;
     bool released = false;
     RevokeTimer grace;
@@ -77,10 +84,14 @@ class OfferedMemory final : private FrameSource {
     uint64_t offset = 0;
     uint64_t left = 0;  // This many bytes remain to be sent.
     bool refused = false;
+    bool pushing = false;
   };
 
   bool Emit() override;
 
+  Offer Add(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard, KeyState key);
+  void Push(PendingRequest& request, RemoteKey target);
+  bool HasAnswer() const { return !requests_.empty() && !requests_.front().pushing; }
   void OnOpened(OfferId id, std::optional<RemoteKey> remote);
   void Close(OfferId id, Entry& entry);
   void RevokeKey(OfferId id, OneSided::Released released);
@@ -88,7 +99,7 @@ class OfferedMemory final : private FrameSource {
 
   // Returns null if the offer has been revoked, which the peer may not have known yet.
   const Entry* FindOpen(OfferId id) const;
-  absl::Status QueueRequest(const PendingRequest& request);
+  absl::Status QueueRequest(const PendingRequest& request, std::optional<RemoteKey> target = {});
 
   Endpoint& endpoint_;
   uint64_t next_id_;

@@ -7,10 +7,6 @@
 namespace darpc::internal {
 namespace {
 
-size_t CostOf(const MessageBuffer& message) {
-  return message.bytes().size() + Stream::kCostOfMessage;
-}
-
 bool Streams(Side side, Streaming sides) {
   return sides == Streaming::kBoth ||
          sides == (side == Side::kClient ? Streaming::kClient : Streaming::kServer);
@@ -23,8 +19,9 @@ void SetAll(const std::vector<std::shared_ptr<Cell<void>>>& waiters, const absl:
 }  // namespace
 
 absl::Status ParseStreamed(const MessageBuffer& bytes, Message& message) {
-  if (Parse(bytes.bytes(), message)) return absl::OkStatus();
-  return absl::InternalError(Unparsable("a streamed message", message));
+  const Parsed parsed = Parse(bytes.bytes(), message);
+  if (parsed == Parsed::kOk) return absl::OkStatus();
+  return ParseError(parsed, absl::StatusCode::kInternal, "a streamed message", message);
 }
 
 Stream::Stream(std::shared_ptr<Loop> loop, size_t max_message_size, Side side, Streaming sides)
@@ -69,44 +66,42 @@ void Stream::ServeReaderAndUnlock() {
       result = *end_of_input_;
     }
   }
-  const bool schedule = owes_window() && !std::exchange(send_scheduled_, true);
+  const bool schedule = owes_window() && !std::exchange(window_scheduled_, true);
   mutex_.unlock();
-  if (schedule) ScheduleSend();
+  if (schedule) NotifyTransport();
   if (reader != nullptr) reader->Resolve(std::move(result));
 }
 
-absl::Status Stream::OnMessage(const Frame& frame, MessageAssembler& assembler) {
-  if (!peer_streams_ || assembling_) return ProtocolError("a streamed message is out of place");
-  if (received_ >= kStreamWindow) return ProtocolError("a stream's window is overrun");
-  if ((frame.flags & FrameHeader::kMore) == 0) {
-    Deliver({MessageBuffer(frame.payload)});
-    return absl::OkStatus();
-  }
-  assembling_ = true;
-  return assembler.Expect(ticket_, frame.payload, MessageAssembler::Kind::kStreamed,
-                          [self = shared_from_this()](absl::StatusOr<AccountedMessage> received) {
-                            self->assembling_ = false;
-                            received.ok() ? self->Deliver(*std::move(received))
-                                          : self->Fail(received.status());
-                          });
+void Stream::Deliver(Bytes message) {
+  const std::shared_ptr<MemoryAccount>& account = endpoint_->account();
+  const size_t cost = message.size() + kCostOfMessage;
+  const absl::Status room = account != nullptr ? account->CheckShare(cost) : absl::OkStatus();
+  if (!room.ok()) return Fail(room);
+  Deliver(AccountedMessage{.message = MessageBuffer(message), .charge = {account, cost}});
 }
 
-void Stream::Deliver(AccountedMessage received) {
-  received_ += CostOf(received.message);
+void Stream::Deliver(absl::StatusOr<AccountedMessage> received) {
+  if (!received.ok()) return Fail(received.status());
+  received_ += CostOf(received->message);
   mutex_.lock();
   if (end_of_input_.has_value()) return mutex_.unlock();
-  inbox_.push_back(std::move(received));
+  inbox_.push_back(*std::move(received));
   ServeReaderAndUnlock();
 }
 
-absl::Status Stream::OnHalfClose() {
-  if (!std::exchange(peer_streams_, false) || assembling_) {
-    return ProtocolError("a half-close is out of place");
-  }
+void Stream::EndInput() {
+  peer_streams_ = false;
   mutex_.lock();
   if (!end_of_input_.has_value()) end_of_input_ = absl::OkStatus();
   ServeReaderAndUnlock();
-  return absl::OkStatus();
+}
+
+size_t Stream::TakeWindow() {
+  const MutexLock lock(mutex_);
+  if (!owes_window()) return 0;
+  window_scheduled_ = false;
+  received_ -= consumed_;
+  return std::exchange(consumed_, 0);
 }
 
 // Writing.
@@ -122,20 +117,21 @@ absl::Status Stream::TryWrite(const Message& message) {
   if (full()) {
     return absl::ResourceExhaustedError("the stream is full: wait for Write(), or ask writable()");
   }
+  if (account_ != nullptr) DARPC_RETURN_IF_ERROR(account_->CheckShare(size));
   lock.Unlock();
   MessageBuffer bytes;
-  Serialize(message, bytes.Reset(size));
+  DARPC_RETURN_IF_ERROR(SerializeInto(bytes, message, size));
 
   lock.Lock();
   DARPC_RETURN_IF_ERROR(why_not_writing_);
   const bool was_full = full();
   unread_ += CostOf(bytes);
-  outbox_.push_back(std::move(bytes));
+  outbox_.push_back({.message = std::move(bytes), .charge = {account_, size + kCostOfMessage}});
   const bool filled = !was_full && full();
   changes_ += filled ? 1 : 0;
   const bool schedule = !std::exchange(send_scheduled_, true);
   lock.Unlock();
-  if (schedule) ScheduleSend();
+  if (schedule) NotifyTransport();
   if (filled) loop_->Run([self = shared_from_this()] { self->NotifyWritableChanges(); });
   return absl::OkStatus();
 }
@@ -167,7 +163,7 @@ Future<> Stream::EndWrites(Writing ending, std::string_view why) {
   Future<> drained = AddWaiter(await_drain_);
   const bool schedule = !std::exchange(send_scheduled_, true);
   lock.Unlock();
-  if (schedule) ScheduleSend();
+  if (schedule) NotifyTransport();
   return drained;
 }
 
@@ -178,13 +174,11 @@ Future<> Stream::AddWaiter(Waiters& waiters) {
   return Future<>(waiter.MakeHandle());
 }
 
-absl::Status Stream::OnWindow(const Frame& frame) {
-  uint64_t read = 0;
-  if (!ByteReader(frame.payload).Get(read)) return ProtocolError("a window update is cut short");
+absl::Status Stream::OnWindow(uint64_t cost) {
   MutexLock lock(mutex_);
-  if (read > unread_) return ProtocolError("a stream's reader has read more than was written");
+  if (cost > unread_) return ProtocolError("a stream's reader has read more than was written");
   const bool was_full = full();
-  unread_ -= read;
+  unread_ -= cost;
   if (!was_full || full()) return absl::OkStatus();
   ++changes_;
   const Waiters waiters = std::exchange(await_room_, {});
@@ -216,87 +210,59 @@ void Stream::NotifyWritableChanges() {
 
 // Sending.
 
-void Stream::ScheduleSend() {
+void Stream::NotifyTransport() {
   loop_->Run([self = shared_from_this()] {
-    if (self->endpoint_ != nullptr) self->endpoint_->AddSource(*self);
+    if (self->transport_ != nullptr) self->transport_->OnStreamReady();
   });
 }
 
-bool Stream::Emit() {
+Stream::Output Stream::TakeOutput() {
   mutex_.lock();
-  if (owes_window()) {
-    const uint64_t read = std::exchange(consumed_, 0);
-    received_ -= read;
-    ByteWriter(endpoint_->Write({.type = FrameType::kWindow, .ticket = ticket_}, sizeof read))
-        .Put(read);
-    mutex_.unlock();
-    return true;
-  }
-  if (large_rest_.empty()) return EmitNextAndUnlock();
-  mutex_.unlock();
-  WritePiece(*endpoint_, ticket_, large_rest_);
-  if (large_rest_.empty()) large_ = {};
-  return true;
-}
-
-bool Stream::EmitNextAndUnlock() {
   if (outbox_.empty()) {
     send_scheduled_ = false;
-    if (writing_ == Writing::kOpen || writing_ == Writing::kOver) {
+    const Writing writing = writing_;
+    if (writing == Writing::kOpen || writing == Writing::kOver) {
       mutex_.unlock();
-      return false;
-    }
-    if (writing_ == Writing::kHalfClosing) {
-      endpoint_->Write({.type = FrameType::kHalfClose, .ticket = ticket_}, 0);
+      return {};
     }
     StopWritingAndUnlock(absl::OkStatus());
-    return false;
+    return {.half_close = writing == Writing::kHalfClosing};
   }
-  MessageBuffer message = std::move(outbox_.front());
+  AccountedMessage next = std::move(outbox_.front());
   outbox_.pop_front();
   mutex_.unlock();
 
-  const Bytes bytes = message.bytes();
+  const size_t size = next.message.bytes().size();
+  if (size <= endpoint_->max_message_size()) return {std::move(next)};
   // The message was written before the limit was agreed.
-  if (bytes.size() > endpoint_->max_message_size()) {
-    Fail(TooLarge("a message", bytes.size(), endpoint_->max_message_size()));
-  } else if (bytes.size() <= endpoint_->slot_capacity()) {
-    ByteWriter(endpoint_->Write({.type = FrameType::kMessage, .ticket = ticket_}, bytes.size()))
-        .Put(bytes);
-  } else {
-    const auto size = static_cast<uint32_t>(bytes.size());
-    ByteWriter(endpoint_->Write({FrameType::kMessage, FrameHeader::kMore, ticket_}, sizeof size))
-        .Put(size);
-    large_rest_ = bytes;
-    large_ = std::move(message);
-  }
-  return true;
+  Fail(TooLarge("a message", size, endpoint_->max_message_size()));
+  return {};
 }
 
 // Beginning and ending.
 
-void Stream::Attach(Endpoint& endpoint, Ticket ticket,
-                    std::function<void(absl::Status)> on_failure) {
+void Stream::Attach(StreamTransport& transport, const EndpointBase& endpoint,
+                    OnFailure on_failure) {
+  transport_ = &transport;
   endpoint_ = &endpoint;
-  ticket_ = ticket;
   on_failure_ = std::move(on_failure);
   const MutexLock lock(mutex_);
   max_message_size_ = endpoint.max_message_size();
-  if (send_scheduled_) endpoint.AddSource(*this);
+  account_ = endpoint.account();
+  if (send_scheduled_) transport.OnStreamReady();
 }
 
 void Stream::Detach() {
-  Unlink();
+  transport_ = nullptr;
   endpoint_ = nullptr;
   on_failure_ = nullptr;
-  large_rest_ = {};
-  large_ = {};
 }
 
 void Stream::Fail(const absl::Status& why) {
   if (endpoint_ == nullptr) return;
   End(why);
   loop_->Schedule([self = shared_from_this(), why] {
+    const Loop::Hold hold(*self->loop_);
     if (const auto on_failure = self->on_failure_) on_failure(why);
   });
 }

@@ -13,19 +13,31 @@
 
 namespace darpc::internal {
 
-// Carries the messages of one streaming call in both directions, on a client or a server. The call,
-// its Reader and Writer, and the BulkState share it.
+// The part of an endpoint that moves one Stream's messages.
+class StreamTransport {
+ public:
+  // The Stream has something for `TakeWindow` or `TakeOutput`. The Loop's holder calls this.
+  virtual void OnStreamReady() = 0;
+
+ protected:
+  ~StreamTransport() = default;
+};
+
+// Queues the messages of one streaming call in both directions, on a client or a server and in
+// either protocol. The call, its Reader and Writer, and its StreamTransport share it.
+//
 //
 // A writer may add a message while less than a window of bytes is unread at the peer. So every
 // added message may be sent at once, and a stalled reader holds at most a window and one message.
 //
 // The application may call it from any thread. Its lock is never held while a future completes.
-class Stream final : public UntypedStream,
-                     public std::enable_shared_from_this<Stream>,
-                     private FrameSource {
+class Stream final : public UntypedStream, public std::enable_shared_from_this<Stream> {
  public:
   // Each message counts this many extra bytes, so that empty messages fill the window too.
   static constexpr size_t kCostOfMessage = 64;
+  static size_t CostOf(const MessageBuffer& message) {
+    return message.bytes().size() + kCostOfMessage;
+  }
 
   Stream(std::shared_ptr<Loop> loop, size_t max_message_size, Side side, Streaming sides);
 
@@ -44,17 +56,38 @@ class Stream final : public UntypedStream,
 
   // Call this once the request has been sent or has arrived. `on_failure` runs from the ready queue
   // if the stream fails while its call is still alive.
-  void Attach(Endpoint& endpoint, Ticket ticket, std::function<void(absl::Status)> on_failure = {});
+  using OnFailure = std::function<void(absl::Status)>;
+  void Attach(StreamTransport& transport, const EndpointBase& endpoint, OnFailure on_failure);
   void Detach();
 
   // Call this once the handler has answered. `then` runs from the ready queue when every message
   // has been sent, or with the reason why some never will be.
   void Drain(absl::AnyInvocable<void(const absl::Status& sent)> then);
 
-  // An error means that the peer broke the protocol.
-  absl::Status OnMessage(const Frame& frame, MessageAssembler& assembler);
-  absl::Status OnHalfClose();
-  absl::Status OnWindow(const Frame& frame);
+  // The rest is for the StreamTransport.
+
+  bool peer_streams() const { return peer_streams_; }
+
+  // Says whether the peer may send another message.
+  bool has_room() const { return received_ < kStreamWindow; }
+
+  void Deliver(Bytes message);
+  void Deliver(absl::StatusOr<AccountedMessage> received);
+  void EndInput();
+  void Fail(const absl::Status& why);
+
+  // Returns the cost of the messages that have been read, or zero if it is not yet worth reporting.
+  size_t TakeWindow();
+
+  // Once the output has no message, `OnStreamReady` announces the next.
+  struct Output {
+    std::optional<AccountedMessage> message = {};
+    bool half_close = false;
+  };
+  Output TakeOutput();
+
+  // The peer has taken messages of this cost. An error means that it broke the protocol.
+  absl::Status OnWindow(uint64_t cost);
 
  private:
   enum class Writing { kOpen, kHalfClosing, kDraining, kOver };
@@ -62,15 +95,13 @@ class Stream final : public UntypedStream,
   using Waiters = std::vector<std::shared_ptr<Cell<void>>>;
 
   Future<> EndWrites(Writing ending, std::string_view why);
-  bool Emit() override;
-  void Deliver(AccountedMessage received);
-  void Fail(const absl::Status& why);
+
   void NotifyWritableChanges();
-  void ScheduleSend() ABSL_LOCKS_EXCLUDED(mutex_);
+  void NotifyTransport() ABSL_LOCKS_EXCLUDED(mutex_);
   Future<> AddWaiter(Waiters& waiters) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // These functions release the lock, because they may go on to complete a future.
-  bool EmitNextAndUnlock() ABSL_UNLOCK_FUNCTION(mutex_);
+
   void ServeReaderAndUnlock() ABSL_UNLOCK_FUNCTION(mutex_);
   void StopWritingAndUnlock(const absl::Status& drained) ABSL_UNLOCK_FUNCTION(mutex_);
 
@@ -85,10 +116,13 @@ class Stream final : public UntypedStream,
 
   mutable Mutex mutex_;
   size_t max_message_size_ ABSL_GUARDED_BY(mutex_);
-  // This is true while the Endpoint has this source, or a task that adds it is queued.
+  // Each is true while the transport is going to take the output or the window.
   bool send_scheduled_ ABSL_GUARDED_BY(mutex_) = false;
+  bool window_scheduled_ ABSL_GUARDED_BY(mutex_) = false;
 
-  std::deque<MessageBuffer> outbox_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<MemoryAccount> account_ ABSL_GUARDED_BY(mutex_);
+
+  std::deque<AccountedMessage> outbox_ ABSL_GUARDED_BY(mutex_);
   // This is the cost of the written messages that the peer has not yet reported as read.
   size_t unread_ ABSL_GUARDED_BY(mutex_) = 0;
   Writing writing_ ABSL_GUARDED_BY(mutex_);
@@ -109,15 +143,12 @@ class Stream final : public UntypedStream,
   std::shared_ptr<PendingRead> reader_ ABSL_GUARDED_BY(mutex_);
 
   // Only the Loop's holder uses the remaining members.
-  Endpoint* endpoint_ = nullptr;
-  Ticket ticket_;
-  std::function<void(absl::Status)> on_failure_;
-  MessageBuffer large_;  // This message is being sent in pieces.
-  Bytes large_rest_;     // These bytes of `large_` are still unsent.
+  StreamTransport* transport_ = nullptr;
+  const EndpointBase* endpoint_ = nullptr;
+  OnFailure on_failure_;
   // This is the cost of the received messages that have not been reported as read.
   size_t received_ = 0;
   bool peer_streams_;
-  bool assembling_ = false;
 };
 
 }  // namespace darpc::internal

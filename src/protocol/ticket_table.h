@@ -17,18 +17,19 @@ class TicketTable {
   uint64_t last_generation() const { return last_generation_; }
 
   // The caller keeps `size()` within kMaxQueueDepth.
-  Ticket Issue(Call& call) {
-    if (size_ == free_indexes_.size()) [[unlikely]] {
+  [[gnu::always_inline]] Ticket Issue(Call& call) {
+    if (size_ == capacity_) [[unlikely]] {
       Grow();
     }
-    const Ticket ticket(free_indexes_[size_++], ++last_generation_);
-    entries_[ticket.index()] = {ticket, &call};
+    const uint16_t index = free_indexes_[size_++];
+    const Ticket ticket(index, ++last_generation_);
+    entries_[index] = {ticket, &call};
     return ticket;
   }
 
   // These accept any value that a peer may send, and return null unless the ticket is live.
   Call* Find(Ticket ticket) const {
-    if (ticket.index() >= entries_.size()) return nullptr;
+    if (ticket.index() >= capacity_) return nullptr;
     const Entry& entry = entries_[ticket.index()];
     return entry.ticket == ticket ? entry.call : nullptr;
   }
@@ -56,12 +57,13 @@ class TicketTable {
   };
 
   [[gnu::noinline]] void Grow() {
-    free_indexes_.push_back(static_cast<uint16_t>(entries_.size()));
+    free_indexes_.push_back(static_cast<uint16_t>(capacity_++));
     entries_.emplace_back();
   }
 
   std::vector<Entry> entries_;
   std::vector<uint16_t> free_indexes_;  // The elements from `size_` on form a stack.
+  size_t capacity_ = 0;
   size_t size_ = 0;
   uint64_t last_generation_ = 0;
 };

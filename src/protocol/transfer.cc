@@ -1,6 +1,8 @@
 #include "src/protocol/transfer.h"
 
+#include "absl/container/inlined_vector.h"
 #include "darpc/promise.h"
+#include "darpc/when.h"
 #include "src/base/text.h"
 #include "src/protocol/transfer_scheduler.h"
 
@@ -22,20 +24,28 @@ absl::Status CheckTransfer(const Offer& offer, const TransferSpec& spec) {
   return absl::OkStatus();
 }
 
-Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
+Future<> Transfer::Start(const std::shared_ptr<Loop>& loop, std::span<TransferSpec> specs,
                          absl::Duration timeout,
                          absl::AnyInvocable<absl::StatusOr<TransferScheduler*>(OfferId)> find) {
   if (loop->inherited()) return ReadyFuture(InheritedError());
-  auto transfer =
-      std::make_shared<Transfer>(loop, std::move(spec), DeadlineIn(timeout, loop->clock()));
-  transfer->BelongTo(loop);
-  Future<> future(transfer->MakeHandle());
-  loop->Run([transfer = std::move(transfer), find = std::move(find)]() mutable {
-    if (transfer->done()) return;
-    const absl::StatusOr<TransferScheduler*> transfers = find(transfer->spec.offer);
-    transfers.ok() ? (*transfers)->Start(transfer) : transfer->Finish(transfers.status());
+  const TimePoint deadline = DeadlineIn(timeout, loop->clock());
+  absl::InlinedVector<std::shared_ptr<Transfer>, 1> all;
+  std::vector<Future<>> futures;
+  futures.reserve(specs.size());
+  for (TransferSpec& spec : specs) {
+    Transfer& transfer =
+        *all.emplace_back(std::make_shared<Transfer>(loop, std::move(spec), deadline));
+    transfer.BelongTo(loop);
+    futures.emplace_back(transfer.MakeHandle());
+  }
+  loop->Run([all = std::move(all), find = std::move(find)]() mutable {
+    for (const std::shared_ptr<Transfer>& transfer : all) {
+      if (transfer->done()) continue;
+      const absl::StatusOr<TransferScheduler*> transfers = find(transfer->spec.offer);
+      transfers.ok() ? (*transfers)->Start(transfer) : transfer->Finish(transfers.status());
+    }
   });
-  return future;
+  return futures.size() == 1 ? std::move(futures.front()) : WhenAll(std::move(futures));
 }
 
 void Transfer::Cancel() {
@@ -55,10 +65,11 @@ void Transfer::Finish(absl::Status status) {
   if (owner == nullptr) return Complete();
   TransferScheduler& transfers = *std::exchange(owner, nullptr);
   transfers.Remove(self);
-  if (path != Path::kDirect || chunks_in_flight == 0) return Complete();
+  const bool device_has_buffer = path == Path::kDirect || path == Path::kPushed;
+  if (!device_has_buffer || chunks_in_flight == 0) return Complete();
   // The future may have been dropped, but a buffer's release callback still has to run.
   loop_->AddDemand(1);
-  grace_.Start(transfers.endpoint());
+  grace_.Start(transfers.endpoint(), [this, &transfers] { transfers.RevokePushes(*this); });
 }
 
 void Transfer::OnChunkOver() {

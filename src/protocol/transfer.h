@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "darpc/internal/transfer_initiator.h"
 #include "src/base/list.h"
@@ -34,12 +35,13 @@ class Transfer final : public Cell<void>, public ListNode {
   enum class Path {
     kDirect,  // The device moves them to or from the local buffer.
     kStaged,  // The device uses buffers from the pool, and this side's CPU copies them.
+    kPushed,  // The peer's memory has no key, so its device writes to a key of the local buffer.
     kFramed,  // Frames carry them in slots.
   };
 
   // Any thread may call this. `find` runs on the Loop, and returns the scheduler of the connection
   // that has the offer, or an error.
-  static Future<> Start(const std::shared_ptr<Loop>& loop, TransferSpec spec,
+  static Future<> Start(const std::shared_ptr<Loop>& loop, std::span<TransferSpec> specs,
                         absl::Duration timeout,
                         absl::AnyInvocable<absl::StatusOr<TransferScheduler*>(OfferId)> find);
 

@@ -30,6 +30,7 @@ absl::Status TransferScheduler::OnOffer(const Frame& frame) {
   const auto [place, added] = remotes_.try_emplace(offer.id);
   if (!added) return ProtocolError("an offer is made twice");
   place->second.offer = offer;
+  place->second.charge = MemoryCharge(endpoint_.account(), sizeof(Remote));
   place->second.key_awaited = (frame.flags & FrameHeader::kMore) != 0;
   return absl::OkStatus();
 }
@@ -39,12 +40,35 @@ absl::Status TransferScheduler::OnKey(const Frame& frame) {
   if (found == remotes_.end()) return absl::OkStatus();
   Remote& remote = found->second;
   if (!std::exchange(remote.key_awaited, false)) return ProtocolError("a key was not announced");
-  if (RemoteKey key; ByteReader(frame.payload).Get(key.address, key.key) &&
-                     endpoint_.link().one_sided() != nullptr) {
-    remote.key = key;
+  if (const OneSided* const device = endpoint_.link().one_sided()) {
+    if (RemoteKey key; ByteReader(frame.payload).Get(key.address, key.key)) remote.key = key;
+    remote.may_push = endpoint_.has(kBulkFeature) && device->keys() == OneSided::Keys::kRevocable;
   }
   while (!remote.awaiting_key.empty()) Queue(remote.awaiting_key.PopFront(), Path::kDirect);
   Issue();
+  return absl::OkStatus();
+}
+
+// The content only saves a round trip, so a server that is short of memory drops it.
+absl::Status TransferScheduler::OnContent(const Frame& frame) {
+  const auto found = remotes_.find(AsOffer(frame.ticket));
+  const std::shared_ptr<MemoryAccount>& account = endpoint_.account();
+  if (found == remotes_.end() || account == nullptr || !endpoint_.has(kBulkFeature))
+    return BadFrame(frame);
+  Remote& remote = found->second;
+  const size_t size = remote.offer.size;
+  if (size > kMaxContentSize || remote.offer.access != Access::kRead || frame.payload.empty() ||
+      frame.payload.size() > size - remote.content_received) {
+    return BadFrame(frame, "the content does not fit its offer");
+  }
+  if (remote.content_received == 0 && !account->ShouldWait() && account->CheckRoom(size).ok()) {
+    remote.content.reserve(size);
+    remote.charge.Resize(sizeof(Remote) + size);
+  }
+  if (remote.content.capacity() > 0) {
+    remote.content.insert(remote.content.end(), frame.payload.begin(), frame.payload.end());
+  }
+  remote.content_received += frame.payload.size();
   return absl::OkStatus();
 }
 
@@ -92,6 +116,11 @@ void TransferScheduler::Start(const std::shared_ptr<Transfer>& transfer) {
   transfer->owner = this;
   remote.transfers.insert(transfer);
   ++under_way_;
+  if (remote.content.size() == offer->size) {
+    CopyToLocal({transfer, 0, 0},
+                Bytes(remote.content).subspan(transfer->spec.offset, transfer->spec.local.size()));
+    return transfer->Finish(absl::OkStatus());
+  }
   endpoint_.WatchPeer();
   if (remote.key_awaited) return remote.awaiting_key.PushBack(*transfer);
   Queue(*transfer, Path::kDirect);
@@ -106,21 +135,35 @@ void TransferScheduler::Remove(const std::shared_ptr<Transfer>& transfer) {
 
 // Queues the whole transfer on `path`, or on the next slower path that it can use.
 void TransferScheduler::Queue(Transfer& transfer, Path path) {
-  if (path == Path::kDirect && SegmentOf(transfer.spec.local) == nullptr) path = Path::kStaged;
-  if (!remotes_.at(transfer.spec.offer).key.has_value()) path = Path::kFramed;
+  const Remote& remote = remotes_.at(transfer.spec.offer);
+  const bool registered = SegmentOf(transfer.spec.local) != nullptr;
+  if (!remote.key.has_value()) {
+    const bool pushes = path == Path::kDirect && registered && remote.may_push &&
+                        transfer.spec.direction == Direction::kRead;
+    path = pushes ? Path::kPushed : Path::kFramed;
+  } else if (path == Path::kDirect && !registered) {
+    path = Path::kStaged;
+  }
   transfer.path = path;
   transfer.path_refused = false;
   transfer.issued = 0;
-  (path == Path::kFramed ? for_frames_ : for_device_).PushBack(transfer);
+  (remote.key.has_value() && path != Path::kFramed ? for_device_ : for_frames_).PushBack(transfer);
+}
+
+bool TransferScheduler::DeviceHasRoom() const {
+  const OneSided::Capacity capacity = endpoint_.link().one_sided()->capacity();
+  return moves_.size() < capacity.moves && moving_bytes_ < capacity.bytes;
 }
 
 void TransferScheduler::Issue() {
-  while (!for_device_.empty() && std::ssize(moves_) < endpoint_.link().one_sided()->permits()) {
-    StartMove(NextChunk(for_device_));
-  }
-  while (!for_frames_.empty() && framed_.size() < kMaxPendingTransfers) {
-    framed_.push_back(NextChunk(for_frames_));
-    endpoint_.AddSource(*this);
+  while (!for_device_.empty() && DeviceHasRoom()) StartMove(NextChunk(for_device_));
+  while (!for_frames_.empty() && framed_.size() + opening_pushes_ < kMaxPendingTransfers) {
+    if (for_frames_.front().path == Path::kPushed) {
+      StartPush(NextChunk(for_frames_));
+    } else {
+      framed_.push_back({NextChunk(for_frames_)});
+      endpoint_.AddSource(*this);
+    }
   }
 }
 
@@ -162,22 +205,58 @@ void TransferScheduler::StartMove(Chunk chunk) {
     }
     local = staging;
   }
-  Remote& remote = remotes_.at(spec.offer);
-  const RemoteKey at = {remote.key->address + spec.offset + chunk.offset, remote.key->key};
+  const RemoteKey key = *remotes_.at(spec.offer).key;
+  const RemoteKey at = {key.address + spec.offset + chunk.offset, key.key};
   const bool last = transfer.issued == spec.local.size();
-  ++remote.moves;
-  const auto move = moves_.insert(moves_.end(), std::move(chunk));
-  endpoint_.link().one_sided()->Start(
-      {spec.direction, std::move(local), at, /*confirm=*/last},
-      [this, id = spec.offer, move, staging = std::move(staging)](bool moved) {
-        const Chunk done = std::move(*move);
-        moves_.erase(move);
-        ++progress_;
-        --remotes_.at(id).moves;
-        OnMoved(done, staging, moved);
-        ForgetIfIdle(id);
-        Issue();
-      });
+  endpoint_.device().Start({spec.direction, std::move(local), at, /*confirm=*/last},
+                           [this, move = AddMove(std::move(chunk)), staging = std::move(staging)](
+                               bool moved) { EndMove(move, staging, moved); });
+}
+
+void TransferScheduler::StartPush(Chunk chunk) {
+  const TransferSpec& spec = chunk.transfer->spec;
+  Buffer local = spec.local.Slice(chunk.offset, chunk.size);
+  ++opening_pushes_;
+  endpoint_.device().Open(std::move(local), Access::kWrite,
+                          [this, move = AddMove(std::move(chunk))](std::optional<RemoteKey> key) {
+                            --opening_pushes_;
+                            if (!key.has_value()) return EndMove(move, {}, /*moved=*/false);
+                            framed_.push_back({*move, FramedChunk::Push{move, *key}});
+                            endpoint_.AddSource(*this);
+                          });
+}
+
+void TransferScheduler::RevokePushes(const Transfer& transfer) {
+  for (FramedChunk& chunk : framed_) {
+    if (chunk.transfer.get() == &transfer && chunk.push.has_value()) {
+      RevokePush(*chunk.push, OneSided::Released::kNo);
+    }
+  }
+}
+
+void TransferScheduler::RevokePush(FramedChunk::Push& push, OneSided::Released released) {
+  if (const std::optional<Move> move = std::exchange(push.move, std::nullopt)) {
+    endpoint_.device().Revoke(push.key, released,
+                              [this, move = *move] { EndMove(move, {}, /*moved=*/true); });
+  }
+}
+
+TransferScheduler::Move TransferScheduler::AddMove(Chunk chunk) {
+  ++remotes_.at(chunk.transfer->spec.offer).moves;
+  moving_bytes_ += chunk.size;
+  return moves_.insert(moves_.end(), std::move(chunk));
+}
+
+void TransferScheduler::EndMove(Move move, const Buffer& staging, bool moved) {
+  const Chunk chunk = std::move(*move);
+  const OfferId id = chunk.transfer->spec.offer;
+  moves_.erase(move);
+  moving_bytes_ -= chunk.size;
+  ++progress_;
+  --remotes_.at(id).moves;
+  OnMoved(chunk, staging, moved);
+  ForgetIfIdle(id);
+  Issue();
 }
 
 void TransferScheduler::OnMoved(const Chunk& chunk, const Buffer& staging, bool moved) {
@@ -194,15 +273,16 @@ void TransferScheduler::OnMoved(const Chunk& chunk, const Buffer& staging, bool 
 // Transfers by frames.
 
 bool TransferScheduler::Emit() {
-  Chunk& chunk = framed_[framed_sent_];
+  FramedChunk& chunk = framed_[framed_sent_];
   const TransferSpec& spec = chunk.transfer->spec;
   if (chunk.transfer->owner == nullptr) chunk.size = 0;  // The transfer has ended.
   const Ticket ticket = AsTicket(spec.offer);
   const uint64_t offset = spec.offset + chunk.offset;
   if (spec.direction == Direction::kRead) {
-    ByteWriter(endpoint_.Write({.type = FrameType::kRead, .ticket = ticket}, 2 * sizeof offset))
-        .Put(offset)
-        .Put(uint64_t{chunk.size});
+    ByteWriter writer(endpoint_.Write({.type = FrameType::kRead, .ticket = ticket},
+                                      2 * sizeof offset + (chunk.push.has_value() ? kKeySize : 0)));
+    writer.Put(offset).Put(uint64_t{chunk.size});
+    if (chunk.push.has_value()) writer.Put(chunk.push->key.address).Put(chunk.push->key.key);
     return ++framed_sent_ < framed_.size();
   }
   const auto send = [&](Bytes bytes, uint8_t flags) {
@@ -235,14 +315,19 @@ absl::Status TransferScheduler::OnData(const Frame& frame) {
 
 absl::Status TransferScheduler::OnDone(const Frame& frame) {
   const bool refused = (frame.flags & FrameHeader::kNotRun) != 0;
-  if (framed_sent_ == 0 || (!refused && framed_.front().size > 0)) {
+  if (framed_sent_ == 0 ||
+      (!refused && !framed_.front().push.has_value() && framed_.front().size > 0)) {
     return ProtocolError("a transfer is done before its time");
   }
-  const std::shared_ptr<Transfer> transfer = std::move(framed_.front().transfer);
+  FramedChunk chunk = std::move(framed_.front());
   framed_.pop_front();
   --framed_sent_;
-  if (refused) transfer->Finish(gone_);
-  OnChunkDone(*transfer);
+  if (refused) chunk.transfer->Finish(gone_);
+  if (chunk.push.has_value()) {
+    RevokePush(*chunk.push, OneSided::Released::kYes);
+  } else {
+    OnChunkDone(*chunk.transfer);
+  }
   Issue();
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/node_hash_map.h"
@@ -47,9 +48,13 @@ class TransferScheduler final : private FrameSource {
   // A Transfer calls this when it finishes.
   void Remove(const std::shared_ptr<Transfer>& transfer);
 
+  // Invalidates the keys that the peer has for the buffer of a transfer that has ended.
+  void RevokePushes(const Transfer& transfer);
+
   // An error means that the peer broke the protocol.
   absl::Status OnOffer(const Frame& frame);
   absl::Status OnKey(const Frame& frame);
+  absl::Status OnContent(const Frame& frame);
   absl::Status OnData(const Frame& frame);
   absl::Status OnDone(const Frame& frame);
 
@@ -62,6 +67,10 @@ class TransferScheduler final : private FrameSource {
     TimePoint deadline = kNever;
     bool key_awaited = false;
     std::optional<RemoteKey> key;
+    bool may_push = false;  // The owner could get no key, but its device may be able to write.
+    std::vector<std::byte> content;  // It is kept if the server has room for it.
+    MemoryCharge charge;             // It covers this record and the content.
+    size_t content_received = 0;
     bool released = false;
     int moves = 0;  // The device is working on this many chunks of the offer.
     absl::flat_hash_set<std::shared_ptr<Transfer>> transfers;
@@ -76,13 +85,29 @@ class TransferScheduler final : private FrameSource {
     size_t size;
   };
 
+  using Move = std::list<Chunk>::iterator;
+
+  struct FramedChunk : Chunk {
+    // A pushed chunk is also in `moves_`, and has a key that the peer writes to.
+    struct Push {
+      std::optional<Move> move;  // It is empty once the key is being revoked.
+      RemoteKey key;
+    };
+    std::optional<Push> push = {};
+  };
+
   bool Emit() override;
 
   void Queue(Transfer& transfer, Transfer::Path path);
   void Issue();
   static Chunk NextChunk(List<Transfer>& queue);
   static void CopyToLocal(const Chunk& chunk, Bytes bytes);
+  bool DeviceHasRoom() const;
+  Move AddMove(Chunk chunk);
   void StartMove(Chunk chunk);
+  void StartPush(Chunk chunk);
+  void RevokePush(FramedChunk::Push& push, OneSided::Released released);
+  void EndMove(Move move, const Buffer& staging, bool moved);
   void OnMoved(const Chunk& chunk, const Buffer& staging, bool moved);
   void OnChunkDone(Transfer& transfer);
   void ForgetIfIdle(OfferId id);
@@ -96,9 +121,11 @@ class TransferScheduler final : private FrameSource {
 
   List<Transfer> for_device_;
   std::list<Chunk> moves_;  // The device is working on these chunks.
+  size_t moving_bytes_ = 0;
 
   List<Transfer> for_frames_;
-  std::deque<Chunk> framed_;  // The peer answers these chunks in order.
+  size_t opening_pushes_ = 0;       // These chunks will join `framed_`.
+  std::deque<FramedChunk> framed_;  // The peer answers these chunks in order.
   size_t framed_sent_ = 0;
 };
 

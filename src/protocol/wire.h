@@ -20,7 +20,7 @@ class Ticket {
   static constexpr uint64_t kMaxGeneration = (uint64_t{1} << (64 - kIndexBits)) - 1;
   static_assert(kMaxQueueDepth <= 1 << kIndexBits);
 
-  Ticket() = default;
+  constexpr Ticket() = default;
   explicit Ticket(uint64_t bits) : bits_(bits) {}
   Ticket(uint16_t index, uint64_t generation) : bits_(generation << kIndexBits | index) {}
 
@@ -95,6 +95,9 @@ enum class FrameType : uint8_t {
   kDone = 27,
   kChallenge = 28,
   kProof = 29,
+  kPause = 30,
+  kProceed = 31,
+  kContent = 32,
 
   // A side that does not know a type from here up skips the frame.
   kFirstOptional = 128,
@@ -121,8 +124,24 @@ struct Frame : FrameHeader {
   Bytes payload;
 };
 
-// The two sides exchange feature bits in the handshake. Version 1 defines none.
+// The two sides exchange feature bits in the handshake, and use the features that both have.
 inline constexpr uint32_t kNoFeatures = 0;
+inline constexpr uint32_t kBackpressureFeature = 1 << 0;  // It adds the pause and proceed frames.
+
+// It adds content frames, reads with a key, wide slots, and more attachments for each call.
+inline constexpr uint32_t kBulkFeature = 1 << 1;
+inline constexpr uint32_t kAllFeatures = kBackpressureFeature | kBulkFeature;
+
+inline constexpr size_t kMaxAttachmentsWithoutBulkFeature = 256;
+
+// A request's attachments may bring this many bytes with them in content frames.
+inline constexpr size_t kMaxContentSize = size_t{16} << 10;
+
+// With backpressure, the pieces of a larger request wait for a proceed frame.
+inline constexpr size_t kLargestUnaskedRequest = size_t{256} << 10;
+
+// A proceed frame with this ticket ends a pause.
+inline constexpr Ticket kAllCalls;
 
 inline constexpr size_t kHelloPrefixSize = 2 * sizeof(uint32_t) + sizeof(int64_t);
 inline constexpr size_t kWelcomeSize = 3 * sizeof(uint32_t) + 2 * sizeof(uint16_t);

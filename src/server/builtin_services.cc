@@ -1,5 +1,7 @@
 #include "src/server/builtin_services.h"
 
+#include <algorithm>
+
 #include "src/base/socket_address.h"
 #include "src/base/text.h"
 #include "src/server/reactor_group.h"
@@ -8,34 +10,59 @@
 namespace darpc::internal {
 namespace {
 
-absl::Status NoSuchService(std::string_view name) {
-  return absl::NotFoundError(Cat("the server has no service ", name));
-}
-
-bool IsLocalOrHasKey(const Connection& caller) {
-  if (!caller.key_name().empty() || caller.transport() == Transport::kShm) return true;
+bool IsLocalOrProven(const Connection& caller) {
+  const bool proven = !caller.key_name().empty() || caller.peer().certificate != nullptr;
+  if (proven || caller.transport() == Transport::kShm) return true;
   const std::optional<SocketAddress> address = SocketAddress::FromLiteral(caller.peer().host, 0);
   return address.has_value() && address->IsLocal().value_or(false);
 }
 
 }  // namespace
 
+absl::Status NoSuchService(std::string_view name) {
+  return absl::NotFoundError(Cat("the server has no service ", name));
+}
+
+void BuiltinServices::AddTo(std::vector<Service*>& services, const ServerOptions& options) {
+  const auto add_unless_given = [&](Service& builtin) {
+    const auto same_name = [&](const Service* given) {
+      return given != nullptr &&
+             PrivateAccess::DefinitionOf(*given).name == PrivateAccess::DefinitionOf(builtin).name;
+    };
+    if (std::ranges::none_of(services, same_name)) services.push_back(&builtin);
+  };
+  services.push_back(&health);
+  if (options.reflection) services.push_back(&reflection);
+  if (options.statistics) services.push_back(&statistics);
+  if (!options.grpc) return;
+  add_unless_given(grpc_health);
+  if (!options.reflection) return;
+  add_unless_given(grpc_reflection);
+  add_unless_given(grpc_alpha_reflection);
+}
+
 void HealthService::Set(std::string_view service, absl::Status health) {
   const MutexLock lock(mutex_);
   health_[std::string(service)] = std::move(health);
 }
 
-absl::Status HealthService::Check(Context& /*context*/, const v1::CheckHealthRequest& request,
-                                  v1::CheckHealthReply& reply) {
+std::optional<absl::Status> HealthService::Find(const std::string& service) {
   const MutexLock lock(mutex_);
   absl::Status health = health_[""];
-  if (const auto found = health_.find(request.service()); found != health_.end()) {
+  if (const auto found = health_.find(service); found != health_.end()) {
     health.Update(found->second);
-  } else if (!group_.methods().services().contains(request.service())) {
-    return NoSuchService(request.service());
+  } else if (!group_.methods().services().contains(service)) {
+    return std::nullopt;
   }
-  reply.set_serving(health.ok());
-  reply.set_reason(std::string(health.message()));
+  return health;
+}
+
+absl::Status HealthService::Check(Context& /*context*/, const v1::CheckHealthRequest& request,
+                                  v1::CheckHealthReply& reply) {
+  const std::optional<absl::Status> health = Find(request.service());
+  if (!health.has_value()) return NoSuchService(request.service());
+  reply.set_serving(health->ok());
+  reply.set_reason(std::string(health->message()));
   return absl::OkStatus();
 }
 
@@ -62,7 +89,7 @@ absl::Status StatisticsService::Get(Context& context, const v1::GetStatisticsReq
   reply = CollectStatistics(group_);
   // That core is running only this handler.
   reply.mutable_cores(context.core().index())->clear_running();
-  if (!IsLocalOrHasKey(context.connection())) {
+  if (!IsLocalOrProven(context.connection())) {
     for (v1::ConnectionStatistics& connection : *reply.mutable_connections()) {
       if (connection.id() != context.connection().id()) connection.clear_peer();
     }

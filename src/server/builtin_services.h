@@ -4,24 +4,33 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "darpc/internal/mutex.h"
+#include "darpc/server.h"
 #include "darpc/v1/health.darpc.h"
 #include "darpc/v1/reflection.darpc.h"
 #include "darpc/v1/statistics.darpc.h"
+#include "src/server/grpc_health.h"
+#include "src/server/grpc_reflection.h"
 
 namespace darpc::internal {
 
 class ReactorGroup;
 
+absl::Status NoSuchService(std::string_view name);
+
 class HealthService final : public v1::HealthRpc::Service {
  public:
   explicit HealthService(const ReactorGroup& group) : group_(group) {}
 
-  // Any thread may call this. An empty `service` means the whole server.
+  // Any thread may call these two. An empty `service` means the whole server. The second returns
+  // nothing for an unknown service.
   void Set(std::string_view service, absl::Status health);
+  std::optional<absl::Status> Find(const std::string& service);
 
   absl::Status Check(Context& context, const v1::CheckHealthRequest& request,
                      v1::CheckHealthReply& reply) override;
@@ -58,11 +67,22 @@ class StatisticsService final : public v1::StatisticsRpc::Service {
 
 struct BuiltinServices {
   explicit BuiltinServices(const ReactorGroup& group)
-      : health(group), reflection(group), statistics(group) {}
+      : health(group),
+        reflection(group),
+        statistics(group),
+        grpc_health(group, health),
+        grpc_reflection(group, GrpcReflectionService::Version::kV1),
+        grpc_alpha_reflection(group, GrpcReflectionService::Version::kV1Alpha) {}
+
+  // Adds those that `options` ask for. The application may bring its own form of a gRPC service.
+  void AddTo(std::vector<Service*>& services, const ServerOptions& options);
 
   HealthService health;
   ReflectionService reflection;
   StatisticsService statistics;
+  GrpcHealthService grpc_health;
+  GrpcReflectionService grpc_reflection;
+  GrpcReflectionService grpc_alpha_reflection;
 };
 
 }  // namespace darpc::internal

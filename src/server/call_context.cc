@@ -7,16 +7,24 @@
 
 namespace darpc::internal {
 
-CallContext::CallContext(const BoundMethod& method, MethodMeter* meter)
-    : method_(method), arguments_(method.handler->new_arguments()), meter_(meter) {}
+CallContext::CallContext(const BoundMethod& method, MethodMeter* meter, SpareContexts& spares)
+    : method_(method),
+      arguments_(method.handler->new_arguments()),
+      meter_(meter),
+      spares_(spares) {}
 
-void CallContext::StartSample() { sample_ = meter_->StartSample(session_->loop().clock().Now()); }
+CallContext::~CallContext() = default;
+
+void CallContext::StartSample() {
+  sample_ = meter_->StartSample(arrival_, session_->loop().clock().Now());
+}
 
 void CallContext::EndSample() {
   meter_->EndSample(std::exchange(sample_, {}), session_->loop().clock().Now());
 }
 
 void CallContext::TakeExtras(RequestExtras& extras) {
+  Touch();
   has_extras_ = true;
   metadata_ = std::move(extras.metadata);
   for (const Offer& offer : extras.attachments) {
@@ -24,8 +32,21 @@ void CallContext::TakeExtras(RequestExtras& extras) {
   }
   stream_ = std::move(extras.stream);
   arguments_->Bind(stream_);
-  share_ = std::move(extras.share);
-  extras.large = {};  // The request has been parsed.
+  came_in_pieces_ = !extras.large.message.bytes().empty();
+  if (came_in_pieces_) KeepRequest(std::move(extras.large));
+}
+
+void CallContext::KeepRequest(AccountedMessage request) {
+  Touch();
+  has_extras_ = has_kept_request_ = true;
+  kept_ = std::move(request);
+}
+
+// The charge stays, and now stands for the parsed request.
+Parsed CallContext::ParseKeptRequest() {
+  const MessageBuffer serialised = std::move(kept_.message);
+  has_kept_request_ = false;
+  return ParseRequest(serialised.bytes());
 }
 
 void CallContext::ResetSlow() {
@@ -34,12 +55,14 @@ void CallContext::ResetSlow() {
     attachments_.clear();
     stream_.reset();
     arguments_->Bind(nullptr);
-    share_ = {};
+    kept_ = {};
+    came_in_pieces_ = has_kept_request_ = false;
   }
   if (!reply_metadata_.empty()) reply_metadata_ = {};
   on_cancel_.clear();
   states().clear();
   deferred_ = false;
+  touched_.store(false, std::memory_order_relaxed);
   // Nested calls that outlive the answer must not be cancelled with the next call.
   if (cancelled_.load(std::memory_order_relaxed) || cancellation_.use_count() > 1) {
     cancellation_ = std::make_shared<Cancellation>();
@@ -48,6 +71,7 @@ void CallContext::ResetSlow() {
 }
 
 absl::Status CallContext::RunIntercepted(const std::vector<ServerInterceptor>& interceptors) {
+  Touch();
   auto call = PrivateAccess::Make<ServerCall>(method(), request(), finishers_, *this);
   DARPC_RETURN_IF_ERROR(RunInterceptors(interceptors, call));
   return RunHandler();
@@ -58,6 +82,7 @@ absl::Status CallContext::OnException() const {
 }
 
 Responder CallContext::Defer() {
+  Touch();
   return std::exchange(deferred_, true)
              ? Responder()
              : PrivateAccess::Make<Responder>(static_cast<DeferredCall&>(*this));
@@ -66,6 +91,7 @@ Responder CallContext::Defer() {
 absl::Status CallContext::AnswerWith(Future<> future) {
   // `Then` on an empty future would answer before the handler returns.
   if (!future.valid()) return future.Get();
+  Touch();
   if (std::exchange(deferred_, true)) {
     return absl::InternalError(Cat(method(), ": the handler deferred its call twice"));
   }
@@ -88,19 +114,17 @@ void CallContext::Answer(std::optional<absl::Status> status) {
     };
   }
   Loop& loop = session_->loop();
-  if (loop.IsHeldByThisThread()) {
-    loop.Schedule(std::move(complete));
-  } else {
-    loop.Post(std::move(complete));
-  }
+  if (loop.IsHeldByThisThread()) return loop.Schedule(std::move(complete));
+  loop.Post([complete = std::move(complete)]() mutable {
+    Loop::Current()->Schedule(std::move(complete));
+  });
 }
 
 void CallContext::Complete(const absl::Status& status) {
-  session_->OnDeferredAnswer(*this, status);
+  session_->calls().OnDeferredAnswer(*this, status);
 }
 
-void CallContext::Cancel() {
-  if (cancelled_.exchange(true, std::memory_order_relaxed)) return;
+void CallContext::NotifyCancelled() {
   cancellation_->Cancel();
   if (stream_ != nullptr) stream_->End(absl::CancelledError("the caller has given up, or is gone"));
   for (Closure& callback : std::exchange(on_cancel_, {})) {
@@ -112,7 +136,16 @@ void CallContext::OnCancel(absl::AnyInvocable<void()> callback) {
   if (cancelled_.load(std::memory_order_relaxed)) {
     return RunGuarded("an OnCancel callback", callback);
   }
+  Touch();
   on_cancel_.push_back(std::move(callback));
+}
+
+void CallContext::SendInitialMetadata(const Metadata& metadata) {
+  if (Loop& loop = session_->loop(); loop.IsHeldByThisThread()) {
+    const Loop::Hold hold(loop);
+    if (session_->wire().SendInitialMetadata(ticket_, metadata)) return;
+  }
+  for (const auto [key, value] : metadata) reply_metadata().Add(key, value);
 }
 
 Connection& CallContext::connection() const { return *session_; }

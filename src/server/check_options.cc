@@ -4,16 +4,37 @@
 
 #include "absl/strings/str_join.h"
 #include "src/base/errors.h"
-#include "src/base/key.h"
 #include "src/base/limits.h"
 #include "src/base/option_check.h"
+#include "src/base/shared_key.h"
 #include "src/base/thread.h"
+#include "src/protocol/grpc/headers.h"
 #include "src/protocol/key_exchange.h"
 
 namespace darpc::internal {
 
 static_assert(kMaxCores == Core::kMaxCount);
 namespace {
+
+absl::Status CheckTokens(const ServerOptions& options) {
+  if (options.tokens.empty()) return absl::OkStatus();
+  if (!options.tls.has_value()) {
+    return absl::InvalidArgumentError(
+        "invalid option: tokens require tls, or anybody on the path could read them");
+  }
+  DARPC_RETURN_IF_ERROR(CheckKeys(options.tokens));
+  for (const Key& token : options.tokens) {
+    if (!IsHeaderText(token.secret)) {
+      return absl::InvalidArgumentError(
+          Cat("invalid option: the token ", token.name, " is not printable ASCII"));
+    }
+    if (std::ranges::count(options.keys, token.secret, &Key::secret) > 0) {
+      return absl::InvalidArgumentError(Cat("invalid option: the token ", token.name,
+                                            " is also a key, and a key must never travel"));
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::Status CheckCores(const std::vector<int>& cores) {
   const std::vector<int> allowed = AllowedCpus();
@@ -38,6 +59,7 @@ absl::Status CheckOptions(const ServerOptions& options) {
   }
   DARPC_RETURN_IF_ERROR(CheckCores(options.cores));
   DARPC_RETURN_IF_ERROR(CheckKeys(options.keys));
+  DARPC_RETURN_IF_ERROR(CheckTokens(options));
   if (!options.keys.empty()) DARPC_RETURN_IF_ERROR(KeyExchange::Prepare());
   return OptionCheck()
       .Range("threads", options.threads, 1, kMaxCores)
@@ -54,6 +76,9 @@ absl::Status CheckOptions(const ServerOptions& options) {
       .Interval("stall_warning", options.stall_warning)
       .Range("shutdown_grace", options.shutdown_grace, absl::ZeroDuration(),
              absl::InfiniteDuration())
+      .Range("stuck_timeout", options.stuck_timeout, absl::Milliseconds(1),
+             absl::InfiniteDuration())
+      .Range("memory_budget", options.memory_budget.value_or(INT64_MAX), 1 << 20, INT64_MAX)
       .All(options.poll)
       .All(options.link)
       .status();

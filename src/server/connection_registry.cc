@@ -37,7 +37,9 @@ void ConnectionRegistry::Report(v1::ServerStatistics& server, v1::CoreStatistics
     connection.set_transport(std::string(TransportName(session->transport())));
     connection.set_key_name(std::string(session->key_name()));
     connection.set_core(session->core().index());
-    connection.set_queue_depth(session->endpoint().unanswered());
+    connection.set_queue_depth(session->wire().unanswered());
+    connection.set_grpc(session->protocol() == Protocol::kGrpc);
+    connection.set_encrypted(session->encrypted());
     AddTraffic(*session, *connection.mutable_traffic());
     AddTraffic(*session, *core.mutable_traffic());
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,6 +9,7 @@
 #include "src/base/clock.h"
 #include "src/base/counter.h"
 #include "src/base/limits.h"
+#include "src/server/time_histogram.h"
 
 namespace darpc::internal {
 
@@ -18,9 +18,6 @@ namespace darpc::internal {
 class alignas(kCacheLine) MethodMeter {
  public:
   static constexpr size_t kCodes = static_cast<size_t>(absl::StatusCode::kUnauthenticated) + 1;
-
-  // There are four buckets for each power of two, up to 18 minutes. The last has no upper bound.
-  static constexpr size_t kBuckets = size_t{39} * 4;
 
   // A call that is being timed. It stands for `weight` calls.
   struct Sample {
@@ -41,14 +38,18 @@ class alignas(kCacheLine) MethodMeter {
     CountAnswer(code);
   }
 
+  void CountShed() { ++shed_; }
+
   // Strides are odd, so that they do not always fall on the same call of a batch.
-  Sample StartSample(TimePoint now) {
+  Sample StartSample(TimePoint arrival, TimePoint now) {
     // A burst has ended. Its last calls count as being like its last sample.
     if (until_sample_ > 0) {
-      Record(latest_ns_, stride_ - until_sample_ - 1);
+      latency_.AddLikeLatest(stride_ - until_sample_ - 1);
+      queue_delay_.AddLikeLatest(stride_ - until_sample_ - 1);
       stride_ = 1;
     }
     const Sample sample = {now, stride_};
+    queue_delay_.AddSample(now - arrival, stride_);
     const Duration gap = std::max(now - (stale_after_ - kLongestGap), Duration(1));
     stale_after_ = now + kLongestGap;
     const int64_t fitting = stride_ * kSampleInterval / gap;
@@ -57,47 +58,28 @@ class alignas(kCacheLine) MethodMeter {
   }
 
   void EndSample(const Sample& sample, TimePoint now) {
-    latest_ns_ = static_cast<uint64_t>((now - sample.start).count());
-    Record(latest_ns_, sample.weight);
-    ++samples_;
+    latency_.AddSample(now - sample.start, sample.weight);
   }
 
   uint64_t calls() const { return calls_.get(); }
   uint64_t answers(size_t code) const { return answers_[code].get(); }
-  uint64_t bucket(size_t index) const { return buckets_[index].get(); }
-  uint64_t sum_ns() const { return sum_ns_.get(); }
-  uint64_t samples() const { return samples_.get(); }
-
-  static size_t BucketOf(uint64_t ns) {
-    const size_t shift = std::max<size_t>(std::bit_width(ns), 3) - 3;
-    return std::min(4 * shift + (ns >> shift), kBuckets - 1);
-  }
-
-  // Returns the bucket's exclusive upper bound, in nanoseconds.
-  static uint64_t BoundOf(size_t bucket) {
-    const size_t shift = std::max<size_t>(bucket / 4, 1) - 1;
-    return (bucket - 4 * shift + 1) << shift;
-  }
+  uint64_t shed() const { return shed_.get(); }
+  const TimeHistogram& latency() const { return latency_; }
+  const TimeHistogram& queue_delay() const { return queue_delay_; }
 
  private:
   static constexpr Duration kSampleInterval = std::chrono::microseconds(50);
   static constexpr int64_t kLongestStride = 255;
   static constexpr Duration kLongestGap = std::chrono::milliseconds(1);
 
-  void Record(uint64_t ns, uint32_t calls) {
-    buckets_[BucketOf(ns)] += calls;
-    sum_ns_ += ns * calls;
-  }
-
   Counter calls_;
   uint32_t until_sample_ = 1;
   uint32_t stride_ = 1;
   TimePoint stale_after_;
   std::array<Counter, kCodes> answers_;
-  uint64_t latest_ns_ = 0;
-  Counter sum_ns_;
-  Counter samples_;
-  std::array<Counter, kBuckets> buckets_;
+  Counter shed_;
+  TimeHistogram latency_;
+  TimeHistogram queue_delay_;
 };
 
 }  // namespace darpc::internal

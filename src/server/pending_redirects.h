@@ -19,7 +19,7 @@ namespace darpc::internal {
 struct RedirectedClient {
   uint64_t id = 0;
   Transport transport = Transport::kShm;
-  std::string host;
+  Peer peer;
   const Key* key = nullptr;
   std::string greeting;
   std::vector<std::any> states;
@@ -37,7 +37,8 @@ class PendingRedirects {
 
   void Expect(RedirectToken token, RedirectedClient client);
 
-  // Removes the client that has `token`, and returns it if its host, transport and key match.
+  // Removes the client that has `token`, and returns it if its host, transport, key and certificate
+  // match.
   std::optional<RedirectedClient> Admit(RedirectToken token, const LinkInfo& link, const Key* key);
 
   void Clear() { entries_.clear(); }

@@ -15,14 +15,15 @@ Reactor::Reactor(ReactorGroup& group, int index, std::shared_ptr<Loop> loop)
       redirects_(*loop_, group.options().handshake_timeout, group.options().max_connections) {}
 
 void Reactor::Run() {
-  DedicatedDriver::Run(*loop_, [this] {
-    if (!group_.drained()) return false;
-    // The timers stop now, because other threads may hold the Loop once it has stopped.
-    grace_.Stop();
-    overdue_.Stop();
-    redirects_.Clear();
-    return true;
-  });
+  DedicatedDriver::Run(*loop_, [this] { return group_.drained() && StopTimers(); });
+}
+
+// The timers stop before the Loop does, because other threads may hold the Loop from then on.
+[[gnu::noinline]] bool Reactor::StopTimers() {
+  grace_.Stop();
+  overdue_.Stop();
+  redirects_.Clear();
+  return true;
 }
 
 void Reactor::NoteIfDrained() {
@@ -33,11 +34,11 @@ void Reactor::Adopt(uint64_t id, std::unique_ptr<Link> link) {
   ++load_;
   loop_->Post([this, id, link = std::move(link)]() mutable {
     Session& session = *(sessions_[id] = std::make_unique<Session>(*this, id, std::move(link)));
-    if (const absl::Status status = session.endpoint().Start(); !status.ok()) {
+    if (const absl::Status status = session.wire().Start(); !status.ok()) {
       WarnRateLimited(Cat("cannot serve ", session.peer().ToString(), ": ", status.message()));
       return Remove(id);
     }
-    if (!options().keys.empty()) AwaitProof(id);
+    if (group_.requires_proof()) AwaitProof(id);
   });
 }
 
@@ -52,7 +53,8 @@ void Reactor::AwaitProof(uint64_t id) {
 }
 
 absl::Status Reactor::OnProven(uint64_t id) {
-  if (unproven_.erase(id) == 0) return absl::OkStatus();
+  if (group_.role() == ReactorGroup::Role::kHealthPort || unproven_.erase(id) == 0)
+    return absl::OkStatus();
   DARPC_RETURN_IF_ERROR(group_.ReserveConnection());
   proven_.insert(id);
   return absl::OkStatus();
@@ -85,27 +87,39 @@ void Reactor::Remove(uint64_t id) {
   NoteIfDrained();
 }
 
+// The client's state belongs to the application, so only the ready queue may destroy it.
 void Reactor::Expect(RedirectToken token, RedirectedClient client) {
   loop_->Post([this, token, client = std::move(client)]() mutable {
-    if (!draining_) redirects_.Expect(token, std::move(client));
+    loop_->Schedule([this, token, client = std::move(client)]() mutable {
+      const Loop::Hold hold(*loop_);
+      if (!draining_) redirects_.Expect(token, std::move(client));
+    });
+  });
+}
+
+void Reactor::RunLater(uint64_t id, absl::AnyInvocable<void(Session&)> task) {
+  loop_->Schedule([this, id, task = std::move(task)]() mutable {
+    const Loop::Hold hold(*loop_);
+    if (const auto found = sessions_.find(id); found != sessions_.end()) task(*found->second);
   });
 }
 
 void Reactor::CloseLater(uint64_t id, absl::Status reason) {
   // The task passes through the inbox and then the ready queue, so it follows every earlier answer.
   loop_->Post([this, id, reason = std::move(reason)] {
-    loop_->Schedule([this, id, reason] {
-      const auto found = sessions_.find(id);
-      if (found != sessions_.end()) found->second->endpoint().Close(reason);
-    });
+    RunLater(id, [reason](Session& session) { session.CloseNow(reason); });
   });
+}
+
+void Reactor::CloseAll(const absl::Status& why) {
+  for (const auto& [id, session] : sessions_) session->CloseNow(why);
 }
 
 void Reactor::Drain(TimePoint deadline) {
   loop_->Post([this, deadline] {
     if (loop_->stopped()) return;
     if (!std::exchange(draining_, true)) {
-      for (const auto& [id, session] : sessions_) session->endpoint().GoAway();
+      for (const auto& [id, session] : sessions_) session->wire().GoAway();
     } else if (deadline >= grace_.when()) {
       return;
     }
@@ -115,16 +129,14 @@ void Reactor::Drain(TimePoint deadline) {
 }
 
 void Reactor::OnGraceOver() {
-  for (const auto& [id, session] : sessions_) {
-    session->endpoint().Close(absl::UnavailableError("the server has shut down"));
-  }
+  CloseAll(absl::UnavailableError("the server has shut down"));
   loop_->gate().Close();  // Handlers may be waiting for the Loop's timers and nested calls.
   loop_->SetTimer(overdue_, After(loop_->clock().Now(), options().stall_warning));
 }
 
 void Reactor::ReportMissingAnswer() {
   for (const auto& [id, session] : sessions_) {
-    if (const std::string_view method = session->AnyDeferredMethod(); !method.empty()) {
+    if (const std::string_view method = session->calls().AnyDeferredMethod(); !method.empty()) {
       return Log(LogLevel::kWarning,
                  Cat("the server cannot stop until the Responder of a cancelled call of ", method,
                      " is finished or dropped; see Context::OnCancel()"));

@@ -16,6 +16,7 @@
 #include "src/server/method_meter.h"
 #include "src/server/pending_redirects.h"
 #include "src/server/reactor_group.h"
+#include "src/server/scheduler.h"
 #include "src/server/session.h"
 
 namespace darpc::internal {
@@ -33,7 +34,7 @@ class Reactor {
 
   int index() const { return index_; }
   Loop& loop() const { return *loop_; }
-  RunningHandler& running_handler() const { return loop_->running_handler(); }
+  const RunningHandler& running_handler() const { return loop_->running_handler(); }
 
   // Counts the core's connections, including those that it has yet to start.
   int load() const { return load_.load(); }
@@ -51,14 +52,26 @@ class Reactor {
   // Sends each client a go-away, and closes those that remain at `deadline`. No `Adopt` may follow.
   void Drain(TimePoint deadline);
 
-  // Only its Sessions, on its own thread, may call the following methods.
+  // A stuck core gets no new connections. Only the Watchdog changes this.
+  bool stuck() const { return stuck_.load(); }
+  void set_stuck(bool stuck) { stuck_ = stuck; }
+
+  // Only the Loop's holder may call the following methods.
+
+  void CloseAll(const absl::Status& why);
+  void RunLater(uint64_t id, absl::AnyInvocable<void(Session&)> task);
 
   const ReactorGroup& group() const { return group_; }
   const ServerOptions& options() const { return group_.options(); }
+  CodecPool& codecs() { return group_.codecs(); }
+  Scheduler& scheduler() { return scheduler_; }
   PendingRedirects& redirects() { return redirects_; }
   CallContextPool& contexts() { return contexts_; }
   ConnectionRegistry& registry() { return registry_; }
   void CountUnknownMethod() { ++unknown_method_calls_; }
+  void CountShed(const BoundMethod& method) {
+    if (metered_) meters_[method.index].CountShed();
+  }
 
   // Returns null if statistics are off.
   MethodMeter* MeterFor(const BoundMethod& method) {
@@ -78,6 +91,7 @@ class Reactor {
   void AwaitProof(uint64_t id);
   void WarnRateLimited(std::string_view text);
   void NoteIfDrained();
+  bool StopTimers();
   void OnGraceOver();
   void ReportMissingAnswer();
 
@@ -85,10 +99,12 @@ class Reactor {
   const std::shared_ptr<Loop> loop_;
   ReactorGroup& group_;
   std::atomic<int> load_ = 0;
+  std::atomic<bool> stuck_ = false;
 
   alignas(kCacheLine) const bool metered_;
   std::vector<MethodMeter> meters_;
   CallContextPool contexts_;
+  Scheduler scheduler_{*loop_};
   Counter unknown_method_calls_;
   ConnectionRegistry registry_;
   PendingRedirects redirects_;

@@ -15,8 +15,16 @@ absl::StatusOr<Server> Server::Start(std::string_view address,
                                      const std::vector<Service*>& services, ServerOptions options) {
   absl::StatusOr<internal::Address> parsed = internal::ParseServerAddress(address);
   DARPC_RETURN_IF_ERROR(parsed.status());
-  DARPC_RETURN_IF_ERROR(parsed->RestrictTo(options.transports));
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
+  if (parsed->protocol == Protocol::kGrpc && !options.grpc) {
+    return absl::InvalidArgumentError("invalid option: grpc is off, and the address asks for gRPC");
+  }
+  if (options.tls.has_value()) {
+    auto tls = internal::TlsContext::Create(*options.tls);
+    DARPC_RETURN_IF_ERROR(tls.status());
+    parsed->tls = *std::move(tls);
+  }
+  DARPC_RETURN_IF_ERROR(parsed->RestrictTo(options.transports));
   DARPC_RETURN_IF_ERROR(internal::ManagerThread::Start());
 
   auto impl = internal::ServerImpl::Start(*parsed, services, std::move(options));
@@ -49,6 +57,8 @@ Server::~Server() {
 uint16_t Server::port() const { return impl_->port(); }
 
 const std::string& Server::address() const { return impl_->address(); }
+
+std::string Server::health_address() const { return impl_->health_address(); }
 
 const std::vector<Transport>& Server::transports() const { return impl_->transports(); }
 

@@ -6,12 +6,14 @@
 #include "src/base/manager_thread.h"
 #include "src/base/thread.h"
 #include "src/loop/dedicated_driver.h"
+#include "src/server/grpc_health.h"
 
 namespace darpc::internal {
 
 absl::StatusOr<std::unique_ptr<ServerImpl>> ServerImpl::Start(const Address& address,
                                                               const std::vector<Service*>& services,
-                                                              ServerOptions options) {
+                                                              ServerOptions options,
+                                                              ReactorGroup::Role role) {
   const auto hosts = SocketAddress::Resolve(address.host, address.port);
   DARPC_RETURN_IF_ERROR(hosts.status());
   std::vector<std::shared_ptr<Loop>> loops;
@@ -22,22 +24,53 @@ absl::StatusOr<std::unique_ptr<ServerImpl>> ServerImpl::Start(const Address& add
   }
 
   absl::StatusOr<std::unique_ptr<ReactorGroup>> group =
-      ReactorGroup::Create(std::move(options), services, loops);
+      ReactorGroup::Create(std::move(options), services, loops, role);
   DARPC_RETURN_IF_ERROR(group.status());
   std::unique_ptr<ServerImpl> server(new ServerImpl(*std::move(group)));
   for (const auto& reactor : server->group_->reactors()) {
     DARPC_RETURN_IF_ERROR(server->StartThreadFor(*reactor));
   }
+  absl::StatusOr<std::unique_ptr<Watchdog>> watchdog = Watchdog::Start(*server->group_);
+  DARPC_RETURN_IF_ERROR(watchdog.status());
+  server->watchdog_ = *std::move(watchdog);
   absl::Status status;
   ManagerThread::Get().RunAndWait([&] { status = server->Listen(address, *hosts); });
   DARPC_RETURN_IF_ERROR(status);
+  if (const absl::Status probes = server->ServeProbes(); !probes.ok()) {
+    return Prefixed("health_address", probes);
+  }
   return server;
+}
+
+// Anybody may connect there, so the limits are small.
+absl::Status ServerImpl::ServeProbes() {
+  if (group_->options().health_address.empty()) return absl::OkStatus();
+  absl::StatusOr<Address> address = ParseServerAddress(group_->options().health_address);
+  DARPC_RETURN_IF_ERROR(address.status());
+  DARPC_RETURN_IF_ERROR(address->RestrictTo({Transport::kTcp}));
+  address->transport = Transport::kTcp;
+  address->protocol = Protocol::kGrpc;
+  absl::StatusOr<std::unique_ptr<ServerImpl>> probes = Start(*address, {&group_->grpc_health()},
+                                                             {.poll = {.mode = Polling::kBlocking},
+                                                              .queue_depth = 16,
+                                                              .max_unfinished_calls = 16,
+                                                              .max_connections = 256,
+                                                              .max_message_size = 4096,
+                                                              .max_streams = 16,
+                                                              .max_unproven_connections = 256,
+                                                              .statistics = false},
+                                                             ReactorGroup::Role::kHealthPort);
+  DARPC_RETURN_IF_ERROR(probes.status());
+  probes_ = *std::move(probes);
+  return absl::OkStatus();
 }
 
 absl::Status ServerImpl::StartThreadFor(Reactor& reactor) {
   absl::StatusOr<std::thread> thread =
       StartThread(Cat("darpc-core-", reactor.index()), [this, &reactor] {
         reactor.Run();
+        // The health port has said NOT_SERVING until now.
+        if (reactor.index() == 0 && probes_ != nullptr) probes_->Shutdown(std::nullopt);
         const MutexLock lock(mutex_);
         ++finished_;
         stopped_.notify_all();
@@ -49,19 +82,16 @@ absl::Status ServerImpl::StartThreadFor(Reactor& reactor) {
 }
 
 absl::Status ServerImpl::Listen(const Address& address, const std::vector<SocketAddress>& hosts) {
-  absl::StatusOr<Listeners> listeners =
-      Listeners::Open(address, hosts,
-                      {group_->options().link, group_->options().backlog,
-                       group_->options().handshake_timeout, this});
+  const ServerOptions& options = group_->options();
+  const Protocols protocols = {.darpc = address.protocol == Protocol::kDarpc, .grpc = options.grpc};
+  absl::StatusOr<Listeners> listeners = Listeners::Open(
+      address, hosts,
+      {options.link, options.backlog, options.handshake_timeout, this, protocols, address.tls});
   DARPC_RETURN_IF_ERROR(listeners.status());
   port_ = listeners->port;
-  address_ = Address{address.transport, address.host, port_}.ToString();
+  address_ = Address{address.transport, address.host, port_, {}, address.protocol}.ToString();
   transports_ = std::move(listeners->transports);
   listeners_ = std::move(listeners->open);
-  for (const auto& reactor : group_->reactors()) {
-    stall_detectors_.emplace_back(reactor->running_handler(), reactor->index(),
-                                  group_->options().stall_warning);
-  }
   return absl::OkStatus();
 }
 
@@ -87,6 +117,8 @@ void ServerImpl::Shutdown(std::optional<absl::Duration> grace) {
     listeners_.clear();
     accept_failures_.reset();
   });
+  group_->grpc_health().Shutdown();
+
   for (const auto& reactor : group_->reactors()) reactor->Drain(deadline);
 }
 
@@ -109,8 +141,9 @@ ServerImpl::~ServerImpl() {
     group_->OnDrained();  // This Reactor's thread never started.
   }
   for (std::thread& thread : threads_) thread.join();
+  watchdog_.reset();
   // Once this task has run, the manager thread has also destroyed what the Reactors handed to it.
-  ManagerThread::Get().RunAndWait([this] { stall_detectors_.clear(); });
+  ManagerThread::Get().RunAndWait([] {});
 }
 
 }  // namespace darpc::internal

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <memory>
 #include <string>
 #include <thread>
@@ -13,7 +12,7 @@
 #include "src/base/counted_warning.h"
 #include "src/base/fork.h"
 #include "src/server/reactor.h"
-#include "src/server/stall_detector.h"
+#include "src/server/watchdog.h"
 #include "src/transport/listeners.h"
 
 namespace darpc::internal {
@@ -22,9 +21,9 @@ namespace darpc::internal {
 // cores' threads. Any thread may call its public methods.
 class ServerImpl final : private Acceptor {
  public:
-  static absl::StatusOr<std::unique_ptr<ServerImpl>> Start(const Address& address,
-                                                           const std::vector<Service*>& services,
-                                                           ServerOptions options);
+  static absl::StatusOr<std::unique_ptr<ServerImpl>> Start(
+      const Address& address, const std::vector<Service*>& services, ServerOptions options,
+      ReactorGroup::Role role = ReactorGroup::Role::kServer);
 
   // Shuts down and joins the cores' threads, so it must not run on a core.
   ~ServerImpl();
@@ -36,6 +35,7 @@ class ServerImpl final : private Acceptor {
   ReactorGroup& group() const { return *group_; }
   uint16_t port() const { return port_; }
   const std::string& address() const { return address_; }
+  std::string health_address() const { return probes_ != nullptr ? probes_->address() : ""; }
   const std::vector<Transport>& transports() const { return transports_; }
 
  private:
@@ -48,18 +48,22 @@ class ServerImpl final : private Acceptor {
 
   absl::Status StartThreadFor(Reactor& reactor);
   absl::Status Listen(const Address& address, const std::vector<SocketAddress>& hosts);
+  absl::Status ServeProbes();
 
   const ForkGeneration generation_ = {};
   const std::unique_ptr<ReactorGroup> group_;
   std::vector<std::thread> threads_;
+  std::unique_ptr<Watchdog> watchdog_;
   uint16_t port_ = 0;
   std::string address_;
   std::vector<Transport> transports_;
 
-  // Only the manager thread uses these three members.
+  // The health port has a server of its own, so that nothing else can be reached through it.
+  std::unique_ptr<ServerImpl> probes_;
+
+  // Only the manager thread uses these two members.
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::optional<CountedWarning> accept_failures_{std::in_place};
-  std::deque<StallDetector> stall_detectors_;
 
   Mutex mutex_;
   std::condition_variable_any stopped_;

@@ -3,26 +3,35 @@
 #include "src/base/errors.h"
 #include "src/base/log.h"
 #include "src/base/random.h"
-#include "src/protocol/stream.h"
+#include "src/protocol/grpc/server_endpoint.h"
 #include "src/server/reactor.h"
+#include "src/transport/common/preamble.h"
 
 namespace darpc::internal {
 namespace {
 
-using Ran = ServerEndpoint::Ran;
-
-ServerEndpoint::Settings SettingsOf(const Reactor& reactor) {
+ServerProtocol::Settings SettingsOf(const Reactor& reactor) {
   const ServerOptions& options = reactor.options();
-  return {options.queue_depth,       options.max_unfinished_calls,
-          options.handshake_timeout, options.probe_interval,
-          reactor.index(),           static_cast<int>(reactor.group().cores().size()),
-          options.max_message_size,  options.max_unfinished_bytes,
-          options.max_streams,       options.keys};
+  return {.queue_depth = options.queue_depth,
+          .max_unfinished_calls = options.max_unfinished_calls,
+          .handshake_timeout = options.handshake_timeout,
+          .probe_interval = options.probe_interval,
+          .core = reactor.index(),
+          .cores = static_cast<int>(reactor.group().cores().size()),
+          .max_message_size = options.max_message_size,
+          .max_unfinished_bytes = options.max_unfinished_bytes,
+          .max_streams = options.max_streams,
+          .keys = options.keys,
+          .max_waiting_calls = options.queue_depth,
+          .budget = reactor.group().budget(),
+          .tokens = options.tokens,
+          .grpc_window = static_cast<size_t>(options.link.receive_queue_depth) *
+                         SlotSizeOn(Transport::kTcp, options.link)};
 }
 
-absl::Status RunHook(RunningHandler& running_handler, const std::string_view& name,
+absl::Status RunHook(Loop& loop, const std::string_view& name,
                      absl::FunctionRef<absl::Status()> hook) {
-  const RunningHandler::Scope scope(running_handler, name);
+  const Loop::ApplicationScope scope(loop, name);
   try {
     return hook();
   } catch (...) {
@@ -36,8 +45,19 @@ Session::Session(Reactor& reactor, uint64_t id, std::unique_ptr<Link> link)
     : reactor_(reactor),
       id_(id),
       public_id_(id),
-      endpoint_(reactor.loop(), std::move(link), SettingsOf(reactor), *this),
+      wire_(NewProtocol(std::move(link))),
+      native_(protocol() == Protocol::kDarpc ? static_cast<ServerEndpoint*>(wire_.get()) : nullptr),
+      calls_(reactor, *this, *wire_, native_),
       chosen_core_(reactor.index()) {}
+
+std::unique_ptr<ServerProtocol> Session::NewProtocol(std::unique_ptr<Link> link) {
+  ServerProtocol::Owner& owner = *this;
+  if (link->info().protocol == Protocol::kGrpc) {
+    return std::make_unique<GrpcServerEndpoint>(loop(), std::move(link), SettingsOf(reactor_),
+                                                owner);
+  }
+  return std::make_unique<ServerEndpoint>(loop(), std::move(link), SettingsOf(reactor_), owner);
+}
 
 Loop& Session::loop() const { return reactor_.loop(); }
 
@@ -46,11 +66,11 @@ const Core& Session::core() const { return cores()[reactor_.index()]; }
 std::span<const Core> Session::cores() const { return reactor_.group().cores(); }
 
 std::string_view Session::key_name() const {
-  return endpoint_.key() != nullptr ? std::string_view(endpoint_.key()->name) : std::string_view();
+  return wire_->key() != nullptr ? std::string_view(wire_->key()->name) : std::string_view();
 }
 
 const std::shared_ptr<TransferHandle>& Session::transfer_handle() {
-  if (transfer_handle_ == nullptr) transfer_handle_ = std::make_shared<TransferHandle>(endpoint_);
+  if (transfer_handle_ == nullptr) transfer_handle_ = std::make_shared<TransferHandle>(*native_);
   return transfer_handle_;
 }
 
@@ -59,25 +79,58 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
     return absl::FailedPreconditionError(
         "GrantAccess() is for the connection's core; see Core::Run()");
   }
+  if (native_ == nullptr) {
+    return absl::UnimplementedError("gRPC cannot carry regions; put the bytes in a message");
+  }
+  const Loop::Hold hold(loop());
   return transfer_handle()->GrantAccess(std::move(buffer), access);
+}
+
+void Session::RunLater(absl::AnyInvocable<void(Session&)> task) {
+  reactor_.RunLater(id_, std::move(task));
 }
 
 // Opening.
 
-absl::Status Session::OnHello(std::string_view greeting, RedirectToken token) {
+// A server that has tokens but no keys must not be open to darpc's own protocol.
+absl::Status Session::CheckCredentials() const {
+  if (reactor_.options().tokens.empty() || wire_->key() != nullptr ||
+      peer().certificate != nullptr) {
+    return absl::OkStatus();
+  }
+  return absl::UnauthenticatedError("it requires a certificate, or a token with a grpc:// address");
+}
+
+// Without hooks, a client is welcomed even while a handler blocks the core.
+void Session::OnHello(std::string_view greeting, RedirectToken token) {
+  if (const absl::Status known = CheckCredentials(); !known.ok()) return wire_->Close(known);
   greeted_ = true;
-  DARPC_RETURN_IF_ERROR(reactor_.OnProven(id_));
+  greeting_ = greeting;
+  if (const absl::Status room = reactor_.OnProven(id_); !room.ok()) return wire_->Close(room);
+  const ServerHooks& hooks = reactor_.options().hooks;
+  if (!hooks.accept && !hooks.open) return Admit(token);
+  RunLater([token](Session& session) { session.Admit(token); });
+}
+
+void Session::Admit(RedirectToken token) {
+  if (wire_->closing()) return;
+  if (const absl::Status verdict = RunHooks(token); !verdict.ok()) return wire_->Close(verdict);
+  wire_->Welcome();
+  if (!wire_->closing()) calls_.Open();
+}
+
+absl::Status Session::RunHooks(RedirectToken token) {
   if (std::optional<RedirectedClient> client =
-          reactor_.redirects().Admit(token, endpoint_.link_info(), endpoint_.key())) {
+          reactor_.redirects().Admit(token, endpoint().link_info(), wire_->key())) {
     public_id_ = client->id;
     greeting_ = std::move(client->greeting);
     states() = std::move(client->states);
     return RunOpenHook();
   }
-  greeting_ = greeting;
   DARPC_RETURN_IF_ERROR(RunAcceptHook());
   // If the hook has closed the connection, a redirect must not let the client back in.
-  if (chosen_core_ == reactor_.index() || !endpoint_.accepting()) return RunOpenHook();
+  if (chosen_core_ == reactor_.index() || !wire_->accepting() || wire_->closing())
+    return RunOpenHook();
   Redirect();
   return absl::OkStatus();
 }
@@ -86,8 +139,7 @@ absl::Status Session::RunAcceptHook() {
   const auto& hook = reactor_.options().hooks.accept;
   if (!hook) return absl::OkStatus();
   in_accept_hook_ = true;
-  absl::Status verdict =
-      RunHook(reactor_.running_handler(), RunningHandler::kAcceptHook, [&] { return hook(*this); });
+  absl::Status verdict = RunHook(loop(), RunningHandler::kAcceptHook, [&] { return hook(*this); });
   in_accept_hook_ = false;
   return verdict;
 }
@@ -98,7 +150,7 @@ absl::Status Session::RunOpenHook() {
   const auto& hook = reactor_.options().hooks.open;
   if (!hook) return absl::OkStatus();
   // An exception closes the connection, because handlers may rely on state that the hook sets up.
-  return RunHook(reactor_.running_handler(), RunningHandler::kOpenHook, [&] {
+  return RunHook(loop(), RunningHandler::kOpenHook, [&] {
     hook(*this);
     return absl::OkStatus();
   });
@@ -113,6 +165,9 @@ absl::Status Session::ChooseCore(int index) {
                                           ", but the server's cores are 0 to ",
                                           cores().size() - 1));
   }
+  if (native_ == nullptr && index != reactor_.index()) {
+    return absl::UnimplementedError("a gRPC client cannot be sent to another core");
+  }
   chosen_core_ = index;
   return absl::OkStatus();
 }
@@ -120,58 +175,11 @@ absl::Status Session::ChooseCore(int index) {
 void Session::Redirect() {
   const RedirectToken token{RandomSecret()};
   reactor_.group().reactors()[chosen_core_]->Expect(
-      token, {public_id_, transport(), peer().host, endpoint_.key(), greeting_,
-              std::exchange(states(), {})});
+      token,
+      {public_id_, transport(), peer(), wire_->key(), greeting_, std::exchange(states(), {})});
   redirected_ = true;
   reactor_.DecrementLoad(id_);
-  endpoint_.Redirect(chosen_core_, token);
-}
-
-// Calls.
-
-void Session::OnRequest(const IncomingCall& call) {
-  if (call.method != last_id_ || last_method_ == nullptr) {
-    last_id_ = call.method;
-    last_method_ = reactor_.group().methods().Find(call.method);
-  }
-  const BoundMethod* const method = last_method_;
-  if (method == nullptr || call.streaming != method->handler->method->streaming) [[unlikely]] {
-    return RefuseMismatch(call, method);
-  }
-  std::unique_ptr<CallContext> context = reactor_.contexts().Take(*method);
-  if (Message* request = context->request(); request != nullptr && !Parse(call.message, *request))
-      [[unlikely]] {
-    return RefuseUnparsable(call, *request);
-  }
-  context->Begin(*this, call, endpoint_.loop());
-  const absl::Status status = RunHandler(*context);
-  if (context->deferred() || context->stream() != nullptr) [[unlikely]] {
-    return AddDeferred(std::move(context), status);
-  }
-  Answer(std::move(context), status);
-}
-
-[[gnu::always_inline]] inline absl::Status Session::RunHandler(CallContext& context) {
-  const RunningHandler::Scope scope(endpoint_.loop().running_handler(), context.name());
-  const std::vector<ServerInterceptor>& interceptors = reactor_.options().interceptors;
-  return interceptors.empty() ? context.RunHandler() : context.RunIntercepted(interceptors);
-}
-
-void Session::AddDeferred(std::unique_ptr<CallContext> context, const absl::Status& status) {
-  const Ticket ticket = context->ticket();
-  CallContext& kept = *(deferred_[ticket] = std::move(context));
-  kept.deferred() ? kept.KeepHandlerError(status) : OnDeferredAnswer(kept, status);
-}
-
-void Session::RefuseMismatch(const IncomingCall& call, const BoundMethod* method) {
-  endpoint_.Refuse(
-      call, absl::UnimplementedError(method == nullptr
-                                         ? "the server has no such method"
-                                         : "the server's .proto differs on which side streams"));
-}
-
-void Session::RefuseUnparsable(const IncomingCall& call, const Message& request) {
-  endpoint_.Refuse(call, absl::InvalidArgumentError(Unparsable("the request", request)));
+  native_->Redirect(chosen_core_, token);
 }
 
 void Session::OnRefused(MethodId method, absl::StatusCode code) {
@@ -180,96 +188,35 @@ void Session::OnRefused(MethodId method, absl::StatusCode code) {
   if (MethodMeter* meter = reactor_.MeterFor(*known)) meter->CountRefused(code);
 }
 
-[[gnu::always_inline]] inline void Session::Answer(std::unique_ptr<CallContext> context,
-                                                   const absl::Status& status) {
-  const Message* const reply = context->reply();
-  const size_t size = reply != nullptr ? reply->ByteSizeLong() : 0;
-  const bool plain = status.ok() && reply != nullptr && endpoint_.IsSmall(size) &&
-                     !context->has_finishers() && context->reply_metadata().empty() &&
-                     reply->IsInitialized();
-  plain ? SendReply(*context, size) : AnswerSlow(*context, status, size);
-  reactor_.contexts().Return(std::move(context), size);
+// A name that merely has a method's hash must not reach that method.
+const Method* Session::FindMethod(std::string_view name) {
+  const BoundMethod* const found = reactor_.group().methods().Find(HashMethodName(name));
+  return found != nullptr && found->name() == name ? found->handler->method : nullptr;
 }
 
-[[gnu::always_inline]] inline void Session::SendReply(CallContext& context, size_t size) {
-  context.CountAnswer(absl::StatusCode::kOk);
-  std::byte* const slot = endpoint_.Reply(context.ticket(), size);
-  if (slot != nullptr && context.reply() != nullptr) Serialize(*context.reply(), slot);
-}
-
-void Session::AnswerSlow(CallContext& context, const absl::Status& returned, size_t size) {
-  absl::Status status = returned;
-  if (status.ok()) {
-    if (const absl::Status fit = CheckReply(context, size); !fit.ok()) {
-      status = Prefixed(context.method(), fit);
-    }
-  }
-  if (context.has_finishers()) {
-    const absl::Status fit = CheckSize("the reply's metadata", context.reply_metadata());
-    context.Finish(fit.ok() ? status : fit);
-  }
-  if (!context.reply_metadata().empty()) {
-    if (const absl::Status sent = SendMetadata(context); !sent.ok()) {
-      status = Prefixed(context.method(), sent);
-    }
-  }
-  if (status.ok()) return SendReply(context, size);
-  context.CountAnswer(status.code());
-  endpoint_.Fail(context.ticket(), status, Ran::kMaybe);
-}
-
-absl::Status Session::CheckReply(const CallContext& context, size_t size) {
-  if (size > endpoint_.slot_capacity() && context.cancelled()) {
-    return absl::DeadlineExceededError("nobody waits for the reply any more");
-  }
-  if (const Message* reply = context.reply(); reply != nullptr && !reply->IsInitialized()) {
-    return absl::InternalError(LacksFields("the reply", *reply));
-  }
-  return endpoint_.CheckReply(size);
-}
-
-absl::Status Session::SendMetadata(CallContext& context) {
-  DARPC_RETURN_IF_ERROR(CheckSize("the reply's metadata", context.reply_metadata()));
-  endpoint_.SendMetadata(context.ticket(), context.reply_metadata());
-  return absl::OkStatus();
-}
-
-void Session::OnDeferredAnswer(CallContext& context, const absl::Status& status) {
-  const Ticket ticket = context.ticket();
-  if (context.stream() == nullptr) return AnswerDeferred(ticket, status);
-  // The answer waits for the stream, because OK tells the client that it has had every message.
-  context.stream()->Drain([this, ticket, status](const absl::Status& sent) {
-    AnswerDeferred(ticket, status.ok() ? sent : status);
-  });
-}
-
-void Session::AnswerDeferred(Ticket ticket, const absl::Status& status) {
-  Answer(std::move(deferred_.extract(ticket).mapped()), status);
-  EndIfDone();
-}
-
-void Session::OnCancel(Ticket ticket) {
-  if (const auto found = deferred_.find(ticket); found != deferred_.end()) {
-    found->second->Cancel();
-  }
-}
-
-std::string_view Session::AnyDeferredMethod() const {
-  return deferred_.empty() ? std::string_view() : deferred_.begin()->second->method();
-}
+void Session::OnUnauthenticatedCall(const absl::Status& why) { reactor_.OnKeyRefused(peer(), why); }
 
 // Closing.
 
 void Session::Close(absl::Status reason) {
   if (reason.ok()) reason = absl::UnavailableError("no reason was given");
-  if (loop().IsHeldByThisThread()) endpoint_.StopAccepting();
+  if (loop().IsHeldByThisThread()) {
+    const Loop::Hold hold(loop());
+    wire_->StopAccepting();
+    calls_.StopStarting();
+  }
   reactor_.CloseLater(id_, std::move(reason));
+}
+
+void Session::CloseNow(const absl::Status& why) {
+  calls_.UnacceptWaiting();
+  wire_->Close(why);
 }
 
 void Session::OnClosing(const absl::Status& why) {
   if (!greeted_ && absl::IsUnauthenticated(why)) reactor_.OnKeyRefused(peer(), why);
   close_reason_ = why;
-  for (const auto& [ticket, context] : deferred_) context->Cancel();
+  calls_.OnClosing();
 }
 
 void Session::OnGone() {
@@ -278,10 +225,16 @@ void Session::OnGone() {
   EndIfDone();
 }
 
-void Session::EndIfDone() {
-  if (!gone_ || !deferred_.empty()) return;
+// A handler that is running now may yet defer its call, so the task checks again.
+void Session::EndLater() {
+  RunLater([](Session& session) {
+    if (session.calls_.idle()) session.End();
+  });
+}
+
+void Session::End() {
   if (const auto& hook = reactor_.options().hooks.close; opened_ && hook) {
-    const RunningHandler::Scope scope(reactor_.running_handler(), RunningHandler::kCloseHook);
+    const Loop::ApplicationScope scope(loop(), RunningHandler::kCloseHook);
     RunGuarded(RunningHandler::kCloseHook, [&] { hook(*this, close_reason_); });
   }
   reactor_.Remove(id_);

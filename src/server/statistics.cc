@@ -10,6 +10,25 @@ namespace darpc {
 namespace internal {
 namespace {
 
+void ReportHistogram(const ReactorGroup& group, const BoundMethod& method,
+                     const TimeHistogram& (MethodMeter::*which)() const, v1::Histogram& report) {
+  const auto sum = [&](auto count, auto... arguments) {
+    uint64_t total = 0;
+    for (const auto& reactor : group.reactors())
+      total += ((reactor->meter(method).*which)().*count)(arguments...);
+    return total;
+  };
+  for (size_t index = 0; index < TimeHistogram::kBuckets; ++index) {
+    if (const uint64_t calls = sum(&TimeHistogram::bucket, index); calls > 0) {
+      v1::Histogram::Bucket& bucket = *report.add_buckets();
+      bucket.set_below_ns(TimeHistogram::BoundOf(index));
+      bucket.set_calls(calls);
+    }
+  }
+  report.set_sum_ns(sum(&TimeHistogram::sum_ns));
+  report.set_samples(sum(&TimeHistogram::samples));
+}
+
 void ReportMethod(const ReactorGroup& group, const BoundMethod& method,
                   v1::MethodStatistics& report) {
   const auto sum = [&](auto count, auto... arguments) {
@@ -29,16 +48,9 @@ void ReportMethod(const ReactorGroup& group, const BoundMethod& method,
   }
   report.set_calls(sum(&MethodMeter::calls));
 
-  v1::Histogram& latency = *report.mutable_latency();
-  for (size_t index = 0; index < MethodMeter::kBuckets; ++index) {
-    if (const uint64_t calls = sum(&MethodMeter::bucket, index); calls > 0) {
-      v1::Histogram::Bucket& bucket = *latency.add_buckets();
-      bucket.set_below_ns(MethodMeter::BoundOf(index));
-      bucket.set_calls(calls);
-    }
-  }
-  latency.set_sum_ns(sum(&MethodMeter::sum_ns));
-  latency.set_samples(sum(&MethodMeter::samples));
+  report.set_shed(sum(&MethodMeter::shed));
+  ReportHistogram(group, method, &MethodMeter::latency, *report.mutable_latency());
+  ReportHistogram(group, method, &MethodMeter::queue_delay, *report.mutable_queue_delay());
 }
 
 void ReportCore(const Reactor& reactor, v1::ServerStatistics& server) {
@@ -66,6 +78,8 @@ v1::ServerStatistics CollectStatistics(const ReactorGroup& group) {
   std::sort(connections.pointer_begin(), connections.pointer_end(),
             [](const auto* a, const auto* b) { return a->id() < b->id(); });
   server.set_uptime_ns(group.uptime().count());
+  server.set_memory_budget(group.budget()->limit());
+  server.set_memory_used(group.budget()->used());
 
   const PinnedMemory in_use = PinnedMemoryInUse();
   v1::PinnedBytes& pinned = *server.mutable_pinned();

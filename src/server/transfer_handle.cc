@@ -4,9 +4,9 @@
 
 namespace darpc::internal {
 
-Future<> TransferHandle::Start(TransferSpec spec, absl::Duration timeout) {
+Future<> TransferHandle::Start(std::span<TransferSpec> specs, absl::Duration timeout) {
   return Transfer::Start(
-      loop_, std::move(spec), timeout,
+      loop_, specs, timeout,
       [self = shared_from_this()](OfferId) -> absl::StatusOr<TransferScheduler*> {
         if (self->endpoint_ == nullptr) return AttachmentGone();
         return &self->endpoint_->bulk().transfers;

@@ -17,7 +17,7 @@ class TransferHandle final : public TransferInitiator,
       : loop_(endpoint.loop().shared_from_this()),
         endpoint_(endpoint.ended() ? nullptr : &endpoint) {}
 
-  Future<> Start(TransferSpec spec, absl::Duration timeout) override;
+  Future<> Start(std::span<TransferSpec> specs, absl::Duration timeout) override;
   Future<> Revoke(OfferId offer) override;
 
   // Only the Loop's holder may call these two.

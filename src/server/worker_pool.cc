@@ -10,13 +10,16 @@
 #include "src/base/errors.h"
 #include "src/base/fork.h"
 #include "src/base/option_check.h"
+#include "src/base/shedding.h"
 #include "src/base/thread.h"
 
 namespace darpc {
 
 using internal::Cat;
+using internal::Duration;
 using internal::Job;
 using internal::MutexLock;
+using internal::TimePoint;
 
 // The workers share ownership of the Impl, because a worker may destroy the WorkerPool.
 class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
@@ -50,6 +53,36 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
                   : absl::ResourceExhaustedError(Cat(
                         "the worker pool is full: its ", options_.threads, " threads are busy and ",
                         options_.max_queued, " jobs wait (max_queued)")));
+  }
+
+  // Says whether a call with this much time left should not even join the queue.
+  bool ShouldShedOnArrival(Duration time_left, TimePoint now) {
+    if (generation_.inherited()) return false;
+    const MutexLock lock(mutex_);
+    const Duration run_time = run_time_.get(now);
+    const Duration wait = run_time * std::ssize(queue_) / options_.threads;
+    return !queue_.empty() && shedder_.ShouldShed(wait, time_left - wait - run_time);
+  }
+
+  // A worker calls this with the work of a call that has a deadline.
+  absl::Status RunOrShed(absl::FunctionRef<absl::Status()> work, TimePoint arrival,
+                         absl::Duration time_left) {
+    const TimePoint start = internal::SystemClock().Now();
+    MutexLock lock(mutex_);
+    const Duration spare = absl::ToChronoNanoseconds(time_left) - run_time_.get(start);
+    if (!queue_.empty() && shedder_.ShouldShed(start - arrival, spare))
+      return internal::ShedError();
+    lock.Unlock();
+    absl::Status status = work();
+    const TimePoint end = internal::SystemClock().Now();
+    lock.Lock();
+    run_time_.Add(end - start, end);
+    return status;
+  }
+
+  void OnDeadlineMissed() {
+    const MutexLock lock(mutex_);
+    shedder_.OnDeadlineMissed();
   }
 
   void Stop() {
@@ -89,6 +122,7 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
 
   std::shared_ptr<Job> Next() {
     const MutexLock lock(mutex_);
+    if (queue_.empty()) shedder_.OnQueueEmpty();
     while (!stopped_ && queue_.empty()) changed_.wait(mutex_);
     if (stopped_) return nullptr;
     ++busy_;
@@ -108,6 +142,8 @@ class WorkerPool::Impl : public std::enable_shared_from_this<Impl> {
   absl::flat_hash_map<const Job*, Queue::iterator> positions_ ABSL_GUARDED_BY(mutex_);
   int busy_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  internal::Shedder shedder_ ABSL_GUARDED_BY(mutex_);
+  internal::RunTimeEstimate run_time_ ABSL_GUARDED_BY(mutex_);
 };
 
 absl::StatusOr<WorkerPool> WorkerPool::Start(const WorkerPoolOptions& options) {
@@ -136,11 +172,25 @@ WorkerPool::~WorkerPool() {
 
 void WorkerPool::Submit(const std::shared_ptr<Job>& job) const { impl_->Submit(job); }
 
-absl::Status WorkerPool::WhySkipped(const Context& context) {
-  const std::string where = " while the call waited for a worker";
-  return context.time_left() == absl::ZeroDuration()
-             ? absl::DeadlineExceededError("the deadline passed" + where)
-             : absl::CancelledError("the caller gave up" + where);
+absl::Status WorkerPool::AnswerWith(Context& context,
+                                    absl::AnyInvocable<absl::Status()> work) const {
+  const TimePoint arrival = internal::SystemClock().Now();
+  const absl::Duration timeout = context.time_left();
+  const bool has_deadline = timeout != absl::InfiniteDuration();
+  if (has_deadline && impl_->ShouldShedOnArrival(absl::ToChronoNanoseconds(timeout), arrival))
+    return internal::ShedError();
+
+  return context.AnswerWith(Run([&impl = *impl_, &context, arrival, has_deadline,
+                                 work = std::move(work)]() mutable {
+    const absl::Duration time_left = context.time_left();
+    if (time_left == absl::ZeroDuration()) {
+      impl.OnDeadlineMissed();
+      return absl::DeadlineExceededError("the deadline passed while the call waited for a worker");
+    }
+    if (context.cancelled())
+      return absl::CancelledError("the caller gave up while the call waited for a worker");
+    return has_deadline ? impl.RunOrShed([&] { return work(); }, arrival, time_left) : work();
+  }));
 }
 
 }  // namespace darpc

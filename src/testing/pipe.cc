@@ -32,9 +32,7 @@ class PipeLink final : public Link, public ListNode {
     return absl::OkStatus();
   }
 
-  std::span<std::byte> Reserve(Contents /*likely*/) override {
-    return closing_.ok() ? slot_ : std::span<std::byte>();
-  }
+  std::span<std::byte> Reserve() override { return closing_.ok() ? slot_ : std::span<std::byte>(); }
 
   void Commit(size_t bytes) override {
     if (peer_ == nullptr) return;

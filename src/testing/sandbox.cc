@@ -52,8 +52,11 @@ void Sandbox::Impl::AttachPipes(const std::shared_ptr<Loop>& loop) {
 }
 
 std::shared_ptr<Loop> Sandbox::Impl::AddCore() {
-  std::shared_ptr<Loop> core = cores_.emplace_back(Required(Loop::Create(
-      {.borrowable = false, .poll_batch = PollOptions().batch, .manual_clock = clock_})));
+  std::shared_ptr<Loop> core =
+      cores_.emplace_back(Required(Loop::Create({.borrowable = false,
+                                                 .poll_batch = PollOptions().batch,
+                                                 .time_sliced = true,
+                                                 .manual_clock = clock_})));
   core->SetDriver(std::make_unique<internal::NestedDriver>(*core, loop_));
   core->RunAsHolder([&] { AttachPipes(core); });
   // This is posted, since the Loop may be in the middle of polling its Clusters.

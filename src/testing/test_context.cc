@@ -20,15 +20,9 @@ class LocalMemory final : public internal::TransferInitiator, public internal::G
 
   internal::Offer offer() const { return {.size = buffer_.size(), .access = access_}; }
 
-  Future<> Start(internal::TransferSpec order, absl::Duration /*timeout*/) override {
-    absl::Status status = internal::CheckOffer(buffer_, access_);
-    status.Update(internal::CheckTransfer(offer(), order));
-    if (status.ok()) {
-      Buffer from = buffer_.Slice(order.offset, order.local.size());
-      Buffer to = order.local;
-      if (order.direction == internal::Direction::kWrite) std::swap(from, to);
-      std::ranges::copy(from.bytes(), to.mutable_bytes().begin());
-    }
+  Future<> Start(std::span<internal::TransferSpec> specs, absl::Duration /*timeout*/) override {
+    absl::Status status;
+    for (const internal::TransferSpec& spec : specs) status.Update(Copy(spec));
     return ReadyFuture(std::move(status));
   }
 
@@ -38,6 +32,16 @@ class LocalMemory final : public internal::TransferInitiator, public internal::G
   }
 
  private:
+  absl::Status Copy(const internal::TransferSpec& spec) const {
+    DARPC_RETURN_IF_ERROR(internal::CheckOffer(buffer_, access_));
+    DARPC_RETURN_IF_ERROR(internal::CheckTransfer(offer(), spec));
+    Buffer from = buffer_.Slice(spec.offset, spec.local.size());
+    Buffer to = spec.local;
+    if (spec.direction == internal::Direction::kWrite) std::swap(from, to);
+    std::ranges::copy(from.bytes(), to.mutable_bytes().begin());
+    return absl::OkStatus();
+  }
+
   Buffer buffer_;
   const Access access_;
 };
@@ -53,6 +57,8 @@ class TestConnection final : public Connection {
   uint64_t id() const override { return 1; }
   const Peer& peer() const override { return call_.peer; }
   Transport transport() const override { return Transport::kShm; }
+  Protocol protocol() const override { return Protocol::kDarpc; }
+  bool encrypted() const override { return call_.peer.certificate != nullptr; }
   std::optional<uint32_t> queue_pair_number() const override { return std::nullopt; }
   std::string_view greeting() const override { return call_.greeting; }
   std::string_view key_name() const override { return call_.key_name; }
@@ -212,6 +218,10 @@ const Metadata& TestContext::metadata() const { return state_->call.metadata; }
 Metadata& TestContext::reply_metadata() { return state_->reply_metadata; }
 std::span<const Region> TestContext::attachments() const { return state_->attachments; }
 std::string_view TestContext::method() const { return state_->call.method; }
+
+void TestContext::SendInitialMetadata(const Metadata& metadata) {
+  for (const auto [key, value] : metadata) reply_metadata().Add(key, value);
+}
 
 const std::shared_ptr<internal::Cancellation>& TestContext::cancellation() const {
   return state_->cancellation;

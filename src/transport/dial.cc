@@ -6,6 +6,7 @@
 #include "src/base/errors.h"
 #include "src/base/manager_thread.h"
 #include "src/base/thread.h"
+#include "src/transport/dial_permit.h"
 #include "src/transport/failure_reasons.h"
 
 namespace darpc::internal {
@@ -36,9 +37,28 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
         factories_(factories),
         done_(std::move(done)) {}
 
-  void Start(absl::Duration timeout) {
+  void Start(absl::Duration timeout, Urgency urgency) {
     timeout_ = timeout;
     ManagerThread::Get().SetTimer(deadline_, timeout);
+    if (urgency == Urgency::kBlocking) return LookUp();
+    const auto on_granted = [this] {
+      ExtendDeadline();
+      Resume(weak_from_this(), &Impl::LookUp);
+    };
+    if (permit_.emplace(address_.ToString()).Acquire(on_granted)) LookUp();
+  }
+
+ private:
+  // Moves the deadline to a whole timeout after the last success. Returns whether that is later.
+  bool ExtendDeadline() {
+    const TimePoint extended = After(permit_->last_success(), timeout_);
+    if (extended <= deadline_.when()) return false;
+    queued_ += extended - deadline_.when();
+    ManagerThread::Get().SetTimer(deadline_, absl::FromChrono(extended - SystemClock().Now()));
+    return true;
+  }
+
+  void LookUp() {
     if (const auto literal = SocketAddress::FromLiteral(address_.host, address_.port)) {
       return OnResolved(std::vector{*literal});
     }
@@ -50,7 +70,6 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
     if (!started.ok()) Finish(started);
   }
 
- private:
   struct Candidate {
     bool pending() const { return connector != nullptr; }
 
@@ -91,13 +110,15 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
         candidate.factory->connect({candidate.address, options_, core_, loop_,
                                     [self = weak_from_this(), index](LinkOrError link) {
                                       Resume(self, &Impl::OnTried, index, std::move(link));
-                                    }});
+                                    },
+                                    address_.protocol, address_.tls, address_.host});
     if (!connector.ok()) return OnTried(index, connector.status());
     candidate.connector = *std::move(connector);
   }
 
   void OnTried(size_t index, LinkOrError link) {
-    if (link.ok()) return Finish(Dialled{*std::move(link), Reasons(index, "no answer in time")});
+    if (link.ok())
+      return Finish(Dialled{*std::move(link), Reasons(index, "no answer in time"), queued_});
     if (IsServersAnswer(link.status())) return Finish(link.status());
 
     candidates_[index].connector.reset();
@@ -110,10 +131,13 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
   }
 
   void OnDeadline() {
+    const bool waiting = permit_.has_value() && permit_->waiting();
+    if (waiting && ExtendDeadline()) return;
     const std::string limit = absl::FormatDuration(timeout_);
     const std::string reasons =
-        candidates_.empty() ? Cat("the lookup of ", address_.host, " did not end within ", limit)
-                            : Reasons(tried_, Cat("no answer within ", limit));
+        waiting               ? Cat("no answer to any connection within ", limit)
+        : candidates_.empty() ? Cat("the lookup of ", address_.host, " did not end within ", limit)
+                              : Reasons(tried_, Cat("no answer within ", limit));
     Finish(WithCause(ConnectFailure::kTimedOut, absl::DeadlineExceededError(reasons)));
   }
 
@@ -138,6 +162,8 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
     deadline_.Stop();
     next_attempt_.Stop();
     candidates_.clear();
+    if (result.ok() && permit_.has_value()) permit_->NoteSuccess();
+    permit_.reset();
     loop_->Post([done = std::move(done_), result = std::move(result)]() mutable {
       if (*done) std::exchange(*done, nullptr)(std::move(result));
     });
@@ -150,6 +176,8 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
   const std::span<const TransportFactory> factories_;
   std::shared_ptr<Done> done_;  // It is null once finished. Only the Loop dereferences it.
   absl::Duration timeout_;
+  std::optional<DialPermit> permit_;
+  Duration queued_{0};
   Timer deadline_{[this] { OnDeadline(); }};
   Timer next_attempt_{[this] { TryNext(); }};  // It fires when a candidate's time is up.
   std::vector<Candidate> candidates_;
@@ -158,11 +186,11 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
 
 Dial::Dial(const Address& address, const LinkOptions& options, std::optional<int> core,
            absl::Duration timeout, std::shared_ptr<LoopInterface> loop, Done done,
-           std::span<const TransportFactory> factories)
+           std::span<const TransportFactory> factories, Urgency urgency)
     : done_(std::make_shared<Done>(std::move(done))),
       impl_(new Impl(address, options, core, std::move(loop), done_, factories),
             DeleteOnManager()) {
-  ManagerThread::Get().Post([impl = impl_, timeout] { impl->Start(timeout); });
+  ManagerThread::Get().Post([impl = impl_, timeout, urgency] { impl->Start(timeout, urgency); });
 }
 
 Dial::~Dial() { *done_ = nullptr; }

@@ -26,6 +26,16 @@ std::string ReasonsPassedOver(const std::vector<Candidate>& candidates) {
   return reasons;
 }
 
+// Without iwpmd, irdma takes the connections to its listener's port, and still lets tcp bind it.
+// With iwpmd both work, and nothing tells the two cases apart.
+void WarnOfSharedPort(const Listeners& listeners, const SocketAddress& address) {
+  if (std::ranges::none_of(listeners.open, &Listener::may_take_tcp_port)) return;
+  Log(LogLevel::kWarning,
+      Cat(address.ToString(),
+          ": tcp shares its port with iWARP, and gets no connection over that "
+          "device unless iwpmd runs; start iwpmd, or give tcp a port of its own"));
+}
+
 absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t port,
                                    const ListenSettings& settings) {
   Listeners listeners;
@@ -34,6 +44,7 @@ absl::StatusOr<Listeners> OpenOnce(std::vector<Candidate>& candidates, uint16_t 
     const ListenRequest request = {host.WithPort(port), settings};
     auto listener = factory->listen(request);
     if (listener.ok()) {
+      if (factory->transport == Transport::kTcp) WarnOfSharedPort(listeners, request.address);
       listeners.port = port = (*listener)->port();
       listeners.open.push_back(*std::move(listener));
       if (std::ranges::count(listeners.transports, factory->transport) == 0) {

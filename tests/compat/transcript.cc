@@ -44,7 +44,7 @@ std::string Normalized(OwnedFrame frame) {
     case FrameType::kData:
       return Hex(frame.payload);
     case FrameType::kHello:
-      blank(4, 8);
+      blank(0, 12);  // A later client offers more features, and the clock differs.
       break;
     case FrameType::kRequest:
       if ((frame.flags & kHasDeadline) != 0) blank(8, 16);

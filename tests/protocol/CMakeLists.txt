@@ -3,9 +3,11 @@ find_package(rapidcheck REQUIRED)
 darpc_add_test_objects(darpc_protocol_tests
   accounting_property_test.cc
   address_test.cc
+  backpressure_test.cc
   buffer_test.cc
   bulk_violation_test.cc
   call_test.cc
+  content_test.cc
   deadline_test.cc
   disconnect_test.cc
   endpoint_property_test.cc
@@ -16,6 +18,7 @@ darpc_add_test_objects(darpc_protocol_tests
   liveness_test.cc
   meter_test.cc
   preamble_test.cc
+  shm_ring_test.cc
   text_test.cc
   thread_rule_test.cc
   timer_test.cc

@@ -2,9 +2,10 @@
 
 #include <random>
 
+#include <set>
 #include "darpc/pinned_memory.h"
-#include "src/base/budget.h"
 #include "src/base/buffer_pool.h"
+#include "src/base/pinned_budget.h"
 #include "src/base/segment.h"
 #include "tests/support/bytes.h"
 
@@ -53,8 +54,23 @@ TEST(BufferTest, SmallBufferNeverPinsTheSegmentThatALargeOneLeft) {
   internal::TrimBufferPool();
   const internal::Segment* const large = internal::SegmentOf(Must(Buffer::Allocate(9 << 20)));
   EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(1)))->bytes().size(), 2 << 20);
-  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(3 << 20)))->bytes().size(), 4 << 20);
-  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(10 << 20))), large);
+  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate(3 << 20)))->bytes().size(), 3 << 20);
+  EXPECT_EQ(internal::SegmentOf(Must(Buffer::Allocate((9 << 20) - 4096))), large);
+}
+
+TEST(BufferTest, PoolMapsAtMostAnEighthMoreThanWasAskedFor) {
+  for (const size_t kib : {68, 700, 1100, 1500, 2304, 4100}) {
+    internal::TrimBufferPool();
+    std::vector<Buffer> buffers;
+    std::set<const internal::Segment*> segments;
+    size_t mapped = 0;
+    while (buffers.size() < 120) {
+      const internal::Segment* segment =
+          internal::SegmentOf(buffers.emplace_back(Must(Buffer::Allocate(kib << 10))));
+      if (segments.insert(segment).second) mapped += segment->bytes().size();
+    }
+    EXPECT_LE(mapped, buffers.size() * (kib << 10) / 8 * 9) << "for buffers of " << kib << " KiB";
+  }
 }
 
 TEST(BufferTest, ImpossibleSizeIsRefused) {
@@ -62,25 +78,25 @@ TEST(BufferTest, ImpossibleSizeIsRefused) {
   EXPECT_TRUE(Is(Buffer::Allocate(SIZE_MAX / 4), Code::kResourceExhausted, "cannot map"));
 }
 
-TEST(BudgetTest, EachPurposeKeepsItsReserveAndExtrasLeaveHalfOfIt) {
+TEST(BudgetTest, EachPurposeKeepsItsReserveAndExtrasLeaveMostOfIt) {
   using enum internal::Purpose;
   using enum internal::Priority;
   using internal::MemoryReservation;
   const size_t budget = PinnedMemoryInUse().budget;
   SetPinnedMemoryBudget(1600);
   {
-    const MemoryReservation bulk = Must(MemoryReservation::Create(kBulk, kEssential, 1000));
+    const MemoryReservation bulk = Must(MemoryReservation::Create(kBulk, kEssential, 800));
     EXPECT_TRUE(
         Is(MemoryReservation::Create(kBulk, kEssential, 1), Code::kResourceExhausted, "ulimit -l"));
-    const MemoryReservation extra = Must(MemoryReservation::Create(kReceiving, kExtra, 200));
+    const MemoryReservation extra = Must(MemoryReservation::Create(kReceiving, kExtra, 100));
     EXPECT_FALSE(MemoryReservation::Create(kReceiving, kExtra, 1).ok());
     const MemoryReservation receiving =
-        Must(MemoryReservation::Create(kReceiving, kEssential, 200));
+        Must(MemoryReservation::Create(kReceiving, kEssential, 300));
     EXPECT_FALSE(MemoryReservation::Create(kReceiving, kEssential, 1).ok());
-    const MemoryReservation sending = Must(MemoryReservation::Create(kSending, kEssential, 200));
+    const MemoryReservation sending = Must(MemoryReservation::Create(kSending, kEssential, 400));
     EXPECT_EQ(PinnedMemoryInUse().receiving, 400);
   }
-  EXPECT_TRUE(IsOk(MemoryReservation::Create(kReceiving, kEssential, 1200)));
+  EXPECT_TRUE(IsOk(MemoryReservation::Create(kReceiving, kEssential, 1000)));
   SetPinnedMemoryBudget(budget);
 }
 

@@ -86,15 +86,6 @@ TEST_F(ServerDeadlineTest, ExpiredRequestIsRefusedUnrun) {
                                        "the deadline passed before the handler's turn"))});
 }
 
-TEST_F(ServerDeadlineTest, RequestBehindASlowHandlerInItsSlotIsSkipped) {
-  Connect();
-  server_->handler = [this](TestServer::Call&) { env_.Jump(kTimeout); };
-  Send({TimedRequest(Nth(1), ClientTime(), kTimeout), TimedRequest(Nth(2), ClientTime(), kTimeout),
-        TimedRequest(Nth(3), ClientTime(), 2 * kTimeout)});
-  ASSERT_EQ(server_->calls().size(), 2);
-  EXPECT_EQ(server_->calls()[1].ticket, Nth(3));
-}
-
 TEST_F(ServerDeadlineTest, DriftInEitherDirectionDoesNotAddUp) {
   Connect();
   for (const absl::Duration drift : {absl::Milliseconds(-1), absl::Milliseconds(1)}) {

@@ -110,6 +110,9 @@ class BareEndpoint final : public Endpoint {
   absl::Status ended;
 
  private:
+  void OnReceived(Bytes slot) override {
+    Receive(slot, [](const Frame&) { return false; });
+  }
   absl::Status OnFrame(const Frame& frame) override {
     heard.emplace_back(AsText(frame.payload));
     return absl::OkStatus();
@@ -143,7 +146,7 @@ class Conversation {
         server_(network_.env(1), network_.MakeLink(1),
                 {16, AnyOf({1024, 1024, 2}), absl::Seconds(1), absl::Seconds(1)}) {
     RC_ASSERT(server_.endpoint().Start().ok());
-    RC_ASSERT(client_.endpoint().Start("").ok());
+    RC_ASSERT(client_.endpoint().Start("", RedirectToken::kNone).ok());
     network_.Quiesce(2);
   }
 

@@ -10,14 +10,14 @@ using ServerHandshakeTest = ScriptedClient;
 
 TEST_F(ClientHandshakeTest, HelloCarriesTheGreetingAndTheTime) {
   ASSERT_TRUE(IsOk(Start("good day")));
-  EXPECT_EQ(Read(), Frames{Hello("good day", env_.Now())});
+  EXPECT_EQ(Read(), Frames{Hello("good day", env_.Now(), kWithAllFeatures)});
   EXPECT_FALSE(client_->ready());
 }
 
 TEST_F(ClientHandshakeTest, LargestGreetingFits) {
   const std::string greeting(SlotCapacity(config_.slot_size), 'g');
   ASSERT_TRUE(IsOk(Start(greeting)));
-  EXPECT_EQ(Read(), Frames{Hello(greeting, env_.Now())});
+  EXPECT_EQ(Read(), Frames{Hello(greeting, env_.Now(), kWithAllFeatures)});
 }
 
 TEST_F(ClientHandshakeTest, LargerGreetingIsRefusedWithTheCure) {

@@ -160,7 +160,7 @@ class ClientKeyTest : public ScriptedServer {
 TEST_F(ClientKeyTest, GreetsOnlyAServerThatHasProvedTheKey) {
   const OwnedFrame theirs = AwaitProof();
   Send({ProofOf("server", key_.secret, theirs, FixedChallenge())});
-  EXPECT_EQ(Read(), Frames{Hello("private greeting", env_.Now())});
+  EXPECT_EQ(Read(), Frames{Hello("private greeting", env_.Now(), kWithAllFeatures)});
 }
 
 TEST_F(ClientKeyTest, ItsOwnProofSentBackIsRefused) {

@@ -27,18 +27,18 @@ TEST(LoadMeterTest, EmptyRoundsAreNotWorkEvenWhenOneOfThemIsHeldUp) {
 
 TEST(MethodMeterTest, EachTimeIsBelowItsBucketsBoundAndNotBelowThePrevious) {
   for (uint64_t ns = 1; ns < uint64_t{1} << 40; ns += 1 + ns / 50) {
-    const size_t bucket = MethodMeter::BucketOf(ns);
-    ASSERT_LT(ns, MethodMeter::BoundOf(bucket));
-    ASSERT_GE(ns, MethodMeter::BoundOf(bucket - 1));
-    ASSERT_LE(MethodMeter::BoundOf(bucket), ns + ns / 4 + 1);
+    const size_t bucket = TimeHistogram::BucketOf(ns);
+    ASSERT_LT(ns, TimeHistogram::BoundOf(bucket));
+    ASSERT_GE(ns, TimeHistogram::BoundOf(bucket - 1));
+    ASSERT_LE(TimeHistogram::BoundOf(bucket), ns + ns / 4 + 1);
   }
-  EXPECT_EQ(MethodMeter::BucketOf(UINT64_MAX), MethodMeter::kBuckets - 1);
+  EXPECT_EQ(TimeHistogram::BucketOf(UINT64_MAX), TimeHistogram::kBuckets - 1);
 }
 
 // Calls that each take `each`, one straight after the other.
 void RunCalls(MethodMeter& meter, TimePoint& now, int calls, Duration each) {
   for (int i = 0; i < calls; ++i, now += each) {
-    if (meter.CountCall(now)) meter.EndSample(meter.StartSample(now), now + each);
+    if (meter.CountCall(now)) meter.EndSample(meter.StartSample(now, now), now + each);
   }
 }
 
@@ -46,17 +46,17 @@ TEST(MethodMeterTest, RareCallsAreAllTimedAndFrequentOnesStandForTheRest) {
   MethodMeter meter;
   TimePoint now(std::chrono::hours(1));
   RunCalls(meter, now, 1000, std::chrono::milliseconds(1));
-  EXPECT_EQ(meter.samples(), 1000);
+  EXPECT_EQ(meter.latency().samples(), 1000);
 
   RunCalls(meter, now, 1'000'000, Duration(100));
   EXPECT_EQ(meter.calls(), 1'001'000);
-  EXPECT_LT(meter.samples(), 1000 + 1'000'000 / 250);
-  EXPECT_NEAR(meter.bucket(MethodMeter::BucketOf(100)), 1'000'000, 255);
+  EXPECT_LT(meter.latency().samples(), 1000 + 1'000'000 / 250);
+  EXPECT_NEAR(meter.latency().bucket(TimeHistogram::BucketOf(100)), 1'000'000, 255);
 
   now += std::chrono::seconds(1);
   RunCalls(meter, now, 10, std::chrono::milliseconds(20));
-  EXPECT_EQ(meter.bucket(MethodMeter::BucketOf(20'000'000)), 10);
-  EXPECT_EQ(meter.bucket(MethodMeter::BucketOf(100)), 1'000'000);
+  EXPECT_EQ(meter.latency().bucket(TimeHistogram::BucketOf(20'000'000)), 10);
+  EXPECT_EQ(meter.latency().bucket(TimeHistogram::BucketOf(100)), 1'000'000);
 }
 
 TEST(QuantileTest, IsTheBoundOfTheBucketThatHoldsTheRank) {

@@ -77,7 +77,9 @@ class ScriptedServer : public ScriptedPeer {
 
   absl::Status Start(std::string_view greeting = {}) {
     transport_ = &FakeTransport::On(env_, config_);
-    return client_.emplace(env_, transport_->MakeLink(), settings_).endpoint().Start(greeting);
+    return client_.emplace(env_, transport_->MakeLink(), settings_)
+        .endpoint()
+        .Start(greeting, RedirectToken::kNone);
   }
 
   // Leaves the client with `credits`.

@@ -1,6 +1,8 @@
 // Makes bulk data in which a lost, repeated or misplaced piece shows.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -54,6 +56,15 @@ inline Buffer Holding(std::string bytes, Memory memory = Memory::kPool) {
 
 inline Buffer Blank(size_t size, Memory memory = Memory::kPool) {
   return Holding(std::string(size, '.'), memory);
+}
+
+inline Buffer ReadOnlyMapping(const std::string& bytes) {
+  auto* const pages = static_cast<char*>(
+      mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  bytes.copy(pages, bytes.size());
+  EXPECT_EQ(mprotect(pages, bytes.size(), PROT_READ), 0);
+  return Buffer::Register(std::span<const char>(pages, bytes.size()),
+                          [pages, size = bytes.size()] { munmap(pages, size); });
 }
 
 // Wraps `buffer`, and raises `returned` when the last reference to the wrapper is dropped.

@@ -38,6 +38,11 @@ template <typename Result>
   return Is(result, absl::StatusCode::kOk);
 }
 
+template <typename Result>
+::testing::AssertionResult IsShed(const Result& result) {
+  return Is(result, absl::StatusCode::kResourceExhausted, "would miss its deadline");
+}
+
 // Returns the value, without which the test cannot go on.
 template <typename T>
 T Must(absl::StatusOr<T> result) {

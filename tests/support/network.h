@@ -21,7 +21,8 @@ enum class Client {
 // A transport and the settings with which a suite runs on it.
 struct Network {
   std::string AddressOf(int port) const {
-    return std::string(TransportName(transport)) + "://" + host + ":" + std::to_string(port);
+    return std::string(protocol == Protocol::kGrpc ? "grpc" : TransportName(transport)) + "://" +
+           host + ":" + std::to_string(port);
   }
 
   std::string name;
@@ -35,6 +36,9 @@ struct Network {
   // These run before each test, and after all of its servers and channels are gone.
   std::function<void()> set_up = [] {};
   std::function<void()> tear_down = [] {};
+
+  Protocol protocol = Protocol::kDarpc;
+  bool tls = false;
 };
 
 inline void PrintTo(const Network& network, std::ostream* out) { *out << network.name; }
@@ -44,6 +48,10 @@ std::vector<Network> Networks();
 
 // Adds a copy with `LinkOptions::trust_peers` of each rdma Network that has a shared client.
 std::vector<Network> AlsoTrusted(std::vector<Network> networks);
+
+// If there is a tcp Network, these add a Network with darpc's protocol under TLS, or two with gRPC.
+std::vector<Network> AlsoTls(std::vector<Network> networks);
+std::vector<Network> AlsoGrpc(std::vector<Network> networks);
 
 // Returns each of `Networks` with every kind of client.
 std::vector<Network> NetworksWithEveryClient();

@@ -1,5 +1,10 @@
 #include "tests/support/network_test.h"
 
+#include <algorithm>
+
+#include "src/loop/loop.h"
+#include "tests/support/certificates.h"
+
 namespace darpc::test {
 
 std::vector<Network> AlsoTrusted(std::vector<Network> networks) {
@@ -9,6 +14,25 @@ std::vector<Network> AlsoTrusted(std::vector<Network> networks) {
     network.name += "Trusted";
     networks.push_back(std::move(network));
   }
+  return networks;
+}
+
+std::vector<Network> AlsoTls(std::vector<Network> networks) {
+  if (std::ranges::count(networks, Transport::kTcp, &Network::transport) == 0) return networks;
+  networks.push_back(
+      {.name = "Tls", .transport = Transport::kTcp, .host = "127.0.0.1", .tls = true});
+  return networks;
+}
+
+std::vector<Network> AlsoGrpc(std::vector<Network> networks) {
+  if (std::ranges::count(networks, Transport::kTcp, &Network::transport) == 0) return networks;
+  const Network grpc = {.name = "Grpc",
+                        .transport = Transport::kTcp,
+                        .host = "127.0.0.1",
+                        .protocol = Protocol::kGrpc};
+  networks.insert(networks.end(), {grpc, grpc});
+  networks.back().name = "GrpcTls";
+  networks.back().tls = true;
   return networks;
 }
 
@@ -51,6 +75,11 @@ NetworkTest::NetworkTest() {
   // A test of one of these options sets it itself.
   server_options_.handshake_timeout = server_options_.stall_warning = kWaitLimit;
   channel_options_.connect_timeout = channel_options_.liveness_timeout = kWaitLimit;
+
+  if (GetParam().tls) {
+    server_options_.tls = ServerTlsAs("server");
+    channel_options_.tls = ClientTls{.ca_file = CertificatePath("ca")};
+  }
 
   const Client client = GetParam().client;
   if (client == Client::kActive) channel_options_.mode = ClientMode::kActive;
@@ -119,9 +148,10 @@ int NetworkTest::Pipeline(const Channel& channel, int count, int depth, uint64_t
   return right;
 }
 
-Future<Note> NetworkTest::BlockCore(const Signal& release) {
+Future<Note> NetworkTest::FreezeCore(const Signal& release) {
   const auto entered = std::make_shared<Signal>();
   service_.SetScript([entered, &release](Context&, const Note&, Note&) {
+    const internal::Loop::Hold no_stand_in(*internal::Loop::Current());
     entered->Raise();
     return release.Await() ? absl::OkStatus() : absl::AbortedError("never released");
   });

@@ -19,6 +19,8 @@ class NetworkTest : public testing::TestWithParam<Network> {
   NetworkTest();
   void TearDown() override;
 
+  static bool speaks_grpc() { return GetParam().protocol == Protocol::kGrpc; }
+
   // Starts `server_`, in place of any other.
   void Serve(int port = 0);
 
@@ -39,8 +41,9 @@ class NetworkTest : public testing::TestWithParam<Network> {
   // Sends `count` numbered calls with `depth` in flight, and returns how many came back right.
   static int Pipeline(const Channel& channel, int count, int depth, uint64_t first = 0);
 
-  // Keeps the server's core inside a handler until `release` is raised. Returns once it is inside.
-  Future<Note> BlockCore(const Signal& release);
+  // Keeps the server's core inside a handler until `release` is raised, with nobody polling in its
+  // place, as if the server were paused. Returns once it is inside.
+  Future<Note> FreezeCore(const Signal& release);
 
   std::optional<Poller> poller_;
   std::optional<EpollThread> epoll_thread_;

@@ -199,8 +199,8 @@ absl::Status Load(Target target, const Invocation& invocation, const LoadSetting
 
   const absl::StatusOr<std::unique_ptr<Input>> input = Input::Open(invocation.json);
   if (!input.ok()) return input.status();
-  const absl::StatusOr<Session> session =
-      Session::Open(std::move(target), {.queue_depth = depth, .max_queued_calls = depth});
+  target.channel.queue_depth = target.channel.max_queued_calls = depth;
+  const absl::StatusOr<Session> session = Session::Open(std::move(target));
   if (!session.ok()) return session.status();
   const absl::StatusOr<Schema> schema = Schema::Fetch(*session);
   if (!schema.ok()) return schema.status();

@@ -91,7 +91,8 @@ class CommandLine {
 
  private:
   void DeclareCommonOptions() {
-    program::AddKeyOption(app_, target_.key);
+    program::AddSecurityOptions(app_, target_.channel);
+    program::AddTrafficClassOption(app_, target_.channel.link.traffic_class);
     program::AddDurationOption(app_, "--timeout", timeout_,
                                "Bounds the connect and each call, such as 500ms. Without it, the "
                                "call of `darpc call` has no limit");
@@ -106,11 +107,14 @@ class CommandLine {
   CLI::App& AddCommand(const char* name, const char* summary, const char* example,
                        std::function<absl::Status()> action) {
     CLI::App& command = *app_.add_subcommand(name, summary);
-    command.footer(absl::StrCat(
-        "For --key-file, --timeout and --metadata, see darpc --help.\n\nExample:\n  ", example));
+    command.footer(
+        absl::StrCat("For --key-file, --tls, --timeout, --metadata and the like, see darpc "
+                     "--help.\n\nExample:\n  ",
+                     example));
     command
-        .add_option("ADDRESS", target_.address,
-                    "HOST:PORT for the fastest transport; or put rdma://, shm:// or tcp:// first")
+        .add_option(
+            "ADDRESS", target_.address,
+            "HOST:PORT for the fastest transport; or put rdma://, shm://, tcp:// or grpc:// first")
         ->type_name("")
         ->required();
     actions_[&command] = std::move(action);
@@ -132,7 +136,7 @@ class CommandLine {
   void DeclareDoctor() {
     const auto run = [this] {
       doctor::Settings settings = {
-          .address = target_.address, .key = target_.key, .metadata = target_.metadata};
+          .address = target_.address, .channel = target_.channel, .metadata = target_.metadata};
       settings.timeout = target_.timeout.value_or(settings.timeout);
       return doctor::Run(settings);
     };
@@ -210,7 +214,8 @@ class CommandLine {
 
 int Main(int argc, char** argv) {
   program::SilenceProtobufLog();  // The commands report the same errors themselves.
-  program::Program self("darpc", "Looks into darpc servers and calls them, with no .proto at hand.",
+  program::Program self("darpc",
+                        "Looks into darpc and gRPC servers and calls them, with no .proto at hand.",
                         "darpc doctor\n"
                         "darpc list 127.0.0.1:9060\n"
                         R"(darpc call 127.0.0.1:9060 hello.Greeter/Greet '{"name": "Ada"}')");

@@ -37,16 +37,6 @@ std::string FormatShortDuration(absl::Duration duration) {
   return FormatNumber(count / 1000) + " s";
 }
 
-std::string FormatBytes(uint64_t bytes) {
-  if (bytes < 1024) return absl::StrCat(bytes, " B");
-  auto count = static_cast<double>(bytes);
-  for (const char* const unit : {" KiB", " MiB"}) {
-    count /= 1024;
-    if (count < 1024) return FormatNumber(count) + unit;
-  }
-  return FormatNumber(count / 1024) + " GiB";
-}
-
 Table::Table(const std::vector<Column>& columns) : rows_(1) {
   for (const Column& column : columns) {
     aligns_.push_back(column.align);

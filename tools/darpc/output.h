@@ -14,9 +14,9 @@ namespace darpc::command {
 // Writes `text` to stdout at once, so that a reader at the end of a pipe need not wait.
 absl::Status Print(std::string_view text);
 
-// These print about three significant digits: "12.3 us", "1.50 MiB", "0.25".
+// These print about three significant digits: "12.3 us", "0.25".
 std::string FormatShortDuration(absl::Duration duration);
-std::string FormatBytes(uint64_t bytes);
+
 std::string FormatNumber(double number);
 
 // Lays out text in aligned columns.

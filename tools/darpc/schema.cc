@@ -5,7 +5,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "darpc/v1/reflection.darpc.h"
 #include "google/protobuf/any.pb.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/duration.pb.h"
@@ -67,18 +66,6 @@ absl::Status UnknownNameError(const std::string& owner, const char* kind, const 
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> FetchServiceNames(const Session& session) {
-  const absl::StatusOr<v1::ListServicesReply> reply =
-      v1::ReflectionRpc::Stub(session.channel()).ListServices({}, session.Options()).Get();
-  if (absl::IsUnimplemented(reply.status())) {
-    return Failure(absl::UnimplementedError(absl::StrCat(
-        "reflection is switched off on ", session.address(),
-        ", so its services are unknown; start the server with ServerOptions::reflection on")));
-  }
-  if (!reply.ok()) return Failure(reply.status());
-  return std::vector<std::string>(reply->services().begin(), reply->services().end());
-}
-
 absl::StatusOr<Schema> Schema::Fetch(const Session& session) {
   absl::StatusOr<std::vector<std::string>> services = FetchServiceNames(session);
   if (!services.ok()) return services.status();
@@ -86,28 +73,29 @@ absl::StatusOr<Schema> Schema::Fetch(const Session& session) {
   // The files of all services are fetched, because an Any may hold a type that only another service
   // imports.
   Schema schema;
-  v1::ReflectionRpc::Stub reflection(session.channel());
   for (const std::string& service : *services) {
-    v1::DescribeServiceRequest request;
-    request.set_service(service);
-    const auto reply = reflection.DescribeService(request, session.Options()).Get();
-    if (!reply.ok()) return Failure(reply.status());
-
-    pb::FileDescriptorSet files;
-    if (!files.ParseFromString(reply->files())) {
-      return absl::DataLossError("the server's description of " + service + " is malformed");
-    }
-    for (pb::FileDescriptorProto& file : *files.mutable_file()) {
-      DropDefaultJsonNames(*file.mutable_message_type());
-      if (absl::Status added = schema.AddFile(file); !added.ok()) return added;
-    }
-    if (schema.pool_->FindServiceByName(service) == nullptr) {
-      return absl::DataLossError("the server's description of " + service + " lacks that service");
+    absl::Status added = schema.AddService(session, service);
+    if (added.ok()) {
+      schema.services_.push_back(service);
+    } else if (session.is_grpc()) {
+      schema.undescribed_[service] = added;  // gRPC servers often list more than they describe.
+    } else {
+      return added;
     }
   }
-  schema.services_ = *std::move(services);
   schema.AddWellKnownTypes();
   return schema;
+}
+
+absl::Status Schema::AddService(const Session& session, const std::string& service) {
+  absl::StatusOr<pb::FileDescriptorSet> files = FetchFiles(session, service);
+  if (!files.ok()) return files.status();
+  for (pb::FileDescriptorProto& file : *files->mutable_file()) {
+    DropDefaultJsonNames(*file.mutable_message_type());
+    if (absl::Status added = AddFile(file); !added.ok()) return added;
+  }
+  if (pool_->FindServiceByName(service) != nullptr) return absl::OkStatus();
+  return absl::DataLossError("the server's description of " + service + " lacks that service");
 }
 
 absl::Status Schema::AddFile(const pb::FileDescriptorProto& file) {
@@ -147,6 +135,8 @@ void Schema::Index(const pb::Descriptor& message) {
 
 absl::StatusOr<const pb::ServiceDescriptor*> Schema::FindService(const std::string& name) const {
   const std::string service = StripLeadingSeparator(name);
+  if (const auto found = undescribed_.find(service); found != undescribed_.end())
+    return found->second;
   if (std::ranges::find(services_, service) == services_.end()) {
     return UnknownNameError("the server", "service", service, services_);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -7,14 +8,12 @@
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/descriptor.h"
+#include "tools/darpc/reflection.h"
 #include "tools/darpc/session.h"
 
 namespace darpc::command {
 
 namespace pb = ::google::protobuf;
-
-// The names of the server's services, sorted.
-absl::StatusOr<std::vector<std::string>> FetchServiceNames(const Session& session);
 
 // A server's services and types, as its reflection tells them. It owns the descriptors that it
 // gives out. An unknown name is INVALID_ARGUMENT, and the error offers the nearest known name.
@@ -39,11 +38,13 @@ class Schema {
   Schema() = default;
 
   absl::Status AddFile(const pb::FileDescriptorProto& file);
+  absl::Status AddService(const Session& session, const std::string& service);
   void AddWellKnownTypes();
   void Index(const pb::Descriptor& message);
 
   std::unique_ptr<pb::DescriptorPool> pool_ = std::make_unique<pb::DescriptorPool>();
   std::vector<std::string> services_;  // Only served services are listed; files may declare more.
+  std::map<std::string, absl::Status> undescribed_;  // These are listed, but cannot be used.
   std::vector<std::string> messages_;
   std::vector<std::string> enums_;
 };

@@ -6,7 +6,6 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "darpc/channel.h"
-#include "darpc/key.h"
 #include "darpc/metadata.h"
 
 namespace darpc::command {
@@ -16,7 +15,7 @@ inline constexpr absl::Duration kDefaultTimeout = absl::Seconds(10);
 // Which server a command talks to, and how.
 struct Target {
   std::string address;
-  std::optional<Key> key;
+  ChannelOptions channel;
   Metadata metadata;
   std::optional<absl::Duration> timeout;  // Unset unless the user gave one.
 };
@@ -24,11 +23,11 @@ struct Target {
 // A command's channel to its server.
 class Session {
  public:
-  // Sets the key and the connect timeout of `options`.
-  static absl::StatusOr<Session> Open(Target target, ChannelOptions options = {});
+  static absl::StatusOr<Session> Open(Target target);
 
   const Channel& channel() const { return channel_; }
   const std::string& address() const { return target_.address; }
+  bool is_grpc() const;
 
   // Returns call options with the user's metadata and timeout; `timeout` is the default. The result
   // borrows from `*this`.

@@ -19,6 +19,10 @@ absl::StatusOr<v1::ServerStatistics> FetchStatistics(const Session& session) {
     if (Interrupted()) call.Cancel();
   }
   absl::StatusOr<v1::ServerStatistics> reply = call.Get();
+  if (absl::IsUnimplemented(reply.status()) && session.is_grpc()) {
+    return Failure(absl::UnimplementedError(
+        session.address() + " is not a darpc server, or its statistics are switched off"));
+  }
   if (absl::IsUnimplemented(reply.status())) {
     return Failure(
         absl::UnimplementedError("statistics are switched off on " + session.address() +

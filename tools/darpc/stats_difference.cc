@@ -46,14 +46,18 @@ void SubtractTraffic(v1::Traffic& now, const v1::Traffic& then) {
       SaturatingSub(now.client_short_of_credit(), then.client_short_of_credit()));
 }
 
+void SubtractHistogram(v1::Histogram& now, const v1::Histogram& then) {
+  SubtractCalls(*now.mutable_buckets(), then.buckets(), &v1::Histogram::Bucket::below_ns);
+  now.set_sum_ns(SaturatingSub(now.sum_ns(), then.sum_ns()));
+  now.set_samples(SaturatingSub(now.samples(), then.samples()));
+}
+
 void SubtractMethod(v1::MethodStatistics& now, const v1::MethodStatistics& then) {
   now.set_calls(SaturatingSub(now.calls(), then.calls()));
   SubtractCalls(*now.mutable_outcomes(), then.outcomes(), &v1::MethodStatistics::Outcome::code);
-  v1::Histogram& latency = *now.mutable_latency();
-  SubtractCalls(*latency.mutable_buckets(), then.latency().buckets(),
-                &v1::Histogram::Bucket::below_ns);
-  latency.set_sum_ns(SaturatingSub(latency.sum_ns(), then.latency().sum_ns()));
-  latency.set_samples(SaturatingSub(latency.samples(), then.latency().samples()));
+  now.set_shed(SaturatingSub(now.shed(), then.shed()));
+  SubtractHistogram(*now.mutable_latency(), then.latency());
+  SubtractHistogram(*now.mutable_queue_delay(), then.queue_delay());
 }
 
 void SubtractCore(v1::CoreStatistics& now, const v1::CoreStatistics& then) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "src/program/units.h"
 #include "tools/darpc/output.h"
 #include "tools/darpc/session.h"
 
@@ -37,15 +38,20 @@ class Tables {
       absl::StrAppend(out, CodeName(static_cast<absl::StatusCode>(each.code())), " ",
                       Count(each.calls()));
     };
-    Table table(
-        {{"METHOD", kLeft}, {Counted("CALLS")}, {"P50"}, {"P99"}, {Counted("CODES"), kLeft}});
+    Table table({{"METHOD", kLeft},
+                 {Counted("CALLS")},
+                 {"P50"},
+                 {"P99"},
+                 {"WAIT P99"},
+                 {Counted("SHED")},
+                 {Counted("CODES"), kLeft}});
     for (const v1::MethodStatistics& method : statistics_.methods()) {
       table.AddRow({method.name(), Count(method.calls()), Latency(method.latency(), 0.5),
-                    Latency(method.latency(), 0.99),
-                    absl::StrJoin(method.outcomes(), ", ", outcome)});
+                    Latency(method.latency(), 0.99), Latency(method.queue_delay(), 0.99),
+                    Count(method.shed()), absl::StrJoin(method.outcomes(), ", ", outcome)});
     }
     if (const uint64_t unknown = statistics_.unknown_method_calls(); unknown > 0) {
-      table.AddRow({"(unknown methods)", Count(unknown), "", "", ""});
+      table.AddRow({"(unknown methods)", Count(unknown), "", "", "", "", ""});
     }
     return table.ToString();
   }
@@ -91,10 +97,12 @@ class Tables {
                  {Counted("SHORT")}});
     for (const v1::ConnectionStatistics* const each : shown) {
       const v1::Traffic& traffic = each->traffic();
-      table.AddRow({absl::StrCat(each->id()), each->peer(), each->transport(), each->key_name(),
-                    absl::StrCat(each->core()), absl::StrCat(each->queue_depth()),
-                    Count(traffic.slots_received()), Count(traffic.slots_sent()),
-                    Count(traffic.credit_stalls()), Count(traffic.client_short_of_credit())});
+      table.AddRow(
+          {absl::StrCat(each->id()), each->peer(),
+           absl::StrCat(each->grpc() ? "grpc" : each->transport(), each->encrypted() ? "+tls" : ""),
+           each->key_name(), absl::StrCat(each->core()), absl::StrCat(each->queue_depth()),
+           Count(traffic.slots_received()), Count(traffic.slots_sent()),
+           Count(traffic.credit_stalls()), Count(traffic.client_short_of_credit())});
     }
     return table.ToString() + rest;
   }
@@ -107,10 +115,13 @@ class Tables {
 
   std::string Pinned() const {
     const v1::PinnedBytes& pinned = statistics_.pinned();
-    return absl::StrFormat("pinned %s of %s: %s receiving, %s sending, %s bulk\n",
-                           FormatBytes(pinned.receiving() + pinned.sending() + pinned.bulk()),
-                           FormatBytes(pinned.budget()), FormatBytes(pinned.receiving()),
-                           FormatBytes(pinned.sending()), FormatBytes(pinned.bulk()));
+    return absl::StrFormat(
+        "messages %s of %s\npinned %s of %s: %s receiving, %s sending, %s bulk\n",
+        program::SizeText(statistics_.memory_used()),
+        program::SizeText(statistics_.memory_budget()),
+        program::SizeText(pinned.receiving() + pinned.sending() + pinned.bulk()),
+        program::SizeText(pinned.budget()), program::SizeText(pinned.receiving()),
+        program::SizeText(pinned.sending()), program::SizeText(pinned.bulk()));
   }
 
  private:

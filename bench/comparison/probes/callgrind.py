@@ -14,9 +14,14 @@ _OTHERS = {
     "bench": re.compile(r"darpc::bench::(EchoService::Echo|EchoClient::(SetNumber|Verify))\("),
 }
 
+# The functions with which darpc-bench-lone-call yields after an empty poll.
+_WRAPPER = "int darpc::bench::PollOrYield<"
+
 
 def owner(chain: Sequence[str]) -> str:
     """A call chain counts as darpc's, even in libc, unless one of its functions is in _OTHERS."""
+    if chain[0] == "sched_yield" and chain[1].startswith(_WRAPPER) or chain[0].startswith(_WRAPPER):
+        return "bench"
     for name, pattern in _OTHERS.items():
         if any(pattern.match(function) for function in chain):
             return name

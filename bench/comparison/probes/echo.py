@@ -36,6 +36,24 @@ def call(
     return Probe(" ".join(map(str, [scheme, *words, "from", service.name])), measure)
 
 
+def loops(count: int) -> Probe:
+    def measure(testbed: Testbed) -> Sample:
+        cpus = [testbed.client_cpu, testbed.server_cpu][:count]
+        cores = ",".join(map(str, cpus))
+        command: Command = [
+            testbed.bench,
+            "loops",
+            "--cores",
+            cores,
+            "--seconds",
+            testbed.seconds,
+            "--json",
+        ]
+        return parse_report(run(command, cpus, testbed.timeout_s))
+
+    return Probe(f"{count} loops", measure)
+
+
 def _run_floor(testbed: Testbed, *words: str | int, as_server: bool = False) -> Sample:
     # The side that is timed takes the first CPU.
     cpus = (

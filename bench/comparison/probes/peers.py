@@ -3,15 +3,17 @@
 import re
 
 from .. import services
+from ..machine import rdma_devices
 from ..model import Probe, Sample
 from ..processes import Command
 from ..testbed import Testbed
 from .one_shot import run_one_shot
 from .report import run_client
 
-# shm uses UCX's lowest layer. On tcp that layer needs an interface's name, and is hardly faster.
+# shm and rdma use UCX's lowest layer. On tcp it needs an interface's name, and is hardly faster.
 _UCX_TESTS = {
     "shm": ("-t", "am_lat", "-x", "posix", "-d", "memory", "-n", "300000"),
+    "rdma": ("-t", "am_lat", "-x", "rc_verbs", "-n", "2000", "-w", "200"),
     "tcp": ("-t", "ucp_am_lat", "-n", "10000", "-w", "1000"),
 }
 
@@ -37,6 +39,8 @@ def _parse_ucx(text: str) -> Sample | None:
 
 def ucx(transport: str) -> Probe:
     def measure(testbed: Testbed) -> Sample:
+        device = ["-d", f"{testbed.device or rdma_devices()[0]}:1"] if transport == "rdma" else []
+
         def client(host: str, port: int) -> Command:
             return [
                 *services.ucx_command(transport, testbed, port),
@@ -45,6 +49,7 @@ def ucx(transport: str) -> Probe:
                 32,
                 "-f",
                 *_UCX_TESTS[transport],
+                *device,
             ]
 
         return run_one_shot(testbed, services.UCX[transport], client, _parse_ucx)

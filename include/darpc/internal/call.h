@@ -13,9 +13,12 @@ struct CallOptions;
 
 namespace darpc::internal {
 
-// `reply`, if it is not null, is where `CallOperation::Finish` puts the reply by default.
-Handle StartCall(const Channel& channel, const Method& method, const Message& request,
-                 Message* reply, const CallOptions& options);
+// `reply`, if it is not null, is where `CallOperation::Finish` puts the reply by default. A stub
+// reaches these through `StartCall`, in channel.h.
+Handle StartCallWithOptions(const Channel& channel, const Method& method, const Message& request,
+                            Message* reply, const CallOptions& options);
+Handle StartPlainCall(const Channel& channel, const Method& method, const Message& request,
+                      Message* reply);
 
 // `request` is null if the client streams.
 StreamingCall StartStreamingCall(const Channel& channel, const Method& method,

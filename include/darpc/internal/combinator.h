@@ -36,6 +36,7 @@ class CompletionCounter {
     void OnDone() override;
     void OnNeed(const std::shared_ptr<Loop>& loop) override { counter->outcome_.Need(loop); }
     bool polls() const override { return counter->polls_.load(std::memory_order_relaxed); }
+    bool blocks_this_thread() const override { return counter->outcome_.IsAwaitedByThisThread(); }
 
     CompletionCounter* counter = nullptr;
     std::atomic<bool> counted = false;

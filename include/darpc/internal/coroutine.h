@@ -37,6 +37,7 @@ class Coroutine : private Watcher {
   void OnDone() override;
   void OnNeed(const std::shared_ptr<Loop>& loop) override { outcome_.Need(loop); }
   bool polls() const override { return false; }
+  bool blocks_this_thread() const override { return outcome_.IsAwaitedByThisThread(); }
   void Resume();
   std::shared_ptr<Coroutine> Share() { return {outcome_.shared_from_this(), this}; }
 

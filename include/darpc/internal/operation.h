@@ -41,6 +41,9 @@ class Watcher {
   // Whether the watching thread will poll, so that no backup poller has to wake up.
   virtual bool polls() const = 0;
 
+  // Whether the calling thread is blocked until the Operation is done, directly or through others.
+  virtual bool blocks_this_thread() const { return false; }
+
  protected:
   ~Watcher() = default;
 };

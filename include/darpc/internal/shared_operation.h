@@ -30,6 +30,9 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
   // coroutine. Call this once, before the Handle is given out.
   void BelongTo(const std::shared_ptr<Loop>& loop);
 
+  // Any thread may call this.
+  bool IsAwaitedByThisThread();
+
  protected:
   SharedOperation() : Operation(Kind::kShared) {}
 
@@ -41,7 +44,8 @@ class SharedOperation : public Operation, public std::enable_shared_from_this<Sh
   void Publish();
 
  private:
-  void AddDemand() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Returns whether the caller must add demand to `loop_`, once it has released the mutex.
+  bool BeginDemand() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   std::atomic<bool> claimed_ = false;
   std::shared_ptr<SharedOperation> handle_share_;  // The reference that the Handle stands for.

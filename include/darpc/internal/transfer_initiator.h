@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "absl/time/time.h"
 #include "darpc/access.h"
@@ -33,7 +34,8 @@ struct TransferSpec {
 // Starts a Region's reads and writes. Any thread may call it.
 class TransferInitiator {
  public:
-  virtual Future<> Start(TransferSpec spec, absl::Duration timeout) = 0;
+  // It moves from `specs`, and completes when all of them have.
+  virtual Future<> Start(std::span<TransferSpec> specs, absl::Duration timeout) = 0;
 
  protected:
   ~TransferInitiator() = default;

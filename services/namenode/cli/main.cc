@@ -30,8 +30,8 @@ class CommandLine {
            "HOST:PORT for the fastest transport that works; or put rdma://, shm:// or tcp:// first")
         ->type_name("ADDRESS")
         ->capture_default_str();
-    program::AddKeyOption(app, client_.channel.key);
-    program::AddTrustOption(app, client_.channel.link.trust_peers);
+    program::AddSecurityOptions(app, client_.channel);
+    program::AddRdmaOptions(app, client_.channel.link);
     program::AddDurationOption(app, "--timeout", client_.timeout,
                                "The longest wait for one call or transfer, from 1ms to 1h");
     app.add_flag("--json", json_, "Print the results as JSON");

@@ -79,6 +79,10 @@ absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ClientImpl::ChannelTo
   options.link.bulk_slot_size = options.link.bulk_slot_size.value_or(kBulkSlotSize);
   options.on_state_change = {};
   options.server_core = {};
+  options.token = {};
+  // The address comes from the datanode, so it must not lead a client that asked for TLS to rdma.
+  if (options.tls.has_value() && options.transports.empty())
+    options.transports = {darpc::Transport::kTcp};
   const absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(address, options);
   if (!channel.ok()) return channel.status();
   const auto peer = std::make_shared<internal::DatanodeChannel>(*channel, timeout());

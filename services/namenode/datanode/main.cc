@@ -47,11 +47,23 @@ void PrepareMemory(uint64_t capacity) {
   if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return;
   const uint64_t usual = darpc::PinnedMemoryInUse().budget;
   const uint64_t wanted = usual + std::min(capacity, memory) / 8 * 9;
-  darpc::SetPinnedMemoryBudget(std::min<uint64_t>(wanted, limit.rlim_cur / 4 * 3));
+  darpc::SetPinnedMemoryBudget(std::clamp<uint64_t>(limit.rlim_cur / 16 * 15, usual, wanted));
+}
+
+// The datanode is the NameNode's client with the key, certificate and transports that it serves
+// with.
+void ShareSettings(const darpc::ServerOptions& server, darpc::ChannelOptions& client) {
+  if (!server.keys.empty()) client.key = server.keys.front();
+  client.link.traffic_class = server.link.traffic_class;
+  if (!server.tls.has_value()) return;
+  client.transports = server.transports;
+  darpc::ClientTls& tls = client.tls.has_value() ? *client.tls : client.tls.emplace();
+  tls.certificate_file = server.tls->certificate_file;
+  tls.private_key_file = server.tls->private_key_file;
 }
 
 absl::Status Run(program::ServerSettings settings, DataNodeOptions options) {
-  if (!settings.options.keys.empty()) options.channel.key = settings.options.keys.front();
+  ShareSettings(settings.options, options.channel);
   options.log = program::Log;
   if (options.data_dir.empty()) PrepareMemory(options.capacity);
   const absl::StatusOr<std::unique_ptr<DataNode>> opened = DataNode::Open(std::move(options));
@@ -83,6 +95,7 @@ int main(int argc, char** argv) {
   program::ServerSettings settings = {.listen = "127.0.0.1:9061"};
   namenode::DataNodeOptions options = {.namenode = std::string(namenode::kDefaultAddress)};
   program::AddServerOptions(self.app(), settings);
+  program::AddServerVerificationOptions(self.app(), options.channel.tls);
   program::StorageOptions storage(self.app(), "the blocks");
   namenode::AddDataNodeOptions(self.app(), options);
   if (const std::optional<int> status = self.Parse(argc, argv)) return *status;

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/memory/memory.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/common/identity.h"
@@ -72,7 +73,7 @@ absl::Status DivergedError(const HeartbeatReply& reply) {
 
 absl::Status NotInServiceError(const absl::Status& error, const std::string& namenode) {
   std::string text = absl::StrCat("not in service with the NameNode at ", namenode, ": ");
-  if (absl::IsUnauthenticated(error)) {
+  if (absl::IsUnauthenticated(error) && absl::StrContains(error.message(), " key")) {
     absl::StrAppend(&text, "the keys do not match (UNAUTHENTICATED); check --key-file: ");
   }
   absl::StrAppend(&text, error.message());

@@ -12,7 +12,8 @@ namespace {
 std::string NameOf(const darpc::Connection& connection) {
   std::string text =
       absl::StrCat("connection ", connection.id(), " from ", connection.peer().ToString(), " over ",
-                   std::string(darpc::TransportName(connection.transport())));
+                   std::string(darpc::TransportName(connection.transport())),
+                   connection.protocol() == darpc::Protocol::kGrpc ? " with gRPC" : "");
   if (const std::optional<uint32_t> number = connection.queue_pair_number()) {
     absl::StrAppend(&text, " (queue pair ", *number, ")");
   }

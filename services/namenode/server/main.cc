@@ -1,6 +1,7 @@
 // namenode-rpc: serves a namespace.
 
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <optional>
 #include <string>
@@ -55,6 +56,9 @@ void AddNameNodeOptions(CLI::App& app, NameNodeOptions& options, absl::Duration&
   app.add_option("--max-clients", options.admission.max_clients, "Turn further clients away")
       ->check(CLI::Range(1, 16000))
       ->capture_default_str();
+  program::AddSizeOption(app, "--max-namespace-size", options.max_namespace_size,
+                         "Refuse new files once the namespace takes this much memory")
+      ->default_str("about half of the memory");
   program::AddDurationOption(app, "--lease-term", lease_term,
                              "How long a silent writer keeps its file, from 100ms to 1h");
 }
@@ -104,6 +108,9 @@ int main(int argc, char** argv) {
   // Otherwise glibc keeps the nodes of a removed directory in its fast bins, and stalls a later
   // allocation to merge them all at once.
   mallopt(M_MXFAST, 0);
+  // Each further arena reserves 64 MiB of address space, which `ulimit -v` counts.
+  if (rlimit limit = {}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    mallopt(M_ARENA_MAX, 1);
   program::SetLogThreshold(darpc::LogLevel::kInfo);
   return self.Exit(namenode::Run(std::move(settings), std::move(options), lease_term));
 }

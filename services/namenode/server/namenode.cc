@@ -1,8 +1,10 @@
 #include "services/namenode/server/namenode.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "darpc/memory_limit.h"
 #include "services/namenode/common/identity.h"
 
 namespace namenode {
@@ -34,8 +36,15 @@ void RestoreDatanodes(Store& store, const Tree& tree, DatanodeManager& datanodes
 
 }  // namespace
 
+uint64_t DefaultNamespaceSize() {
+  constexpr uint64_t kAllowance = uint64_t{384} << 20;
+  const uint64_t limit = darpc::MemoryLimit();
+  return std::max((limit - std::min(limit, kAllowance)) / 2, limit / 8);
+}
+
 NameNode::LoadedState::LoadedState(const NameNodeOptions& options)
-    : tree(absl::GetCurrentTimeNanos()), datanodes(history, options.clock, options.log) {}
+    : tree(absl::GetCurrentTimeNanos(), options.max_namespace_size),
+      datanodes(history, options.clock, options.log) {}
 
 absl::StatusOr<std::unique_ptr<NameNode>> NameNode::Open(NameNodeOptions options) {
   auto loaded = std::make_unique<LoadedState>(options);

@@ -12,12 +12,18 @@
 
 namespace namenode {
 
+// Returns half of the memory that the process may use, after an allowance for its code and threads.
+uint64_t DefaultNamespaceSize();
+
 struct NameNodeOptions {
   // If it is empty, the namespace is kept only in memory.
   std::filesystem::path data_dir = {};
 
   // The number of the server's cores. If it is too low, cores wait for each other's lookups.
   size_t cores = 1;
+
+  // The tree may grow until it takes this much memory.
+  uint64_t max_namespace_size = DefaultNamespaceSize();
 
   AdmissionOptions admission = {};
   std::chrono::milliseconds lease_term = std::chrono::seconds(30);

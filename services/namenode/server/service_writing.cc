@@ -96,7 +96,7 @@ absl::Status CheckCommit(const Tree& tree, const Node* file, const Extents& bloc
   if ((file != nullptr ? file->extents().size() : 0) + blocks.size() > kMaxBlocksPerFile) {
     return absl::OutOfRangeError(absl::StrCat("a file has at most ", kMaxBlocksPerFile, " blocks"));
   }
-  return absl::OkStatus();
+  return blocks.empty() ? absl::OkStatus() : tree.CheckRoom();
 }
 
 void Append(Transaction& transaction, Node& file, const Extents& blocks) {

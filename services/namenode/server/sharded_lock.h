@@ -10,7 +10,8 @@
 namespace namenode {
 
 // A reader-writer lock whose readers share no cache line: each core locks its own mutex, and a
-// writer locks them all. The NameNode owns it, and any thread may use it.
+// writer locks them all. The NameNode owns it, and any thread may use it. Abseil's annotations
+// cannot describe a set of mutexes whose size is known only at run time.
 class ShardedLock {
  public:
   explicit ShardedLock(size_t cores) : shards_(std::clamp<size_t>(cores, 1, kMaxShards)) {}

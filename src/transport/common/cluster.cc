@@ -4,6 +4,15 @@
 
 namespace darpc::internal {
 
+int Cluster::PollAll(int budget) {
+  constexpr int kMostPolls = 64;  // Peers that never pause must not keep the Loop here.
+  int total = 0;
+  for (int polls = 0, events = budget; polls < kMostPolls && events >= budget; ++polls) {
+    total += events = Poll(budget);
+  }
+  return total;
+}
+
 absl::Status Cluster::AddUser() {
   if (!attached_) DARPC_RETURN_IF_ERROR(loop_->Attach(shared_from_this()));
   attached_ = true;

@@ -40,6 +40,13 @@ class alignas(kCacheLine) Cluster : public std::enable_shared_from_this<Cluster>
   // of active Links, not of open Links.
   virtual int Poll(int budget) = 0;
 
+  // Works like `Poll`, but goes on until it has seen about everything that has arrived.
+  virtual int PollAll(int budget);
+
+  // The Loop has not polled for long, so the next poll must look at every Link, however many are
+  // idle.
+  virtual void ExpectIdleLinksToWake() {}
+
   // Makes the next event turn `fd()` readable. Returns false if there is work already, in which
   // case the Loop must not sleep.
   virtual bool Arm() = 0;

@@ -31,6 +31,10 @@ struct LinkInfo {
   std::optional<uint32_t> queue_pair_number;
   size_t slot_size = 0;        // Neither side sends more bytes in one slot.
   int peer_receive_slots = 0;  // The peer can give at most this many credits.
+  std::optional<int> traffic_class = {};
+  // With gRPC the slots are just pieces of a byte stream, cut anywhere, and cost no credits.
+  Protocol protocol = Protocol::kDarpc;
+  bool encrypted = false;
 };
 
 // Receives a Link's events. The Loop's holder makes every call.
@@ -39,9 +43,9 @@ class LinkObserver {
   // `slot` is valid during the call, and the peer cannot change it.
   virtual void OnReceived(Bytes slot) = 0;
 
-  // Offers a slot that the peer can still change. Returns false, having done nothing, if the slot
-  // must be copied first, as everything but raw bulk bytes must.
-  virtual bool TryReceiveInPlace(Bytes /*slot*/) { return false; }
+  // Receives a slot that the peer can still change, and which may be wide. Everything but raw bulk
+  // bytes has to be copied to `scratch`, which has room for the slot, before it is parsed.
+  virtual void OnReceivedInPlace(Bytes slot, std::byte* scratch) = 0;
 
   // `Reserve` returned an empty span earlier, and may now succeed.
   virtual void OnWritable() = 0;
@@ -59,12 +63,14 @@ class LinkObserver {
 // false sharing.
 class alignas(kCacheLine) Link {
  public:
-  // A slot is mostly filled either with small frames one by one, or with raw bytes in one copy.
-  enum class Contents { kCalls, kBulk };
-
   virtual ~Link() = default;
 
   const LinkInfo& info() const { return info_; }
+
+  // Returns how many credits a slot of this size costs.
+  int CreditsFor(size_t bytes) const {
+    return bytes <= info_.slot_size ? 1 : static_cast<int>((bytes - 1) / info_.slot_size + 1);
+  }
 
   // Posts the first kMinReceiveSlots receive slots. Call it from a posted task. After an error the
   // Link counts as never started.
@@ -72,7 +78,11 @@ class alignas(kCacheLine) Link {
 
   // Returns the next send slot, of `info().slot_size` write-only bytes. The caller must hold a
   // credit. If no slot is free the span is empty; try again after `Flush` or `OnWritable`.
-  virtual std::span<std::byte> Reserve(Contents likely) = 0;
+  virtual std::span<std::byte> Reserve() = 0;
+
+  // Does the same for a slot that will mostly get raw bytes. The Link may return a wide slot, which
+  // joins up to `credits` slots. Once committed, it costs a credit for each slot that it has begun.
+  virtual std::span<std::byte> ReserveForBulk(int /*credits*/) { return Reserve(); }
 
   // Queues the first `bytes` of the reserved slot for sending.
   virtual void Commit(size_t bytes) = 0;
@@ -80,14 +90,17 @@ class alignas(kCacheLine) Link {
   // Sends all that is committed, with one doorbell. No slot may be reserved at the time.
   virtual void Flush() = 0;
 
-  // Posts again the receive slots that `OnReceived` is done with, and returns how many it posted:
-  // each is a credit for the peer.
+  // Returns how many receive slots have been posted again since the last call: each is a credit for
+  // the peer. The Link may hold some slots back, but only while at least two are posted.
   virtual int Replenish() = 0;
 
   // Asks that `Replenish` post more slots than before, if the pool and the queue depth allow.
   virtual void Grow() {}
 
-  // Tells whether the Link holds more slots than it started with.
+  // Gives back the extra slots beyond the Link's fair share. No slot may be reserved at the time.
+  virtual void Rebalance() {}
+
+  // Tells whether the Link holds or wants more slots than it started with.
   bool grown() const { return grown_; }
 
   // Gives back the extra slots, until the next `Grow`. Only traffic frees the slots that the device
@@ -100,6 +113,9 @@ class alignas(kCacheLine) Link {
 
   // Closes the Link if the peer's host does not answer. The peer's process takes no part.
   virtual void Probe() {}
+
+  // Counts the bytes that were sent and have yet to reach the peer's host. Only tcp knows that.
+  virtual size_t undelivered() const { return 0; }
 
   // Stops sending, delivers what has already arrived, then reports the first call's `why`.
   virtual void Close(absl::Status why) = 0;

@@ -47,8 +47,13 @@ class OneSided {
 
   virtual Keys keys() const = 0;
 
-  // Returns how many Moves keep the device busy. More would delay the slots behind them.
-  virtual int permits() const = 0;
+  // Either this many Moves or this many bytes keep the device busy. More would delay the slots
+  // behind them.
+  struct Capacity {
+    size_t moves;
+    size_t bytes;
+  };
+  virtual Capacity capacity() const = 0;
 
   // Returns `LinkOptions::revoke_grace`.
   virtual absl::Duration grace() const = 0;
@@ -65,6 +70,9 @@ class OneSided {
 
   // Once `revoked` runs, a use of this revocable key touches nothing and breaks the connection.
   virtual void Revoke(RemoteKey key, Released released, Closure revoked) = 0;
+
+  // The three methods above only queue their work. This posts it, with one doorbell.
+  virtual void Flush() = 0;
 
  protected:
   ~OneSided() = default;

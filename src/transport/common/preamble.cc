@@ -69,7 +69,8 @@ absl::StatusOr<Preamble> DecodePreamble(Bytes bytes) {
   uint8_t body_size = 0;
   uint8_t code = 0;
   if (!reader.Get(magic, oldest, newest, body_size, code) || !IsPreamble(bytes)) {
-    return Mismatch("the peer does not speak darpc");
+    return Mismatch(
+        "the peer does not speak darpc; the address of a gRPC server starts with grpc://");
   }
   if (oldest > kNewestVersion || newest < kOldestVersion) {
     return Mismatch(Cat("the peer speaks protocol versions ", oldest, " to ", newest,

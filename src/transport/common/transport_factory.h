@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include <string>
 #include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -12,6 +13,7 @@
 #include "src/base/socket_address.h"
 #include "src/transport/common/cluster.h"
 #include "src/transport/common/link.h"
+#include "src/transport/common/tls_context.h"
 
 namespace darpc::internal {
 
@@ -38,6 +40,10 @@ struct ListenSettings {
   int backlog;
   absl::Duration handshake_timeout;
   Acceptor* acceptor;  // It must outlive the Listener.
+
+  // These apply only to tcp.
+  Protocols protocols = {};
+  std::shared_ptr<TlsContext> tls = {};
 };
 
 struct ListenRequest {
@@ -50,6 +56,9 @@ class Listener {
  public:
   virtual ~Listener() = default;
   virtual uint16_t port() const = 0;
+
+  // Says whether the device may take the TCP connections to this port, unknown to the kernel.
+  virtual bool may_take_tcp_port() const { return false; }
 };
 
 struct ConnectRequest {
@@ -60,6 +69,11 @@ struct ConnectRequest {
 
   // This is called at most once, and must not destroy the Connector.
   absl::AnyInvocable<void(LinkOrError)> done;
+
+  // These apply only to tcp. The server's certificate must be for `host`.
+  Protocol protocol = Protocol::kDarpc;
+  std::shared_ptr<TlsContext> tls = {};
+  std::string host = {};
 };
 
 // One attempt to connect. It has no deadline of its own; destroying it cancels the attempt.

@@ -15,26 +15,50 @@ namespace {
 // A Link becomes idle after this many rounds without traffic.
 constexpr int kActiveRounds = 256;
 
+// Sweeping more Links than this after each time slice would cost more than a system call.
+constexpr int kMostLinksForFullSweep = 128;
+
 }  // namespace
 
+// Most clients have one Link on a Loop, and that needs no turns and no sweep.
 int ShmCluster::Poll(int budget) {
+  if (sole_ == nullptr) return PollEach(budget);
+  return sole_->HasArrival() ? sole_->Deliver(budget) : 0;
+}
+
+[[gnu::noinline]] int ShmCluster::PollEach(int budget) {
   if (armed_) HandleDoorbells();
   if (active_.size() < links_.size()) Sweep(next_sweep_);
 
   int events = 0;
-  for (size_t i = 0; i < active_.size();) {  // An observer may activate other Links.
-    ShmLink& link = *active_[i];
+  if (next_active_ >= active_.size()) next_active_ = 0;
+  while (next_active_ < active_.size() &&
+         events < budget) {  // An observer may activate other Links.
+    ShmLink& link = *active_[next_active_];
     const int received = link.HasArrival() ? link.Deliver(budget) : 0;
     events += received;
+    link.polling.had_traffic |= received > 0;
     link.polling.rounds_left = received > 0 ? kActiveRounds : link.polling.rounds_left - 1;
     if (link.polling.rounds_left > 0 && !link.closing()) {
-      ++i;
+      ++next_active_;
       continue;
     }
-    events += MarkIdle(i);
+    events += MarkIdle(next_active_);
   }
   // A longer round has to sweep more of the idle Links.
   next_sweep_ = 1 + events;
+  if (links_.size() == 1 && active_.size() == 1 && !armed_ && !active_.front()->closing())
+    sole_ = active_.front();
+  return events;
+}
+
+int ShmCluster::PollAll(int budget) {
+  int events = Poll(budget);
+
+  // NOLINTNEXTLINE(modernize-loop-convert): an observer may activate other Links.
+  for (size_t i = 0; i < active_.size(); ++i) {
+    if (active_[i]->HasArrival()) events += active_[i]->DeliverRest();
+  }
   return events;
 }
 
@@ -58,17 +82,39 @@ void ShmCluster::Sweep(int count) {
   }
 }
 
-void ShmCluster::MarkActive(ShmLink& link) {
+void ShmCluster::RemoveLater(ShmLink& link) {
+  sole_ = nullptr;
+  Activate(link);
+}
+
+void ShmCluster::Activate(ShmLink& link) {
   if (std::exchange(link.polling.rounds_left, kActiveRounds) == 0) active_.push_back(&link);
-  if (link.linked()) return;
+  if (!std::exchange(link.polling.armed, false)) return;
+  link.Unlink();
   disarmed_.PushBack(link);
   link.DisarmDoorbell();
 }
 
+void ShmCluster::ExpectIdleLinksToWake() {
+  if (links_.size() <= kMostLinksForFullSweep) return Sweep(kMostLinksForFullSweep);
+  if (active_.size() == links_.size()) return;
+  disarmed_.ForEach([this](ShmLink& link) {
+    if (link.polling.rounds_left > 0) return;
+    link.polling.armed = true;
+    link.ArmDoorbell();
+    link.Unlink();
+    if (link.HasArrival()) MarkActive(link);
+  });
+  armed_ = true;
+}
+
 bool ShmCluster::Arm() {
+  sole_ = nullptr;
   if (std::ranges::any_of(active_, &ShmLink::closing)) return false;
   while (!disarmed_.empty()) {
     ShmLink& link = disarmed_.PopFront();
+    if (std::exchange(link.polling.had_traffic, false)) armed_while_busy_.PushBack(link);
+    link.polling.armed = true;
     link.ArmDoorbell();
     if (link.HasArrival()) {
       MarkActive(link);
@@ -82,14 +128,16 @@ bool ShmCluster::Arm() {
 }
 
 [[gnu::noinline]] void ShmCluster::HandleDoorbells() {
-  armed_ = false;
   std::array<epoll_event, 64> events;
   const int count = epoll_wait(doorbells_.get(), events.data(), events.size(), 0);
+  armed_ = std::cmp_equal(count, events.size());  // More may have rung.
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     ShmLink& link = *static_cast<ShmLink*>(event.data.ptr);
     MarkActive(link);
     link.HandleDoorbell();
   }
+  // Otherwise each of those peers would now make a system call to ring its own doorbell.
+  while (count > 0 && !armed_while_busy_.empty()) Activate(armed_while_busy_.front());
 }
 
 absl::Status ShmCluster::Add(ShmLink& link) {
@@ -100,6 +148,7 @@ absl::Status ShmCluster::Add(ShmLink& link) {
     RemoveUser();
     return SystemError("cannot watch a socket", error);
   }
+  sole_ = nullptr;
   link.polling.index = links_.size();
   links_.push_back(&link);
   MarkActive(link);

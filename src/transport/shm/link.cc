@@ -12,6 +12,12 @@ namespace {
 // sides would take turns, each idle while the other works.
 constexpr size_t kCallBytesPerRound = 512;
 
+// Credits too are returned when a round ends, and the writer needs them before the ring is empty.
+constexpr size_t kBulkBytesPerCallByte = 128;
+
+// A copy of this size runs at the speed of memory, and the default ring holds four.
+constexpr size_t kWideSlotSize = kMaxSlotSize;
+
 template <typename Cursor>
 Cursor RingTowards(Side reader, const Mapping& memory, const Layout& layout) {
   if (reader == Side::kServer) return Cursor(memory.data(), layout.to_server);
@@ -51,53 +57,78 @@ absl::Status ShmLink::Start(LinkObserver& observer) {
   DARPC_RETURN_IF_ERROR(cluster_->Add(*this));
   observer_ = &observer;
   staging_ = std::make_unique_for_overwrite<std::byte[]>(info().slot_size);
+  std::fill_n(staging_.get(), RingShape::kHeadSize, std::byte{0});  // The peer sees these bytes.
   resources_->hang_up.close_handle().Attach(*this);
   return absl::OkStatus();
 }
 
 // The reader spins on the slot's first cache line, and would take the line back after each of the
 // many small stores of a call. So calls are written to `staging_`, and copied to the ring at once.
-std::span<std::byte> ShmLink::Reserve(Contents likely) {
+std::span<std::byte> ShmLink::Reserve() {
   if (closing()) return {};
-  staged_ = likely == Contents::kCalls;
-  return {staged_ ? staging_.get() : writer_.data(), info().slot_size};
+  staged_ = true;
+  return {staging_.get(), info().slot_size};
+}
+
+std::span<std::byte> ShmLink::ReserveForBulk(int credits) {
+  if (closing()) return {};
+  staged_ = false;
+  const size_t width = std::clamp<size_t>(kWideSlotSize / info().slot_size, 1,
+                                          std::min<size_t>(credits, writer_.entries_before_end()));
+  return {writer_.data(), width * info().slot_size};
 }
 
 void ShmLink::Commit(size_t bytes) {
+  if (!staged_ || bytes > RingShape::kHeadSize) return CommitLong(bytes);
+  writer_.Fill({staging_.get(), bytes});
+  tsan_.Sending(side_);
+  writer_.Publish(bytes, /*entries=*/1);
+}
+
+[[gnu::noinline]] void ShmLink::CommitLong(size_t bytes) {
   if (staged_) writer_.Fill({staging_.get(), bytes});
   tsan_.Sending(side_);
-  writer_.Publish(bytes);
-  unflushed_ = true;
+  writer_.Publish(bytes, CreditsFor(bytes));
 }
 
 void ShmLink::Flush() {
-  if (!std::exchange(unflushed_, false) || closing()) return;
-  if (writer_.TakeDoorbellRequest()) RingDoorbell(socket());
+  if (closing()) return;
   cluster_->MarkActive(*this);  // An answer is likely.
+  if (writer_.TakeDoorbellRequest()) RingDoorbell(socket());
 }
 
-int ShmLink::Deliver(int budget) {
+// Returns the bytes that count against the round. A faulty slot ends the round.
+[[gnu::always_inline]] inline size_t ShmLink::DeliverNext(size_t length) {
+  tsan_.Arrived(side_);
+  if (length >= info().slot_size) [[unlikely]] {
+    return DeliverInPlace(length) ? length / kBulkBytesPerCallByte : kCallBytesPerRound;
+  }
+  reader_.CopyTo(scratch_, length);
+  reader_.Consume(1);
+  ++unannounced_;
+  observer_->OnReceived({scratch_, length});
+  return length;
+}
+
+[[gnu::noinline]] int ShmLink::Deliver(int budget) {
   int delivered = 0;
-  for (size_t copied = 0; delivered < budget && copied < kCallBytesPerRound; ++delivered) {
-    const std::optional<size_t> length = reader_.Peek();
-    if (!length.has_value()) break;
-    if (*length > info().slot_size) [[unlikely]] {
-      Close(ProtocolError(Cat("a slot claims ", *length, " bytes")));
-      break;
-    }
-    tsan_.Arrived(side_);
-    const Bytes slot(reader_.data(), *length);
-    reader_.Advance();
-    if (slot.size() == info().slot_size && observer_->TryReceiveInPlace(slot)) {
-      ++unannounced_;  // Only now may the peer write there again.
-      continue;
-    }
-    std::memcpy(cluster_->scratch(), slot.data(), slot.size());
-    copied += slot.size();
-    ++unannounced_;
-    observer_->OnReceived({cluster_->scratch(), slot.size()});
+  for (size_t copied = 0; reader_.HasSlot();) {
+    copied += DeliverNext(reader_.length());
+    if (++delivered >= budget || copied >= kCallBytesPerRound) break;
   }
   return delivered;
+}
+
+[[gnu::noinline]] bool ShmLink::DeliverInPlace(size_t length) {
+  const int entries = CreditsFor(length);
+  if (length > kMaxSlotSize || std::cmp_greater(entries, reader_.entries_before_end())) {
+    Close(ProtocolError(Cat("a slot claims ", length, " bytes")));
+    return false;
+  }
+  observer_->OnReceivedInPlace({reader_.data(), length}, scratch_);
+  reader_.Consume(entries);
+  unannounced_ += entries;  // Only now may the peer write there again.
+  return true;
 }
 
 // A peer that goes on writing must not keep the Loop here.
@@ -114,7 +145,7 @@ void ShmLink::HandleDoorbell() {
 void ShmLink::Close(absl::Status why) {
   if (closing()) return;
   closing_ = std::move(why);
-  cluster_->MarkActive(*this);
+  cluster_->RemoveLater(*this);
 }
 
 void ShmLink::OnRemoved() {

@@ -26,7 +26,8 @@ class ShmLink final : public Link, public ListNode {
   const Fd& socket() const { return resources_->socket; }
 
   absl::Status Start(LinkObserver& observer) override;
-  std::span<std::byte> Reserve(Contents likely) override;
+  std::span<std::byte> Reserve() override;
+  std::span<std::byte> ReserveForBulk(int credits) override;
   void Commit(size_t bytes) override;
   void Flush() override;
   int Replenish() override { return std::exchange(unannounced_, 0); }
@@ -37,10 +38,12 @@ class ShmLink final : public Link, public ListNode {
   struct {
     size_t index = 0;
     int rounds_left = 0;  // It is zero while the Link is idle.
+    bool armed = true;
+    bool had_traffic = false;  // A slot has arrived since the Loop last slept.
   } polling;
 
   bool closing() const { return !closing_.ok(); }
-  bool HasArrival() const { return reader_.Peek().has_value(); }
+  bool HasArrival() const { return reader_.HasSlot(); }
   void ArmDoorbell() const { reader_.ArmDoorbell(); }
   void DisarmDoorbell() const { reader_.DisarmDoorbell(); }
   void HandleDoorbell();
@@ -63,7 +66,14 @@ class ShmLink final : public Link, public ListNode {
   ShmLink(LinkInfo info, Side side, const Fd& memfd, const Layout& layout,
           std::shared_ptr<ShmCluster> cluster, Managed<Resources> resources);
 
+  void CommitLong(size_t bytes);
+  size_t DeliverNext(size_t length);
+
+  // Returns false if the slot does not fit in the ring.
+  bool DeliverInPlace(size_t length);
+
   const std::shared_ptr<ShmCluster> cluster_;
+  std::byte* const scratch_ = cluster_->scratch();
   Managed<Resources> resources_;  // It is null once the Link has closed.
   const Side side_;
   const TsanAnnotations tsan_;
@@ -73,7 +83,7 @@ class ShmLink final : public Link, public ListNode {
   int unannounced_;  // This many free receive slots are not yet credits.
   std::unique_ptr<std::byte[]> staging_;
   bool staged_ = false;  // The reserved slot is `staging_`.
-  bool unflushed_ = false;
+
   LinkObserver* observer_ = nullptr;
   absl::Status closing_;
 };

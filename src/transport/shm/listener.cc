@@ -2,6 +2,7 @@
 
 #include "src/base/errors.h"
 #include "src/base/random.h"
+#include "src/transport/common/preamble.h"
 #include "src/transport/common/socket_listener.h"
 #include "src/transport/shm/link.h"
 #include "src/transport/shm/shm.h"
@@ -28,36 +29,51 @@ absl::StatusOr<Fd> ListenExclusively(const SocketAddress& address, int backlog) 
   return ListenOn(address, backlog);
 }
 
-class ShmListener final : public SocketListener {
+class ShmSetUp final : public ClientSetUp {
  public:
-  ShmListener(const ListenRequest& request, Fd socket)
-      : SocketListener(Transport::kShm, request, std::move(socket)) {}
+  static std::unique_ptr<ClientSetUp> New(const ListenRequest& request, Fd socket) {
+    return std::make_unique<ShmSetUp>(request, std::move(socket));
+  }
+  ShmSetUp(const ListenRequest& request, Fd socket)
+      : request_(request), socket_(std::move(socket)) {}
 
- private:
-  absl::StatusOr<bool> Receive(const Fd& socket, std::vector<std::byte>& preamble) override {
-    absl::StatusOr<std::optional<Packet>> packet = ReceivePacket(socket);
+  const Fd& socket() const override { return socket_; }
+  std::optional<int> core() const override { return theirs_.core; }
+
+  absl::StatusOr<Wait> Advance() override {
+    const absl::StatusOr<std::optional<Packet>> packet = ReceivePacket(socket_);
     DARPC_RETURN_IF_ERROR(packet.status());
-    if (packet->has_value()) preamble = std::move((*packet)->bytes);
-    return packet->has_value();
+    const std::optional<Packet>& arrived = *packet;
+    if (!arrived.has_value()) return Watch::For::kInput;
+    const absl::StatusOr<Preamble> theirs = DecodePreamble(arrived->bytes);
+    DARPC_RETURN_IF_ERROR(theirs.status());
+    theirs_ = *theirs;
+    return std::nullopt;
   }
 
-  LinkOrError Admit(Fd& socket, const Preamble& theirs, const Preamble& ours,
-                    const std::shared_ptr<LoopInterface>& loop) override {
-    const Layout layout(theirs, ours);
+  LinkOrError Admit(const std::shared_ptr<LoopInterface>& loop) override {
+    const LinkOptions& options = request_.settings.link;
+    const Preamble ours = PreambleOf(Transport::kShm, options);
+    const Layout layout(theirs_, ours);
     const absl::StatusOr<Fd> memfd = CreateMemfd(layout);
     DARPC_RETURN_IF_ERROR(memfd.status());
-    const SocketAddress& local = request().address;
-    const Peer peer = {local.is_wildcard() ? "127.0.0.1" : local.host(), 0, PeerPid(socket)};
-    auto link = ShmLink::Create(Negotiate(Transport::kShm, peer, request().settings.link, theirs),
-                                Side::kServer, socket, *memfd, layout, loop);
+    const SocketAddress& local = request_.address;
+    const Peer peer = {local.is_wildcard() ? "127.0.0.1" : local.host(), 0, PeerPid(socket_)};
+    auto link = ShmLink::Create(Negotiate(Transport::kShm, peer, options, theirs_), Side::kServer,
+                                socket_, *memfd, layout, loop);
     DARPC_RETURN_IF_ERROR(link.status());
     DARPC_RETURN_IF_ERROR(SendPacket((*link)->socket(), EncodePreamble(ours), *memfd));
     return *std::move(link);
   }
 
-  void Refuse(Fd socket, std::vector<std::byte> refusal) override {
-    SendPacket(socket, refusal).IgnoreError();
+  void Refuse(const absl::Status& why) override {
+    SendPacket(socket_, EncodeRefusal(why)).IgnoreError();
   }
+
+ private:
+  const ListenRequest& request_;
+  Fd socket_;
+  Preamble theirs_;
 };
 
 }  // namespace
@@ -75,9 +91,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request) {
   }
   absl::StatusOr<Fd> socket = ListenExclusively(request.address, request.settings.backlog);
   DARPC_RETURN_IF_ERROR(socket.status());
-  auto listener = std::make_unique<ShmListener>(request, *std::move(socket));
-  DARPC_RETURN_IF_ERROR(listener->Start());
-  return listener;
+  return SocketListener::Start(request, *std::move(socket), ShmSetUp::New);
 }
 
 }  // namespace darpc::internal::shm

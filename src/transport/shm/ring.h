@@ -4,13 +4,15 @@
 // reader polls the very cache line that carries the data. There is no shared head or tail: credits
 // keep the writer from overtaking the reader. Either side must expect the other to write anything
 // anywhere at any time.
+//
+// A wide slot runs on through the entries that follow it, and overwrites their words.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <cstring>
 
 #include "src/base/bytes.h"
 #include "src/base/limits.h"
@@ -21,6 +23,8 @@ struct RingShape {
   // The flag takes two cache lines, since processors fetch lines in pairs.
   static constexpr size_t kFlagSize = 128;
   static constexpr size_t kWordSize = sizeof(uint32_t);
+  static constexpr size_t kHeadSize =
+      64 - kWordSize;  // This much of a slot shares the word's line.
 
   size_t stride() const { return (kWordSize + slot_size + 63) / 64 * 64; }
   size_t bytes() const { return kFlagSize + slots * stride(); }
@@ -48,6 +52,7 @@ class RingCursor {
   Word word() const { return Word(*reinterpret_cast<uint32_t*>(slot_)); }
   std::byte* data() const { return slot_ + RingShape::kWordSize; }
   uint32_t lap() const { return lap_; }
+  size_t entries_before_end() const { return (end_ - slot_) / stride_; }
 
   void Advance() {
     slot_ += stride_;
@@ -72,17 +77,20 @@ class RingWriter : private RingCursor {
   RingWriter(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
 
   using RingCursor::data;
+  using RingCursor::entries_before_end;
 
   // The cache line that the reader polls is written last, so that it changes owner only once.
+  // It is written whole, with whatever follows `bytes` in memory.
   void Fill(Bytes bytes) const {
-    constexpr size_t kHead = 64 - RingShape::kWordSize;
-    if (bytes.size() > kHead) ByteWriter(data() + kHead).Put(bytes.subspan(kHead));
-    ByteWriter(data()).Put(bytes.first(std::min(bytes.size(), kHead)));
+    if (bytes.size() > RingShape::kHeadSize) {
+      ByteWriter(data() + RingShape::kHeadSize).Put(bytes.subspan(RingShape::kHeadSize));
+    }
+    std::memcpy(data(), bytes.data(), RingShape::kHeadSize);
   }
 
-  void Publish(size_t length) {
+  void Publish(size_t length, int entries) {
     word().store(lap() | static_cast<uint32_t>(length), std::memory_order_release);
-    Advance();
+    for (Advance(); --entries > 0;) Advance();
   }
 
   // Returns true once for each time that the reader has armed the doorbell.
@@ -96,15 +104,28 @@ class RingReader : private RingCursor {
  public:
   RingReader(std::byte* ring, RingShape shape) : RingCursor(ring, shape) {}
 
-  // Returns the length that the next slot claims to have, if the slot has arrived.
-  std::optional<size_t> Peek() const {
-    const uint32_t seen = word().load();
-    if ((seen & ~kLengthMask) != lap()) return std::nullopt;
-    return seen & kLengthMask;
+  bool HasSlot() const { return (word().load() ^ lap()) <= kLengthMask; }
+
+  // Returns the length that the next slot claims to have. The peer may change it at any time.
+  size_t length() const { return word().load(std::memory_order_relaxed) & kLengthMask; }
+
+  // Copies the slot to a buffer of at least kHeadSize bytes.
+  void CopyTo(std::byte* buffer, size_t length) const {
+    std::memcpy(buffer, data(), RingShape::kHeadSize);
+    if (length > RingShape::kHeadSize) {
+      std::memcpy(buffer + RingShape::kHeadSize, data() + RingShape::kHeadSize,
+                  length - RingShape::kHeadSize);
+    }
   }
 
-  using RingCursor::Advance;
+  // Moves past a slot. The bytes of a wide slot must not pass for words in the next lap, so they
+  // get this lap's number. Zero would not do, because the numbers wrap around.
+  void Consume(int entries) {
+    for (Advance(); --entries > 0; Advance()) word().store(lap(), std::memory_order_relaxed);
+  }
+
   using RingCursor::data;
+  using RingCursor::entries_before_end;
 
   void ArmDoorbell() const { armed().store(1); }
   void DisarmDoorbell() const { armed().store(0, std::memory_order_relaxed); }

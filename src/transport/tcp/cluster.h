@@ -31,6 +31,7 @@ class TcpCluster final : public Cluster {
       : Cluster(std::move(loop)), sockets_(std::move(sockets)) {}
 
   int Poll(int budget) override;
+  void ExpectIdleLinksToWake() override { next_scan_ = TimePoint::min(); }
   bool Arm() override;
   int fd() const override { return sockets_.get(); }
 

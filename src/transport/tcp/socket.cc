@@ -3,17 +3,18 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include <array>
 #include <cerrno>
 
+#include <algorithm>
 #include "src/base/errors.h"
-#include "src/transport/common/preamble.h"
+#include "src/transport/common/link.h"
 
 namespace darpc::internal::tcp {
 namespace {
 
 // The kernel doubles its wait from 200 ms, so this many take a little over 6 s on a local network.
 constexpr int kResendsToGiveUp = 5;
+constexpr int kKeepAliveIdleSeconds = 5;
 
 template <typename Value>
 bool SetOption(const Fd& socket, int level, int option, const Value& value) {
@@ -136,22 +137,18 @@ absl::StatusOr<size_t> Receive(const Fd& socket, std::span<std::byte> room) {
   return BytesOrError(recv(socket.get(), room.data(), room.size(), 0));
 }
 
-absl::Status SendPreamble(const Fd& socket, Bytes preamble) {
-  // If the peer has left, the next read reports it.
-  const absl::StatusOr<size_t> sent = Send(socket, preamble);
-  if (!sent.ok() || *sent == preamble.size()) return absl::OkStatus();
-  return SystemError("cannot send the preamble", ENOBUFS);
+absl::StatusOr<std::optional<std::byte>> PeekFirstByte(const Fd& socket) {
+  std::byte first = {};
+  const absl::StatusOr<size_t> size = BytesOrError(recv(socket.get(), &first, 1, MSG_PEEK));
+  DARPC_RETURN_IF_ERROR(size.status());
+  return *size > 0 ? std::optional(first) : std::nullopt;
 }
 
-absl::StatusOr<bool> ReceivePreamble(const Fd& socket, std::vector<std::byte>& preamble) {
-  std::array<std::byte, kMaxPreambleSize> room;
-  while (const size_t missing = std::min(MissingFromPreamble(preamble), room.size())) {
-    const absl::StatusOr<size_t> size = Receive(socket, std::span(room).first(missing));
-    if (!size.ok()) return Prefixed("during set-up", size.status());
-    if (*size == 0) return false;
-    preamble.insert(preamble.end(), room.begin(), room.begin() + *size);
-  }
-  return true;
+void EnableKeepAlive(const Fd& socket) {
+  SetOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveIdleSeconds);
+  SetOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  SetOption(socket, IPPROTO_TCP, TCP_KEEPCNT, kResendsToGiveUp);
+  SetOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 // TCP_USER_TIMEOUT would also end a connection whose peer is alive but does not read. The kernel of

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "src/base/bytes.h"
@@ -27,12 +27,11 @@ absl::StatusOr<SocketAddress> PeerAddress(const Fd& socket);
 absl::StatusOr<size_t> Send(const Fd& socket, Bytes bytes);
 absl::StatusOr<size_t> Receive(const Fd& socket, std::span<std::byte> room);
 
-// Nothing may have been sent on the socket yet.
-absl::Status SendPreamble(const Fd& socket, Bytes preamble);
+// Returns the next byte if it has arrived, and leaves it in the socket.
+absl::StatusOr<std::optional<std::byte>> PeekFirstByte(const Fd& socket);
 
-// Appends the preamble's bytes that have arrived, and reads nothing that follows them. Returns true
-// once no more are needed.
-absl::StatusOr<bool> ReceivePreamble(const Fd& socket, std::vector<std::byte>& preamble);
+// Has the kernel check that the peer's host is there, whenever the connection is idle.
+void EnableKeepAlive(const Fd& socket);
 
 // Tells whether the peer's kernel has stopped acknowledging what this side sends.
 bool IsUnanswered(const Fd& socket);

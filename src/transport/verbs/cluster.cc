@@ -1,6 +1,7 @@
 #include "src/transport/verbs/cluster.h"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <span>
 
@@ -23,23 +24,33 @@ absl::StatusOr<std::shared_ptr<VerbsCluster>> VerbsCluster::Create(
   DARPC_RETURN_IF_ERROR(SetNonBlocking(channel->fd));
 
   // The device's maximum may be out of reach, and a queue counts as locked memory.
-  connections = std::min(connections, instance->limits().max_cqe / entries);
-  for (; connections > 0; connections /= 2) {
-    CqHandle cq(
-        ibv_create_cq(&instance->context(), connections * entries, nullptr, channel.get(), vector));
-    if (cq == nullptr) continue;
-    return std::shared_ptr<VerbsCluster>(
-        new VerbsCluster(std::move(instance), std::move(loop), std::move(channel), std::move(cq)),
-        DeleteOnManager());
+  const std::string failure =
+      Cat("cannot create a CQ of ", entries, " entries on ", instance->name());
+  for (connections = std::clamp(instance->limits().max_cqe / entries, 1, connections);;
+       connections /= 2) {
+    const size_t bytes = std::bit_ceil(static_cast<size_t>(connections) * entries + 1) * kEntrySize;
+    auto pinned = ReservePinned(Purpose::kReceiving, Priority::kEssential, bytes);
+    CqHandle cq(pinned.ok() ? ibv_create_cq(&instance->context(), connections * entries, nullptr,
+                                            channel.get(), vector)
+                            : nullptr);
+    if (cq != nullptr) {
+      return std::shared_ptr<VerbsCluster>(
+          new VerbsCluster(std::move(instance), std::move(loop), vector, *std::move(pinned),
+                           std::move(channel), std::move(cq)),
+          DeleteOnManager());
+    }
+    if (connections == 1)
+      return pinned.ok() ? PinningError(failure, errno) : Prefixed(failure, pinned.status());
   }
-  return PinningError(Cat("cannot create a CQ of ", entries, " entries on ", instance->name()),
-                      errno);
 }
 
 VerbsCluster::VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<LoopInterface> loop,
-                           CompChannelHandle channel, CqHandle cq)
+                           int vector, MemoryReservation pinned, CompChannelHandle channel,
+                           CqHandle cq)
     : Cluster(std::move(loop)),
       instance_(std::move(instance)),
+      vector_(vector),
+      pinned_(std::move(pinned)),
       channel_(std::move(channel)),
       cq_(std::move(cq)) {}
 
@@ -48,34 +59,52 @@ bool VerbsCluster::HasRoom(int entries, int max_connections) const {
          reserved_entries_ + entries <= cq_->cqe;
 }
 
+[[gnu::always_inline]] inline int VerbsCluster::Reap(int budget) {
+  const int count = ibv_poll_cq(cq_.get(), budget, completions_.get());
+  if (count >= 0) [[likely]] {
+    return count;
+  }
+  FailForPoll();
+  return 0;
+}
+
+[[gnu::noinline]] void VerbsCluster::Deliver(int count) {
+  for (const ibv_wc& completion : std::span(completions_.get(), count)) {
+    const WorkId id(completion.wr_id);
+    const Member& member = members_[id.link.index];
+    if (member.generation == id.link.generation) member.link->Complete(completion);
+  }
+}
+
 int VerbsCluster::Poll(int budget) {
+  if (has_backlog_) [[unlikely]] {
+    return PollWithBacklog(budget);
+  }
+  const int count = Reap(budget);
+  if (count > 0) Deliver(count);
+  return count;
+}
+
+[[gnu::noinline]] int VerbsCluster::PollWithBacklog(int budget) {
   size_t seen_empty = 0;  // This many drains were requested before the CQ was seen empty.
   int count = std::exchange(undelivered_, 0);
   if (count == 0) {
     count = Reap(budget);
     if (count < budget) seen_empty = drains_.size();
   }
-  for (const ibv_wc& completion : std::span(completions_).first(count)) {
-    const WorkId id(completion.wr_id);
-    const Member& member = members_[id.link.index];
-    if (member.generation == id.link.generation) member.link->Complete(id, completion);
-  }
+  Deliver(count);
   reaped_ += count;
-  return drains_.empty() ? count : count + FinishDrains(seen_empty);
+  count += FinishDrains(seen_empty);
+  has_backlog_ = !drains_.empty();
+  return count;
 }
 
-int VerbsCluster::Reap(int budget) {
-  if (completions_.size() < static_cast<size_t>(budget)) completions_.resize(budget);
-  const int count = ibv_poll_cq(cq_.get(), budget, completions_.data());
-  if (count >= 0) [[likely]] {
-    return count;
-  }
+void VerbsCluster::FailForPoll() {
   FailAll(absl::UnavailableError(Cat("cannot poll a CQ on ", instance_->name())));
-  return 0;
 }
 
 bool VerbsCluster::Arm() {
-  if (undelivered_ > 0 || !drains_.empty()) return false;
+  if (has_backlog_) return false;
 
   // The event that ended the last sleep is fetched only now, off the path of the call that it
   // announced.
@@ -94,7 +123,8 @@ bool VerbsCluster::Arm() {
   }
   // Arming covers only what arrives after it.
   undelivered_ = Reap(1);
-  return undelivered_ == 0 && drains_.empty();
+  has_backlog_ |= undelivered_ > 0;
+  return !has_backlog_;
 }
 
 void VerbsCluster::FailAll(const absl::Status& why) {
@@ -126,7 +156,8 @@ void VerbsCluster::Remove(LinkKey key) {
 
 // The caller is a user of the Cluster, and stops being one when `task` has run.
 void VerbsCluster::AfterDrain(Closure task) {
-  drains_.push_back({reaped_ + completions_.size() + cq_->cqe, std::move(task)});
+  drains_.push_back({reaped_ + kMaxPollBatch + cq_->cqe, std::move(task)});
+  has_backlog_ = true;
 }
 
 int VerbsCluster::FinishDrains(size_t seen_empty) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "src/base/pinned_budget.h"
 #include "src/transport/common/cluster.h"
 #include "src/transport/verbs/handles.h"
 #include "src/transport/verbs/work_id.h"
@@ -20,14 +21,19 @@ class VerbsLink;
 // connection joins only with a CqReservation for every work request that it could have outstanding.
 class VerbsCluster final : public Cluster {
  public:
-  // Makes room for `connections` of `entries` each, or for as many as the device allows.
+  // A device pins this many bytes for each entry, and may round their number up to a power of two.
+  static constexpr size_t kEntrySize = 64;
+
+  // Makes room for `connections` of `entries` each, or for as many as the device and the budget
+  // allow.
   static absl::StatusOr<std::shared_ptr<VerbsCluster>> Create(std::shared_ptr<Instance> instance,
                                                               std::shared_ptr<LoopInterface> loop,
                                                               int entries, int connections,
                                                               int vector);
 
-  // Any thread may call these three. A retired Cluster takes no more connections.
+  // Any thread may call these four. A retired Cluster takes no more connections.
   ibv_cq& cq() const { return *cq_; }
+  int vector() const { return vector_; }
   bool HasRoom(int entries, int max_connections) const;
   void Retire() { retired_ = true; }
 
@@ -55,16 +61,21 @@ class VerbsCluster final : public Cluster {
     Closure then;
   };
 
-  VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<LoopInterface> loop,
-               CompChannelHandle channel, CqHandle cq);
+  VerbsCluster(std::shared_ptr<Instance> instance, std::shared_ptr<LoopInterface> loop, int vector,
+               MemoryReservation pinned, CompChannelHandle channel, CqHandle cq);
 
   int Reap(int budget);
+  void Deliver(int count);
+  int PollWithBacklog(int budget);
+  [[gnu::cold, gnu::noinline]] void FailForPoll();
   void FailAll(const absl::Status& why);
   void AfterDrain(Closure task);
   int FinishDrains(size_t seen_empty);
   void ReleaseEntries(int entries);
 
   const std::shared_ptr<Instance> instance_;
+  const int vector_;
+  const MemoryReservation pinned_;
   const CompChannelHandle channel_;
   const CqHandle cq_;
 
@@ -74,9 +85,12 @@ class VerbsCluster final : public Cluster {
 
   std::vector<Member> members_;
   std::vector<uint16_t> free_indices_;
-  std::vector<ibv_wc> completions_{1};
-  int undelivered_ = 0;  // `Arm` found this many completions, but may not deliver them.
-  uint64_t reaped_ = 0;
+  // Only the pages that a poll fills become resident.
+  const std::unique_ptr<ibv_wc[]> completions_ =
+      std::make_unique_for_overwrite<ibv_wc[]>(kMaxPollBatch);
+  bool has_backlog_ = false;  // There are undelivered completions, or drains.
+  int undelivered_ = 0;       // `Arm` found this many completions, but may not deliver them.
+  uint64_t reaped_ = 0;       // It counts only while there are drains.
   bool armed_ = false;
   std::deque<Drain> drains_;
 };

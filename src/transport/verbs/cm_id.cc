@@ -45,9 +45,14 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
     DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());
     const std::optional<ForkGeneration> before = std::exchange(first_use, ForkGeneration());
     EventChannelHandle handle(rdma_create_event_channel());
-    if (handle != nullptr) return handle;
-    first_use = before;
-    return OpenError(errno);
+    if (handle == nullptr) {
+      first_use = before;
+      return OpenError(errno);
+    }
+    // Before Linux 5.12, a write after a fork moves a pinned page away from under the device. This
+    // call prevents that, unless the application has already registered memory of its own.
+    if (ibv_is_fork_initialized() == IBV_FORK_DISABLED) ibv_fork_init();
+    return handle;
   }
 
   static absl::Status OpenError(int error) {
@@ -63,10 +68,18 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
     return SystemError("cannot open an rdma_cm event channel", error);
   }
 
-  void DispatchOne() {
+  // Events are taken in bulk, so that a listener learns that a request was given up before it
+  // admits it.
+  void Dispatch() {
+    constexpr int kMostEvents = 256;
+    const auto self = shared_from_this();  // A handler may destroy the last identifier.
+    for (int i = 0; i < kMostEvents && self.use_count() > 1 && DispatchOne(); ++i) {
+    }
+  }
+
+  bool DispatchOne() {
     rdma_cm_event* raw = nullptr;
-    if (rdma_get_cm_event(get(), &raw) != 0) return;
-    const auto self = shared_from_this();  // The handler may destroy the last identifier.
+    if (rdma_get_cm_event(get(), &raw) != 0) return false;
 
     const rdma_conn_param& param = raw->param.conn;
     CmEvent event = {raw->event,  raw->status, {}, param.responder_resources, param.initiator_depth,
@@ -74,15 +87,17 @@ class EventChannel : public std::enable_shared_from_this<EventChannel> {
     if (const auto* data = static_cast<const std::byte*>(param.private_data)) {
       event.private_data.assign(data, data + param.private_data_len);
     }
-    if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) event.new_id.emplace(CmId(self, raw->id));
+    if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST)
+      event.new_id.emplace(CmId(shared_from_this(), raw->id));
     // A new identifier inherits its listener's context.
     auto& handler = *static_cast<CmHandler*>(raw->id->context);
     rdma_ack_cm_event(raw);
     handler.OnCmEvent(event);
+    return true;
   }
 
   const EventChannelHandle handle_;
-  Watch watch_{[this] { DispatchOne(); }};
+  Watch watch_{[this] { Dispatch(); }};
 };
 
 absl::StatusOr<CmId> CmId::Create(CmHandler& handler) {
@@ -99,18 +114,22 @@ void ForgetRemovedDevices() {
   if (ibv_context** devices = rdma_get_devices(nullptr)) rdma_free_devices(devices);
 }
 
-absl::Status CmId::SetPathOptions(const LinkOptions& options) const {
-  const auto set = [this](int option, uint8_t value) {
-    return rdma_set_option(get(), RDMA_OPTION_ID, option, &value, sizeof value) == 0;
-  };
-  if (options.traffic_class.has_value() && !set(RDMA_OPTION_ID_TOS, *options.traffic_class)) {
+bool CmId::SetOption(int option, uint8_t value) const {
+  return rdma_set_option(get(), RDMA_OPTION_ID, option, &value, sizeof value) == 0;
+}
+
+absl::Status CmId::SetTrafficClass(const LinkOptions& options) const {
+  if (options.traffic_class.has_value() && !SetOption(RDMA_OPTION_ID_TOS, *options.traffic_class)) {
     return SystemError("cannot set the traffic class", errno);
   }
+  return absl::OkStatus();
+}
+
+void CmId::SetAckTimeout(const LinkOptions& options) const {
   uint8_t exponent = 1;  // Zero would switch the timer off.
   while (absl::Nanoseconds(int64_t{4096} << exponent) < options.ack_timeout) ++exponent;
   // Kernels before 5.1 lack this option, and their own value will do.
-  set(RDMA_OPTION_ID_ACK_TIMEOUT, exponent);
-  return absl::OkStatus();
+  SetOption(RDMA_OPTION_ID_ACK_TIMEOUT, exponent);
 }
 
 }  // namespace darpc::internal::verbs

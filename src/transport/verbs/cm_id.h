@@ -35,8 +35,10 @@ class CmId {
 
   void set_handler(CmHandler& handler) const { id_->context = &handler; }
 
-  // Sets the traffic class and ACK timeout. A client must do so before it resolves the route.
-  absl::Status SetPathOptions(const LinkOptions& options) const;
+  // A client must call these before it resolves the route. Only on iWARP does a listener's traffic
+  // class have an effect: on RoCE the accepting side takes the class from the client's request.
+  absl::Status SetTrafficClass(const LinkOptions& options) const;
+  void SetAckTimeout(const LinkOptions& options) const;
 
   rdma_cm_id* get() const { return id_.get(); }
   rdma_cm_id* operator->() const { return id_.get(); }
@@ -46,6 +48,8 @@ class CmId {
 
   CmId(std::shared_ptr<EventChannel> channel, rdma_cm_id* id)
       : channel_(std::move(channel)), id_(id) {}
+
+  bool SetOption(int option, uint8_t value) const;
 
   std::shared_ptr<EventChannel> channel_;
   IdHandle id_;

@@ -1,6 +1,8 @@
 #include "src/transport/verbs/connection.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cerrno>
 
 #include "src/base/errors.h"
@@ -10,10 +12,16 @@ namespace darpc::internal::verbs {
 namespace {
 
 // The send queue keeps entries beyond its depth: one for a probe, and some for the OneSidedQueue.
+// Devices round queues up to a power of two, and with the default depths little is lost to that.
 constexpr int kProbeEntries = 1;
-constexpr int kMostOneSidedEntries = 16;
+constexpr int kMostOneSidedEntries = 30;
 
-constexpr int kMostReads = kMostOneSidedEntries / 2;
+constexpr int kMostReads = 16;
+constexpr int kMostFullMoves = 8;
+
+// No query tells a device's inline limit. These are the limits of the providers that have a low
+// one.
+constexpr std::array kKnownInlineLimits = {512, 216, 128, 101, 96, 80, 48, 0};
 
 int LongestQueue(const ibv_device_attr& limits) {
   return std::min(limits.max_qp_wr, limits.max_cqe / 2);
@@ -25,6 +33,15 @@ int OneSidedEntries(const ibv_device_attr& limits) {
 
 int SendEntries(const LinkOptions& options, const ibv_device_attr& limits) {
   return options.send_queue_depth + kProbeEntries + OneSidedEntries(limits);
+}
+
+// Estimates what a queue pair pins by the layout of mlx5, whose entries are the largest.
+size_t QueuePairSize(const LinkOptions& options, const ibv_device_attr& limits) {
+  const size_t send_entry = std::max<size_t>(256, RoundUp(options.inline_size + 36, 64));
+  const size_t receive_entry = 16;
+  return RoundUp(std::bit_ceil(send_entry * SendEntries(options, limits)) +
+                     std::bit_ceil(receive_entry * options.receive_queue_depth),
+                 PageSize());
 }
 
 LinkOptions FitToDevice(LinkOptions options, const ibv_device_attr& limits) {
@@ -41,8 +58,7 @@ absl::StatusOr<Managed<Connection>> Connection::Create(CmId& id, const LinkOptio
                                                        const std::shared_ptr<LoopInterface>& loop) {
   absl::StatusOr<std::shared_ptr<Instance>> instance = Instance::For(id);
   DARPC_RETURN_IF_ERROR(instance.status());
-  const absl::StatusOr<ProtectionDomain*> domain =
-      (*instance)->DomainFor(options.trust_peers ? Trust::kPeers : Trust::kNone);
+  const absl::StatusOr<ProtectionDomain*> domain = (*instance)->DomainFor(TrustOf(options));
   DARPC_RETURN_IF_ERROR(domain.status());
   const LinkOptions fitted = FitToDevice(options, (*instance)->limits());
   const int entries = fitted.receive_queue_depth + SendEntries(fitted, (*instance)->limits());
@@ -73,18 +89,28 @@ Connection::Connection(ProtectionDomain& domain, const LinkOptions& options,
 
 void Connection::DestroyQueuePair() {
   if (!id_.has_value()) return;
-  Unlink();
+  instance_->Remove(*this);
   rdma_disconnect(id_->get());  // This fails harmlessly unless the peer has to be told.
   windows_.clear();             // A bound window may hold its queue pair.
   rdma_destroy_qp(id_->get());
   id_.reset();
+  pinned_queues_.reset();
 }
 
 size_t Connection::one_sided_entries() const { return OneSidedEntries(instance_->limits()); }
 
-// A READ beyond the depth would stall all that is behind it in the send queue.
-int Connection::move_permits() const {
-  return std::min(initiator_depth_, OneSidedEntries(instance_->limits()) / 2);
+// A READ beyond the depth stalls all that is behind it in the send queue, but a small one not for
+// long.
+OneSided::Capacity Connection::move_capacity() const {
+  const int entries = OneSidedEntries(instance_->limits());
+  return {.moves = one_sided_entries(),
+          .bytes = std::min({initiator_depth_, kMostFullMoves, entries / 2}) * OneSided::kMaxMove};
+}
+
+std::optional<int> Connection::traffic_class() const {
+  const rdma_route& route = id()->route;
+  if (instance_->is_iwarp() || route.num_paths == 0) return std::nullopt;
+  return route.path_rec->traffic_class;
 }
 
 ibv_mw* Connection::AddWindow() {
@@ -94,8 +120,12 @@ ibv_mw* Connection::AddWindow() {
 }
 
 absl::Status Connection::CreateQueuePair(const CmId& id) {
-  // No query tells a device's inline limit.
-  for (;; options_.inline_size /= 2) {
+  const std::string failure = Cat("cannot create a queue pair on ", instance_->name());
+  auto pinned = ReservePinned(Purpose::kSending, Priority::kEssential,
+                              QueuePairSize(options_, instance_->limits()));
+  if (!pinned.ok()) return Prefixed(failure, pinned.status());
+  pinned_queues_.emplace(*std::move(pinned));
+  for (;;) {
     ibv_qp_init_attr attributes = {};
     attributes.send_cq = attributes.recv_cq = &cluster().cq();
     attributes.qp_type = IBV_QPT_RC;
@@ -108,9 +138,10 @@ absl::Status Connection::CreateQueuePair(const CmId& id) {
           std::min(options_.inline_size, static_cast<int>(attributes.cap.max_inline_data));
       return absl::OkStatus();
     }
-    if (options_.inline_size == 0) {
-      return PinningError(Cat("cannot create a queue pair on ", instance_->name()), errno);
-    }
+    if (options_.inline_size == 0 || errno == ENOMEM || errno == EPERM)
+      return PinningError(failure, errno);
+    options_.inline_size =
+        *std::ranges::upper_bound(kKnownInlineLimits, options_.inline_size, std::greater());
   }
 }
 
@@ -138,6 +169,9 @@ absl::Status Connection::Connect(std::optional<int> core) {
 
 void Connection::Prepare(const CmEvent& offer) {
   id_->set_handler(*this);
+  // irdma leaves the depths out of a request, and agrees on them by itself. No iWARP peer has 0.
+  if (instance_->is_iwarp() && (offer.initiator_depth == 0 || offer.responder_resources == 0))
+    return;
   // The event's values are already turned to this side's view.
   initiator_depth_ = std::min(initiator_depth_, offer.initiator_depth);
   responder_resources_ = std::min(responder_resources_, offer.responder_resources);

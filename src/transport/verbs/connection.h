@@ -33,7 +33,9 @@ class Connection final : public CmHandler, public ListNode {
   void DestroyQueuePair();
 
   const CmId& id() const { return *id_; }
-  int port() const { return id()->port_num; }
+
+  // Returns the class in force, if the device reports it.
+  std::optional<int> traffic_class() const;
 
   absl::Status Connect(std::optional<int> core);
 
@@ -58,13 +60,13 @@ class Connection final : public CmHandler, public ListNode {
   const ProtectionDomain& domain() const { return domain_; }
   const CloseHandle& close_handle() const { return close_handle_; }
   bool may_read() const { return initiator_depth_ > 0; }
-  Registry& registry() const { return domain_.registry(); }
+  RegistrationCache& registry() const { return domain_.registry(); }
   ConnectionSlots& receive_slots() { return receive_slots_; }
   ConnectionSlots& send_slots() { return send_slots_; }
 
   // Returns how many entries the send queue has beyond its depth, for the OneSidedQueue.
   size_t one_sided_entries() const;
-  int move_permits() const;
+  OneSided::Capacity move_capacity() const;
 
  private:
   Connection(ProtectionDomain& domain, const LinkOptions& options, CqReservation reservation);
@@ -77,6 +79,7 @@ class Connection final : public CmHandler, public ListNode {
   ProtectionDomain& domain_;
   LinkOptions options_;
   const CqReservation reservation_;
+  std::optional<MemoryReservation> pinned_queues_;
   const CloseHandle close_handle_;
   ConnectionSlots receive_slots_;
   ConnectionSlots send_slots_;
@@ -87,14 +90,12 @@ class Connection final : public CmHandler, public ListNode {
   std::optional<CmId> id_;
 };
 
-// Builds a READ or WRITE of one range. `local` must outlive the request.
-inline ibv_send_wr OneSidedRequest(ibv_wr_opcode opcode, ibv_sge& local, uint64_t remote_address,
-                                   uint32_t remote_key) {
+// Builds a READ or WRITE of one range, which the caller puts in `sg_list`.
+inline ibv_send_wr OneSidedRequest(ibv_wr_opcode opcode, RemoteKey remote) {
   ibv_send_wr request = {};
   request.opcode = opcode;
-  request.sg_list = &local;
   request.num_sge = 1;
-  request.wr.rdma = {remote_address, remote_key};
+  request.wr.rdma = {remote.address, remote.key};
   return request;
 }
 

@@ -67,7 +67,8 @@ class VerbsConnector final : public Connector, private CmHandler {
   }
 
   absl::Status ResolveRoute() {
-    DARPC_RETURN_IF_ERROR(id_->SetPathOptions(request_.link));
+    DARPC_RETURN_IF_ERROR(id_->SetTrafficClass(request_.link));
+    id_->SetAckTimeout(request_.link);
     if (rdma_resolve_route(id_->get(), kLookupTimeoutMs) != 0) return LookupError(errno);
     return absl::OkStatus();
   }

@@ -1,6 +1,7 @@
 #include "src/transport/verbs/instance.h"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 
 #include "src/base/errors.h"
@@ -9,6 +10,11 @@
 #include "src/transport/verbs/connection.h"
 
 namespace darpc::internal::verbs {
+namespace {
+
+constexpr size_t kFirstCqsPerBudget = 128;
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<Instance>> Instance::For(const CmId& id) {
   ibv_context& context = *id->verbs;
@@ -77,15 +83,39 @@ absl::StatusOr<CqReservation> Instance::ReserveCq(const std::shared_ptr<LoopInte
   };
   if (auto cluster = clusters_.Find(has_room)) return CqReservation(std::move(cluster), entries);
 
-  const int vector = next_vector_;
-  next_vector_ = (next_vector_ + 1) % std::max(context_.num_comp_vectors, 1);
-  auto cluster =
-      VerbsCluster::Create(shared_from_this(), loop, entries, connections_per_cq, vector);
+  // A CQ is pinned memory and cannot grow on every device. So a Loop's first CQ takes a small part
+  // of the budget, and each further CQ is as large as its others together. They share one
+  // interrupt.
+  int64_t present = 0;
+  std::optional<int> vector;
+  clusters_.ForEach([&](const VerbsCluster& cluster) {
+    if (cluster.loop() != loop) return;
+    present += cluster.cq().cqe + 1;
+    vector = cluster.vector();
+  });
+  if (!vector.has_value()) vector = next_vector_++ % std::max(context_.num_comp_vectors, 1);
+  const uint64_t affordable =
+      std::max<uint64_t>(present, PinnedBudget() / kFirstCqsPerBudget / VerbsCluster::kEntrySize);
+  const uint64_t connections = (std::bit_floor(affordable | 1) - 1) / entries;
+  auto cluster = VerbsCluster::Create(
+      shared_from_this(), loop, entries,
+      static_cast<int>(std::clamp<uint64_t>(connections, 1, connections_per_cq)), *vector);
   DARPC_RETURN_IF_ERROR(cluster.status());
   return CqReservation(clusters_.Add(*std::move(cluster)), entries);
 }
 
-void Instance::Add(Connection& connection) { connections_.PushBack(connection); }
+void Instance::Add(Connection& connection) {
+  if (idle()) {
+    for (const auto& [trust, domain] : domains_) domain->registry().SetDeviceIdle(false);
+  }
+  connections_.PushBack(connection);
+}
+
+void Instance::Remove(Connection& connection) {
+  connection.Unlink();
+  if (!idle()) return;
+  for (const auto& [trust, domain] : domains_) domain->registry().SetDeviceIdle(true);
+}
 
 void Instance::Fail(std::string_view what_happened) {
   if (std::exchange(failed_, true)) return;
@@ -115,7 +145,6 @@ void Instance::Handle(const ibv_async_event& event) {
     });
   };
   const auto on_qp = [&](const Connection& c) { return &c.qp() == event.element.qp; };
-  const auto on_port = [&](const Connection& c) { return c.port() == event.element.port_num; };
   const auto on_cq = [&](const Connection& c) { return &c.cluster().cq() == event.element.cq; };
   const auto end = [&](Connection& c) { c.Break(absl::UnavailableError(Cat(name_, ": ", what))); };
 
@@ -126,9 +155,11 @@ void Instance::Handle(const ibv_async_event& event) {
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
       return for_each(on_qp, end);
-    case IBV_EVENT_PORT_ERR:
-      Log(LogLevel::kWarning, Cat(name_, ": port ", event.element.port_num, " is down"));
-      return for_each(on_port, end);
+    case IBV_EVENT_PORT_ERR:  // Queue pairs outlast a short outage, and fail by themselves
+                              // otherwise.
+      return Log(LogLevel::kWarning, Cat(name_, ": port ", event.element.port_num, " is down"));
+    case IBV_EVENT_PORT_ACTIVE:
+      return Log(LogLevel::kInfo, Cat(name_, ": port ", event.element.port_num, " is up"));
     case IBV_EVENT_CQ_ERR:
       if (auto cluster = clusters_.Find([&](auto& c) { return &c.cq() == event.element.cq; })) {
         cluster->Retire();

@@ -26,7 +26,7 @@ class CqReservation;
 class VerbsCluster;
 
 // The state of one device: its protection domains, Clusters and asynchronous events. The device's
-// connections and the application's registered memory keep it alive. Only the manager thread may
+// connections and registered Segments keep it alive. Only the manager thread may
 // use it, except for the const methods.
 class Instance final : public std::enable_shared_from_this<Instance>, private CmHandler {
  public:
@@ -40,10 +40,8 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   const ibv_device_attr& limits() const { return limits_; }
   bool is_iwarp() const { return context_.device->transport_type == IBV_TRANSPORT_IWARP; }
 
-  bool has_windows() const {
-    return (limits_.device_cap_flags &
-            (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0;
-  }
+  bool failed() const { return failed_; }
+  bool idle() const { return connections_.empty(); }
 
   // Opens the domain at first use. The domain lasts as long as the Instance.
   absl::StatusOr<ProtectionDomain*> DomainFor(Trust trust);
@@ -52,8 +50,9 @@ class Instance final : public std::enable_shared_from_this<Instance>, private Cm
   absl::StatusOr<CqReservation> ReserveCq(const std::shared_ptr<LoopInterface>& loop, int entries,
                                           int connections_per_cq);
 
-  // The connection is told of the device's faults for as long as it lives.
+  // The connection is told of the device's faults until it is removed.
   void Add(Connection& connection);
+  void Remove(Connection& connection);
 
   // The first identifier to learn of a removal calls this, since the rest may be destroyed first.
   void OnDeviceRemoved();

@@ -23,18 +23,19 @@ class VerbsLink final : public Link {
   VerbsLink(Managed<Connection> connection, const Preamble& theirs, Side side);
 
   absl::Status Start(LinkObserver& observer) override;
-  std::span<std::byte> Reserve(Contents likely) override;
+  std::span<std::byte> Reserve() override;
   void Commit(size_t bytes) override;
   void Flush() override;
   int Replenish() override;
   void Grow() override;
+  void Rebalance() override;
   std::optional<int> Shrink() override;
   OneSided* one_sided() override;
   void Probe() override;
   void Close(absl::Status why) override;
 
   // The Cluster calls these.
-  void Complete(WorkId id, const ibv_wc& completion);
+  void Complete(const ibv_wc& completion);
   void OnRemoved();
 
  private:
@@ -44,10 +45,11 @@ class VerbsLink final : public Link {
     std::byte* data = nullptr;
   };
 
-  // A send slot is in `free_`, then `committed_`, then `sending_` unless it was sent inline. It is
-  // in `unbacked_sends_` while it has no memory.
-  struct SendSlot : ListNode {
-    ibv_send_wr request = {};
+  // A send slot is in `free_`, then `reserved_`, then the chain of `committed_`, then `sending_`
+  // unless it was sent inline. It is in `unbacked_sends_` while it has no memory.
+  struct SendSlot : ibv_send_wr, ListNode {
+    SendSlot() : ibv_send_wr() {}
+
     ibv_sge range = {};
     std::byte* data = nullptr;
     uint32_t sequence = 0;
@@ -57,10 +59,20 @@ class VerbsLink final : public Link {
   void AddSendSlot(const Slot& memory);
   bool GrowSendSlots();
   void OnArrival(uint32_t number, size_t size);
+  void ReturnSendSlotsBeyond(size_t kept);
   void UpdateGrown();
   void Finish();
   bool HasRoomToSend();
+  void Free(SendSlot& slot) { slot.next = std::exchange(free_, &slot); }
+  SendSlot& TakeFree() { return *std::exchange(free_, static_cast<SendSlot*>(free_->next)); }
+  [[gnu::cold, gnu::noinline]] void FailPost(const char* what, int error);
+  void OnSteadyTraffic();
+  void ReturnReceiveSlot(uint32_t number);
   void QueueForPosting(ReceiveSlot& slot);
+  void PostReceives();
+  int held_receives() const {
+    return static_cast<int>(receive_slots_.size() - unbacked_receives_.size());
+  }
   void OnSent(uint32_t number);
   void OnFailed(WorkId::Op op, ibv_wc_status status);
 
@@ -73,25 +85,33 @@ class VerbsLink final : public Link {
   const size_t inline_size_;
   LinkObserver* observer_ = nullptr;
   LinkKey key_ = {};
+  uint64_t send_id_ = 0;  // This is the wr_id of a send, without its number.
   absl::Status closing_;
   bool only_flushed_ = false;  // `closing_` reports a flush, whose cause may yet arrive.
 
-  std::deque<ReceiveSlot> receive_slots_;
+  std::vector<std::unique_ptr<ReceiveSlot>> receive_slots_;
   ibv_recv_wr* unposted_ = nullptr;  // The requests are chained through `next`.
   int unposted_count_ = 0;
+  int receive_batch_ = 0;
+  int unreported_receives_ = 0;  // These are posted, and `Replenish` has yet to say so.
+  uint32_t arrivals_ = 0;
   std::vector<uint32_t> unbacked_receives_;  // These receive slots have no memory.
+  // This many extra slots go back to the pool when they are next used.
+  size_t surplus_receives_ = 0;
   bool shrinking_ = false;
 
   std::deque<SendSlot> send_slots_;
-  List<SendSlot> free_;
-  List<SendSlot> committed_;
+  SendSlot* free_ = nullptr;  // It is a stack, which is chained through `next`.
+  SendSlot* reserved_ = nullptr;
+  ibv_send_wr* committed_ = nullptr;
+  SendSlot* last_in_chain_ = nullptr;
   List<SendSlot> sending_;
   List<SendSlot> unbacked_sends_;
   // These number the last send that was committed, signalled, and known to be complete.
   uint32_t last_committed_ = 0;
   uint32_t last_signalled_ = 0;
   uint32_t last_completed_ = 0;
-  bool signal_next_ = false;
+  int flushes_to_signal_ = 0;
   bool blocked_ = false;
   TimePoint probe_due_ = kNever;              // It is set while a probe is outstanding.
   std::shared_ptr<OneSidedQueue> one_sided_;  // It is made at first use.

@@ -1,6 +1,7 @@
 // The server's side of connection set-up.
 
 #include <cerrno>
+#include <list>
 
 #include "src/base/errors.h"
 #include "src/base/fd.h"
@@ -11,9 +12,12 @@
 namespace darpc::internal::verbs {
 namespace {
 
+constexpr absl::Duration kFirstRestartDelay = absl::Milliseconds(10);
+constexpr absl::Duration kLongestRestartDelay = absl::Seconds(1);
+
 class VerbsListener final : public Listener, private CmHandler {
  public:
-  explicit VerbsListener(const ListenRequest& request) : request_(request) {}
+  explicit VerbsListener(ListenRequest request) : request_(std::move(request)) {}
 
   absl::Status Start() {
     absl::StatusOr<CmId> id = CmId::Create(*this);
@@ -22,7 +26,7 @@ class VerbsListener final : public Listener, private CmHandler {
     }
     DARPC_RETURN_IF_ERROR(id.status());
     id_.emplace(*std::move(id));
-    DARPC_RETURN_IF_ERROR(id_->SetPathOptions(request_.settings.link));
+    DARPC_RETURN_IF_ERROR(id_->SetTrafficClass(request_.settings.link));
 
     // A restarted server need not wait for its old connections to go. Listening is still exclusive.
     int on = 1;
@@ -31,13 +35,38 @@ class VerbsListener final : public Listener, private CmHandler {
         rdma_listen(id_->get(), request_.settings.backlog) != 0) {
       return ListenError(errno);
     }
-    port_ = ntohs(rdma_get_src_port(id_->get()));
+    request_.address = request_.address.WithPort(ntohs(rdma_get_src_port(id_->get())));
     return absl::OkStatus();
   }
 
-  uint16_t port() const override { return port_; }
+  uint16_t port() const override { return request_.address.port(); }
+
+  bool may_take_tcp_port() const override {
+    const ibv_context* const context = id_.has_value() ? (*id_)->verbs : nullptr;
+    return context != nullptr && context->device->transport_type == IBV_TRANSPORT_IWARP;
+  }
 
  private:
+  // A connect request that waits for its turn. Any further event means that it is of no more use.
+  struct PendingRequest final : CmHandler {
+    PendingRequest(VerbsListener& owner, CmEvent request)
+        : listener(owner), event(std::move(request)) {}
+    void OnCmEvent(CmEvent& /*event*/) override { listener.pending_.erase(self); }
+
+    VerbsListener& listener;
+    CmEvent event;
+    std::list<PendingRequest>::iterator self;
+  };
+
+  // Making a queue pair is slow, so the events that have arrived meanwhile are read after each.
+  void AdmitOldest() {
+    if (pending_.empty()) return;
+    CmEvent request = std::move(pending_.front().event);
+    pending_.pop_front();
+    if (const absl::Status status = Admit(request); !status.ok()) Refuse(*request.new_id, status);
+    if (!pending_.empty()) ManagerThread::Get().SetTimer(next_admission_, absl::ZeroDuration());
+  }
+
   absl::Status ListenError(int error) const {
     if (error == EADDRINUSE) return absl::AlreadyExistsError("the port is in use");
     DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());  // Binding opens the device.
@@ -50,14 +79,48 @@ class VerbsListener final : public Listener, private CmHandler {
 
   void OnCmEvent(CmEvent& event) override {
     if (event.type == RDMA_CM_EVENT_CONNECT_REQUEST) {
-      if (const absl::Status status = Admit(event); !status.ok()) Refuse(*event.new_id, status);
+      PendingRequest& pending = pending_.emplace_back(*this, std::move(event));
+      pending.self = std::prev(pending_.end());
+      pending.event.new_id->set_handler(pending);
+      if (std::ssize(pending_) > request_.settings.backlog) return AdmitOldest();
+      ManagerThread::Get().SetTimer(next_admission_, absl::ZeroDuration());
     } else if (event.type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
-      Log(LogLevel::kError,
-          Cat("no longer listening on rdma://", request_.address.WithPort(port_).ToString(),
-              ": the device was removed"));
-      id_.reset();
+      Stop("the device was removed");
       ForgetRemovedDevices();
+    } else if (event.type == RDMA_CM_EVENT_ADDR_CHANGE) {
+      Stop("the address has moved to another port");
     }
+  }
+
+  // A listener on one address is tied to the port that had the address, so it has to be made anew.
+  void Stop(std::string_view why) {
+    Log(LogLevel::kWarning,
+        Cat("not listening on rdma://", request_.address.ToString(), " for now: ", why));
+    pending_.clear();
+    id_.reset();
+    ManagerThread::Get().SetTimer(restart_, restart_delay_ = kFirstRestartDelay);
+  }
+
+  void Restart() {
+    if (Start().ok()) {
+      return Log(LogLevel::kWarning,
+                 Cat("listening on rdma://", request_.address.ToString(), " again"));
+    }
+    id_.reset();
+    restart_delay_ = std::min(2 * restart_delay_, kLongestRestartDelay);
+    ManagerThread::Get().SetTimer(restart_, restart_delay_);
+  }
+
+  void WarnOfOtherClass(const LinkInfo& link) {
+    const std::optional<int> wanted = request_.settings.link.traffic_class;
+    if (!wanted.has_value() || link.traffic_class.value_or(*wanted) == *wanted ||
+        std::exchange(has_warned_of_class_, true)) {
+      return;
+    }
+    Log(LogLevel::kWarning,
+        Cat("the connection from ", link.peer.ToString(), " has the traffic class ",
+            link.traffic_class.value_or(0), ", not ", *wanted,
+            "; on RoCE the client chooses it, so set it on every client"));
   }
 
   absl::Status Admit(CmEvent& request) {
@@ -65,11 +128,13 @@ class VerbsListener final : public Listener, private CmHandler {
     DARPC_RETURN_IF_ERROR(theirs.status());
     return request_.settings.acceptor->Accept(
         theirs->core, [&](const std::shared_ptr<LoopInterface>& loop) -> LinkOrError {
-          DARPC_RETURN_IF_ERROR(request.new_id->SetPathOptions(request_.settings.link));
+          request.new_id->SetAckTimeout(request_.settings.link);
           auto connection = Connection::Create(*request.new_id, request_.settings.link, loop);
           DARPC_RETURN_IF_ERROR(connection.status());
           (*connection)->Prepare(request);
-          return std::make_unique<VerbsLink>(*std::move(connection), *theirs, Side::kServer);
+          auto link = std::make_unique<VerbsLink>(*std::move(connection), *theirs, Side::kServer);
+          WarnOfOtherClass(link->info());
+          return link;
         });
   }
 
@@ -80,14 +145,18 @@ class VerbsListener final : public Listener, private CmHandler {
 
   ListenRequest request_;
   std::optional<CmId> id_;
-  uint16_t port_ = 0;
+  bool has_warned_of_class_ = false;
+  absl::Duration restart_delay_;
+  Timer restart_{[this] { Restart(); }};
+  std::list<PendingRequest> pending_;
+  Timer next_admission_{[this] { AdmitOldest(); }};
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request) {
   if (request.address.is_loopback()) return absl::FailedPreconditionError(kLoopbackProblem);
-  auto listener = std::make_unique<VerbsListener>(request);
+  auto listener = std::make_unique<VerbsListener>(std::move(request));
   DARPC_RETURN_IF_ERROR(listener->Start());
   return listener;
 }

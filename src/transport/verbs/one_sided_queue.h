@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <variant>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "src/transport/common/link.h"
@@ -18,23 +19,24 @@ namespace darpc::internal::verbs {
 // belongs to a memory window that is bound to this queue pair or, between trusted peers, to the
 // memory's own registration.
 //
-// Jobs start in order. Each work request is signalled, and uses one of the send-queue entries that
-// the Connection keeps for this class. The job at the head may wait for the manager thread.
+// Jobs start in order, as chains of work requests in the send-queue entries that the Connection
+// keeps for this class. The job at the head may wait for the manager thread.
 class OneSidedQueue final : public OneSided, public std::enable_shared_from_this<OneSidedQueue> {
  public:
   OneSidedQueue(Link& link, Connection& connection, LinkKey key, RemoteKey peer_probe_source);
 
   Keys keys() const override { return connection_.domain().keys(); }
   bool registering() const override { return waiting_; }
-  int permits() const override { return connection_.move_permits(); }
+  Capacity capacity() const override { return connection_.move_capacity(); }
   absl::Duration grace() const override { return connection_.options().revoke_grace; }
   void Start(Move move, absl::AnyInvocable<void(bool moved)> done) override;
   void Open(Buffer buffer, Access access,
             absl::AnyInvocable<void(std::optional<RemoteKey>)> opened) override;
   void Revoke(RemoteKey key, Released released, Closure revoked) override;
+  void Flush() override;
 
-  // The Link calls this when the oldest work request has succeeded.
-  void OnCompletion();
+  // The Link calls this when the oldest `count` work requests have succeeded.
+  void OnCompletion(size_t count);
 
   // After this the queue starts nothing, and keeps its Buffers until it is destroyed.
   void Stop() { stopped_ = true; }
@@ -61,22 +63,27 @@ class OneSidedQueue final : public OneSided, public std::enable_shared_from_this
     ibv_mw* window;
   };
 
-  void Push(Job job);
-  void StartJobs();
+  struct Request {
+    ibv_send_wr wr;
+    ibv_sge range;
+  };
 
   // Each returns false if the job has to wait for the manager.
   bool Begin(MoveJob& job);
   bool Begin(OpenJob& job);
   bool Begin(RevokeJob& job);
 
-  std::optional<ibv_mr*> RegionOf(const Buffer& buffer);
+  std::optional<RegistrationCache::Region> RegionOf(const Buffer& buffer);
   bool NeedsWindow();
   void Bind(OpenJob& job, ibv_mr& region);
 
-  void Post(ibv_send_wr request, Closure completed);
+  void Append(const Request& request, Closure completed);
+  void Signal();
 
-  // Runs `work` on the manager thread, then its result on the Loop. No job starts meanwhile.
-  void RunOnManager(absl::AnyInvocable<Closure()> work);
+  // Runs `work` on the manager thread. No job starts until `work` has passed a task to `Resume`,
+  // and that task has run on the Loop.
+  using Resume = absl::AnyInvocable<void(Closure)>;
+  void AwaitManager(absl::AnyInvocable<void(Resume)> work);
 
   // Runs `task` in a later round.
   static void PostUnlessStopped(LoopInterface& loop, std::weak_ptr<OneSidedQueue> self,
@@ -89,7 +96,15 @@ class OneSidedQueue final : public OneSided, public std::enable_shared_from_this
   const RemoteKey peer_probe_source_;
 
   std::deque<Job> jobs_;
-  std::deque<Closure> posted_;  // Each runs when its work request completes.
+  std::vector<Request> chain_;  // `Flush` is about to post these.
+  std::deque<Closure> posted_;  // Each runs when its work request has completed, unless it is null.
+
+  // These describe the requests in `chain_` after the last that is signalled.
+  struct {
+    uint32_t count = 0;
+    size_t bytes = 0;
+    bool confirm = false;
+  } unsignalled_;
   std::deque<ibv_mw*> spare_windows_;
   bool windows_refused_ = false;
   absl::flat_hash_map<uint32_t, BoundWindow> bound_windows_;  // The index is the remote key.

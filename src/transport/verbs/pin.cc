@@ -1,19 +1,19 @@
 #include "src/transport/verbs/pin.h"
 
+#include <linux/mempolicy.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
 
 #include "src/base/buffer_pool.h"
-#include "src/base/clock.h"
 #include "src/base/errors.h"
-#include "src/base/log.h"
+#include "src/base/mapping.h"
 
 namespace darpc::internal::verbs {
 namespace {
-
-constexpr auto kPauseBetweenWarnings = std::chrono::seconds(10);
 
 std::string CannotRegister(const ibv_pd& pd, size_t bytes) {
   return Cat("cannot register ", (bytes + 1023) >> 10, " KiB on ",
@@ -22,21 +22,27 @@ std::string CannotRegister(const ibv_pd& pd, size_t bytes) {
 
 // The kernel counts whole pages.
 size_t PinnedSize(std::span<const std::byte> memory) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t lead = reinterpret_cast<uintptr_t>(memory.data()) % page;
-  return (lead + memory.size() + page - 1) / page * page;
+  return RoundUp(reinterpret_cast<uintptr_t>(memory.data()) % PageSize() + memory.size(),
+                 PageSize());
 }
 
-absl::StatusOr<MemoryReservation> Reserve(Purpose purpose, Priority priority, size_t bytes) {
-  if (absl::StatusOr<MemoryReservation> reservation =
-          MemoryReservation::Create(purpose, priority, bytes);
-      reservation.ok())
+}  // namespace
+
+absl::StatusOr<MemoryReservation> ReservePinned(Purpose purpose, Priority priority, size_t bytes) {
+  if (auto reservation = MemoryReservation::Create(purpose, priority, bytes); reservation.ok()) {
     return reservation;
+  }
   if (priority == Priority::kEssential) TrimBufferPool();
   return MemoryReservation::Create(purpose, priority, bytes);
 }
 
-}  // namespace
+void MoveToNodeOf(const ibv_device& device, std::span<std::byte> pages) {
+  int node = -1;
+  if (!(std::ifstream(Cat(device.ibdev_path, "/device/numa_node")) >> node)) return;
+  if (node < 0 || node >= 64) return;
+  const uint64_t nodes = uint64_t{1} << node;
+  syscall(SYS_mbind, pages.data(), pages.size(), MPOL_PREFERRED, &nodes, 64 + 1, MPOL_MF_MOVE);
+}
 
 absl::Status PinningError(std::string_view what, int error) {
   rlimit limit = {};
@@ -57,21 +63,12 @@ absl::StatusOr<MrHandle> Register(ibv_pd& pd, std::span<const std::byte> memory,
 
 absl::StatusOr<Pin> Pin::Create(ibv_pd& pd, std::span<const std::byte> memory, int access,
                                 Purpose purpose, Priority priority) {
-  absl::StatusOr<MemoryReservation> reservation = Reserve(purpose, priority, PinnedSize(memory));
+  absl::StatusOr<MemoryReservation> reservation =
+      ReservePinned(purpose, priority, PinnedSize(memory));
   if (!reservation.ok()) return Prefixed(CannotRegister(pd, memory.size()), reservation.status());
-  absl::StatusOr<MrHandle> region = Register(pd, memory, access);
+  absl::StatusOr<MrHandle> region = Register(pd, memory, access | IBV_ACCESS_RELAXED_ORDERING);
   DARPC_RETURN_IF_ERROR(region.status());
   return Pin{*std::move(reservation), *std::move(region)};
-}
-
-absl::StatusOr<Pin> Pin::CreateForBulk(ibv_pd& pd, std::span<const std::byte> memory, int access) {
-  absl::StatusOr<Pin> pin = Create(pd, memory, access, Purpose::kBulk);
-  thread_local TimePoint next_warning = TimePoint::min();
-  if (const TimePoint now = SystemClock().Now(); !pin.ok() && now >= next_warning) {
-    next_warning = now + kPauseBetweenWarnings;
-    Log(LogLevel::kWarning, Cat("the CPU copies bulk data: ", pin.status().message()));
-  }
-  return pin;
 }
 
 }  // namespace darpc::internal::verbs

@@ -22,7 +22,18 @@ absl::Status ProtectionDomain::Open() {
   absl::StatusOr<MrHandle> target = Register(*pd_, {bytes + 1, 1}, read_target_access());
   DARPC_RETURN_IF_ERROR(target.status());
   probe_target_ = *std::move(target);
+  has_windows_ = trust_ == Trust::kNone && ProbeWindows();
   return absl::OkStatus();
+}
+
+// The flags do not say whether a device has windows of type 2. bnxt_re sets a flag for them and
+// cannot allocate one, and irdma has them and sets only the flag for type 1.
+bool ProtectionDomain::ProbeWindows() const {
+  constexpr unsigned kAnyWindows =
+      IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  if ((instance_.limits().device_cap_flags & kAnyWindows) == 0) return false;
+  const MwHandle window(ibv_alloc_mw(pd_.get(), IBV_MW_TYPE_2));
+  return window != nullptr || errno == ENOMEM;
 }
 
 // On iWARP the answer to a READ arrives as a remote write. Memory that a READ can land in is
@@ -37,7 +48,7 @@ bool ProtectionDomain::allows_one_sided() const {
 
 OneSided::Keys ProtectionDomain::keys() const {
   if (trust_ == Trust::kPeers) return OneSided::Keys::kLongLived;
-  return instance_.has_windows() ? OneSided::Keys::kRevocable : OneSided::Keys::kNone;
+  return has_windows_ ? OneSided::Keys::kRevocable : OneSided::Keys::kNone;
 }
 
 int ProtectionDomain::BulkAccess(bool writable) const {
@@ -45,8 +56,7 @@ int ProtectionDomain::BulkAccess(bool writable) const {
     return IBV_ACCESS_REMOTE_READ |
            (writable ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0);
   }
-  return (writable ? IBV_ACCESS_LOCAL_WRITE : 0) |
-         (instance_.has_windows() ? IBV_ACCESS_MW_BIND : 0);
+  return (writable ? IBV_ACCESS_LOCAL_WRITE : 0) | (has_windows_ ? IBV_ACCESS_MW_BIND : 0);
 }
 
 RemoteKey ProtectionDomain::probe_source() const {

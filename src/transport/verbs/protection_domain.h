@@ -6,11 +6,12 @@
 #include <optional>
 
 #include "absl/status/status.h"
+#include "darpc/options.h"
 #include "src/base/mapping.h"
 #include "src/base/weak_set.h"
 #include "src/transport/common/one_sided.h"
 #include "src/transport/verbs/handles.h"
-#include "src/transport/verbs/registry.h"
+#include "src/transport/verbs/registration_cache.h"
 #include "src/transport/verbs/slot_pool.h"
 
 namespace darpc::internal::verbs {
@@ -19,6 +20,10 @@ class Instance;
 
 // Tells whether a connection has `LinkOptions::trust_peers`.
 enum class Trust : bool { kNone, kPeers };
+
+inline Trust TrustOf(const LinkOptions& options) {
+  return options.trust_peers ? Trust::kPeers : Trust::kNone;
+}
 
 // A PD and the memory that is registered in it. A registration's key works on every queue pair of
 // its PD, so connections that trust their peers share one PD, and all others share a second. In the
@@ -47,18 +52,20 @@ class ProtectionDomain {
   ibv_sge probe_target() const;
 
   std::shared_ptr<SlotPool> PoolFor(const SlotPool::Kind& kind);
-  Registry& registry() { return registry_; }
+  RegistrationCache& registry() { return registry_; }
 
  private:
   int read_target_access() const;
+  bool ProbeWindows() const;
 
   Instance& instance_;
   const Trust trust_;
   PdHandle pd_;
+  bool has_windows_ = false;
   std::optional<Mapping> probe_page_;
   MrHandle probe_source_;
   MrHandle probe_target_;
-  Registry registry_{*this};
+  RegistrationCache registry_{*this};
   WeakSet<SlotPool> pools_;
 };
 

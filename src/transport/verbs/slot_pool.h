@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -48,7 +49,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   // The manager thread calls this. It registers another chunk if it must.
   absl::StatusOr<Slot> Take();
 
-  // The manager thread calls this. From then on the pool keeps one chunk, if it can get one.
+  // The manager thread calls this. From then on the pool keeps its first chunk, if it can get one.
   void KeepChunkReady();
 
   // A Loop's holder calls this. If no slot is free, the manager thread registers more for later.
@@ -70,6 +71,7 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
 
   Slot Pop() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status AddChunk();
+  absl::Status AddChunkOf(size_t size);
   void Refill();
   void SweepLater();
   void Sweep();
@@ -79,12 +81,14 @@ class SlotPool : public std::enable_shared_from_this<SlotPool> {
   const Kind kind_;
   bool keeps_chunk_ = false;
   bool has_warned_ = false;
+  size_t bytes_ = 0;
   Timer sweep_{[this] { Sweep(); }};
 
   Mutex mutex_;
   List<Chunk> with_free_ ABSL_GUARDED_BY(mutex_);  // Wholly free chunks come last.
   std::list<Chunk> chunks_;                        // Only the manager thread uses the list itself.
-  TimePoint next_refill_ ABSL_GUARDED_BY(mutex_) =
+  std::atomic<bool> has_free_ = false;
+  std::atomic<TimePoint> next_refill_ =
       TimePoint::min();  // It is kNever while a refill is pending.
 };
 
@@ -100,7 +104,15 @@ class ConnectionSlots {
 
   // The Loop's holder calls these.
   const std::vector<Slot>& essential() const { return essential_; }
-  bool has_extra() const { return !extra_.empty(); }
+  size_t extra() const { return extra_.size(); }
+
+  // The connections that have asked for extra slots, and have not been idle since, have equal
+  // shares of them.
+  bool busy() const { return busy_; }
+  void set_busy(bool busy);
+  size_t fair_share() const;
+
+  // Returns nothing if the connection has its share, or if no slot is free.
   std::optional<Slot> TakeExtra();
   void ReturnExtra(const std::byte* data);
 
@@ -109,6 +121,7 @@ class ConnectionSlots {
   const std::shared_ptr<SlotPool> extra_pool_;
   std::vector<Slot> essential_;
   std::vector<Slot> extra_;
+  bool busy_ = false;
 };
 
 }  // namespace darpc::internal::verbs

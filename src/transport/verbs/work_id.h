@@ -34,7 +34,9 @@ struct WorkId {
 
   LinkKey link;
   Op op;
-  uint32_t number;  // This is a receive's slot, or the low bits of a send's sequence number.
+  // This is a receive's slot, the low bits of a send's sequence number, or how many one-sided
+  // requests the completion stands for.
+  uint32_t number;
 };
 
 }  // namespace darpc::internal::verbs

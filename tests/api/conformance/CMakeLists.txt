@@ -7,6 +7,7 @@ darpc_add_test_objects(darpc_conformance_tests
   completion_stream_test.cc
   connecting_test.cc
   coroutines_test.cc
+  crowds_test.cc
   failover_test.cc
   futures_test.cc
   handler_forms_test.cc
@@ -21,6 +22,7 @@ darpc_add_test_objects(darpc_conformance_tests
   regions_test.cc
   sharding_test.cc
   shutdown_test.cc
+  slow_handlers_test.cc
   streams_test.cc)
 
 # Debian's grpc-proto package.

@@ -150,7 +150,7 @@ TEST_P(Attachments, LostConnectionEndsTransfersAndReleasesBothSides) {
 }
 
 class AttachmentSizes : public Attachments {};
-DARPC_INSTANTIATE(AttachmentSizes, AlsoTrusted(Networks()));
+DARPC_INSTANTIATE(AttachmentSizes, AlsoTls(AlsoTrusted(Networks())));
 
 TEST_P(AttachmentSizes, EverySizeAroundEachThresholdArrivesIntactBothWays) {
   Start();
@@ -195,7 +195,7 @@ TEST_P(AttachmentSizes, TheMostForACallPassAndOneMoreIsRefused) {
   std::vector<Attachment> attachments(all.size());
   for (size_t i = 0; i < all.size(); ++i) attachments[i] = {all.Slice(i, 1)};
   EXPECT_TRUE(Is(stub_->Echo({}, {.attachments = attachments}).Get(), Code::kResourceExhausted,
-                 "257 attachments, and the limit is 256"));
+                 "4097 attachments, and the limit is 4096"));
   attachments.pop_back();
   Held held = Hold(attachments);
   const Buffer gathered = Blank(attachments.size());
@@ -209,7 +209,9 @@ TEST_P(AttachmentSizes, TheMostForACallPassAndOneMoreIsRefused) {
 TEST_P(AttachmentSizes, TransferFromAClientThatDoesNotPollEndsByItsTimeoutOrTheCalls) {
   channel_options_.mode = ClientMode::kPassive;
   Start();
-  Held untimed = Hold({{Blank(10, Memory::kPlain)}});
+  // A writable attachment does not travel with its request.
+  const Attachment attachment = {Blank(10, Memory::kPlain), Access::kReadWrite};
+  Held untimed = Hold({attachment});
   EXPECT_TRUE(Is(untimed.regions[0].Read(0, Blank(10), absl::Milliseconds(5)).Get(),
                  Code::kDeadlineExceeded));
   Future<> cancelled = untimed.regions[0].Read(0, Blank(10));
@@ -217,7 +219,7 @@ TEST_P(AttachmentSizes, TransferFromAClientThatDoesNotPollEndsByItsTimeoutOrTheC
   EXPECT_TRUE(Is(cancelled.Get(), Code::kCancelled));
   EXPECT_TRUE(Echoes(*channel_));
 
-  Held timed = Hold({{Blank(10, Memory::kPlain)}}, {.timeout = absl::Seconds(1)});
+  Held timed = Hold({attachment}, {.timeout = absl::Seconds(1)});
   EXPECT_TRUE(Is(timed.regions[0].Read(0, Blank(10)).Get(), Code::kDeadlineExceeded));
 }
 

@@ -66,7 +66,9 @@ TEST_P(BuiltIn, ReflectionTellsEnoughToMakeACall) {
   const v1::ReflectionRpc::Stub reflection(*channel_);
   EXPECT_THAT(Must(reflection.ListServices({}).Get()).services(),
               testing::ElementsAre("darpc.test.Probe", "darpc.v1.Health", "darpc.v1.Reflection",
-                                   "darpc.v1.Statistics"));
+                                   "darpc.v1.Statistics", "grpc.health.v1.Health",
+                                   "grpc.reflection.v1.ServerReflection",
+                                   "grpc.reflection.v1alpha.ServerReflection"));
   v1::DescribeServiceRequest request;
   EXPECT_TRUE(Is(reflection.DescribeService(request).Get(), Code::kNotFound));
   request.set_service("darpc.test.Probe");
@@ -168,7 +170,7 @@ TEST_P(BuiltIn, AddressesOfOtherClientsGoOnlyToLocalCallersAndHoldersOfAKey) {
 TEST_P(BuiltIn, StatisticsNameTheHandlerThatKeepsACore) {
   Start();
   Signal release;
-  Future<Note> call = BlockCore(release);
+  Future<Note> call = FreezeCore(release);
   EXPECT_EQ(server_->statistics().cores(0).running(), "darpc.test.Probe/Script");
   release.Raise();
   EXPECT_TRUE(IsOk(call.Get()));

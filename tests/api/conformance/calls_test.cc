@@ -17,7 +17,7 @@ class Calls : public NetworkTest {
     return note;
   }
 };
-DARPC_INSTANTIATE(Calls, NetworksInEveryMode());
+DARPC_INSTANTIATE(Calls, AlsoTls(NetworksInEveryMode()));
 
 TEST_P(Calls, ReplyCarriesAnyBytes) {
   Start();

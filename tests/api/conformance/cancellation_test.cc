@@ -22,7 +22,7 @@ class Cancellation : public NetworkTest {
     }
   }
 };
-DARPC_INSTANTIATE(Cancellation, NetworksInEveryMode());
+DARPC_INSTANTIATE(Cancellation, AlsoGrpc(NetworksInEveryMode()));
 
 TEST_P(Cancellation, TimedOutCallGivesItsPlaceBackAndItsLateReplyIsDropped) {
   channel_options_.queue_depth = 1;
@@ -74,7 +74,7 @@ TEST_P(Cancellation, ServerSkipsWorkThatExpiredBehindASlowHandler) {
   const absl::Time start = absl::Now();
   Start();
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   EXPECT_TRUE(
       Is(stub_->Echo({}, {.timeout = absl::Milliseconds(5)}).Get(), Code::kDeadlineExceeded));
   // The server's view of the client's clock errs by the greeting's delay, which was less than this.
@@ -132,7 +132,8 @@ TEST_P(Cancellation, CancelTimeoutAndReplyRaceToExactlyOneCompletion) {
     if (number % 2 == 0) call.Cancel();
     call.Then([&, number](absl::StatusOr<Note> reply) {
       EXPECT_TRUE(reply.ok() ? reply->number() == number
-                             : Is(reply, Code::kCancelled) || Is(reply, Code::kDeadlineExceeded))
+                             : Is(reply, Code::kCancelled) || Is(reply, Code::kDeadlineExceeded) ||
+                                   IsShed(reply))
           << reply.status();
       ++completions[number];
       ++total;

@@ -39,7 +39,7 @@ TEST_P(Connecting, PortInUseIsRefused) {
 TEST_P(Connecting, ConnectEndsAtItsTimeoutWhenTheServerIsStuck) {
   Start();
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   channel_options_.connect_timeout = absl::Milliseconds(30);
   const absl::Status status = Connect().status();
   EXPECT_TRUE(Is(status, Code::kDeadlineExceeded, "within 30ms"));
@@ -117,13 +117,13 @@ TEST_P(Connecting, PausesBetweenTriesGrow) {
   for (int i = 1; i < 6; ++i) EXPECT_GE(times[i] - times[i - 1], absl::Milliseconds(1 << i));
 }
 
-TEST_P(Connecting, StuckServerIsGivenUpAndNamesTheHandler) {
+TEST_P(Connecting, SilentServerIsGivenUpAndNamesTheHandler) {
   const LogCapture log;
   server_options_.stall_warning = absl::Milliseconds(20);
   channel_options_.liveness_timeout = absl::Seconds(1);
   Start();
   Signal release;
-  const absl::Status status = BlockCore(release).Get().status();
+  const absl::Status status = FreezeCore(release).Get().status();
   EXPECT_TRUE(Is(status, Code::kUnavailable, "answered no ping"));
   EXPECT_TRUE(Is(status, Code::kUnavailable, " messages sent, "));
   EXPECT_TRUE(MayHaveRun(status));

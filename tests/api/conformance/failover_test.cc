@@ -55,7 +55,7 @@ class Failover : public NetworkTest {
   Replica first_;
   Replica second_;
 };
-DARPC_INSTANTIATE(Failover, NetworksInEveryMode());
+DARPC_INSTANTIATE(Failover, AlsoGrpc(NetworksInEveryMode()));
 
 TEST_P(Failover, CallsGoToTheFirstAddressThatIsUp) {
   StartBoth(Balancing::kFailover);

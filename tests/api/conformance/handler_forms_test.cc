@@ -75,7 +75,7 @@ class HandlerForms : public NetworkTest {
   Relay relay_;
   std::optional<Server> front_;
 };
-DARPC_INSTANTIATE(HandlerForms, Networks());
+DARPC_INSTANTIATE(HandlerForms, AlsoGrpc(Networks()));
 
 TEST_P(HandlerForms, CoroutineAnswersWithOrWithoutSuspending) {
   const OtherRpc::Stub stub = StartRelay();

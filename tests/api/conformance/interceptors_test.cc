@@ -30,7 +30,7 @@ class Interceptors : public NetworkTest {
 
   Record<std::string> events_;
 };
-DARPC_INSTANTIATE(Interceptors, Networks());
+DARPC_INSTANTIATE(Interceptors, AlsoGrpc(Networks()));
 
 TEST_P(Interceptors, RunInOrderAndFinishInReverseBeforeGetReturns) {
   channel_options_.interceptors = {TsanAnnotations("a"), TsanAnnotations("b")};

@@ -28,7 +28,7 @@ class Keys : public NetworkTest {
 
   Record<std::string> accepted_;
 };
-DARPC_INSTANTIATE(Keys, Networks());
+DARPC_INSTANTIATE(Keys, AlsoTls(Networks()));
 
 TEST_P(Keys, EachKeyLetsInAndHooksAndHandlersSeeItsName) {
   channel_options_.link.slot_size = 256;
@@ -83,7 +83,7 @@ TEST_P(Keys, ClientsThatAreDroppedInARushGetInAllTheSame) {
   channel_options_.key = Key{"the new secret"};
   Start();
   Signal release;
-  Future<Note> blocking = BlockCore(release);
+  Future<Note> blocking = FreezeCore(release);
   channel_options_.lazy = true;
   std::vector<Future<Note>> calls(8);
   for (Future<Note>& call : calls) call = ProbeRpc::Stub(Must(Connect())).Echo({});

@@ -34,7 +34,7 @@ class LargeMessages : public NetworkTest {
     });
   }
 };
-DARPC_INSTANTIATE(LargeMessages, Networks());
+DARPC_INSTANTIATE(LargeMessages, AlsoGrpc(AlsoTls(Networks())));
 
 TEST_P(LargeMessages, EverySizeAroundEachThresholdArrivesIntact) {
   constexpr size_t kLimit = 300'000;
@@ -55,6 +55,7 @@ TEST_P(LargeMessages, EverySizeAroundEachThresholdArrivesIntact) {
 }
 
 TEST_P(LargeMessages, PastTheLesserLimitBothSizesAreNamedAndTheChannelLives) {
+  if (speaks_grpc()) GTEST_SKIP() << "gRPC's peers do not tell each other their limits";
   ReplyBySize();
   for (const bool server_is_small : {true, false}) {
     server_options_.max_message_size = server_is_small ? 10'000 : INT32_MAX;
@@ -106,7 +107,7 @@ TEST_P(LargeMessages, RequestThatIsCancelledMidwayNeverRunsAndLeavesNothing) {
   server_options_.max_unfinished_bytes = 1;
   Start();
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   Future<Note> call = stub_->Echo(Numbered(0, Pattern(8 << 20)));
   EXPECT_FALSE(call.WaitFor(absl::Milliseconds(5)));
   call.Cancel();

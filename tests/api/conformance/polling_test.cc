@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <fstream>
 #include <thread>
 
 #include "tests/support/network_test.h"
@@ -25,7 +26,7 @@ class WhoPolls : public NetworkTest {
     return poll(&watched, 1, static_cast<int>(absl::ToInt64Milliseconds(wait))) == 1;
   }
 };
-DARPC_INSTANTIATE(WhoPolls, Networks());
+DARPC_INSTANTIATE(WhoPolls, AlsoGrpc(Networks()));
 
 TEST_P(WhoPolls, ActiveCallerNeverRunsACallback) {
   channel_options_.mode = ClientMode::kActive;
@@ -36,6 +37,24 @@ TEST_P(WhoPolls, ActiveCallerNeverRunsACallback) {
     EXPECT_TRUE(Echoes(*channel_));
   }
   for (const std::thread::id id : threads.Await(20)) EXPECT_NE(id, std::this_thread::get_id());
+}
+
+TEST_P(WhoPolls, BusyActiveThreadSleepsOnceItsLastChannelHasClosed) {
+  channel_options_.mode = ClientMode::kActive;
+  channel_options_.poll.mode = Polling::kBusy;
+  Start();
+  Record<pid_t> thread;
+  stub_->Hold({}).Then([&](const absl::StatusOr<Note>&) { thread.Add(gettid()); });
+  service_.TakeHeld().Answer();
+  const std::string stat = "/proc/self/task/" + std::to_string(thread.Await(1).at(0)) + "/stat";
+  Disconnect();
+  int asleep_in_a_row = 0;
+  EXPECT_TRUE(Eventually([&] {
+    std::string line;
+    std::getline(std::ifstream(stat), line);
+    asleep_in_a_row = line.find("(darpc-active) S") != std::string::npos ? asleep_in_a_row + 1 : 0;
+    return asleep_in_a_row == 20;
+  }));
 }
 
 TEST_P(WhoPolls, PassiveChannelGetsOnOnlyWhileItsCallerWaits) {

@@ -26,7 +26,7 @@ class Queueing : public NetworkTest {
   Future<Note> occupant_;
   HeldCall held_;
 };
-DARPC_INSTANTIATE(Queueing, NetworksInEveryMode());
+DARPC_INSTANTIATE(Queueing, AlsoGrpc(NetworksInEveryMode()));
 
 TEST_P(Queueing, CallWaitsForAPlace) {
   StartFull();
@@ -62,7 +62,7 @@ TEST_P(Queueing, LackOfCreditsIsNoReasonToRefuse) {
   channel_options_.queue_depth = 21;
   Start();
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   std::vector<Future<Note>> calls(21);
   for (auto& call : calls) call = stub_->Echo({}, {.refuse_when_full = true});
   EXPECT_TRUE(Is(calls.back().Get(), Code::kResourceExhausted));

@@ -170,7 +170,7 @@ TEST_P(Regions, TransferUnderWayAtAShutdownGetsTheGrace) {
   const Buffer back = Blank(data.size());
   // The shutdown comes after the read has started, and before the core has served any of it.
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   Future<> read = region.Read(0, back);
   server_->Shutdown(absl::InfiniteDuration());
   release.Raise();

@@ -23,7 +23,7 @@ class Sharding : public NetworkTest {
     return Must(ProbeRpc::Stub(channel).Script({}).Get());
   }
 };
-DARPC_INSTANTIATE(Sharding, Networks());
+DARPC_INSTANTIATE(Sharding, AlsoTls(Networks()));
 
 TEST_P(Sharding, ClientLearnsTheCountAndGetsTheCoreItAsksFor) {
   Start();

@@ -8,7 +8,7 @@ namespace darpc::test {
 namespace {
 
 class Shutdown : public NetworkTest {};
-DARPC_INSTANTIATE(Shutdown, NetworksInEveryMode());
+DARPC_INSTANTIATE(Shutdown, AlsoGrpc(AlsoTls(NetworksInEveryMode())));
 
 TEST_P(Shutdown, CallsInFlightFinishAndNewOnesDoNotRun) {
   Start();
@@ -31,7 +31,7 @@ TEST_P(Shutdown, CallsInFlightFinishAndNewOnesDoNotRun) {
 TEST_P(Shutdown, RequestThatCrossesTheGoAwayIsKnownNotToHaveRun) {
   Start();
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   server_->Shutdown(kWaitLimit);
   std::vector<Future<Note>> calls(100);
   // Each takes a slot, so that they cannot all be there by the time that the core is free.
@@ -119,6 +119,7 @@ TEST_P(Shutdown, HandlerDestroysItsServer) {
 }
 
 TEST_P(Shutdown, HooksPairUpWhenItMeetsConnectionsBeingAccepted) {
+  if (speaks_grpc()) GTEST_SKIP() << "the hooks wait for a gRPC client's first call";
   std::atomic<int> opened = 0;
   std::atomic<int> closed = 0;
   server_options_.hooks.open = [&](Connection&) { ++opened; };

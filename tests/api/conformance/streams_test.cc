@@ -83,7 +83,7 @@ class Streams : public NetworkTest {
 
   FlowService flow_;
 };
-DARPC_INSTANTIATE(Streams, NetworksWithEveryClient());
+DARPC_INSTANTIATE(Streams, AlsoGrpc(AlsoTls(NetworksWithEveryClient())));
 
 TEST_P(Streams, MessagesOfEverySizeKeepTheirOrderAndTheHalfCloseFollowsThem) {
   auto stream = StartFlow().Up();
@@ -118,6 +118,7 @@ TEST_P(Streams, AnswerFollowsAllMessagesBeItAnEndOrAnError) {
 }
 
 TEST_P(Streams, WriterIsToldWhenItIsFullAndWhenItHasRoomAgain) {
+  if (speaks_grpc()) GTEST_SKIP() << "HTTP/2's window adds to the stream's";
   auto stream = StartFlow().Both();
   Record<int> changes;
   stream.OnWritableChange([&](bool writable) { changes.Add(writable ? 1 : 0); });
@@ -142,7 +143,7 @@ TEST_P(Streams, StalledReaderHoldsAWindowAndBlocksNoOtherCall) {
   ClientReader<Note> stalled = stub.Down(Filler(1000));
   ASSERT_TRUE(Eventually([&] { return flow_.written >= 63; }));
   EXPECT_EQ(Pipeline(*channel_, 20, 4), 20);
-  EXPECT_LE(flow_.written, 64);
+  EXPECT_LE(flow_.written, speaks_grpc() ? 3 * 64 : 64);  // Each side and HTTP/2 have a window.
 
   const Future<Note> in_the_one_place = stub_->Hold({});
   const Future<Note> waiting_for_it = stub_->Hold({});
@@ -238,7 +239,7 @@ TEST_P(Streams, CancelledReadLosesNoMessageAndAnEarlyAnswerStopsTheWriter) {
 
 TEST_P(Streams, LimitsRefuseQuicklyAndALostConnectionEndsTheRest) {
   server_options_.max_streams = 1;
-  server_options_.max_message_size = 5000;
+  (speaks_grpc() ? channel_options_.max_message_size : server_options_.max_message_size) = 5000;
   const FlowRpc::Stub stub = StartFlow();
   auto first = stub.Both();
   const HeldStream held = flow_.Next();

@@ -172,13 +172,15 @@ TEST_P(DiskTest, AConnectionWaitsForItsOwnBuffersAndHoldsUpNobodyElse) {
 }
 
 TEST_P(DiskTest, AWriterThatGoesAwayLeavesNothing) {
-  options_.capacity = 4096;
+  const std::string lost = Pattern(64 << 10);  // No part of it travels with the request.
+  options_.capacity = lost.size();
   StartDataNode();
   DatanodeConnection peer = Connect();
   // It is never polled again, so its bytes never come.
   DatanodeConnection stopped = Connect({.mode = darpc::ClientMode::kPassive});
-  darpc::Future<DataNodeDone> write = stopped.StartWrite(Name(1), "lost");
-  ASSERT_TRUE(Eventually([&] { return absl::IsAlreadyExists(Put(peer, Name(1), Pattern(5000))); }));
+  darpc::Future<DataNodeDone> write = stopped.StartWrite(Name(1), lost);
+  const std::string too_large = Pattern(2 * lost.size());
+  ASSERT_TRUE(Eventually([&] { return absl::IsAlreadyExists(Put(peer, Name(1), too_large)); }));
   stopped.channel.Close();
   EXPECT_FALSE(write.Get().ok());
   EXPECT_TRUE(Eventually([&] { return Put(peer, Name(2), "next").ok(); }));

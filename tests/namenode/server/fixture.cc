@@ -173,7 +173,7 @@ absl::StatusOr<std::vector<uint64_t>> FakeDatanode::ReportBlocks(
     const std::vector<uint64_t>& blocks) const {
   ReportBlocksRequest request;
   request.mutable_block_ids()->Add(blocks.begin(), blocks.end());
-  request.mutable_bytes()->Resize(request.block_ids_size(), 1);
+  while (request.bytes_size() < request.block_ids_size()) request.add_bytes(1);
   const auto reply = RegistryRpc::Stub(channel_).ReportBlocks(request).Get();
   if (!reply.ok()) return reply.status();
   return std::vector<uint64_t>(reply->garbage().begin(), reply->garbage().end());

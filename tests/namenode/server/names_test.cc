@@ -320,5 +320,31 @@ TEST_P(Names, RemovedTreeIsGoneAtOnceAndFreedLater) {
   }));
 }
 
+TEST_P(Names, FullNamespaceRefusesGrowthAndNothingElse) {
+  options_.max_namespace_size = 10'000;
+  Start();
+  ASSERT_THAT(client_->Mkdir("/many"), Succeeds());
+  int files = 0;
+  while (files < 100 && client_->Create(absl::StrCat("/many/", files)).ok()) ++files;
+  EXPECT_GT(files, 30);
+  EXPECT_THAT(client_->Create("/one-more"), Fails(kResourceExhausted, "--max-namespace-size"));
+  EXPECT_THAT(client_->Mkdir("/a/b", /*parents=*/true), Fails(kResourceExhausted, "is full"));
+  EXPECT_THAT(client_->Rename("/many/1", "/many/longer"), Fails(kResourceExhausted, "is full"));
+
+  EXPECT_THAT(client_->Create("/many/0", /*touch=*/true), Succeeds());
+  EXPECT_THAT(client_->Rename("/many/1", "/x"), Succeeds());
+  EXPECT_THAT(client_->Stat("/x"), Succeeds());
+  EXPECT_THAT(client_->Remove("/many", /*recursive=*/true), Succeeds());
+  EXPECT_TRUE(Eventually([this] { return client_->Create("/one-more").ok(); }));
+}
+
+TEST_P(Names, StoreThatIsLargerThanTheLimitOpensWhole) {
+  if (options_.data_dir.empty()) GTEST_SKIP() << "there is no store";
+  const std::string before = client_->Snapshot();
+  options_.max_namespace_size = 1;
+  Start();
+  EXPECT_EQ(client_->Snapshot(), before);
+}
+
 }  // namespace
 }  // namespace namenode

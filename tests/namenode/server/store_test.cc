@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "rocksdb/db.h"
+#include "services/namenode/server/store/opened_into.h"
 #include "services/namenode/server/store/records.h"
 #include "tests/namenode/server/faulty_disk.h"
 #include "tests/namenode/server/fixture.h"
@@ -77,9 +78,9 @@ class StoreTest : public NameNodeFixture {
 
   std::unique_ptr<rocksdb::DB> OpenDirectly() {
     Stop();
-    rocksdb::DB* opened = nullptr;
-    EXPECT_TRUE(rocksdb::DB::Open({}, database(), &opened).ok());
-    return std::unique_ptr<rocksdb::DB>(opened);
+    std::unique_ptr<rocksdb::DB> opened;
+    EXPECT_TRUE(rocksdb::DB::Open({}, database(), OpenedInto(opened)).ok());
+    return opened;
   }
 
   template <typename Record, typename Change>

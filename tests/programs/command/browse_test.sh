@@ -44,7 +44,8 @@ a_misspelt_command_or_option_gets_the_nearest() {
 
 list_prints_services_or_methods() {
   darpc 0 list "$address"
-  printed darpc.v1.{Health,Reflection,Statistics} zoo.Keeper
+  printed darpc.v1.{Health,Reflection,Statistics} grpc.health.v1.Health \
+    grpc.reflection.{v1,v1alpha}.ServerReflection zoo.Keeper
   darpc 0 list "$address" zoo.Keeper
   printed zoo.Keeper/{Echo,Shout,Obey,Smuggle,Sicken,Count,Sum,Chat}
 }

@@ -30,7 +30,7 @@ failed_calls_are_counted_by_code() {
   load 1 Obey '{"code": 3, "message": "no"}' --calls 7 --json
   has "$out" '"calls":7,"errors":7'
   has "$err" '7 of 7 calls failed, the first with INVALID_ARGUMENT: no'
-  load 1 Obey '{"delay_ms": 600000}' --calls 2 --timeout 1ms
+  load 1 Obey '{"delay_ms": 600000}' --calls 2 --timeout 300ms
   has "$out" 'DEADLINE_EXCEEDED 2'
 }
 

@@ -8,7 +8,7 @@ tables_show_methods_cores_and_connections() {
   load 0 Obey --calls 5
   load 1 Obey '{"code": 5}' --calls 2
   darpc 0 stats "$address"
-  matches "$out" "zoo.Keeper/Obey +7 +$time +$time +OK 5, NOT_FOUND 2"
+  matches "$out" "zoo.Keeper/Obey +7 +$time +$time +$time +0 +OK 5, NOT_FOUND 2"
   matches "$out" 'zoo.Keeper/Echo +0 +- +- +-'
   matches "$out" $'CORE +LOAD +CONNECTIONS +COMPLETIONS +DOORBELLS[^\n]*\n +0 +[0-9.]+% +[1-9]'
   matches "$out" "CONNECTION +PEER.* $transport "

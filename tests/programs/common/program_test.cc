@@ -4,7 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "src/program/cores.h"
+#include "src/program/cpu_list.h"
 #include "src/program/printable.h"
 
 namespace darpc::program {

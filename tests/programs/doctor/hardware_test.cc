@@ -82,6 +82,11 @@ TEST_F(DoctorHardware, InfiniBandPortGetsTheIpoibInterfaceWithItsGuid) {
   EXPECT_THAT(CheckDevices(host), IsEmpty());
 }
 
+TEST_F(DoctorHardware, EfaIsNamedAsADeviceWithoutReliableConnections) {
+  SetDevice("node_type", "7: unspecified");
+  EXPECT_THAT(FindingsReport(CheckDevices(HostWith({}))), HasSubstr("[no-reliable-connections]"));
+}
+
 TEST_F(DoctorHardware, InfiniBandNeedsIpoib) {
   MakeInfiniBand();
   const Findings findings = CheckDevices(HostWith({}));

@@ -44,7 +44,7 @@ low_limit_is_shown_with_the_budget() {
   under=(prlimit --memlock=65536)
   doctor 0
   under=()
-  has "locked-memory limit: 64 KiB; darpc's budget: 48 KiB"
+  has "locked-memory limit: 64 KiB; darpc's budget: 60 KiB"
   has 'note [low-limit]'
   has '$ prlimit --pid $$ --memlock=unlimited'
 }

@@ -1,5 +1,6 @@
 // Servers that answer in ways that no program of darpc's does.
 
+#include <atomic>
 #include <utility>
 
 #include "darpc/server.h"
@@ -25,7 +26,8 @@ Findings FindingsOfServer(ServerOptions options, const std::optional<Key>& key =
     ADD_FAILURE() << server.status();
     return {};
   }
-  return CheckServer({}, ProbeServer(server->address(), key, absl::Seconds(30)));
+  return CheckServer(
+      {}, ProbeServer(server->address(), {.connect_timeout = absl::Seconds(30), .key = key}));
 }
 
 TEST(DoctorServerProbe, UnhealthyServerIsAWarningAndCannotForgeALine) {
@@ -47,6 +49,16 @@ TEST(DoctorServerProbe, RefusedCallIsAnError) {
   const Findings findings = FindingsOfServer({.interceptors = {refuse}});
   EXPECT_THAT(Names(findings, Severity::kError), ElementsAre("call-failed"));
   EXPECT_THAT(FindingsReport(findings), HasSubstr("not you"));
+}
+
+TEST(DoctorServerProbe, FailureOfTheCallOfFullPacketsPointsToTheMtu) {
+  std::atomic<int> calls = 0;
+  const auto drop_second = [&](ServerCall&) {
+    return ++calls == 1 ? absl::OkStatus() : absl::UnavailableError("dropped");
+  };
+  const Findings findings = FindingsOfServer({.interceptors = {drop_second}});
+  EXPECT_THAT(Names(findings, Severity::kError), ElementsAre("large-call-failed"));
+  EXPECT_THAT(FindingsReport(findings), HasSubstr("MTU"));
 }
 
 TEST(DoctorServerProbe, KeyForAServerWithoutOneIsWrong) {

@@ -72,6 +72,12 @@ void Serving(absl::StatusOr<darpc::Server>& server, prometheus::Exposer& exposer
 #include "operations-1.inc"
 }
 
+void Securing(darpc::Service& service, darpc::ServerOptions& options) {
+#include "grpc-1.inc"
+#include "security-1.inc"
+#include "security-2.inc"
+}
+
 void MovingData(const darpc::Buffer& arena, const darpc::Buffer& data, size_t offset, size_t size,
                 FreeList& free_list, const darpc::Channel& channel, const StoreRpc::Stub& stub,
                 const PutRequest& request, PutReply& reply) {

@@ -1,6 +1,6 @@
 # Each builds projects of its own, with none of this build's sanitizers.
 if(NOT DARPC_SANITIZE)
-  foreach(route deb fetch install)
+  foreach(route deb fetch install migration)
     add_test(NAME Package.${route} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${route}_test.sh ${PROJECT_BINARY_DIR})
     set_tests_properties(Package.${route} PROPERTIES
       ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR}"

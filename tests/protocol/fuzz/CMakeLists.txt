@@ -1,4 +1,4 @@
-set(fuzzers frames handshake shm tcp)
+set(fuzzers frames grpc handshake shm tcp)
 set(common_sources bulk_actions.cc fuzz_target.cc fuzzed_peer.cc)
 
 if(NOT DARPC_FUZZ)

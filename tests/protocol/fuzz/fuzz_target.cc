@@ -32,7 +32,7 @@ class ClientTarget final : public FuzzTarget {
  public:
   ClientTarget(TestEnv& env, std::unique_ptr<Link> link, int queue_depth)
       : env_(env), client_(env, std::move(link), {queue_depth, kTimeout, kMessageLimit}) {
-    Check(client_.endpoint().Start("greeting").ok(), "a client starts");
+    Check(client_.endpoint().Start("greeting", RedirectToken::kNone).ok(), "a client starts");
     client_.StartCall("in flight as soon as the welcome comes");
   }
 

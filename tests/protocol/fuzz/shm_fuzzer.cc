@@ -51,13 +51,13 @@ class ShmPeer {
   // Empties the Link's ring as far as it still makes sense, and returns how many slots it held.
   uint16_t Read() {
     uint16_t slots = 0;
-    for (; reader_.Peek().has_value(); reader_.Advance()) ++slots;
+    for (; reader_.HasSlot(); reader_.Consume(1)) ++slots;
     return slots;
   }
 
   void Send(const std::string& slot, size_t claimed_size) {
     ByteWriter(writer_.data()).Put(AsBytes(slot));
-    writer_.Publish(claimed_size);
+    writer_.Publish(claimed_size, /*entries=*/1);
     if (writer_.TakeDoorbellRequest()) RingDoorbell();
   }
 

@@ -31,11 +31,12 @@ void FuzzTcp(Input& input) {
 
   TestEnv env;
   const auto cluster = SocketClusterFor<tcp::TcpCluster>(env.loop().shared_from_this()).value();
-  const std::unique_ptr<FuzzTarget> target = FuzzTarget::Start(
-      side, env,
-      std::make_unique<tcp::TcpLink>(Negotiate(Transport::kTcp, {}, {}, preamble),
-                                     preamble.receive_slots, Fd(ends[1]), cluster),
-      input);
+  const std::unique_ptr<FuzzTarget> target =
+      FuzzTarget::Start(side, env,
+                        std::make_unique<tcp::TcpLink>(Negotiate(Transport::kTcp, {}, {}, preamble),
+                                                       preamble.receive_slots,
+                                                       tcp::StreamSocket{Fd(ends[1])}, cluster),
+                        input);
   std::string unsent = RecordOf(Encode({.frames = {target->Opening()}}));
 
   while (input.remaining_bytes() > 0) {

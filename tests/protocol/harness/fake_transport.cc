@@ -21,7 +21,7 @@ class FakeTransport::FakeLink final : public Link {
     return absl::OkStatus();
   }
 
-  std::span<std::byte> Reserve(Contents /*likely*/) override {
+  std::span<std::byte> Reserve() override {
     const auto in_use = transport_.uncompleted_ + std::ssize(transport_.committed_);
     transport_.blocked_ = transport_.closing() || in_use == transport_.config_.send_slots;
     if (transport_.blocked_) return {};

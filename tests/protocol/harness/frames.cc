@@ -53,18 +53,16 @@ std::optional<OwnedSlot> Decode(std::string_view bytes) {
   return slot;
 }
 
-OwnedFrame Hello(std::string_view greeting, TimePoint sent) {
-  return {FrameType::kHello,
-          0,
-          {},
-          Cat(Fields(kNoFeatures, Nanoseconds(sent), kMessageLimit), greeting)};
+OwnedFrame Hello(std::string_view greeting, TimePoint sent, uint32_t features) {
+  return {
+      FrameType::kHello, 0, {}, Cat(Fields(features, Nanoseconds(sent), kMessageLimit), greeting)};
 }
 
-OwnedFrame Welcome(uint32_t queue_depth) {
+OwnedFrame Welcome(uint32_t queue_depth, uint32_t features) {
   return {FrameType::kWelcome,
           0,
           {},
-          Fields(kNoFeatures, queue_depth, uint16_t{0}, uint16_t{1}, kMessageLimit)};
+          Fields(features, queue_depth, uint16_t{0}, uint16_t{1}, kMessageLimit)};
 }
 
 OwnedFrame Request(Ticket ticket, std::string_view message) {

@@ -63,8 +63,11 @@ std::optional<OwnedSlot> Decode(std::string_view bytes);
 // Returns a ticket for a client's nth request.
 inline Ticket Nth(uint64_t n) { return {0, n}; }
 
-OwnedFrame Hello(std::string_view greeting = {}, TimePoint sent = {});
-OwnedFrame Welcome(uint32_t queue_depth);
+OwnedFrame Hello(std::string_view greeting = {}, TimePoint sent = {}, uint32_t features = 0);
+OwnedFrame Welcome(uint32_t queue_depth, uint32_t features = 0);
+inline constexpr uint32_t kWithBackpressure = 1;
+inline constexpr uint32_t kWithBulk = 2;
+inline constexpr uint32_t kWithAllFeatures = kWithBackpressure | kWithBulk;
 OwnedFrame Request(Ticket ticket, std::string_view message = {});
 OwnedFrame TimedRequest(Ticket ticket, TimePoint sent, absl::Duration timeout);
 OwnedFrame Reply(Ticket ticket, std::string_view message = {});
@@ -81,5 +84,7 @@ inline OwnedFrame Cancel(Ticket ticket) { return {FrameType::kCancel, 0, ticket}
 inline OwnedFrame GoAway(Ticket last_accepted) { return {FrameType::kGoAway, 0, last_accepted}; }
 inline OwnedFrame Ping() { return {FrameType::kPing}; }
 inline OwnedFrame Pong() { return {FrameType::kPong}; }
+inline OwnedFrame Pause() { return {FrameType{30}}; }
+inline OwnedFrame Proceed(Ticket ticket = {}) { return {FrameType{31}, 0, ticket}; }
 
 }  // namespace darpc::internal::harness

@@ -42,7 +42,7 @@ void TestClient::Withdraw(Call& call) {
 TestClient::Call& TestClient::End(OutgoingCall& outgoing, CallState state) {
   auto& call = static_cast<Call&>(outgoing);
   env_.Require(std::exchange(call.state, state) == CallState::kInFlight, "a call ends only once");
-  env_.Require(call.endpoint == nullptr, "a call that has ended has no Endpoint");
+  env_.Require(call.connection == nullptr, "a call that has ended has no Endpoint");
   return call;
 }
 
@@ -82,7 +82,7 @@ void TestClient::OnRetired(const absl::Status& why) {
   retired_ = why;
 }
 
-void TestClient::OnGone(ClientEndpoint&) {
+void TestClient::OnGone(ClientProtocol&) {
   env_.Require(!retired_.ok(), "an Endpoint retires before it is gone");
   for (const Call& call : calls_) {
     env_.Require(call.state != CallState::kInFlight, "every call ends before its Endpoint is gone");

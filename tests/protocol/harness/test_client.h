@@ -51,7 +51,7 @@ class TestClient final : private ClientEndpoint::Owner {
   void OnReady() override;
   void OnRoom() override;
   void OnRetired(const absl::Status& why) override;
-  void OnGone(ClientEndpoint& endpoint) override;
+  void OnGone(ClientProtocol& connection) override;
 
   void SendQueued();
   Call& End(OutgoingCall& outgoing, CallState state);

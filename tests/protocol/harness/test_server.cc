@@ -12,6 +12,8 @@ void TestServer::Echo(Call& call) {
   if (std::exchange(call.answered, true)) return;
   const Bytes reply =
       AsBytes(std::string_view(call.request).substr(0, endpoint_.max_message_size()));
+  if (!endpoint_.IsSmall(reply.size()))
+    return endpoint_.ReplyLarge(call.ticket, MessageBuffer(reply));
   if (std::byte* payload = endpoint_.Reply(call.ticket, reply.size())) {
     ByteWriter(payload).Put(reply);
   }
@@ -22,10 +24,10 @@ void TestServer::Fail(Call& call, const absl::Status& status) {
   endpoint_.Fail(call.ticket, status, ServerEndpoint::Ran::kMaybe);
 }
 
-absl::Status TestServer::OnHello(std::string_view greeting, RedirectToken /*token*/) {
+void TestServer::OnHello(std::string_view greeting, RedirectToken /*token*/) {
   env_.Require(!greeting_.has_value() && closing_.ok(), "a client greets once, and first");
   greeting_ = greeting;
-  return verdict;
+  verdict.ok() ? endpoint_.Welcome() : endpoint_.Close(verdict);
 }
 
 void TestServer::OnRequest(const IncomingCall& incoming) {

@@ -28,7 +28,7 @@ class TestServer final : private ServerEndpoint::Owner {
 
   TestServer(TestEnv& env, std::unique_ptr<Link> link, const ServerEndpoint::Settings& settings);
 
-  // `OnHello` returns this.
+  // An error rejects the client.
   absl::Status verdict;
 
   // This runs inside `OnRequest`. If it is empty, calls wait for the test to answer them.
@@ -47,7 +47,7 @@ class TestServer final : private ServerEndpoint::Owner {
   bool gone() const { return gone_; }
 
  private:
-  absl::Status OnHello(std::string_view greeting, RedirectToken token) override;
+  void OnHello(std::string_view greeting, RedirectToken token) override;
   void OnRequest(const IncomingCall& incoming) override;
   void OnCancel(Ticket ticket) override;
   void OnClosing(const absl::Status& why) override;

@@ -36,6 +36,8 @@ int SetOption(Id& id, int name, const void* value, size_t size) {
     Settings& settings = nic().settings;
     (name == RDMA_OPTION_ID_TOS ? settings.tos : settings.ack_timeout) =
         *static_cast<const uint8_t*>(value);
+    if (name == RDMA_OPTION_ID_TOS && !id.passive)
+      id.path.traffic_class = *static_cast<const uint8_t*>(value);
     return 0;
   }
   if (id.state != Id::State::kIdle) {

@@ -13,6 +13,7 @@ namespace darpc::simnic {
 namespace {
 
 constexpr uint32_t kGarbage = 0xdbdbdbdb;
+constexpr size_t kEntrySize = 64;
 
 CompletionChannel* ChannelOf(const Cq& cq) { return static_cast<CompletionChannel*>(cq.channel); }
 
@@ -85,6 +86,7 @@ void ReportNow(WorkQueue& queue) {
     const uint64_t position = queue.reported++;
     const Request& request = queue.at(position);
     if (request.signalled || request.status != IBV_WC_SUCCESS) {
+      if (request.kind != Request::Kind::kReceive) ++nic().counters.send_completions;
       Add(*queue.cq, {MakeWc(*queue.qp, request), &queue, position});
     }
   }
@@ -104,6 +106,7 @@ void Retire(const Completion& completion) {
     --queue.cq->occupied_slots;
     if (completion.wc.status != IBV_WC_SUCCESS) continue;
     if (request.kind == Request::Kind::kReceive) {
+      queue.qp->owes_answer = true;
       CopyLatePayload(*queue.qp, request);
     } else if (request.kind != Request::Kind::kRead && CheckBuffers(*queue.qp, request)) {
       CheckUnchanged(*queue.qp, request);
@@ -240,7 +243,8 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
     return FailWithNull(EINVAL);
   }
   if (const int error = DeviceError(context, Call::kCreateCq)) return FailWithNull(error);
-  const std::optional<size_t> pinned = PinQueue(cqe);
+  const size_t entries = traits().rounds_cq_size_up ? std::bit_ceil(cqe + 1U) : cqe;
+  const std::optional<size_t> pinned = PinQueue(entries * kEntrySize);
   if (!pinned) return nullptr;
 
   Cq& cq = nic().cqs.Create();

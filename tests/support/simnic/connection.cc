@@ -77,6 +77,10 @@ std::optional<ReadDepths> ChooseReadDepths(const Id& id, const rdma_conn_param& 
   const uint8_t most_outbound = id.passive ? id.outbound_reads : most;
   ReadDepths depths = {param.initiator_depth, param.responder_resources};
   if (depths.outbound == RDMA_MAX_INIT_DEPTH) depths.outbound = most_outbound;
+  // A driver that hides the peer's depths lowers the user's to them.
+  if (id.passive && traits().request_omits_read_depths && depths.outbound <= most) {
+    depths.outbound = std::min(depths.outbound, most_outbound);
+  }
   if (depths.inbound == RDMA_MAX_RESP_RES) depths.inbound = id.passive ? id.inbound_reads : most;
   if (depths.outbound > most_outbound) {
     Report(Rule::kReadDepth, "initiator_depth is ", depths.outbound, ", but the ",
@@ -173,6 +177,7 @@ void SendRequest(Id& client, const Offer& offer) {
     SetRoute(server, device, client.remote, client.local);
     server.state = State::kRequested;
     server.passive = true;
+    server.path = client.path;
     server.known_to_user = false;
     server.outbound_reads = offer.depths.inbound;
     server.inbound_reads = offer.depths.outbound;
@@ -181,7 +186,8 @@ void SendRequest(Id& client, const Offer& offer) {
     --listener->backlog_left;
     CmEvent& event = Post(server, RDMA_CM_EVENT_CONNECT_REQUEST);
     event.listen_id = event.charged_to = listener;
-    AttachOffer(event, Call::kConnect, offer);
+    AttachOffer(event, Call::kConnect,
+                traits().request_omits_read_depths ? Offer{{0, 0}, offer.data} : offer);
   }
 }
 

@@ -161,7 +161,7 @@ TEST_P(SimnicConnectionTest, ReadDepthsArriveSwapped) {
   client_.param.responder_resources = 0;
   const rdma_conn_param seen = pair_.Request().param;
   EXPECT_EQ(seen.initiator_depth, 0);
-  EXPECT_EQ(seen.responder_resources, 1);
+  EXPECT_EQ(seen.responder_resources, iwarp() ? 0 : 1);
 }
 
 TEST_P(SimnicConnectionTest, NoListenerRejects) {

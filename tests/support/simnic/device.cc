@@ -130,10 +130,8 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
   device_attr->max_qp_init_rd_atom = traits().max_read_depth;
   device_attr->max_res_rd_atom = traits().max_read_depth * kMaxObjects;
   device_attr->phys_port_cnt = 1;
-  if (traits().has_windows) {
-    device_attr->max_mw = kMaxObjects;
-    device_attr->device_cap_flags = IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-  }
+  device_attr->device_cap_flags = traits().window_flags;
+  if (traits().window_flags != 0) device_attr->max_mw = kMaxObjects;
   return 0;
 }
 

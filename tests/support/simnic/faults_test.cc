@@ -221,7 +221,7 @@ TEST_P(SimnicFaultTest, RemovedDeviceTellsItsIdsAndSparesAWildcardListener) {
 }
 
 TEST(SimnicLockedMemoryTest, EachRegistrationOfAPageCounts) {
-  ConnectionPair pair(Profile::kMlx5);
+  ConnectionPair pair(Profile::kIwarp);
   pair.Route();
   Side& end = pair.client;
   ibv_dereg_mr(end.mr);
@@ -235,11 +235,11 @@ TEST(SimnicLockedMemoryTest, EachRegistrationOfAPageCounts) {
   EXPECT_EQ(errno, EPERM);
 }
 
-TEST_P(SimnicFaultTest, QueuesCountAsLockedMemoryOnMinimal) {
+TEST_P(SimnicFaultTest, QueuesCountAsLockedMemoryExceptOnIwarp) {
   pair_.Route();
   rdma_destroy_qp(client_.id);
   SetLockedMemoryLimit(1);
-  EXPECT_EQ(ErrorOf(client_.CreateQp()), GetParam() == Profile::kMinimal ? ENOMEM : 0);
+  EXPECT_EQ(ErrorOf(client_.CreateQp()), iwarp() ? 0 : ENOMEM);
 }
 
 TEST_P(SimnicFaultTest, SeedDecidesWhichCallsFail) {

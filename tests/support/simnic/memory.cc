@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 
 #include "tests/support/simnic/device.h"
 #include "tests/support/simnic/nic.h"
@@ -18,7 +19,7 @@ namespace {
 
 // An MR's rkey is its lkey with this bit set, so that one does not pass for the other.
 constexpr uint32_t kRemoteKeyBit = 1U << 31;
-constexpr size_t kQueueEntryBytes = 64;
+
 constexpr char kPoison = '\xdb';
 constexpr size_t kPoisonedBytes = 256;  // Covers any header, yet keeps large receives cheap.
 
@@ -35,6 +36,11 @@ std::span<char> Pages(const void* start, size_t length) {
 }
 
 bool IsMapped(std::span<char> pages) { return msync(pages.data(), pages.size(), MS_ASYNC) == 0; }
+
+// Like the kernel, this faults a page in for writing, and changes no byte.
+bool IsWritable(std::span<char> pages) {
+  return madvise(pages.data(), 1, MADV_POPULATE_WRITE) == 0;
+}
 
 // Returns an errno value, or 0.
 int Pin(size_t bytes) {
@@ -110,9 +116,9 @@ bool Covers(const Mr& mr, uint64_t address, uint64_t length) {
   return address >= mr.iova && length <= mr.length && address - mr.iova <= mr.length - length;
 }
 
-std::optional<size_t> PinQueue(size_t entries) {
-  if (!traits().queues_pin_memory) return 0;
-  const size_t bytes = Pages(nullptr, entries * kQueueEntryBytes).size();
+std::optional<size_t> PinQueue(size_t size) {
+  if (traits().send_entry_size == 0) return 0;
+  const size_t bytes = Pages(nullptr, size).size();
   if (const int error = Pin(bytes)) {
     errno = error;
     return std::nullopt;
@@ -214,7 +220,12 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 }
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, unsigned access) {
-  const auto lock = Lock();
+  auto lock = Lock();
+  while (length >= nic().script.registrations_held_from) {
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    lock.lock();
+  }
   Pd* domain = Live<Pd>(pd, "ibv_reg_mr");
   if (domain == nullptr) return FailWithNull(EINVAL);
   if ((access & IBV_ACCESS_REMOTE_WRITE) != 0 && (access & IBV_ACCESS_LOCAL_WRITE) == 0) {
@@ -226,11 +237,13 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, size_t length, uint64_t iova, u
     return FailWithNull(EINVAL);
   }
   const std::span<char> pages = Pages(addr, length);
-  if (!IsMapped(pages)) return FailWithNull(EFAULT);
+  const bool writes = (access & (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND)) != 0;
+  if (!IsMapped(pages) || (writes && !IsWritable(pages))) return FailWithNull(EFAULT);
   if (const int error = DeviceError(pd->context, Call::kRegMr)) return FailWithNull(error);
   if (const int error = Pin(pages.size())) return FailWithNull(error);
 
   ++nic().counters.registrations;
+  if ((access & IBV_ACCESS_RELAXED_ORDERING) != 0) ++nic().counters.relaxed_registrations;
   Mr& mr = nic().mrs.Create();
   mr.context = pd->context;
   mr.pd = pd;

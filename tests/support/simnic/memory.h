@@ -11,9 +11,9 @@
 
 namespace darpc::simnic {
 
-// Charges the locked-memory limit for a QP or CQ of this many entries, on a device whose queues
+// Charges the locked-memory limit for a QP or CQ of this size, on a device whose queues
 // count. Returns the bytes to give back to Unpin; or nothing, with errno set.
-std::optional<size_t> PinQueue(size_t entries);
+std::optional<size_t> PinQueue(size_t size);
 void Unpin(size_t bytes);
 
 // Returns null if no MR has the key.

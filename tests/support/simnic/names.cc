@@ -63,6 +63,10 @@ std::string_view Name(Profile profile) {
       return "Iwarp";
     case Profile::kMinimal:
       return "Minimal";
+    case Profile::kBroadcom:
+      return "Broadcom";
+    case Profile::kIntelRoce:
+      return "IntelRoce";
   }
   return "unknown";
 }

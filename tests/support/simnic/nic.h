@@ -84,6 +84,8 @@ struct Script {
   bool drops_empty_sends = false;
   int arming_races = 0;
   size_t locked_memory_limit = SIZE_MAX;
+  size_t registrations_held_from = SIZE_MAX;
+  std::chrono::microseconds retry_time{3000};
 };
 
 // Everything that Reset starts afresh.
@@ -169,9 +171,6 @@ bool ShouldInject(double rate);
 int InjectedError(Call call);
 
 // ---- Time ----
-
-// How long an unanswered request is retried.
-inline constexpr std::chrono::microseconds kRetryTime{3000};
 
 std::chrono::microseconds RandomDelay();
 

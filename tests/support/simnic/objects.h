@@ -151,7 +151,8 @@ struct Qp : ibv_qp, Object {
   size_t windows = 0;
   size_t pinned_bytes = 0;
   bool heard_from_peer = false;
-  bool stalled = false;  // A random fault is holding its next request back.
+  bool owes_answer = false;  // A receive has been polled since the last SEND.
+  bool stalled = false;      // A random fault is holding its next request back.
   std::optional<AfterCut> cut;
   uint64_t retry_timer = 0;  // Names the running timer; 0 if the peer has been answering.
 };
@@ -193,6 +194,8 @@ struct Id : rdma_cm_id, Object {
   bool reuse_address = false;
   bool v6_only = false;
   int backlog_left = 0;
+  bool address_moved = false;
+  ibv_sa_path_rec path = {};
   // The READ depths that the connecting side offered, from this id's point of view.
   uint8_t outbound_reads = 0;
   uint8_t inbound_reads = 0;

@@ -221,6 +221,7 @@ int Post(Qp& qp, const ibv_send_wr& wr) {
     Gather(request);
   }
   Count(request, is_inline);
+  if (request.kind == Request::Kind::kSend) qp.owes_answer = false;
 
   if (request.signalled) qp.signalled_end = qp.sends.posted;
   if (qp.phase == Qp::Phase::kReady && qp.sends.full() && qp.signalled_end <= qp.sends.retired) {
@@ -251,6 +252,7 @@ int PostChain(ibv_qp* handle, const char* function, Call call, Wr* chain, Wr** b
     *bad_wr = chain;
     return EINVAL;
   }
+  if (call == Call::kPostRecv && qp->owes_answer) ++nic().counters.reposts_before_answer;
   const PostFault fault = ChooseFault(call, ChainLength(chain));
   int error = 0;
   for (size_t index = 0; chain != nullptr && error == 0; chain = chain->next, ++index) {

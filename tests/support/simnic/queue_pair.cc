@@ -1,6 +1,7 @@
 #include "tests/support/simnic/queue_pair.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "tests/support/simnic/completion_queue.h"
 #include "tests/support/simnic/device.h"
@@ -139,7 +140,9 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
     return FailWithErrno(EINVAL);
   }
   if (const int error = DeviceError(id->verbs, Call::kCreateQp)) return FailWithErrno(error);
-  const std::optional<size_t> pinned = PinQueue(cap.max_send_wr + cap.max_recv_wr);
+  const std::optional<size_t> pinned =
+      PinQueue(std::bit_ceil(cap.max_send_wr * traits().send_entry_size) +
+               std::bit_ceil(cap.max_recv_wr * sizeof(ibv_sge)));
   if (!pinned) return -1;
 
   Qp& qp = nic().qps.Create();
@@ -152,6 +155,7 @@ int rdma_create_qp(rdma_cm_id* id, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   qp.qp_type = IBV_QPT_RC;
   qp.id = owner;
   qp.limits = cap;
+  nic().settings.inline_size = cap.max_inline_data;
   qp.signals_all = qp_init_attr->sq_sig_all != 0;
   qp.pinned_bytes = *pinned;
   Attach(qp, qp.sends, qp.send_cq, cap.max_send_wr);

@@ -1,5 +1,7 @@
 #include "tests/support/simnic/routing.h"
 
+#include <ifaddrs.h>
+
 #include <algorithm>
 
 #include "tests/support/simnic/cm_id.h"
@@ -102,7 +104,8 @@ Id* ListenerAt(const Address& address) {
   const auto [first, last] = nic().ids_by_port.equal_range(address.port);
   const auto found = std::find_if(first, last, [&](const auto& entry) {
     const Id& id = *entry.second;
-    return id.state == State::kListening && Accepts(id.local, id.v6_only, address);
+    return id.state == State::kListening && !id.address_moved &&
+           Accepts(id.local, id.v6_only, address);
   });
   return found == last ? nullptr : found->second;
 }
@@ -110,6 +113,8 @@ Id* ListenerAt(const Address& address) {
 void SetRoute(Id& id, Device* device, const Address& local, const Address& remote) {
   id.verbs = device;
   id.port_num = device != nullptr ? 1 : 0;
+  id.route.path_rec = traits().iwarp ? nullptr : &id.path;
+  id.route.num_paths = traits().iwarp ? 0 : 1;
   id.local = local;
   id.remote = remote;
   id.route.addr.src_storage = local.ToSockaddr();
@@ -124,6 +129,23 @@ void ReleasePort(const Id& id) {
 }
 
 extern "C" {
+
+// The simulated host has an interface for each device.
+int getifaddrs(ifaddrs** ifap) noexcept {
+  static std::array addresses = {Address{kDevice0Address}.ToSockaddr(),
+                                 Address{kDevice1Address}.ToSockaddr()};
+  static std::array<ifaddrs, kDeviceCount> entries = [] {
+    std::array<ifaddrs, kDeviceCount> made = {};
+    for (size_t i = 0; i < made.size(); ++i)
+      made[i].ifa_addr = reinterpret_cast<sockaddr*>(&addresses[i]);
+    made.front().ifa_next = &entries.back();
+    return made;
+  }();
+  *ifap = entries.data();
+  return 0;
+}
+
+void freeifaddrs(ifaddrs* /*list*/) noexcept {}
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   const auto lock = Lock();

@@ -167,8 +167,8 @@ TEST_P(SimnicRuleTest, ReadDepthBeyondTheDeviceOrThePeer) {
   client_.param.initiator_depth = 1;
   client_.param.responder_resources = 0;
   pair_.Request();
-  EXPECT_EQ(rdma_accept(server_.id, &server_.param), -1);
-  EXPECT_EQ(ViolatedRules(), Rules(2, kReadDepth));
+  EXPECT_EQ(rdma_accept(server_.id, &server_.param), iwarp() ? 0 : -1);
+  EXPECT_EQ(ViolatedRules(), Rules(iwarp() ? 1 : 2, kReadDepth));
 }
 
 TEST_P(SimnicRuleTest, ReadFromAPeerThatAllowsNone) {

@@ -152,6 +152,12 @@ void ReleaseSendCompletions() {
   ResumeAll();
 }
 
+void HoldRegistrations(size_t bytes) {
+  EditScript([&](Script& script) { script.registrations_held_from = bytes; });
+}
+
+void ReleaseRegistrations() { HoldRegistrations(SIZE_MAX); }
+
 void HoldDelivery() {
   EditScript([](Script& script) { script.delivery_held = true; });
 }
@@ -180,6 +186,12 @@ void DropEmptySends(bool drop) {
 
 void SetLockedMemoryLimit(size_t bytes) {
   EditScript([&](Script& script) { script.locked_memory_limit = bytes; });
+}
+
+uint64_t PostedReceivesOf(uint32_t qp_num) {
+  uint64_t count = 0;
+  WithQp(qp_num, [&](Qp& qp) { count = qp.receives.posted - qp.receives.started; });
+  return count;
 }
 
 bool BreakQp(uint32_t qp_num, int wc_status) {
@@ -211,6 +223,19 @@ void SetPortUp(int device) {
   Device& target = devices().at(device);
   if (!std::exchange(target.port_up, true)) RaiseEvent(target, IBV_EVENT_PORT_ACTIVE);
   ResumeAll();
+}
+
+void SetRetryTime(std::chrono::microseconds time) {
+  EditScript([&](Script& script) { script.retry_time = time; });
+}
+
+void MoveAddresses(int device) {
+  const auto lock = Lock();
+  for (Id* id : nic().ids.All()) {
+    if (id->verbs != &devices().at(device) || id->state != Id::State::kListening) continue;
+    id->address_moved = true;
+    Post(*id, RDMA_CM_EVENT_ADDR_CHANGE);
+  }
 }
 
 void FailDevice(int device) {

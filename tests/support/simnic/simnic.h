@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -18,10 +19,15 @@ namespace darpc::simnic {
 // ---- The simulated host ----
 
 // The kind of both devices. README.md lists what sets each apart.
-enum class Profile { kMlx5, kIwarp, kMinimal };
-inline constexpr std::array kProfiles = {Profile::kMlx5, Profile::kIwarp, Profile::kMinimal};
+enum class Profile { kMlx5, kIwarp, kMinimal, kBroadcom, kIntelRoce };
 
-// "Mlx5", "Iwarp" or "Minimal": fit for the name of a parameterised test.
+// The last two differ from the first only in their windows and limits, so most tests leave them
+// out.
+inline constexpr std::array kProfiles = {Profile::kMlx5, Profile::kIwarp, Profile::kMinimal};
+inline constexpr std::array kAllProfiles = {Profile::kMlx5, Profile::kIwarp, Profile::kMinimal,
+                                            Profile::kBroadcom, Profile::kIntelRoce};
+
+// Returns a name such as "Mlx5", which is fit for a parameterised test.
 std::string_view Name(Profile profile);
 std::ostream& operator<<(std::ostream& out, Profile profile);
 
@@ -115,6 +121,9 @@ Resources LiveResources();
 // The numbers of the live queue pairs, oldest first. No two share a number, even across devices.
 std::vector<uint32_t> LiveQpNumbers();
 
+// Counts the receives that are posted on the queue pair and not yet filled.
+uint64_t PostedReceivesOf(uint32_t qp_num);
+
 // Whether the peer of this queue pair could read or write `byte` by guessing a registration's key.
 bool IsOpenToGuessing(uint32_t qp_num, const std::byte* byte);
 
@@ -128,9 +137,13 @@ struct Counters {
   uint64_t writes = 0;
   uint64_t binds = 0;
   uint64_t registrations = 0;
-  uint64_t sent_bytes = 0;  // By SENDs.
+  uint64_t relaxed_registrations = 0;
+  uint64_t window_allocations = 0;  // It counts the attempts.
+  uint64_t send_completions = 0;    // It counts those of every kind of request in a send queue.
+  uint64_t sent_bytes = 0;          // By SENDs.
   uint64_t post_recv_calls = 0;
   uint64_t receives = 0;
+  uint64_t reposts_before_answer = 0;  // Posts of receives between an arrival and the next SEND.
   uint64_t cqs_created = 0;
   uint64_t most_qps_on_one_cq = 0;
   uint64_t arming_races = 0;     // Those of RaceArming that have been run.
@@ -156,6 +169,7 @@ struct Settings {
   std::optional<int> tos;
   std::optional<int> ack_timeout;
   std::optional<int> backlog;
+  std::optional<int> inline_size;  // It is that of the latest queue pair.
 };
 Settings LastSettings();
 
@@ -243,6 +257,10 @@ void RewriteNextPrivateData(Call call, std::function<void(std::string&)> rewrite
 void HoldSendCompletions();
 void ReleaseSendCompletions();
 
+// While held, a registration of at least this many bytes does not return.
+void HoldRegistrations(size_t bytes);
+void ReleaseRegistrations();
+
 // While held, no SEND, READ or WRITE is carried out, and none times out. rdma_cm is not affected.
 void HoldDelivery();
 void HoldDeliveryFrom(uint32_t qp_num);  // Of that queue pair alone.
@@ -257,7 +275,7 @@ void RaceArming(int count = 1);
 void DropEmptySends(bool drop);
 
 // Registration fails with ENOMEM (EPERM if `bytes` is 0) when it would pin more than this.
-// Under kMinimal, CQs and QPs count too.
+// Except under kIwarp, CQs and QPs count too.
 void SetLockedMemoryLimit(size_t bytes);
 
 // The next four functions return false if no live queue pair has the number.
@@ -281,10 +299,17 @@ enum class AfterCut {
 };
 bool CutConnection(uint32_t qp_num, AfterCut after);
 
-// Raises PORT_ERR or PORT_ACTIVE. While the port is down its addresses give -ENETUNREACH and
-// requests end in RETRY_EXC_ERR.
+// Raises PORT_ERR or PORT_ACTIVE. While the port is down its addresses give -ENETUNREACH, and
+// requests end in RETRY_EXC_ERR unless it is up again within the retry time.
 void SetPortDown(int device);
 void SetPortUp(int device);
+
+// An unanswered request is retried for this long. Until this is called, that is 3 ms.
+void SetRetryTime(std::chrono::microseconds time);
+
+// Raises ADDR_CHANGE on each listener that is bound to the device, as a bond's failover does. Those
+// listeners get no more requests.
+void MoveAddresses(int device);
 
 // Raises DEVICE_FATAL and flushes the device's queue pairs. Creating anything on it gives EIO.
 void FailDevice(int device);

@@ -17,6 +17,8 @@ constexpr Traits kMlx5Traits = {
     .max_message = 1U << 30,
     .copied_in_poll = 64,
     .oversized_post_error = ENOMEM,
+    .send_entry_size = 256,
+    .window_flags = IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
     .rounds_cq_size_up = true,
     .destroy_purges_completions = true,
     .reuses_qp_numbers = true,
@@ -39,6 +41,7 @@ constexpr Traits kIwarpTraits = {
     .refuses_sends_in_error = true,
     .refuses_receives_in_error = true,
     .doorbell_can_fail = true,
+    .request_omits_read_depths = true,
 };
 
 constexpr Traits kMinimalTraits = {
@@ -52,14 +55,30 @@ constexpr Traits kMinimalTraits = {
     .max_message = 1U << 20,
     .copied_in_poll = UINT32_MAX,
     .oversized_post_error = EINVAL,
+    .send_entry_size = 64,
     .reuses_qp_numbers = true,
     .refuses_sends_in_error = true,
     .defers_transfers = true,
     .loses_ready_to_use = true,
     .sets_grh_flag = true,
-    .queues_pin_memory = true,
+
     .needs_fork_init = true,
 };
+
+constexpr Traits kBroadcomTraits = [] {
+  Traits traits = kMlx5Traits;
+  traits.max_inline = 96;
+  traits.refuses_sends_in_error = true;
+  traits.has_windows = false;
+  return traits;
+}();
+
+constexpr Traits kIntelRoceTraits = [] {
+  Traits traits = kMlx5Traits;
+  traits.max_inline = 101;
+  traits.window_flags = IBV_DEVICE_MEM_WINDOW;
+  return traits;
+}();
 
 }  // namespace
 
@@ -71,6 +90,10 @@ const Traits& TraitsOf(Profile profile) {
       return kIwarpTraits;
     case Profile::kMinimal:
       return kMinimalTraits;
+    case Profile::kBroadcom:
+      return kBroadcomTraits;
+    case Profile::kIntelRoce:
+      return kIntelRoceTraits;
   }
   std::abort();
 }

@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <infiniband/verbs.h>
+
+#include <cstddef>
 #include <cstdint>
 
 #include "tests/support/simnic/simnic.h"
@@ -28,6 +31,10 @@ struct Traits {
   uint32_t copied_in_poll = 0;
   // The error for too many SGEs or inline bytes.
   int oversized_post_error = 0;
+  // An entry of a send queue pins this much. If it is zero, no queue counts as locked memory.
+  size_t send_entry_size = 0;
+  // The flags for windows that the device reports, whether or not it has windows.
+  unsigned window_flags = 0;
 
   bool rounds_cq_size_up = false;
   bool destroy_purges_completions = false;
@@ -42,7 +49,8 @@ struct Traits {
   // The accepting side gets ESTABLISHED only through rdma_notify.
   bool loses_ready_to_use = false;
   bool sets_grh_flag = false;
-  bool queues_pin_memory = false;
+  // A connect request reports READ depths of 0, whatever the peer asked for.
+  bool request_omits_read_depths = false;
   bool needs_fork_init = false;
   bool has_windows = false;
 };

@@ -41,10 +41,12 @@ ibv_mw* AllocWindow(ibv_pd* pd, ibv_mw_type type) {
   const auto lock = Lock();
   Pd* domain = Live<Pd>(pd, "ibv_alloc_mw");
   if (domain == nullptr) return FailWithNull(EINVAL);
-  if (!traits().has_windows || type != IBV_MW_TYPE_2) {
+  ++nic().counters.window_allocations;
+  if (traits().window_flags == 0 || type != IBV_MW_TYPE_2) {
     Report(Rule::kWindowMisuse, "ibv_alloc_mw asked for a type of window that the device lacks");
     return FailWithNull(EOPNOTSUPP);
   }
+  if (!traits().has_windows) return FailWithNull(EOPNOTSUPP);
   if (const int error = DeviceError(pd->context, Call::kAllocMw)) return FailWithNull(error);
   Mw& window = nic().mws.Create();
   window.context = pd->context;

@@ -34,7 +34,7 @@ void Fail(Qp& qp, Request& request, ibv_wc_status status) {
 void StartRetryTimer(Qp& qp) {
   if (qp.retry_timer != 0 || qp.cut == AfterCut::kHang) return;
   qp.retry_timer = NextSerial();
-  After(kRetryTime, qp, [&qp, timer = qp.retry_timer] {
+  After(nic().script.retry_time, qp, [&qp, timer = qp.retry_timer] {
     if (qp.retry_timer != timer) return;
     qp.retry_timer = 0;
     if (CanTransmit(qp)) BreakWithStatus(qp, IBV_WC_RETRY_EXC_ERR);

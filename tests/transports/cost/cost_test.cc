@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "darpc/statistics.h"
+#include "src/base/manager_thread.h"
 #include "tests/support/network_test.h"
 #include "tests/support/simnic/simnic.h"
 #include "tests/support/simulated_network.h"
@@ -17,12 +18,18 @@ namespace darpc::test {
 namespace {
 
 constexpr int kDepth = 16;
-constexpr int kWarmUp = 200;  // Rounds of kDepth calls.
+constexpr int kWarmUp = 2048;  // Rounds of kDepth calls.
 constexpr int kRounds = 500;
 
 Network Shm() { return {.name = "Shm", .transport = Transport::kShm, .host = "127.0.0.1"}; }
 Network Tcp() { return {.name = "Tcp", .transport = Transport::kTcp, .host = "127.0.0.1"}; }
 Network Simulated() { return SimulatedNetwork(simnic::Profile::kMlx5); }
+
+// A verbs connection takes more slots in a few steps, and the manager thread registers them. This
+// makes sure that it has them all by the end of the warm-up.
+void LetSlotsGrow(int round) {
+  if (round < kWarmUp && round % 64 == 0) internal::ManagerThread::Get().RunAndWait([] {});
+}
 
 // Has a server's core make rounds of calls to itself. One thread is then both sides, so neither
 // side is ever idle, however the machine schedules it.
@@ -41,8 +48,13 @@ class SelfCaller {
 
  private:
   void StartRound() {
+    LetSlotsGrow(round_);
+    if (round_ == kWarmUp / 2) StopClock();
     before_round_(round_);
-    if (round_++ == kWarmUp + kRounds) return finished_.Raise();
+    if (round_++ == kWarmUp + kRounds) {
+      ResumeClock();
+      return finished_.Raise();
+    }
     pending_ = kDepth;
     for (size_t turn = 0; Note & reply : replies_) {
       const ProbeRpc::Stub& stub = stubs_[turn++ % stubs_.size()];
@@ -128,6 +140,7 @@ TEST_P(Cost, BlockingAndBatchedCallsAllocateNothing) {
   std::array<Future<>, kDepth> calls;
   uint64_t before = 0;
   for (int round = 0; round < kWarmUp + kRounds; ++round) {
+    LetSlotsGrow(round);
     if (round == kWarmUp) before = Allocations();
     ASSERT_TRUE(stub_->Echo(request, replies.data(), {.timeout = absl::Minutes(1)}).Get().ok());
     const Batch batch(*channel_);

@@ -5,9 +5,12 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdlib>
+#include <ctime>
 #include <new>
+#include <optional>
 
 #include "tests/support/simnic/simnic.h"
 
@@ -15,6 +18,7 @@ namespace darpc::test {
 namespace {
 
 constinit thread_local uint64_t allocations = 0;
+constinit thread_local std::optional<std::chrono::steady_clock::time_point> stopped_at;
 
 void* Allocate(size_t size, size_t alignment) {
   if (!simnic::IsInside()) ++allocations;
@@ -26,6 +30,9 @@ void* Allocate(size_t size, size_t alignment) {
 }  // namespace
 
 uint64_t Allocations() { return allocations; }
+
+void StopClock() { stopped_at = std::chrono::steady_clock::now(); }
+void ResumeClock() { stopped_at.reset(); }
 
 bool AllowOnly(const std::vector<SystemCall>& calls) {
   std::vector<sock_filter> filter = {
@@ -41,6 +48,14 @@ bool AllowOnly(const std::vector<SystemCall>& calls) {
 }
 
 }  // namespace darpc::test
+
+// This takes the place of the standard library's definition.
+std::chrono::steady_clock::time_point std::chrono::steady_clock::now() noexcept {
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return darpc::test::stopped_at.value_or(
+      time_point(seconds(now.tv_sec) + nanoseconds(now.tv_nsec)));
+}
 
 // The other forms of new call these, and the standard forms of delete call free.
 void* operator new(size_t size) { return darpc::test::Allocate(size, alignof(std::max_align_t)); }

@@ -27,6 +27,22 @@ absl::StatusOr<std::unique_ptr<Connector>> NeverAnswer(ConnectRequest /*request*
 constexpr std::array<TransportFactory, 2> kOddRdmaThenTcp = {
     {{Transport::kRdma, tcp::Listen, NeverAnswer}, kRealTcp}};
 
+// It listens without holding the TCP port of the same number.
+template <bool kIwarp>
+constexpr TransportFactory kPortless = {
+    Transport::kRdma,
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): TransportFactory fixes the signature.
+    [](ListenRequest request) -> absl::StatusOr<std::unique_ptr<Listener>> {
+      struct Portless final : Listener {
+        explicit Portless(uint16_t asked) : number(asked) {}
+        uint16_t port() const override { return number; }
+        bool may_take_tcp_port() const override { return kIwarp; }
+        const uint16_t number;
+      };
+      return std::make_unique<Portless>(request.address.port());
+    },
+    NeverAnswer};
+
 absl::StatusOr<Dialled> DialWithOddRdma(uint16_t port, absl::Duration timeout) {
   const std::shared_ptr<Loop> loop =
       Must(DedicatedDriver::CreateLoop(DedicatedDriver::Role::kActiveClient, {}));
@@ -72,20 +88,20 @@ TEST(Fallback, TcpYieldsAPortThatItSharesWithRdma) {
   EXPECT_TRUE(log.Has("not listening on tcp: rdma holds the port"));
 }
 
+TEST(Fallback, TcpWarnsOfAPortThatIwarpMayTakeFromIt) {
+  for (const bool iwarp : {false, true}) {
+    const test::LogCapture log;
+    const uint16_t vacant = Must(Server::Start("tcp://127.0.0.1:0", {})).port();
+    EXPECT_EQ(
+        Must(ListenWith(std::array{iwarp ? kPortless<true> : kPortless<false>, kRealTcp}, vacant)),
+        (std::vector{Transport::kRdma, Transport::kTcp}));
+    EXPECT_EQ(log.Has("tcp shares its port with iWARP"), iwarp);
+  }
+}
+
 TEST(Fallback, TcpPortOfAnotherProgramIsNotPassedOver) {
-  struct Portless final : Listener {
-    explicit Portless(uint16_t asked) : number(asked) {}
-    uint16_t port() const override { return number; }
-    const uint16_t number;
-  };
-  const TransportFactory roce = {
-      Transport::kRdma,
-      [](ListenRequest request) -> absl::StatusOr<std::unique_ptr<Listener>> {
-        return std::make_unique<Portless>(request.address.port());
-      },
-      NeverAnswer};
   const Server other = Must(Server::Start("tcp://127.0.0.1:0", {}));
-  EXPECT_TRUE(Is(ListenWith(std::array{roce, kRealTcp}, other.port()),
+  EXPECT_TRUE(Is(ListenWith(std::array{kPortless<false>, kRealTcp}, other.port()),
                  absl::StatusCode::kAlreadyExists, "tcp: the port is in use"));
 }
 

@@ -145,6 +145,22 @@ TEST_P(SoftRoce, RegionOfAStoppedServerIsReadAndWrittenThroughAWindow) {
             std::string::npos);
 }
 
+TEST_P(SoftRoce, ReadOnlyMappingIsSentWithoutACopy) {
+  const LogCapture log;
+  Serve();
+  const Channel channel = ConnectOn(kRxe0);
+  const std::string data = Pattern(600'000);
+  const Attachment attachment = {ReadOnlyMapping(data)};
+  Future<Note> call = ProbeRpc::Stub(channel).Hold({}, {.attachments = {&attachment, 1}});
+  HeldCall held = service_.TakeHeld();
+  const Buffer local = Blank(data.size());
+  EXPECT_TRUE(IsOk(held.context->attachments()[0].Read(0, local).Get()));
+  held.Answer();
+  EXPECT_TRUE(IsOk(call.Get()));
+  EXPECT_TRUE(local.text() == data);
+  EXPECT_FALSE(log.Has("the CPU copies"));
+}
+
 TEST_P(SoftRoce, ReservedHugePagesAreTakenOnlyOnRequest) {
   const auto free_pages = [] {
     return std::stoi(Shell("awk '/HugePages_Free/ {print $2}' /proc/meminfo"));
@@ -285,8 +301,11 @@ TEST_P(SoftRoce, PartitionIsNoticedOnBothSidesAndHeals) {
 }
 
 // Soft-RoCE stops answering connects for good after this, so recovery is left to the simulated NIC.
-TEST_P(SoftRoce, PortDownEndsItsConnectionsWhileTheOtherDeviceServes) {
+TEST_P(SoftRoce, PortThatStaysDownEndsItsConnectionsWhileTheOtherDeviceServes) {
   service_.DropWhenCancelled();
+  server_options_.probe_interval = absl::Milliseconds(200);
+  server_options_.link.ack_timeout = channel_options_.link.ack_timeout = absl::Milliseconds(250);
+  channel_options_.liveness_timeout = absl::Seconds(3);
   Serve();
   const Channel survivor = ConnectOn(kRxe0);
   const Channel channel = ConnectOn(AddDevice(3));

@@ -10,7 +10,7 @@
 
 #include "src/base/manager_thread.h"
 #include "src/transport/common/preamble.h"
-#include "src/transport/tcp/hang_up.h"
+#include "src/transport/tcp/lingering_close.h"
 #include "src/transport/tcp/socket.h"
 #include "tests/protocol/harness/frames.h"
 #include "tests/support/network_test.h"
@@ -119,15 +119,19 @@ TEST_P(Tcp, OldestOfTooManyUnprovenConnectionsMakesWayAndProvenOnesStay) {
 TEST_P(Tcp, CallsOfABatchShareOneWriteAndSoDoTheirReplies) {
   server_options_.probe_interval = absl::Hours(1);
   Start();
-  const auto [requests, replies] = ServersSegments();
-  std::vector<Future<Note>> calls;
-  {
-    const Batch batch(*channel_);
-    // Enough for three slots.
-    for (int i = 0; i < 40; ++i) calls.push_back(stub_->Echo(Numbered(i, std::string(200, 'b'))));
-  }
-  for (Future<Note>& call : calls) EXPECT_TRUE(IsOk(call.Get()));
-  EXPECT_EQ(ServersSegments(), std::pair(requests + 1, replies + 1));
+  // A core that loses its CPU within the batch rightly sends the replies so far when its slice
+  // ends.
+  EXPECT_TRUE(Eventually([&] {
+    const auto [requests, replies] = ServersSegments();
+    std::vector<Future<Note>> calls(40);  // They fill three slots.
+    {
+      const Batch batch(*channel_);
+      for (Future<Note>& call : calls) call = stub_->Echo(Numbered(1, std::string(200, 'b')));
+    }
+    for (Future<Note>& call : calls) EXPECT_TRUE(IsOk(call.Get()));
+    EXPECT_EQ(ServersSegments().first, requests + 1);
+    return ServersSegments().second == replies + 1;
+  }));
 }
 
 TEST_P(Tcp, StreamMayBeCutAtEveryByte) {
@@ -148,7 +152,7 @@ TEST_P(Tcp, CallsThatOverfillTheSocketArriveWhole) {
   server_options_.link = channel_options_.link = {.slot_size = 65536, .receive_queue_depth = 256};
   Start();
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   const std::string data = Noise(60'000);
   std::vector<Future<Note>> calls;
   calls.reserve(250);
@@ -260,7 +264,7 @@ TEST_P(Tcp, HangingUpLosesNoOutputToUnreadInput) {
   const internal::Bytes bytes = internal::AsBytes(reporter);
   ASSERT_TRUE(IsOk(internal::ManagerThread::Start()));
   internal::ManagerThread::Get().RunAndWait(
-      [&] { tcp::HangUp(std::move(socket), {bytes.begin(), bytes.end()}); });
+      [&] { tcp::HangUp({std::move(socket)}, {bytes.begin(), bytes.end()}); });
   EXPECT_TRUE(staying.ReadToEnd() == reporter);
   // Since this side never hangs up, the server resets the connection.
   EXPECT_TRUE(staying.Await(POLLHUP));

@@ -13,4 +13,6 @@ darpc_add_test_objects(darpc_verbs_tests
   link_options_test.cc
   linkage_test.cc
   nic_test.cc
-  resource_use_test.cc)
+  provider_test.cc
+  resource_use_test.cc
+  scattered_test.cc)

@@ -8,20 +8,7 @@ namespace {
 
 class OneSided : public NicTest {
  protected:
-  static constexpr size_t kSize = 600'000;
-
-  // The server reads an attachment into memory of that kind.
-  testing::AssertionResult Pulls(const Channel& channel, const Buffer& buffer,
-                                 Memory into = Memory::kPool) {
-    const Attachment attachment = {buffer};
-    Future<Note> call = ProbeRpc::Stub(channel).Hold({}, {.attachments = {&attachment, 1}});
-    HeldCall held = service_.TakeHeld();
-    const Buffer local = Blank(buffer.size(), into);
-    const absl::Status status = held.context->attachments()[0].Read(0, local).Get();
-    held.Answer();
-    EXPECT_TRUE(IsOk(call.Get()));
-    return status.ok() ? testing::AssertionResult(local.text() == buffer.text()) : IsOk(status);
-  }
+  static constexpr size_t kSize = kPulledSize;
 
   // The Grant is kept in `grant_`.
   Region Granted(const Buffer& buffer) {
@@ -92,18 +79,19 @@ TEST_P(OneSided, ApplicationsMemoryIsRegisteredOnceAcrossChannelsAndReconnects) 
 }
 
 TEST_P(OneSided, SteadyFlowRegistersNothing) {
+  // Longer queues would take and return slots as the test's speed varies.
+  server_options_.link.receive_queue_depth = channel_options_.link.receive_queue_depth = 3;
+  server_options_.link.send_queue_depth = channel_options_.link.send_queue_depth = 1;
   Start();
   const Buffer buffer = Holding(Pattern(kSize), Memory::kRegistered);
   const Channel other = Must(Connect());
-  EXPECT_TRUE(Pulls(*channel_, buffer));
+  EXPECT_TRUE(Pulls(*channel_, buffer.Slice(0, 20'000)));
   const size_t bulk = PinnedMemoryInUse().bulk;
   const uint64_t registrations = simnic::GetCounters().registrations;
   for (int i = 0; i < 300; ++i)
-    ASSERT_TRUE(Pulls(i % 9 == 0 ? other : *channel_, buffer.Slice(i, 100)));
+    ASSERT_TRUE(Pulls(i % 9 == 0 ? other : *channel_, buffer.Slice(i, 20'000)));
   EXPECT_EQ(PinnedMemoryInUse().bulk, bulk);
-  // A few go to slots.
-  const uint64_t more = simnic::GetCounters().registrations - registrations;
-  EXPECT_LT(more, 10);
+  EXPECT_EQ(simnic::GetCounters().registrations, registrations);
 }
 
 TEST_P(OneSided, RegionNeedsNoServerCpuAndAWriteIsVisibleWhenItCompletes) {
@@ -111,7 +99,7 @@ TEST_P(OneSided, RegionNeedsNoServerCpuAndAWriteIsVisibleWhenItCompletes) {
   const Buffer granted = Blank(kSize);
   const Region region = Granted(granted);
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   for (const Memory memory : kMemories) {
     const std::string data = Pattern(kSize, static_cast<unsigned>(memory) + 1);
     const simnic::Counters before = simnic::GetCounters();
@@ -132,7 +120,8 @@ TEST_P(OneSided, DelayedReadNeverSeesTheBuffersNextUse) {
   const auto returned = std::make_shared<Signal>();
   Future<Note> call;
   {
-    const Attachment attachment = {Lent(buffer, returned)};
+    // A writable attachment does not travel with its request.
+    const Attachment attachment = {Lent(buffer, returned), Access::kReadWrite};
     call = stub_->Hold({}, {.attachments = {&attachment, 1}});
   }
   HeldCall held = service_.TakeHeld();
@@ -200,7 +189,7 @@ TEST_P(OneSided, BusyServerLosesAWindowButOnlyALongLivedKeyCostsTheConnection) {
   ASSERT_TRUE(IsOk(held.context->attachments()[0].Write(0, Blank(1)).Get()));  // It has the key.
   const uint32_t queue_pair = Newest().client;
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   call.Cancel();
   EXPECT_TRUE(Is(call.Get(), Code::kCancelled));
   EXPECT_FALSE(simnic::IsOpenToGuessing(queue_pair, attachment.buffer.bytes().data()));
@@ -345,8 +334,8 @@ TEST_P(Budget, ApplicationThatKeepsEveryBufferStarvesNeitherCallsNorConnections)
   }
   // Bulk data gets all that the slots' reserves leave, to within one buffer and its end pages.
   const PinnedMemory pinned = PinnedMemoryInUse();
-  EXPECT_LE(pinned.bulk, pinned.budget * 5 / 8);
-  EXPECT_GT(pinned.bulk + kSize + 8192, pinned.budget * 5 / 8);
+  EXPECT_LE(pinned.bulk, pinned.budget / 2);
+  EXPECT_GT(pinned.bulk + kSize + 8192, pinned.budget / 2);
   for (const Buffer& buffer : kept) EXPECT_TRUE(Pulls(*channel_, buffer, Memory::kRegistered));
   std::vector<Channel> channels;
   for (int i = 0; i < 16; ++i)
@@ -365,6 +354,27 @@ TEST_P(Budget, TinyOneStillMovesLargeMessagesBothWaysAndThenNamesTheCure) {
   for (; next.ok(); next = Connect()) channels.push_back(*next);
   EXPECT_TRUE(Is(next, Code::kResourceExhausted, "budget of 256 KiB"));
   EXPECT_TRUE(Echoes(*channel_));
+}
+
+TEST_P(Budget, BusyConnectionsShareTheExtraSlots) {
+  // This allows 64 extra receive slots, which the first connection takes.
+  SetPinnedMemoryBudget(size_t{4} << 20);
+  const LogCapture log;
+  Start();
+  const auto exchange = [](const Channel& channel) {
+    EXPECT_TRUE(AllEcho(Flood(channel, 2, kSize), kSize));
+  };
+  EXPECT_TRUE(Eventually([&] {
+    exchange(*channel_);
+    return PostedReceives() >= (On(simnic::Profile::kMinimal) ? 28 : 60);
+  }));
+  const Channel second = Must(Connect());
+  const uint32_t newest = Newest().server;
+  EXPECT_TRUE(Eventually([&] {
+    exchange(*channel_);
+    exchange(second);
+    return simnic::PostedReceivesOf(newest) >= 12;
+  }));
 }
 
 TEST_P(Budget, SlotsFollowTheLoad) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gtest/gtest.h"
+#include "tests/support/checks.h"
 
 namespace darpc::test {
 namespace {
@@ -96,10 +97,13 @@ absl::Status CallAuditor::Echo(Context& context, const Note& request, Note& repl
   EXPECT_TRUE(IsOpen(context.connection())) << "a handler ran outside its connection's hooks";
   reply = request;
   if (request.number() == 0) return absl::OkStatus();
-  const internal::MutexLock lock(mutex_);
+  internal::MutexLock lock(mutex_);
   Entry& entry = entries_.at(request.number() - 1);
   EXPECT_TRUE(IsNoteOf(request, entry.call)) << "garbled request of call " << entry.call.number;
   ++entry.runs;
+  const absl::Duration work = entry.call.work;
+  lock.Unlock();
+  absl::SleepFor(work);
   return absl::OkStatus();
 }
 
@@ -164,7 +168,8 @@ void CallAuditor::Audit(const Entry& entry) const {
       EXPECT_TRUE(!calm_ || call.caller == PlannedCall::Caller::kCancels) << which();
       break;
     case absl::StatusCode::kResourceExhausted:
-      EXPECT_TRUE(!calm_ || call.options.refuse_when_full) << which();
+      EXPECT_TRUE(!calm_ || call.options.refuse_when_full || (timed && IsShed(entry.outcome)))
+          << which();
       break;
     case absl::StatusCode::kUnavailable:
       EXPECT_FALSE(calm_) << which();

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "gmock/gmock.h"
+#include "src/loop/loop.h"
 #include "tests/transports/verbs/nic_test.h"
 
 namespace darpc::test {
@@ -91,7 +92,7 @@ TEST_P(VerbsCompletions, ErrorInAPolledBatchSparesTheOtherClients) {
   const ProbeRpc::Stub after(Must(Connect()));
 
   Signal release;
-  Future<Note> blocker = BlockCore(release);
+  Future<Note> blocker = FreezeCore(release);
   const uint64_t sends = simnic::GetCounters().sends;
   Future<Note> first = before.Echo(Numbered(1));
   EXPECT_TRUE(AwaitSends(sends + 1));
@@ -113,6 +114,7 @@ TEST_P(VerbsCompletions, OldCompletionsOfAReusedQueuePairNumberAreIgnored) {
   // new connection is there to be mistaken for it.
   const auto reconnecting = std::make_shared<Signal>();
   server_options_.hooks.close = [this, reconnecting](Connection&, const absl::Status& why) {
+    const internal::Loop::Hold no_stand_in(*internal::Loop::Current());
     closed_.Add(why);
     EXPECT_TRUE(reconnecting->Await());
     EXPECT_TRUE(Eventually(
@@ -152,7 +154,7 @@ TEST_P(VerbsCompletions, FlushOfEveryConnectionAtOnceOverflowsNoCq) {
   }
 
   Signal release;
-  const Future<Note> blocker = BlockCore(release);
+  const Future<Note> blocker = FreezeCore(release);
   for (const uint32_t qp : opened_.items()) EXPECT_TRUE(simnic::BreakQp(qp, IBV_WC_WR_FLUSH_ERR));
   release.Raise();
   EXPECT_EQ(closed_.Await(kConnections).size(), kConnections);

@@ -15,22 +15,28 @@ DARPC_INSTANTIATE(VerbsConnectionFailure, Networks());
 TEST_P(VerbsConnectionFailure, PostFailingMidChainNamesEnomemAndSendsOnlyWholeCalls) {
   UseSmallSlots();
   Start();
+  const uint64_t sent_before = simnic::GetCounters().sent_bytes;
   simnic::FailPostSendAt(1);
   std::vector<Future<Note>> chain = Flood(*channel_, 2);
   EXPECT_TRUE(Is(Outcome(chain[1]), Code::kUnavailable, "ENOMEM"));
   EXPECT_TRUE(Is(closed_.Await(1).at(0), Code::kUnavailable));
-  EXPECT_EQ(service_.runs(), 1);
+  // The first request did leave. It runs unless the server learns first that the connection has
+  // ended.
+  EXPECT_GT(simnic::GetCounters().sent_bytes, sent_before + kSlotFiller);
+  EXPECT_LE(service_.runs(), 1);
   EXPECT_TRUE(Echoes(*channel_));
 }
 
 TEST_P(VerbsConnectionFailure, CallBehindAFailedDoorbellMayHaveRun) {
   Start();
+  const uint64_t sent_before = simnic::GetCounters().sent_bytes;
   simnic::FailNextDoorbell();
-  Future<Note> call = stub_->Hold({});
+  Future<Note> call = stub_->Hold(Numbered(0, std::string(1000, 'x')));
   const absl::Status status = Outcome(call).status();
   EXPECT_TRUE(Is(status, Code::kUnavailable, "ibv_post_send failed"));
   EXPECT_TRUE(MayHaveRun(status));
-  EXPECT_TRUE(Eventually([this] { return service_.runs() == 1; }));
+  // The request did leave. It runs unless the server learns first that the connection has ended.
+  EXPECT_GT(simnic::GetCounters().sent_bytes, sent_before + 1000);
   EXPECT_TRUE(Echoes(*channel_));
 }
 

@@ -106,10 +106,24 @@ TEST_P(VerbsDevice, ErrorOnASharedCqEndsTheConnectionsThatShareIt) {
   EXPECT_TRUE(IsUnharmed(*distant_));
 }
 
-TEST_P(VerbsDevice, PortDownEndsItsConnectionsUntilItIsUp) {
+TEST_P(VerbsDevice, ShortPortOutageEndsNothing) {
+  simnic::SetRetryTime(absl::ToChronoMicroseconds(kOutOfReach));
   simnic::SetPortDown(0);
-  ExpectDevice0IsOut("sim_0");
-  EXPECT_TRUE(log_.Has("sim_0: port 1 is down"));
+  Future<Note> during = ProbeRpc::Stub(target_->channel).Echo({});
+  EXPECT_TRUE(Eventually([&] { return log_.Has("sim_0: port 1 is down"); }));
+  simnic::SetPortUp(0);
+  EXPECT_TRUE(IsOk(Outcome(during)));
+  EXPECT_TRUE(IsUnharmed(*target_));
+  EXPECT_TRUE(IsUnharmed(*neighbour_));
+  EXPECT_TRUE(closed_.items().empty());
+}
+
+TEST_P(VerbsDevice, LongPortOutageEndsAConnectionThatSends) {
+  simnic::SetPortDown(0);
+  EXPECT_TRUE(Is(ProbeRpc::Stub(target_->channel).Echo({}).Get(), Code::kUnavailable));
+  EXPECT_TRUE(Is(Outcome(target_->call), Code::kUnavailable));
+  EXPECT_FALSE(ConnectTo(simnic::kDevice0Address).ok());
+  EXPECT_TRUE(IsUnharmed(*distant_));
   simnic::SetPortUp(0);
   EXPECT_TRUE(Resumes(*target_));
 }
@@ -146,12 +160,21 @@ TEST_P(VerbsIdleDevice, TroublesThatAreOverSpareTheFirstConnection) {
   EXPECT_EQ(opened_.items().size(), 1);
 }
 
-TEST_P(VerbsIdleDevice, RemovalStopsTheListenerThatIsBoundToIt) {
+TEST_P(VerbsIdleDevice, ListenerLetsItsDeviceGoAndReturnsWithIt) {
   const LogCapture log;
   Serve();
   simnic::RemoveDevice(0);
   EXPECT_TRUE(Eventually([] { return simnic::LiveResources().ids == 0; }));
-  EXPECT_TRUE(log.Has("no longer listening on " + server_->address()));
+  EXPECT_TRUE(log.Has("not listening on " + server_->address()));
+  simnic::RestoreDevice(0);
+  EXPECT_TRUE(Eventually([&] { return Connect().ok(); }));
+}
+
+TEST_P(VerbsIdleDevice, ListenerFollowsItsAddressToAnotherPort) {
+  Start();
+  simnic::MoveAddresses(0);
+  EXPECT_TRUE(Eventually([&] { return Connect().ok(); }));
+  EXPECT_TRUE(Echoes(*channel_));
 }
 
 }  // namespace

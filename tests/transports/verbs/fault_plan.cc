@@ -15,8 +15,9 @@ class Planner {
   explicit Planner(uint64_t seed) : random_(seed) {}
 
   FaultPlan Make() && {
-    plan_.profile = simnic::kProfiles[Below(simnic::kProfiles.size())];
-    plan_.calm = OneIn(10);
+    plan_.profile = simnic::kAllProfiles[Below(simnic::kAllProfiles.size())];
+    loaded_ = OneIn(25);
+    plan_.calm = loaded_ ? !OneIn(4) : OneIn(10);
     plan_.faults = {random_(), Rates()};
     with_bulk_ = OneIn(2);
     plan_.budget = OneOf<size_t>({16, 1024, 1024}) << 20;
@@ -31,6 +32,7 @@ class Planner {
     for (std::vector<PlannedStep>& steps : plan_.threads) {
       for (size_t n = 1 + Below(6); n > 0; --n) steps.push_back(MakeStep());
     }
+    if (loaded_) AddLoad();
     return std::move(plan_);
   }
 
@@ -51,6 +53,32 @@ class Planner {
 
   absl::Duration Timeout() {
     return impatient_ ? absl::Milliseconds(10 + Below(20)) : absl::Hours(1);
+  }
+
+  // Adds a deep backlog of slow calls, half of them with deadlines that most will miss. Now and
+  // then one handler outlasts the liveness timeout. In a calm plan no server may be taken for dead
+  // even so.
+  void AddLoad() {
+    constexpr absl::Duration kLiveness = absl::Seconds(1);
+    for (PlannedChannel& channel : plan_.channels) {
+      channel.options.liveness_timeout = std::min(channel.options.liveness_timeout, kLiveness);
+    }
+    for (std::vector<PlannedStep>& steps : plan_.threads) {
+      PlannedStep step = {OneOf({Action::kCall, Action::kCallInBatch}),
+                          Below(plan_.channels.size())};
+      for (size_t n = OneOf({50, 300}); n > 0; --n) {
+        PlannedCall& call = step.calls.emplace_back(MakeCall());
+        call.work = UpToMicroseconds(400);
+        if (call.caller == Caller::kWaitsAtOnce) call.caller = Caller::kWaitsLater;
+        if (OneIn(2)) call.options.timeout = UpToMicroseconds(40'000);
+      }
+      if (plan_.calm && &steps == &plan_.threads.front() && OneIn(4)) {
+        step.calls.front() = {.number = step.calls.front().number,
+                              .caller = Caller::kWaitsLater,
+                              .work = 1.2 * kLiveness};
+      }
+      steps.insert(steps.begin(), std::move(step));
+    }
   }
 
   simnic::FaultRates Rates() {
@@ -163,6 +191,7 @@ class Planner {
 
   std::mt19937_64 random_;
   FaultPlan plan_;
+  bool loaded_ = false;
   bool with_bulk_ = false;
   bool outages_ = false;
   bool impatient_ = false;

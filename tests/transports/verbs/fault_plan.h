@@ -28,6 +28,7 @@ struct PlannedCall {
   Handler handler = Handler::kImmediate;
   Caller caller = Caller::kWaitsAtOnce;
   CallOptions options = {};
+  absl::Duration work = {};  // The handler keeps its core for this long.
 };
 
 struct PlannedStep {

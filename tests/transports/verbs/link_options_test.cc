@@ -35,16 +35,26 @@ TEST_P(VerbsOptions, ClientsPathOptionsReachTheDevice) {
 TEST_P(VerbsOptions, ServersPathOptionsAndBacklogReachTheDevice) {
   server_options_.backlog = 17;
   server_options_.link.rnr_retry_count = 5;
-  server_options_.link.traffic_class = 42;
   server_options_.link.ack_timeout = absl::Microseconds(8);
-  channel_options_.link.traffic_class = 106;
   Start();
 
   const simnic::Settings settings = simnic::LastSettings();
   EXPECT_EQ(settings.backlog, 17);
   EXPECT_EQ(settings.accept.value().rnr_retry_count, 5);
-  EXPECT_EQ(settings.tos, 42);
+
   EXPECT_EQ(settings.ack_timeout, 1);
+}
+
+TEST_P(VerbsOptions, OnRoceTheClientsTrafficClassIsInForceAndTheServerSaysSo) {
+  const LogCapture log;
+  server_options_.link.traffic_class = 42;
+  channel_options_.link.traffic_class = 106;
+  Serve();
+  EXPECT_EQ(simnic::LastSettings().tos, 42);  // An iWARP listener passes it on to its connections.
+  const Channel channel = Must(Connect());
+  const bool roce = !On(simnic::Profile::kIwarp);
+  EXPECT_EQ(channel.connection().value().traffic_class, roce ? std::optional(106) : std::nullopt);
+  EXPECT_EQ(log.Has("has the traffic class 106, not 42"), roce);
 }
 
 TEST_P(VerbsOptions, UnsetTrafficClassIsLeftToTheSystem) {

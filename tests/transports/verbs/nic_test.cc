@@ -66,6 +66,17 @@ testing::AssertionResult NicTest::AllEcho(std::vector<Future<Note>> flood, size_
   return testing::AssertionSuccess();
 }
 
+testing::AssertionResult NicTest::Pulls(const Channel& channel, const Buffer& buffer, Memory into) {
+  const Attachment attachment = {buffer};
+  Future<Note> call = ProbeRpc::Stub(channel).Hold({}, {.attachments = {&attachment, 1}});
+  HeldCall held = service_.TakeHeld();
+  const Buffer local = Blank(buffer.size(), into);
+  const absl::Status status = held.context->attachments()[0].Read(0, local).Get();
+  held.Answer();
+  EXPECT_TRUE(IsOk(call.Get()));
+  return status.ok() ? testing::AssertionResult(local.text() == buffer.text()) : IsOk(status);
+}
+
 absl::StatusOr<Note> NicTest::Outcome(Future<Note>& call) {
   if (!call.WaitFor(kWaitLimit)) return absl::UnknownError("the call never completed");
   return call.Get();

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tests/support/bytes.h"
 #include "tests/support/network_test.h"
 #include "tests/support/simnic/simnic.h"
 
@@ -16,6 +17,9 @@ inline constexpr size_t kSlotFiller = 200;
 
 // This is longer than any test waits, for a timer that must not hide a failure.
 inline constexpr absl::Duration kOutOfReach = absl::Hours(1);
+
+// An attachment of this size takes three moves.
+inline constexpr size_t kPulledSize = 600'000;
 
 struct QueuePairs {
   uint32_t client;
@@ -53,6 +57,10 @@ class NicTest : public NetworkTest {
                                          size_t size = kSlotFiller);
   static testing::AssertionResult AllEcho(std::vector<Future<Note>> flood,
                                           size_t size = kSlotFiller);
+
+  // The server reads an attachment into memory of that kind.
+  testing::AssertionResult Pulls(const Channel& channel, const Buffer& buffer,
+                                 Memory into = Memory::kPool);
 
   static absl::StatusOr<Note> Outcome(Future<Note>& call);
 

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "darpc/pinned_memory.h"
 #include "tests/transports/verbs/nic_test.h"
 
 namespace darpc::test {
@@ -87,7 +88,9 @@ TEST_P(VerbsResourceUse, SpentPoolSlowsCallsButStopsNone) {
   constexpr size_t kData = 40 << 10;
   server_options_.link.slot_size = channel_options_.link.slot_size = kSlot;
   // This leaves room for the four slots that each side starts with, and for the queues.
-  simnic::SetLockedMemoryLimit(10 * kSlot);
+  simnic::SetLockedMemoryLimit(10 * kSlot + kSlot / 2);
+  SetPinnedMemoryBudget(128 * kSlot);
+  server_options_.link.connections_per_cq = channel_options_.link.connections_per_cq = 1;
   const LogCapture log;
   Start();
   EXPECT_TRUE(AllEcho(Flood(*channel_, 100, kData), kData));

@@ -3,5 +3,5 @@ add_library(darpc_doctor STATIC
   interfaces.cc probe.cc report.cc sysfs.cc)
 target_link_libraries(darpc_doctor
   PUBLIC darpc::darpc darpc_printable
-  PRIVATE absl::str_format absl::strings PkgConfig::darpc_rdma)
+  PRIVATE absl::str_format absl::strings darpc_address_scope darpc_units PkgConfig::darpc_rdma)
 darpc_compile_by_directory(darpc_doctor)

@@ -141,6 +141,12 @@ Finding NoInterface(const Host& host, const std::string& name, Protocol protocol
 // Reports the first reason why a port is unusable.
 Finding UnusablePort(const Host& host, const Device& device, const Port& port) {
   const std::string name = PortName(device.name, port.number);
+  if (port.protocol == Protocol::kDatagramsOnly) {
+    return {.name = "no-reliable-connections",
+            .problem =
+                name + " has no reliable connections, which darpc needs, so darpc uses shm and tcp",
+            .cure = "for rdma, use an InfiniBand, RoCE or iWARP device; EFA is none of these"};
+  }
   // An IPoIB interface does not affect its port's state.
   const bool switched_off =
       !port.interfaces.empty() && std::ranges::none_of(port.interfaces, &Interface::up) &&
@@ -194,8 +200,12 @@ Findings CheckDevices(const Host& host) {
       if (!port.UsableAddress()) findings.push_back(UnusablePort(host, device, port));
     }
   }
-  // A spare port without a cable is no fault of the host's.
-  const Severity severity = host.RdmaAddress() ? Severity::kWarning : Severity::kError;
+  // Neither a spare port without a cable nor a device of another kind is a fault of the host's.
+  const bool could_work = std::ranges::any_of(host.devices, [](const Device& device) {
+    return device.ports.empty() || device.ports.front().protocol != Protocol::kDatagramsOnly;
+  });
+  const Severity severity =
+      could_work && !host.RdmaAddress() ? Severity::kError : Severity::kWarning;
   for (Finding& finding : findings) finding.severity = severity;
   return findings;
 }

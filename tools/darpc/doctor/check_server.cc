@@ -1,3 +1,4 @@
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "darpc/status.h"
 #include "tools/darpc/doctor/checks.h"
@@ -24,6 +25,13 @@ Finding Loopback(const Host& host, const ServerProbe& probe, Severity severity) 
 
 // The name and cure for a failure to connect.
 Finding Diagnose(const Host& host, const ServerProbe& probe, const absl::Status& failure) {
+  if (absl::IsUnauthenticated(failure) && (absl::StrContains(failure.message(), "TLS") ||
+                                           absl::StrContains(failure.message(), "certificate"))) {
+    return {
+        .name = "tls",
+        .cure =
+            "check --tls-ca, --tls-cert and --tls-server-name against the server's certificates"};
+  }
   if (absl::IsUnauthenticated(failure)) {
     return {.name = probe.with_key ? "wrong-key" : "no-key",
             .cure = probe.with_key ? "use one of the server's keys, or none if it has none"
@@ -111,6 +119,15 @@ Findings CheckServer(const Host& host, const ServerProbe& probe) {
          .problem = absl::StrCat(
              probe.address, " took the connection, but a call failed: ", MessageText(probe.call)),
          .cure = "see the server's log for an interceptor that refuses, or a handler that blocks"});
+  }
+  if (!probe.full_packets.ok()) {
+    findings.push_back(
+        {.name = "large-call-failed",
+         .problem =
+             absl::StrCat(probe.address, " answered a small call, but not a call of full packets: ",
+                          MessageText(probe.full_packets)),
+         .cure = "give both hosts and every switch between them the same MTU",
+         .commands = {"ip link show; ibv_devinfo | grep active_mtu"}});
   }
   if (probe.not_serving.has_value()) {
     findings.push_back({.severity = Severity::kWarning,

@@ -94,8 +94,11 @@ Port ReadPort(const path& device, int number, const std::vector<Interface>& inte
                .state = ReadPortState(directory),
                .physical_state = physical_state.substr(physical_state.find(' ') + 1),
                .rate = ReadAttribute(directory / "rate")};
-  if (ReadNumber(device / "node_type") == IBV_NODE_RNIC) {
+  const std::optional<int> node_type = ReadNumber(device / "node_type");
+  if (node_type == IBV_NODE_RNIC) {
     port.protocol = Protocol::kIwarp;
+  } else if (node_type >= IBV_NODE_USNIC) {
+    port.protocol = Protocol::kDatagramsOnly;
   } else if (ReadAttribute(directory / "link_layer") == "InfiniBand") {
     port.protocol = Protocol::kInfiniBand;
   }

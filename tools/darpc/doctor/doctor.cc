@@ -31,10 +31,12 @@ void Print(const std::string& section) {
 absl::StatusOr<std::vector<ServerProbe>> ProbeServers(const Settings& settings) {
   std::vector<ServerProbe> probes;
   if (settings.address.empty()) return probes;
+  ChannelOptions options = settings.channel;
+  options.connect_timeout = settings.timeout;
   for (const absl::string_view piece : absl::StrSplit(settings.address, ',')) {
     const std::string address(absl::StripAsciiWhitespace(piece));
-    const ServerProbe& probe = probes.emplace_back(
-        ProbeServer(address, settings.key, settings.timeout, settings.metadata));
+    const ServerProbe& probe =
+        probes.emplace_back(ProbeServer(address, options, settings.metadata));
     // A server may reject with any code, so only an error without a ConnectFailure is the user's
     // mistake.
     const absl::Status& status = probe.connection.status();
@@ -77,7 +79,8 @@ absl::Status Run(const Settings& settings) {
     return ToStatus(stuck);
   }
   Print(HostReport(*host));
-  const std::vector<SelfCall> calls = CallSelf(*host, host_timeout);
+  const std::vector<SelfCall> calls =
+      CallSelf(*host, {.connect_timeout = host_timeout, .link = settings.channel.link});
   Print(SelfCallReport(calls));
   for (const ServerProbe& probe : *probes) Print(ServerReport(probe));
 

@@ -1,12 +1,11 @@
 // `darpc doctor`: says whether darpc can work on this host, and what to do where it cannot.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "darpc/key.h"
+#include "darpc/channel.h"
 #include "darpc/metadata.h"
 
 namespace darpc::doctor {
@@ -15,8 +14,8 @@ struct Settings {
   // A server to try, as for `Channel::Connect`. Empty for none.
   std::string address = {};
 
-  // The key with which to connect to that server.
-  std::optional<Key> key = {};
+  // How to connect to that server. The calls within this host take only its traffic class.
+  ChannelOptions channel = {};
 
   // The metadata of the call to that server.
   Metadata metadata = {};

@@ -25,7 +25,12 @@ struct Interface {
   std::vector<std::string> addresses = {};
 };
 
-enum class Protocol { kInfiniBand, kRoce, kIwarp };
+enum class Protocol {
+  kInfiniBand,
+  kRoce,
+  kIwarp,
+  kDatagramsOnly,  // EFA and usNIC have no reliable connections.
+};
 
 enum class PortState {
   kDown,
@@ -43,7 +48,7 @@ struct Port {
 
   // Empty unless the port can carry a connection.
   std::optional<std::string> UsableAddress() const {
-    if (state != PortState::kActive) return std::nullopt;
+    if (state != PortState::kActive || protocol == Protocol::kDatagramsOnly) return std::nullopt;
     for (const Interface& interface : interfaces) {
       if (interface.up && !interface.addresses.empty()) return interface.addresses.front();
     }
@@ -126,6 +131,7 @@ struct SelfCall {
   std::string device = {};  // The device and its port are set only on rdma.
   int port = 0;
   absl::Status outcome = {};
+  std::optional<int> traffic_class = {};
 };
 
 // The result of connecting to one address as a client would.
@@ -138,6 +144,7 @@ struct ServerProbe {
 
   // The rest is known only if there was a connection.
   absl::Status call = {};                       // The status of the health check.
+  absl::Status full_packets = {};               // The status of a health check that fills packets.
   std::optional<std::string> not_serving = {};  // The server's reason, which is untrusted text.
   absl::Status rdma_alone = {};  // The result of trying only rdma, after a fallback to tcp.
 };

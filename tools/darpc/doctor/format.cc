@@ -1,24 +1,14 @@
 #include "tools/darpc/doctor/format.h"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 #include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 
 namespace darpc::doctor {
-
-std::string SizeText(uint64_t bytes) {
-  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB"};
-  auto amount = static_cast<double>(bytes);
-  size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < kUnits.size(); ++unit) amount /= 1024;
-  return absl::StrFormat("%.4g %s", amount, kUnits[unit]);
-}
 
 std::string ErrorText(int error) { return std::generic_category().message(error); }
 
@@ -38,20 +28,6 @@ std::string CallName(const SelfCall& call) {
 std::string JoinAddress(Transport transport, const std::string& host, const std::string& port) {
   const bool ipv6 = host.find(':') != std::string::npos;
   return absl::StrCat(TransportText(transport), "://", ipv6 ? "[" + host + "]" : host, ":", port);
-}
-
-AddressParts SplitAddress(const std::string& address) {
-  AddressParts parts = {.scheme = "", .host = address, .port = ""};
-  if (const size_t end = address.find("://"); end != std::string::npos) {
-    parts.scheme = address.substr(0, end);
-    parts.host.erase(0, end + 3);
-  }
-  if (const size_t colon = parts.host.rfind(':'); colon != std::string::npos) {
-    parts.port = parts.host.substr(colon + 1);
-    parts.host.erase(colon);
-  }
-  std::erase_if(parts.host, [](char c) { return c == '[' || c == ']'; });
-  return parts;
 }
 
 std::string ShellQuote(const std::string& text) {

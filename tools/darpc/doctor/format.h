@@ -6,12 +6,15 @@
 
 #include "absl/status/status.h"
 #include "darpc/transport.h"
+#include "src/program/address_scope.h"
+#include "src/program/units.h"
 #include "tools/darpc/doctor/facts.h"
 
 namespace darpc::doctor {
 
-// "64 KiB", "1.5 GiB".
-std::string SizeText(uint64_t bytes);
+using program::AddressParts;
+using program::SizeText;
+using program::SplitAddress;
 
 // "Permission denied".
 std::string ErrorText(int error);
@@ -27,15 +30,6 @@ std::string CallName(const SelfCall& call);
 
 // "rdma://[2001:db8::1]:9060".
 std::string JoinAddress(Transport transport, const std::string& host, const std::string& port);
-
-struct AddressParts {
-  std::string scheme;  // Empty for a bare address.
-  std::string host;    // Without brackets.
-  std::string port;
-};
-
-// The parts are of use only if `Channel::Connect` finds the address well-formed.
-AddressParts SplitAddress(const std::string& address);
 
 // Quotes `text` for a shell, if it needs quotes.
 std::string ShellQuote(const std::string& text);

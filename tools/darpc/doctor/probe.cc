@@ -1,9 +1,11 @@
 #include "tools/darpc/doctor/probe.h"
 
+#include <google/protobuf/unknown_field_set.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 
@@ -16,9 +18,9 @@
 namespace darpc::doctor {
 namespace {
 
-// The library bounds each step of a probe, of which there are at most four. The watchdog's limit
+// The library bounds each step of a probe, of which there are at most five. The watchdog's limit
 // matters only if a driver or a resolver blocks a thread.
-absl::Duration WatchdogLimit(absl::Duration timeout) { return 4 * timeout + absl::Seconds(5); }
+absl::Duration WatchdogLimit(absl::Duration timeout) { return 5 * timeout + absl::Seconds(5); }
 
 absl::Status Stuck(absl::Duration timeout) {
   return absl::DeadlineExceededError("stuck for " + absl::FormatDuration(WatchdogLimit(timeout)));
@@ -29,7 +31,23 @@ absl::StatusOr<v1::CheckHealthReply> CheckHealth(const Channel& channel,
   return v1::HealthRpc::Stub(channel).Check(v1::CheckHealthRequest(), options).Get();
 }
 
-absl::Status ServeAndCall(Transport transport, const std::string& host, absl::Duration timeout) {
+// Small packets pass between ports whose MTUs differ, and full packets do not. The server keeps the
+// padding as a field that it does not know.
+absl::Status SendFullPackets(const Channel& channel, const CallOptions& options) {
+  constexpr int kUnusedField = 1000;
+  constexpr int kTwoPackets = 2 * 4096;
+  constexpr int kFieldOverhead = 8;
+  const int limit = channel.connection().value_or(ConnectionInfo()).max_message_size;
+  v1::CheckHealthRequest request;
+  v1::CheckHealthRequest::GetReflection()->MutableUnknownFields(&request)->AddLengthDelimited(
+      kUnusedField, std::string(std::clamp(limit - kFieldOverhead, 0, kTwoPackets), '.'));
+  return v1::HealthRpc::Stub(channel).Check(request, options).Get().status();
+}
+
+// Returns the connection that it has used.
+absl::StatusOr<ConnectionInfo> ServeAndCall(Transport transport, const std::string& host,
+                                            ChannelOptions options) {
+  const absl::Duration timeout = options.connect_timeout;
   // On rdma, other hosts can reach this server for as long as it lives.
   Key key = {.secret = std::string(32, '\0')};
   if (getentropy(key.secret.data(), key.secret.size()) != 0) {
@@ -43,10 +61,12 @@ absl::Status ServeAndCall(Transport transport, const std::string& host, absl::Du
       Server::Start(JoinAddress(transport, host, "0"), {}, std::move(server_options));
   if (!server.ok()) return server.status();
 
-  const absl::StatusOr<Channel> channel =
-      Channel::Connect(server->address(), {.connect_timeout = timeout, .key = key});
+  options.key = key;
+  const absl::StatusOr<Channel> channel = Channel::Connect(server->address(), std::move(options));
   if (!channel.ok()) return channel.status();
-  return CheckHealth(*channel, {.timeout = timeout}).status();
+  if (const auto health = CheckHealth(*channel, {.timeout = timeout}); !health.ok())
+    return health.status();
+  return channel->connection().value_or(ConnectionInfo());
 }
 
 bool IsLoopbackOrWildcard(const sockaddr& address) {
@@ -89,6 +109,10 @@ ServerProbe ConnectAndCall(ServerProbe probe, ChannelOptions options, const Meta
       CheckHealth(*channel, {.timeout = options.connect_timeout, .metadata = &metadata});
   probe.call = health.status();
   if (health.ok() && !health->serving()) probe.not_serving = health->reason();
+  if (health.ok()) {
+    probe.full_packets =
+        SendFullPackets(*channel, {.timeout = options.connect_timeout, .metadata = &metadata});
+  }
 
   // `passed_over` has the reason only as text.
   if (connection->transport == Transport::kTcp && !probe.names_transport) {
@@ -100,7 +124,8 @@ ServerProbe ConnectAndCall(ServerProbe probe, ChannelOptions options, const Meta
 
 }  // namespace
 
-std::vector<SelfCall> CallSelf(const Host& host, absl::Duration timeout) {
+std::vector<SelfCall> CallSelf(const Host& host, const ChannelOptions& options) {
+  const absl::Duration timeout = options.connect_timeout;
   std::vector<SelfCall> calls = {{Transport::kShm, "127.0.0.1"}};
   for (const Device& device : host.devices) {
     if (!host.CanOpen(device)) continue;
@@ -113,20 +138,26 @@ std::vector<SelfCall> CallSelf(const Host& host, absl::Duration timeout) {
   calls.push_back({Transport::kTcp, "127.0.0.1"});
 
   for (SelfCall& call : calls) {
-    call.outcome = RunWithTimeout(WatchdogLimit(timeout), [call, timeout] {
-                     return ServeAndCall(call.transport, call.host, timeout);
-                   }).value_or(Stuck(timeout));
+    const absl::StatusOr<ConnectionInfo> connection =
+        RunWithTimeout(WatchdogLimit(timeout), [call, options] {
+          return ServeAndCall(call.transport, call.host, options);
+        }).value_or(Stuck(timeout));
+    call.outcome = connection.status();
+    if (connection.ok()) call.traffic_class = connection->traffic_class;
   }
   return calls;
 }
 
-ServerProbe ProbeServer(const std::string& address, const std::optional<Key>& key,
-                        absl::Duration timeout, const Metadata& metadata) {
+ServerProbe ProbeServer(const std::string& address, const ChannelOptions& options,
+                        const Metadata& metadata) {
+  const absl::Duration timeout = options.connect_timeout;
   const ServerProbe begun = {.address = address,
-                             .names_transport = !SplitAddress(address).scheme.empty(),
-                             .with_key = key.has_value(),
+                             .names_transport = !SplitAddress(address).scheme.empty() ||
+                                                options.tls.has_value() ||
+                                                !options.transports.empty(),
+                             .with_key = options.key.has_value(),
                              .connection = Stuck(timeout)};
-  const ChannelOptions options = {.connect_timeout = timeout, .key = key};
+
   return RunWithTimeout(WatchdogLimit(timeout),
                         [=] { return ConnectAndCall(begun, options, metadata); })
       .value_or(begun);

@@ -24,6 +24,8 @@ const char* Name(Protocol protocol) {
       return "RoCE on Ethernet";
     case Protocol::kIwarp:
       return "iWARP on Ethernet";
+    case Protocol::kDatagramsOnly:
+      return "datagrams only";
   }
   return "unknown";
 }
@@ -50,6 +52,11 @@ const char* Name(Severity severity) {
       return "error";
   }
   return "unknown";
+}
+
+std::string ClassText(std::optional<int> traffic_class) {
+  if (!traffic_class.has_value()) return "";
+  return absl::StrCat(", with traffic class ", *traffic_class, " (DSCP ", *traffic_class / 4, ")");
 }
 
 std::string PortLines(const Port& port) {
@@ -101,7 +108,8 @@ std::string HostReport(const Host& host) {
 std::string SelfCallReport(const std::vector<SelfCall>& calls) {
   std::string text = Line("Calls to itself");
   for (const SelfCall& call : calls) {
-    text += Line("  ", CallName(call), call.outcome.ok() ? ": ok" : ": failed");
+    text += Line("  ", CallName(call), call.outcome.ok() ? ": ok" : ": failed",
+                 ClassText(call.traffic_class));
   }
   if (std::ranges::count(calls, Transport::kRdma, &SelfCall::transport) == 0) {
     text += Line("  rdma: no usable device");
@@ -113,8 +121,8 @@ std::string ServerReport(const ServerProbe& probe) {
   std::string text = Line("A client of ", probe.address);
   if (!probe.connection.ok()) return text + Line("  cannot connect");
   const ConnectionInfo& connection = *probe.connection;
-  text +=
-      Line("  takes ", TransportText(connection.transport), ", to ", connection.peer.ToString());
+  text += Line("  takes ", TransportText(connection.transport), ", to ", connection.peer.ToString(),
+               ClassText(connection.traffic_class));
   if (!connection.passed_over.empty()) {
     text += Line("  passes over ", connection.passed_over);
   } else if (probe.names_transport && connection.transport != Transport::kShm) {

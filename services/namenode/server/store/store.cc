@@ -13,6 +13,7 @@
 #include "rocksdb/slice_transform.h"
 #include "rocksdb/write_batch.h"
 #include "services/namenode/common/identity.h"
+#include "services/namenode/server/store/opened_into.h"
 #include "services/namenode/server/store/private_files.h"
 #include "services/namenode/server/store/records.h"
 #include "services/namenode/server/store/zeroed_logs.h"
@@ -48,6 +49,7 @@ rocksdb::Options OptionsWith(rocksdb::Env& env) {
   // Recovery stops at the first bad record. The watermark tells whether that record was the last.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.write_buffer_size = 16 << 20;
+  options.max_file_opening_threads = 1;  // Each thread takes address space, which may be limited.
   // An insert starts its search at the previous insert into the same directory. RocksDB gives such
   // hints only to a single writer.
   options.allow_concurrent_memtable_write = false;
@@ -130,11 +132,9 @@ absl::Status Store::Load(Tree& tree) {
   if (!FindEntry(directory_ / kDatabase, has_data).empty()) {
     rocksdb::Options read_only = OptionsWith(*env_);
     read_only.create_if_missing = false;
-    rocksdb::DB* opened = nullptr;
     const rocksdb::Status status =
-        rocksdb::DB::OpenForReadOnly(read_only, directory_ / kDatabase, &opened);
+        rocksdb::DB::OpenForReadOnly(read_only, directory_ / kDatabase, OpenedInto(database));
     if (!status.ok()) return FromRocksDb(status);
-    database.reset(opened);
     if (absl::Status read = ReadHeader(*database); !read.ok()) return read;
   }
   if (header_.commits() < watermark_.commits()) {
@@ -211,11 +211,9 @@ absl::Status Store::ReadRecord(std::string_view key, std::string_view value, Tre
 
 absl::Status Store::StartWriting(const Tree& tree) {
   if (absl::Status made = MakeDirectories(directory_ / kDatabase); !made.ok()) return made;
-  rocksdb::DB* opened = nullptr;
   const rocksdb::Status status =
-      rocksdb::DB::Open(OptionsWith(*env_), directory_ / kDatabase, &opened);
+      rocksdb::DB::Open(OptionsWith(*env_), directory_ / kDatabase, OpenedInto(database_));
   if (!status.ok()) return FromRocksDb(status);
-  database_.reset(opened);
   if (header_.commits() == 0) {
     header_.set_namespace_id(Raw(RandomId<NamespaceId>()));
     header_.set_nodes(tree.directories());

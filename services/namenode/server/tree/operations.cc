@@ -79,6 +79,7 @@ absl::StatusOr<Node*> Mkdir(Transaction& transaction, const Path& path, bool par
   if (walk->Reaches(path) && !(parents && walk->node->is_directory())) return NameExistsError();
   Node* node = walk->node;
   if (walk->Reaches(path)) return node;
+  if (absl::Status room = transaction.tree().CheckRoom(); !room.ok()) return room;
   transaction.Touch(*node);
   for (size_t i = walk->depth; i < path.depth(); ++i) {
     node = &transaction.Add(*node, path.name(i), NODE_TYPE_DIRECTORY);
@@ -96,6 +97,7 @@ absl::StatusOr<Node*> Create(Transaction& transaction, const Path& path, bool to
     return walk->node;
   }
   if (path.wants_directory()) return TrailingSlashOnFile();
+  if (absl::Status room = transaction.tree().CheckRoom(); !room.ok()) return room;
   return &AddEntry(transaction, *walk->node, path.last_name(), NODE_TYPE_FILE);
 }
 
@@ -110,8 +112,10 @@ absl::StatusOr<Node*> CheckReplace(const Tree& tree, const Path& path) {
 absl::StatusOr<Node*> Replace(Transaction& transaction, const Path& path) {
   const absl::StatusOr<Node*> old = CheckReplace(transaction.tree(), path);
   if (!old.ok()) return old.status();
-  if (*old != nullptr) transaction.Remove(**old);
-  return Create(transaction, path, /*touch=*/false);
+  if (*old == nullptr) return Create(transaction, path, /*touch=*/false);
+  Node& parent = *(*old)->parent;
+  transaction.Remove(**old);
+  return &AddEntry(transaction, parent, path.last_name(), NODE_TYPE_FILE);
 }
 
 absl::Status Rename(Transaction& transaction, const Path& from, Path to, bool into_directory) {
@@ -128,6 +132,10 @@ absl::Status Rename(Transaction& transaction, const Path& from, Path to, bool in
   if (!walk.ok()) return walk.status();
   if (walk->Reaches(to) && walk->node == &source) return absl::OkStatus();
   if (absl::Status status = CheckDestination(source, *walk, to); !status.ok()) return status;
+
+  if (to.last_name().size() > source.name.size()) {
+    if (absl::Status room = transaction.tree().CheckRoom(); !room.ok()) return room;
+  }
 
   Node& parent = walk->Reaches(to) ? *walk->node->parent : *walk->node;
   if (walk->Reaches(to)) transaction.Remove(*walk->node);

@@ -53,7 +53,7 @@ void Transaction::Swap(Edit& edit) {
   } else if (auto* storage_class = std::get_if<StorageClass>(&edit.other)) {
     std::swap(node.storage_class, *storage_class);
   } else {
-    std::get<Extents>(node.content).swap(std::get<Extents>(edit.other));
+    tree_.SwapExtents(node, std::get<Extents>(edit.other));
   }
 }
 

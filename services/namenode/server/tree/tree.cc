@@ -2,10 +2,25 @@
 
 #include <utility>
 
-namespace namenode {
+#include "absl/strings/str_cat.h"
 
-Tree::Tree(int64_t now_ns)
-    : root_(&AddToTop(NodeId::kRoot, "root", now_ns)),
+namespace namenode {
+namespace {
+
+// These include the entries in the indexes, and a block's record with its datanode.
+constexpr uint64_t kBytesPerNode = 192;
+constexpr uint64_t kBytesPerExtent = 128;
+
+uint64_t BytesOf(const Node& node) {
+  const uint64_t extents = node.is_directory() ? 0 : node.extents().size();
+  return kBytesPerNode + node.name.size() + extents * kBytesPerExtent;
+}
+
+}  // namespace
+
+Tree::Tree(int64_t now_ns, uint64_t max_bytes)
+    : max_bytes_(max_bytes),
+      root_(&AddToTop(NodeId::kRoot, "root", now_ns)),
       trash_(&AddToTop(NodeId::kTrash, "trash", now_ns)) {}
 
 Node& Tree::AddToTop(NodeId id, std::string_view name, int64_t now_ns) {
@@ -18,6 +33,7 @@ Node& Tree::AddToTop(NodeId id, std::string_view name, int64_t now_ns) {
 
 Node& Tree::Link(std::unique_ptr<Node> node, Node& parent) {
   Node& linked = *node;
+  bytes_ += BytesOf(linked);
   linked.parent = &parent;
   auto& entries = std::get<Node::Entries>(parent.content);
   entries.insert(entries.end(), &linked);  // The hint is right while a store loads.
@@ -29,7 +45,21 @@ std::unique_ptr<Node> Tree::Unlink(Node& node) {
   std::unique_ptr<Node> unlinked = IndexFor(node).Extract(node);
   std::get<Node::Entries>(node.parent->content).erase(&node);
   node.parent = nullptr;
+  bytes_ -= BytesOf(node);
   return unlinked;
+}
+
+void Tree::SwapExtents(Node& file, Extents& extents) {
+  bytes_ -= BytesOf(file);
+  std::get<Extents>(file.content).swap(extents);
+  bytes_ += BytesOf(file);
+}
+
+absl::Status Tree::CheckRoom() const {
+  if (bytes_ < max_bytes_) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the namespace is full: it takes ", max_bytes_,
+                   " bytes of the NameNode's memory; remove files, or raise --max-namespace-size"));
 }
 
 }  // namespace namenode

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "services/namenode/server/tree/node.h"
 #include "services/namenode/server/tree/node_index.h"
 
@@ -13,7 +14,7 @@ namespace namenode {
 // guards it with a ShardedLock, called the tree's lock.
 class Tree {
  public:
-  explicit Tree(int64_t now_ns);
+  explicit Tree(int64_t now_ns, uint64_t max_bytes = UINT64_MAX);
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
 
@@ -23,6 +24,10 @@ class Tree {
   // These count the root, and the nodes in the trash.
   uint64_t files() const { return file_index_.size(); }
   uint64_t directories() const { return directory_index_.size() - 1; }
+
+  // Returns RESOURCE_EXHAUSTED once the nodes take `max_bytes` of memory. An operation that adds to
+  // the Tree asks first. Loading does not, so a store opens whole however large it is.
+  absl::Status CheckRoom() const;
 
   // These return null if `parent` has no such entry of that type.
   Node* FindDirectory(const Node& parent, std::string_view name) const {
@@ -46,6 +51,9 @@ class Tree {
   // Descendants stay in the Tree, so a directory must be empty or be linked again.
   std::unique_ptr<Node> Unlink(Node& node);
 
+  // The file must be linked.
+  void SwapExtents(Node& file, Extents& extents);
+
  private:
   NodeIndex& IndexFor(const Node& node) {
     return node.is_directory() ? directory_index_ : file_index_;
@@ -55,6 +63,8 @@ class Tree {
   // Directories have their own index, so that the few that most paths go through stay in the cache.
   NodeIndex directory_index_;
   NodeIndex file_index_;
+  const uint64_t max_bytes_;
+  uint64_t bytes_ = 0;
   Node top_ = {.content = Node::Entries()};
   Node* const root_;
   Node* const trash_;

@@ -1,0 +1,14 @@
+// What a program needs so that callgrind can count its calls.
+#pragma once
+
+// Callgrind zeroes its counts before DarpcBenchBegin, and dumps them before DarpcBenchEnd.
+extern "C" void DarpcBenchBegin();
+extern "C" void DarpcBenchEnd();
+
+namespace darpc::bench {
+
+// Under callgrind a core would find empty handlers slow, and queue and time them as it does real
+// work. This makes the calling thread's clock run as much slower as its code does.
+void SlowDownClock();
+
+}  // namespace darpc::bench
