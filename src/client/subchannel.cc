@@ -19,12 +19,17 @@ Duration Jittered(absl::Duration pause) {
   return Duration(RandomBetween(nanoseconds / 2, nanoseconds));
 }
 
+absl::Duration Doubled(absl::Duration pause, const ChannelOptions& options) {
+  return std::clamp(2 * pause, options.min_backoff, options.max_backoff);
+}
+
 }  // namespace
 
 void Subchannel::Connect() {
   state_ = State::kConnecting;
   state_since_ = channel_.loop().clock().Now();
   tried_in_epoch_ = channel_.NextEpoch();
+  redial_pause_ = {};
   token_ = RedirectToken::kNone;
   DialCore(channel_.options().server_core, channel_.options().connect_timeout);
 }
@@ -127,15 +132,15 @@ void Subchannel::OnRetired(const absl::Status& why) {
 }
 
 // A server with too many unproven connections closes some of them, which is not a rejection. On
-// verbs that can happen before this side's Link is ready.
+// verbs that can happen before this side's Link is ready. The pause doubles, because clients that
+// return faster than a handshake takes would keep displacing each other.
 bool Subchannel::TriesAgainAfter(const absl::Status& why) {
   const ChannelOptions& options = channel_.options();
   const bool hung_up = absl::IsUnavailable(why) && !ConnectFailureOf(why).has_value();
-  const TimePoint again = channel_.loop().clock().Now() + Jittered(options.min_backoff);
-  if (!hung_up || !options.key.has_value() ||
-      again >= After(state_since_, options.connect_timeout)) {
-    return false;
-  }
+  if (!hung_up || !options.key.has_value()) return false;
+  redial_pause_ = Doubled(redial_pause_, options);
+  const TimePoint again = channel_.loop().clock().Now() + Jittered(redial_pause_);
+  if (again >= After(state_since_, options.connect_timeout)) return false;
   channel_.loop().SetTimer(timer_, again);
   return true;
 }
@@ -149,10 +154,9 @@ void Subchannel::RecordFailure(const absl::Status& why) {
 }
 
 void Subchannel::BackOff() {
-  const ChannelOptions& options = channel_.options();
   state_ = State::kBackingOff;
   state_since_ = channel_.loop().clock().Now();
-  backoff_ = std::clamp(2 * backoff_, options.min_backoff, options.max_backoff);
+  backoff_ = Doubled(backoff_, channel_.options());
   backoff_shortened_ = false;
   channel_.loop().SetTimer(timer_, state_since_ + Jittered(backoff_));
   channel_.OnSubchannelChanged();

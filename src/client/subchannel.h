@@ -90,6 +90,7 @@ class Subchannel final : private ClientProtocol::Owner {
   Timer timer_{[this] { OnTimer(); }};  // Ends the handshake or a back-off.
   absl::Duration backoff_;              // A connection that lasts resets it.
   bool backoff_shortened_ = false;
+  absl::Duration redial_pause_;  // It separates the dials of one try.
 
   std::optional<Dial> dial_;
   std::vector<std::unique_ptr<ClientProtocol>> connections_;  // Retired ones finish their calls.

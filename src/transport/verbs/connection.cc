@@ -193,7 +193,7 @@ void Connection::OnCmEvent(CmEvent& event) {
     case RDMA_CM_EVENT_UNREACHABLE:
     case RDMA_CM_EVENT_CONNECT_ERROR:
       return Break(absl::UnavailableError(
-          Cat("the client did not complete the connection: ", rdma_event_str(event.type))));
+          Cat("the peer did not complete the connection: ", rdma_event_str(event.type))));
     default:
       return;
   }
