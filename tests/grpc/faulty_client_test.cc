@@ -164,8 +164,9 @@ TEST_P(FaultyGrpcClient, ThousandsOfHonestResetsKeepTheConnection) {
 
 TEST_P(FaultyGrpcClient, FloodOfResetsEndsTheConnection) {
   Open();
-  std::string frames = HeadersFrame(1, Request(kEchoPath));
-  for (int i = 0; i < 200'000; ++i) frames += http2::ResetFrame(1);
+  const int stream = 1'000'001;  // The numbers that it skips earn no resets.
+  std::string frames = HeadersFrame(stream, Request(kEchoPath));
+  for (int i = 0; i < 200'000; ++i) frames += http2::ResetFrame(stream);
   static_cast<void>(client_->Write(frames));
   EXPECT_THAT(client_->NextOfType(NGHTTP2_GOAWAY).payload, HasSubstr("more resets than calls"));
 }

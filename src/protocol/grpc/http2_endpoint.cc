@@ -13,11 +13,6 @@ namespace {
 constexpr size_t kMaxHeaderListSize = size_t{64} << 10;
 constexpr size_t kOverheadOfHeader = 32;
 
-// A client resets each call whose deadline passes, so no limit on the rate would spare the honest
-// clients of a busy server. A reset call counts against the limit on unfinished calls until its
-// handler has answered. What is limited is the resets that belong to no call.
-constexpr uint64_t kSpareResets = 1000;
-
 // Only a peer that keeps sending and never reads can make this many frames wait.
 constexpr size_t kMaxQueuedFrames = 200'000;
 
@@ -253,7 +248,7 @@ void Http2Endpoint::OnFrameReceived(const nghttp2_frame& frame) {
   const uint8_t type = frame.hd.type;
   if (type == NGHTTP2_SETTINGS) return OnSettings();
   if (type == NGHTTP2_PING && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) return OnPingAnswered();
-  if (type == NGHTTP2_RST_STREAM && side_ == Side::kServer) return CountReset();
+  if (type == NGHTTP2_RST_STREAM) return OnReset();
   if (type == NGHTTP2_GOAWAY) {
     return OnGoAway(StreamId{frame.goaway.last_stream_id}, frame.goaway.error_code,
                     TextOf(frame.goaway.opaque_data, frame.goaway.opaque_data_len));
@@ -263,15 +258,6 @@ void Http2Endpoint::OnFrameReceived(const nghttp2_frame& frame) {
   if (stream == nullptr) return;
   if (type == NGHTTP2_HEADERS) stream->OnHeadersEnd();
   if ((frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) stream->OnEndOfData();
-}
-
-// A client's streams have the odd numbers, so this allows two resets for each.
-void Http2Endpoint::CountReset() {
-  if (++resets_ != nghttp2_session_get_last_proc_stream_id(session()) + kSpareResets) return;
-  const std::string_view why = "the client has sent far more resets than calls";
-  nghttp2_submit_goaway(
-      Submit(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session()),
-      NGHTTP2_ENHANCE_YOUR_CALM, reinterpret_cast<const uint8_t*>(why.data()), why.size());
 }
 
 // Sending.

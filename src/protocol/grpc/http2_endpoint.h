@@ -61,6 +61,7 @@ class Http2Endpoint : public EndpointBase {
   virtual void OnNewStream(StreamId /*id*/) {}
   virtual void OnSettings() = 0;
   virtual void OnPingAnswered() {}
+  virtual void OnReset() {}
   virtual void OnGoAway(StreamId /*last*/, uint32_t /*error_code*/, std::string_view /*text*/) {}
 
   // This runs in each flush, after everything that can be sent has been sent. It may submit more.
@@ -100,7 +101,6 @@ class Http2Endpoint : public EndpointBase {
   void Flush() override;
 
   void OnFrameReceived(const nghttp2_frame& frame);
-  void CountReset();
   void OnFrameSent(const nghttp2_frame& frame);
   void Send();
   size_t CopyToLink(Bytes bytes);
@@ -114,7 +114,6 @@ class Http2Endpoint : public EndpointBase {
   std::vector<std::unique_ptr<Http2Stream>> removed_;
   List<Http2Stream> to_advance_;
   size_t header_bytes_ = 0;  // It counts the header block that is being read.
-  uint64_t resets_ = 0;
 
   size_t inflated_ = 0;
   List<Http2Stream> to_inflate_;

@@ -11,6 +11,11 @@
 namespace darpc::internal {
 namespace {
 
+// A client resets each call whose deadline passes, so no limit on the rate would spare the honest
+// clients of a busy server. A reset call counts against the limit on unfinished calls until its
+// handler has answered. What is limited is the resets that belong to no call.
+constexpr uint64_t kSpareResets = 1000;
+
 // A closed socket gets only a moment to deliver its rest. So if more than this is on its way at the
 // end of a drain, the connection stays until the client has answered a ping, and thus read it all.
 constexpr size_t kLargestTailAtClose = size_t{16} << 10;
@@ -52,7 +57,13 @@ void GrpcServerEndpoint::OnSettings() {
 // Admitting calls.
 
 void GrpcServerEndpoint::OnNewStream(StreamId id) {
+  ++streams_opened_;
   Add(std::make_unique<GrpcServerCall>(*this, id));
+}
+
+void GrpcServerEndpoint::OnReset() {
+  if (++resets_ != 2 * streams_opened_ + kSpareResets) return;
+  SubmitGoAway("the client has sent far more resets than calls", NGHTTP2_ENHANCE_YOUR_CALM);
 }
 
 bool GrpcServerEndpoint::needs_token() const {
@@ -179,11 +190,11 @@ void GrpcServerEndpoint::OnPingAnswered() {
 
 // Closing.
 
-void GrpcServerEndpoint::SubmitGoAway(std::string_view text) {
+void GrpcServerEndpoint::SubmitGoAway(std::string_view text, nghttp2_error_code error) {
   accepting_ = false;
   text = Truncated(text, 1024);
   nghttp2_submit_goaway(Submit(), NGHTTP2_FLAG_NONE,
-                        nghttp2_session_get_last_proc_stream_id(session()), NGHTTP2_NO_ERROR,
+                        nghttp2_session_get_last_proc_stream_id(session()), error,
                         reinterpret_cast<const uint8_t*>(text.data()), text.size());
 }
 

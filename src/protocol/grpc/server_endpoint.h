@@ -43,6 +43,7 @@ class GrpcServerEndpoint final : public Http2Endpoint, public ServerProtocol {
   void OnSettings() override;
   void OnSent() override;
   void OnPingAnswered() override;
+  void OnReset() override;
   void OnEnded(absl::Status why) override;
 
   size_t unsent_answers() const override { return 0; }  // Their streams count at the client.
@@ -55,7 +56,7 @@ class GrpcServerEndpoint final : public Http2Endpoint, public ServerProtocol {
   void GreetOnce(std::string_view greeting);
   void SetWindowOfNewCalls(uint32_t bytes);
   Backpressure& backpressure();
-  void SubmitGoAway(std::string_view text);
+  void SubmitGoAway(std::string_view text, nghttp2_error_code error = NGHTTP2_NO_ERROR);
 
   // Counts the call as answered. Returns null if the answer can no longer be sent.
   GrpcServerCall* BeginAnswer(Ticket ticket);
@@ -64,6 +65,8 @@ class GrpcServerEndpoint final : public Http2Endpoint, public ServerProtocol {
   bool has_settings_ = false;
   bool awaits_ping_ = false;
   size_t large_replies_ = 0;
+  uint64_t streams_opened_ = 0;
+  uint64_t resets_ = 0;
   absl::Status rejection_;  // It is OK unless the client has been rejected.
 };
 
