@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "src/base/manager_thread.h"
+#include "src/loop/time_slice.h"
 #include "src/transport/common/preamble.h"
 #include "src/transport/tcp/lingering_close.h"
 #include "src/transport/tcp/socket.h"
@@ -123,6 +124,7 @@ TEST_P(Tcp, CallsOfABatchShareOneWriteAndSoDoTheirReplies) {
   // ends.
   EXPECT_TRUE(Eventually([&] {
     const auto [requests, replies] = ServersSegments();
+    const internal::TimePoint start = internal::SystemClock().Now();
     std::vector<Future<Note>> calls(40);  // They fill three slots.
     {
       const Batch batch(*channel_);
@@ -130,7 +132,11 @@ TEST_P(Tcp, CallsOfABatchShareOneWriteAndSoDoTheirReplies) {
     }
     for (Future<Note>& call : calls) EXPECT_TRUE(IsOk(call.Get()));
     EXPECT_EQ(ServersSegments().first, requests + 1);
-    return ServersSegments().second == replies + 1;
+    const int64_t slices =
+        2 + (internal::SystemClock().Now() - start) / internal::TimeSlice::kLength;
+    const int64_t writes = ServersSegments().second - replies;
+    EXPECT_LE(writes, slices);
+    return writes == 1;
   }));
 }
 
