@@ -12,8 +12,7 @@ namespace darpc::internal {
 absl::StatusOr<std::unique_ptr<ReactorGroup>> ReactorGroup::Create(
     ServerOptions options, std::vector<Service*> services,
     const std::vector<std::shared_ptr<Loop>>& loops, Role role) {
-  std::unique_ptr<ReactorGroup> group(new ReactorGroup(std::move(options), loops));
-  group->role_ = role;
+  std::unique_ptr<ReactorGroup> group(new ReactorGroup(std::move(options), loops, role));
   if (role == Role::kServer) group->builtins_->AddTo(services, group->options_);
   absl::StatusOr<MethodTable> methods = MethodTable::Build(services);
   DARPC_RETURN_IF_ERROR(methods.status());
@@ -27,8 +26,10 @@ absl::StatusOr<std::unique_ptr<ReactorGroup>> ReactorGroup::Create(
   return group;
 }
 
-ReactorGroup::ReactorGroup(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops)
+ReactorGroup::ReactorGroup(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops,
+                           Role role)
     : options_(std::move(options)),
+      role_(role),
       clock_(loops.front()->clock()),
       started_(clock_.Now()),
       builtins_(std::make_unique<BuiltinServices>(*this)),

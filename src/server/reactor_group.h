@@ -70,12 +70,12 @@ class ReactorGroup {
   bool drained() const { return undrained_ == 0; }
 
  private:
-  ReactorGroup(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops);
+  ReactorGroup(ServerOptions options, const std::vector<std::shared_ptr<Loop>>& loops, Role role);
 
   absl::Status Full() const;
 
   const ServerOptions options_;
-  Role role_ = Role::kServer;
+  const Role role_;
   const Clock& clock_;
   const TimePoint started_;
   const std::unique_ptr<BuiltinServices> builtins_;

@@ -87,7 +87,7 @@ struct TransportFactory {
 
   // Fails with ALREADY_EXISTS if the port is taken, and with FAILED_PRECONDITION if this transport
   // cannot serve the address at all.
-  absl::StatusOr<std::unique_ptr<Listener>> (*listen)(ListenRequest request);
+  absl::StatusOr<std::unique_ptr<Listener>> (*listen)(const ListenRequest& request);
 
   absl::StatusOr<std::unique_ptr<Connector>> (*connect)(ConnectRequest request);
 };

@@ -78,7 +78,7 @@ class ShmSetUp final : public ClientSetUp {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request) {
+absl::StatusOr<std::unique_ptr<Listener>> Listen(const ListenRequest& request) {
   const absl::StatusOr<bool> local = request.address.IsLocal();
   DARPC_RETURN_IF_ERROR(local.status());
   if (!*local) {
@@ -86,12 +86,12 @@ absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request) {
         Cat(request.address.host(), " is not an address of this host"));
   }
   // Linux's own range for free ports. If this one is taken, the caller asks again.
-  if (request.address.port() == 0) {
-    request.address = request.address.WithPort(RandomBetween(32768, 60999));
-  }
-  absl::StatusOr<Fd> socket = ListenExclusively(request.address, request.settings.backlog);
+  const SocketAddress address = request.address.port() == 0
+                                    ? request.address.WithPort(RandomBetween(32768, 60999))
+                                    : request.address;
+  absl::StatusOr<Fd> socket = ListenExclusively(address, request.settings.backlog);
   DARPC_RETURN_IF_ERROR(socket.status());
-  return SocketListener::Start(request, *std::move(socket), ShmSetUp::New);
+  return SocketListener::Start({address, request.settings}, *std::move(socket), ShmSetUp::New);
 }
 
 }  // namespace darpc::internal::shm

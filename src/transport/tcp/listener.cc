@@ -129,13 +129,12 @@ class TcpSetUp final : public ClientSetUp {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request) {
+absl::StatusOr<std::unique_ptr<Listener>> Listen(const ListenRequest& request) {
   absl::StatusOr<Fd> socket = ListenOn(request.address, request.settings.backlog);
   DARPC_RETURN_IF_ERROR(socket.status());
   const absl::StatusOr<SocketAddress> bound = LocalAddress(*socket);
   DARPC_RETURN_IF_ERROR(bound.status());
-  request.address = *bound;
-  return SocketListener::Start(request, *std::move(socket), TcpSetUp::New);
+  return SocketListener::Start({*bound, request.settings}, *std::move(socket), TcpSetUp::New);
 }
 
 }  // namespace darpc::internal::tcp

@@ -5,7 +5,7 @@
 
 namespace darpc::internal::tcp {
 
-absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request);
+absl::StatusOr<std::unique_ptr<Listener>> Listen(const ListenRequest& request);
 absl::StatusOr<std::unique_ptr<Connector>> Connect(ConnectRequest request);
 
 }  // namespace darpc::internal::tcp

@@ -154,9 +154,9 @@ class VerbsListener final : public Listener, private CmHandler {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request) {
+absl::StatusOr<std::unique_ptr<Listener>> Listen(const ListenRequest& request) {
   if (request.address.is_loopback()) return absl::FailedPreconditionError(kLoopbackProblem);
-  auto listener = std::make_unique<VerbsListener>(std::move(request));
+  auto listener = std::make_unique<VerbsListener>(request);
   DARPC_RETURN_IF_ERROR(listener->Start());
   return listener;
 }

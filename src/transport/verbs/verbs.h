@@ -5,7 +5,7 @@
 
 namespace darpc::internal::verbs {
 
-absl::StatusOr<std::unique_ptr<Listener>> Listen(ListenRequest request);
+absl::StatusOr<std::unique_ptr<Listener>> Listen(const ListenRequest& request);
 absl::StatusOr<std::unique_ptr<Connector>> Connect(ConnectRequest request);
 
 // rdma_cm takes a loopback address, but picks no real route for it.

@@ -31,8 +31,7 @@ constexpr std::array<TransportFactory, 2> kOddRdmaThenTcp = {
 template <bool kIwarp>
 constexpr TransportFactory kPortless = {
     Transport::kRdma,
-    // NOLINTNEXTLINE(performance-unnecessary-value-param): TransportFactory fixes the signature.
-    [](ListenRequest request) -> absl::StatusOr<std::unique_ptr<Listener>> {
+    [](const ListenRequest& request) -> absl::StatusOr<std::unique_ptr<Listener>> {
       struct Portless final : Listener {
         explicit Portless(uint16_t asked) : number(asked) {}
         uint16_t port() const override { return number; }
