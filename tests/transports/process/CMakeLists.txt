@@ -20,7 +20,18 @@ add_dependencies(darpc_process_tests darpc_test_peer)
 
 add_executable(darpc_lifecycle_tests lifecycle_test.cc)
 target_link_libraries(darpc_lifecycle_tests PRIVATE darpc_real_networks darpc_test_support GTest::gmock_main)
-add_test(NAME darpc_lifecycle_tests COMMAND darpc_lifecycle_tests --gtest_brief=1)
+set(forks_amid_threads *.ChildrenOpenChannelsWhileOtherThreadsConnectAndClose/*)
+add_test(NAME darpc_lifecycle_tests
+         COMMAND darpc_lifecycle_tests --gtest_brief=1 --gtest_filter=-${forks_amid_threads})
+add_test(NAME darpc_lifecycle_tests.forks
+         COMMAND darpc_lifecycle_tests --gtest_brief=1 --gtest_filter=${forks_amid_threads})
+
+# AddressSanitizer does not release the lock of its quarantine at a fork. A child hangs on it if one
+# of the parent's threads was ending at that moment.
+set_tests_properties(darpc_lifecycle_tests.forks PROPERTIES
+  ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::quarantine_size_mb=0:thread_local_quarantine_size_kb=0
+  COST 60
+  TIMEOUT 900)
 
 add_executable(darpc_names_tests names_test.cc)
 target_link_libraries(darpc_names_tests PRIVATE darpc_real_networks darpc_test_support GTest::gmock_main)
