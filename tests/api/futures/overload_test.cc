@@ -66,7 +66,9 @@ class Overload : public ::testing::Test {
       sandbox_.Settle();
     }
     while_working_ = [] {};
-    return absl::FDivDuration(good * absl::Microseconds(work_us), now_ - start);
+    const double goodput = absl::FDivDuration(good * absl::Microseconds(work_us), now_ - start);
+    sandbox_.Advance(absl::Milliseconds(100));  // The calls that wait for a retry refer to `good`.
+    return goodput;
   }
 
   v1::MethodStatistics ScriptStatistics() {
