@@ -17,7 +17,7 @@ darpc_add_proto(darpc_grpc_testing_proto
 add_executable(darpc_interop_server interop_server.cc)
 target_link_libraries(darpc_interop_server PRIVATE darpc_grpc_testing_proto darpc_program)
 add_executable(darpc_interop_client interop_client.cc)
-target_link_libraries(darpc_interop_client PRIVATE darpc_grpc_testing_proto etcd_proto GTest::gtest)
+target_link_libraries(darpc_interop_client PRIVATE etcd_proto darpc_grpc_testing_proto GTest::gtest)
 
 foreach(case grpc_client_calls_darpc darpc_calls_grpc_server darpc_calls_etcd grpcurl_calls_darpc
              store_works_under_tls python_example_lists_a_directory discovery_example_follows_etcd)
