@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "bench/fleet.h"
 #include "bench/paced.h"
 #include "bench/slow_calls.h"
 #include "src/program/serve.h"
@@ -27,7 +26,6 @@ struct Settings {
   std::optional<Pace> pace;
   Crowd crowd = Crowd::kNone;
   Overload overload;
-  std::optional<FleetScenario> fleet;
   int storm_connections = 10'000;
   bool json = false;
   bool no_statistics = false;

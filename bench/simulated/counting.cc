@@ -9,8 +9,7 @@ extern "C" [[gnu::noinline]] void DarpcBenchEnd() { asm volatile("nop; nop"); }
 
 namespace {
 
-using darpc::bench::kCallgrindSlowdown;
-
+constexpr int kCallgrindSlowdown = 256;
 thread_local std::optional<std::chrono::nanoseconds> slow_clock_since;
 
 std::chrono::nanoseconds KernelTime() {

@@ -29,8 +29,7 @@ class Sandbox {
   absl::StatusOr<std::string> Serve(const std::vector<Service*>& services,
                                     ServerOptions options = {});
 
-  // `address` may be a comma-separated list. `options.mode` and `options.poller` are ignored, and a
-  // resolver is refused.
+  // `options.mode` and `options.poller` are ignored.
   absl::StatusOr<Channel> Connect(const std::string& address, ChannelOptions options = {});
 
   // Calls `Serve` and `Connect` with the default options.

@@ -108,12 +108,10 @@ bool Address::Allows(Transport candidate) const {
          (allowed.empty() || std::ranges::count(allowed, candidate) > 0);
 }
 
-std::string Address::HostAndPort() const { return JoinHostPort(ip.empty() ? host : ip, port); }
-
 std::string Address::ToString() const {
-  if (!transport.has_value()) return HostAndPort();
+  if (!transport.has_value()) return JoinHostPort(host, port);
   const std::string_view scheme = protocol == Protocol::kGrpc ? "grpc" : TransportName(*transport);
-  return Cat(scheme, "://", HostAndPort());
+  return Cat(scheme, "://", JoinHostPort(host, port));
 }
 
 absl::StatusOr<Address> ParseServerAddress(std::string_view text) { return Parse(text, 0); }

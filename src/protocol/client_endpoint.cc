@@ -235,8 +235,7 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
     case FrameType::kPong:
       return absl::OkStatus();
     case FrameType::kGoAway:
-      RetireAfter(frame.ticket, absl::UnavailableError("the server is shutting down"),
-                  Loss::kGoAway);
+      OnGoAway(frame.ticket, absl::UnavailableError("the server is shutting down"));
       return absl::OkStatus();
     case FrameType::kClose:
       return OnClose(frame);
@@ -347,7 +346,7 @@ absl::Status ClientEndpoint::OnClose(const Frame& frame) {
   const absl::Status reason = ReadStatus(frame.payload, *call_headers);
   const absl::Status why =
       connecting() ? Rejection(reason) : Prefixed("the server closed the connection", reason);
-  RetireAfter(frame.ticket, why, Loss::kConnectionEnded);
+  OnGoAway(frame.ticket, why);
   Abort(why);
   return absl::OkStatus();
 }
@@ -356,22 +355,22 @@ void ClientEndpoint::OnRoom() {
   if (state_ == State::kReady) {
     owner_.OnRoom();
   } else if (state_ == State::kRetired && tickets_.size() == 0 &&
-             !(has_bulk() && bulk().transfers.in_use())) {
+             !(has_bulk() && bulk().transfers.any_under_way())) {
     Abort(absl::UnavailableError("the connection has drained"));
   } else if (state_ == State::kRetired) {
     AwaitRoom();
   }
 }
 
-void ClientEndpoint::RetireAfter(Ticket last_accepted, const absl::Status& why, Loss loss) {
+void ClientEndpoint::OnGoAway(Ticket last_accepted, const absl::Status& why) {
   Retire(why);
-  FailCallsAfter(last_accepted.generation(), NotRun(AsUnavailable(why)), loss);
+  FailCallsAfter(last_accepted.generation(), NotRun(AsUnavailable(why)));
 }
 
 void ClientEndpoint::OnEnded(absl::Status why) {
   const absl::Status lost = OnLinkClosed(std::move(why));
   if (has_bulk()) bulk().End(lost);
-  FailCallsAfter(0, lost, Loss::kConnectionEnded);
+  FailCallsAfter(0, lost);
   owner_.OnGone(*this);
 }
 
@@ -380,10 +379,10 @@ void ClientEndpoint::AwaitDrain() {
   if (!ended()) FlushLater();
 }
 
-void ClientEndpoint::FailCallsAfter(uint64_t after_generation, const absl::Status& why, Loss loss) {
+void ClientEndpoint::FailCallsAfter(uint64_t after_generation, const absl::Status& why) {
   const std::vector<OutgoingCall*> calls = tickets_.ReleaseAfter(after_generation);
   for (OutgoingCall* call : calls) DetachCall(*call);
-  for (OutgoingCall* call : calls) owner_.OnLost(*call, why, loss);
+  for (OutgoingCall* call : calls) owner_.OnLost(*call, why);
 }
 
 // Checking liveness.

@@ -81,17 +81,17 @@ std::shared_ptr<Stream> Shared(Stream stream) {
 
 absl::StatusOr<Workload> Workload::Create(const Session& session,
                                           const pb::MethodDescriptor& method, Requests& requests,
-                                          const CallOptions& options) {
+                                          absl::Duration timeout) {
   absl::StatusOr<std::vector<Opaque>> all = ReadAll(method, requests);
   if (!all.ok()) return all.status();
-  return Workload(session, method, Shared(*std::move(all)), options);
+  return Workload(session, method, Shared(*std::move(all)), timeout);
 }
 
 Workload::Workload(const Session& session, const pb::MethodDescriptor& method, Messages requests,
-                   const CallOptions& options)
+                   absl::Duration timeout)
     : method_(&method),
       stub_(session.channel(), method),
-      options_(options),
+      options_(session.Options(timeout)),
       requests_(std::move(requests)) {}
 
 Future<> Workload::Start() {

@@ -99,12 +99,8 @@ absl::StatusOr<Fd> ListenOn(SocketAddress address, int backlog) {
   return ListenError(address, errno);
 }
 
-absl::StatusOr<Fd> StartConnecting(SocketAddress address, std::optional<SocketAddress> source) {
+absl::StatusOr<Fd> StartConnecting(SocketAddress address) {
   Fd fd = NewSocket(address);
-  if (fd && source.has_value() && bind(fd.get(), source->get(), source->size()) != 0) {
-    return ConnectError(ConnectFailure::kNoRoute, Cat("no route from ", source->host(),
-                                                      " (local_addresses): ", ErrnoText(errno)));
-  }
   if (fd && (connect(fd.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS)) {
     return fd;
   }

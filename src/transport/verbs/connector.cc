@@ -24,8 +24,7 @@ class VerbsConnector final : public Connector, private CmHandler {
     absl::StatusOr<CmId> id = CmId::Create(*this);
     DARPC_RETURN_IF_ERROR(id.status());
     id_.emplace(*std::move(id));
-    sockaddr* const source = request_.source.has_value() ? request_.source->get() : nullptr;
-    if (rdma_resolve_addr(id_->get(), source, request_.address.get(), kLookupTimeoutMs) != 0) {
+    if (rdma_resolve_addr(id_->get(), nullptr, request_.address.get(), kLookupTimeoutMs) != 0) {
       return LookupError(errno);
     }
     return absl::OkStatus();
@@ -91,9 +90,7 @@ class VerbsConnector final : public Connector, private CmHandler {
 
   absl::Status LookupError(int error) const {
     DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());  // A lookup opens the device.
-    const std::string host =
-        Cat(request_.address.host(),
-            request_.source.has_value() ? " from " + request_.source->host() : "");
+    const std::string host = request_.address.host();
     switch (error) {
       case ENODEV:
       case ENOENT:

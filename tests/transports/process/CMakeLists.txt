@@ -1,11 +1,10 @@
 # What needs the real kernel: other processes, signals, sockets and, in the guest, Soft-RoCE.
 add_executable(darpc_test_peer large_transfer.cc peer_main.cc)
-target_link_libraries(darpc_test_peer PRIVATE cache_proto darpc_real_networks darpc_test_support)
+target_link_libraries(darpc_test_peer PRIVATE darpc_real_networks darpc_test_support)
 
 darpc_add_test_objects(darpc_process_tests
   addresses_test.cc
   crash_test.cc
-  failing_fleet_test.cc
   fallback_test.cc
   options_test.cc
   partition_test.cc
@@ -15,28 +14,12 @@ darpc_add_test_objects(darpc_process_tests
   softroce_test.cc
   stopped_peer_test.cc
   tcp_test.cc)
-target_link_libraries(darpc_process_tests PUBLIC cache_proto darpc_harness PkgConfig::darpc_rdma)
+target_link_libraries(darpc_process_tests PUBLIC darpc_harness PkgConfig::darpc_rdma)
 add_dependencies(darpc_process_tests darpc_test_peer)
 
 add_executable(darpc_lifecycle_tests lifecycle_test.cc)
 target_link_libraries(darpc_lifecycle_tests PRIVATE darpc_real_networks darpc_test_support GTest::gmock_main)
-set(forks_amid_threads *.ChildrenOpenChannelsWhileOtherThreadsConnectAndClose/*)
-add_test(NAME darpc_lifecycle_tests
-         COMMAND darpc_lifecycle_tests --gtest_brief=1 --gtest_filter=-${forks_amid_threads})
-add_test(NAME darpc_lifecycle_tests.forks
-         COMMAND darpc_lifecycle_tests --gtest_brief=1 --gtest_filter=${forks_amid_threads})
-
-# AddressSanitizer does not release the lock of its quarantine at a fork. A child hangs on it if one
-# of the parent's threads was ending at that moment.
-set_tests_properties(darpc_lifecycle_tests.forks PROPERTIES
-  ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::quarantine_size_mb=0:thread_local_quarantine_size_kb=0
-  COST 60
-  TIMEOUT 900)
-
-add_executable(darpc_names_tests names_test.cc)
-target_link_libraries(darpc_names_tests PRIVATE darpc_real_networks darpc_test_support GTest::gmock_main)
-add_test(NAME darpc_names_tests COMMAND darpc_names_tests --gtest_brief=1)
-set_tests_properties(darpc_names_tests PROPERTIES TIMEOUT 300)
+add_test(NAME darpc_lifecycle_tests COMMAND darpc_lifecycle_tests --gtest_brief=1)
 
 # An exported unique symbol would keep the plugin loaded by accident, so it exports only its own.
 add_library(darpc_test_plugin MODULE plugin.cc)
