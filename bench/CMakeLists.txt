@@ -1,8 +1,8 @@
 darpc_add_proto(darpc_bench_proto echo.proto)
 
 add_library(darpc_bench_loads STATIC
-  bulk.cc channels.cc child.cc crowds.cc echo_service.cc load.cc loops.cc paced.cc report.cc
-  run.cc slow_calls.cc)
+  bulk.cc channels.cc child.cc crowds.cc echo_service.cc fleet.cc load.cc loops.cc paced.cc
+  report.cc run.cc slow_calls.cc)
 target_link_libraries(darpc_bench_loads PUBLIC darpc_bench_proto darpc_program absl::str_format)
 darpc_compile_by_directory(darpc_bench_loads)
 

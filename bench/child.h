@@ -27,6 +27,8 @@ class Child {
   Child& operator=(Child&&) = delete;
   ~Child();
 
+  pid_t pid() const { return pid_; }
+
   // Returns the next line of the child's stdout, or nullopt if the child has ended.
   std::optional<std::string> ReadLine() const;
 

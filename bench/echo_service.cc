@@ -1,8 +1,11 @@
 #include "bench/echo_service.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "bench/slow_calls.h"
@@ -61,6 +64,12 @@ absl::Status EchoService::Work(Context& /*context*/, const Order& order, Order& 
     return absl::InvalidArgumentError("Work takes at most a second");
   SpinFor(std::chrono::microseconds(order.number()));
   return absl::OkStatus();
+}
+
+absl::Status EchoService::Stall(Context& context, const Order& order, Order& /*reply*/) {
+  thread_local uint64_t calls = 0;
+  if (std::cmp_not_equal(order.number(), getpid()) || ++calls % 10 != 0) return absl::OkStatus();
+  return context.AnswerWith(context.core().Sleep(absl::Milliseconds(50)));
 }
 
 absl::Status EchoService::Move(Context& context, const Order& order, Order& /*reply*/) {

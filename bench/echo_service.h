@@ -14,6 +14,7 @@ class EchoService final : public EchoRpc::Service {
   absl::Status Echo(Context& context, const Payload& request, Payload& reply) override;
   absl::Status Move(Context& context, const Order& order, Order& reply) override;
   absl::Status Work(Context& context, const Order& order, Order& reply) override;
+  absl::Status Stall(Context& context, const Order& order, Order& reply) override;
 };
 
 }  // namespace darpc::bench

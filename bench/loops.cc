@@ -53,17 +53,17 @@ class alignas(128) SelfCaller {
 }  // namespace
 
 absl::Status RunLoops(const std::vector<int>& cpus, const Load& load, Report& report) {
-  const absl::StatusOr<OneTimeKey> key = OneTimeKey::Make();
+  const absl::StatusOr<Key> key = RandomKey();
   if (!key.ok()) return key.status();
   EchoService service;
   ServerOptions options = {.cores = cpus};
-  options.keys = {key->key()};
+  options.keys = {*key};
   const absl::StatusOr<Server> server = Server::Start("shm://127.0.0.1:0", {&service}, options);
   if (!server.ok()) return server.status();
 
   std::vector<std::unique_ptr<SelfCaller>> callers;
   for (const Core& core : server->cores()) {
-    ChannelOptions to_itself = {.key = key->key()};
+    ChannelOptions to_itself = {.key = *key};
     to_itself.mode = ClientMode::kPerCore;
     to_itself.server_core = core.index();
     const absl::StatusOr<Channel> channel = Channel::Connect(server->address(), to_itself);

@@ -137,6 +137,22 @@ std::map<const CLI::App*, Crowd> AddCrowds(CLI::App& app, Settings& settings,
           {&storm, Crowd::kStorm}};
 }
 
+void AddFleetOptions(CLI::App& command, Settings& settings) {
+  using enum FleetScenario;
+  const std::map<std::string, FleetScenario> scenarios = {
+      {"plain", kPlain},   {"keyed", kKeyed}, {"restart", kRestart},
+      {"freeze", kFreeze}, {"stall", kStall}, {"hedge", kHedge}};
+  command
+      .add_option_function<std::string>(
+          "SCENARIO",
+          [&settings, scenarios](const std::string& name) { settings.fleet = scenarios.at(name); },
+          "What the client and the servers do")
+      ->check(CLI::IsMember(scenarios))
+      ->required()
+      ->excludes("--connect")
+      ->excludes("--idle");
+}
+
 void AddFloorOptions(CLI::App& command, Floor& floor, Load& load) {
   const std::map<std::string, Floor::Kind> kinds = {
       {"ping-pong", Floor::Kind::kPingPong}, {"protobuf", Floor::Kind::kProtobuf},
@@ -180,6 +196,7 @@ int Main(int argc, const char* const* argv) {
                                        {"bulk", {.size = 1 << 20, .depth = 2}},
                                        {"paced", {.depth = 256}},
                                        {"loops", {.depth = 64}},
+                                       {"fleet", {.depth = 192}},
                                        {"floor", {}}};
   AddClient(app, "latency", "One call at a time", settings, loads["latency"]);
   AddClient(app, "throughput", "Many calls in flight", settings, loads["throughput"])
@@ -192,6 +209,8 @@ int Main(int argc, const char* const* argv) {
   Pace pace;
   AddPaceOptions(paced, pace);
   std::map<const CLI::App*, Crowd> crowds = AddCrowds(app, settings, loads);
+  AddFleetOptions(AddClient(app, "fleet", "One channel to three servers", settings, loads["fleet"]),
+                  settings);
   CLI::App& loops = AddMeasurement(app, "loops", "Each of --cores calls itself", settings);
   CLI::App& floor = AddMeasurement(app, "floor", "Work without darpc, to compare with", settings);
   Floor floor_settings;

@@ -56,6 +56,36 @@ absl::Status RunCrowd(const Settings& settings, const std::string& address,
   return absl::OkStatus();
 }
 
+ChannelOptions ChannelOptionsOf(const Settings& settings) {
+  ChannelOptions options = settings.security;
+  options.poll.mode = settings.polling;
+  options.link = settings.link;
+  RaiseLimits(settings.load, options);
+  return options;
+}
+
+absl::StatusOr<ServerProcess> StartOwnServer(const Settings& settings, const Key& secret,
+                                             const std::string& listen) {
+  const absl::StatusOr<OneTimeKey> key = OneTimeKey::Make(secret);
+  if (!key.ok()) return key.status();
+  std::vector<std::string> arguments = {"darpc-bench",
+                                        "server",
+                                        "--quiet",
+                                        "--listen=" + listen,
+                                        "--key-file=" + key->path(),
+                                        "--size=" + std::to_string(settings.load.size),
+                                        "--depth=" + std::to_string(settings.load.depth),
+                                        "--polling=" + PollingName(settings.polling)};
+  if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
+  if (settings.link.trust_peers) arguments.emplace_back("--trust-peers");
+  if (settings.no_statistics) arguments.emplace_back("--no-statistics");
+  absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
+  if (!server.ok()) return server.status();
+  const std::optional<std::string> ready = server->ReadLine();
+  if (!ready.has_value()) return absl::UnavailableError("the server did not start");
+  return ServerProcess{*std::move(server), ready->substr(ready->rfind(' ') + 1)};
+}
+
 }  // namespace
 
 absl::Status RunServer(const Settings& settings, program::ServerSettings server) {
@@ -74,10 +104,7 @@ absl::Status RunClient(const Settings& settings, const std::string& address, Rep
   if (const std::optional<int> cpu = settings.core(0)) {
     if (absl::Status pinned = PinTo(*cpu); !pinned.ok()) return pinned;
   }
-  ChannelOptions options = settings.security;
-  options.poll.mode = settings.polling;
-  options.link = settings.link;
-  RaiseLimits(settings.load, options);
+  const ChannelOptions options = ChannelOptionsOf(settings);
   const absl::StatusOr<std::vector<Channel>> idle = OpenChannels(address, options, settings.idle);
   if (!idle.ok()) return idle.status();
   const absl::StatusOr<std::vector<Channel>> busy =
@@ -101,25 +128,18 @@ absl::Status RunAgainstOwnServer(Settings settings, Report& report) {
     return absl::InvalidArgumentError(
         "for TLS or gRPC, start `darpc-bench server` and give --connect");
   }
-  const absl::StatusOr<OneTimeKey> key = OneTimeKey::Make();
+  const absl::StatusOr<Key> key = RandomKey();
   if (!key.ok()) return key.status();
-  settings.security.key = key->key();
-  std::vector<std::string> arguments = {"darpc-bench",
-                                        "server",
-                                        "--quiet",
-                                        "--listen=" + settings.listen,
-                                        "--key-file=" + key->path(),
-                                        "--size=" + std::to_string(settings.load.size),
-                                        "--depth=" + std::to_string(settings.load.depth),
-                                        "--polling=" + PollingName(settings.polling)};
-  if (const auto cpu = settings.core(1)) arguments.push_back("--cores=" + std::to_string(*cpu));
-  if (settings.link.trust_peers) arguments.emplace_back("--trust-peers");
-  if (settings.no_statistics) arguments.emplace_back("--no-statistics");
-  const absl::StatusOr<Child> server = Child::StartSelf(std::move(arguments));
-  if (!server.ok()) return server.status();
-  const std::optional<std::string> ready = server->ReadLine();
-  if (!ready.has_value()) return absl::UnavailableError("the server did not start");
-  return RunClient(settings, ready->substr(ready->rfind(' ') + 1), report);
+  settings.security.key = *key;
+  const auto start = [&](const std::string& listen) {
+    return StartOwnServer(settings, *key, listen);
+  };
+  if (settings.fleet.has_value()) {
+    return RunFleet(*settings.fleet, start, settings.listen, ChannelOptionsOf(settings),
+                    settings.load, settings.core(0), report);
+  }
+  const absl::StatusOr<ServerProcess> server = start(settings.listen);
+  return server.ok() ? RunClient(settings, server->address, report) : server.status();
 }
 
 }  // namespace darpc::bench

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/fleet.h"
 #include "bench/paced.h"
 #include "bench/slow_calls.h"
 #include "src/program/serve.h"
@@ -26,6 +27,7 @@ struct Settings {
   std::optional<Pace> pace;
   Crowd crowd = Crowd::kNone;
   Overload overload;
+  std::optional<FleetScenario> fleet;
   int storm_connections = 10'000;
   bool json = false;
   bool no_statistics = false;

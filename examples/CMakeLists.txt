@@ -6,6 +6,7 @@ add_subdirectory(hello) # First, since others use its .proto.
 add_subdirectory(bulk)
 add_subdirectory(cache)
 add_subdirectory(chain)
+add_subdirectory(discovery)
 add_subdirectory(epoll)
 add_subdirectory(hooks)
 add_subdirectory(streams)

@@ -25,12 +25,19 @@ add_library(darpc
   base/thread.cc
   base/timer.cc
   base/version.cc
+  client/backend.cc
+  client/balancer.cc
   client/batch.cc
   client/call.cc
   client/call_pool.cc
   client/channel.cc
   client/channel_impl.cc
+  client/channel_meters.cc
+  client/channel_queue.cc
+  client/channel_retries.cc
   client/check_options.cc
+  client/circuit_breaker.cc
+  client/discovery.cc
   client/dynamic_stub.cc
   client/loop_pool.cc
   client/per_core_channels.cc

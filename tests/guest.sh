@@ -24,9 +24,10 @@ verbs_tests darpc_lifecycle_tests ''
 verbs_tests darpc_tests '*CloseCycles*Active:*CloseCycles*Passive:*CloseCycles*Epoll'
 
 # A process cannot remove a device that it has had open, so the tests leave these behind.
-for device in rxe3 rxe_near rxe_far; do rdma link delete "$device"; done
+for device in rxe3 rxe_near rxe_far rxe8{1,2,3}; do rdma link delete "$device"; done
 ip link delete net3
 ip link delete near
+ip link delete switch
 
 # To save time, without the cases in which the transport matters least.
 verbs_tests datanode_tests \

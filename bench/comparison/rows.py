@@ -1,5 +1,6 @@
 """Every row of the table, with its target."""
 
+from .fleet_rows import fleet_group
 from .load_rows import load_groups
 from .model import Figure, Group, Probe, Row, Unit, at_least, at_most
 from .probes import (
@@ -482,6 +483,7 @@ GROUPS = (
     _mixed(),
     _spinning(),
     *load_groups(),
+    fleet_group(),
     _resources(),
     _namenode(),
     _namespace(),

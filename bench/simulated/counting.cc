@@ -9,7 +9,8 @@ extern "C" [[gnu::noinline]] void DarpcBenchEnd() { asm volatile("nop; nop"); }
 
 namespace {
 
-constexpr int kCallgrindSlowdown = 256;
+using darpc::bench::kCallgrindSlowdown;
+
 thread_local std::optional<std::chrono::nanoseconds> slow_clock_since;
 
 std::chrono::nanoseconds KernelTime() {

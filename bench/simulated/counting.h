@@ -7,8 +7,11 @@ extern "C" void DarpcBenchEnd();
 
 namespace darpc::bench {
 
+inline constexpr int kCallgrindSlowdown = 256;
+
 // Under callgrind a core would find empty handlers slow, and queue and time them as it does real
-// work. This makes the calling thread's clock run as much slower as its code does.
+// work, and a channel would time every call. This makes the calling thread's clock run as much
+// slower as its code does.
 void SlowDownClock();
 
 }  // namespace darpc::bench

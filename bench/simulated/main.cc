@@ -76,6 +76,7 @@ absl::Status Run(const Plan& plan, Report& report) {
   if (plan.counting) {
     simnic::YieldOnEmptyPolls();
     server->cores().front().Post(SlowDownClock);
+    SlowDownClock();
   }
   const absl::StatusOr<std::vector<Channel>> idle = OpenChannels(server->address(), {}, plan.idle);
   if (!idle.ok()) return idle.status();
@@ -85,7 +86,9 @@ absl::Status Run(const Plan& plan, Report& report) {
   report.transport = "simulated rdma";
   report.size = plan.load.size;
   report.depth = plan.load.depth;
-  RunLoad(*busy, plan.load, report, DarpcBenchBegin);
+  Load load = plan.load;
+  if (plan.counting) load.seconds /= kCallgrindSlowdown;
+  RunLoad(*busy, load, report, DarpcBenchBegin);
   DarpcBenchEnd();
   if (!simnic::Violations().empty()) return absl::InternalError("a rule of the NIC was broken");
   return report.errors > 0 ? report.first_error : CheckStillOpen(*idle);

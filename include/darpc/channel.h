@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "darpc/balancing.h"
 #include "darpc/interceptor.h"
 #include "darpc/internal/call.h"
 #include "darpc/internal/private_access.h"
@@ -19,6 +20,7 @@
 #include "darpc/metadata.h"
 #include "darpc/options.h"
 #include "darpc/region.h"
+#include "darpc/retry.h"
 #include "darpc/tls.h"
 #include "darpc/transport.h"
 
@@ -52,22 +54,38 @@ struct CallOptions {
   // stub returns. Once the call has its outcome, nothing touches the buffers. To ensure that, a
   // timeout or a cancel on rdma may delay the outcome by up to `LinkOptions::revoke_grace`.
   std::span<const Attachment> attachments = {};
+
+  // Calls with the same key go to the same server, from every client that has the same servers. An
+  // empty key is no key. The text is used only until the stub returns.
+  std::string_view routing_key = {};
+
+  // This receives the server that answered, when the reply or the error is taken. It is left empty
+  // if no server answered.
+  ServerId* answered_by = nullptr;
+
+  // If this is set, the call goes to that server or fails, and uses the same connection while that
+  // lasts. The pointer is used only until the stub returns.
+  const ServerId* send_to = nullptr;
 };
 static_assert(std::is_trivially_destructible_v<CallOptions>,
               "GCC 12 destroys a braced argument of a co_await twice");
 
 namespace internal {
 
+[[gnu::always_inline]] inline bool HasNoOptionButKey(const CallOptions& options) {
+  const auto& [timeout, refuse_when_full, wait_for_ready, parent, metadata, reply_metadata,
+               attachments, routing_key, answered_by, send_to] = options;
+  return timeout == absl::InfiniteDuration() && !refuse_when_full && !wait_for_ready &&
+         parent == nullptr && metadata == nullptr && reply_metadata == nullptr &&
+         attachments.empty() && answered_by == nullptr && send_to == nullptr;
+}
+
 // Most calls have no options, and the compiler can then drop the test.
 inline Handle StartCall(const Channel& channel, const Method& method, const Message& request,
                         Message* reply, const CallOptions& options) {
-  const auto& [timeout, refuse_when_full, wait_for_ready, parent, metadata, reply_metadata,
-               attachments] = options;
-  const bool plain = timeout == absl::InfiniteDuration() && !refuse_when_full && !wait_for_ready &&
-                     parent == nullptr && metadata == nullptr && reply_metadata == nullptr &&
-                     attachments.empty();
-  return plain ? StartPlainCall(channel, method, request, reply)
-               : StartCallWithOptions(channel, method, request, reply, options);
+  return HasNoOptionButKey(options) && options.routing_key.empty()
+             ? StartPlainCall(channel, method, request, reply)
+             : StartCallWithOptions(channel, method, request, reply, options);
 }
 
 }  // namespace internal
@@ -75,14 +93,8 @@ inline Handle StartCall(const Channel& channel, const Method& method, const Mess
 enum class ChannelState {
   kConnecting,   // The channel has no connection yet, or has just lost it.
   kReady,        // Calls can be sent.
-  kUnavailable,  // The last attempt on every address failed. The channel keeps trying.
+  kUnavailable,  // The last attempt on every server failed, or there is none.
   kClosed,       // The channel has closed, and never reopens.
-};
-
-// How a channel with several addresses picks an address for each call.
-enum class Balancing {
-  kFailover,    // It picks the first address in the list that is up.
-  kRoundRobin,  // It picks each address that is up in turn.
 };
 
 // Which thread polls a channel's connections.
@@ -176,6 +188,29 @@ struct ChannelOptions {
 
   // If true, messages of 1 KiB to 1 MiB to a "grpc://" address are compressed.
   bool gzip = false;
+
+  // This is the timeout of each call that has none of its own and does not stream. It is positive.
+  absl::Duration default_timeout = absl::InfiniteDuration();
+
+  RetryPolicy retry = {};
+
+  // If this is set, it supplies the addresses, and `Connect` passes its text on unread.
+  Resolver resolver = {};
+
+  // Names are looked up, and the resolver is asked, at least this often. After a connection has
+  // failed that happens within a second. 1 ms to 1 h.
+  absl::Duration resolve_interval = absl::Seconds(30);
+
+  // If this is set, it picks the servers, in place of `balancing` and of routing by key.
+  Picker picker = {};
+
+  // The channel keeps this many connections to each server, and gives each call to the least busy.
+  // The server spreads them over its cores, so calls may then start out of order. 1 to 64.
+  int connections_per_server = 1;
+
+  // Connections on rdma and tcp start from these IP addresses or network interfaces, in turn. Each
+  // server gets at least one connection from each. At most 64.
+  std::vector<std::string> local_addresses = {};
 };
 
 // The values that the two sides of a connection have agreed on.
@@ -201,19 +236,24 @@ struct ConnectionInfo {
   bool encrypted = false;  // It says whether the connection uses TLS.
 };
 
+namespace v1 {
+class ChannelStatistics;
+}
+
 namespace internal {
 class ChannelImpl;
 }
 
-// A client's handle on a server. It outlives its connections, and reconnects by itself. Copies
-// share one channel, which any number of threads may use at once. The channel closes once every
-// copy, and every Stub, Future and Region that uses it, is gone.
+// A client's handle on one or more servers. It outlives its connections, and reconnects by itself.
+// Copies share one channel, which any number of threads may use at once. The channel closes once
+// every copy, and every Stub, Future and Region that uses it, is gone.
 class Channel {
  public:
   // `addresses` is a comma-separated list. Each address is "HOST:PORT" after "rdma://", "shm://",
   // "tcp://" or, for a gRPC server, "grpc://". Without a scheme, it uses the fastest transport that
-  // reaches the server. `Connect` blocks for at most the connect timeout, so a callback or handler
-  // must set `lazy`.
+  // reaches the server. A name with several IP addresses stands for that many servers. `Connect`
+  // returns once a server is ready, and blocks for at most the connect timeout, so a callback or
+  // handler must set `lazy`.
   static absl::StatusOr<Channel> Connect(std::string_view addresses, ChannelOptions options = {});
 
   // Moving a Channel copies it, so a Channel is never empty.
@@ -226,8 +266,16 @@ class Channel {
   // first. In a callback or handler it does not wait.
   bool WaitForState(ChannelState wanted, absl::Duration timeout) const;
 
-  // Describes the connection to the first address that is up, if there is one.
+  // Describes the connection to the first server that is up, if there is one.
   std::optional<ConnectionInfo> connection() const;
+
+  // Replaces the list that `Connect` was given. The list may be empty. A server that leaves it
+  // finishes its calls. This never blocks, and is FAILED_PRECONDITION for a channel with a
+  // resolver.
+  absl::Status SetAddresses(std::string_view addresses) const;
+
+  // The caller must include darpc/statistics.h. This never waits for the channel's thread.
+  v1::ChannelStatistics statistics() const;
 
   // Ends every current and later call with CANCELLED, on all copies. It never blocks.
   void Close() const;

@@ -4,8 +4,10 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "darpc/core.h"
 #include "darpc/region.h"
 #include "darpc/state.h"
@@ -52,8 +54,12 @@ class Connection : public StateHolder {
 
   // Opens `buffer` to this client, which passes the Grant's handle to `Region::Open`. Call this on
   // the connection's core. A connection can have 65,536 grants. For a gRPC client it is
-  // UNIMPLEMENTED.
-  virtual absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) = 0;
+  // UNIMPLEMENTED. A grant with a finite `term` ends by itself: when the client drops its Region,
+  // or when the term is over.
+  virtual absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access, absl::Duration term) = 0;
+  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) {
+    return GrantAccess(std::move(buffer), access, absl::InfiniteDuration());
+  }
 
   // Ends the connection soon after the running hook or handler returns. Calls that are unanswered,
   // or whose answer is only partly sent, are cancelled and fail at the client with UNAVAILABLE and

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "darpc/access.h"             // IWYU pragma: export
+#include "darpc/balancing.h"          // IWYU pragma: export
 #include "darpc/batch.h"              // IWYU pragma: export
 #include "darpc/buffer.h"             // IWYU pragma: export
 #include "darpc/channel.h"            // IWYU pragma: export
@@ -26,6 +27,7 @@
 #include "darpc/poller.h"             // IWYU pragma: export
 #include "darpc/promise.h"            // IWYU pragma: export
 #include "darpc/region.h"             // IWYU pragma: export
+#include "darpc/retry.h"              // IWYU pragma: export
 #include "darpc/server.h"             // IWYU pragma: export
 #include "darpc/service.h"            // IWYU pragma: export
 #include "darpc/state.h"              // IWYU pragma: export

@@ -1,15 +1,19 @@
-// This header exports a server's statistics as Prometheus metrics. Link with darpc::prometheus.
+// This header exports the statistics of a server and of channels as Prometheus metrics. Link with
+// darpc::prometheus.
 #pragma once
 
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "darpc/channel.h"
 #include "darpc/server.h"
 #include "darpc/statistics.h"
 #include "prometheus/collectable.h"
@@ -25,22 +29,31 @@ struct PrometheusOptions {
   // Only this many connections, the oldest, get their own series. Every connection counts in the
   // series of its core.
   int max_connections = 64;
+
+  // The collector also reports these channels, each with its name as the label `channel`. It keeps
+  // them open.
+  std::map<std::string, Channel> channels = {};
 };
 
 std::vector<prometheus::MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
                                                 const PrometheusOptions& options = {});
+std::vector<prometheus::MetricFamily> ToMetrics(
+    const std::map<std::string, v1::ChannelStatistics>& channels);
 
 // Supplies the metrics to an application's own prometheus::Exposer. Any thread may collect, and
 // never waits for a core. The Server must not be moved or destroyed while the collector lives.
 class PrometheusCollector final : public prometheus::Collectable {
  public:
   explicit PrometheusCollector(const Server& server, PrometheusOptions options = {})
-      : server_(server), options_(options) {}
+      : server_(&server), options_(std::move(options)) {}
+
+  // This is for a process that is only a client.
+  explicit PrometheusCollector(PrometheusOptions options) : options_(std::move(options)) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override;
 
  private:
-  const Server& server_;
+  const Server* server_ = nullptr;
   PrometheusOptions options_;
 };
 
@@ -54,6 +67,10 @@ class PrometheusExporter {
   static absl::StatusOr<PrometheusExporter> Start(std::string_view address, const Server& server,
                                                   PrometheusOptions options = {});
 
+  // This is for a process that is only a client.
+  static absl::StatusOr<PrometheusExporter> Start(std::string_view address,
+                                                  PrometheusOptions options);
+
   PrometheusExporter(PrometheusExporter&& other) noexcept;
   PrometheusExporter& operator=(PrometheusExporter&& other) noexcept;
   ~PrometheusExporter();
@@ -65,6 +82,9 @@ class PrometheusExporter {
 
  private:
   PrometheusExporter();
+
+  static absl::StatusOr<PrometheusExporter> Start(std::string_view address, const Server* server,
+                                                  PrometheusOptions options);
 
   std::string host_;
   uint16_t port_ = 0;

@@ -33,7 +33,9 @@ struct Attachment {
 // has been revoked.
 class Region {
  public:
-  // Opens a `Grant::handle()` that came over `channel`. The Region keeps the channel open.
+  // Opens a `Grant::handle()` that came over `channel`, from whichever of its servers. The Region
+  // keeps the channel open. A grant with a term ends once the Region, its copies and its transfers
+  // are gone, so open such a grant only once.
   static absl::StatusOr<Region> Open(const Channel& channel, std::string_view handle);
 
   // A buffer, and the offset in the region at which its bytes lie.
@@ -90,7 +92,8 @@ class Region {
 };
 
 // One connection's access to a range of the server's memory, from `Connection::GrantAccess`. It
-// ends when revoked or dropped, or with the connection. It is move-only, and any thread may use it.
+// ends when revoked or dropped, with its term, or with the connection. It is move-only, and any
+// thread may use it.
 class [[nodiscard]] Grant {
  public:
   Grant() = default;
@@ -105,6 +108,14 @@ class [[nodiscard]] Grant {
   // memory, and on rdma is cut off after `LinkOptions::revoke_grace`. Dropping the future does not
   // stop the revocation.
   Future<> Revoke();
+
+  // Completes when the grant has ended for whatever reason, and the client can no longer touch the
+  // memory. Dropping the future changes nothing.
+  Future<> Ended() const;
+
+  // Empties this object without revoking the grant. The library keeps the buffer until the grant
+  // ends, so give the grant a term, or it lasts as long as the connection.
+  void Detach();
 
  private:
   friend struct internal::PrivateAccess;

@@ -1,4 +1,5 @@
-// `Server::statistics` returns these types. proto/darpc/v1/statistics.proto explains each figure.
+// `Server::statistics` and `Channel::statistics` return these types.
+// proto/darpc/v1/statistics.proto explains each figure.
 #pragma once
 
 #include "absl/time/time.h"

@@ -29,7 +29,8 @@ class Sandbox {
   absl::StatusOr<std::string> Serve(const std::vector<Service*>& services,
                                     ServerOptions options = {});
 
-  // `options.mode` and `options.poller` are ignored.
+  // `address` may be a comma-separated list. `options.mode` and `options.poller` are ignored, and a
+  // resolver is refused.
   absl::StatusOr<Channel> Connect(const std::string& address, ChannelOptions options = {});
 
   // Calls `Serve` and `Connect` with the default options.

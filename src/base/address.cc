@@ -108,10 +108,12 @@ bool Address::Allows(Transport candidate) const {
          (allowed.empty() || std::ranges::count(allowed, candidate) > 0);
 }
 
+std::string Address::HostAndPort() const { return JoinHostPort(ip.empty() ? host : ip, port); }
+
 std::string Address::ToString() const {
-  if (!transport.has_value()) return JoinHostPort(host, port);
+  if (!transport.has_value()) return HostAndPort();
   const std::string_view scheme = protocol == Protocol::kGrpc ? "grpc" : TransportName(*transport);
-  return Cat(scheme, "://", JoinHostPort(host, port));
+  return Cat(scheme, "://", HostAndPort());
 }
 
 absl::StatusOr<Address> ParseServerAddress(std::string_view text) { return Parse(text, 0); }

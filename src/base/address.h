@@ -24,10 +24,17 @@ struct Address {
   Protocol protocol = Protocol::kDarpc;  // The scheme grpc stands for gRPC on tcp.
   std::shared_ptr<TlsContext> tls = {};  // It is null unless tcp is to be encrypted.
 
+  // If this is not empty, it is the one IP address of `host` to dial. TLS still checks `host`.
+  std::string ip = {};
+
+  // If this is not empty, it is the IP address or the interface from which to dial.
+  std::string local = {};
+
   // Applies the option `transports`, and fails if the option excludes the address's scheme. Set
   // `tls` first, because it leaves out the transports that nobody has named.
   absl::Status RestrictTo(std::vector<Transport> transports);
   bool Allows(Transport candidate) const;
+  std::string HostAndPort() const;
   std::string ToString() const;
 };
 

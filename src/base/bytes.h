@@ -51,19 +51,17 @@ class ByteWriter {
 // Most small messages are this short.
 inline bool IsShort(Bytes bytes) { return bytes.size() >= 16 && bytes.size() <= 64; }
 
+template <size_t kEnd>
+[[gnu::always_inline]] inline void CopyBothEnds(Bytes from, std::byte* to) {
+  std::memcpy(to, from.data(), kEnd);
+  std::memcpy(to + from.size() - kEnd, from.data() + from.size() - kEnd, kEnd);
+}
+
 // Copies bytes, without a function call if they are short.
 [[gnu::always_inline]] inline void CopyShort(Bytes from, std::byte* to) {
-  const auto copy_both_ends = [&]<size_t kEnd>() {
-    std::memcpy(to, from.data(), kEnd);
-    std::memcpy(to + from.size() - kEnd, from.data() + from.size() - kEnd, kEnd);
-  };
-  if (!IsShort(from)) {
-    ByteWriter(to).Put(from);
-  } else if (from.size() >= 32) {
-    copy_both_ends.operator()<32>();
-  } else {
-    copy_both_ends.operator()<16>();
-  }
+  if (from.size() >= 32 && from.size() <= 64) return CopyBothEnds<32>(from, to);
+  if (IsShort(from)) return CopyBothEnds<16>(from, to);
+  ByteWriter(to).Put(from);
 }
 
 // Stops the compiler from reloading fields that it just read from memory that the peer can change.

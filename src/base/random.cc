@@ -6,8 +6,6 @@
 #include <random>
 #include <utility>
 
-#include "src/base/clock.h"
-
 namespace darpc::internal {
 
 int64_t RandomBetween(int64_t lowest, int64_t highest) {
@@ -17,6 +15,11 @@ int64_t RandomBetween(int64_t lowest, int64_t highest) {
     generator.seed(SystemClock().Now().time_since_epoch().count() ^ int64_t{thread} << 32);
   }
   return std::uniform_int_distribution<int64_t>(lowest, highest)(generator);
+}
+
+Duration Jittered(absl::Duration pause) {
+  const int64_t nanoseconds = absl::ToInt64Nanoseconds(pause);
+  return Duration(RandomBetween(nanoseconds / 2, nanoseconds));
 }
 
 uint64_t RandomSecret() {

@@ -42,6 +42,23 @@ absl::StatusOr<std::vector<SocketAddress>> LookUp(const std::string& host, uint1
   return found;
 }
 
+struct InterfaceAddress {
+  std::string interface;
+  SocketAddress address;
+};
+
+absl::StatusOr<std::vector<InterfaceAddress>> ListInterfaces() {
+  ifaddrs* list = nullptr;
+  if (getifaddrs(&list) != 0) return SystemError("cannot list the network interfaces", errno);
+  std::vector<InterfaceAddress> found;
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    if (IsInternet(entry->ifa_addr))
+      found.push_back({entry->ifa_name, SocketAddress(*entry->ifa_addr)});
+  }
+  freeifaddrs(list);
+  return found;
+}
+
 }  // namespace
 
 SocketAddress::SocketAddress(const sockaddr& address) {
@@ -77,15 +94,28 @@ absl::StatusOr<std::vector<SocketAddress>> SocketAddress::Resolve(const std::str
 }
 
 absl::StatusOr<std::vector<SocketAddress>> SocketAddress::OfInterfaces(uint16_t port) {
-  ifaddrs* list = nullptr;
-  if (getifaddrs(&list) != 0) return SystemError("cannot list the network interfaces", errno);
+  const absl::StatusOr<std::vector<InterfaceAddress>> all = ListInterfaces();
+  DARPC_RETURN_IF_ERROR(all.status());
   std::vector<SocketAddress> found;
-  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if (IsInternet(entry->ifa_addr))
-      found.push_back(SocketAddress(*entry->ifa_addr).WithPort(port));
-  }
-  freeifaddrs(list);
+  for (const InterfaceAddress& each : *all) found.push_back(each.address.WithPort(port));
   return found;
+}
+
+absl::StatusOr<SocketAddress> SocketAddress::SourceFor(const SocketAddress& peer,
+                                                       const std::string& local) {
+  if (const std::optional<SocketAddress> literal = FromLiteral(local, 0)) {
+    if (literal->is_ipv6() == peer.is_ipv6()) return *literal;
+    return ConnectError(ConnectFailure::kNoRoute,
+                        Cat("no route from ", local, " to ", peer.host()));
+  }
+  const absl::StatusOr<std::vector<InterfaceAddress>> all = ListInterfaces();
+  DARPC_RETURN_IF_ERROR(all.status());
+  for (const auto& [interface, address] : *all) {
+    if (interface == local && address.is_ipv6() == peer.is_ipv6()) return address.WithPort(0);
+  }
+  return ConnectError(ConnectFailure::kNoRoute,
+                      Cat("no route: there is no interface ", local, " with an IPv",
+                          peer.is_ipv6() ? 6 : 4, " address (local_addresses)"));
 }
 
 bool SocketAddress::is_wildcard() const {

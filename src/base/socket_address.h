@@ -27,6 +27,11 @@ class SocketAddress {
   // Returns the addresses of the interfaces in this network namespace.
   static absl::StatusOr<std::vector<SocketAddress>> OfInterfaces(uint16_t port);
 
+  // Returns the address, with port 0, from which `peer` is dialled by way of `local`. That is an IP
+  // address of this host, or the name of an interface.
+  static absl::StatusOr<SocketAddress> SourceFor(const SocketAddress& peer,
+                                                 const std::string& local);
+
   bool is_ipv6() const { return any_.sa_family == AF_INET6; }
   bool is_wildcard() const;
   bool is_loopback() const;

@@ -105,7 +105,33 @@ void Call::StartWatching() {
   if (parent != nullptr) parent->Add(parent_listener_, channel->loop());
 }
 
+Call* Call::MakeHedge() {
+  try {
+    hedge = &TakeFromCallPool();
+    channel->AddReference();
+    hedge->original = this;
+    hedge->channel = channel;
+    hedge->plain = false;
+    hedge->consumer = Consumer::kNobody;
+    hedge->method = method;
+    hedge->given_timeout = given_timeout;
+    hedge->deadline = deadline;
+    hedge->metadata = metadata;
+    CopyShort(message.bytes(), hedge->message.Reset(message.bytes().size()));
+    if (extras != nullptr) {
+      hedge->extras = std::make_unique<CallExtras>();
+      hedge->extras->attachments = extras->attachments;
+      hedge->extras->guard = extras->guard;
+    }
+  } catch (const std::bad_alloc&) {
+    if (hedge != nullptr) hedge->Complete(absl::OkStatus());
+  }
+  return hedge;
+}
+
 void Call::OnDeadline() { channel->Expire(*this); }
+
+void Call::OnRetryTimer() { channel->OnRetryTimer(*this); }
 
 void Call::OnParentCancelled() { channel->Cancel(*this); }
 
@@ -122,11 +148,18 @@ void Call::Complete(absl::Status outcome) {
 
 void Call::ConcludeSlow() {
   deadline_timer_.Stop();
+  retry_timer.Stop();
   if (parent != nullptr) std::exchange(parent, nullptr)->Remove(parent_listener_);
-  if (extras != nullptr && extras->revoking > 0) {
+  const bool revoking = extras != nullptr && extras->revoking > 0;
+  if (revoking || hedge != nullptr) {
     stage = Stage::kRevoking;
-    extras->on_revoked = [this] { Conclude(); };
+    if (revoking) extras->on_revoked = [this] { Conclude(); };
+    if (hedge != nullptr) channel->CancelHedge(*hedge);  // This may conclude the call again.
     return;
+  }
+  if (Call* const waiting = std::exchange(original, nullptr)) {
+    waiting->hedge = nullptr;
+    if (waiting->stage == Stage::kRevoking) waiting->Conclude();
   }
   if (extras != nullptr) DropExtras();
   consumer == Consumer::kHandle ? set_done(true) : NotifyConsumer();
@@ -150,8 +183,9 @@ void Call::NotifyConsumer() {
   if (!plain || message.capacity() > kMaxKeptBuffer) [[unlikely]] {
     ResetRareFields();
   }
-  has_posted = false;
+  has_key = has_posted = false;
   stage = Stage::kNew;
+  consumer = Consumer::kHandle;
   set_done(false);
   ChannelImpl& released = *channel;
   ReturnToCallPool(*this);
@@ -161,7 +195,10 @@ void Call::NotifyConsumer() {
 void Call::ResetRareFields() {
   plain = true;
   refuse_when_full = wait_for_ready = cancelled_early = may_have_run = false;
-  times_lost = 0;
+  retries = 0;
+  has_only_key = false;
+  send_to.reset();
+  if (std::exchange(answered_by, nullptr) != nullptr) server = {};
   given_timeout = absl::InfiniteDuration();
   deadline = kNever;
   reply_metadata = nullptr;
@@ -189,6 +226,7 @@ absl::Status Call::FinishSlow(Message* into, Parsed parsed) {
                             : Prefixed(method->name, ParseError(parsed, absl::StatusCode::kInternal,
                                                                 "the reply", *into));
   if (reply_metadata != nullptr) *reply_metadata = std::move(answer_metadata);
+  if (answered_by != nullptr) *answered_by = std::exchange(server, {});
   if (!finishers.empty()) RunFinishers(finishers, outcome, into);
   Drop();
   return outcome;

@@ -4,10 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
+#include "darpc/balancing.h"
 #include "darpc/internal/call.h"
 #include "src/base/list.h"
 #include "src/base/timer.h"
+#include "src/client/channel_meters.h"
 #include "src/loop/cancellation.h"
 #include "src/protocol/client_protocol.h"
 #include "src/protocol/interception.h"
@@ -15,13 +18,21 @@
 
 namespace darpc::internal {
 
+class Backend;
 class Call;
 class ChannelImpl;
+
+// Calls that wait to be sent.
+struct SendQueue {
+  Backend* const backend = nullptr;  // It is null if the calls may go to any server.
+  List<Call> calls = {};
+  size_t size = 0;
+};
 
 // The fields of a Call that every call uses. With thousands of calls in flight each cache line is a
 // miss, so these lie together, between the first fields of the other two bases.
 struct CallEssentials {
-  enum class Stage : uint8_t { kNew, kQueued, kSent, kRevoking, kDone };
+  enum class Stage : uint8_t { kNew, kQueued, kSent, kBackingOff, kRevoking, kDone };
 
   // Who is told of the outcome.
   enum class Consumer : uint8_t { kHandle, kWatcher, kCallback, kNobody };
@@ -31,9 +42,11 @@ struct CallEssentials {
   Message* reply = nullptr;
   Call* next = nullptr;  // Links it into a batch or the pool.
 
-  // While this is true, the call has no option and no status, and has never been lost. Whoever owns
-  // the call clears it before changing any of those.
+  // While this is true, the call has no option that still matters and no status, and is neither
+  // timed nor retried. Whoever owns the call clears it before changing any of those.
   bool plain = true;
+
+  bool has_key = false;  // It says whether `key_hash` is valid.
 
   // For the Handle's owner: a task that refers to the call may be pending.
   bool has_posted = false;
@@ -41,10 +54,11 @@ struct CallEssentials {
   // These belong to the Loop's holder.
   Stage stage = Stage::kNew;
   Consumer consumer = Consumer::kHandle;
-  bool cancelled_early = false;  // It was cancelled in a batch or the inbox.
-  absl::Status status;           // OK until it has failed.
+  bool cancelled_early = false;   // It was cancelled in a batch or the inbox.
+  absl::Status status;            // OK until it has failed.
+  AttemptMeter* meter = nullptr;  // It is valid while the call is in flight.
 
-  // Holds the request, unless that went straight into a slot, and later the reply.
+  // Holds the request, for a retry, and later the reply.
   MessageBuffer message;
 };
 
@@ -71,12 +85,17 @@ class alignas(kCacheLine) Call final : public CallOperation,
     if (!plain) StartWatching();
   }
 
+  // For the Loop's holder: returns a copy to send as its hedge, or null if memory is short.
+  Call* MakeHedge();
+
   // One of these three is called once: by the Loop's holder, or by the caller before the Loop has
   // seen the call.
   void Complete(absl::Status outcome);
-  void CompleteWithReply(Bytes bytes) {
-    CopyShort(bytes, message.Reset(bytes.size()));
-    Conclude();
+  [[gnu::always_inline]] void CompletePlainCall(Bytes reply_bytes) {
+    CopyShort(reply_bytes, message.Reset(reply_bytes.size()));
+    meter->CountAnswer(absl::StatusCode::kOk);
+    stage = Stage::kDone;
+    consumer == Consumer::kHandle ? set_done(true) : ConcludeSlow();
   }
 
   // Completes it with an error of the library's own, and adds the method's name.
@@ -90,12 +109,29 @@ class alignas(kCacheLine) Call final : public CallOperation,
   std::shared_ptr<WrappedMemoryGuard> attachments_guard;  // Null unless one of them is wrapped.
   bool refuse_when_full = false;
   bool wait_for_ready = false;
+  bool has_only_key = false;  // It has no other option, so it turns plain when it is sent.
+  uint64_t key_hash = 0;
+  std::optional<ServerId> send_to;
+  ServerId* answered_by = nullptr;
 
   // These belong to the Loop's holder.
-  bool may_have_run = false;  // It may have run on an earlier connection.
-  uint16_t times_lost = 0;
+  bool may_have_run = false;  // An earlier attempt or a hedge may have run.
+  bool is_trial = false;      // Its outcome decides whether a connection that is set aside returns.
+  uint16_t retries = 0;
+  uint64_t failed_on = 0;  // This is the hash of the Backend of its last attempt.
+  ServerId server;         // This is the value for `answered_by`.
+  CallMeter::Sample sample;
+  SendQueue* queue = nullptr;  // It is valid while the call is queued.
   uint64_t queued_in_epoch = 0;
-  TimePoint queued_at;  // It is set only if the call has a deadline.
+  TimePoint queued_at;  // When this attempt began, for shedding and for the CircuitBreaker.
+
+  // A hedge is a Call of its own, which has no Handle. It and its original point to each other
+  // until the hedge is done, and the original's outcome waits for that.
+  Call* hedge = nullptr;
+  Call* original = nullptr;
+
+  // This ends the pause before a retry, or the wait before a hedge.
+  Timer retry_timer{[this] { OnRetryTimer(); }};
 
  private:
   void AwaitCallback() override;
@@ -119,6 +155,7 @@ class alignas(kCacheLine) Call final : public CallOperation,
   void NotifyConsumer();
   void DropExtras();
   void OnDeadline();
+  void OnRetryTimer();
   void OnParentCancelled();
 
   // Returns it to the pool, so that a call in steady state allocates nothing.

@@ -1,10 +1,10 @@
 #include "darpc/channel.h"
 
 #include "darpc/poller.h"
+#include "darpc/statistics.h"
 #include "src/base/errors.h"
 #include "src/base/manager_thread.h"
 #include "src/client/channel_impl.h"
-#include "src/client/check_options.h"
 #include "src/client/loop_pool.h"
 #include "src/client/per_core_channels.h"
 #include "src/futures/open_batches.h"
@@ -36,17 +36,8 @@ absl::StatusOr<std::shared_ptr<Loop>> LoopFor(const ChannelOptions& options) {
 }  // namespace
 
 absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOptions options) {
-  auto parsed = internal::ParseClientAddresses(addresses);
-  DARPC_RETURN_IF_ERROR(parsed.status());
-  DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
-  DARPC_RETURN_IF_ERROR(internal::CheckCredentials(options, *parsed));
-  absl::StatusOr<std::shared_ptr<internal::TlsContext>> tls = nullptr;
-  if (options.tls.has_value()) tls = internal::TlsContext::Create(*options.tls);
-  DARPC_RETURN_IF_ERROR(tls.status());
-  for (internal::Address& address : *parsed) {
-    address.tls = *tls;
-    DARPC_RETURN_IF_ERROR(address.RestrictTo(options.transports));
-  }
+  const auto target = internal::ChannelTarget::Parse(addresses, options);
+  DARPC_RETURN_IF_ERROR(target.status());
   const bool lazy = options.lazy;
   if (!lazy && Loop::Current() != nullptr) {
     return absl::FailedPreconditionError(
@@ -56,7 +47,7 @@ absl::StatusOr<Channel> Channel::Connect(std::string_view addresses, ChannelOpti
   absl::StatusOr<std::shared_ptr<Loop>> loop = LoopFor(options);
   DARPC_RETURN_IF_ERROR(loop.status());
 
-  auto impl = internal::ChannelImpl::Open(*parsed, std::move(options), *std::move(loop));
+  auto impl = internal::ChannelImpl::Open(*target, std::move(options), *std::move(loop));
   if (!lazy) {
     internal::SendBatches();
     impl->loop().driver().Await([&] { return impl->has_first_outcome(); }, internal::kNever);
@@ -82,6 +73,28 @@ bool Channel::WaitForState(ChannelState wanted, absl::Duration timeout) const {
 
 std::optional<ConnectionInfo> Channel::connection() const {
   return internal::LocalImplOf(*this)->connection();
+}
+
+absl::Status Channel::SetAddresses(std::string_view addresses) const {
+  if (impl_->loop().inherited()) return internal::InheritedError();
+  if (impl_->options().resolver) {
+    return absl::FailedPreconditionError("SetAddresses() is not for a channel with a resolver");
+  }
+  auto target = impl_->first_target().WithAddresses(addresses, impl_->options());
+  DARPC_RETURN_IF_ERROR(target.status());
+  // A callback may destroy this Channel.
+  const std::shared_ptr<internal::ChannelImpl> impl = impl_;
+  if (impl->per_core() != nullptr) impl->per_core()->SetAddresses(target->addresses);
+  impl->loop().Run([impl, list = std::move(target->addresses)] { impl->SetAddresses(list); });
+  return absl::OkStatus();
+}
+
+v1::ChannelStatistics Channel::statistics() const {
+  if (impl_->loop().inherited()) return {};
+  std::vector<std::shared_ptr<internal::ChannelMeters>> meters;
+  if (impl_->per_core() != nullptr) meters = impl_->per_core()->meters();
+  meters.insert(meters.begin(), impl_->meters());
+  return internal::ChannelMeters::Report(meters);
 }
 
 void Channel::Close() const {

@@ -43,6 +43,14 @@ absl::Status CheckOptions(const ChannelOptions& options) {
     DARPC_RETURN_IF_ERROR(CheckKeys({&*options.key, 1}));
     DARPC_RETURN_IF_ERROR(KeyExchange::Prepare());
   }
+  if (options.default_timeout <= absl::ZeroDuration()) {
+    return absl::InvalidArgumentError("invalid option: default_timeout must be positive");
+  }
+  if (std::ranges::count(options.local_addresses, "") > 0) {
+    return absl::InvalidArgumentError("invalid option: local_addresses has an empty entry");
+  }
+  constexpr int kMostConnectionsPerServer = 64;
+  const RetryPolicy& retry = options.retry;
   return OptionCheck()
       .Range("greeting.size()", std::ssize(options.greeting), 0, kMaxGreetingSize)
       .Interval("connect_timeout", options.connect_timeout)
@@ -53,7 +61,18 @@ absl::Status CheckOptions(const ChannelOptions& options) {
       .Interval("min_backoff", options.min_backoff)
       .Range("max_backoff", options.max_backoff, options.min_backoff, absl::Hours(1))
       .Range("balancing", static_cast<int>(options.balancing), 0,
-             static_cast<int>(Balancing::kRoundRobin))
+             static_cast<int>(Balancing::kLeastLoaded))
+      .Interval("resolve_interval", options.resolve_interval)
+      .Range("connections_per_server", options.connections_per_server, 1, kMostConnectionsPerServer)
+      .Range("local_addresses.size()", std::ssize(options.local_addresses), 0,
+             kMostConnectionsPerServer)
+      .Range("retry.max_retries", retry.max_retries, 0, 100)
+      .Range("retry.hedge_after", retry.hedge_after.value_or(absl::Hours(1)), absl::Microseconds(1),
+             absl::Hours(1))
+      .Interval("retry.min_backoff", retry.min_backoff)
+      .Range("retry.max_backoff", retry.max_backoff, retry.min_backoff, absl::Hours(1))
+      .Range("retry.budget", retry.budget, 0, 1'000'000)
+      .Range("retry.successes_per_token", retry.successes_per_token, 1, 1000)
       .Range("server_core", options.server_core.value_or(0), 0, kMaxCores - 1)
       .Range("mode", static_cast<int>(options.mode), 0, static_cast<int>(ClientMode::kPerCore))
       .All(options.poll)

@@ -16,7 +16,7 @@ namespace darpc::internal {
 // Each core finds its own in a thread-local table, so that a call takes no lock.
 class PerCoreChannels {
  public:
-  PerCoreChannels(std::vector<Address> addresses, ChannelOptions options);
+  PerCoreChannels(ChannelTarget target, ChannelOptions options);
 
   // Each of the channels closes once its calls have ended.
   ~PerCoreChannels();
@@ -24,6 +24,8 @@ class PerCoreChannels {
   // Returns the channel of `core`, which must be this thread, and opens it at first use.
   const std::shared_ptr<ChannelImpl>& On(Loop& core);
 
+  void SetAddresses(std::vector<Address> addresses);
+  std::vector<std::shared_ptr<ChannelMeters>> meters() const;
   void Close();
 
  private:
@@ -32,11 +34,16 @@ class PerCoreChannels {
 
   static Table& OfThisCore();
 
+  // Has each core call `action` with its channel, after what was scheduled there before.
+  template <typename Action>
+  void OnEachCore(const Action& action) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   const Id id_;
-  const std::vector<Address> addresses_;
   ChannelOptions options_;
 
-  Mutex mutex_;
+  mutable Mutex mutex_;
+  ChannelTarget target_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<ChannelMeters>> meters_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::weak_ptr<Loop>> cores_ ABSL_GUARDED_BY(mutex_);
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };

@@ -3,8 +3,38 @@
 #include <vector>
 
 #include "src/client/per_core_channels.h"
+#include "src/protocol/transfer_scheduler.h"
 
 namespace darpc {
+namespace internal {
+namespace {
+
+// What the copies of a client's Region share.
+class OpenGrant final : public TransferInitiator {
+ public:
+  OpenGrant(std::shared_ptr<ChannelImpl> channel, OfferId offer)
+      : channel_(std::move(channel)), offer_(offer) {}
+
+  ~OpenGrant() {
+    channel_->loop().Run([channel = channel_, offer = offer_] {
+      if (const auto transfers = channel->FindTransfers(offer); transfers.ok())
+        (*transfers)->OnRegionDropped(offer);
+    });
+  }
+
+  Future<> Start(std::span<TransferSpec> specs, absl::Duration timeout) override {
+    return Transfer::Start(
+        channel_->loop().shared_from_this(), specs, timeout,
+        [channel = channel_](OfferId offer) { return channel->FindTransfers(offer); });
+  }
+
+ private:
+  const std::shared_ptr<ChannelImpl> channel_;
+  const OfferId offer_;
+};
+
+}  // namespace
+}  // namespace internal
 
 absl::StatusOr<Region> Region::Open(const Channel& channel, std::string_view handle) {
   if (internal::PrivateAccess::ImplOf(channel)->speaks_only_grpc()) {
@@ -16,7 +46,8 @@ absl::StatusOr<Region> Region::Open(const Channel& channel, std::string_view han
       !internal::IsAccess(offer.access)) {
     return absl::InvalidArgumentError("these bytes are not the handle of a Grant");
   }
-  return internal::PrivateAccess::Make<Region>(internal::LocalImplOf(channel), offer);
+  return internal::PrivateAccess::Make<Region>(
+      std::make_shared<internal::OpenGrant>(internal::LocalImplOf(channel), offer.id), offer);
 }
 
 Future<> Region::Start(internal::Direction direction, std::span<const Piece> pieces,

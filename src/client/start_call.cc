@@ -5,6 +5,7 @@
 #include "darpc/context.h"
 #include "darpc/internal/call.h"
 #include "src/base/errors.h"
+#include "src/base/hash.h"
 #include "src/client/call.h"
 #include "src/client/call_pool.h"
 #include "src/client/channel_impl.h"
@@ -73,10 +74,12 @@ absl::Status AwaitRoomInQueue(const Call& call) {
   }
 
   OpenBatch* const batch = FindBatch(channel);
-  if (batch == nullptr && call.extras == nullptr) {
+  if (batch == nullptr) {
     const Loop::Hold hold(channel.loop());
-    if (std::byte* slot = hold ? channel.TrySendAtOnce(call, size) : nullptr) {
-      return Serialize(*request, slot);
+    const bool can_keep = hold && size <= call.message.capacity();
+    if (std::byte* slot = can_keep ? channel.TrySendAtOnce(call, size) : nullptr) {
+      Serialize(*request, slot);
+      return CopyShort({slot, size}, call.message.Reset(size));
     }
   }
   if (channel.loop().inherited()) [[unlikely]] {
@@ -108,6 +111,12 @@ absl::Status Attach(Call& call, std::span<const Attachment> attachments) {
 // Applies the options that most calls do not set.
 absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOptions& options) {
   if (options.metadata != nullptr) call.metadata = *options.metadata;
+  if (options.send_to != nullptr) {
+    if (options.send_to->address().empty()) {
+      return absl::FailedPreconditionError("send_to is empty, because no server has answered");
+    }
+    call.send_to = *options.send_to;
+  }
   auto intercepted = PrivateAccess::Make<ClientCall>(call.method->name, request, call.finishers,
                                                      call.metadata, options.parent);
   DARPC_RETURN_IF_ERROR(RunInterceptors(call.channel->options().interceptors, intercepted));
@@ -151,11 +160,20 @@ absl::Status ApplyRareOptions(Call& call, const Message* request, const CallOpti
   call.reply_metadata = options.reply_metadata;
   call.refuse_when_full = options.refuse_when_full;
   call.wait_for_ready = options.wait_for_ready;
-  call.given_timeout = options.timeout;
-  call.deadline = DeadlineIn(options.timeout, call.channel->loop().clock());
+  call.answered_by = options.answered_by;
+  if (!options.routing_key.empty()) {
+    call.has_key = true;
+    call.key_hash = StableHash(options.routing_key);
+    call.has_only_key =
+        HasNoOptionButKey(options) && call.channel->has_plain_calls() && call.extras == nullptr;
+  }
+  const bool has_default =
+      options.timeout == absl::InfiniteDuration() && call.method->streaming == Streaming::kNone;
+  call.given_timeout = has_default ? call.channel->options().default_timeout : options.timeout;
+  call.deadline = DeadlineIn(call.given_timeout, call.channel->loop().clock());
   const bool rare = call.deadline == TimePoint::min() || options.metadata != nullptr ||
                     options.parent != nullptr || !options.attachments.empty() ||
-                    !call.channel->options().interceptors.empty();
+                    options.send_to != nullptr || !call.channel->options().interceptors.empty();
   if (!rare || !FailsByRareOptions(call, request, options)) Send(call, request);
   return Handle(call);
 }

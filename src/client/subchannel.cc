@@ -13,17 +13,20 @@
 namespace darpc::internal {
 namespace {
 
-// Jitter keeps the clients of a restarted server from all coming back at the same moment.
-Duration Jittered(absl::Duration pause) {
-  const int64_t nanoseconds = absl::ToInt64Nanoseconds(pause);
-  return Duration(RandomBetween(nanoseconds / 2, nanoseconds));
-}
-
 absl::Duration Doubled(absl::Duration pause, const ChannelOptions& options) {
   return std::clamp(2 * pause, options.min_backoff, options.max_backoff);
 }
 
 }  // namespace
+
+Subchannel::Subchannel(ChannelImpl& channel, Backend& backend, size_t index, Address address)
+    : channel_(channel),
+      backend_(backend),
+      index_(index),
+      address_(std::move(address)),
+      breaker_(
+          channel.loop(), [this] { return ready() == nullptr || ready()->silent(); },
+          [this] { channel_.OnServersChanged(); }) {}
 
 void Subchannel::Connect() {
   state_ = State::kConnecting;
@@ -49,8 +52,8 @@ void Subchannel::DialAgain(std::optional<int> core, RedirectToken token) {
 }
 
 void Subchannel::DialCore(std::optional<int> core, absl::Duration timeout) {
-  if (make_link_) {
-    LinkOrError link = make_link_(core);
+  if (const ChannelImpl::LinkMaker& make_link = channel_.make_link()) {
+    LinkOrError link = make_link(address_, core);
     return link.ok() ? OnDialled(Dialled{*std::move(link), {}}) : OnDialled(link.status());
   }
   dial_.emplace(
@@ -85,6 +88,7 @@ void Subchannel::OnDialled(absl::StatusOr<Dialled> dialled) {
     passed_over_ = std::move(dialled->passed_over);
     state_since_ += dialled->queued;
     std::unique_ptr<ClientProtocol> connection = NewConnection(std::move(dialled->link));
+    connection->endpoint().CountBulkBytesIn(backend_.meter().bulk_bytes);
     status = connection->Start(options.greeting, token_);
     if (status.ok()) {
       current_ = connections_.emplace_back(std::move(connection)).get();
@@ -103,7 +107,7 @@ void Subchannel::OnReady() {
   has_tried_ = true;
   failure_ = absl::OkStatus();
   LogFallback();
-  channel_.OnSubchannelChanged();
+  channel_.OnServersChanged();
 }
 
 // Logs only once, however often the channel reconnects over the same transport.
@@ -159,7 +163,8 @@ void Subchannel::BackOff() {
   backoff_ = Doubled(backoff_, channel_.options());
   backoff_shortened_ = false;
   channel_.loop().SetTimer(timer_, state_since_ + Jittered(backoff_));
-  channel_.OnSubchannelChanged();
+  channel_.discovery().LookUpSoon();
+  channel_.OnServersChanged();
 }
 
 void Subchannel::ShortenBackoff() {
@@ -177,9 +182,17 @@ void Subchannel::OnTimer() {
                                       absl::FormatDuration(channel_.options().connect_timeout)))));
 }
 
+void Subchannel::Drain() {
+  state_ = State::kClosed;
+  timer_.Stop();
+  dial_.reset();
+  if (current_ != nullptr) current_->Drain();
+}
+
 void Subchannel::Close() {
   state_ = State::kClosed;
   timer_.Stop();
+  breaker_.Stop();
   dial_.reset();
   for (const auto& connection : connections_)
     connection->endpoint().Abort(absl::CancelledError("closed"));
@@ -217,36 +230,33 @@ ConnectionInfo Subchannel::info() const {
 }
 
 void Subchannel::OnReply(OutgoingCall& call, Bytes message) {
+  breaker_.OnUntimedAnswer();
   auto& answered = static_cast<Call&>(call);
   if (!answered.plain || !IsShort(message) || message.size() > answered.message.capacity()) {
     return OnReplySlow(answered, message);
   }
-  answered.CompleteWithReply(message);
+  answered.CompletePlainCall(message);
 }
 
 [[gnu::noinline]] void Subchannel::OnReplySlow(Call& call, Bytes message) {
-  if (call.deadline != kNever) channel_.OnAnswered(call, absl::OkStatus());
-  call.CompleteWithReply(message);
+  if (call.plain) return call.CompletePlainCall(message);
+  CopyShort(message, call.message.Reset(message.size()));
+  channel_.OnAnswer(call, *this, absl::OkStatus());
 }
 
 void Subchannel::OnBufferedReply(OutgoingCall& call, MessageBuffer message) {
   static_cast<Call&>(call).message = std::move(message);
-  Complete(static_cast<Call&>(call), absl::OkStatus());
+  channel_.OnAnswer(static_cast<Call&>(call), *this, absl::OkStatus());
 }
 
 void Subchannel::OnError(OutgoingCall& call, absl::Status status) {
-  Complete(static_cast<Call&>(call), std::move(status));
+  channel_.OnAnswer(static_cast<Call&>(call), *this, std::move(status));
 }
 
-void Subchannel::Complete(Call& call, absl::Status status) {
-  if (call.deadline != kNever) channel_.OnAnswered(call, status);
-  call.Complete(std::move(status));
+void Subchannel::OnLost(OutgoingCall& call, absl::Status why, Loss loss) {
+  channel_.OnLost(static_cast<Call&>(call), backend_, why, loss);
 }
 
-void Subchannel::OnLost(OutgoingCall& call, absl::Status why) {
-  channel_.OnLost(static_cast<Call&>(call), why);
-}
-
-void Subchannel::OnRoom() { channel_.SendQueued(); }
+void Subchannel::OnRoom() { channel_.SendQueued(backend_); }
 
 }  // namespace darpc::internal

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,30 +8,41 @@
 
 #include "darpc/channel.h"
 #include "src/base/address.h"
+#include "src/client/circuit_breaker.h"
 #include "src/protocol/client_endpoint.h"
 #include "src/transport/dial.h"
 
 namespace darpc::internal {
 
+class Backend;
 class Call;
 class ChannelImpl;
 class TransferScheduler;
 
-// Keeps one of a channel's addresses connected. It dials and greets the server, and after a failure
+// Keeps one connection to a server open. It dials and greets the server, and after a failure
 // it backs off and starts again. It belongs to the holder of the channel's Loop.
 class Subchannel final : private ClientProtocol::Owner {
  public:
-  using LinkMaker = std::function<LinkOrError(std::optional<int> core)>;
+  Subchannel(ChannelImpl& channel, Backend& backend, size_t index, Address address);
 
-  Subchannel(ChannelImpl& channel, Address address, LinkMaker make_link)
-      : channel_(channel), address_(std::move(address)), make_link_(std::move(make_link)) {}
+  // The call must be in flight.
+  static Subchannel& Of(const OutgoingCall& call) {
+    return static_cast<Subchannel&>(call.connection->owner());
+  }
+
+  Backend& backend() const { return backend_; }
+  size_t index() const { return index_; }
+  CircuitBreaker& breaker() { return breaker_; }
+  bool set_aside() const { return breaker_.state() == CircuitBreaker::State::kOpen; }
 
   void Connect();
 
   // Cuts the back-off to its minimum, because a call is waiting.
   void ShortenBackoff();
 
-  // `finished()` turns true once its connections have ended.
+  // After either, `finished` turns true once its connections have ended. `Drain` lets them finish
+  // their calls and transfers first.
+  void Drain();
   void Close();
   bool finished() const { return connections_.empty(); }
 
@@ -69,13 +79,12 @@ class Subchannel final : private ClientProtocol::Owner {
   bool TriesAgainAfter(const absl::Status& why);
   void RecordFailure(const absl::Status& why);
   void BackOff();
-  void Complete(Call& call, absl::Status status);
   void OnReplySlow(Call& call, Bytes message);
 
   void OnReply(OutgoingCall& call, Bytes message) override;
   void OnBufferedReply(OutgoingCall& call, MessageBuffer message) override;
   void OnError(OutgoingCall& call, absl::Status status) override;
-  void OnLost(OutgoingCall& call, absl::Status why) override;
+  void OnLost(OutgoingCall& call, absl::Status why, Loss loss) override;
   void OnRedirected(int core, RedirectToken token) override;
   void OnReady() override;
   void OnRoom() override;
@@ -83,8 +92,10 @@ class Subchannel final : private ClientProtocol::Owner {
   void OnGone(ClientProtocol& connection) override;
 
   ChannelImpl& channel_;
+  Backend& backend_;
+  const size_t index_;
   const Address address_;
-  const LinkMaker make_link_;  // Set only by a Sandbox.
+  CircuitBreaker breaker_;
   State state_ = State::kConnecting;
   TimePoint state_since_;
   Timer timer_{[this] { OnTimer(); }};  // Ends the handshake or a back-off.

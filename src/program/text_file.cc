@@ -37,7 +37,7 @@ absl::StatusOr<std::string> ReadToEnd(int fd, size_t max_bytes) {
   return bytes;
 }
 
-absl::StatusOr<std::string> ReadBytes(const std::string& path, size_t max_bytes) {
+absl::StatusOr<std::string> ReadPath(const std::string& path, size_t max_bytes) {
   if (path == "-") return ReadToEnd(STDIN_FILENO, max_bytes);
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) return LastError();
@@ -59,16 +59,24 @@ absl::Status CheckUtf8(const std::string& text) {
   return absl::OkStatus();
 }
 
+absl::Status CannotRead(const std::string& path, const absl::Status& why) {
+  return {why.code(),
+          absl::StrCat("cannot read ", path == "-" ? "stdin" : Quoted(path), ": ", why.message())};
+}
+
 }  // namespace
+
+absl::StatusOr<std::string> ReadBytes(const std::string& path, size_t max_bytes) {
+  absl::StatusOr<std::string> bytes = ReadPath(path, max_bytes);
+  if (!bytes.ok()) return CannotRead(path, bytes.status());
+  return bytes;
+}
 
 absl::StatusOr<std::string> ReadText(const std::string& path, size_t max_bytes) {
   const absl::StatusOr<std::string> text = ReadBytes(path, max_bytes);
-  const absl::Status status = text.ok() ? CheckUtf8(*text) : text.status();
-  if (status.ok())
-    return text->substr(text->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-  return absl::Status(
-      status.code(),
-      absl::StrCat("cannot read ", path == "-" ? "stdin" : Quoted(path), ": ", status.message()));
+  if (!text.ok()) return text.status();
+  if (const absl::Status utf8 = CheckUtf8(*text); !utf8.ok()) return CannotRead(path, utf8);
+  return text->substr(text->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 
 }  // namespace darpc::program

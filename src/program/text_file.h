@@ -12,4 +12,7 @@ namespace darpc::program {
 // file.
 absl::StatusOr<std::string> ReadText(const std::string& path, size_t max_bytes);
 
+// Does the same for a file that may hold any bytes.
+absl::StatusOr<std::string> ReadBytes(const std::string& path, size_t max_bytes);
+
 }  // namespace darpc::program

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <iterator>
 #include <limits>
 #include <map>
 #include <string>
@@ -28,7 +29,7 @@ struct TrafficCounter {
   uint64_t (v1::Traffic::*read)() const;
 };
 
-constexpr std::array<TrafficCounter, 5> kTrafficCounters = {{
+constexpr std::array<TrafficCounter, 7> kTrafficCounters = {{
     {"slots_sent", "Slots sent.", &v1::Traffic::slots_sent},
     {"slots_received", "Slots received.", &v1::Traffic::slots_received},
     {"doorbells", "Times that slots were handed to the transport.", &v1::Traffic::doorbells},
@@ -36,9 +37,18 @@ constexpr std::array<TrafficCounter, 5> kTrafficCounters = {{
      &v1::Traffic::credit_stalls},
     {"client_short_of_credit", "Slots in which a client said that it had at most one credit left.",
      &v1::Traffic::client_short_of_credit},
+    {"bulk_sent_bytes", "Bytes of attachments and regions that went to clients.",
+     &v1::Traffic::bulk_bytes_sent},
+    {"bulk_received_bytes", "Bytes of attachments and regions that came from clients.",
+     &v1::Traffic::bulk_bytes_received},
 }};
 
 double ToSeconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+Labels With(Labels labels, ClientMetric::Label more) {
+  labels.push_back(std::move(more));
+  return labels;
+}
 
 // Gathers series into their families, which keep the order of their first series.
 class Families {
@@ -95,19 +105,24 @@ void AddTraffic(const std::string& prefix, const Labels& labels, const v1::Traff
   }
 }
 
+// A series that starts at zero lets rate() see the first call.
+template <typename Outcomes>
+void AddOutcomes(const std::string& name, const char* help, const Labels& labels,
+                 const Outcomes& outcomes, Families& families) {
+  std::map<int, uint64_t> counts = {{static_cast<int>(absl::StatusCode::kOk), 0}};
+  for (const auto& outcome : outcomes) counts[outcome.code()] = outcome.calls();
+  for (const auto& [code, calls] : counts) {
+    const std::string text = absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
+    families.AddCounter(name, help,
+                        With(labels, {"code", text.empty() ? std::to_string(code) : text}), calls);
+  }
+}
+
 void AddMethod(const v1::MethodStatistics& method, Families& families) {
   const ClientMetric::Label name = {"method", method.name()};
   families.AddCounter("calls", "Calls that have started or were refused.", {name}, method.calls());
-
-  // A series that starts at zero lets rate() see the first call.
-  std::map<int, uint64_t> answers = {{static_cast<int>(absl::StatusCode::kOk), 0}};
-  for (const auto& outcome : method.outcomes()) answers[outcome.code()] = outcome.calls();
-  for (const auto& [code, calls] : answers) {
-    std::string text = absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
-    if (text.empty()) text = std::to_string(code);
-    families.AddCounter("answers", "Calls that were answered, by status code.",
-                        {name, {"code", text}}, calls);
-  }
+  AddOutcomes("answers", "Calls that were answered, by status code.", {name}, method.outcomes(),
+              families);
   families.AddHistogram("call_duration_seconds",
                         "From a handler's start to its answer, estimated from samples.", {name},
                         method.latency());
@@ -166,6 +181,41 @@ void AddPinned(const v1::PinnedBytes& pinned, Families& families) {
   }
 }
 
+void AddClientMethod(const Labels& labels, const v1::ChannelStatistics::Method& method,
+                     Families& families) {
+  families.AddCounter("client_calls", "Calls that were sent, retries and hedges among them.",
+                      labels, method.calls());
+  AddOutcomes("client_outcomes", "Calls that were sent and have ended, by status code.", labels,
+              method.outcomes(), families);
+  families.AddHistogram("client_call_duration_seconds",
+                        "From sending a call to its outcome, estimated from samples.", labels,
+                        method.latency());
+  families.AddCounter("client_retries", "Calls that were sent again after a failure.", labels,
+                      method.retries());
+  families.AddCounter("client_hedges", "Calls that were sent again for lack of an answer.", labels,
+                      method.hedges());
+}
+
+void AddClientServer(const Labels& labels, const v1::ChannelStatistics::Server& server,
+                     Families& families) {
+  using Statistics = v1::ChannelStatistics;
+  for (int state = Statistics::State_MIN; state <= Statistics::State_MAX; ++state) {
+    families.AddGauge(
+        "client_server_state", "1 for the state that the server is in.",
+        With(labels, {"state", Statistics::State_Name(static_cast<Statistics::State>(state))}),
+        state == server.state() ? 1 : 0);
+  }
+  families.AddGauge("client_connections", "Open connections.", labels, server.connections());
+  families.AddCounter("client_bulk_sent_bytes",
+                      "Bytes of attachments and regions that went to the server.", labels,
+                      server.bulk_bytes_sent());
+  families.AddCounter("client_bulk_received_bytes",
+                      "Bytes of attachments and regions that came from the server.", labels,
+                      server.bulk_bytes_received());
+  for (const auto& method : server.methods())
+    AddClientMethod(With(labels, {"method", method.name()}), method, families);
+}
+
 }  // namespace
 
 std::vector<MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
@@ -190,8 +240,26 @@ std::vector<MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,
   return std::move(families).Take();
 }
 
+std::vector<MetricFamily> ToMetrics(const std::map<std::string, v1::ChannelStatistics>& channels) {
+  Families families;
+  for (const auto& [name, statistics] : channels) {
+    for (const auto& server : statistics.servers())
+      AddClientServer({{"channel", name}, {"server", server.address()}}, server, families);
+    for (const auto& method : statistics.unsent()) {
+      AddOutcomes("client_unsent_calls", "Calls that ended while they waited in the channel.",
+                  {{"channel", name}, {"method", method.name()}}, method.outcomes(), families);
+    }
+  }
+  return std::move(families).Take();
+}
+
 std::vector<MetricFamily> PrometheusCollector::Collect() const {
-  return ToMetrics(server_.statistics(), options_);
+  std::map<std::string, v1::ChannelStatistics> channels;
+  for (const auto& [name, channel] : options_.channels) channels[name] = channel.statistics();
+  std::vector<MetricFamily> metrics;
+  if (server_ != nullptr) metrics = ToMetrics(server_->statistics(), options_);
+  std::ranges::move(ToMetrics(channels), std::back_inserter(metrics));
+  return metrics;
 }
 
 }  // namespace darpc

@@ -92,6 +92,17 @@ std::optional<std::string> WhyNotBindable(const addrinfo& address) {
 absl::StatusOr<PrometheusExporter> PrometheusExporter::Start(std::string_view address,
                                                              const Server& server,
                                                              PrometheusOptions options) {
+  return Start(address, &server, std::move(options));
+}
+
+absl::StatusOr<PrometheusExporter> PrometheusExporter::Start(std::string_view address,
+                                                             PrometheusOptions options) {
+  return Start(address, nullptr, std::move(options));
+}
+
+absl::StatusOr<PrometheusExporter> PrometheusExporter::Start(std::string_view address,
+                                                             const Server* server,
+                                                             PrometheusOptions options) {
   const auto failure = [address](absl::StatusCode code, absl::string_view why) {
     return absl::Status(code, absl::StrCat("cannot serve metrics on \"",
                                            absl::CHexEscape(std::string(address)), "\": ", why));
@@ -104,7 +115,9 @@ absl::StatusOr<PrometheusExporter> PrometheusExporter::Start(std::string_view ad
   exporter.host_ = NumericHost(chosen);
   exporter.process_ = getpid();
   if (!exporter.host_.starts_with("127.") && exporter.host_ != "[::1]") options.max_connections = 0;
-  exporter.collector_ = std::make_shared<PrometheusCollector>(server, options);
+  exporter.collector_ = server != nullptr
+                            ? std::make_shared<PrometheusCollector>(*server, std::move(options))
+                            : std::make_shared<PrometheusCollector>(std::move(options));
   try {
     exporter.exposer_ = std::make_unique<prometheus::Exposer>(
         exporter.host_ + std::string(address.substr(address.rfind(':'))));

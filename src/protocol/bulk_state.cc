@@ -27,7 +27,7 @@ absl::Status BulkState::OnFrame(const Frame& frame) {
       transfers.Release(AsOffer(frame.ticket));
       return absl::OkStatus();
     case FrameType::kReleased:
-      offers.OnReleased(AsOffer(frame.ticket));
+      offers.OnReleased(frame);
       return absl::OkStatus();
     case FrameType::kRead:
       return offers.OnRead(frame);

@@ -235,7 +235,8 @@ absl::Status ClientEndpoint::OnFrame(const Frame& frame) {
     case FrameType::kPong:
       return absl::OkStatus();
     case FrameType::kGoAway:
-      OnGoAway(frame.ticket, absl::UnavailableError("the server is shutting down"));
+      RetireAfter(frame.ticket, absl::UnavailableError("the server is shutting down"),
+                  Loss::kGoAway);
       return absl::OkStatus();
     case FrameType::kClose:
       return OnClose(frame);
@@ -346,7 +347,7 @@ absl::Status ClientEndpoint::OnClose(const Frame& frame) {
   const absl::Status reason = ReadStatus(frame.payload, *call_headers);
   const absl::Status why =
       connecting() ? Rejection(reason) : Prefixed("the server closed the connection", reason);
-  OnGoAway(frame.ticket, why);
+  RetireAfter(frame.ticket, why, Loss::kConnectionEnded);
   Abort(why);
   return absl::OkStatus();
 }
@@ -355,22 +356,22 @@ void ClientEndpoint::OnRoom() {
   if (state_ == State::kReady) {
     owner_.OnRoom();
   } else if (state_ == State::kRetired && tickets_.size() == 0 &&
-             !(has_bulk() && bulk().transfers.any_under_way())) {
+             !(has_bulk() && bulk().transfers.in_use())) {
     Abort(absl::UnavailableError("the connection has drained"));
   } else if (state_ == State::kRetired) {
     AwaitRoom();
   }
 }
 
-void ClientEndpoint::OnGoAway(Ticket last_accepted, const absl::Status& why) {
+void ClientEndpoint::RetireAfter(Ticket last_accepted, const absl::Status& why, Loss loss) {
   Retire(why);
-  FailCallsAfter(last_accepted.generation(), NotRun(AsUnavailable(why)));
+  FailCallsAfter(last_accepted.generation(), NotRun(AsUnavailable(why)), loss);
 }
 
 void ClientEndpoint::OnEnded(absl::Status why) {
   const absl::Status lost = OnLinkClosed(std::move(why));
   if (has_bulk()) bulk().End(lost);
-  FailCallsAfter(0, lost);
+  FailCallsAfter(0, lost, Loss::kConnectionEnded);
   owner_.OnGone(*this);
 }
 
@@ -379,10 +380,10 @@ void ClientEndpoint::AwaitDrain() {
   if (!ended()) FlushLater();
 }
 
-void ClientEndpoint::FailCallsAfter(uint64_t after_generation, const absl::Status& why) {
+void ClientEndpoint::FailCallsAfter(uint64_t after_generation, const absl::Status& why, Loss loss) {
   const std::vector<OutgoingCall*> calls = tickets_.ReleaseAfter(after_generation);
   for (OutgoingCall* call : calls) DetachCall(*call);
-  for (OutgoingCall* call : calls) owner_.OnLost(*call, why);
+  for (OutgoingCall* call : calls) owner_.OnLost(*call, why, loss);
 }
 
 // Checking liveness.

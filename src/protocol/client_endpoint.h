@@ -89,9 +89,9 @@ class ClientEndpoint final : public Endpoint, public ClientProtocol {
   void OfferAttachments(OutgoingCall& call);
   void OpenStream(OutgoingCall& call);
   std::byte* StartRequest(const OutgoingCall& call, std::byte* payload) const;
-  void OnGoAway(Ticket last_accepted, const absl::Status& why);
+  void RetireAfter(Ticket last_accepted, const absl::Status& why, Loss loss);
 
-  void FailCallsAfter(uint64_t after_generation, const absl::Status& why);
+  void FailCallsAfter(uint64_t after_generation, const absl::Status& why, Loss loss);
 
   KeyExchange key_exchange_;
   std::string_view greeting_;

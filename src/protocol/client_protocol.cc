@@ -17,6 +17,11 @@ void ClientProtocol::Retire(const absl::Status& why) {
   if (std::exchange(state_, State::kRetired) != State::kRetired) owner_.OnRetired(why);
 }
 
+void ClientProtocol::Drain() {
+  const absl::Status why = absl::UnavailableError("the server has left the channel's list");
+  connecting() ? endpoint_.Abort(why) : Retire(why);
+}
+
 absl::Status ClientProtocol::OnLinkClosed(absl::Status why) {
   liveness_timer_.Stop();
   if (!connecting()) {

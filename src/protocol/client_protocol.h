@@ -48,20 +48,25 @@ struct OutgoingCall {
   Metadata answer_metadata;  // It is set before the Owner hears of the answer.
 };
 
+// Why a call has left its connection without an answer.
+enum class Loss {
+  kConnectionEnded,  // The connection broke, or the server closed it.
+  kGoAway,           // The server began to go away before it accepted the call.
+};
+
 // The client's side of one connection, as its Subchannel sees it. This class keeps the connection's
 // state and gives up on a silent server. A subclass for each protocol tracks the calls in flight,
 // and reads and writes the bytes. Its Owner owns it, and only the Loop's holder may call it.
 class ClientProtocol {
  public:
-  // Each call that was sent and not withdrawn ends in exactly one of the first four methods.
+  // Each call that was sent and not withdrawn ends in exactly one of the first four methods. A call
+  // with extras never ends in `OnReply`.
   class Owner {
    public:
     virtual void OnReply(OutgoingCall& call, Bytes message) = 0;
     virtual void OnBufferedReply(OutgoingCall& call, MessageBuffer message) = 0;
     virtual void OnError(OutgoingCall& call, absl::Status status) = 0;
-
-    // The connection ended, or the server began to shut down before it accepted the call.
-    virtual void OnLost(OutgoingCall& call, absl::Status why) = 0;
+    virtual void OnLost(OutgoingCall& call, absl::Status why, Loss loss) = 0;
 
     // The server sends the client to another core. This replaces `OnReady` and `OnRetired`.
     virtual void OnRedirected(int core, RedirectToken token) = 0;
@@ -89,6 +94,10 @@ class ClientProtocol {
   virtual ~ClientProtocol() = default;
 
   EndpointBase& endpoint() const { return endpoint_; }
+  Owner& owner() const { return owner_; }
+
+  // Says whether the server has yet to answer a ping.
+  bool silent() const { return silent_checks_ > 0; }
 
   // If this fails, the Owner is never called. `greeting` must outlive the connection.
   virtual absl::Status Start(std::string_view greeting, RedirectToken token) = 0;
@@ -105,6 +114,9 @@ class ClientProtocol {
 
   // Ends the call here, and sends the server a cancel. A reply that still arrives is dropped.
   virtual void Withdraw(OutgoingCall& call) = 0;
+
+  // Takes no more calls, and closes once the calls and transfers under way have ended.
+  void Drain();
 
  protected:
   enum class State { kProving, kGreeting, kReady, kRetired };

@@ -37,6 +37,7 @@ class Endpoint : public EndpointBase {
 
   // Returns whether a message of this size is allowed and fits in one frame.
   bool IsSmall(size_t size) const { return size <= largest_small_; }
+  size_t largest_small() const { return largest_small_; }
 
   void Abort(absl::Status why) final;
 

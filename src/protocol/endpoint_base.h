@@ -33,6 +33,10 @@ class EndpointBase : protected LinkObserver, protected Flushable {
   // Any thread may read the counts.
   const Traffic& traffic() const { return traffic_; }
 
+  // Transfers count in `traffic`, unless the owner supplies counters that outlast the connection.
+  BulkBytes& bulk_bytes() const { return *bulk_bytes_; }
+  void CountBulkBytesIn(BulkBytes& counters) { bulk_bytes_ = &counters; }
+
   // Sends what can be sent at once, then closes. The owner hears of the end in a later round.
   virtual void Abort(absl::Status why) = 0;
 
@@ -51,6 +55,7 @@ class EndpointBase : protected LinkObserver, protected Flushable {
   size_t max_message_size_;
   const std::shared_ptr<MemoryAccount> account_;
   Traffic traffic_;
+  BulkBytes* bulk_bytes_ = &traffic_.bulk_bytes;
 };
 
 }  // namespace darpc::internal

@@ -30,32 +30,44 @@ absl::Status CheckOffer(const Buffer& buffer, Access access) {
   return absl::OkStatus();
 }
 
+absl::Status CheckTerm(absl::Duration term) {
+  return term > absl::ZeroDuration()
+             ? absl::OkStatus()
+             : absl::InvalidArgumentError("a grant's term must be positive");
+}
+
 OfferedMemory::OfferedMemory(Endpoint& endpoint) : endpoint_(endpoint), next_id_(RandomSecret()) {}
 
 // Opening.
 
 Offer OfferedMemory::Add(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard,
-                         KeyState key) {
+                         KeyState key, TimePoint expiry) {
   const Offer offer = {OfferId{next_id_++}, buffer.size(), access};
   Entry& entry = offers_[offer.id];
   entry.buffer = std::move(buffer);
   entry.access = access;
   entry.guard = std::move(guard);
   entry.key = key;
-  const uint8_t flags = key == KeyState::kOpening ? FrameHeader::kMore : 0;
+  uint8_t flags = key == KeyState::kOpening ? FrameHeader::kMore : 0;
+  if (expiry != kNever) {
+    entry.term.emplace([this, id = offer.id] { Revoke(id, [] {}); });
+    endpoint_.loop().SetTimer(*entry.term, expiry);
+    if (endpoint_.has(kTermFeature)) flags |= FrameHeader::kTerm;
+  }
   ByteWriter(endpoint_.Write({FrameType::kOffer, flags, AsTicket(offer.id)}, kOfferSize))
       .Put(offer.size)
       .Put(access);
   return offer;
 }
 
-Offer OfferedMemory::Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard) {
+Offer OfferedMemory::Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard,
+                          TimePoint expiry) {
   const bool registered = SegmentOf(buffer) != nullptr && !buffer.empty();
   const OneSided* const device = registered ? endpoint_.link().one_sided() : nullptr;
   if (device == nullptr || device->keys() == OneSided::Keys::kNone) {
-    return Add(std::move(buffer), access, std::move(guard), KeyState::kNone);
+    return Add(std::move(buffer), access, std::move(guard), KeyState::kNone, expiry);
   }
-  const Offer offer = Add(buffer, access, std::move(guard), KeyState::kOpening);
+  const Offer offer = Add(buffer, access, std::move(guard), KeyState::kOpening, expiry);
   endpoint_.device().Open(
       std::move(buffer), access,
       [this, id = offer.id](std::optional<RemoteKey> remote) { OnOpened(id, remote); });
@@ -102,7 +114,20 @@ void OfferedMemory::Revoke(OfferId id, Closure then) {
   Close(id, entry);
 }
 
-void OfferedMemory::OnReleased(OfferId id) {
+void OfferedMemory::AwaitEnd(OfferId id, Closure then) {
+  const auto found = offers_.find(id);
+  found == offers_.end() ? then() : found->second.then.push_back(std::move(then));
+}
+
+// An offer without a key is gone by the time that the peer reports on it.
+void OfferedMemory::OnReleased(const Frame& frame) {
+  uint64_t read = 0;
+  uint64_t written = 0;
+  if (endpoint_.has(kTermFeature) && ByteReader(frame.payload).Get(read, written)) {
+    endpoint_.bulk_bytes().sent += read;
+    endpoint_.bulk_bytes().received += written;
+  }
+  const OfferId id = AsOffer(frame.ticket);
   const auto found = offers_.find(id);
   if (found == offers_.end()) return;
   found->second.released = true;

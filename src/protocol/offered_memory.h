@@ -17,6 +17,9 @@ namespace darpc::internal {
 // Returns an error if `buffer` cannot be offered with `access`.
 absl::Status CheckOffer(const Buffer& buffer, Access access);
 
+// Returns an error unless a grant's term is positive.
+absl::Status CheckTerm(absl::Duration term);
+
 // The memory that this side has opened to its peer: a client's attachments, or a server's grants.
 // The BulkState owns it.
 //
@@ -37,8 +40,10 @@ class OfferedMemory final : private FrameSource {
   // Returns whether a revocation is waiting for the peer or the device.
   bool closing() const { return closing_ > 0; }
 
-  // Offers get consecutive numbers. Once `guard` is closed, frames find the offer revoked.
-  Offer Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard = nullptr);
+  // Offers get consecutive numbers. Once `guard` is closed, frames find the offer revoked. An offer
+  // with a term is revoked at `expiry`, and the peer may release it sooner.
+  Offer Open(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard = nullptr,
+             TimePoint expiry = kNever);
 
   // Opens a small buffer for reading, without a key, and sends its bytes along.
   Offer OpenWithContent(Buffer buffer, std::shared_ptr<WrappedMemoryGuard> guard);
@@ -46,8 +51,11 @@ class OfferedMemory final : private FrameSource {
   // Runs `then`, perhaps at once, when nothing can touch the memory any more.
   void Revoke(OfferId id, Closure then);
 
+  // Does the same, but leaves it to others to end the offer.
+  void AwaitEnd(OfferId id, Closure then);
+
   // An error means that the peer broke the protocol.
-  void OnReleased(OfferId id);
+  void OnReleased(const Frame& frame);
   absl::Status OnRead(const Frame& frame);
   absl::Status OnWrite(const Frame& frame);
 
@@ -75,6 +83,7 @@ class OfferedMemory final : private FrameSource {
     bool closing = false;
     bool released = false;
     RevokeTimer grace;
+    std::optional<Timer> term;
     std::vector<Closure> then;
   };
 
@@ -89,7 +98,8 @@ class OfferedMemory final : private FrameSource {
 
   bool Emit() override;
 
-  Offer Add(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard, KeyState key);
+  Offer Add(Buffer buffer, Access access, std::shared_ptr<WrappedMemoryGuard> guard, KeyState key,
+            TimePoint expiry = kNever);
   void Push(PendingRequest& request, RemoteKey target);
   bool HasAnswer() const { return !requests_.empty() && !requests_.front().pushing; }
   void OnOpened(OfferId id, std::optional<RemoteKey> remote);

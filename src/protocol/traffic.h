@@ -4,6 +4,12 @@
 
 namespace darpc::internal {
 
+// The bytes that transfers have moved from and to this side.
+struct BulkBytes {
+  Counter sent;
+  Counter received;
+};
+
 // One connection's traffic counts, which any thread may read. statistics.proto explains them.
 struct Traffic {
   Counter slots_sent;
@@ -11,6 +17,7 @@ struct Traffic {
   Counter doorbells;
   Counter credit_stalls;
   Counter peer_short_of_credit;
+  BulkBytes bulk_bytes;
 };
 
 }  // namespace darpc::internal

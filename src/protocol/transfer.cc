@@ -61,10 +61,10 @@ void Transfer::Finish(absl::Status status) {
   outcome_ = guard_.closed() ? CancelledByOwner() : std::move(status);
   timer.Stop();
   Unlink();
-  spec.local = {};
+  const size_t size = std::exchange(spec.local, {}).size();
   if (owner == nullptr) return Complete();
   TransferScheduler& transfers = *std::exchange(owner, nullptr);
-  transfers.Remove(self);
+  transfers.Remove(self, outcome_->ok() ? size : 0);
   const bool device_has_buffer = path == Path::kDirect || path == Path::kPushed;
   if (!device_has_buffer || chunks_in_flight == 0) return Complete();
   // The future may have been dropped, but a buffer's release callback still has to run.

@@ -32,6 +32,8 @@ absl::Status TransferScheduler::OnOffer(const Frame& frame) {
   place->second.offer = offer;
   place->second.charge = MemoryCharge(endpoint_.account(), sizeof(Remote));
   place->second.key_awaited = (frame.flags & FrameHeader::kMore) != 0;
+  place->second.has_term = endpoint_.has(kTermFeature) && (frame.flags & FrameHeader::kTerm) != 0;
+  if (place->second.has_term) ++offers_with_term_;
   return absl::OkStatus();
 }
 
@@ -79,17 +81,34 @@ void TransferScheduler::Release(OfferId id) {
   ForgetIfIdle(id);
 }
 
+void TransferScheduler::OnRegionDropped(OfferId id) {
+  Remote& remote = remotes_.at(id);
+  remote.dropped = remote.has_term;
+  if (remote.dropped && remote.transfers.empty()) Release(id);
+}
+
+void TransferScheduler::ReleaseDropped() {
+  for (const OfferId id : std::exchange(to_release_, {})) Release(id);
+}
+
 void TransferScheduler::ForgetIfIdle(OfferId id) {
-  if (const Remote& remote = remotes_.at(id); !remote.released || remote.moves > 0) return;
+  const Remote& remote = remotes_.at(id);
+  if (!remote.released || remote.moves > 0) return;
+  const uint64_t read = remote.bytes_read;
+  const uint64_t written = remote.bytes_written;
+  if (remote.has_term) --offers_with_term_;
   remotes_.erase(id);
   const FrameHeader header = {.type = FrameType::kReleased, .ticket = AsTicket(id)};
-  if (endpoint_.TryWrite(header, 0) != nullptr) {
+  const size_t size = endpoint_.has(kTermFeature) ? sizeof read + sizeof written : 0;
+  std::byte* payload = endpoint_.TryWrite(header, size);
+  if (payload != nullptr) {
     unsent_releases_ = 0;
   } else if (++unsent_releases_ <= size_t{4} * kMaxOffers) {
-    endpoint_.Write(header, 0);
+    payload = endpoint_.Write(header, size);
   } else {
-    endpoint_.Abort(absl::ResourceExhaustedError("the peer makes offers and does not read"));
+    return endpoint_.Abort(absl::ResourceExhaustedError("the peer makes offers and does not read"));
   }
+  if (size > 0) ByteWriter(payload).Put(read).Put(written);
 }
 
 void TransferScheduler::End(const absl::Status& why) {
@@ -127,8 +146,17 @@ void TransferScheduler::Start(const std::shared_ptr<Transfer>& transfer) {
   Issue();
 }
 
-void TransferScheduler::Remove(const std::shared_ptr<Transfer>& transfer) {
-  remotes_.at(transfer->spec.offer).transfers.erase(transfer);
+void TransferScheduler::Remove(const std::shared_ptr<Transfer>& transfer, size_t moved) {
+  Remote& remote = remotes_.at(transfer->spec.offer);
+  const bool read = transfer->spec.direction == Direction::kRead;
+  (read ? remote.bytes_read : remote.bytes_written) += moved;
+  (read ? endpoint_.bulk_bytes().received : endpoint_.bulk_bytes().sent) += moved;
+  remote.transfers.erase(transfer);
+  // The release waits for the timer, because the callers of this method still use the record.
+  if (remote.dropped && remote.transfers.empty()) {
+    to_release_.push_back(remote.offer.id);
+    endpoint_.loop().SetTimer(release_timer_, endpoint_.loop().clock().Now());
+  }
   // A draining connection may be waiting for this transfer.
   if (--under_way_ == 0 && !endpoint_.ended()) endpoint_.FlushLater();
 }

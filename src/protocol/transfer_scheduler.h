@@ -30,7 +30,8 @@ class TransferScheduler final : private FrameSource {
 
   std::optional<Offer> Find(OfferId id) const;
 
-  bool any_under_way() const { return under_way_ > 0; }
+  // Says whether a transfer is under way, or an offer with a term has yet to be used and dropped.
+  bool in_use() const { return under_way_ > 0 || offers_with_term_ > 0; }
 
   // `waiting` is true while a transfer depends on the peer. `progress` rises with each chunk that
   // the device completes.
@@ -45,8 +46,11 @@ class TransferScheduler final : private FrameSource {
   // Ends the offer's transfers, and tells the peer once the device is done with the offer.
   void Release(OfferId id);
 
-  // A Transfer calls this when it finishes.
-  void Remove(const std::shared_ptr<Transfer>& transfer);
+  // The application has dropped its Region. An offer with a term is released after its transfers.
+  void OnRegionDropped(OfferId id);
+
+  // A Transfer calls this when it finishes, with the bytes that it has moved.
+  void Remove(const std::shared_ptr<Transfer>& transfer, size_t moved);
 
   // Invalidates the keys that the peer has for the buffer of a transfer that has ended.
   void RevokePushes(const Transfer& transfer);
@@ -72,6 +76,10 @@ class TransferScheduler final : private FrameSource {
     MemoryCharge charge;             // It covers this record and the content.
     size_t content_received = 0;
     bool released = false;
+    bool has_term = false;
+    bool dropped = false;
+    uint64_t bytes_read = 0;
+    uint64_t bytes_written = 0;
     int moves = 0;  // The device is working on this many chunks of the offer.
     absl::flat_hash_set<std::shared_ptr<Transfer>> transfers;
     List<Transfer> awaiting_key;
@@ -111,13 +119,17 @@ class TransferScheduler final : private FrameSource {
   void OnMoved(const Chunk& chunk, const Buffer& staging, bool moved);
   void OnChunkDone(Transfer& transfer);
   void ForgetIfIdle(OfferId id);
+  void ReleaseDropped();
 
   Endpoint& endpoint_;
   const absl::Status gone_;
   absl::node_hash_map<OfferId, Remote> remotes_;
   size_t under_way_ = 0;
+  size_t offers_with_term_ = 0;
   uint64_t progress_ = 0;
   size_t unsent_releases_ = 0;
+  std::vector<OfferId> to_release_;
+  Timer release_timer_{[this] { ReleaseDropped(); }};
 
   List<Transfer> for_device_;
   std::list<Chunk> moves_;  // The device is working on these chunks.

@@ -109,6 +109,7 @@ struct FrameHeader {
   static constexpr uint8_t kMore = 1 << 0;      // Other frames continue this frame.
   static constexpr uint8_t kEnd = 1 << 1;       // The frame is a request or an answer.
   static constexpr uint8_t kDeadline = 1 << 2;  // The request has a deadline.
+  static constexpr uint8_t kTerm = 1 << 2;      // The offer has a term.
   static constexpr uint8_t kNotRun = 1 << 3;    // The request or transfer was refused.
 
   // A request's Streaming is in these two bits.
@@ -130,7 +131,10 @@ inline constexpr uint32_t kBackpressureFeature = 1 << 0;  // It adds the pause a
 
 // It adds content frames, reads with a key, wide slots, and more attachments for each call.
 inline constexpr uint32_t kBulkFeature = 1 << 1;
-inline constexpr uint32_t kAllFeatures = kBackpressureFeature | kBulkFeature;
+
+// It adds the flag for an offer with a term, and the byte counts of a released frame.
+inline constexpr uint32_t kTermFeature = 1 << 2;
+inline constexpr uint32_t kAllFeatures = kBackpressureFeature | kBulkFeature | kTermFeature;
 
 inline constexpr size_t kMaxAttachmentsWithoutBulkFeature = 256;
 

@@ -12,6 +12,8 @@ void AddTraffic(const Session& session, v1::Traffic& sum) {
   sum.set_doorbells(sum.doorbells() + traffic.doorbells.get());
   sum.set_credit_stalls(sum.credit_stalls() + traffic.credit_stalls.get());
   sum.set_client_short_of_credit(sum.client_short_of_credit() + traffic.peer_short_of_credit.get());
+  sum.set_bulk_bytes_sent(sum.bulk_bytes_sent() + traffic.bulk_bytes.sent.get());
+  sum.set_bulk_bytes_received(sum.bulk_bytes_received() + traffic.bulk_bytes.received.get());
 }
 
 }  // namespace

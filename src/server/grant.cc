@@ -21,6 +21,15 @@ Future<> Grant::Revoke() {
   return revoker_ != nullptr ? revoker_->Revoke(offer_.id) : ReadyFuture(absl::OkStatus());
 }
 
+Future<> Grant::Ended() const {
+  return revoker_ != nullptr ? revoker_->AwaitEnd(offer_.id) : ReadyFuture(absl::OkStatus());
+}
+
+void Grant::Detach() {
+  revoker_ = nullptr;
+  guard_ = nullptr;
+}
+
 Grant& Grant::operator=(Grant&& other) noexcept {
   Grant taken(std::move(other));
   revoker_.swap(taken.revoker_);

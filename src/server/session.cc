@@ -74,7 +74,7 @@ const std::shared_ptr<TransferHandle>& Session::transfer_handle() {
   return transfer_handle_;
 }
 
-absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
+absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access, absl::Duration term) {
   if (!loop().IsHeldByThisThread()) {
     return absl::FailedPreconditionError(
         "GrantAccess() is for the connection's core; see Core::Run()");
@@ -83,7 +83,7 @@ absl::StatusOr<Grant> Session::GrantAccess(Buffer buffer, Access access) {
     return absl::UnimplementedError("gRPC cannot carry regions; put the bytes in a message");
   }
   const Loop::Hold hold(loop());
-  return transfer_handle()->GrantAccess(std::move(buffer), access);
+  return transfer_handle()->GrantAccess(std::move(buffer), access, term);
 }
 
 void Session::RunLater(absl::AnyInvocable<void(Session&)> task) {

@@ -53,7 +53,7 @@ class Session final : public Connection, private ServerProtocol::Owner {
   const Core& core() const override;
   std::span<const Core> cores() const override;
   absl::Status ChooseCore(int index) override;
-  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) override;
+  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access, absl::Duration term) override;
   void Close(absl::Status reason) override;
 
  private:

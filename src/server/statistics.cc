@@ -2,55 +2,25 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "darpc/pinned_memory.h"
+#include "src/protocol/meter_report.h"
 #include "src/server/reactor.h"
 
 namespace darpc {
 namespace internal {
 namespace {
 
-void ReportHistogram(const ReactorGroup& group, const BoundMethod& method,
-                     const TimeHistogram& (MethodMeter::*which)() const, v1::Histogram& report) {
-  const auto sum = [&](auto count, auto... arguments) {
-    uint64_t total = 0;
-    for (const auto& reactor : group.reactors())
-      total += ((reactor->meter(method).*which)().*count)(arguments...);
-    return total;
-  };
-  for (size_t index = 0; index < TimeHistogram::kBuckets; ++index) {
-    if (const uint64_t calls = sum(&TimeHistogram::bucket, index); calls > 0) {
-      v1::Histogram::Bucket& bucket = *report.add_buckets();
-      bucket.set_below_ns(TimeHistogram::BoundOf(index));
-      bucket.set_calls(calls);
-    }
-  }
-  report.set_sum_ns(sum(&TimeHistogram::sum_ns));
-  report.set_samples(sum(&TimeHistogram::samples));
-}
-
 void ReportMethod(const ReactorGroup& group, const BoundMethod& method,
                   v1::MethodStatistics& report) {
-  const auto sum = [&](auto count, auto... arguments) {
-    uint64_t total = 0;
-    for (const auto& reactor : group.reactors()) {
-      total += (reactor->meter(method).*count)(arguments...);
-    }
-    return total;
-  };
+  std::vector<const MethodMeter*> of_cores;
+  for (const auto& reactor : group.reactors()) of_cores.push_back(&reactor->meter(method));
+  const Meters<MethodMeter> meters = of_cores;
   report.set_name(std::string(method.name()));
-  for (size_t code = 0; code < MethodMeter::kCodes; ++code) {
-    if (const uint64_t calls = sum(&MethodMeter::answers, code); calls > 0) {
-      v1::MethodStatistics::Outcome& outcome = *report.add_outcomes();
-      outcome.set_code(static_cast<int>(code));
-      outcome.set_calls(calls);
-    }
-  }
-  report.set_calls(sum(&MethodMeter::calls));
-
-  report.set_shed(sum(&MethodMeter::shed));
-  ReportHistogram(group, method, &MethodMeter::latency, *report.mutable_latency());
-  ReportHistogram(group, method, &MethodMeter::queue_delay, *report.mutable_queue_delay());
+  ReportCalls(meters, report);
+  report.set_shed(SumOf(meters, &MethodMeter::shed));
+  ReportHistogram(meters, &MethodMeter::queue_delay, *report.mutable_queue_delay());
 }
 
 void ReportCore(const Reactor& reactor, v1::ServerStatistics& server) {

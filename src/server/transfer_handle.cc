@@ -13,7 +13,9 @@ Future<> TransferHandle::Start(std::span<TransferSpec> specs, absl::Duration tim
       });
 }
 
-absl::StatusOr<Grant> TransferHandle::GrantAccess(Buffer buffer, Access access) {
+absl::StatusOr<Grant> TransferHandle::GrantAccess(Buffer buffer, Access access,
+                                                  absl::Duration term) {
+  DARPC_RETURN_IF_ERROR(CheckTerm(term));
   DARPC_RETURN_IF_ERROR(CheckOffer(buffer, access));
   if (endpoint_ == nullptr) return absl::UnavailableError("the connection has ended");
   OfferedMemory& offers = endpoint_->bulk().offers;
@@ -23,17 +25,24 @@ absl::StatusOr<Grant> TransferHandle::GrantAccess(Buffer buffer, Access access) 
   }
   const auto guard =
       WrappedMemoryGuard::Covers(buffer) ? std::make_shared<WrappedMemoryGuard>() : nullptr;
-  return PrivateAccess::Make<Grant>(shared_from_this(),
-                                    offers.Open(std::move(buffer), access, guard), guard);
+  return PrivateAccess::Make<Grant>(
+      shared_from_this(),
+      offers.Open(std::move(buffer), access, guard, DeadlineIn(term, loop_->clock())), guard);
 }
 
-Future<> TransferHandle::Revoke(OfferId offer) {
-  const auto revoked = std::make_shared<Cell<void>>();
-  revoked->BelongTo(loop_);
-  Future<> future(revoked->MakeHandle());
-  loop_->Run([self = shared_from_this(), offer, revoked] {
-    const auto then = [revoked] { revoked->Set(absl::OkStatus()); };
-    self->endpoint_ != nullptr ? self->endpoint_->bulk().offers.Revoke(offer, then) : then();
+Future<> TransferHandle::Revoke(OfferId offer) { return OnOffer(&OfferedMemory::Revoke, offer); }
+
+Future<> TransferHandle::AwaitEnd(OfferId offer) {
+  return OnOffer(&OfferedMemory::AwaitEnd, offer);
+}
+
+Future<> TransferHandle::OnOffer(void (OfferedMemory::*action)(OfferId, Closure), OfferId offer) {
+  const auto ended = std::make_shared<Cell<void>>();
+  ended->BelongTo(loop_);
+  Future<> future(ended->MakeHandle());
+  loop_->Run([self = shared_from_this(), action, offer, ended] {
+    const auto then = [ended] { ended->Set(absl::OkStatus()); };
+    self->endpoint_ != nullptr ? (self->endpoint_->bulk().offers.*action)(offer, then) : then();
   });
   return future;
 }

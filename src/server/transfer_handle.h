@@ -4,6 +4,7 @@
 
 #include "darpc/region.h"
 #include "src/protocol/endpoint.h"
+#include "src/protocol/offered_memory.h"
 
 namespace darpc::internal {
 
@@ -19,12 +20,16 @@ class TransferHandle final : public TransferInitiator,
 
   Future<> Start(std::span<TransferSpec> specs, absl::Duration timeout) override;
   Future<> Revoke(OfferId offer) override;
+  Future<> AwaitEnd(OfferId offer) override;
 
   // Only the Loop's holder may call these two.
-  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access);
+  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access, absl::Duration term);
   void Close() { endpoint_ = nullptr; }
 
  private:
+  // Has the Loop call `action`, and returns a future that completes when the offer has ended.
+  Future<> OnOffer(void (OfferedMemory::*action)(OfferId, Closure), OfferId offer);
+
   const std::shared_ptr<Loop> loop_;
   Endpoint* endpoint_;
 };

@@ -109,18 +109,28 @@ absl::StatusOr<std::string> Sandbox::Impl::Serve(const std::vector<Service*>& se
 }
 
 absl::StatusOr<Channel> Sandbox::Impl::Connect(const std::string& address, ChannelOptions options) {
-  const auto server = servers_.find(address);
-  if (server == servers_.end()) {
-    return absl::InvalidArgumentError(
-        Cat(address, " is not an address that Sandbox::Serve() returned"));
-  }
   options.mode = ClientMode::kShared;  // Every channel runs on the Sandbox's Loop.
   options.poller = nullptr;
   options.liveness_timeout = kLongInterval;
+  const auto unknown = [](std::string_view name) {
+    return absl::InvalidArgumentError(
+        Cat(name, " is not an address that Sandbox::Serve() returned"));
+  };
+  if (options.resolver)
+    return absl::InvalidArgumentError("a Sandbox has no thread for a resolver; use SetAddresses()");
   DARPC_RETURN_IF_ERROR(internal::CheckOptions(options));
+  auto addresses = internal::ParseClientAddresses(address);
+  if (!addresses.ok()) return unknown(address);
+  for (const internal::Address& each : *addresses) {
+    if (!servers_.contains(each.ToString())) return unknown(each.ToString());
+  }
 
-  const auto make_link = [this, &group = *server->second,
-                          link = options.link](std::optional<int> core) -> internal::LinkOrError {
+  const auto make_link = [this, unknown, link = options.link](
+                             const internal::Address& to,
+                             std::optional<int> core) -> internal::LinkOrError {
+    const auto server = servers_.find(to.ToString());
+    if (server == servers_.end()) return unknown(to.ToString());
+    ReactorGroup& group = *server->second;
     internal::PipeCluster::Pipe pipe;
     const absl::Status accepted = group.Accept(core, [&](const auto& host) {
       pipe = pipes_.at(loop_.get())->MakePipeTo(*pipes_.at(host.get()), link, group.options().link);
@@ -130,8 +140,8 @@ absl::StatusOr<Channel> Sandbox::Impl::Connect(const std::string& address, Chann
     return std::move(pipe.client);
   };
   const bool lazy = options.lazy;
-  auto channel = internal::ChannelImpl::Open(*internal::ParseClientAddresses(address),
-                                             std::move(options), loop_, make_link);
+  auto channel = internal::ChannelImpl::Open({address, *std::move(addresses)}, std::move(options),
+                                             loop_, make_link);
   Advance(absl::ZeroDuration());
   if (!lazy && channel->has_first_outcome()) DARPC_RETURN_IF_ERROR(channel->first_outcome());
   return internal::PrivateAccess::Make<Channel>(std::move(channel));

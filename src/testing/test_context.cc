@@ -28,7 +28,13 @@ class LocalMemory final : public internal::TransferInitiator, public internal::G
 
   Future<> Revoke(internal::OfferId /*offer*/) override {
     buffer_ = {};
+    revoked_ = true;
+    for (Promise<>& waiter : std::exchange(waiters_, {})) waiter.Set(absl::OkStatus());
     return ReadyFuture(absl::OkStatus());
+  }
+
+  Future<> AwaitEnd(internal::OfferId /*offer*/) override {
+    return revoked_ ? ReadyFuture(absl::OkStatus()) : waiters_.emplace_back().TakeFuture();
   }
 
  private:
@@ -44,6 +50,8 @@ class LocalMemory final : public internal::TransferInitiator, public internal::G
 
   Buffer buffer_;
   const Access access_;
+  bool revoked_ = false;
+  std::vector<Promise<>> waiters_;
 };
 
 class TestConnection final : public Connection {
@@ -73,9 +81,11 @@ class TestConnection final : public Connection {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access) override {
+  absl::StatusOr<Grant> GrantAccess(Buffer buffer, Access access, absl::Duration term) override {
+    DARPC_RETURN_IF_ERROR(internal::CheckTerm(term));
     DARPC_RETURN_IF_ERROR(internal::CheckOffer(buffer, access));
-    const auto memory = std::make_shared<LocalMemory>(std::move(buffer), access);
+    const auto memory =
+        grants_.emplace_back(std::make_shared<LocalMemory>(std::move(buffer), access));
     return internal::PrivateAccess::Make<Grant>(memory, memory->offer());
   }
 
@@ -90,6 +100,7 @@ class TestConnection final : public Connection {
   int core_;
   std::vector<Core> cores_;
   absl::Status close_reason_;
+  std::vector<std::shared_ptr<LocalMemory>> grants_;  // A detached grant needs an owner.
 };
 
 // It owns itself until it is answered, so a Responder may outlive its TestContext. It gives no

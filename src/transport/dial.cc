@@ -59,7 +59,8 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
   }
 
   void LookUp() {
-    if (const auto literal = SocketAddress::FromLiteral(address_.host, address_.port)) {
+    const std::string& host = address_.ip.empty() ? address_.host : address_.ip;
+    if (const auto literal = SocketAddress::FromLiteral(host, address_.port)) {
       return OnResolved(std::vector{*literal});
     }
     // The resolver can be neither bounded nor interrupted, so it runs on a detached thread.
@@ -106,12 +107,18 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
       next_attempt_.Stop();
     }
     Candidate& candidate = candidates_[index];
+    std::optional<SocketAddress> source;
+    if (!address_.local.empty() && candidate.factory->transport != Transport::kShm) {
+      const auto found = SocketAddress::SourceFor(candidate.address, address_.local);
+      if (!found.ok()) return OnTried(index, found.status());
+      source = *found;
+    }
     auto connector =
         candidate.factory->connect({candidate.address, options_, core_, loop_,
                                     [self = weak_from_this(), index](LinkOrError link) {
                                       Resume(self, &Impl::OnTried, index, std::move(link));
                                     },
-                                    address_.protocol, address_.tls, address_.host});
+                                    address_.protocol, address_.tls, address_.host, source});
     if (!connector.ok()) return OnTried(index, connector.status());
     candidate.connector = *std::move(connector);
   }

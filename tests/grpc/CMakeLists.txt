@@ -8,7 +8,7 @@ if(NOT EXISTS ${grpc_protos}/grpc/testing/test.proto)
   message(STATUS "Without grpc-proto, the tests against gRPC's own programs are left out")
   return()
 endif()
-darpc_add_proto(darpc_grpc_testing_proto etcd.proto
+darpc_add_proto(darpc_grpc_testing_proto
   ${grpc_protos}/grpc/testing/empty.proto
   ${grpc_protos}/grpc/testing/messages.proto
   ${grpc_protos}/grpc/testing/test.proto
@@ -17,10 +17,10 @@ darpc_add_proto(darpc_grpc_testing_proto etcd.proto
 add_executable(darpc_interop_server interop_server.cc)
 target_link_libraries(darpc_interop_server PRIVATE darpc_grpc_testing_proto darpc_program)
 add_executable(darpc_interop_client interop_client.cc)
-target_link_libraries(darpc_interop_client PRIVATE darpc_grpc_testing_proto GTest::gtest)
+target_link_libraries(darpc_interop_client PRIVATE etcd_proto darpc_grpc_testing_proto GTest::gtest)
 
 foreach(case grpc_client_calls_darpc darpc_calls_grpc_server darpc_calls_etcd grpcurl_calls_darpc
-             store_works_under_tls python_example_lists_a_directory)
+             store_works_under_tls python_example_lists_a_directory discovery_example_follows_etcd)
   add_test(NAME Grpc.${case}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/interop_test.sh $<TARGET_FILE_DIR:darpc_interop_server> ${case})
   set_tests_properties(Grpc.${case} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

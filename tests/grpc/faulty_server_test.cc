@@ -10,6 +10,7 @@ class FaultyGrpcServer : public testing::Test {
  protected:
   FaultyGrpcServer() {
     options_.lazy = true;
+    options_.retry.max_retries = 0;  // The tests look at single attempts.
     options_.mode = ClientMode::kActive;
     options_.connect_timeout = options_.liveness_timeout = kWaitLimit;
   }

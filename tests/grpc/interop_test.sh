@@ -46,16 +46,50 @@ etcd_is_ready() {
   [[ $address ]] && grep -q 'ready to serve client requests' etcd.log
 }
 
-darpc_calls_etcd() {
+start_etcd() {
   etcd --data-dir etcd --enable-grpc-gateway=false --listen-client-urls http://127.0.0.1:0 \
     --advertise-client-urls http://127.0.0.1:0 --listen-peer-urls unix://peer:0 \
     --initial-advertise-peer-urls unix://peer:0 --initial-cluster default=unix://peer:0 &>etcd.log &
   server=$!
   await etcd_is_ready
+}
+
+darpc_calls_etcd() {
+  start_etcd
   "$bin/darpc_interop_client" --gtest_brief=1 '--gtest_filter=Etcd.*' "grpc://$address"
   run 0 darpc health "grpc://$address"
   run 1 darpc list "grpc://$address"
   has "$err" 'reflection is switched off'
+}
+
+# greets PATTERN: has the example's client greet somebody, and matches its line.
+greets() {
+  local line
+  echo Ada >&4
+  read -r -t 60 -u 5 line || fail "the client printed nothing"
+  [[ $line =~ $1 ]]
+}
+
+discovery_example_follows_etcd() {
+  local etcd first first_process
+  start_etcd
+  etcd=grpc://$address
+  mkfifo names greetings
+  "$bin/discovery-client" "$etcd" <names >greetings 2>client.log &
+  local client=$!
+  exec 4>names 5<greetings
+  start_server discovery-server 127.0.0.1:0 "$etcd" 4>&-
+  first=$address first_process=$server
+  await greets "^Hello, Ada from $first$"
+  start_server discovery-server 127.0.0.1:0 "$etcd" 4>&-
+  await greets "from $address$"
+  await greets "from $first$"
+  kill -KILL "$first_process" "$server"
+  await greets 'list of servers is empty'
+  start_server discovery-server 127.0.0.1:0 "$etcd" 4>&-
+  await greets "from $address$"
+  exec 4>&-
+  wait "$client" || fail "the client exited with $?"
 }
 
 grpcurl_calls_darpc() {

@@ -20,6 +20,7 @@ darpc_add_test_objects(darpc_protocol_tests
   preamble_test.cc
   shm_ring_test.cc
   text_test.cc
+  term_test.cc
   thread_rule_test.cc
   timer_test.cc
   violation_test.cc)

@@ -6,6 +6,7 @@
 
 #include "absl/time/clock.h"
 #include "darpc/dynamic_stub.h"
+#include "tools/darpc/answer_details.h"
 #include "tools/darpc/input.h"
 #include "tools/darpc/json_codec.h"
 #include "tools/darpc/requests.h"
@@ -44,18 +45,29 @@ absl::Status CommandStatus(const absl::Status& call, const absl::Status& upload)
 class Caller {
  public:
   Caller(const Session& session, const Schema& schema, const pb::MethodDescriptor& method,
-         Input& input)
-      : stub_(session.channel(), method),
+         Input& input, std::span<const Attachment> attachments)
+      : schema_(schema),
+        stub_(session.channel(), method),
         options_(session.Options(absl::InfiniteDuration())),
         input_(input),
         requests_(input, method, schema),
-        replies_(*method.output_type()) {}
+        replies_(*method.output_type()) {
+    options_.attachments = attachments;
+    options_.reply_metadata = &reply_metadata_;
+  }
 
+  absl::Status Run(const pb::MethodDescriptor& method) {
+    if (method.client_streaming())
+      return method.server_streaming() ? StreamBoth() : StreamRequests();
+    return method.server_streaming() ? StreamReplies() : Unary();
+  }
+
+ private:
   absl::Status Unary() {
     const absl::StatusOr<Opaque> request = requests_.Only();
     if (!request.ok()) return request.status();
     Opaque reply;
-    const absl::Status call = stub_.Call(*request, &reply, options_).Get();
+    const absl::Status call = Shown(stub_.Call(*request, &reply, options_).Get());
     return call.ok() ? replies_.Print(reply, Layout::kIndented) : Failure(call);
   }
 
@@ -64,7 +76,7 @@ class Caller {
     if (!request.ok()) return request.status();
     auto stream = stub_.StreamReplies(*request, options_);
     const absl::Status printed = PrintAll(stream);
-    return printed.ok() ? Failure(stream.Finish().Get()) : printed;
+    return printed.ok() ? Failure(Shown(stream.Finish().Get())) : printed;
   }
 
   absl::Status StreamRequests() {
@@ -72,7 +84,7 @@ class Caller {
     auto stream = stub_.StreamRequests(options_);
     const absl::Status upload = Upload(requests_, stream);
     const absl::StatusOr<Opaque> reply = stream.Finish().Get();
-    const absl::Status verdict = CommandStatus(reply.status(), upload);
+    const absl::Status verdict = CommandStatus(Shown(reply.status()), upload);
     return verdict.ok() ? replies_.Print(*reply, Layout::kIndented) : verdict;
   }
 
@@ -85,10 +97,15 @@ class Caller {
     if (!printed.ok()) stream.Cancel();
     input_.Abandon();
     uploader.join();
-    return printed.ok() ? CommandStatus(stream.Finish().Get(), upload) : printed;
+    return printed.ok() ? CommandStatus(Shown(stream.Finish().Get()), upload) : printed;
   }
 
- private:
+  // Shows what came with the answer, and returns its status.
+  absl::Status Shown(absl::Status answer) const {
+    ShowAnswerDetails(reply_metadata_, answer, schema_);
+    return answer;
+  }
+
   // Prints replies until the call ends. It fails only if a reply cannot be printed.
   absl::Status PrintAll(Reader<Opaque>& stream) {
     for (;;) {
@@ -100,8 +117,10 @@ class Caller {
     }
   }
 
+  const Schema& schema_;
   const DynamicStub stub_;
-  const CallOptions options_;
+  CallOptions options_;
+  Metadata reply_metadata_;
   Input& input_;
   Requests requests_;
   JsonCodec replies_;
@@ -119,12 +138,11 @@ absl::Status Call(const Target& target, const Invocation& invocation) {
   const absl::StatusOr<const pb::MethodDescriptor*> found = schema->FindMethod(invocation.method);
   if (!found.ok()) return found.status();
 
-  const pb::MethodDescriptor& method = **found;
-  Caller caller(*session, *schema, method, **input);
-  if (method.client_streaming()) {
-    return method.server_streaming() ? caller.StreamBoth() : caller.StreamRequests();
-  }
-  return method.server_streaming() ? caller.StreamReplies() : caller.Unary();
+  const absl::StatusOr<Attachments> attachments = Attachments::Open(invocation.attachments);
+  if (!attachments.ok()) return attachments.status();
+  const absl::Status status =
+      Caller(*session, *schema, **found, **input, attachments->list()).Run(**found);
+  return status.ok() ? attachments->Save() : status;
 }
 
 }  // namespace darpc::command

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "tools/darpc/attachments.h"
 #include "tools/darpc/session.h"
 
 namespace darpc::command {
@@ -12,6 +13,7 @@ namespace darpc::command {
 struct Invocation {
   std::string method;
   std::optional<std::string> json;  // The argument for `Input::Open`.
+  AttachmentFlags attachments;
 };
 
 // `darpc call`: makes one call of any shape, and prints its replies as they come.

@@ -207,7 +207,11 @@ absl::Status Load(Target target, const Invocation& invocation, const LoadSetting
   const absl::StatusOr<const pb::MethodDescriptor*> method = schema->FindMethod(invocation.method);
   if (!method.ok()) return method.status();
   Requests requests(**input, **method, *schema);
-  absl::StatusOr<Workload> workload = Workload::Create(*session, **method, requests, timeout);
+  const absl::StatusOr<Attachments> attachments = Attachments::Open(invocation.attachments);
+  if (!attachments.ok()) return attachments.status();
+  CallOptions options = session->Options(timeout);
+  options.attachments = attachments->list();
+  absl::StatusOr<Workload> workload = Workload::Create(*session, **method, requests, options);
   if (!workload.ok()) return workload.status();
 
   const std::optional<ConnectionInfo> connection = session->channel().connection();
@@ -219,7 +223,8 @@ absl::Status Load(Target target, const Invocation& invocation, const LoadSetting
   report.rate = settings.rate;
   CatchInterruption();
   LoadGenerator(session->channel(), *workload, settings, report).Run();
-  return PrintReport(report, settings.json);
+  const absl::Status status = PrintReport(report, settings.json);
+  return status.ok() && !report.interrupted ? attachments->Save() : status;
 }
 
 }  // namespace darpc::command

@@ -131,6 +131,17 @@ class CommandLine {
             "The request, or @FILE, or - for stdin. For a stream, objects one after another or in "
             "an array. The default is {}, unless stdin is a pipe or a file")
         ->type_name("");
+    command
+        .add_option("--attach", invocation_.attachments.attach,
+                    "A file for the handler to read, as an attachment; may be repeated")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    command
+        .add_option("--receive", invocation_.attachments.receive,
+                    "An attachment for the handler to write, after those of --attach. It is saved "
+                    "in the new file FILE; may be repeated")
+        ->type_name("SIZE[:FILE]")
+        ->allow_extra_args(false);
   }
 
   void DeclareDoctor() {

@@ -41,6 +41,8 @@ void SubtractTraffic(v1::Traffic& now, const v1::Traffic& then) {
   now.set_slots_sent(SaturatingSub(now.slots_sent(), then.slots_sent()));
   now.set_slots_received(SaturatingSub(now.slots_received(), then.slots_received()));
   now.set_doorbells(SaturatingSub(now.doorbells(), then.doorbells()));
+  now.set_bulk_bytes_sent(SaturatingSub(now.bulk_bytes_sent(), then.bulk_bytes_sent()));
+  now.set_bulk_bytes_received(SaturatingSub(now.bulk_bytes_received(), then.bulk_bytes_received()));
   now.set_credit_stalls(SaturatingSub(now.credit_stalls(), then.credit_stalls()));
   now.set_client_short_of_credit(
       SaturatingSub(now.client_short_of_credit(), then.client_short_of_credit()));

@@ -81,17 +81,17 @@ std::shared_ptr<Stream> Shared(Stream stream) {
 
 absl::StatusOr<Workload> Workload::Create(const Session& session,
                                           const pb::MethodDescriptor& method, Requests& requests,
-                                          absl::Duration timeout) {
+                                          const CallOptions& options) {
   absl::StatusOr<std::vector<Opaque>> all = ReadAll(method, requests);
   if (!all.ok()) return all.status();
-  return Workload(session, method, Shared(*std::move(all)), timeout);
+  return Workload(session, method, Shared(*std::move(all)), options);
 }
 
 Workload::Workload(const Session& session, const pb::MethodDescriptor& method, Messages requests,
-                   absl::Duration timeout)
+                   const CallOptions& options)
     : method_(&method),
       stub_(session.channel(), method),
-      options_(session.Options(timeout)),
+      options_(options),
       requests_(std::move(requests)) {}
 
 Future<> Workload::Start() {

@@ -13,9 +13,10 @@ namespace darpc::command {
 // Repeats one call of any shape, and discards the replies. It is not thread-safe.
 class Workload {
  public:
-  // Reads all of `requests`. The session and the method must outlive the Workload.
+  // Reads all of `requests`. The session, the method and what `options` refers to must outlive the
+  // Workload.
   static absl::StatusOr<Workload> Create(const Session& session, const pb::MethodDescriptor& method,
-                                         Requests& requests, absl::Duration timeout);
+                                         Requests& requests, const CallOptions& options);
 
   // A stream is one call, from its first request to its answer.
   Future<> Start();
@@ -25,7 +26,7 @@ class Workload {
 
  private:
   Workload(const Session& session, const pb::MethodDescriptor& method, Messages requests,
-           absl::Duration timeout);
+           const CallOptions& options);
 
   const pb::MethodDescriptor* method_;
   DynamicStub stub_;

@@ -15,6 +15,7 @@ struct PrivateAccess {
 
   static const auto& CancellationOf(const auto& context) { return context.cancellation(); }
   static const auto& ImplOf(const auto& channel) { return channel.impl_; }
+  static auto ConnectionOf(const auto& server_id) { return server_id.connection_; }
   static const auto& DefinitionOf(const auto& service) { return service.definition_; }
   static auto& EncodingOf(auto& metadata) { return metadata.encoded_; }
   static auto& HandleOf(auto& future) { return future.handle_; }

@@ -41,10 +41,11 @@ class TransferInitiator {
   ~TransferInitiator() = default;
 };
 
-// Revokes a Grant's offer. Any thread may call it.
+// Revokes a Grant's offer, or waits for its end. Any thread may call it.
 class GrantRevoker {
  public:
   virtual Future<> Revoke(OfferId offer) = 0;
+  virtual Future<> AwaitEnd(OfferId offer) = 0;
 
  protected:
   ~GrantRevoker() = default;

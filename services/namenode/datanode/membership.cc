@@ -322,7 +322,9 @@ bool Membership::SetServiceStatus(const absl::Status& status) {
   server_->SetHealth(status);
   if (status.ok()) {
     options_.log(darpc::LogLevel::kInfo, absl::StrCat("in service as ", joined_as_));
-  } else if (!before.has_value() || before->code() != status.code()) {
+  } else if (!before.has_value() || before->code() != status.code() ||
+             absl::IsFailedPrecondition(status)) {
+    // The text of a failure to connect keeps changing, but each refusal is news.
     options_.log(darpc::LogLevel::kWarning,
                  absl::StrCat(status.message(), "; it keeps its blocks, and keeps trying"));
   }

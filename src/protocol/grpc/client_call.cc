@@ -94,8 +94,8 @@ void GrpcClientCall::OnClosed(uint32_t error_code) {
   needs_reset_ = false;
   if (error_code == NGHTTP2_REFUSED_STREAM) {
     const absl::Status& go_away = client_.go_away_;
-    return client_.owner_.OnLost(Detach(),
-                                 go_away.ok() ? StatusOfReset(error_code) : NotRun(go_away));
+    return client_.owner_.OnLost(
+        Detach(), go_away.ok() ? StatusOfReset(error_code) : NotRun(go_away), Loss::kGoAway);
   }
   // A server resets a call whose deadline has passed, which may be before this side's timer has
   // run.

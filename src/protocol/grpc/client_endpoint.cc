@@ -116,15 +116,15 @@ void GrpcClientEndpoint::OnGoAway(StreamId last, uint32_t error_code, std::strin
                                                   : Rejection(absl::UnavailableError(reason));
   if (!connecting()) go_away_ = why;
   Retire(why);
-  LoseCallsAfter(last, NotRun(AsUnavailable(why)));
+  LoseCallsAfter(last, NotRun(AsUnavailable(why)), Loss::kGoAway);
 }
 
-void GrpcClientEndpoint::LoseCallsAfter(StreamId last, const absl::Status& why) {
+void GrpcClientEndpoint::LoseCallsAfter(StreamId last, const absl::Status& why, Loss loss) {
   std::vector<OutgoingCall*> lost;
   for (Http2Stream* const call : AllStreams()) {
     if (call->id() > last) lost.push_back(&static_cast<GrpcClientCall*>(call)->Detach());
   }
-  for (OutgoingCall* const call : lost) owner_.OnLost(*call, why);
+  for (OutgoingCall* const call : lost) owner_.OnLost(*call, why, loss);
 }
 
 void GrpcClientEndpoint::OnEnded(absl::Status why) {
@@ -134,7 +134,7 @@ void GrpcClientEndpoint::OnEnded(absl::Status why) {
         absl::FailedPreconditionError(Cat("the server does not speak gRPC: ", why.message())));
   }
   if (!go_away_.ok() && why == PeerClosed()) why = go_away_;
-  LoseCallsAfter(StreamId{0}, OnLinkClosed(std::move(why)));
+  LoseCallsAfter(StreamId{0}, OnLinkClosed(std::move(why)), Loss::kConnectionEnded);
   owner_.OnGone(*this);
 }
 

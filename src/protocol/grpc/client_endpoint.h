@@ -45,7 +45,7 @@ class GrpcClientEndpoint final : public Http2Endpoint, public ClientProtocol {
 
   size_t free_streams() const;
   HeaderList HeadersOf(const OutgoingCall& call) const;
-  void LoseCallsAfter(StreamId last, const absl::Status& why);
+  void LoseCallsAfter(StreamId last, const absl::Status& why, Loss loss);
 
   const GrpcSettings grpc_;
   std::string greeting_;

@@ -74,6 +74,8 @@ struct ConnectRequest {
   Protocol protocol = Protocol::kDarpc;
   std::shared_ptr<TlsContext> tls = {};
   std::string host = {};
+
+  std::optional<SocketAddress> source = {};  // It does not apply to shm.
 };
 
 // One attempt to connect. It has no deadline of its own; destroying it cancels the attempt.

@@ -83,7 +83,7 @@ class TcpConnector final : public Connector {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Connector>> Connect(ConnectRequest request) {
-  absl::StatusOr<Fd> socket = StartConnecting(request.address);
+  absl::StatusOr<Fd> socket = StartConnecting(request.address, request.source);
   DARPC_RETURN_IF_ERROR(socket.status());
   auto connector = std::make_unique<TcpConnector>(std::move(request), *std::move(socket));
   DARPC_RETURN_IF_ERROR(connector->Start());

@@ -99,8 +99,12 @@ absl::StatusOr<Fd> ListenOn(SocketAddress address, int backlog) {
   return ListenError(address, errno);
 }
 
-absl::StatusOr<Fd> StartConnecting(SocketAddress address) {
+absl::StatusOr<Fd> StartConnecting(SocketAddress address, std::optional<SocketAddress> source) {
   Fd fd = NewSocket(address);
+  if (fd && source.has_value() && bind(fd.get(), source->get(), source->size()) != 0) {
+    return ConnectError(ConnectFailure::kNoRoute, Cat("no route from ", source->host(),
+                                                      " (local_addresses): ", ErrnoText(errno)));
+  }
   if (fd && (connect(fd.get(), address.get(), address.size()) == 0 || errno == EINPROGRESS)) {
     return fd;
   }

@@ -16,7 +16,7 @@ namespace darpc::internal::tcp {
 absl::StatusOr<Fd> ListenOn(SocketAddress address, int backlog);
 
 // Once the socket is writable, `FinishConnecting` gives the result. Both mark a failure's cause.
-absl::StatusOr<Fd> StartConnecting(SocketAddress address);
+absl::StatusOr<Fd> StartConnecting(SocketAddress address, std::optional<SocketAddress> source = {});
 absl::Status FinishConnecting(const Fd& socket, const SocketAddress& address);
 
 absl::StatusOr<SocketAddress> LocalAddress(const Fd& socket);

@@ -24,7 +24,8 @@ class VerbsConnector final : public Connector, private CmHandler {
     absl::StatusOr<CmId> id = CmId::Create(*this);
     DARPC_RETURN_IF_ERROR(id.status());
     id_.emplace(*std::move(id));
-    if (rdma_resolve_addr(id_->get(), nullptr, request_.address.get(), kLookupTimeoutMs) != 0) {
+    sockaddr* const source = request_.source.has_value() ? request_.source->get() : nullptr;
+    if (rdma_resolve_addr(id_->get(), source, request_.address.get(), kLookupTimeoutMs) != 0) {
       return LookupError(errno);
     }
     return absl::OkStatus();
@@ -90,7 +91,9 @@ class VerbsConnector final : public Connector, private CmHandler {
 
   absl::Status LookupError(int error) const {
     DARPC_RETURN_IF_ERROR(CheckSpareDescriptors());  // A lookup opens the device.
-    const std::string host = request_.address.host();
+    const std::string host =
+        Cat(request_.address.host(),
+            request_.source.has_value() ? " from " + request_.source->host() : "");
     switch (error) {
       case ENODEV:
       case ENOENT:

@@ -9,6 +9,7 @@ darpc_add_test_objects(darpc_conformance_tests
   coroutines_test.cc
   crowds_test.cc
   failover_test.cc
+  fleet_test.cc
   futures_test.cc
   handler_forms_test.cc
   hooks_test.cc

@@ -1,5 +1,6 @@
 // Memory that a server grants to a client.
 
+#include "darpc/statistics.h"
 #include "tests/support/bytes.h"
 #include "tests/support/network_test.h"
 
@@ -9,10 +10,11 @@ namespace {
 class Regions : public NetworkTest {
  protected:
   // Has the server grant `buffer` to `channel_`, keeps the Grant, and returns its handle.
-  std::string HandleFor(Buffer buffer, Access access) {
+  std::string HandleFor(Buffer buffer, Access access,
+                        absl::Duration term = absl::InfiniteDuration()) {
     const auto unsent = std::make_shared<Buffer>(std::move(buffer));
-    service_.SetScript([this, unsent, access](Context& context, const Note&, Note& reply) {
-      Grant grant = Must(context.connection().GrantAccess(std::move(*unsent), access));
+    service_.SetScript([this, unsent, access, term](Context& context, const Note&, Note& reply) {
+      Grant grant = Must(context.connection().GrantAccess(std::move(*unsent), access, term));
       reply.set_data(grant.handle());
       const std::lock_guard lock(mutex_);
       grants_.push_back(std::move(grant));
@@ -58,6 +60,62 @@ TEST_P(Regions, ClientReadsAndWritesInEveryKindOfMemory) {
       EXPECT_TRUE(back.text() == data);
       EXPECT_TRUE(AsTheServerSees(granted).substr(offset, data.size()) == data);
     }
+  }
+}
+
+TEST_P(Regions, GrantWithATermEndsWhenTheClientHasDroppedItsRegionAndFinishedItsTransfers) {
+  Start();
+  const std::string data = Pattern(300'000);
+  const auto returned = std::make_shared<Signal>();
+  std::optional region = Must(Region::Open(
+      *channel_, HandleFor(Lent(Holding(data), returned), Access::kRead, absl::Hours(1))));
+  Grant grant = TakeGrant();
+  Future<> ended = grant.Ended();
+  grant.Detach();
+  const Buffer read = Blank(data.size());
+  EXPECT_TRUE(IsOk(Region(*region).Read(0, read.Slice(0, 5)).Get()));
+  EXPECT_TRUE(Echoes(*channel_));
+  EXPECT_FALSE(ended.Ready());
+  Future<> last = region->Read(0, read);
+  region.reset();
+  EXPECT_TRUE(IsOk(last.Get()));
+  EXPECT_TRUE(read.text() == data);
+  EXPECT_TRUE(returned->Await());
+  EXPECT_TRUE(IsOk(ended.Get()));
+  EXPECT_EQ(server_->statistics().cores(0).traffic().bulk_bytes_sent(), data.size() + 5);
+  EXPECT_EQ(channel_->statistics().servers(0).bulk_bytes_received(), data.size() + 5);
+}
+
+TEST_P(Regions, GrantWithATermCanStillBeOpenedAfterAGoAway) {
+  Start();
+  const std::string handle = HandleFor(Holding("four"), Access::kRead, absl::Hours(1));
+  server_->Shutdown(kWaitLimit);
+  ASSERT_TRUE(Eventually([&] { return channel_->state() != ChannelState::kReady; }));
+  EXPECT_FALSE(stub_->Echo({}).Get().ok());
+  const Buffer read = Blank(4);
+  EXPECT_TRUE(IsOk(Must(Region::Open(*channel_, handle)).Read(0, read).Get()));
+  EXPECT_EQ(read.text(), "four");
+  EXPECT_TRUE(Eventually([&] { return server_->Wait(absl::ZeroDuration()); }));
+}
+
+TEST_P(Regions, GrantThatTheClientNeverOpensEndsWithItsTerm) {
+  Start();
+  const auto returned = std::make_shared<Signal>();
+  const std::string handle =
+      HandleFor(Lent(Blank(10), returned), Access::kRead, absl::Milliseconds(20));
+  TakeGrant().Detach();
+  EXPECT_TRUE(returned->Await());
+  EXPECT_TRUE(Echoes(*channel_));
+  EXPECT_TRUE(
+      Is(Must(Region::Open(*channel_, handle)).Read(0, Blank(1)).Get(), Code::kFailedPrecondition));
+}
+
+TEST_P(Regions, GrantWithoutATermCanBeOpenedAgainAfterItsRegionIsDropped) {
+  Start();
+  const std::string handle = HandleFor(Blank(10), Access::kRead);
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_TRUE(IsOk(Must(Region::Open(*channel_, handle)).Read(0, Blank(1)).Get()));
+    EXPECT_TRUE(Echoes(*channel_));
   }
 }
 

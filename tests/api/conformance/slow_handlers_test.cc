@@ -171,6 +171,7 @@ TEST_P(SlowHandlers, HookOfANewConnectionWaitsForTheCoreBeyondTheHandshakeTimeou
 TEST_P(SlowHandlers, StuckCoreFailsItsCallsWithTheHandlersNameAndLaterRecovers) {
   const LogCapture log;
   server_options_.stuck_timeout = absl::Milliseconds(300);
+  if (speaks_grpc()) channel_options_.retry.max_retries = 0;  // There a close is a go-away too.
   Start();
   const Batch batch(*channel_);
   service_.SetScript([this](Context&, const Note&, Note&) {

@@ -6,6 +6,7 @@
 #include "darpc/testing.h"
 #include "darpc/v1/statistics.darpc.h"
 #include "gtest/gtest.h"
+#include "tests/support/channel_statistics.h"
 #include "tests/support/checks.h"
 #include "tests/support/probe_service.h"
 
@@ -30,7 +31,9 @@ class Overload : public ::testing::Test {
     while_working_();
   }
 
-  ProbeRpc::Stub Connect() { return ProbeRpc::Stub(Must(sandbox_.Connect(address_))); }
+  ProbeRpc::Stub Connect() {
+    return ProbeRpc::Stub(Must(sandbox_.Connect(address_, channel_options_)));
+  }
 
   // Offers `percent` of the capacity for a second, and returns the share of it that ended in
   // replies.
@@ -63,7 +66,9 @@ class Overload : public ::testing::Test {
       sandbox_.Settle();
     }
     while_working_ = [] {};
-    return absl::FDivDuration(good * absl::Microseconds(work_us), now_ - start);
+    const double goodput = absl::FDivDuration(good * absl::Microseconds(work_us), now_ - start);
+    sandbox_.Advance(absl::Milliseconds(100));  // The calls that wait for a retry refer to `good`.
+    return goodput;
   }
 
   v1::MethodStatistics ScriptStatistics() {
@@ -74,6 +79,7 @@ class Overload : public ::testing::Test {
   }
 
   ProbeService service_;
+  ChannelOptions channel_options_;
   absl::Duration now_;
   std::function<void()> while_working_ = [] {};
   bool deferring_ = false;
@@ -120,12 +126,21 @@ TEST_F(Overload, CallsThatWaitInTheClientsQueueAreShedThere) {
 }
 
 TEST_F(Overload, StatisticsShowTheShedCallsAndTheQueueingDelay) {
+  channel_options_.retry.max_retries = 0;  // Each refusal then reaches the caller.
   Goodput(/*clients=*/4, /*work_us=*/1000, /*percent=*/140);
   const v1::MethodStatistics method = ScriptStatistics();
   EXPECT_GT(shed_, 300);
   EXPECT_NEAR(method.shed(), shed_, 5);  // A few refusals arrive after their deadlines.
   EXPECT_GT(Quantile(method.queue_delay(), 0.5), absl::Milliseconds(10));
   EXPECT_LT(Quantile(method.queue_delay(), 0.5), absl::Milliseconds(100));
+}
+
+TEST_F(Overload, ShedCallsAreRetriedByDefaultButOnlyWithinTheBudget) {
+  const Channel channel = Must(sandbox_.Connect(address_));
+  EXPECT_GE(GoodputOf({ProbeRpc::Stub(channel)}, /*work_us=*/1000, /*percent=*/140), 0.95);
+  const uint64_t retries = Total(&ClientStatistics::Method::retries, channel);
+  EXPECT_GT(retries, 50);
+  EXPECT_LE(retries, 100 + service_.runs() / 10);
 }
 
 TEST_F(Overload, ClientShedsMostOfAFloodItselfAndStopsWhenTheFloodDoes) {

@@ -40,6 +40,9 @@ expect 0 "$(report 32 6)" throughput --listen "$listen" --seconds 0.1 --json --d
 # However fast the machine is, no more than five calls are planned.
 expect 0 '"calls": [1-5], "errors": 0,.*"beside_bytes_per_s": [0-9.]+}$' paced --listen "$listen" \
   --seconds 0.25 --json --rate 20 --beside 64KiB
+for scenario in keyed restart hedge; do
+  expect 0 '"calls": [1-9][0-9]*, "errors": 0,' fleet "$scenario" --listen "$listen" --seconds 0.1 --json --depth 8
+done
 expect 2 'depth' throughput --depth 0
 
 if [[ $listen == shm:* ]]; then

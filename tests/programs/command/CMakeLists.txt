@@ -1,6 +1,6 @@
 darpc_add_proto(darpc_zoo_proto zoo.proto)
 add_executable(darpc_test_zoo zoo_server.cc)
-target_link_libraries(darpc_test_zoo PRIVATE darpc_zoo_proto)
+target_link_libraries(darpc_test_zoo PRIVATE absl::cord darpc_zoo_proto)
 
 foreach(part browse call input load stats brief)
   foreach(scheme shm tcp)

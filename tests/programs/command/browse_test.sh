@@ -47,7 +47,7 @@ list_prints_services_or_methods() {
   printed darpc.v1.{Health,Reflection,Statistics} grpc.health.v1.Health \
     grpc.reflection.{v1,v1alpha}.ServerReflection zoo.Keeper
   darpc 0 list "$address" zoo.Keeper
-  printed zoo.Keeper/{Echo,Shout,Obey,Smuggle,Sicken,Count,Sum,Chat}
+  printed zoo.Keeper/{Echo,Shout,Obey,Smuggle,Sicken,Transfer,Count,Sum,Chat}
 }
 
 describe_prints_proto_text_with_the_types_that_it_uses() {

@@ -144,6 +144,33 @@ a_conversation_may_be_far_larger_than_any_buffer() {
   [[ $lines -eq 3000 ]] || fail "got $lines replies"
 }
 
+reply_metadata_and_error_details_go_to_stderr() {
+  call 1 Transfer '{"text": "é"}'
+  has "$err" 'metadata keeper: Zoë\x0a'
+  has "$err" 'detail type.googleapis.com/zoo.Note: { text: "é" }'
+  has "$err" 'detail example.com/raw: "a\x1b"'
+  call 1 Obey '{"delay_ms": 60000}' --timeout 1s --receive 1
+  lacks "$err" detail
+}
+
+attachments_are_sent_and_received_and_replace_no_file() {
+  head -c 300000 /dev/urandom >"$scratch/sent"
+  call 0 Transfer --receive "300000:$scratch/back" --attach "$scratch/sent"
+  cmp "$scratch/sent" "$scratch/back"
+  call 1 Transfer --attach /dev/null --receive "1:$scratch/back"
+  has "$err" 'cannot create'
+  cmp "$scratch/sent" "$scratch/back"
+  call 1 Transfer --attach "$scratch/sent" --receive "1KiB:$scratch/short"
+  has "$err" OUT_OF_RANGE
+  [[ ! -e $scratch/short ]] || fail "a failed call left a file"
+  call 1 Transfer --attach "$scratch/missing"
+  has "$err" 'cannot read'
+  call 2 Transfer --receive "$scratch/back"
+  has "$err" 'is not SIZE or SIZE:FILE'
+  load 0 Transfer --attach "$scratch/sent" --receive 300000 --calls 20 --depth 4 --json
+  [[ $(number calls) -eq 20 ]] || fail "it reported: $out"
+}
+
 lost_output_is_a_failure() {
   ! "$bin/darpc" call "$address" zoo.Keeper/Chat '{}' >/dev/full 2>"$scratch/err" || fail "it succeeded"
   has "$(<"$scratch/err")" 'cannot write to stdout'
@@ -165,3 +192,5 @@ the_end_of_a_call_does_not_wait_for_stdin
 a_servers_error_ends_an_endless_upload
 a_conversation_may_be_far_larger_than_any_buffer
 lost_output_is_a_failure
+reply_metadata_and_error_details_go_to_stderr
+attachments_are_sent_and_received_and_replace_no_file

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/cord.h"
 #include "zoo.darpc.h"
 
 namespace zoo {
@@ -56,6 +57,21 @@ class Keeper final : public KeeperRpc::Service {
         request.text().empty() ? absl::OkStatus() : absl::UnavailableError(request.text()),
         "zoo.Keeper");
     return absl::OkStatus();
+  }
+
+  absl::Status Transfer(Context& context, const Note& request, Note& /*reply*/) override {
+    context.reply_metadata().Add("keeper", "Zoë\n");
+    if (context.attachments().size() != 2) {
+      absl::Status status = absl::NotFoundError("it takes two attachments");
+      const std::string bytes = request.SerializeAsString();
+      status.SetPayload("type.googleapis.com/zoo.Note", absl::Cord(absl::string_view(bytes)));
+      status.SetPayload("example.com/raw", absl::Cord("a\x1b"));
+      co_return status;
+    }
+    const darpc::Buffer bytes = darpc::Buffer::Allocate(context.attachments()[0].size()).value();
+    if (absl::Status read = co_await context.attachments()[0].Read(0, bytes); !read.ok())
+      co_return read;
+    co_return co_await context.attachments()[1].Write(0, bytes);
   }
 
   absl::Status Count(Context& /*context*/, const Order& order, Writer<Note>& replies) override {

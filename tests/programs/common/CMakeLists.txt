@@ -9,7 +9,7 @@ set_tests_properties(Programs.Settings Programs.Streams PROPERTIES TIMEOUT 300)
 
 if(TARGET darpc::prometheus)
   target_sources(darpc_program_tests PRIVATE prometheus_test.cc)
-  target_link_libraries(darpc_program_tests PUBLIC darpc::prometheus)
+  target_link_libraries(darpc_program_tests PUBLIC darpc::prometheus darpc_test_support)
   add_test(NAME Programs.Metrics
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/metrics_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
   set_tests_properties(Programs.Metrics PROPERTIES TIMEOUT 300)

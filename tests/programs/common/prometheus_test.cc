@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <string>
 
+#include "darpc/testing.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "prometheus/text_serializer.h"
+#include "tests/support/probe_service.h"
 
 namespace darpc {
 namespace {
@@ -13,7 +15,8 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-std::string Exposition(const v1::ServerStatistics& statistics, PrometheusOptions options = {}) {
+std::string Exposition(const v1::ServerStatistics& statistics,
+                       const PrometheusOptions& options = {}) {
   return prometheus::TextSerializer().Serialize(ToMetrics(statistics, options));
 }
 
@@ -62,6 +65,21 @@ TEST(Prometheus, ConnectionsThatWereTurnedAwayAreCounted) {
   const std::string text = Exposition(statistics);
   EXPECT_THAT(text, HasSubstr("\ndarpc_refused_keys_total 3\n"));
   EXPECT_THAT(text, HasSubstr("\ndarpc_unproven_dropped_total 5\n"));
+}
+
+TEST(Prometheus, CollectorReportsEachMethodAndServerOfAChannel) {
+  test::ProbeService service;
+  darpc::testing::Sandbox sandbox;
+  const Channel channel = sandbox.ServeAndConnect({&service}).value();
+  ASSERT_TRUE(test::ProbeRpc::Stub(channel).Echo({}).Get().ok());
+  const PrometheusCollector collector(PrometheusOptions{.channels = {{"probes", channel}}});
+  const std::string text = prometheus::TextSerializer().Serialize(collector.Collect());
+  const std::string server = R"({channel="probes",server="sandbox:1")";
+  const std::string method = server + R"(,method="darpc.test.Probe/Echo")";
+  EXPECT_THAT(text, HasSubstr("darpc_client_server_state" + server + R"(,state="READY"} 1)"));
+  EXPECT_THAT(text, HasSubstr("darpc_client_outcomes_total" + method + R"(,code="OK"} 1)"));
+  EXPECT_THAT(text, HasSubstr("darpc_client_call_duration_seconds_count" + method + "} 1"));
+  EXPECT_THAT(text, HasSubstr("darpc_client_retries_total" + method + "} 0"));
 }
 
 TEST(Prometheus, OnlyACoreThatIsInAHandlerNamesOne) {

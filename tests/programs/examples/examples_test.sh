@@ -63,8 +63,10 @@ until grep -qx 'Ada has left; calls: 1' "$scratch/visits"; do
 done
 
 serve cache-server
-expect $'2\n1\n(none)' cache-client "$address" a=1 b=2 c=3 b a z
-expect 3 cache-client "$address" c
+other=$address
+serve cache-server
+expect $'2\n1\n(none)' cache-client "$address,$other" a=1 b=2 c=3 b a z
+expect 3 cache-client "$other,$address" c
 
 serve chain-server
 tail=$address

@@ -86,6 +86,14 @@ void MovingData(const darpc::Buffer& arena, const darpc::Buffer& data, size_t of
 #include "data-5.inc"
 }
 
+void Fleet(const StoreRpc::Stub& stub, const PutRequest& request) {
+#include "fleet-1.inc"
+#include "fleet-2.inc"
+#include "fleet-3.inc"
+#include "fleet-4.inc"
+#include "fleet-5.inc"
+}
+
 class Store final : public StoreRpc::Service {
 #include "data-2.inc"
 #include "data-6.inc"

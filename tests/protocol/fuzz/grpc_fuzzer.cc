@@ -244,7 +244,7 @@ class FuzzedClient final : private ClientProtocol::Owner {
     Check(!status.ok(), "a call fails with an error");
     End(call);
   }
-  void OnLost(OutgoingCall& call, absl::Status why) override { OnError(call, why); }
+  void OnLost(OutgoingCall& call, absl::Status why, Loss /*loss*/) override { OnError(call, why); }
   void OnRedirected(int, RedirectToken) override { Check(false, "gRPC has no redirect"); }
   void OnReady() override { ready_ = true; }
   void OnRoom() override { Check(ready_, "only a ready connection offers room"); }

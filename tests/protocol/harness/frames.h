@@ -67,7 +67,8 @@ OwnedFrame Hello(std::string_view greeting = {}, TimePoint sent = {}, uint32_t f
 OwnedFrame Welcome(uint32_t queue_depth, uint32_t features = 0);
 inline constexpr uint32_t kWithBackpressure = 1;
 inline constexpr uint32_t kWithBulk = 2;
-inline constexpr uint32_t kWithAllFeatures = kWithBackpressure | kWithBulk;
+inline constexpr uint32_t kWithTerms = 4;
+inline constexpr uint32_t kWithAllFeatures = kWithBackpressure | kWithBulk | kWithTerms;
 OwnedFrame Request(Ticket ticket, std::string_view message = {});
 OwnedFrame TimedRequest(Ticket ticket, TimePoint sent, absl::Duration timeout);
 OwnedFrame Reply(Ticket ticket, std::string_view message = {});

@@ -55,7 +55,7 @@ void TestClient::OnError(OutgoingCall& call, absl::Status status) {
   End(call, CallState::kFailed).status = std::move(status);
 }
 
-void TestClient::OnLost(OutgoingCall& call, absl::Status why) {
+void TestClient::OnLost(OutgoingCall& call, absl::Status why, Loss /*loss*/) {
   env_.Require(!retired_.ok(), "an Endpoint retires before it loses calls");
   env_.Require(absl::IsUnavailable(why), "a lost call is UNAVAILABLE");
   End(call, CallState::kLost).status = std::move(why);

@@ -46,7 +46,7 @@ class TestClient final : private ClientEndpoint::Owner {
     OnReply(call, message.bytes());
   }
   void OnError(OutgoingCall& call, absl::Status status) override;
-  void OnLost(OutgoingCall& call, absl::Status why) override;
+  void OnLost(OutgoingCall& call, absl::Status why, Loss loss) override;
   void OnRedirected(int core, RedirectToken token) override;
   void OnReady() override;
   void OnRoom() override;

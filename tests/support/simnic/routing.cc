@@ -134,10 +134,13 @@ extern "C" {
 int getifaddrs(ifaddrs** ifap) noexcept {
   static std::array addresses = {Address{kDevice0Address}.ToSockaddr(),
                                  Address{kDevice1Address}.ToSockaddr()};
+  static std::array<std::array<char, 5>, kDeviceCount> names = {{{"sim0"}, {"sim1"}}};
   static std::array<ifaddrs, kDeviceCount> entries = [] {
     std::array<ifaddrs, kDeviceCount> made = {};
-    for (size_t i = 0; i < made.size(); ++i)
+    for (size_t i = 0; i < made.size(); ++i) {
+      made[i].ifa_name = names[i].data();
       made[i].ifa_addr = reinterpret_cast<sockaddr*>(&addresses[i]);
+    }
     made.front().ifa_next = &entries.back();
     return made;
   }();

@@ -2,6 +2,7 @@
 //
 //   darpc_test_peer serve ADDRESS      prints the address that it listens on; Script overwrites
 //                                      its attachment, or grants as many bytes as its number
+//   darpc_test_peer serve-cache ADDRESS  does the same with the service of examples/cache
 //   darpc_test_peer overwrite ADDRESS  overwrites the region that Script grants
 //   darpc_test_peer serve-large ADDRESS, send-large ADDRESS   see large_transfer.h
 //   darpc_test_peer load ADDRESS       leaves one Hold unanswered, and sends Echoes until one fails
@@ -15,6 +16,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "examples/cache/cache.h"
 #include "tests/support/bytes.h"
 #include "tests/support/probe_service.h"
 #include "tests/transports/process/large_transfer.h"
@@ -54,6 +56,13 @@ void Serve(std::string_view address) {
   server.Wait(5 * kWaitLimit);
 }
 
+void ServeCache(std::string_view address) {
+  cache::Cache service;
+  Server server = Must(Server::Start(address, {&service}));
+  std::cout << server.address() << '\n' << std::flush;
+  server.Wait(5 * kWaitLimit);
+}
+
 void Load(std::string_view address) {
   const ProbeRpc::Stub stub(Must(Channel::Connect(address, {.connect_timeout = kWaitLimit})));
   const Future<Note> held = stub.Hold({});
@@ -87,6 +96,8 @@ int main(int argc, char** argv) {
   const std::string_view role = argc == 3 ? argv[1] : "";
   if (role == "serve") {
     darpc::test::Serve(argv[2]);
+  } else if (role == "serve-cache") {
+    darpc::test::ServeCache(argv[2]);
   } else if (role == "overwrite") {
     darpc::test::OverwriteGrant(argv[2]);
   } else if (role == "serve-large") {

@@ -5,11 +5,13 @@
 
 #include <array>
 #include <cstdlib>
+#include <set>
 #include <sstream>
 #include <thread>
 
 #include "src/base/manager_thread.h"
 #include "tests/support/bytes.h"
+#include "tests/support/channel_statistics.h"
 #include "tests/support/network_test.h"
 #include "tests/transports/process/peer.h"
 #include "tests/transports/process/resource_snapshot.h"
@@ -53,6 +55,25 @@ class SoftRoce : public NetworkTest {
       rdma link add rxe_near type rxe netdev near && rdma link add rxe_far type rxe netdev far)");
     EXPECT_TRUE(Eventually([] { return Shell("rdma link").find("DOWN") == std::string::npos; }));
     return "203.0.113.66";
+  }
+
+  // Adds the interfaces port81, port82 and port83 to one switch, each with a device and with the
+  // address 203.0.113.N. As in `AddWire`, each is routed as if the others were on other hosts.
+  static void AddSwitch() {
+    AddWire();
+    Shell(R"(set -e
+      ip link add switch type dummy && ip link set switch up
+      for n in 81 82 83; do
+        ip link add port$n link switch address 02:00:00:00:00:$n type macvlan mode bridge
+        echo 1 >/proc/sys/net/ipv4/conf/port$n/accept_local
+        ip addr add 203.0.113.$n/28 dev port$n && ip link set port$n up
+        ip rule add pref 10 iif lo from 203.0.113.$n lookup $n
+        ip route add 203.0.113.80/28 dev port$n src 203.0.113.$n table $n
+        for m in 81 82 83; do ip neigh add 203.0.113.$m lladdr 02:00:00:00:00:$m dev port$n; done
+        rdma link add rxe$n type rxe netdev port$n
+      done)");
+    EXPECT_TRUE(Eventually(
+        [] { return Shell("rdma link | grep rxe8").find("DOWN") == std::string::npos; }));
   }
 
   static void SetLoss(int percent) {
@@ -266,6 +287,42 @@ TEST_P(SoftRoce, DeletedLinkEndsItsConnectionsWhileTheOtherDeviceServes) {
   }
   StopServer();
   EXPECT_TRUE(resources.IsRestored());
+}
+
+TEST_P(SoftRoce, TransfersSpreadOverTwoLocalDevicesAndSurviveTheLossOfOne) {
+  AddSwitch();
+  service_.DropWhenCancelled();
+  server_options_.link.ack_timeout = channel_options_.link.ack_timeout = absl::Milliseconds(250);
+  channel_options_.liveness_timeout = absl::Seconds(5);
+  channel_options_.local_addresses = {"port81", "203.0.113.82"};
+  Serve();
+  const Channel channel = ConnectOn("203.0.113.83");
+  ASSERT_TRUE(Eventually([&] { return channel.statistics().servers(0).connections() == 2; }));
+  const std::string data = Pattern(1 << 20);
+  const Attachment attachment = {Holding(data)};
+
+  // Makes two calls at once, and returns the hosts from which the server has read their
+  // attachments.
+  const auto transfer_twice = [&] {
+    std::array<Future<Note>, 2> calls;
+    for (Future<Note>& call : calls)
+      call = ProbeRpc::Stub(channel).HoldIdempotent({}, {.attachments = {&attachment, 1}});
+    std::multiset<std::string> hosts;
+    for (size_t i = 0; i < calls.size(); ++i) {
+      HeldCall held = service_.TakeHeld();
+      const Buffer read = Blank(data.size());
+      EXPECT_TRUE(IsOk(held.context->attachments()[0].Read(0, read).Get()));
+      EXPECT_TRUE(read.text() == data);
+      hosts.insert(held.context->connection().peer().host);
+      held.Answer();
+    }
+    for (Future<Note>& call : calls) EXPECT_TRUE(IsOk(call.Get()));
+    return hosts;
+  };
+  EXPECT_EQ(transfer_twice(), (std::multiset<std::string>{"203.0.113.81", "203.0.113.82"}));
+  Shell("tc qdisc replace dev port81 root netem loss 100%");
+  EXPECT_EQ(transfer_twice(), (std::multiset<std::string>{"203.0.113.82", "203.0.113.82"}));
+  EXPECT_EQ(Total(&ClientStatistics::Method::retries, channel), 1);
 }
 
 TEST_P(SoftRoce, LostPacketsLoseNoCallAndRepeatNone) {

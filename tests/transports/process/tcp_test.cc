@@ -140,6 +140,21 @@ TEST_P(Tcp, CallsOfABatchShareOneWriteAndSoDoTheirReplies) {
   }));
 }
 
+TEST_P(Tcp, ConnectionsStartFromTheLocalAddressesThatWork) {
+  Record<std::string> peers;
+  server_options_.hooks.open = [&](Connection& connection) { peers.Add(connection.peer().host); };
+  Serve();
+  channel_options_.local_addresses = {"nowhere0"};
+  EXPECT_TRUE(Is(Connect(), Code::kUnavailable, "there is no interface nowhere0"));
+  channel_options_.local_addresses = {"::1", "127.0.0.7", "lo"};
+  const Channel channel = Must(Connect());
+  EXPECT_TRUE(Echoes(channel));
+  std::vector<std::string> hosts = peers.Await(2);
+  std::ranges::sort(hosts);
+  EXPECT_EQ(hosts, (std::vector<std::string>{"127.0.0.1", "127.0.0.7"}));
+  StopServer();
+}
+
 TEST_P(Tcp, StreamMayBeCutAtEveryByte) {
   Serve();
   const RawSocket client = Knock();
