@@ -4,6 +4,7 @@
 
 #include "src/loop/loop.h"
 #include "tests/support/certificates.h"
+#include "tests/support/ports.h"
 
 namespace darpc::test {
 
@@ -100,6 +101,7 @@ void NetworkTest::TearDown() {
 }
 
 void NetworkTest::Serve(int port) {
+  if (port == 0) port = ReservedPort();
   server_ = Must(Server::Start(GetParam().AddressOf(port), {&service_}, server_options_));
 }
 

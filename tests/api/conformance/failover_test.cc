@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tests/support/network_test.h"
+#include "tests/support/ports.h"
 
 namespace darpc::test {
 namespace {
@@ -13,7 +14,7 @@ class Failover : public NetworkTest {
   struct Replica {
     ProbeService service;
     std::optional<Server> server;
-    int port = 0;
+    const int port = ReservedPort();
   };
 
   void Run(Replica& replica) {
@@ -21,7 +22,6 @@ class Failover : public NetworkTest {
 
     replica.server = Must(
         Server::Start(GetParam().AddressOf(replica.port), {&replica.service}, server_options_));
-    replica.port = replica.server->port();
   }
 
   static void Stop(Replica& replica, absl::Duration grace) {

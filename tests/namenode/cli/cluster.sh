@@ -21,7 +21,8 @@ noise() { head -c "$1" /dev/urandom; }
 
 # start NAME PROGRAM ARG...: logs to NAME.log, and keeps the address that NAME had before.
 start() {
-  start_server "$2" --listen "${address_of[$1]:-$listen}" --polling blocking "${@:3}"
+  [[ ${address_of[$1]:-} ]] || reserve_port
+  start_server "$2" --listen "${address_of[$1]:-${listen%:*}:$free_port}" --polling blocking "${@:3}"
   mv server.log "$1.log"
   matches "$address" "^$transport://.*:[1-9][0-9]*$"
   pid_of[$1]=$server address_of[$1]=$address

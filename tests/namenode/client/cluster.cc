@@ -102,7 +102,6 @@ void ClusterTest::StartNameNode(bool durable, std::chrono::milliseconds lease_te
   server_ = Must(darpc::Server::Start(
       GetParam().AddressOf(port_), namenode_->services(),
       {.hooks = namenode_->hooks(), .interceptors = {namenode_spy_.interceptor()}}));
-  port_ = server_->port();
 }
 
 void ClusterTest::StopNameNode() {
@@ -118,7 +117,7 @@ TestDatanode& ClusterTest::AddDatanode(StorageClass storage_class, uint64_t capa
   if (storage_class == STORAGE_CLASS_DISK) {
     datanode.options.data_dir = directory_.path() / std::to_string(datanodes_.size());
   }
-  Start(datanode, 0);
+  Start(datanode, darpc::test::ReservedPort());
   return datanode;
 }
 

@@ -20,6 +20,7 @@
 #include "tests/namenode/temp_dir.h"
 #include "tests/support/checks.h"
 #include "tests/support/network.h"
+#include "tests/support/ports.h"
 
 namespace namenode::test {
 
@@ -117,7 +118,7 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
  private:
   const TempDir directory_;
   std::atomic<int64_t> now_ms_ = 0;
-  uint16_t port_ = 0;
+  const uint16_t port_ = darpc::test::ReservedPort();
   std::unique_ptr<NameNode> namenode_;
   std::optional<darpc::Server> server_;
   std::vector<std::unique_ptr<TestDatanode>> datanodes_;

@@ -80,7 +80,6 @@ void DatanodeFixture::StartNameNode(const std::string& store, const std::vector<
   namenode_server_ = Must(darpc::Server::Start(
       GetParam().AddressOf(namenode_port_), namenode_->services(),
       {.hooks = namenode_->hooks(), .shutdown_grace = absl::ZeroDuration(), .keys = keys}));
-  namenode_port_ = namenode_server_->port();
   options_.namenode = namenode_server_->address();
   namenode_stub_.emplace(Must(darpc::Channel::Connect(options_.namenode, client)));
   namespace_id_ = Must(namenode_stub_->Ping(PingRequest()).Get()).namespace_id();
@@ -101,7 +100,7 @@ void DatanodeFixture::LaunchDataNode() {
 }
 
 void DatanodeFixture::StartDataNode() {
-  if (namenode_port_ == 0) StartNameNode();
+  if (options_.namenode.empty()) StartNameNode();
   LaunchDataNode();
   ASSERT_TRUE(datanode_->AwaitInService(kWaitLimit));
 }

@@ -16,6 +16,7 @@
 #include "tests/namenode/temp_dir.h"
 #include "tests/support/bytes.h"
 #include "tests/support/network.h"
+#include "tests/support/ports.h"
 
 namespace namenode::datanode_test {
 
@@ -106,7 +107,7 @@ class DatanodeFixture : public ::testing::TestWithParam<darpc::test::Network> {
   std::unique_ptr<NameNode> namenode_;
   std::optional<darpc::Server> namenode_server_;
   std::optional<NameNodeRpc::Stub> namenode_stub_;
-  uint16_t namenode_port_ = 0;
+  const uint16_t namenode_port_ = darpc::test::ReservedPort();
   uint64_t namespace_id_ = 0;
 
   std::unique_ptr<DataNode> datanode_;

@@ -37,6 +37,19 @@ run() {
   [[ $status -eq $1 ]] || fail "${*:2} exited with $status, not $1: $err"
 }
 
+# reserve_port: sets `free_port`, for a server that is stopped and started again. Meanwhile any process
+# could get a port that the system had chosen. tests/support/ports.h locks the same blocks of ports.
+reserve_port() {
+  local block lock
+  for ((block = 160; ${free_port:-63} % 64 == 63; block++)); do
+    ((block < 512)) || fail "no block of ports is free"
+    exec {lock}>>"/tmp/darpc-test-ports-$block" || continue
+    if flock -n "$lock"; then free_port=$((block * 64)); else exec {lock}>&-; fi
+  done
+  free_port=$((free_port + 1))
+  if grep -qs ":$(printf %04X "$free_port") 0*:0000 0A" /proc/net/tcp{,6}; then reserve_port; fi
+}
+
 # start_server PROGRAM ARG...: sets `address`, and leaves the rest of its stdout on descriptor 3.
 # shellcheck disable=SC2034
 start_server() {
