@@ -1,6 +1,7 @@
 add_library(darpc
   base/address.cc
   base/biased_lock.cc
+  base/blocking_pool.cc
   base/pinned_budget.cc
   base/buffer_pool.cc
   base/counted_warning.cc

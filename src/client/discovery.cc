@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "src/base/blocking_pool.h"
 #include "src/base/errors.h"
 #include "src/base/log.h"
 #include "src/base/random.h"
 #include "src/base/socket_address.h"
-#include "src/base/thread.h"
 #include "src/client/check_options.h"
 #include "src/transport/common/tls_context.h"
 
@@ -160,7 +160,7 @@ void Discovery::StartLookup() {
         (*self)->OnLookup(std::move(lookup));
     });
   };
-  if (const absl::Status started = StartDetachedThread("darpc-discover", run); !started.ok()) {
+  if (const absl::Status started = RunBlocking(run); !started.ok()) {
     OnLookup({options_->resolver ? absl::StatusOr<ChannelTarget>(started) : target_, ips_});
   }
 }

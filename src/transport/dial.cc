@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "src/base/blocking_pool.h"
 #include "src/base/errors.h"
 #include "src/base/manager_thread.h"
-#include "src/base/thread.h"
 #include "src/transport/dial_permit.h"
 #include "src/transport/failure_reasons.h"
 
@@ -63,11 +63,10 @@ class Dial::Impl : public std::enable_shared_from_this<Impl> {
     if (const auto literal = SocketAddress::FromLiteral(host, address_.port)) {
       return OnResolved(std::vector{*literal});
     }
-    // The resolver can be neither bounded nor interrupted, so it runs on a detached thread.
-    const absl::Status started =
-        StartDetachedThread("darpc-resolve", [self = weak_from_this(), address = address_] {
-          Resume(self, &Impl::OnResolved, SocketAddress::Resolve(address.host, address.port));
-        });
+    // The resolver can be neither bounded nor interrupted, so it runs on another thread.
+    const absl::Status started = RunBlocking([self = weak_from_this(), address = address_] {
+      Resume(self, &Impl::OnResolved, SocketAddress::Resolve(address.host, address.port));
+    });
     if (!started.ok()) Finish(started);
   }
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <vector>
 
+#include "src/base/blocking_pool.h"
 #include "src/base/buffer_pool.h"
-#include "src/base/thread.h"
 #include "src/transport/verbs/instance.h"
 
 namespace darpc::internal::verbs {
@@ -115,8 +115,7 @@ void RegistrationCache::Add(std::shared_ptr<Segment> segment, Done done) {
   if (segment->bytes().size() <= kLargestOnManager)
     return entry->Finish(PinSegment(domain_, *segment));
 
-  const absl::Status started = StartDetachedThread(
-      "darpc-register",
+  const absl::Status started = RunBlocking(
       [&domain = domain_, entry, segment, alive = instance.shared_from_this()]() mutable {
         absl::StatusOr<BulkPin> outcome = PinSegment(domain, *segment);
         ManagerThread::Get().Post(
