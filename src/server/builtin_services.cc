@@ -63,6 +63,14 @@ absl::Status HealthService::Check(Context& /*context*/, const v1::CheckHealthReq
   if (!health.has_value()) return NoSuchService(request.service());
   reply.set_serving(health->ok());
   reply.set_reason(std::string(health->message()));
+  if (!health->ok() || !request.service().empty()) return absl::OkStatus();
+  const MutexLock lock(mutex_);
+  for (const auto& [name, status] : health_) {
+    if (status.ok() || name.empty()) continue;
+    v1::CheckHealthReply::Service& service = *reply.add_unhealthy_services();
+    service.set_name(name);
+    service.set_reason(std::string(status.message()));
+  }
   return absl::OkStatus();
 }
 

@@ -51,7 +51,14 @@ absl::Status Health(const Target& target, const std::string& service) {
                                          services.ok() ? Suggestion(service, *services) : "")));
   }
   if (!reply.ok()) return Failure(reply.status());
-  if (reply->serving()) return Print("serving\n");
+  if (reply->serving()) {
+    std::string text = "serving\n";
+    for (const v1::CheckHealthReply::Service& other : reply->unhealthy_services()) {
+      absl::StrAppend(
+          &text, program::Printable(other.name() + " is not serving: " + other.reason()), "\n");
+    }
+    return Print(text);
+  }
 
   const std::string reason = reply->reason().empty() ? "" : ": " + reply->reason();
   absl::Status outcome = Print(absl::StrCat("not serving", program::Printable(reason), "\n"));
