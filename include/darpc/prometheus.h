@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <functional>
 #include "absl/status/statusor.h"
 #include "darpc/channel.h"
 #include "darpc/server.h"
@@ -33,6 +34,9 @@ struct PrometheusOptions {
   // The collector also reports these channels, each with its name as the label `channel`. It keeps
   // them open.
   std::map<std::string, Channel> channels = {};
+
+  // If this is set, the collector adds what it returns. It runs on the thread that collects.
+  std::function<std::vector<prometheus::MetricFamily>()> more_metrics = {};
 };
 
 std::vector<prometheus::MetricFamily> ToMetrics(const v1::ServerStatistics& statistics,

@@ -89,13 +89,13 @@ absl::StatusOr<Server> StartIfAllowed(const ServerSettings& settings,
       "--allow-anonymous to serve them all, or ask for certificates with --tls-client-ca FILE"));
 }
 
-absl::StatusOr<Metrics> ServeMetricsIfAllowed(const ServerSettings& settings,
-                                              const Server& server) {
+absl::StatusOr<Metrics> ServeMetricsIfAllowed(const ServerSettings& settings, const Server& server,
+                                              const GaugeSource& gauges) {
   if (settings.metrics.empty()) return Metrics();
   const AddressScope scope = ScopeOf(settings.metrics);
   // The exporter is left to say what is wrong with an address whose scope is unknown.
   if (scope != AddressScope::kOtherHosts || MayListenAnywhere(settings)) {
-    absl::StatusOr<Metrics> metrics = ServeMetrics(settings.metrics, server);
+    absl::StatusOr<Metrics> metrics = ServeMetrics(settings.metrics, server, gauges);
     if (!metrics.ok() || scope == AddressScope::kThisHost || MayListenAnywhere(settings))
       return metrics;
   }
@@ -122,7 +122,7 @@ absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& 
   UseReservedHugePages(settings.reserved_huge_pages);
   absl::StatusOr<Server> server = StartIfAllowed(settings, services);
   if (!server.ok()) return server.status();
-  const absl::StatusOr<Metrics> metrics = ServeMetricsIfAllowed(settings, *server);
+  const absl::StatusOr<Metrics> metrics = ServeMetricsIfAllowed(settings, *server, hooks.gauges);
   if (!metrics.ok()) return metrics.status();
   if (hooks.started) {
     if (absl::Status started = hooks.started(*server); !started.ok()) return started;

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "darpc/server.h"
+#include "src/program/metrics.h"
 
 namespace darpc::program {
 
@@ -32,6 +33,9 @@ struct ServeHooks {
 
   // Runs once the last handler has finished, unless the start failed.
   std::function<void()> stopped = {};
+
+  // Adds to the metrics. Unlike the other hooks, it runs on a thread of the metrics page.
+  GaugeSource gauges = {};
 };
 
 // Runs a server until SIGTERM or SIGINT, and then drains it; a second signal cuts the grace short.

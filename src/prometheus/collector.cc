@@ -259,6 +259,8 @@ std::vector<MetricFamily> PrometheusCollector::Collect() const {
   std::vector<MetricFamily> metrics;
   if (server_ != nullptr) metrics = ToMetrics(server_->statistics(), options_);
   std::ranges::move(ToMetrics(channels), std::back_inserter(metrics));
+  if (options_.more_metrics)
+    std::ranges::move(options_.more_metrics(), std::back_inserter(metrics));
   return metrics;
 }
 
