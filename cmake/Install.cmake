@@ -46,6 +46,21 @@ if(TARGET darpc_prometheus)
   install(EXPORT darpc-prometheus-targets NAMESPACE darpc:: DESTINATION ${darpc_package_dir})
 endif()
 
+# The store's client, with the parts that it links, is an export of its own because it needs xxHash.
+if(TARGET namenode_client)
+  set_target_properties(namenode_client PROPERTIES EXPORT_NAME namenode OUTPUT_NAME darpc_namenode)
+  set_target_properties(namenode_common namenode_proto PROPERTIES PREFIX libdarpc_)
+  set_target_properties(darpc_printable PROPERTIES EXPORT_NAME namenode_printable)
+  set(darpc_namenode_libraries namenode_client namenode_common namenode_proto darpc_printable)
+  set_target_properties(${darpc_namenode_libraries} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  install(TARGETS ${darpc_namenode_libraries} EXPORT darpc-namenode-targets)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/services/namenode/include/darpc
+                    ${PROJECT_SOURCE_DIR}/services/namenode/proto/darpc
+                    ${PROJECT_BINARY_DIR}/services/namenode/namenode_proto.generated/darpc
+          TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.proto)
+  install(EXPORT darpc-namenode-targets NAMESPACE darpc:: DESTINATION ${darpc_package_dir})
+endif()
+
 # For pkg-config. A static library's users link what it needs, too.
 foreach(part BIN INCLUDE)
   file(RELATIVE_PATH darpc_pc_${part} ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig

@@ -14,7 +14,8 @@ and command, and an example store with a NameNode and datanodes.")
 # rest is what find_package(darpc) looks for.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_DEPENDS ibverbs-providers libabsl-dev libibverbs-dev
-       libnghttp2-dev libprotobuf-dev librdmacm-dev libssl-dev pkg-config protobuf-compiler zlib1g-dev)
+       libnghttp2-dev libprotobuf-dev librdmacm-dev libssl-dev libxxhash-dev pkg-config
+       protobuf-compiler zlib1g-dev)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS rdma-core)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, prometheus-cpp-dev")
 

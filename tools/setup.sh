@@ -14,15 +14,16 @@ packages_for() {
   case $1 in
     build) echo g++ make ninja-build cmake pkg-config ccache libabsl-dev libprotobuf-dev libprotoc-dev \
       protobuf-compiler libibverbs-dev librdmacm-dev ibverbs-providers libssl-dev libnghttp2-dev \
-      zlib1g-dev libcli11-dev libspdlog-dev librocksdb-dev libxxhash-dev nlohmann-json3-dev prometheus-cpp-dev ;;
+      zlib1g-dev libcli11-dev libspdlog-dev librocksdb-dev libpq-dev libxxhash-dev \
+      nlohmann-json3-dev prometheus-cpp-dev ;;
     tests) echo libgtest-dev libgmock-dev librapidcheck-dev grpc-proto iproute2 curl prometheus \
       dpkg-dev file git strace acl openssl etcd-server python3-grpcio python3-protobuf \
-      libgrpc++-dev protobuf-compiler-grpc "$(resolver_of_localhost)" ;;
+      libgrpc++-dev protobuf-compiler-grpc postgresql "$(resolver_of_localhost)" ;;
     guest) echo qemu-system-x86 busybox-static cpio kmod xz-utils iproute2 ;;
     sanitizers) echo clang-19 libclang-rt-19-dev lld-19 llvm-19 ;;
     lint) echo clang-format-19 clang-tidy-22 clang-tools-22 libclang-rt-22-dev shellcheck git python3 mypy black flake8 ;;
     peers) echo perftest ucx-utils libgrpc++-dev protobuf-compiler-grpc redis-server redis-tools \
-      libbenchmark-dev nghttp2-client openssl valgrind python3 python3-matplotlib ;;
+      libbenchmark-dev nghttp2-client openssl valgrind postgresql python3 python3-matplotlib ;;
   esac
 }
 
@@ -38,11 +39,11 @@ as_root() {
 }
 
 # apt_install PACKAGE...
-# Debian starts etcd, Prometheus and Redis as services, now and at each boot. The tests and benchmarks start
-# their own, so each service is masked while it is installed, and then left switched off.
+# Debian starts etcd, PostgreSQL, Prometheus and Redis as services, now and at each boot. The tests and
+# benchmarks start their own, so each service is masked while it is installed, and then left switched off.
 apt_install() {
   local status=0 service masked=()
-  for service in etcd prometheus redis-server; do
+  for service in etcd postgresql prometheus redis-server; do
     if [[ " $* " =~ \ $service(-server)?\  ]] && command -v systemctl >/dev/null; then
       say "keeping $service.service from starting; its package will complain that it is masked"
       as_root systemctl --quiet mask "$service.service" && masked+=("$service.service")

@@ -1,6 +1,6 @@
 """Lists a directory on namenode-rpc, with nothing but gRPC's own Python library.
 
-    protoc -I services/namenode/proto --python_out=. namenode.proto
+    protoc -I services/namenode/proto/darpc/namenode --python_out=. namenode.proto
     PYTHONPATH=. python3 examples/python/ls.py 127.0.0.1:9060 /photos
 """
 

@@ -4,7 +4,7 @@ find_package(spdlog REQUIRED)
 
 # These are separate targets, so that a library can use them without CLI11 or spdlog.
 add_library(darpc_printable STATIC printable.cc)
-target_include_directories(darpc_printable PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(darpc_printable PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(darpc_printable PUBLIC darpc::darpc)
 add_library(darpc_address_scope STATIC address_scope.cc)
 target_include_directories(darpc_address_scope PUBLIC ${PROJECT_SOURCE_DIR})

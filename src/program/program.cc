@@ -11,6 +11,7 @@
 #include "src/program/nearest.h"
 #include "src/program/printable.h"
 #include "src/program/standard_streams.h"
+#include <span>
 
 namespace darpc::program {
 namespace {
@@ -59,6 +60,13 @@ std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
                       meant ? absl::StrCat(" (did you mean ", *meant, "?)") : "");
 }
 
+// Returns the part of an argument that is a database's URL, which may have a password in it.
+std::optional<std::string> SecretIn(const std::string& argument) {
+  const size_t start = std::min(argument.find("postgres:/"), argument.find("postgresql:/"));
+  if (start == std::string::npos) return std::nullopt;
+  return argument.substr(start);
+}
+
 }  // namespace
 
 Program::Program(const std::string& name, const std::string& summary, const std::string& example)
@@ -73,6 +81,9 @@ Program::Program(const std::string& name, const std::string& summary, const std:
 Program::~Program() = default;
 
 std::optional<int> Program::Parse(int argc, const char* const* argv) {
+  for (const char* const argument : std::span(argv, argc)) {
+    if (std::optional<std::string> secret = SecretIn(argument)) redactions_.emplace_back(*secret, "(a PostgreSQL URL)");
+  }
   EnableSettingsInCommands(*app_);
   try {
     app_->parse(argc, argv);
@@ -88,7 +99,7 @@ std::optional<int> Program::Parse(int argc, const char* const* argv) {
 }
 
 void Program::Report(const absl::Status& error) const {
-  std::string message = Printable(std::string(error.message()));
+  std::string message = Printable(absl::StrReplaceAll(error.message(), redactions_));
   if (absl::IsUnauthenticated(error) && message.find("UNAUTHENTICATED") == std::string::npos) {
     message = absl::StrCat("UNAUTHENTICATED: ", message);
     if (message.find("--key-file") == std::string::npos) message += "; check --key-file";

@@ -15,6 +15,7 @@
 #include "src/program/log.h"    // IWYU pragma: export
 #include "src/program/serve.h"  // IWYU pragma: export
 #include "src/program/settings.h"
+#include <utility>
 
 namespace CLI {
 class App;
@@ -60,6 +61,7 @@ class Program {
  private:
   StderrLog log_;
   std::vector<Setting> settings_;
+  std::vector<std::pair<std::string, std::string>> redactions_;  // For errors that quote arguments.
   std::unique_ptr<CLI::App> app_;
 };
 

@@ -132,7 +132,7 @@ python_example_lists_a_directory() {
   start_server namenode-rpc --listen 127.0.0.1:0 --in-memory
   run 0 darpc-fs --namenode "$address" mkdir -p /photos/2026
   run 0 darpc-fs --namenode "$address" touch /photos/café.jpg
-  protoc -I"$here/../../services/namenode/proto" --python_out=. namenode.proto
+  protoc -I"$here/../../services/namenode/proto/darpc/namenode" --python_out=. namenode.proto
   out=$(PYTHONPATH=. /usr/bin/python3 -B "$here/../../examples/python/ls.py" "$address" /photos)
   [[ $out == $'2026/\ncafé.jpg' ]] || fail "ls.py printed: $out"
 }

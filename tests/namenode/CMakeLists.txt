@@ -1,3 +1,4 @@
+add_subdirectory(chaos)
 add_subdirectory(cli)
 add_subdirectory(client)
 add_subdirectory(datanode)

@@ -1,4 +1,5 @@
 add_library(namenode_cli STATIC
+  backup.cc
   bench/bench.cc
   bench/file_workloads.cc
   bench/lookup_tree.cc
@@ -6,6 +7,7 @@ add_library(namenode_cli STATIC
   bench/meter.cc
   bench/workspace.cc
   copy.cc
+  cp.cc
   datanode_commands.cc
   discard.cc
   error_printer.cc
@@ -19,6 +21,7 @@ add_library(namenode_cli STATIC
   list.cc
   local_file.cc
   local_tree.cc
+  maintenance.cc
   namespace_commands.cc
   progress.cc
   put.cc

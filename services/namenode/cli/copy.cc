@@ -2,8 +2,11 @@
 
 #include <memory>
 
+#include "services/namenode/cli/format.h"
 #include "services/namenode/cli/interruption.h"
 #include "services/namenode/cli/json.h"
+#include "services/namenode/cli/walk.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode {
 
@@ -32,6 +35,29 @@ absl::Status Download(Session& session, const std::string& path,
     if (absl::Status taken = take(piece->text()); !taken.ok()) return taken;
     session.progress().bytes += piece->size();
   }
+}
+
+absl::Status MakeOrFindDirectory(const Client& client, const std::string& path) {
+  absl::Status made = client.Mkdir(path).Get().status();
+  if (!absl::IsAlreadyExists(made)) return made;
+  const absl::StatusOr<Attributes> node = client.Stat(path).Get();
+  if (!node.ok() || IsDirectory(*node)) return node.status();
+  return absl::FailedPreconditionError("cannot put a directory at " + QuotePath(path) +
+                                       ": a file is there; remove it");
+}
+
+absl::StatusOr<std::string> RemoteTarget(const Client& client, std::optional<std::string_view> name,
+                                         const std::string& target) {
+  const absl::StatusOr<Path> path = Path::Parse(target);
+  if (!path.ok()) return path.status();
+  const absl::StatusOr<Attributes> node = client.Stat(target).Get();
+  if (!node.ok() && !absl::IsNotFound(node.status())) return node.status();
+  if (!node.ok() || !IsDirectory(*node)) {
+    return path->wants_directory() ? JoinPath(path->ToString(), "") : path->ToString();
+  }
+  if (name.has_value()) return JoinPath(path->ToString(), *name);
+  return absl::FailedPreconditionError("cannot put stdin into the directory " + QuotePath(target) +
+                                       ": it has no name; add one to the path");
 }
 
 void FinishCopy(Session& session) {

@@ -15,7 +15,9 @@ namespace namenode::commands {
 namespace {
 
 uint64_t FreeBytes(const Datanode& datanode) {
-  return datanode.live() ? datanode.capacity() - std::min(datanode.used(), datanode.capacity()) : 0;
+  return datanode.live() && !datanode.retiring()
+             ? datanode.capacity() - std::min(datanode.used(), datanode.capacity())
+             : 0;
 }
 
 // A datanode that is down adds its used bytes and its blocks, but no free space.
@@ -39,11 +41,6 @@ struct Space {
   }
 };
 
-const char* StateName(const Datanode& datanode) {
-  if (datanode.divergence() != DIVERGENCE_NONE) return "diverged";
-  return datanode.live() ? "live" : "down";
-}
-
 JsonObject DatanodeJson(const Datanode& datanode) {
   JsonObject json;
   json.Text("id", FormatId(datanode.id())).Text("address", datanode.address());
@@ -61,6 +58,7 @@ void PrintUsageJson(const Usage& usage) {
     json.Text("divergence", DivergenceName(datanode.divergence()));
     json.Number("discardable_blocks", datanode.discardable().blocks());
     json.Number("discardable_bytes", datanode.discardable().bytes());
+    json.Text("state", StateName(datanode));
     total.Add(datanode);
   }
   JsonObject json;
@@ -68,7 +66,12 @@ void PrintUsageJson(const Usage& usage) {
   json.Number("directories", usage.directories()).Number("clients", usage.clients());
   json.Number("leases", usage.leases());
   total.AddTo(json);
-  json.Array("datanodes", datanodes).Print();
+  json.Array("datanodes", datanodes).Text("leader", usage.leader());
+  const BlockHealth& blocks = usage.block_health();
+  json.Number("lost_blocks", blocks.lost()).Number("unavailable_blocks", blocks.unavailable());
+  json.Number("blocks_short_of_copies", blocks.short_of_copies());
+  json.Number("blocks_awaiting_hosts", blocks.awaiting_hosts());
+  json.Number("blocks_repairing", blocks.repairing()).Print();
 }
 
 void PrintWhatIsKept(const Datanode& datanode) {
@@ -86,6 +89,22 @@ void PrintWhatIsKept(const Datanode& datanode) {
   }
 }
 
+void PrintBlockHealth(const Usage& usage) {
+  const BlockHealth& blocks = usage.block_health();
+  for (const std::string& problem : DescribeProblems(blocks)) {
+    absl::PrintF("%s; darpc-fs fsck names the files\n", problem);
+  }
+  if (blocks.awaiting_hosts() > 0) {
+    absl::PrintF(
+        "%s fewer copies than asked for until more hosts join (%d with disks, %d with memory)\n",
+        Count(blocks.awaiting_hosts(), "block has", "blocks have"),
+        CountHosts(usage, STORAGE_CLASS_DISK), CountHosts(usage, STORAGE_CLASS_MEMORY));
+  }
+  if (blocks.repairing() > 0) {
+    absl::PrintF("%s being repaired\n", Count(blocks.repairing(), "block is", "blocks are"));
+  }
+}
+
 void PrintUsageText(const Usage& usage) {
   const auto print_row = [](const char* kind, const char* state, const Space& space,
                             const std::string& name) {
@@ -96,7 +115,7 @@ void PrintUsageText(const Usage& usage) {
   Space total;
   for (const Datanode& datanode : usage.datanodes()) {
     print_row(ClassName(datanode.storage_class()), StateName(datanode), Space().Add(datanode),
-              DatanodeName(datanode));
+              DatanodeName(datanode) + " on " + darpc::Printable(datanode.host()));
     total.Add(datanode);
   }
   print_row("total", "", total, Count(usage.datanodes_size(), "datanode", "datanodes"));
@@ -104,7 +123,20 @@ void PrintUsageText(const Usage& usage) {
                Count(usage.directories(), "directory", "directories"),
                Count(usage.clients(), "client", "clients"),
                Count(usage.leases(), "lease", "leases"));
+  PrintBlockHealth(usage);
   for (const Datanode& datanode : usage.datanodes()) PrintWhatIsKept(datanode);
+}
+
+// Returns the datanode of each copy, and whether the copy is bad.
+std::vector<std::pair<Datanode, bool>> DescribeCopies(const LocateReply& file, const Block& block) {
+  const std::vector<DatanodeId> ids = CopiesOf(block);
+  std::vector<std::pair<Datanode, bool>> copies;
+  copies.reserve(ids.size());
+  for (const DatanodeId id : ids) {
+    copies.emplace_back(DatanodeWithId(file.datanodes(), id),
+                        copies.size() + block.bad_copies() >= ids.size());
+  }
+  return copies;
 }
 
 JsonObject LocationJson(const std::string& path, const LocateReply& file) {
@@ -113,10 +145,16 @@ JsonObject LocationJson(const std::string& path, const LocateReply& file) {
     JsonObject& json = blocks.emplace_back();
     json.Number("id", block.id()).Text("id_text", absl::StrCat(block.id()));
     json.Number("offset", block.offset()).Number("length", block.length());
-    json.Object("datanode", DatanodeJson(DatanodeOf(file, block)));
+    json.Object("datanode",
+                DatanodeJson(DatanodeWithId(file.datanodes(), DatanodeId{block.datanode_id()})));
+    std::vector<JsonObject> copies;
+    for (const auto& [datanode, is_bad] : DescribeCopies(file, block)) {
+      copies.emplace_back(DatanodeJson(datanode)).Flag("bad", is_bad);
+    }
+    json.Array("copies", copies);
   }
   JsonObject node = NodeJson(path, file.attributes());
-  node.Array("blocks", blocks);
+  node.Array("blocks", blocks).Number("replicas", file.replicas());
   return node;
 }
 
@@ -126,9 +164,15 @@ void PrintLocation(const std::string& path, const LocateReply& file) {
   if (file.blocks().empty()) return;
   absl::PrintF("        OFFSET   LENGTH                BLOCK  CLASS   STATE     DATANODE\n");
   for (const Block& block : file.blocks()) {
-    const Datanode datanode = DatanodeOf(file, block);
-    absl::PrintF("%14d %8d %20d  %-7s %-8s  %s\n", block.offset(), block.length(), block.id(),
-                 ClassName(datanode.storage_class()), StateName(datanode), DatanodeName(datanode));
+    const auto print_row = [&block](const char* kind, const char* state, const std::string& name) {
+      absl::PrintF("%14d %8d %20d  %-7s %-8s  %s\n", block.offset(), block.length(), block.id(),
+                   kind, state, name);
+    };
+    if (block.datanode_id() == 0) print_row("", "lost", "none");
+    for (const auto& [datanode, is_bad] : DescribeCopies(file, block)) {
+      print_row(ClassName(datanode.storage_class()), is_bad ? "bad" : StateName(datanode),
+                DatanodeName(datanode));
+    }
   }
 }
 

@@ -12,6 +12,7 @@
 #include "absl/time/clock.h"
 #include "services/namenode/cli/commands.h"
 #include "services/namenode/cli/format.h"
+#include "services/namenode/cli/inventory.h"
 #include "services/namenode/cli/json.h"
 #include "services/namenode/common/path.h"
 
@@ -26,19 +27,15 @@ bool HasDiverged(const Datanode& datanode) { return datanode.divergence() != DIV
 
 // Returns the datanodes that a discard would change, among `names` or, if it is empty, among all.
 absl::StatusOr<Datanodes> Choose(const Usage& usage, const std::vector<std::string>& names) {
-  const auto answers_to = [](const Datanode& datanode, const std::string& name) {
-    return name == datanode.address() || name == FormatId(datanode.id());
-  };
   for (const std::string& name : names) {
-    const auto has_name = [&](const Datanode& datanode) { return answers_to(datanode, name); };
+    const auto has_name = [&](const Datanode& datanode) { return AnswersTo(datanode, name); };
     if (std::ranges::none_of(usage.datanodes(), has_name)) {
-      return absl::NotFoundError("no datanode has the address or id " + QuotePath(name) +
-                                 "; darpc-fs df lists them");
+      return NoSuchDatanodeError(name);
     }
   }
   Datanodes chosen;
   for (const Datanode& datanode : usage.datanodes()) {
-    const auto is_its = [&](const std::string& name) { return answers_to(datanode, name); };
+    const auto is_its = [&](const std::string& name) { return AnswersTo(datanode, name); };
     if (!names.empty() && std::ranges::none_of(names, is_its)) continue;
     if (HasDiverged(datanode) || datanode.has_discardable()) chosen.push_back(datanode);
   }

@@ -10,11 +10,6 @@
 
 namespace namenode {
 
-const char* ClassName(StorageClass storage_class) {
-  if (storage_class == STORAGE_CLASS_MEMORY) return "memory";
-  return storage_class == STORAGE_CLASS_DISK ? "disk" : "unknown";
-}
-
 const char* DivergenceName(Divergence divergence) {
   if (divergence == DIVERGENCE_NONE) return "none";
   return divergence == DIVERGENCE_NAMESPACE ? "namespace" : "history";
@@ -37,10 +32,6 @@ std::string FormatBytes(uint64_t bytes) {
 
 std::string FormatBytes(const Amount& amount) {
   return amount.blocks() > 0 && amount.bytes() == 0 ? "unknown" : FormatBytes(amount.bytes());
-}
-
-std::string Count(uint64_t number, const std::string& one, const std::string& many) {
-  return absl::StrCat(number, " ", number == 1 ? one : many);
 }
 
 std::string FormatId(uint64_t id) { return absl::StrFormat("%016x", id); }

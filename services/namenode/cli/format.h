@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <string>
 
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/cli/json.h"
-#include "services/namenode/proto/namenode.pb.h"
+#include "services/namenode/common/messages.h"
 
 namespace namenode {
 
@@ -13,7 +14,6 @@ inline bool IsDirectory(const Attributes& node) { return node.type() == NODE_TYP
 inline const char* TypeName(const Attributes& node) {
   return IsDirectory(node) ? "directory" : "file";
 }
-const char* ClassName(StorageClass storage_class);
 const char* DivergenceName(Divergence divergence);
 
 // Quotes `name` if stdout is a terminal and the name has control characters. A pipe or a file gets
@@ -25,9 +25,6 @@ std::string FormatBytes(uint64_t bytes);
 
 // Returns "unknown" for the blocks of a datanode that reports no sizes.
 std::string FormatBytes(const Amount& amount);
-
-// Returns text such as "1 file" or "2 files".
-std::string Count(uint64_t number, const std::string& one, const std::string& many);
 
 // Formats a random id in hexadecimal, since many JSON readers would round it as a number.
 std::string FormatId(uint64_t id);

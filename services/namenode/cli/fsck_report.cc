@@ -25,6 +25,7 @@ constexpr std::array<KindNames, Finding::kKinds> kKindNames = {{
     {"damaged", "damaged", "damaged file", "damaged files"},
     {"unchecked", "unchecked", "unchecked file", "unchecked files"},
     {"out_of_reach", "out of reach", "datanode out of reach", "datanodes out of reach"},
+    {"short_of_copies", "short of copies", "block short of copies", "blocks short of copies"},
     {"orphaned", "orphaned", "orphaned block", "orphaned blocks"},
 }};
 
@@ -46,8 +47,11 @@ JsonObject FindingJson(const Finding& finding) {
 std::string FindingLine(const Finding& finding) {
   std::string line = absl::StrCat(kKindNames[finding.kind].label, ":");
   if (!finding.path.empty()) absl::StrAppend(&line, " ", darpc::program::Quoted(finding.path));
-  if (finding.block != BlockId::kNone) absl::StrAppend(&line, " block ", Raw(finding.block), " on");
-  if (finding.datanode != nullptr) absl::StrAppend(&line, " ", DatanodeName(*finding.datanode));
+  if (finding.block != BlockId::kNone) absl::StrAppend(&line, " block ", Raw(finding.block));
+  if (finding.datanode != nullptr) {
+    absl::StrAppend(&line, finding.block != BlockId::kNone ? " on " : " ",
+                    DatanodeName(*finding.datanode));
+  }
   return absl::StrCat(line, ": ", darpc::program::Printable(finding.why));
 }
 
@@ -68,8 +72,7 @@ void FsckReport::Add(const Finding& finding) {
   });
 }
 
-absl::Status FsckReport::Finish(uint64_t blocks) {
-  const uint64_t files = session_.progress().files;
+absl::Status FsckReport::Finish(uint64_t files, uint64_t blocks) {
   const bool healthy = std::ranges::all_of(std::span(counts_).first(Finding::kOrphaned),
                                            [](uint64_t count) { return count == 0; });
   const bool finished = session_.errors() == 0;

@@ -12,7 +12,16 @@
 namespace namenode {
 
 struct Finding {
-  enum Kind { kLost, kWrongSize, kDamaged, kUnchecked, kOutOfReach, kOrphaned, kKinds };
+  enum Kind {
+    kLost,
+    kWrongSize,
+    kDamaged,
+    kUnchecked,
+    kOutOfReach,
+    kShortOfCopies,
+    kOrphaned,
+    kKinds
+  };
 
   Kind kind;
   std::string why;
@@ -30,8 +39,8 @@ class FsckReport {
 
   void Add(const Finding& finding);
 
-  // Prints the totals, and returns an error if anything is lost, damaged or unchecked.
-  absl::Status Finish(uint64_t blocks);
+  // Prints the totals, and returns an error if it has found anything but orphans.
+  absl::Status Finish(uint64_t files, uint64_t blocks);
 
  private:
   Session& session_;

@@ -1,16 +1,41 @@
 #include "services/namenode/cli/inventory.h"
 
+#include <algorithm>
+#include <set>
 #include <utility>
+#include "services/namenode/cli/format.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode {
 
-Datanode DatanodeOf(const LocateReply& file, const Block& block) {
-  for (const Datanode& datanode : file.datanodes()) {
-    if (datanode.id() == block.datanode_id()) return datanode;
-  }
+Datanode DatanodeWithId(const google::protobuf::RepeatedPtrField<Datanode>& datanodes,
+                        DatanodeId id) {
+  const auto found = std::ranges::find(datanodes, Raw(id), &Datanode::id);
+  if (found != datanodes.end()) return *found;
   Datanode unknown;
-  unknown.set_id(block.datanode_id());
+  unknown.set_id(Raw(id));
   return unknown;
+}
+
+bool AnswersTo(const Datanode& datanode, const std::string& name) {
+  return name == FormatId(datanode.id()) || name == datanode.address() ||
+         datanode.address().ends_with("://" + name);
+}
+
+absl::Status NoSuchDatanodeError(const std::string& name) {
+  return absl::NotFoundError("no datanode has the address or id " + QuotePath(name) +
+                             "; darpc-fs df lists them");
+}
+
+uint32_t CountHosts(const Usage& usage, StorageClass storage_class) {
+  std::set<std::string> hosts;
+  for (const Datanode& datanode : usage.datanodes()) {
+    if (datanode.storage_class() == storage_class && !datanode.retiring() &&
+        datanode.divergence() != DIVERGENCE_NAMESPACE) {
+      hosts.insert(datanode.host());
+    }
+  }
+  return static_cast<uint32_t>(hosts.size());
 }
 
 Inventory::Inventory(Client client, NamespaceId namespace_id, Datanode datanode)
@@ -60,10 +85,11 @@ ListBlocksReply Inventory::ListAfter(uint64_t after) {
   request.set_after(after);
   ListBlocksReply page;
   const absl::StatusOr<darpc::Channel> channel = client_.ChannelTo(datanode_);
-  status_ =
-      channel.ok()
-          ? DataNodeRpc::Stub(*channel).ListBlocks(request, &page, client_.call_options()).Get()
-          : channel.status();
+  status_ = channel.ok()
+                ? DataNodeRpc::Stub(*channel)
+                      .ListBlocks(request, &page, {.timeout = client_.call_options().timeout})
+                      .Get()
+                : channel.status();
   for (const ListBlocksReply::Stored& stored : page.blocks()) {
     if (std::exchange(after, stored.id()) >= stored.id()) {
       status_ = absl::InternalError("it lists its blocks out of order, so it is faulty");

@@ -6,14 +6,21 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/status/statusor.h"
-#include "services/namenode/client/client.h"
+#include "darpc/namenode/client.h"
 #include "services/namenode/common/protocol.h"
 
 namespace namenode {
 
-// Returns the datanode of one of a file's blocks. Only its id is set if the reply does not describe
-// it.
-Datanode DatanodeOf(const LocateReply& file, const Block& block);
+// Only the id is set in the result if the list lacks the datanode.
+Datanode DatanodeWithId(const google::protobuf::RepeatedPtrField<Datanode>& datanodes,
+                        DatanodeId id);
+
+// Whether `name` is the datanode's id or address, with or without its scheme.
+bool AnswersTo(const Datanode& datanode, const std::string& name);
+absl::Status NoSuchDatanodeError(const std::string& name);
+
+// Counts the hosts on which a file of this class should have copies.
+uint32_t CountHosts(const Usage& usage, StorageClass storage_class);
 
 // The blocks that a datanode says it has. fsck's Checker owns it, and calls it on the main thread.
 // Its methods block.

@@ -9,9 +9,9 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "darpc/namenode/client.h"
 #include "services/namenode/cli/bench/bench.h"
 #include "services/namenode/cli/commands.h"
-#include "services/namenode/client/client.h"
 #include "services/namenode/common/protocol.h"
 #include "src/program/program.h"
 
@@ -25,9 +25,10 @@ class CommandLine {
  public:
   explicit CommandLine(program::Program& self) : self_(self) {
     CLI::App& app = self.app();
-    app.add_option(
-           "--namenode", address_,
-           "HOST:PORT for the fastest transport that works; or put rdma://, shm:// or tcp:// first")
+    app.add_option("--namenode", address_,
+                   "HOST:PORT for the fastest transport that works; or put rdma://, shm:// or "
+                   "tcp:// first. "
+                   "Several NameNodes go in one list, with commas between them")
         ->type_name("ADDRESS")
         ->capture_default_str();
     program::AddSecurityOptions(app, client_.channel);
@@ -39,6 +40,7 @@ class CommandLine {
     app.fallthrough();  // These may follow the command.
     DeclareNameCommands();
     DeclareDataCommands();
+    DeclareOperatorCommands();
     DeclareBench();
   }
 
@@ -55,6 +57,7 @@ class CommandLine {
     const std::string name = self_.app().get_subcommands().front()->get_name();
     if (name == "bench") {
       bench_.storage_class = flags_.storage_class;
+      bench_.replicas = flags_.replicas;
       return self_.Exit(bench::Run(address_, client_, bench_, output));
     }
     const absl::StatusOr<Client> client = Client::Connect(address_, client_);
@@ -88,7 +91,12 @@ class CommandLine {
     command.add_option(name, value, help)->type_name("")->required();
   }
 
-  void AddClassOption(CLI::App& command) {
+  void AddStorageOptions(CLI::App& command) {
+    command
+        .add_option("--replicas", flags_.replicas,
+                    "How many copies to keep; by default 3 on disk and 1 in memory")
+        ->check(CLI::Range(1, kMaxReplicas))
+        ->type_name("N");
     const auto store = [this](const std::string& name) {
       flags_.storage_class = name == "disk" ? STORAGE_CLASS_DISK : STORAGE_CLASS_MEMORY;
     };
@@ -134,7 +142,7 @@ class CommandLine {
     put.add_flag("-r,-R,--recursive", flags_.recursive, "Copy a tree");
     put.add_flag("-L,--dereference", flags_.follow_links,
                  "Follow the symbolic links in a tree, even those that lead out of it");
-    AddClassOption(put);
+    AddStorageOptions(put);
     AddOperand(put, "LOCAL", local_, "What to store; - for stdin");
     AddOperand(put, "PATH", path_, "Its new path, or a directory to put it in");
 
@@ -144,10 +152,29 @@ class CommandLine {
     AddOperand(get, "PATH", path_, "What to fetch");
     AddOperand(get, "LOCAL", local_, "Its new path, or a directory to put it in; - for stdout");
 
+    CLI::App& cp = Declare("cp", "Copy a file or tree within the store",
+                           [this](Session& run) { commands::Copy(run, source_, path_, flags_); });
+    cp.add_flag("-r,-R,--recursive", flags_.recursive, "Copy a tree");
+    AddStorageOptions(cp);
+    AddOperand(cp, "SOURCE", source_, "What to copy");
+    AddOperand(cp, "PATH", path_, "Its new path, or a directory to put it in");
+
     CLI::App& cat = Declare("cat", "Write files to stdout",
                             [this](Session& run) { commands::Cat(run, paths_); });
     AddPaths(cat, "The files")->required();
 
+    CLI::App& replicate =
+        Declare("replicate", "Set how many copies files have, and wait for them",
+                [this](Session& run) { commands::Replicate(run, paths_, flags_); });
+    replicate.add_flag("-r,-R,--recursive", flags_.recursive, "Also every file below");
+    replicate.add_option("N", flags_.replicas, "The number of copies")
+        ->check(CLI::Range(1, kMaxReplicas))
+        ->type_name("")
+        ->required();
+    AddPaths(replicate, "The files")->required();
+  }
+
+  void DeclareOperatorCommands() {
     Declare("df", "Print the space of each datanode", commands::Df);
 
     CLI::App& locate = Declare("locate", "Print the blocks of files, and their datanodes",
@@ -156,7 +183,7 @@ class CommandLine {
 
     CLI::App& fsck = Declare("fsck", "Compare the namespace with the datanodes",
                              [this](Session& run) { commands::Fsck(run, flags_); });
-    fsck.add_flag("--verify", flags_.verify, "Also read every file");
+    fsck.add_flag("--verify", flags_.verify, "Also read every copy of every file");
 
     CLI::App& discard =
         Declare("discard", "Delete the blocks that this NameNode does not know",
@@ -164,14 +191,33 @@ class CommandLine {
     discard.add_flag("--yes", flags_.confirmed, "Do not ask for a confirmation");
     discard.add_option("DATANODE", datanodes_, "Their addresses or ids; all if none")
         ->type_name("");
+
+    CLI::App& retire =
+        Declare("retire", "Move all blocks off a datanode, so that it can be stopped",
+                [this](Session& run) { commands::Retire(run, datanode_, flags_); });
+    retire.add_flag("--yes", flags_.confirmed, "Go on even if too few hosts remain for all copies");
+    retire.add_flag("--cancel", flags_.cancel, "Put it back in service instead");
+    AddOperand(retire, "DATANODE", datanode_, "Its address or id");
+
+    CLI::App& forget = Declare("forget", "Give up a dead datanode, and copy its blocks again now",
+                               [this](Session& run) { commands::Forget(run, datanode_, flags_); });
+    forget.add_flag("--yes", flags_.confirmed, "Go on even if it has the last copy of a block");
+    AddOperand(forget, "DATANODE", datanode_, "Its address or id");
+
+    Declare("rebalance", "Move blocks from fuller datanodes to emptier ones", commands::Rebalance);
+
+    CLI::App& backup = Declare("backup", "Save the namespace, without the files' data",
+                               [this](Session& run) { commands::Backup(run, local_); });
+    AddOperand(backup, "LOCAL", local_, "The file to write");
   }
 
   void DeclareBench() {
     CLI::App& bench = *self_.app().add_subcommand("bench", "Measure lookups, creates or I/O");
     bench
-        .add_option("MODE", bench_.subject,
-                    "lookup, create, write, read, random-write or random-read; or a path, for a "
-                    "summary of its lookups; / if none")
+        .add_option(
+            "MODE", bench_.subject,
+            "lookup, create, write, read, random-write, random-read or flush; or a path, for a "
+            "summary of its lookups; / if none")
         ->type_name("");
     bench.add_option("--seconds", bench_.seconds, "How long to measure; 0.001 to 3600")
         ->type_name("S")
@@ -188,7 +234,7 @@ class CommandLine {
         ->capture_default_str();
     program::AddSizeOption(bench, "--size", bench_.size, "The bytes that I/O ranges over");
     program::AddSizeOption(bench, "--io-size", bench_.io_size, "The bytes of one random I/O");
-    AddClassOption(bench);
+    AddStorageOptions(bench);
     bench.add_option("--dir", bench_.dir, "Where to work; lookup reuses a tree that is there")
         ->type_name("PATH");
     bench.add_flag("--keep", bench_.keep, "Leave what was made");
@@ -202,6 +248,8 @@ class CommandLine {
   bool json_ = false;
   commands::Paths paths_ = {"/"};
   std::vector<std::string> datanodes_;
+  std::string datanode_;
+  std::string source_;
   std::string path_;
   std::string local_;
   commands::Flags flags_;

@@ -51,15 +51,6 @@ absl::StatusOr<Paths> LocalNames(const LocalFile& parent) {
   return names;
 }
 
-absl::Status MakeOrFindDirectory(const Client& client, const std::string& path) {
-  absl::Status made = client.Mkdir(path).Get().status();
-  if (!absl::IsAlreadyExists(made)) return made;
-  const absl::StatusOr<Attributes> node = client.Stat(path).Get();
-  if (!node.ok() || IsDirectory(*node)) return node.status();
-  return absl::FailedPreconditionError("cannot put a directory at " + QuotePath(path) +
-                                       ": a file is there; remove it");
-}
-
 // Stores a local tree. The main thread walks, and the JobQueue copies the files. Other processes
 // may change the tree meanwhile, so a stat decides only what to try: unless links are to be
 // followed, every open refuses them itself.
@@ -154,7 +145,8 @@ class TreeUpload {
     if (!S_ISREG(node.st_mode)) return CannotPut(file->path(), "it is no longer a regular file");
     return Upload(session_, *file, path,
                   {.storage_class = flags_.storage_class,
-                   .expected_size = static_cast<uint64_t>(node.st_size)});
+                   .expected_size = static_cast<uint64_t>(node.st_size),
+                   .replicas = flags_.replicas});
   }
 
   Session& session_;
@@ -169,24 +161,6 @@ std::string_view SourceName(std::string_view local) {
   while (local.ends_with('/')) local.remove_suffix(1);
   const std::string_view name = local.substr(local.rfind('/') + 1);
   return name == "." || name == ".." ? std::string_view() : name;
-}
-
-// The path that `local` gets when it is put to `target`.
-absl::StatusOr<std::string> RemoteTarget(const Client& client, const std::string& local,
-                                         const std::string& target) {
-  const absl::StatusOr<Path> path = Path::Parse(target);
-  if (!path.ok()) return path.status();
-  const absl::StatusOr<Attributes> node = client.Stat(target).Get();
-  if (!node.ok() && !absl::IsNotFound(node.status())) return node.status();
-  if (!node.ok() || !IsDirectory(*node)) {
-    return path->wants_directory() ? JoinPath(path->ToString(), "") : path->ToString();
-  }
-  if (local == kStandardStream) {
-    return absl::FailedPreconditionError("cannot put stdin into the directory " +
-                                         QuotePath(target) +
-                                         ": it has no name; add one to the path");
-  }
-  return JoinPath(path->ToString(), SourceName(local));
 }
 
 absl::Status PutTree(Session& session, LocalFile root, const struct stat& node,
@@ -209,7 +183,9 @@ absl::Status PutPath(Session& session, const std::string& local, const std::stri
   if (S_ISDIR(node.st_mode) && !flags.recursive) {
     return CannotPut(source->path(), "it is a directory; use put -r");
   }
-  const absl::StatusOr<std::string> path = RemoteTarget(session.client(), local, target);
+  const absl::StatusOr<std::string> path = RemoteTarget(
+      session.client(), local != kStandardStream ? std::optional(SourceName(local)) : std::nullopt,
+      target);
   if (!path.ok()) return path.status();
 
   // Stdin may be part of the way through a file.
@@ -217,8 +193,9 @@ absl::Status PutPath(Session& session, const std::string& local, const std::stri
   const auto size = static_cast<uint64_t>(std::max<off_t>(left, 0));
   session.progress().Start("stored", size);
   if (S_ISDIR(node.st_mode)) return PutTree(session, *std::move(source), node, *path, flags);
-  absl::Status stored = Upload(session, *source, *path,
-                               {.storage_class = flags.storage_class, .expected_size = size});
+  absl::Status stored = Upload(
+      session, *source, *path,
+      {.storage_class = flags.storage_class, .expected_size = size, .replicas = flags.replicas});
   if (stored.ok()) ++session.progress().files;
   return stored;
 }

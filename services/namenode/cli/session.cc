@@ -23,8 +23,9 @@ void Session::Finish() {
 bool Session::stopped() const { return namenode_unreachable_ || Interrupted(); }
 
 bool Session::NameNodeAnswers() const {
-  return client_.channel().state() == darpc::ChannelState::kReady &&
-         NameNodeRpc::Stub(client_.channel()).Ping({}, client_.call_options()).Get().ok();
+  const darpc::CallOptions options = client_.call_options();
+  return (options.wait_for_ready || client_.channel().state() == darpc::ChannelState::kReady) &&
+         namenode_.Ping({}, options).Get().ok();
 }
 
 }  // namespace namenode

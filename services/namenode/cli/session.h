@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "darpc/namenode/client.h"
 #include "services/namenode/cli/error_printer.h"
 #include "services/namenode/cli/progress.h"
-#include "services/namenode/client/client.h"
 
 namespace namenode {
 
@@ -26,6 +26,7 @@ class Session {
       : client_(std::move(client)), output_(output), printer_(std::move(print)) {}
 
   const Client& client() const { return client_; }
+  const NameNodeRpc::Stub& namenode() const { return namenode_; }
   bool json() const { return output_ == Output::kJson; }
   Progress& progress() { return progress_; }
 
@@ -44,6 +45,7 @@ class Session {
   bool NameNodeAnswers() const;
 
   Client client_;
+  const NameNodeRpc::Stub namenode_{client_.channel()};
   Output output_;
   ErrorPrinter printer_;
   Progress progress_;

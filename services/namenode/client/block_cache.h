@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/client/datanode_channel.h"
 #include "services/namenode/common/mutex.h"
-#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
 

@@ -7,36 +7,27 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
-#include "services/namenode/client/checksums.h"
 #include "services/namenode/client/errors.h"
 #include "services/namenode/client/read_error.h"
+#include "services/namenode/common/checksums.h"
+#include "services/namenode/common/messages.h"
 
 namespace namenode::internal {
 namespace {
 
-// The attempts at one range before the NameNode is asked, and in total.
-constexpr int kTriesBeforeLookup = 3;
-constexpr int kMaxTries = 6;
+// For one range, the NameNode is asked this often where the copies are now.
+constexpr int kMaxLookups = 3;
 
 constexpr uint32_t ChunkStart(uint32_t offset) { return offset / kChunkBytes * kChunkBytes; }
-
-// Whether a new grant or connection may cure the error without another long wait.
-bool IsTransient(const absl::Status& why) {
-  return absl::IsUnavailable(why) && !darpc::ConnectFailureOf(why).has_value();
-}
-
-bool HasMoved(const Datanode& tried, const absl::StatusOr<FindBlockReply>& found) {
-  return found.ok() && found->state() == BLOCK_STATE_HELD && !found->datanode().address().empty() &&
-         found->datanode().address() != tried.address();
-}
 
 }  // namespace
 
 BlockReader::BlockReader(std::shared_ptr<ClientImpl> client, std::string path, LocateReply file,
-                         size_t cached_blocks)
+                         size_t cached_blocks, std::unique_ptr<OpenFile> open_file)
     : client_(std::move(client)),
       path_(std::move(path)),
       file_(std::move(file)),
+      open_file_(std::move(open_file)),
       cache_(cached_blocks) {
   for (const Datanode& datanode : file_.datanodes()) {
     datanodes_[DatanodeId{datanode.id()}] = std::make_shared<const Datanode>(datanode);
@@ -53,13 +44,13 @@ BlockRange BlockReader::RangeAt(uint64_t offset, uint64_t most) const {
 }
 
 bool BlockReader::IsInMemory(int index) {
-  return DatanodeOf(file_.blocks(index))->storage_class() == STORAGE_CLASS_MEMORY;
+  return DatanodesOf(index).front()->storage_class() == STORAGE_CLASS_MEMORY;
 }
 
 darpc::Task<darpc::Buffer> BlockReader::Read(BlockRange range) {
   const std::shared_ptr<BlockReader> self = shared_from_this();
   std::optional<BlockSource> source = cache_.Find(range.index);
-  if (!source) source = NewSource(file_.blocks(range.index));
+  if (!source) source = NewSource(file_.blocks(range.index), InOrderOfTrying(range.index).front());
   darpc::Task<darpc::Buffer> attempt = TryRead(range, *source);
   absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
   if (bytes.ok()) co_return bytes;
@@ -77,21 +68,53 @@ darpc::Task<darpc::Buffer> BlockReader::Retry(BlockRange range, BlockSource fail
                                               absl::Status why) {
   const std::shared_ptr<BlockReader> self = shared_from_this();
   const Block& block = file_.blocks(range.index);
-  for (int tries = 1;; ++tries) {
+  FailedCopies failures;
+  for (int lookups = 0;;) {
     cache_.Forget(range.index);
-    if (tries >= kTriesBeforeLookup || !IsTransient(why)) {
-      const absl::StatusOr<FindBlockReply> found = co_await Find(block);
-      if (tries == kMaxTries || !HasMoved(*failed.datanode, found)) {
-        co_return FailedTo("read", path_, ClassifyReadError(block, *failed.datanode, why, found));
+    NoteFailure(block, failed, why);
+    failures.Add(*failed.datanode, why);
+    std::shared_ptr<const Datanode> next = failures.Next(InOrderOfTrying(range.index));
+    if (next == nullptr) {
+      const absl::StatusOr<FindBlockReply> found = co_await Find(block, *failed.datanode);
+      if (found.ok() && IsInAFile(*found) && ++lookups <= kMaxLookups) {
+        UpdateCopies(range.index, *found);
+        next = failures.Next(InOrderOfTrying(range.index));
       }
-      UpdateDatanode(block, found->datanode());
+      if (next == nullptr) {
+        co_return FailedTo("read", path_, ClassifyReadError(block, failures.all(), found));
+      }
     }
-    failed = NewSource(block);
+    failed = NewSource(block, std::move(next));
     darpc::Task<darpc::Buffer> attempt = TryRead(range, failed);
     absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
     if (bytes.ok()) co_return bytes;
     why = bytes.status();
   }
+}
+
+darpc::Task<> BlockReader::Verify(std::shared_ptr<const Datanode> datanode) {
+  const std::shared_ptr<BlockReader> self = shared_from_this();
+  const Block& block = file_.blocks(0);
+  const BlockRange whole = {.length = block.length()};
+  for (int tries = 1;; ++tries) {
+    const BlockSource source = NewSource(block, datanode);
+    darpc::Task<darpc::Buffer> attempt = TryRead(whole, source);
+    const absl::StatusOr<darpc::Buffer> bytes = co_await attempt;
+    if (!bytes.ok()) NoteFailure(block, source, bytes.status());
+    if (!IsTransient(bytes.status()) || tries == kMaxTriesOfACopy) co_return bytes.status();
+  }
+}
+
+void BlockReader::NoteFailure(const Block& block, const BlockSource& source,
+                              const absl::Status& why) const {
+  if (!source.peer.ok()) return;
+  if (absl::IsUnavailable(why) || absl::IsDeadlineExceeded(why)) (*source.peer)->NoteFailure();
+  if (!absl::IsDataLoss(why) && !absl::IsNotFound(why)) return;
+  ReportBadCopyRequest request;
+  request.set_namespace_id(file_.namespace_id());
+  request.set_datanode_id(source.datanode->id());
+  request.set_block_id(block.id());
+  client_->namenode().ReportBadCopy(request, client_->prompt_options()).Detach();
 }
 
 darpc::Task<darpc::Buffer> BlockReader::TryRead(BlockRange range, BlockSource source) {
@@ -101,9 +124,9 @@ darpc::Task<darpc::Buffer> BlockReader::TryRead(BlockRange range, BlockSource so
 
   if (source.grant_ref != nullptr && !source.region) {
     const DatanodeChannel& peer = **source.peer;
-    const BlockName name = NameOf(block);
+    const BlockName name = NameOf(block, *source.datanode);
     const absl::StatusOr<BlockGrant> grant =
-        co_await peer.stub().BeginRead(name, client_->call_options());
+        co_await peer.stub().BeginRead(name, client_->prompt_options());
     if (!grant.ok()) co_return grant.status();
     const absl::StatusOr<darpc::Region> region =
         darpc::Region::Open(peer.channel(), grant->handle());
@@ -175,7 +198,7 @@ darpc::Future<> BlockReader::Fetch(const Block& block, const BlockSource& source
     return darpc::WhenAll(std::move(reads));
   }
   ReadRequest request;
-  *request.mutable_block() = NameOf(block);
+  *request.mutable_block() = NameOf(block, *source.datanode);
   absl::InlinedVector<darpc::Attachment, 2> attachments;
   for (const auto& [offset, into] : {std::pair(start, &data), std::pair(block.length(), &table)}) {
     if (into->empty()) continue;
@@ -186,24 +209,24 @@ darpc::Future<> BlockReader::Fetch(const Block& block, const BlockSource& source
       (*source.peer)->stub().Read(request, {.timeout = timeout, .attachments = attachments}));
 }
 
-darpc::Future<FindBlockReply> BlockReader::Find(const Block& block) const {
+darpc::Future<FindBlockReply> BlockReader::Find(const Block& block, const Datanode& tried) const {
   FindBlockRequest request;
   request.set_namespace_id(file_.namespace_id());
-  request.set_datanode_id(block.datanode_id());
+  request.set_datanode_id(tried.id());
   request.set_block_id(block.id());
   return client_->namenode().FindBlock(request, client_->call_options());
 }
 
-BlockName BlockReader::NameOf(const Block& block) const {
+BlockName BlockReader::NameOf(const Block& block, const Datanode& datanode) const {
   BlockName name;
   name.set_namespace_id(file_.namespace_id());
-  name.set_datanode_id(block.datanode_id());
+  name.set_datanode_id(datanode.id());
   name.set_block_id(block.id());
   return name;
 }
 
-BlockSource BlockReader::NewSource(const Block& block) {
-  const std::shared_ptr<const Datanode> datanode = DatanodeOf(block);
+BlockSource BlockReader::NewSource(const Block& block, std::shared_ptr<const Datanode> datanode) {
+  if (datanode->id() == 0) return {std::move(datanode), absl::NotFoundError("it has no copy")};
   BlockSource source = {datanode, client_->ChannelTo(datanode->address())};
   if (source.peer.ok() && datanode->storage_class() == STORAGE_CLASS_MEMORY) {
     source.grant_ref =
@@ -212,14 +235,32 @@ BlockSource BlockReader::NewSource(const Block& block) {
   return source;
 }
 
-std::shared_ptr<const Datanode> BlockReader::DatanodeOf(const Block& block) {
+BlockReader::Datanodes BlockReader::DatanodesOf(int index) {
   const MutexLock lock(mutex_);
-  return datanodes_.at(DatanodeId{block.datanode_id()});
+  const auto moved = moved_.find(index);
+  Datanodes datanodes;
+  for (const DatanodeId id : moved != moved_.end() ? moved->second : CopiesOf(file_.blocks(index)))
+    datanodes.push_back(datanodes_.at(id));
+  if (datanodes.empty()) datanodes.push_back(std::make_shared<const Datanode>());
+  return datanodes;
 }
 
-void BlockReader::UpdateDatanode(const Block& block, const Datanode& moved) {
+BlockReader::Datanodes BlockReader::InOrderOfTrying(int index) {
+  Datanodes datanodes = DatanodesOf(index);
+  if (datanodes.size() == 1) return datanodes;
+  std::ranges::stable_partition(datanodes, [this](const std::shared_ptr<const Datanode>& datanode) {
+    return !client_->IsAvoided(datanode->address());
+  });
+  return datanodes;
+}
+
+void BlockReader::UpdateCopies(int index, const FindBlockReply& found) {
   const MutexLock lock(mutex_);
-  datanodes_[DatanodeId{block.datanode_id()}] = std::make_shared<const Datanode>(moved);
+  std::vector<DatanodeId>& copies = moved_[index] = {};
+  for (const Datanode& datanode : CopiesIn(found)) {
+    datanodes_[copies.emplace_back(DatanodeId{datanode.id()})] =
+        std::make_shared<const Datanode>(datanode);
+  }
 }
 
 }  // namespace namenode::internal

@@ -6,9 +6,12 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "services/namenode/client/block_cache.h"
 #include "services/namenode/client/client_impl.h"
+#include "services/namenode/client/open_file.h"
 #include "services/namenode/common/mutex.h"
 
 namespace namenode::internal {
@@ -35,7 +38,7 @@ class BlockReader : public std::enable_shared_from_this<BlockReader> {
  public:
   // `file` comes from LocateAll.
   BlockReader(std::shared_ptr<ClientImpl> client, std::string path, LocateReply file,
-              size_t cached_blocks);
+              size_t cached_blocks, std::unique_ptr<OpenFile> open_file = nullptr);
 
   const std::string& path() const { return path_; }
   const LocateReply& file() const { return file_; }
@@ -56,29 +59,42 @@ class BlockReader : public std::enable_shared_from_this<BlockReader> {
   absl::StatusOr<darpc::Buffer> Check(ReadAttempt& attempt, const absl::Status& arrived);
   darpc::Task<darpc::Buffer> Retry(BlockRange range, BlockSource failed, absl::Status why);
 
+  // Reads all of the first block from this datanode alone, and returns the datanode's own error.
+  darpc::Task<> Verify(std::shared_ptr<const Datanode> datanode);
+
   // Drops a block's cached grant and table.
   void Forget(int index) { cache_.Forget(index); }
 
  private:
+  using Datanodes = absl::InlinedVector<std::shared_ptr<const Datanode>, 3>;
+
   darpc::Task<darpc::Buffer> TryRead(BlockRange range, BlockSource source);
   ReadAttempt Start(BlockRange range, BlockSource source) const;
   darpc::Future<> Fetch(const Block& block, const BlockSource& source, uint32_t start,
                         const darpc::Buffer& data, const darpc::Buffer& table) const;
-  darpc::Future<FindBlockReply> Find(const Block& block) const;
-  BlockName NameOf(const Block& block) const;
+  darpc::Future<FindBlockReply> Find(const Block& block, const Datanode& tried) const;
+  BlockName NameOf(const Block& block, const Datanode& datanode) const;
+  BlockSource NewSource(const Block& block, std::shared_ptr<const Datanode> datanode);
+  void NoteFailure(const Block& block, const BlockSource& source, const absl::Status& why) const;
 
-  BlockSource NewSource(const Block& block);
-  std::shared_ptr<const Datanode> DatanodeOf(const Block& block);
-  void UpdateDatanode(const Block& block, const Datanode& moved);
+  // Returns the datanodes of a block's copies, best first. For a block without a copy it returns a
+  // datanode whose id is zero.
+  Datanodes DatanodesOf(int index);
+  Datanodes InOrderOfTrying(int index);
+  void UpdateCopies(int index, const FindBlockReply& found);
 
   const std::shared_ptr<ClientImpl> client_;
   const std::string path_;
   const LocateReply file_;
+  const std::unique_ptr<OpenFile> open_file_;
   BlockCache cache_;
 
   Mutex mutex_;
   absl::flat_hash_map<DatanodeId, std::shared_ptr<const Datanode>> datanodes_
       ABSL_GUARDED_BY(mutex_);
+
+  // Where the NameNode has said that blocks are now, by their index.
+  absl::flat_hash_map<int, std::vector<DatanodeId>> moved_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace namenode::internal

@@ -3,8 +3,8 @@
 #include <array>
 #include <vector>
 
-#include "services/namenode/client/checksums.h"
 #include "services/namenode/client/errors.h"
+#include "services/namenode/common/checksums.h"
 #include "services/namenode/common/messages.h"
 
 namespace namenode::internal {
@@ -43,16 +43,27 @@ darpc::Task<uint64_t> BlockWriter::Store(uint32_t index, darpc::Buffer data) {
           absl::IsResourceExhausted(place.status()) || absl::IsUnavailable(place.status());
       co_return none_left && !failure.ok() ? failure : place.status();
     }
-    darpc::Task<> sending = Send(*place, data, *table);
-    const absl::Status sent = co_await sending;
-    if (sent.ok()) co_return Checksum(table->bytes());
+    std::vector<Datanode> datanodes = {place->datanode()};
+    datanodes.insert(datanodes.end(), place->more_datanodes().begin(),
+                     place->more_datanodes().end());
+    std::vector<darpc::Task<>> sends;
+    sends.reserve(datanodes.size());
+    for (const Datanode& datanode : datanodes)
+      sends.push_back(Send(datanode, BlockId{place->block_id()}, data, *table));
 
-    const DatanodeId datanode{place->datanode().id()};
-    Exclude(datanode);
-    avoid.insert(datanode);
-    tried.insert(datanode);
-    failure = DatanodeError(place->datanode(), sent);
-    ++failures;
+    const size_t earlier_failures = failures;
+    for (size_t i = 0; i < sends.size(); ++i) {
+      darpc::Task<> sending = std::move(sends[i]);
+      const absl::Status sent = co_await sending;
+      if (sent.ok()) continue;
+      const DatanodeId datanode{datanodes[i].id()};
+      Exclude(datanode);
+      avoid.insert(datanode);
+      tried.insert(datanode);
+      failure = DatanodeError(datanodes[i], sent);
+      ++failures;
+    }
+    if (failures == earlier_failures) co_return Checksum(table->bytes());
   }
   co_return failure;
 }
@@ -67,24 +78,25 @@ darpc::Future<AllocateBlockReply> BlockWriter::Allocate(uint32_t index, uint32_t
   return client_->RetryWhileUnavailable<AllocateBlockReply>(
       [client = client_, lease = lease_, request = std::move(request)] {
         const absl::Status held = lease->Check();
-        return held.ok() ? client->namenode().AllocateBlock(request, client->call_options())
+        return held.ok() ? client->namenode().AllocateBlock(request, client->prompt_options())
                          : darpc::ReadyFuture<AllocateBlockReply>(held);
       });
 }
 
-darpc::Task<> BlockWriter::Send(AllocateBlockReply place, darpc::Buffer data, darpc::Buffer table) {
+darpc::Task<> BlockWriter::Send(Datanode datanode, BlockId block, darpc::Buffer data,
+                                darpc::Buffer table) {
   const absl::Duration timeout = client_->timeout();
   const absl::StatusOr<std::shared_ptr<DatanodeChannel>> peer =
-      client_->ChannelTo(place.datanode().address());
+      client_->ChannelTo(datanode.address());
   if (!peer.ok()) co_return peer.status();
   const DataNodeRpc::Stub& stub = (*peer)->stub();
   BeginWriteRequest request;
   BlockName& name = *request.mutable_block();
   name.set_namespace_id(lease_->terms().namespace_id());
-  name.set_datanode_id(place.datanode().id());
-  name.set_block_id(place.block_id());
+  name.set_datanode_id(datanode.id());
+  name.set_block_id(Raw(block));
 
-  if (place.datanode().storage_class() == STORAGE_CLASS_DISK) {
+  if (datanode.storage_class() == STORAGE_CLASS_DISK) {
     const std::array<darpc::Attachment, 2> parts = {{{data}, {table}}};
     const absl::StatusOr<DataNodeDone> stored =
         co_await stub.Write(name, {.timeout = timeout, .attachments = parts});

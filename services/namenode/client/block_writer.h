@@ -18,8 +18,8 @@ class BlockWriter : public std::enable_shared_from_this<BlockWriter> {
   BlockWriter(std::shared_ptr<ClientImpl> client, std::shared_ptr<HeldLease> lease)
       : client_(std::move(client)), lease_(std::move(lease)) {}
 
-  // Stores the lease's block `index`, trying one datanode after another, and returns the checksum
-  // to commit for it.
+  // Stores the lease's block `index`, on all the datanodes that the NameNode chooses at once. If
+  // one fails, it asks for others. It returns the checksum to commit for it.
   darpc::Task<uint64_t> Store(uint32_t index, darpc::Buffer data);
 
  private:
@@ -27,7 +27,7 @@ class BlockWriter : public std::enable_shared_from_this<BlockWriter> {
 
   darpc::Future<AllocateBlockReply> Allocate(uint32_t index, uint32_t length,
                                              const DatanodeIds& avoid) const;
-  darpc::Task<> Send(AllocateBlockReply place, darpc::Buffer data, darpc::Buffer table);
+  darpc::Task<> Send(Datanode datanode, BlockId block, darpc::Buffer data, darpc::Buffer table);
 
   DatanodeIds ExcludedDatanodes();
   void Exclude(DatanodeId datanode);

@@ -1,11 +1,13 @@
-#include "services/namenode/client/client.h"
+#include "darpc/namenode/client.h"
 
 #include <utility>
 
+#include "services/namenode/client/block_reader.h"
 #include "services/namenode/client/client_impl.h"
 #include "services/namenode/client/errors.h"
 #include "services/namenode/client/locate.h"
 #include "services/namenode/client/open.h"
+#include "services/namenode/common/messages.h"
 #include "services/namenode/common/path.h"
 
 namespace namenode {
@@ -118,6 +120,27 @@ darpc::Future<> Client::Remove(std::string_view path) const {
 
 darpc::Future<> Client::RemoveRecursively(std::string_view path) const {
   return CallRemove(*impl_, path, /*recursive=*/true);
+}
+
+darpc::Future<> Client::SetReplicas(std::string_view path, int replicas) const {
+  SetReplicasRequest request;
+  absl::Status valid = SetPath(path, *request.mutable_path());
+  if (replicas < 1 || replicas > kMaxReplicas) valid.Update(BadReplicasError(replicas));
+  if (!valid.ok()) return darpc::ReadyFuture(valid);
+  request.set_replicas(replicas);
+  return internal::StatusOnly(impl_->namenode().SetReplicas(request, call_options()));
+}
+
+darpc::Future<> Client::VerifyCopy(uint64_t namespace_id, const Block& block,
+                                   const Datanode& datanode) const {
+  if (block.length() == 0 || block.length() > kMaxBlockLength) {
+    return darpc::ReadyFuture(absl::InvalidArgumentError("no block has that length"));
+  }
+  LocateReply file;
+  file.set_namespace_id(namespace_id);
+  *file.add_blocks() = block;
+  const auto reader = std::make_shared<internal::BlockReader>(impl_, "", std::move(file), 1);
+  return reader->Verify(std::make_shared<const Datanode>(datanode));
 }
 
 darpc::Future<LocateReply> Client::Locate(std::string_view path) const {

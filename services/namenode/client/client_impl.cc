@@ -5,7 +5,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "services/namenode/common/datanode_options.h"
 #include "services/namenode/common/identity.h"
+#include "services/namenode/common/leader_finder.h"
 
 namespace namenode {
 namespace {
@@ -36,6 +39,22 @@ absl::Status CheckClientOptions(const ClientOptions& options) {
   return absl::OkStatus();
 }
 
+// A NameNode that stands by may soon lead, and so may any NameNode of a list.
+absl::StatusOr<darpc::Channel> ConnectToLeader(std::string_view address,
+                                               const darpc::ChannelOptions& options,
+                                               absl::Duration timeout) {
+  constexpr absl::Duration kPause = absl::Milliseconds(50);
+  for (const absl::Time deadline = absl::Now() + timeout;; absl::SleepFor(kPause)) {
+    absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(address, options);
+    const absl::Status& why = channel.status();
+    const bool may_change = NamesSeveralNameNodes(address)
+                                ? absl::IsUnavailable(why) || absl::IsDeadlineExceeded(why)
+                                : absl::IsUnavailable(why) && darpc::ConnectFailureOf(why) ==
+                                                                  darpc::ConnectFailure::kRejected;
+    if (!may_change || absl::Now() + kPause >= deadline) return channel;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<ClientImpl>> ClientImpl::Connect(std::string_view address,
@@ -53,18 +72,21 @@ absl::StatusOr<std::shared_ptr<ClientImpl>> ClientImpl::Connect(std::string_view
         if (state != darpc::ChannelState::kReady) leases->Clear();
         if (user_callback) user_callback(state);
       };
+  PrepareToFindLeader(address, to_namenode);
   const absl::StatusOr<darpc::Channel> channel =
-      darpc::Channel::Connect(address, std::move(to_namenode));
+      ConnectToLeader(address, to_namenode, options.timeout);
   if (!channel.ok()) return channel.status();
-  return std::make_shared<ClientImpl>(*channel, std::move(options), std::move(leases));
+  return std::make_shared<ClientImpl>(*channel, std::move(options), std::move(leases),
+                                      NamesSeveralNameNodes(address));
 }
 
 ClientImpl::ClientImpl(const darpc::Channel& channel, ClientOptions options,
-                       std::shared_ptr<internal::LeaseTable> leases)
+                       std::shared_ptr<internal::LeaseTable> leases, bool waits_for_leader)
     : channel_(channel),
       namenode_(channel),
       options_(std::move(options)),
-      leases_(std::move(leases)) {}
+      leases_(std::move(leases)),
+      waits_for_leader_(waits_for_leader) {}
 
 // Channels are opened and closed outside the lock, since either may run callbacks.
 absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ClientImpl::ChannelTo(
@@ -73,16 +95,8 @@ absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ClientImpl::ChannelTo
     const MutexLock lock(mutex_);
     if (const auto found = peers_.find(address); found != peers_.end()) return found->second;
   }
-  darpc::ChannelOptions options = options_.channel;
-  options.lazy = true;
+  darpc::ChannelOptions options = ForDatanodes(options_.channel);
   options.max_queued_calls = kMaxQueuedForDatanode;
-  options.link.bulk_slot_size = options.link.bulk_slot_size.value_or(kBulkSlotSize);
-  options.on_state_change = {};
-  options.server_core = {};
-  options.token = {};
-  // The address comes from the datanode, so it must not lead a client that asked for TLS to rdma.
-  if (options.tls.has_value() && options.transports.empty())
-    options.transports = {darpc::Transport::kTcp};
   const absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(address, options);
   if (!channel.ok()) return channel.status();
   const auto peer = std::make_shared<internal::DatanodeChannel>(*channel, timeout());
@@ -96,6 +110,12 @@ absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ClientImpl::ChannelTo
     absl::erase_if(peers_, [](const auto& entry) { return entry.second == nullptr; });
   }
   return peers_.try_emplace(address, peer).first->second;
+}
+
+bool ClientImpl::IsAvoided(const std::string& address) {
+  const MutexLock lock(mutex_);
+  const auto found = peers_.find(address);
+  return found != peers_.end() && found->second->is_avoided();
 }
 
 absl::Status ClientImpl::ScheduleLeaseRenewal() {
@@ -112,7 +132,7 @@ void ClientImpl::RenewLeases(internal::Instant planned) {
   const std::optional<internal::LeaseTable::Renewal> renewal = leases_->TakeRenewal(planned);
   if (!renewal) return;
   ScheduleLeaseRenewal().IgnoreError();  // This is the timer's thread, so it has started.
-  namenode_.RenewLeases(renewal->request, call_options())
+  namenode_.RenewLeases(renewal->request, prompt_options())
       .Then([leases = leases_,
              last_serial = renewal->last_serial](const absl::StatusOr<RenewLeasesReply>& reply) {
         if (reply.ok()) leases->RemoveEnded(*reply, last_serial);
@@ -122,7 +142,7 @@ void ClientImpl::RenewLeases(internal::Instant planned) {
 // darpc also gives UNAVAILABLE when there is no connection, or it has just been lost.
 bool ClientImpl::IsRetryable(const absl::Status& status) const {
   return absl::IsUnavailable(status) && darpc::MayHaveRun(status) &&
-         channel_.state() == darpc::ChannelState::kReady;
+         (waits_for_leader_ || channel_.state() == darpc::ChannelState::kReady);
 }
 
 }  // namespace namenode

@@ -5,12 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include <atomic>
 #include "absl/container/flat_hash_map.h"
-#include "services/namenode/client/client.h"
+#include "darpc/namenode/client.h"
 #include "services/namenode/client/datanode_channel.h"
 #include "services/namenode/client/lease_table.h"
 #include "services/namenode/client/timer.h"
 #include "services/namenode/common/mutex.h"
+#include "services/namenode/common/protocol.h"
 
 namespace namenode {
 
@@ -22,23 +24,36 @@ class ClientImpl : public std::enable_shared_from_this<ClientImpl> {
                                                              ClientOptions options);
 
   ClientImpl(const darpc::Channel& channel, ClientOptions options,
-             std::shared_ptr<internal::LeaseTable> leases);
+             std::shared_ptr<internal::LeaseTable> leases, bool waits_for_leader);
 
   const darpc::Channel& channel() const { return channel_; }
   const NameNodeRpc::Stub& namenode() const { return namenode_; }
   absl::Duration timeout() const { return options_.timeout; }
-  darpc::CallOptions call_options() const { return {.timeout = timeout()}; }
+
+  // A call to the NameNode waits out a takeover. A call about a lease or a reader does not, since
+  // those end with their connection, and nor does a call to a datanode.
+  darpc::CallOptions call_options() const {
+    return {.timeout = timeout(), .wait_for_ready = waits_for_leader_};
+  }
+  darpc::CallOptions prompt_options() const { return {.timeout = timeout()}; }
+
+  uint64_t NewReaderId() { return ++last_reader_id_; }
   internal::LeaseTable& leases() const { return *leases_; }
 
   // Never blocks: the channel connects in the background.
   absl::StatusOr<std::shared_ptr<internal::DatanodeChannel>> ChannelTo(const std::string& address);
 
+  // Whether the datanode at this address has lately failed to answer.
+  bool IsAvoided(const std::string& address);
+
   // Makes sure that a renewal of `leases()` is scheduled.
   absl::Status ScheduleLeaseRenewal();
 
   // Repeats `call`, within the timeout, for as long as the NameNode itself answers UNAVAILABLE.
+  // With `only_if_unchanged`, the answer must also say that the call has changed nothing.
   template <typename Reply>
-  darpc::Task<Reply> RetryWhileUnavailable(absl::AnyInvocable<darpc::Future<Reply>()> call);
+  darpc::Task<Reply> RetryWhileUnavailable(absl::AnyInvocable<darpc::Future<Reply>()> call,
+                                           bool only_if_unchanged = false);
 
  private:
   static constexpr absl::Duration kFirstPause = absl::Milliseconds(1);
@@ -51,6 +66,8 @@ class ClientImpl : public std::enable_shared_from_this<ClientImpl> {
   const NameNodeRpc::Stub namenode_;
   const ClientOptions options_;
   const std::shared_ptr<internal::LeaseTable> leases_;
+  const bool waits_for_leader_;
+  std::atomic<uint64_t> last_reader_id_ = 0;
   internal::Timer timer_;
 
   Mutex mutex_;
@@ -60,12 +77,13 @@ class ClientImpl : public std::enable_shared_from_this<ClientImpl> {
 
 template <typename Reply>
 darpc::Task<Reply> ClientImpl::RetryWhileUnavailable(
-    absl::AnyInvocable<darpc::Future<Reply>()> call) {
+    absl::AnyInvocable<darpc::Future<Reply>()> call, bool only_if_unchanged) {
   const std::shared_ptr<ClientImpl> self = shared_from_this();
   const internal::Instant start = internal::Instant::clock::now();
   for (absl::Duration pause = kFirstPause;; pause = std::min(2 * pause, kMaxPause)) {
     absl::StatusOr<Reply> reply = co_await call();
     if (!IsRetryable(reply.status())) co_return reply;
+    if (only_if_unchanged && !reply.status().GetPayload(kNoRoomYet)) co_return reply;
     const absl::Duration spent = absl::FromChrono(internal::Instant::clock::now() - start);
     if (spent + pause >= timeout()) co_return reply;
     const absl::Status slept = co_await timer_.Sleep(pause);

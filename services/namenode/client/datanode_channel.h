@@ -2,10 +2,12 @@
 
 #include <memory>
 
+#include <atomic>
+#include <chrono>
 #include "absl/container/flat_hash_map.h"
+#include "darpc/namenode/datanode.darpc.h"
 #include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
-#include "services/namenode/proto/datanode.darpc.h"
 
 namespace namenode::internal {
 
@@ -33,10 +35,17 @@ class DatanodeChannel {
   const darpc::Channel& channel() const { return channel_; }
   const DataNodeRpc::Stub& stub() const { return stub_; }
 
+  // For a while after a datanode has failed to answer, readers try other copies first.
+  void NoteFailure() { avoided_until_ = std::chrono::steady_clock::now() + kAvoidancePeriod; }
+  bool is_avoided() const { return std::chrono::steady_clock::now() < avoided_until_.load(); }
+
  private:
+  static constexpr std::chrono::seconds kAvoidancePeriod{15};
+
   const darpc::Channel channel_;
   const DataNodeRpc::Stub stub_;
   const absl::Duration timeout_;
+  std::atomic<std::chrono::steady_clock::time_point> avoided_until_ = {};
 
   Mutex mutex_;
   absl::flat_hash_map<BlockId, int> grant_refs_ ABSL_GUARDED_BY(mutex_);

@@ -1,4 +1,4 @@
-#include "services/namenode/client/file_reader.h"
+#include "darpc/namenode/file_reader.h"
 
 #include <algorithm>
 #include <array>
@@ -12,6 +12,7 @@
 #include "services/namenode/client/errors.h"
 #include "services/namenode/client/locate.h"
 #include "services/namenode/client/open.h"
+#include "services/namenode/common/path.h"
 
 namespace namenode {
 namespace {
@@ -163,11 +164,13 @@ darpc::Future<darpc::Buffer> FileReader::ReadAt(uint64_t offset, size_t length) 
 
 darpc::Task<FileReader> internal::OpenReader(std::shared_ptr<ClientImpl> client, std::string path,
                                              ReadOptions options) {
-  darpc::Task<LocateReply> locating = LocateAll(client, path);
+  if (absl::Status valid = Path::Parse(path).status(); !valid.ok()) co_return valid;
+  auto open_file = std::make_unique<OpenFile>(client);
+  darpc::Task<LocateReply> locating = LocateAll(client, path, open_file->reader());
   absl::StatusOr<LocateReply> file = co_await locating;
   if (!file.ok()) co_return file.status();
   auto blocks = std::make_shared<BlockReader>(std::move(client), std::move(path), *std::move(file),
-                                              options.cached_blocks);
+                                              options.cached_blocks, std::move(open_file));
   co_return FileReader(std::make_shared<FileReader::Impl>(std::move(blocks), options));
 }
 

@@ -1,4 +1,4 @@
-#include "services/namenode/client/file_writer.h"
+#include "darpc/namenode/file_writer.h"
 
 #include <algorithm>
 #include <cstring>
@@ -11,6 +11,7 @@
 #include "services/namenode/client/block_writer.h"
 #include "services/namenode/client/errors.h"
 #include "services/namenode/client/open.h"
+#include "services/namenode/common/messages.h"
 #include "services/namenode/common/mutex.h"
 #include "services/namenode/common/path.h"
 
@@ -176,7 +177,7 @@ class FileWriter::Impl : public std::enable_shared_from_this<Impl> {
     commit_.set_epoch(lease_->terms().epoch());
     commit_.set_size(lease_->terms().size() + sent_);
     commit_.set_close(close);
-    status = co_await client_->namenode().Commit(commit_, &attributes_, client_->call_options());
+    status = co_await client_->namenode().Commit(commit_, &attributes_, client_->prompt_options());
     commit_.Clear();
     if (status.ok() && close) {
       lease_->Forget();
@@ -226,14 +227,20 @@ darpc::Task<FileWriter> internal::OpenWriter(std::shared_ptr<ClientImpl> client,
         absl::InvalidArgumentError(absl::StrCat("blocks_in_flight is ", options.blocks_in_flight,
                                                 "; it must be 1 to ", kMaxBlocksInFlight)));
   }
+  if (options.replicas < 0 || options.replicas > kMaxReplicas) {
+    co_return FailedTo("write", path, BadReplicasError(options.replicas));
+  }
   OpenRequest request;
+  request.set_replicas(options.replicas);
+  request.set_writes_every_copy(true);
   request.set_path(path);
   request.set_mode(options.mode);
   request.set_storage_class(options.storage_class);
   request.set_expected_size(options.expected_size);
   darpc::Task<std::shared_ptr<HeldLease>> acquiring =
       client->RetryWhileUnavailable<std::shared_ptr<HeldLease>>(
-          [client, request = std::move(request)] { return HeldLease::Acquire(client, request); });
+          [client, request = std::move(request)] { return HeldLease::Acquire(client, request); },
+          /*only_if_unchanged=*/options.mode == WRITE_MODE_CREATE);
   absl::StatusOr<std::shared_ptr<HeldLease>> lease = co_await acquiring;
   if (!lease.ok()) co_return FailedTo("write", path, lease.status());
   co_return FileWriter(std::make_shared<FileWriter::Impl>(std::move(client), std::move(path),

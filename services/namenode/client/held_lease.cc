@@ -43,7 +43,7 @@ void HeldLease::Abandon() {
   if (!client_->leases().Remove(handle_)) return;
   AbandonRequest request;
   request.set_epoch(terms_.epoch());
-  client_->namenode().Abandon(request, client_->call_options()).Detach();
+  client_->namenode().Abandon(request, client_->prompt_options()).Detach();
 }
 
 void HeldLease::Forget() { client_->leases().Remove(handle_); }

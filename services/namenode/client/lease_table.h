@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/client/timer.h"
 #include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
-#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode::internal {
 

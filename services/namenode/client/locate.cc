@@ -2,8 +2,10 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "absl/container/flat_hash_set.h"
 #include "services/namenode/client/errors.h"
+#include "services/namenode/common/messages.h"
 #include "services/namenode/common/path.h"
 
 namespace namenode::internal {
@@ -25,6 +27,7 @@ class PageMerger {
   bool Add(const LocateReply& page) {
     if (!std::exchange(started_, true)) {
       whole_.set_namespace_id(page.namespace_id());
+      whole_.set_replicas(page.replicas());
       *whole_.mutable_attributes() = page.attributes();
     }
     for (const Datanode& datanode : page.datanodes()) {
@@ -36,15 +39,15 @@ class PageMerger {
       *whole_.add_blocks() = block;
       end_ += block.length();
     }
-    return datanodes_.size() <= kMaxBlocksPerFile && (complete() || !page.blocks().empty());
+    return complete() || !page.blocks().empty();
   }
 
  private:
   bool ComesNext(const Block& block) const {
     return block.offset() == end_ && block.length() > 0 && block.length() <= kMaxBlockLength &&
            block.length() <= whole_.attributes().size() - end_ &&
-           datanodes_.contains(block.datanode_id()) &&
-           std::cmp_less(whole_.blocks_size(), kMaxBlocksPerFile);
+           std::ranges::all_of(CopiesOf(block),
+                               [this](DatanodeId id) { return datanodes_.contains(Raw(id)); });
   }
 
   LocateReply whole_;
@@ -53,11 +56,13 @@ class PageMerger {
   bool started_ = false;
 };
 
-darpc::Task<LocateReply> LocateAll(std::shared_ptr<ClientImpl> client, std::string path) {
+darpc::Task<LocateReply> LocateAll(std::shared_ptr<ClientImpl> client, std::string path,
+                                   uint64_t reader) {
   constexpr int kMaxReplacements = 3;
   if (absl::Status valid = Path::Parse(path).status(); !valid.ok()) co_return valid;
   LocateRequest request;
   request.set_path(path);
+  request.set_reader(reader);
   PageMerger merger;
   for (int replacements = 0; !merger.complete();) {
     request.set_offset(merger.end());

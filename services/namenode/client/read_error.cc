@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <algorithm>
+#include <ranges>
 #include "absl/strings/str_cat.h"
 #include "darpc/darpc.h"
 #include "services/namenode/client/errors.h"
@@ -22,14 +24,11 @@ bool KeepsItsCode(const absl::Status& why) {
          absl::IsResourceExhausted(why) || absl::IsCancelled(why);
 }
 
-}  // namespace
-
-absl::Status ClassifyReadError(const Block& block, const Datanode& datanode,
-                               const absl::Status& why,
-                               const absl::StatusOr<FindBlockReply>& found) {
-  if (found.ok() && found->state() != BLOCK_STATE_HELD) {
-    return absl::NotFoundError("it was removed or replaced after it was opened");
-  }
+// `now` is the datanode as the NameNode sees it, unless the NameNode has not answered.
+absl::Status ClassifyFailure(const Block& block, const FailedCopy& failure,
+                             const absl::StatusOr<Datanode>& now) {
+  const Datanode& datanode = failure.datanode;
+  const absl::Status& why = failure.why;
   const auto verdict = [&](absl::StatusCode code, const char* state, const std::string& more = "") {
     // A datanode's failure reads the same for every file, so that a program can print it once.
     const bool concerns_block = absl::IsDataLoss(why) || absl::IsNotFound(why);
@@ -40,19 +39,46 @@ absl::Status ClassifyReadError(const Block& block, const Datanode& datanode,
   };
   if (absl::IsDataLoss(why)) return verdict(absl::StatusCode::kDataLoss, "is damaged");
   if (KeepsItsCode(why)) return verdict(why.code(), "cannot be fetched");
-  if (!found.ok()) {
+  if (!now.ok()) {
     return verdict(absl::StatusCode::kUnavailable, "is out of reach",
-                   "; and the NameNode cannot tell why: " + TextOf(found.status()));
+                   "; and the NameNode cannot tell why: " + TextOf(now.status()));
   }
   if (absl::IsNotFound(why)) return verdict(absl::StatusCode::kDataLoss, "is missing");
-  if (datanode.storage_class() == STORAGE_CLASS_MEMORY && !found->datanode().live() &&
-      HasLeftItsAddress(why)) {
+  if (datanode.storage_class() == STORAGE_CLASS_MEMORY && !now->live() && HasLeftItsAddress(why)) {
     return verdict(absl::StatusCode::kDataLoss, "is gone, since that memory datanode has ended");
   }
   return verdict(absl::StatusCode::kUnavailable, "is out of reach",
                  absl::IsFailedPrecondition(why)
                      ? "; the block is lost unless a datanode starts on its directory again"
                      : "");
+}
+
+}  // namespace
+
+std::vector<Datanode> CopiesIn(const FindBlockReply& found) {
+  if (!found.in_file()) return {found.datanode()};
+  return {found.copies().begin(), found.copies().end()};
+}
+
+absl::Status ClassifyReadError(const Block& block, std::span<const FailedCopy> failures,
+                               const absl::StatusOr<FindBlockReply>& found) {
+  if (found.ok() && !IsInAFile(*found)) {
+    return absl::NotFoundError("it was removed or replaced after it was opened");
+  }
+  const std::vector<Datanode> copies = found.ok() ? CopiesIn(*found) : std::vector<Datanode>();
+  if (found.ok() && copies.empty()) {
+    return absl::DataLossError(absl::StrCat("its block at offset ", block.offset(),
+                                            " is gone, since its datanodes have been forgotten"));
+  }
+  absl::Status error = absl::UnavailableError("one of its blocks keeps moving");
+  for (const FailedCopy& failure : std::views::reverse(failures)) {
+    const auto now = std::ranges::find(copies, failure.datanode.id(), &Datanode::id);
+    if (found.ok() && now == copies.end()) continue;
+    error = found.ok() ? ClassifyFailure(block, failure, *now)
+                       : ClassifyFailure(block, failure, found.status());
+    if (!absl::IsDataLoss(error)) break;
+  }
+  return error;
 }
 
 }  // namespace namenode::internal

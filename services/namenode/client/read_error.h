@@ -1,15 +1,23 @@
 #pragma once
 
+#include <span>
+#include <vector>
 #include "absl/status/statusor.h"
-#include "services/namenode/proto/namenode.pb.h"
+#include "darpc/namenode/namenode.pb.h"
+#include "services/namenode/client/failed_copies.h"
 
 namespace namenode::internal {
 
-// Returns the error for a file's reader after `datanode` failed with `why` and the NameNode
-// answered `found` about the block. It is DATA_LOSS only on evidence that the bytes will not come
+// A NameNode from before replicas answers only about the copy that it was asked about.
+inline bool IsInAFile(const FindBlockReply& found) {
+  return found.in_file() || found.state() == BLOCK_STATE_HELD;
+}
+std::vector<Datanode> CopiesIn(const FindBlockReply& found);
+
+// Returns the error for a file's reader after every copy that it knew has failed, and the NameNode
+// has answered `found` about the block. It is DATA_LOSS only on evidence that no copy will come
 // back.
-absl::Status ClassifyReadError(const Block& block, const Datanode& datanode,
-                               const absl::Status& why,
+absl::Status ClassifyReadError(const Block& block, std::span<const FailedCopy> failures,
                                const absl::StatusOr<FindBlockReply>& found);
 
 }  // namespace namenode::internal

@@ -2,6 +2,7 @@
 // files.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -30,6 +31,9 @@ constexpr uint64_t Raw(Id id) {
 
 inline constexpr std::string_view kDefaultAddress = "127.0.0.1:9060";
 
+// An Open that gives UNAVAILABLE with this payload has changed nothing.
+inline constexpr char kNoRoomYet[] = "type.googleapis.com/namenode.NoRoomYet";
+
 inline constexpr size_t kMaxNameBytes = 255;
 inline constexpr size_t kMaxPathBytes = 4096;
 inline constexpr size_t kMaxHostBytes = 255;
@@ -40,7 +44,8 @@ inline constexpr int kMaxBlocksLocated = 1024;
 inline constexpr int kMaxBlocksListed = 4096;
 
 inline constexpr uint32_t kMaxBlockLength = 4 << 20;
-inline constexpr size_t kMaxBlocksPerFile = 1 << 18;
+inline constexpr size_t kMaxBlocksPerCommit = 1 << 18;
+inline constexpr int kMaxReplicas = 16;
 
 // The `LinkOptions::bulk_slot_size` between clients and datanodes.
 inline constexpr int kBulkSlotSize = 16 << 10;
@@ -54,6 +59,13 @@ inline constexpr uint32_t kChecksumBytes = 8;
 
 constexpr uint32_t StoredBytes(uint32_t length) {
   return length + (length + kChunkBytes - 1) / kChunkBytes * kChecksumBytes;
+}
+
+// Undoes `StoredBytes`.
+constexpr uint32_t LengthOfStored(uint32_t stored_bytes) {
+  constexpr uint32_t kStoredChunk = kChunkBytes + kChecksumBytes;
+  const uint32_t chunks = stored_bytes / kStoredChunk + (stored_bytes % kStoredChunk > 0 ? 1 : 0);
+  return stored_bytes - std::min(stored_bytes, chunks * kChecksumBytes);
 }
 
 // Returns how much of a datanode's capacity a block of `stored_bytes` uses.

@@ -1,6 +1,7 @@
 add_library(namenode_datanode STATIC
   address.cc
   arena.cc
+  block_fetcher.cc
   block_store.cc
   byte_semaphore.cc
   capacity_tracker.cc
@@ -11,7 +12,9 @@ add_library(namenode_datanode STATIC
   durable_file.cc
   identity_file.cc
   membership.cc
-  memory_store.cc)
+  memory_store.cc
+  repairer.cc
+  scrubber.cc)
 darpc_compile_by_directory(namenode_datanode)
 # GCC takes a coroutine that holds a lambda for a mistake, if its file is included by another.
 # Clang and clang-tidy do not know that warning.

@@ -1,5 +1,6 @@
 #include "services/namenode/datanode/block_store.h"
 
+#include <iterator>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/common/messages.h"
@@ -32,6 +33,21 @@ absl::Status BlockStore::SavePosition(Position position) {
   absl::Status saved = Save(namespace_id, position);
   if (saved.ok()) position_ = position;
   return saved;
+}
+
+void BlockStore::SetBad(BlockId id, bool is_bad) {
+  const MutexLock lock(mutex_);
+  if (is_bad) {
+    bad_.insert(id);
+  } else {
+    bad_.erase(id);
+  }
+}
+
+std::vector<BlockId> BlockStore::BadBlocks() {
+  const MutexLock lock(mutex_);
+  return {bad_.begin(),
+          std::next(bad_.begin(), std::min<ptrdiff_t>(std::ssize(bad_), kMaxBlocksListed))};
 }
 
 absl::Status BlockStore::CheckTarget(NamespaceId namespace_id, DatanodeId datanode) const {

@@ -4,12 +4,13 @@
 #include <span>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "absl/functional/function_ref.h"
 #include "darpc/darpc.h"
+#include "darpc/namenode/datanode.darpc.h"
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/common/mutex.h"
 #include "services/namenode/common/protocol.h"
-#include "services/namenode/proto/datanode.darpc.h"
-#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode {
 
@@ -20,8 +21,8 @@ struct StoredBlock {
   uint32_t bytes;
 };
 
-// Stores a datanode's blocks. The DataNode owns it. Clients call it as a service on any core. Only
-// the Membership's thread calls the methods below, which may block.
+// Stores a datanode's blocks. The DataNode owns it. Clients call it as a service on any core. The
+// methods below may block, and only the Membership's thread calls them unless they say otherwise.
 class BlockStore : public DataNodeRpc::Service {
  public:
   DatanodeId id() const { return id_; }
@@ -47,6 +48,23 @@ class BlockStore : public DataNodeRpc::Service {
   using OnDeleted = absl::FunctionRef<void(StoredBlock block)>;
   virtual std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration timeout,
                                     OnDeleted deleted) = 0;
+
+  // Any thread may call the rest, and `BlocksAfter`.
+
+  virtual size_t block_count() = 0;
+
+  // Returns a block as it is stored, with its table. A missing block gives NOT_FOUND, and one that
+  // cannot be read DATA_LOSS.
+  virtual absl::StatusOr<darpc::Buffer> Load(BlockId id) = 0;
+
+  // Stores a block in place of any present copy. `Free` must not be working on the same block.
+  virtual absl::Status Install(BlockId id, const darpc::Buffer& stored) = 0;
+
+  // The store remembers which blocks are damaged or missing, until they are found good or freed.
+  void SetBad(BlockId id, bool is_bad);
+
+  // Returns up to `kMaxBlocksListed` of them.
+  std::vector<BlockId> BadBlocks();
 
  protected:
   BlockStore(DatanodeId id, NamespaceId namespace_id, Position position)
@@ -74,6 +92,7 @@ class BlockStore : public DataNodeRpc::Service {
 
   const DatanodeId id_;
   Position position_;
+  absl::btree_set<BlockId> bad_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Helpers that MemoryStore and DiskStore share.

@@ -115,6 +115,12 @@ absl::Status DataDirectory::Read(StoredBlock block, std::span<const Range> range
   return absl::OkStatus();
 }
 
+void DataDirectory::DropFromCache(StoredBlock block) const {
+  if (const absl::StatusOr<File> file = File::Open(PathOf(block), O_RDONLY); file.ok()) {
+    posix_fadvise(file->fd(), 0, 0, POSIX_FADV_DONTNEED);
+  }
+}
+
 absl::StatusOr<uint64_t> DataDirectory::SizeOf(StoredBlock block) const {
   const std::filesystem::path path = PathOf(block);
   struct stat info = {};

@@ -46,6 +46,9 @@ class DataDirectory {
   // Returns NOT_FOUND if the file is missing, and DATA_LOSS if its size is wrong or the disk fails.
   absl::Status Read(StoredBlock block, std::span<const Range> ranges) const;
 
+  // Makes the next read of the block come from the disk, where damage would be.
+  void DropFromCache(StoredBlock block) const;
+
   // Returns the current size of the block's file.
   absl::StatusOr<uint64_t> SizeOf(StoredBlock block) const;
 

@@ -32,6 +32,13 @@ absl::StatusOr<std::unique_ptr<DataNode>> DataNode::Open(DataNodeOptions options
   if (options.capacity < Footprint(1) || options.capacity > kMaxCapacity) {
     return absl::InvalidArgumentError("--capacity must be from 4KiB to 1EiB, such as 1GiB");
   }
+  if (options.repair_rate < 4096) {
+    return absl::InvalidArgumentError("--repair-rate must be at least 4KiB, such as 64MiB");
+  }
+  if (options.scrub_interval <= absl::ZeroDuration()) {
+    return absl::InvalidArgumentError("--scrub-interval must be more than zero");
+  }
+
   // This checks the options, so it comes before the store creates its directory.
   absl::StatusOr<std::unique_ptr<Membership>> membership = Membership::Create(options);
   if (!membership.ok()) return membership.status();

@@ -16,6 +16,7 @@ class BlockStore;
 class Membership;
 
 struct DataNodeOptions {
+  // One address, or those of all the NameNodes with commas between them.
   std::string namenode = {};
 
   // The capacity is in bytes, as `Footprint` counts them, and at least 4 KiB.
@@ -43,6 +44,12 @@ struct DataNodeOptions {
 
   // The most memory blocks that one connection may be reading or writing.
   size_t max_grants = 32768;
+
+  // Repairs read and fetch at most this many bytes a second, and so does the scrub.
+  uint64_t repair_rate = 64 << 20;
+
+  // The scrub checks every block once in this time, if the rate allows.
+  absl::Duration scrub_interval = absl::Hours(7 * 24);
 };
 
 // Owns every part of a datanode except its darpc::Server, which it must outlive. Its owner starts

@@ -8,6 +8,12 @@ namespace {
 
 constexpr std::chrono::seconds kLogInterval(10);
 
+const char* ReasonFor(FreeCause cause) {
+  if (cause == FREE_CAUSE_DISCARDED) return " that an operator discarded";
+  return cause == FREE_CAUSE_SURPLUS ? " of which other datanodes have enough good copies"
+                                     : " that a writer never committed";
+}
+
 }  // namespace
 
 void DeletionLog::Add(FreeCause cause, uint32_t stored_bytes) {
@@ -24,10 +30,7 @@ void DeletionLog::FlushIfDue() {
 void DeletionLog::Flush() {
   if (totals_.empty()) return;
   for (const auto& [cause, total] : std::exchange(totals_, {})) {
-    log_(darpc::LogLevel::kInfo,
-         absl::StrCat("deleted ", ToText(total),
-                      cause == FREE_CAUSE_DISCARDED ? " that an operator discarded"
-                                                    : " that a writer never committed"));
+    log_(darpc::LogLevel::kInfo, absl::StrCat("deleted ", ToText(total), ReasonFor(cause)));
   }
   quiet_until_ = std::chrono::steady_clock::now() + kLogInterval;
 }

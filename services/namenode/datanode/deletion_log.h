@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "darpc/darpc.h"
-#include "services/namenode/proto/namenode.pb.h"
+#include "darpc/namenode/namenode.pb.h"
 
 namespace namenode {
 

@@ -93,7 +93,7 @@ absl::StatusOr<std::unique_ptr<BlockStore>> DiskStore::Open(const std::filesyste
   if (!readers.ok()) return readers.status();
   auto store = absl::WrapUnique(new DiskStore(*std::move(directory), capacity, std::move(log),
                                               *std::move(writers), *std::move(readers)));
-  if (absl::Status loaded = store->Load(); !loaded.ok()) return loaded;
+  if (absl::Status loaded = store->Recover(); !loaded.ok()) return loaded;
   const MutexLock lock(store->mutex_);
   if (store->namespace_id_ == NamespaceId::kNone && !store->blocks_.empty()) {
     return absl::DataLossError(
@@ -114,7 +114,7 @@ DiskStore::DiskStore(DataDirectory directory, uint64_t capacity, darpc::LogSink 
       writers_(std::move(writers)),
       readers_(std::move(readers)) {}
 
-absl::Status DiskStore::Load() {
+absl::Status DiskStore::Recover() {
   return directory_.Recover([this](StoredBlock block) {
     const MutexLock lock(mutex_);
     if (blocks_.emplace(block.id, Block{block.bytes, Block::State::kStored}).second) {
@@ -260,6 +260,7 @@ void DiskStore::OnMissing(NamespaceId namespace_id, BlockId id) {
   if (found->second.state != Block::State::kStored) return;
   Forget(id);
   lock.Unlock();
+  SetBad(id, true);
   LogIfError(absl::DataLossError(absl::StrCat("the file of block ", Raw(id), " is missing")))
       .IgnoreError();
 }
@@ -289,6 +290,41 @@ std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Dura
   // The NameNode drops the tombstones next, so a block that came back would be an orphan.
   LogIfError(directory_.SyncRemovals(removed)).IgnoreError();
   return gone;
+}
+
+size_t DiskStore::block_count() {
+  const MutexLock lock(mutex_);
+  return blocks_.size();
+}
+
+BlockName DiskStore::NameOf(BlockId id) {
+  BlockName name;
+  name.set_datanode_id(Raw(this->id()));
+  name.set_block_id(Raw(id));
+  const MutexLock lock(mutex_);
+  name.set_namespace_id(Raw(namespace_id_));
+  return name;
+}
+
+absl::StatusOr<darpc::Buffer> DiskStore::Load(BlockId id) {
+  const BlockName name = NameOf(id);
+  const absl::StatusOr<StoredBlock> block = FindStored(name);
+  if (!block.ok()) return block.status();
+  absl::StatusOr<darpc::Buffer> stored = darpc::Buffer::Allocate(block->bytes);
+  if (!stored.ok()) return stored;
+  directory_.DropFromCache(*block);
+  const DataDirectory::Range whole = {0, stored->mutable_bytes()};
+  const absl::Status read = directory_.Read(*block, {&whole, 1});
+  if (absl::IsNotFound(read)) OnMissing(NamespaceId{name.namespace_id()}, id);
+  if (!read.ok()) return read;
+  return stored;
+}
+
+absl::Status DiskStore::Install(BlockId id, const darpc::Buffer& stored) {
+  TryToFree(id, [](StoredBlock /*damaged*/) {});
+  if (absl::Status admitted = ReserveBlock(NameOf(id), stored.size()); !admitted.ok())
+    return admitted;
+  return FinishWrite(id, LogIfError(directory_.Write(id, stored.text())));
 }
 
 bool DiskStore::TryToFree(BlockId id, OnDeleted deleted) {

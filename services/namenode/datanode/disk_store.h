@@ -31,6 +31,9 @@ class DiskStore final : public BlockStore {
   std::vector<StoredBlock> BlocksAfter(BlockId after) override;
   std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration timeout,
                             OnDeleted deleted) override;
+  size_t block_count() override;
+  absl::StatusOr<darpc::Buffer> Load(BlockId id) override;
+  absl::Status Install(BlockId id, const darpc::Buffer& stored) override;
 
  private:
   struct Block {
@@ -48,7 +51,7 @@ class DiskStore final : public BlockStore {
   DiskStore(DataDirectory directory, uint64_t capacity, darpc::LogSink log,
             darpc::WorkerPool writers, darpc::WorkerPool readers);
 
-  absl::Status Load();
+  absl::Status Recover();
   absl::Status Save(NamespaceId namespace_id, Position position) override;
   bool empty() const override ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return blocks_.empty(); }
 
@@ -60,6 +63,7 @@ class DiskStore final : public BlockStore {
   darpc::Task<> Receive(const darpc::Context& context, StoredBlock block);
   absl::Status FinishWrite(BlockId id, absl::Status written);
 
+  BlockName NameOf(BlockId id);
   absl::StatusOr<StoredBlock> FindStored(const BlockName& name);
   absl::StatusOr<std::vector<StoredBlock>> StoredAfter(const ListBlocksRequest& request,
                                                        BlockId after);

@@ -23,7 +23,8 @@ namespace program = ::darpc::program;
 constexpr absl::Duration kWaitForNameNode = absl::Seconds(3);
 
 void AddDataNodeOptions(CLI::App& app, DataNodeOptions& options) {
-  app.add_option("--namenode", options.namenode, "The NameNode to work for")
+  app.add_option("--namenode", options.namenode,
+                 "The NameNode to work for, or several with commas between them")
       ->type_name("ADDRESS")
       ->capture_default_str();
   program::AddSizeOption(app, "--capacity", options.capacity,
@@ -33,8 +34,12 @@ void AddDataNodeOptions(CLI::App& app, DataNodeOptions& options) {
                  "Where clients reach it, if not at --listen. Port 0 is the port that it binds")
       ->type_name("ADDRESS");
   app.add_option("--host", options.host,
-                 "This machine's name, for placing blocks near their writer; else the host name")
+                 "This machine's name, for keeping a block's copies apart; else the host name")
       ->type_name("NAME");
+  program::AddSizeOption(app, "--repair-rate", options.repair_rate,
+                         "The most bytes a second that it copies from other datanodes, or checks");
+  program::AddDurationOption(app, "--scrub-interval", options.scrub_interval,
+                             "The time in which it reads every block once, to find damage");
 }
 
 // By default darpc pins at most a quarter of the memory, but here the operator has asked for more.

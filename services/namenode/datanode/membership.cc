@@ -12,7 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/common/identity.h"
+#include "services/namenode/common/leader_finder.h"
 #include "services/namenode/common/messages.h"
+#include "services/namenode/datanode/scrubber.h"
 #include "src/program/address_scope.h"
 #include "src/program/printable.h"
 
@@ -67,7 +69,7 @@ absl::Status DivergedError(const HeartbeatReply& reply) {
       reply.divergence() == DIVERGENCE_NAMESPACE
           ? "it serves another namespace than the one of this datanode's blocks"
           : "it lacks changes that this datanode has seen, as an older copy of its store would",
-      ", so the datanode deletes nothing; start the NameNode on the right --data-dir, or run "
+      ", so the datanode deletes nothing; start the NameNode on the right store, or run "
       "darpc-fs discard to go on with this one"));
 }
 
@@ -103,6 +105,7 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::Create(DataNodeOptions o
   link.poll.mode = darpc::Polling::kBlocking;
   link.min_backoff = kMinPause;
   link.max_backoff = kMaxPause;
+  PrepareToFindLeader(options.namenode, link);
   const absl::StatusOr<darpc::Channel> channel = darpc::Channel::Connect(options.namenode, link);
   if (!channel.ok()) {
     return absl::Status(channel.status().code(),
@@ -152,9 +155,12 @@ void Membership::Stop() {
 }
 
 void Membership::Run() {
+  const Scrubber scrubber(options_, *store_);
+  repairer_.emplace(options_, *store_, channel_);
   absl::Duration pause = kMinPause;
   do {
     const absl::Status error = RunRegistration();
+    repairer_->CancelAll();
     SavePosition();
     deletions_.Flush();
     if (channel_.state() == darpc::ChannelState::kClosed) break;
@@ -162,6 +168,7 @@ void Membership::Run() {
     const bool was_in_service = SetServiceStatus(NotInServiceError(error, options_.namenode));
     pause = was_in_service ? kMinPause : std::min(2 * pause, kMaxPause);
   } while (Pause(pause));
+  repairer_.reset();
   server_->SetHealth(absl::UnavailableError("it has left the NameNode"));
 }
 
@@ -173,12 +180,14 @@ absl::Status Membership::RunRegistration() {
   auto last_report = std::chrono::steady_clock::now();
   HeartbeatRequest heartbeat;
   for (;;) {
+    for (const BlockId id : store_->BadBlocks()) heartbeat.add_bad(Raw(id));
     const absl::StatusOr<HeartbeatReply> reply =
         registry_.Heartbeat(heartbeat, kRegistryCall).Get();
     if (!reply.ok()) return reply.status();
     if (reply->has_position()) UpdatePosition(FromMessage(reply->position()));
     UpdateServiceStatus(*reply);
     heartbeat = Free(*reply);
+    for (const Repair& repair : reply->repairs()) repairer_->Add(namespace_id_, repair);
     if (reply->divergence() != DIVERGENCE_NONE &&
         store_->NamespaceOfBlocks() == NamespaceId::kNone) {
       return absl::OkStatus();  // A datanode without blocks may join any NameNode.
@@ -198,6 +207,7 @@ absl::Status Membership::Register() {
   const absl::StatusOr<DatanodeAddress> address = AddressToAdvertise();
   if (!address.ok()) return address.status();
   RegisterRequest request;
+  request.set_repairs_blocks(true);
   request.set_namespace_id(Raw(store_->NamespaceOfBlocks()));
   *request.mutable_position() = ToMessage(request.namespace_id() != 0 ? position_ : Position());
   Datanode& self = *request.mutable_datanode();
@@ -208,6 +218,7 @@ absl::Status Membership::Register() {
   self.set_host(options_.host);
   const absl::StatusOr<RegisterReply> reply = registry_.Register(request, kRegistryCall).Get();
   if (!reply.ok()) return reply.status();
+  namespace_id_ = NamespaceId{reply->namespace_id()};
   namenode_keeps_history_ = reply->keeps_history();
   joined_as_ = absl::StrFormat("datanode %016x of namespace %016x, at %s", self.id(),
                                reply->namespace_id(), self.address());
@@ -277,8 +288,8 @@ absl::StatusOr<std::vector<BlockId>> Membership::Report(BlockId& after) {
   const auto reply = registry_.ReportBlocks(request, kRegistryCall).Get();
   if (!reply.ok()) return reply.status();
   if (!namenode_keeps_history_) return AsBlockIds(reply->garbage());
-  store_->Free(AsBlockIds(reply->garbage()), kFreeTimeout,
-               [this](StoredBlock block) { deletions_.Add(FREE_CAUSE_UNCOMMITTED, block.bytes); });
+  Free(AsBlockIds(reply->garbage()),
+       [this](StoredBlock block) { deletions_.Add(FREE_CAUSE_UNCOMMITTED, block.bytes); });
   return std::vector<BlockId>();
 }
 
@@ -309,9 +320,16 @@ HeartbeatRequest Membership::Free(const HeartbeatReply& reply) {
     causes[id] = i < reply.causes_size() ? reply.causes(i) : FREE_CAUSE_REMOVED;
   }
   const auto note = [&](StoredBlock block) { deletions_.Add(causes[block.id], block.bytes); };
-  for (const BlockId id : store_->Free(to_free, kFreeTimeout, note)) heartbeat.add_freed(Raw(id));
+  for (const BlockId id : Free(to_free, note)) heartbeat.add_freed(Raw(id));
   deletions_.FlushIfDue();
   return heartbeat;
+}
+
+std::vector<BlockId> Membership::Free(std::span<const BlockId> blocks,
+                                      BlockStore::OnDeleted deleted) {
+  repairer_->Cancel(blocks);
+  for (const BlockId id : blocks) store_->SetBad(id, false);
+  return store_->Free(blocks, kFreeTimeout, deleted);
 }
 
 bool Membership::SetServiceStatus(const absl::Status& status) {

@@ -8,12 +8,13 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "darpc/darpc.h"
+#include "darpc/namenode/namenode.darpc.h"
 #include "services/namenode/common/mutex.h"
 #include "services/namenode/datanode/address.h"
 #include "services/namenode/datanode/block_store.h"
 #include "services/namenode/datanode/datanode.h"
 #include "services/namenode/datanode/deletion_log.h"
-#include "services/namenode/proto/namenode.darpc.h"
+#include "services/namenode/datanode/repairer.h"
 
 namespace namenode {
 
@@ -53,10 +54,11 @@ class Membership {
   // page.
   absl::StatusOr<std::vector<BlockId>> Report(BlockId& after);
 
-  // These handle a heartbeat's reply. `Free` returns the next heartbeat.
+  // These handle a heartbeat's reply. The first `Free` returns the next heartbeat.
   void UpdateServiceStatus(const HeartbeatReply& reply);
   void UpdatePosition(Position position);
   HeartbeatRequest Free(const HeartbeatReply& reply);
+  std::vector<BlockId> Free(std::span<const BlockId> blocks, BlockStore::OnDeleted deleted);
 
   // The store logs a failure, which must not stop the freeing of blocks on a full disk.
   void SavePosition() { store_->SavePosition(position_).IgnoreError(); }
@@ -76,7 +78,9 @@ class Membership {
 
   // Only `thread_` uses these.
   Position position_;  // The last position from a NameNode. The saved position may be older.
+  NamespaceId namespace_id_ = NamespaceId::kNone;
   bool namenode_keeps_history_ = false;
+  std::optional<Repairer> repairer_;
   std::string joined_as_;  // For the log.
   bool has_logged_orphans_ = false;
   DeletionLog deletions_{options_.log};

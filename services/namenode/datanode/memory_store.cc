@@ -240,6 +240,38 @@ std::vector<BlockId> MemoryStore::Free(std::span<const BlockId> blocks, absl::Du
   return capacity_->AwaitReleased(blocks, timeout);
 }
 
+size_t MemoryStore::block_count() {
+  const MutexLock lock(mutex_);
+  return blocks_.size();
+}
+
+absl::StatusOr<darpc::Buffer> MemoryStore::Load(BlockId id) {
+  const MutexLock lock(mutex_);
+  const std::shared_ptr<Block> block = Find(id);
+  if (block == nullptr || block->state != Block::State::kSealed) return NoSuchBlock(id);
+  return block->data;
+}
+
+absl::Status MemoryStore::Install(BlockId id, const darpc::Buffer& stored) {
+  const auto bytes = static_cast<uint32_t>(stored.size());
+  MutexLock lock(mutex_);
+  Discard(id);
+  lock.Unlock();
+  const absl::StatusOr<CapacityTracker::Reservation> reservation = capacity_->Reserve(id, bytes);
+  if (!reservation.ok()) return reservation.status();
+  const absl::StatusOr<darpc::Buffer> memory =
+      compactor_.Run([this, id, bytes] { return CompactAndAllocate(id, bytes); }).Get();
+  if (!memory.ok()) return memory.status();
+  std::memcpy(memory->mutable_bytes().data(), stored.bytes().data(), bytes);
+  auto block = std::make_shared<Block>(Block{.id = id,
+                                             .state = Block::State::kSealed,
+                                             .bytes = bytes,
+                                             .reservation = *reservation,
+                                             .data = WithReservation(*memory, *reservation)});
+  lock.Lock();
+  return blocks_.try_emplace(id, std::move(block)).second ? absl::OkStatus() : BlockExists(id);
+}
+
 std::shared_ptr<MemoryStore::Block> MemoryStore::Find(BlockId id) const {
   const auto found = blocks_.find(id);
   return found != blocks_.end() ? found->second : nullptr;

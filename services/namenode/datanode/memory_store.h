@@ -36,6 +36,9 @@ class MemoryStore final : public BlockStore {
   std::vector<StoredBlock> BlocksAfter(BlockId after) override;
   std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration timeout,
                             OnDeleted deleted) override;
+  size_t block_count() override;
+  absl::StatusOr<darpc::Buffer> Load(BlockId id) override;
+  absl::Status Install(BlockId id, const darpc::Buffer& stored) override;
 
  private:
   enum class ConnectionId : uint64_t {};

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "services/namenode/common/messages.h"
 #include "services/namenode/server/tree/operations.h"
 
 namespace namenode {
@@ -25,12 +26,14 @@ absl::Status StoreFailed(const absl::Status& cause, const char* consequence) {
 
 }  // namespace
 
-Committer::Committer(Tree& tree, ShardedLock& lock, IdAllocator& ids, Store* store, Events events)
+Committer::Committer(Tree& tree, ShardedLock& lock, IdAllocator& ids, Store* store,
+                     DatanodeManager& datanodes, OnRemoved on_removed)
     : tree_(tree),
       tree_lock_(lock),
       ids_(ids),
       store_(store),
-      events_(std::move(events)),
+      datanodes_(datanodes),
+      on_removed_(std::move(on_removed)),
       has_trash_(tree.trash().has_entries()),
       thread_([this] { Run(); }) {}
 
@@ -41,6 +44,11 @@ Committer::~Committer() {
   }
   wake_.notify_one();
   thread_.join();
+  if (store_ == nullptr || !failure().ok()) return;
+  if (const ClusterRecords changes = datanodes_.TakeChanges(); !changes.empty()) {
+    store_->Stage(changes);
+    store_->Commit().IgnoreError();  // A failure is no worse than a crash.
+  }
 }
 
 absl::Status Committer::Submit(darpc::Context& context, Operation operation) {
@@ -48,6 +56,7 @@ absl::Status Committer::Submit(darpc::Context& context, Operation operation) {
     Transaction transaction(tree_, ids_, absl::GetCurrentTimeNanos());
     const std::lock_guard lock(tree_lock_);
     absl::Status status = operation(transaction);
+    BeforeCommit(transaction);
     AfterCommit(transaction);
     return status;
   }
@@ -61,6 +70,17 @@ absl::Status Committer::Submit(darpc::Context& context, Operation operation) {
   return absl::OkStatus();
 }
 
+void Committer::Flush() {
+  const MutexLock lock(mutex_);
+  must_flush_ = true;
+  wake_.notify_one();
+}
+
+absl::Status Committer::failure() {
+  const MutexLock lock(mutex_);
+  return failure_;
+}
+
 void Committer::WakeFrom(int cpu) {
   wake_.notify_one();
   // The thread would otherwise wait for the processor while this core spins.
@@ -69,17 +89,17 @@ void Committer::WakeFrom(int cpu) {
 
 void Committer::Run() {
   for (std::vector<Job> group; AwaitGroup(group); group.clear()) {
-    absl::Status status = failure_;
+    absl::Status status = failure();
     if (status.ok()) status = Commit(group);
     for (Job& job : group) job.responder.Finish(status.ok() ? job.status : status);
   }
 }
 
-// Returns false when the thread must stop. The group stays empty if the only work is the trash.
+// Returns false when the thread must stop. The group stays empty if no call is waiting.
 bool Committer::AwaitGroup(std::vector<Job>& group) {
   MutexLock lock(mutex_);
   const auto is_needed = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return stopping_ || !waiting_.empty();
+    return stopping_ || must_flush_ || !waiting_.empty();
   };
   asleep_on_ = sched_getcpu();
   wake_.wait(mutex_, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -87,6 +107,7 @@ bool Committer::AwaitGroup(std::vector<Job>& group) {
   });
   if (!is_needed()) wake_.wait_for(mutex_, kPauseForReaders, is_needed);
   asleep_on_.reset();
+  must_flush_ = false;
   for (; !waiting_.empty() && group.size() < kMaxGroupSize; waiting_.pop_front()) {
     group.push_back(std::move(waiting_.front()));
   }
@@ -94,32 +115,48 @@ bool Committer::AwaitGroup(std::vector<Job>& group) {
 }
 
 absl::Status Committer::Commit(std::vector<Job>& group) {
-  Transaction transaction(tree_, ids_, absl::GetCurrentTimeNanos());
+  Transaction& transaction = transaction_.emplace(tree_, ids_, absl::GetCurrentTimeNanos());
   std::unique_lock lock(tree_lock_);
   for (Job& job : group) job.status = job.operation(transaction);
   EmptyTrash(transaction, kTrashPerGroup);
-
-  absl::Status synced;
-  if (store_ != nullptr && !transaction.empty()) {
+  BeforeCommit(transaction);
+  if (store_ != nullptr && (!transaction.empty() || datanodes_.NeedsCommit())) {
     store_->Stage(transaction);
     transaction.Undo();
     lock.unlock();
-    synced = store_->Commit();
-    if (synced.ok() && transaction.has_edits()) events_.changed();
+    store_->Stage(datanodes_.TakeChanges());
+    if (const absl::Status synced = store_->Commit(); !synced.ok()) return Fail(synced);
+    datanodes_.OnChangesStored();
+    if (!transaction.empty()) datanodes_.AnnounceCommit();
     lock.lock();
-    if (synced.ok()) transaction.Redo();
+    transaction.Redo();
   }
   AfterCommit(transaction);
   lock.unlock();
-  if (synced.ok()) return synced;
-
-  failure_ = StoreFailed(synced, "so it takes no more changes");
-  events_.failed(failure_);
-  return StoreFailed(synced, "so this change is not made, though a restart may find it");
+  transaction_.reset();
+  return absl::OkStatus();
 }
 
+// Returns the error for the operations of the failed commit.
+absl::Status Committer::Fail(const absl::Status& cause) {
+  const MutexLock lock(mutex_);
+  if (!store_->database().IsHeld()) {
+    failure_ = NotLeadingError();
+    return absl::UnavailableError(absl::StrCat("the NameNode no longer leads (", cause.message(),
+                                               "), so this change may or may not have been made"));
+  }
+  failure_ = StoreFailed(cause, "so it takes no more changes");
+  return StoreFailed(cause, "so this change is not made, though a restart may find it");
+}
+
+void Committer::BeforeCommit(const Transaction& transaction) {
+  transaction.ForEachRemovedFile([this](const Node& file) { datanodes_.BeginRemoval(file); });
+}
+
+// A file loses copies only once its lower number is durable.
 void Committer::AfterCommit(const Transaction& transaction) {
-  transaction.ForEachRemoved(events_.removed);
+  transaction.ForEachWithNewReplicas([this](const Node& file) { datanodes_.UpdateReplicas(file); });
+  transaction.ForEachRemovedFile(on_removed_);
   const bool has_trash = tree_.trash().has_entries();
   const MutexLock lock(mutex_);
   if (!std::exchange(has_trash_, has_trash) && has_trash) wake_.notify_one();

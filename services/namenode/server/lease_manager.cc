@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <vector>
 #include "absl/strings/str_cat.h"
 #include "services/namenode/common/messages.h"
 
@@ -14,9 +15,6 @@ absl::Status CheckAllocation(const AllocateBlockRequest& request) {
   if (request.length() == 0 || request.length() > kMaxBlockLength) {
     return absl::InvalidArgumentError(
         absl::StrCat("a block has 1 to ", kMaxBlockLength, " bytes, not ", request.length()));
-  }
-  if (request.index() >= kMaxBlocksPerFile) {
-    return absl::OutOfRangeError(absl::StrCat("a file has at most ", kMaxBlocksPerFile, " blocks"));
   }
   if (request.avoid_size() > kMaxToAvoid) {
     return absl::InvalidArgumentError(absl::StrCat("at most ", kMaxToAvoid, " can be avoided"));
@@ -121,28 +119,38 @@ absl::Status LeaseManager::Allocate(const PeerInfo& client, const AllocateBlockR
     return absl::FailedPreconditionError(absl::StrCat("block ", request.index(), " is committed"));
   }
 
+  if (request.index() - lease.committed >= kMaxBlocksPerCommit) {
+    return absl::OutOfRangeError(absl::StrCat("a commit has at most ", kMaxBlocksPerCommit,
+                                              " blocks; to write more, append and flush"));
+  }
+  Target& target = lease.target;
   const PlacementConstraints constraints = {
-      lease.target.storage_class, client.host,
+      target.storage_class, target.writes_every_copy ? target.replicas : 1, client.host,
       std::span(request.avoid().data(), request.avoid().size())};
+  const auto is_avoided = [&](DatanodeId id) {
+    return std::ranges::count(constraints.avoid, Raw(id)) > 0;
+  };
+
+  // A failed write may still arrive, so no copy of that block is kept.
   auto found = lease.allocated.find(request.index());
-  if (found != lease.allocated.end()) {
-    const Allocation& old = found->second;
-    if (old.length != request.length() ||
-        std::ranges::count(constraints.avoid, Raw(old.replica.datanode)) > 0) {
-      datanodes_.FreeUncommitted(old.replica, old.length);
-      lease.allocated.erase(std::exchange(found, lease.allocated.end()));
-    }
+  if (found != lease.allocated.end() &&
+      (found->second.length != request.length() ||
+       std::ranges::any_of(found->second.datanodes, is_avoided))) {
+    datanodes_.FreeUncommitted(found->second);
+    lease.allocated.erase(std::exchange(found, lease.allocated.end()));
   }
   if (found == lease.allocated.end()) {
-    const absl::StatusOr<Placement> placed = datanodes_.Place(request.length(), constraints);
+    absl::StatusOr<Placement> placed = datanodes_.Place(request.length(), constraints);
     if (!placed.ok()) return placed.status();
-    lease.target.storage_class = placed->storage_class;
-    found = lease.allocated.emplace(request.index(), Allocation{placed->replica, request.length()})
-                .first;
+    target.storage_class = placed->storage_class;
+    found = lease.allocated.emplace(request.index(), *std::move(placed)).first;
   }
-  const Replica replica = found->second.replica;
-  reply.set_block_id(Raw(replica.block));
-  datanodes_.Describe(replica.datanode, *reply.mutable_datanode());
+  reply.set_block_id(Raw(found->second.block));
+  for (const DatanodeId id : found->second.datanodes) {
+    Datanode& datanode =
+        reply.has_datanode() ? *reply.add_more_datanodes() : *reply.mutable_datanode();
+    if (!datanodes_.Describe(id, datanode)) datanode.set_id(Raw(id));
+  }
   return absl::OkStatus();
 }
 
@@ -153,20 +161,17 @@ absl::Status LeaseManager::Commit(ClientId client, const CommitRequest& request,
   if (!used.ok()) return used.status();
   Entry& lease = **used;
 
-  Extents blocks;
+  std::vector<Placement> blocks;
   auto next = lease.allocated.begin();
-  for (const uint64_t checksum : request.checksums()) {
+  while (std::ssize(blocks) < request.checksums_size()) {
     const size_t index = lease.committed + blocks.size();
     if (next == lease.allocated.end() || next->first != index) {
       return absl::FailedPreconditionError(absl::StrCat("block ", index, " was never allocated"));
     }
-    const auto& [replica, length] = next++->second;
-    if (datanodes_.MayHaveLostItsBlocks(replica.datanode)) {
-      return absl::UnavailableError(
-          absl::StrCat("block ", index, " is on a memory datanode that has left"));
+    if (datanodes_.MayHaveLostACopy(blocks.emplace_back(next++->second))) {
+      return absl::UnavailableError(absl::StrCat(
+          "block ", index, " is on a memory datanode that has left, or on a forgotten datanode"));
     }
-    const uint64_t start = blocks.empty() ? 0 : blocks.back().end;
-    blocks.push_back({replica.block, replica.datanode, start + length, checksum});
   }
   if (absl::Status applied = apply(lease.target, blocks); !applied.ok()) return applied;
 
@@ -196,9 +201,7 @@ void LeaseManager::End(Epoch epoch) {
   const Target& target = lease.target;
   target.file != nullptr ? by_file_.erase(target.file) : by_path_.erase(target.path);
   by_client_.at(lease.client).erase(epoch);
-  for (const auto& [index, allocation] : lease.allocated) {
-    datanodes_.FreeUncommitted(allocation.replica, allocation.length);
-  }
+  for (const auto& [index, placement] : lease.allocated) datanodes_.FreeUncommitted(placement);
 }
 
 }  // namespace namenode

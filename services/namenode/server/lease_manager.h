@@ -7,12 +7,13 @@
 #include <string>
 #include <utility>
 
+#include <span>
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "services/namenode/common/mutex.h"
 #include "services/namenode/server/clock.h"
-#include "services/namenode/server/datanode_manager.h"
+#include "services/namenode/server/cluster/datanode_manager.h"
 #include "services/namenode/server/peer_info.h"
 #include "services/namenode/server/tree/id_allocator.h"
 
@@ -21,7 +22,7 @@ namespace namenode {
 // Tracks which client may write which file, and the blocks that each writer has yet to commit.
 // Leases are not stored, since a restart closes every connection and so ends every lease.
 //
-// The NameNode owns it, and any thread may call it. The lock order is the tree's lock, then this
+// The Leader owns it, and any thread may call it. The lock order is the tree's lock, then this
 // mutex, then the DatanodeManager's.
 class LeaseManager {
  public:
@@ -43,11 +44,13 @@ class LeaseManager {
     std::string path;  // In the form of `Path::ToString`.
     Version found;     // The file that was at the path when the lease was granted.
     StorageClass storage_class;  // If it is ANY, the first block decides it.
+    int replicas;                // Zero stands for the default of that class.
+    bool writes_every_copy;
   };
 
-  // Adds the blocks to the file, or returns an error. Their `end` offsets are relative to the start
-  // of the first block.
-  using Apply = absl::FunctionRef<absl::Status(const Target& target, const Extents& blocks)>;
+  // Adds the blocks to the file, or returns an error. There is one for each checksum of the commit.
+  using Apply =
+      absl::FunctionRef<absl::Status(const Target& target, std::span<const Placement> blocks)>;
 
   LeaseManager(DatanodeManager& datanodes, IdAllocator& ids, Clock clock,
                std::chrono::milliseconds term)
@@ -80,17 +83,12 @@ class LeaseManager {
   absl::Status Abandon(ClientId client, Epoch epoch);
 
  private:
-  struct Allocation {
-    Replica replica;
-    uint32_t length;
-  };
-
   struct Entry {
     ClientId client;
     Target target;
     Instant expiry;
     uint32_t committed = 0;
-    std::map<uint32_t, Allocation> allocated = {};  // By index.
+    std::map<uint32_t, Placement> allocated = {};  // By index.
   };
 
   void Expire() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -3,36 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/time/clock.h"
-#include "darpc/memory_limit.h"
-#include "services/namenode/common/identity.h"
+#include "absl/strings/str_cat.h"
+#include "services/namenode/server/leader.h"
+#include "services/namenode/server/store/rocks_database.h"
 
 namespace namenode {
 namespace {
 
-void ForEachFile(const Tree& tree, absl::FunctionRef<void(const Node& file)> visit) {
-  for (std::vector<const Node*> pending = {&tree.root(), &tree.trash()}; !pending.empty();) {
-    const Node& directory = *pending.back();
-    pending.pop_back();
-    for (const Node* node : directory.entries()) {
-      node->is_directory() ? pending.push_back(node) : visit(*node);
-    }
-  }
-}
+constexpr std::chrono::milliseconds kIdlePause(50);
+constexpr std::chrono::milliseconds kPauseAfterError(500);
 
-void RestoreDatanodes(Store& store, const Tree& tree, DatanodeManager& datanodes) {
-  ForEachFile(tree, [&](const Node& file) {
-    file.ForEachExtent([&](const Extent& extent, uint32_t length) {
-      datanodes.RestoreBlock({extent.datanode, extent.block}, length);
-    });
-  });
-  for (const auto& [replica, tombstone] : store.TakeTombstones()) {
-    datanodes.RestoreTombstone(replica, tombstone);
-  }
-  for (const Datanode& datanode : store.datanodes()) {
-    if (!datanodes.RestoreDatanode(datanode)) store.StageDatanodeRemoval(DatanodeId{datanode.id()});
-  }
-}
+// Between rounds of chores, this lets calls have the locks.
+constexpr std::chrono::microseconds kBusyPause(200);
 
 }  // namespace
 
@@ -42,51 +24,122 @@ uint64_t DefaultNamespaceSize() {
   return std::max((limit - std::min(limit, kAllowance)) / 2, limit / 8);
 }
 
-NameNode::LoadedState::LoadedState(const NameNodeOptions& options)
-    : tree(absl::GetCurrentTimeNanos(), options.max_namespace_size),
-      datanodes(history, options.clock, options.log) {}
-
 absl::StatusOr<std::unique_ptr<NameNode>> NameNode::Open(NameNodeOptions options) {
-  auto loaded = std::make_unique<LoadedState>(options);
-  if (options.data_dir.empty()) {
-    loaded->history.BeginRun(/*first_commit=*/0);
-    loaded->datanodes.Start(/*queue=*/nullptr, /*has_had_disk=*/false);
-  } else {
-    auto opened =
-        Store::Open(options.data_dir, loaded->tree, loaded->ids, loaded->history, options.env);
-    if (!opened.ok()) return opened.status();
-    loaded->store = *std::move(opened);
-    Store& store = *loaded->store;
-    RestoreDatanodes(store, loaded->tree, loaded->datanodes);
-    loaded->datanodes.Start(&store.tombstone_queue(), store.has_had_disk());
-  }
-  return std::unique_ptr<NameNode>(new NameNode(std::move(options), std::move(loaded)));
+  std::unique_ptr<NameNode> namenode(new NameNode(std::move(options)));
+  if (absl::Status started = namenode->Start(); !started.ok()) return started;
+  namenode->thread_ = std::thread(&NameNode::Run, namenode.get());
+  return namenode;
 }
 
-NameNode::NameNode(NameNodeOptions options, std::unique_ptr<LoadedState> loaded)
-    : loaded_(std::move(loaded)),
-      lock_(options.cores),
-      leases_(loaded_->datanodes, loaded_->ids, options.clock, options.lease_term),
-      admission_(std::move(options.admission), leases_, loaded_->datanodes, std::move(options.log)),
-      committer_(loaded_->tree, lock_, loaded_->ids, loaded_->store.get(),
-                 {.removed = [this](const Node& node) { OnRemoved(node); },
-                  .changed = [this] { loaded_->datanodes.AnnounceCommit(); },
-                  .failed = std::move(options.on_store_failure)}),
-      components_{
-          loaded_->store != nullptr ? loaded_->store->namespace_id() : RandomId<NamespaceId>(),
-          loaded_->tree,
-          lock_,
-          committer_,
-          loaded_->datanodes,
-          leases_,
-          admission_} {}
+NameNode::~NameNode() {
+  {
+    const MutexLock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  if (thread_.joinable()) thread_.join();
+}
 
-void NameNode::OnRemoved(const Node& node) {
-  if (node.is_directory()) return;
-  leases_.OnRemoved(node);
-  node.ForEachExtent([&](const Extent& extent, uint32_t length) {
-    loaded_->datanodes.FreeRemoved({extent.datanode, extent.block}, length);
-  });
+absl::Status NameNode::Start() {
+  if (!options_.store_url.empty()) {
+    absl::StatusOr<postgres::Url> url = postgres::Url::Parse(options_.store_url);
+    if (!url.ok()) return url.status();
+    election_.emplace(
+        *std::move(url),
+        postgres::ElectionOptions{options_.name, options_.leader_timeout, options_.fenced});
+    return TryToLead();
+  }
+  absl::StatusOr<std::unique_ptr<Database>> database = nullptr;
+  if (!options_.data_dir.empty()) database = OpenRocksDatabase(options_.data_dir, options_.env);
+  if (!database.ok()) return database.status();
+  absl::StatusOr<std::shared_ptr<Leader>> leader = Leader::Open(options_, *std::move(database));
+  if (leader.ok()) Lead(*std::move(leader));
+  return leader.status();
+}
+
+void NameNode::Run() {
+  for (std::chrono::microseconds pause = kIdlePause; Pause(pause);) {
+    pause = kIdlePause;
+    if (leader_ == nullptr) {
+      if (const absl::Status tried = TryToLead(); !tried.ok()) {
+        StandBy(std::string(tried.message()));
+        pause = kPauseAfterError;
+      }
+    } else if (!leader_->IsCurrent()) {
+      StepDown();
+    } else {
+      if (leader_->RunChores()) pause = kBusyPause;
+      CheckHealth();
+    }
+  }
+}
+
+absl::Status NameNode::TryToLead() {
+  absl::StatusOr<std::optional<postgres::Election::Victory>> outcome = election_->TryToLead();
+  if (!outcome.ok()) return outcome.status();
+  if (!outcome->has_value()) {
+    StandBy("the leader is " + election_->leader());
+    return absl::OkStatus();
+  }
+  auto& [database, term, complete_run] = **outcome;
+  StandBy("it is loading the namespace, to take over");
+  absl::StatusOr<std::shared_ptr<Leader>> leader =
+      Leader::Open(options_, std::move(database), complete_run);
+  if (!leader.ok()) return leader.status();
+  term_ = term;
+  term_->set_run((*leader)->run());
+  Lead(*std::move(leader));
+  options_.log(darpc::LogLevel::kInfo, "this NameNode leads");
+  return absl::OkStatus();
+}
+
+void NameNode::Lead(std::shared_ptr<Leader> leader) {
+  leader_ = std::move(leader);
+  why_standing_by_.clear();
+  admission_.Lead(leader_);
+  CheckHealth();
+}
+
+// The Leader is destroyed here, since that would block a server's core.
+void NameNode::StepDown() {
+  const std::string why = absl::StrCat("it no longer leads: ", term_->why_ended().message());
+  options_.log(darpc::LogLevel::kWarning, why);
+  why_standing_by_ = why;
+  StandBy(why);
+  while (leader_.use_count() > 1 && Pause(kBusyPause)) {
+  }
+  leader_.reset();
+}
+
+void NameNode::StandBy(const std::string& why) {
+  const absl::Status status = absl::UnavailableError("this NameNode stands by: " + why);
+  if (std::exchange(why_standing_by_, why) != why)
+    options_.log(darpc::LogLevel::kInfo, std::string(status.message()));
+  admission_.StandBy(status);
+  health_.OnStandingBy(status);
+  const MutexLock lock(mutex_);
+  usage_.reset();
+}
+
+void NameNode::CheckHealth() {
+  const bool has_settled = leader_->datanodes().HasSettled();
+  Usage usage = leader_->GetUsage();
+  const absl::Status failure = leader_->committer().failure();
+  if (!leader_->IsCurrent()) return;
+  health_.OnLeading(usage, failure, has_settled);
+  const MutexLock lock(mutex_);
+  usage_ = std::move(usage);
+}
+
+std::optional<Usage> NameNode::usage() {
+  const MutexLock lock(mutex_);
+  return usage_;
+}
+
+bool NameNode::Pause(std::chrono::microseconds duration) {
+  MutexLock lock(mutex_);
+  return !wake_.wait_for(mutex_, duration,
+                         [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_; });
 }
 
 }  // namespace namenode

@@ -1,79 +1,74 @@
 #pragma once
 
-#include <chrono>
-#include <filesystem>
-#include <functional>
+#include <condition_variable>
 #include <memory>
+#include <optional>
+#include <thread>
 #include <vector>
 
-#include "services/namenode/server/clock.h"
+#include "darpc/darpc.h"
+#include "services/namenode/server/admission.h"
+#include "services/namenode/server/health_monitor.h"
+#include "services/namenode/server/options.h"
+#include "services/namenode/server/postgres/election.h"
 #include "services/namenode/server/registry_service.h"
 #include "services/namenode/server/service.h"
 
 namespace namenode {
 
-// Returns half of the memory that the process may use, after an allowance for its code and threads.
-uint64_t DefaultNamespaceSize();
-
-struct NameNodeOptions {
-  // If it is empty, the namespace is kept only in memory.
-  std::filesystem::path data_dir = {};
-
-  // The number of the server's cores. If it is too low, cores wait for each other's lookups.
-  size_t cores = 1;
-
-  // The tree may grow until it takes this much memory.
-  uint64_t max_namespace_size = DefaultNamespaceSize();
-
-  AdmissionOptions admission = {};
-  std::chrono::milliseconds lease_term = std::chrono::seconds(30);
-
-  // These callbacks run on any thread, and must not block.
-  darpc::LogSink log = [](darpc::LogLevel /*level*/, std::string_view /*line*/) {};
-  std::function<void(const absl::Status& why)> on_store_failure = [](const absl::Status& /*why*/) {
-  };
-
-  // For tests.
-  Clock clock = std::chrono::steady_clock::now;
-  rocksdb::Env* env = nullptr;
-};
-
 // Owns every part of a NameNode except its darpc::Server, which it must outlive. The server calls
 // it on any core.
 //
 //   darpc::Server::Start(address, namenode->services(), {.hooks = namenode->hooks()});
+//
+// On PostgreSQL it goes back and forth between standing by and leading. On any other store it leads
+// from the start. Its own thread makes those changes, and runs the Leader's chores.
 class NameNode {
  public:
-  // Blocks while it loads the store.
+  // Blocks while it loads the store, unless another NameNode leads.
   static absl::StatusOr<std::unique_ptr<NameNode>> Open(NameNodeOptions options = {});
+
+  ~NameNode();
 
   std::vector<darpc::Service*> services() { return {&service_, &registry_}; }
   darpc::ServerHooks hooks() { return admission_.hooks(); }
 
+  // Returns a recent usage, or nothing while it stands by. Any thread may call it.
+  std::optional<Usage> usage();
+
  private:
-  // The state that is loaded from the store before the first change can be made.
-  struct LoadedState {
-    explicit LoadedState(const NameNodeOptions& options);
+  explicit NameNode(NameNodeOptions options) : options_(std::move(options)) {}
 
-    IdAllocator ids;
-    History history;
-    Tree tree;
-    DatanodeManager datanodes;
-    std::unique_ptr<Store> store;  // May be null.
-  };
+  absl::Status Start();
+  void Run();
 
-  NameNode(NameNodeOptions options, std::unique_ptr<LoadedState> loaded);
+  // These are the transitions. Only one thread at a time calls them.
+  absl::Status TryToLead();
+  void Lead(std::shared_ptr<Leader> leader);
+  void StepDown();
+  void StandBy(const std::string& why);
 
-  void OnRemoved(const Node& node);
+  void CheckHealth();
 
-  const std::unique_ptr<LoadedState> loaded_;
-  ShardedLock lock_;
-  LeaseManager leases_;
-  Admission admission_;
-  Committer committer_;
-  const Components components_;
-  NameNodeService service_{components_};
-  RegistryService registry_{components_};
+  // Sleeps, and returns false once the NameNode is being destroyed.
+  bool Pause(std::chrono::microseconds duration);
+
+  const NameNodeOptions options_;
+  Admission admission_{options_.admission, options_.log};
+  NameNodeService service_{admission_};
+  RegistryService registry_;
+  HealthMonitor health_{options_};
+
+  std::optional<postgres::Election> election_;
+  std::shared_ptr<postgres::Term> term_;
+  std::shared_ptr<Leader> leader_;  // Null while it stands by.
+  std::string why_standing_by_;
+
+  Mutex mutex_;
+  std::condition_variable_any wake_;
+  bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::optional<Usage> usage_ ABSL_GUARDED_BY(mutex_);
+  std::thread thread_;
 };
 
 }  // namespace namenode

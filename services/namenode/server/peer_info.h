@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <string>
 
+#include <memory>
 #include "darpc/darpc.h"
 
 namespace namenode {
+
+class Leader;
 
 // A client or datanode is identified by the id of its connection.
 enum class ClientId : uint64_t { kNone };
@@ -19,6 +22,10 @@ struct PeerInfo {
   ClientId id;
   std::string host;
   bool is_datanode;
+
+  // A connection keeps the Leader under which it opened, and is closed when that ends.
+  std::shared_ptr<Leader> leader = {};
+  absl::Status why_no_leader = {};
 };
 
 }  // namespace namenode

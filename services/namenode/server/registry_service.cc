@@ -1,6 +1,7 @@
 #include "services/namenode/server/registry_service.h"
 
 #include <utility>
+#include "services/namenode/server/leader.h"
 
 namespace namenode {
 namespace {
@@ -9,36 +10,53 @@ constexpr absl::Duration kHeartbeatInterval = absl::Seconds(1);
 
 }  // namespace
 
+// It runs in the Committer, so that the datanode's record is durable before it gets a block.
 absl::Status RegistryService::Register(darpc::Context& context, const RegisterRequest& request,
                                        RegisterReply& reply) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
   const ClientId connection = PeerInfo::Of(context).id;
-  return components_.committer.Submit(context, [&, this, connection](Transaction& transaction) {
-    absl::Status registered =
-        components_.datanodes.Register(connection, request, components_.namespace_id);
-    if (registered.ok()) transaction.AddDatanode(request.datanode());
-    reply.set_namespace_id(Raw(components_.namespace_id));
-    reply.set_keeps_history(true);
-    return registered;
-  });
+  reply.set_namespace_id(Raw((*leader)->namespace_id()));
+  reply.set_keeps_history(true);
+  return (*leader)->committer().Submit(
+      context, [&request, &leader = **leader, connection](Transaction& /*transaction*/) {
+        return leader.datanodes().Register(connection, request, leader.namespace_id());
+      });
 }
 
 absl::Status RegistryService::ReportBlocks(darpc::Context& context,
                                            const ReportBlocksRequest& request,
                                            ReportBlocksReply& reply) {
-  return components_.datanodes.HandleBlockReport(PeerInfo::Of(context).id, request, reply);
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  return (*leader)->datanodes().HandleBlockReport(PeerInfo::Of(context).id, request, reply);
 }
 
 absl::Status RegistryService::Heartbeat(darpc::Context& context, const HeartbeatRequest& request,
                                         HeartbeatReply& reply) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) co_return leader.status();
+  DatanodeManager& datanodes = (*leader)->datanodes();
   const ClientId connection = PeerInfo::Of(context).id;
-  components_.leases.EndExpired();
-  absl::StatusOr<darpc::Future<>> work = components_.datanodes.HandleHeartbeat(connection, request);
+  (*leader)->leases().EndExpired();
+  absl::StatusOr<darpc::Future<>> work = datanodes.HandleHeartbeat(connection, request);
   if (!work.ok()) co_return work.status();
+
   // The close hook of a datanode that has died waits for this answer.
-  context.OnCancel([this, connection] { components_.datanodes.WakeHeartbeat(connection); });
+  context.OnCancel([&datanodes, connection] { datanodes.WakeHeartbeat(connection); });
   (co_await darpc::WhenAny(*std::move(work), context.core().Sleep(kHeartbeatInterval)))
       .IgnoreError();
-  co_return components_.datanodes.FillHeartbeatReply(connection, reply);
+
+  // Only a current leader may have blocks freed, and the term may have ended during the wait.
+  const absl::Status filled = datanodes.FillHeartbeatReply(connection, reply);
+  co_return (*leader)->IsCurrent() ? filled : NotLeadingError();
+}
+
+absl::Status RegistryService::ReportRepair(darpc::Context& context, const RepairResult& result,
+                                           ReportRepairReply& /*reply*/) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  return (*leader)->datanodes().HandleRepairResult(PeerInfo::Of(context).id, result);
 }
 
 }  // namespace namenode

@@ -1,8 +1,8 @@
-// The calls that change nothing.
+// The calls of those who look names up and read files.
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
+#include "services/namenode/server/leader.h"
 #include "services/namenode/server/service.h"
 #include "services/namenode/server/tree/lookup.h"
 
@@ -32,37 +32,31 @@ void FillPage(const Node& directory, const ListRequest& request, ListReply& repl
   }
 }
 
-void FillBlocks(const Node& file, uint64_t offset, LocateReply& reply) {
-  const Extents& extents = file.extents();
-  size_t index = std::ranges::upper_bound(extents, offset, {}, &Extent::end) - extents.begin();
-  for (; index < extents.size() && reply.blocks_size() < kMaxBlocksLocated; ++index) {
-    Block& block = *reply.add_blocks();
-    block.set_id(Raw(extents[index].block));
-    block.set_datanode_id(Raw(extents[index].datanode));
-    block.set_offset(file.StartOf(index));
-    block.set_length(file.LengthOf(index));
-    block.set_checksum(extents[index].checksum);
-  }
-}
-
 }  // namespace
 
-absl::Status NameNodeService::Ping(Context& /*context*/, const PingRequest& /*request*/,
+absl::Status NameNodeService::Ping(Context& context, const PingRequest& /*request*/,
                                    PingReply& reply) {
-  reply.set_namespace_id(Raw(components_.namespace_id));
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  reply.set_namespace_id(Raw((*leader)->namespace_id()));
   return absl::OkStatus();
 }
 
+// The StatBatcher checks that the Leader is current.
 absl::Status NameNodeService::Stat(Context& context, const StatRequest& request,
                                    Attributes& reply) {
-  return stats_.Add(context, request, reply);
+  const PeerInfo& peer = PeerInfo::Of(context);
+  if (peer.leader == nullptr) return peer.why_no_leader;
+  return peer.leader->stats().Add(context, request, reply);
 }
 
 absl::Status NameNodeService::List(Context& context, const ListRequest& request, ListReply& reply) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
   const absl::StatusOr<Path> path = Path::Parse(request.path());
   if (!path.ok()) return path.status();
-  const auto lock = components_.lock.Read(context.core());
-  const absl::StatusOr<Node*> directory = FindDirectory(components_.tree, *path);
+  const auto lock = (*leader)->lock().Read(context.core());
+  const absl::StatusOr<Node*> directory = FindDirectory((*leader)->tree(), *path);
   if (!directory.ok()) return Cannot("list", QuotePath(request.path()), directory.status());
   FillPage(**directory, request, reply);
   return absl::OkStatus();
@@ -70,40 +64,50 @@ absl::Status NameNodeService::List(Context& context, const ListRequest& request,
 
 absl::Status NameNodeService::Locate(Context& context, const LocateRequest& request,
                                      LocateReply& reply) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
   const absl::StatusOr<Path> path = Path::Parse(request.path());
   if (!path.ok()) return path.status();
-  const auto lock = components_.lock.Read(context.core());
-  const absl::StatusOr<Node*> file = FindFile(components_.tree, *path);
+  const auto lock = (*leader)->lock().Read(context.core());
+  const absl::StatusOr<Node*> file = FindFile((*leader)->tree(), *path);
   if (!file.ok()) return Cannot("read", QuotePath(request.path()), file.status());
-  reply.set_namespace_id(Raw(components_.namespace_id));
-  Describe(**file, *reply.mutable_attributes());
-  FillBlocks(**file, request.offset(), reply);
-  absl::flat_hash_set<uint64_t> described;
-  for (const Block& block : reply.blocks()) {
-    if (!described.insert(block.datanode_id()).second) continue;
-    components_.datanodes.Describe(DatanodeId{block.datanode_id()}, *reply.add_datanodes());
+
+  const PeerInfo& peer = PeerInfo::Of(context);
+  if (request.reader() != 0) {
+    (*leader)->readers().Open(peer.id, ReaderTable::ReaderId{request.reader()}, (*file)->id);
   }
+  reply.set_namespace_id(Raw((*leader)->namespace_id()));
+  reply.set_replicas((*file)->replicas);
+  Describe(**file, *reply.mutable_attributes());
+  (*leader)->datanodes().Locate(**file, request.offset(), peer, reply);
   return absl::OkStatus();
 }
 
-absl::Status NameNodeService::FindBlock(Context& /*context*/, const FindBlockRequest& request,
+absl::Status NameNodeService::CloseReader(Context& context, const CloseReaderRequest& request,
+                                          CloseReaderReply& /*reply*/) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  (*leader)->readers().Close(PeerInfo::Of(context).id, ReaderTable::ReaderId{request.reader()});
+  return absl::OkStatus();
+}
+
+absl::Status NameNodeService::FindBlock(Context& context, const FindBlockRequest& request,
                                         FindBlockReply& reply) {
-  if (NamespaceId{request.namespace_id()} != components_.namespace_id) return absl::OkStatus();
-  const DatanodeId datanode{request.datanode_id()};
-  reply.set_state(components_.datanodes.StateOf({datanode, BlockId{request.block_id()}}));
-  if (!components_.datanodes.Describe(datanode, *reply.mutable_datanode())) reply.clear_datanode();
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  if (NamespaceId{request.namespace_id()} != (*leader)->namespace_id()) return absl::OkStatus();
+  (*leader)->datanodes().FindBlock({DatanodeId{request.datanode_id()}, BlockId{request.block_id()}},
+                                   PeerInfo::Of(context), reply);
   return absl::OkStatus();
 }
 
-absl::Status NameNodeService::GetUsage(Context& context, const GetUsageRequest& /*request*/,
-                                       Usage& reply) {
-  reply.set_namespace_id(Raw(components_.namespace_id));
-  reply.set_clients(components_.admission.clients());
-  reply.set_leases(components_.leases.size());
-  components_.datanodes.DescribeAll(reply);
-  const auto lock = components_.lock.Read(context.core());
-  reply.set_files(components_.tree.files());
-  reply.set_directories(components_.tree.directories());
+absl::Status NameNodeService::ReportBadCopy(Context& context, const ReportBadCopyRequest& request,
+                                            ReportBadCopyReply& /*reply*/) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  if (NamespaceId{request.namespace_id()} != (*leader)->namespace_id()) return absl::OkStatus();
+  (*leader)->datanodes().ReportBadCopy(
+      {DatanodeId{request.datanode_id()}, BlockId{request.block_id()}});
   return absl::OkStatus();
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <span>
 #include "absl/strings/str_cat.h"
+#include "services/namenode/server/leader.h"
 #include "services/namenode/server/service.h"
 #include "services/namenode/server/tree/lookup.h"
 #include "services/namenode/server/tree/operations.h"
@@ -28,10 +30,7 @@ absl::StatusOr<Node*> FindUnleased(const Tree& tree, LeaseManager& leases, const
 // unasked.
 StorageClass ClassOf(const Node& file, DatanodeManager& datanodes) {
   if (file.storage_class != STORAGE_CLASS_ANY || file.extents().empty()) return file.storage_class;
-  const auto is_in_memory = [&](const Extent& extent) {
-    return datanodes.ClassOf(extent.datanode) == STORAGE_CLASS_MEMORY;
-  };
-  return std::ranges::all_of(file.extents(), is_in_memory) ? STORAGE_CLASS_ANY : STORAGE_CLASS_DISK;
+  return datanodes.HasBlockOnDisk(file) ? STORAGE_CLASS_DISK : STORAGE_CLASS_ANY;
 }
 
 absl::StatusOr<StorageClass> ChooseClass(const OpenRequest& request, StorageClass present) {
@@ -45,24 +44,38 @@ absl::StatusOr<StorageClass> ChooseClass(const OpenRequest& request, StorageClas
       ", and an append keeps a file's storage class; replace the file to change that"));
 }
 
-// The only edit comes last, so a failure changes nothing.
-absl::StatusOr<LeaseManager::Target> OpenTarget(Transaction& transaction,
-                                                const Components& components, const Path& path,
-                                                const OpenRequest& request) {
+// A file keeps its number of copies, unless a replacement moves it to the other storage class.
+int ChooseReplicas(const OpenRequest& request, const Node* present, bool changes_class) {
+  if (request.replicas() != 0) return static_cast<int>(request.replicas());
+  return present != nullptr && !changes_class ? present->replicas : 0;
+}
+
+// The edits come last, so a failure changes nothing.
+absl::StatusOr<LeaseManager::Target> OpenTarget(Transaction& transaction, Leader& leader,
+                                                const Path& path, const OpenRequest& request) {
   const absl::StatusOr<Node*> found =
-      FindUnleased(transaction.tree(), components.leases, path, request.mode());
+      FindUnleased(transaction.tree(), leader.leases(), path, request.mode());
   if (!found.ok()) return found.status();
-  const absl::StatusOr<StorageClass> storage_class = ChooseClass(
-      request, *found != nullptr ? ClassOf(**found, components.datanodes) : STORAGE_CLASS_ANY);
+  const StorageClass present =
+      *found != nullptr ? ClassOf(**found, leader.datanodes()) : STORAGE_CLASS_ANY;
+  const absl::StatusOr<StorageClass> storage_class = ChooseClass(request, present);
   if (!storage_class.ok()) return storage_class.status();
-  absl::Status room = components.datanodes.CheckRoom(*storage_class, request.expected_size());
+  const int replicas =
+      ChooseReplicas(request, *found, present != STORAGE_CLASS_ANY && present != *storage_class);
+  absl::Status room = leader.datanodes().CheckRoom(
+      {*storage_class, request.writes_every_copy() ? replicas : 1}, request.expected_size());
   if (!room.ok()) return room;
 
   absl::StatusOr<Node*> file = request.mode() == WRITE_MODE_APPEND ? *found : nullptr;
   if (request.mode() == WRITE_MODE_CREATE) file = Create(transaction, path, /*touch=*/false);
   if (!file.ok()) return file.status();
-  return LeaseManager::Target{*file, path.ToString(), LeaseManager::Version::Of(*found),
-                              *storage_class};
+  if (*file != nullptr) transaction.SetReplicas(**file, replicas);
+  return LeaseManager::Target{.file = *file,
+                              .path = path.ToString(),
+                              .found = LeaseManager::Version::Of(*found),
+                              .storage_class = *storage_class,
+                              .replicas = replicas,
+                              .writes_every_copy = request.writes_every_copy()};
 }
 
 // The lease on the path keeps other writers from opening it, but a rename of a file, or of any
@@ -81,95 +94,114 @@ absl::StatusOr<Node*> ReplaceIfUnchanged(Transaction& transaction,
   return Replace(transaction, path);
 }
 
-absl::Status CheckCommit(const Tree& tree, const Node* file, const Extents& blocks,
+absl::Status CheckCommit(const Tree& tree, const Node* file, std::span<const Placement> blocks,
                          const CommitRequest& request) {
   if (file == nullptr && !request.close()) {
     return absl::FailedPreconditionError("a file that replaces another is committed as it closes");
   }
   if (file != nullptr && !IsWithin(*file, tree.root())) return absl::AbortedError("it was removed");
-  const uint64_t size =
-      (file != nullptr ? file->size() : 0) + (blocks.empty() ? 0 : blocks.back().end);
+  uint64_t size = file != nullptr ? file->size() : 0;
+  for (const Placement& block : blocks) size += block.length;
   if (request.size() != size) {
     return absl::InvalidArgumentError(
         absl::StrCat("its blocks end at ", size, " bytes, not at ", request.size()));
   }
-  if ((file != nullptr ? file->extents().size() : 0) + blocks.size() > kMaxBlocksPerFile) {
-    return absl::OutOfRangeError(absl::StrCat("a file has at most ", kMaxBlocksPerFile, " blocks"));
-  }
   return blocks.empty() ? absl::OkStatus() : tree.CheckRoom();
 }
 
-void Append(Transaction& transaction, Node& file, const Extents& blocks) {
-  if (blocks.empty()) return;
-  Extents extents;
-  extents.reserve(file.extents().size() + blocks.size());
-  extents.assign(file.extents().begin(), file.extents().end());
-  for (const Extent& block : blocks) extents.emplace_back(block).end += file.size();
-  transaction.SetExtents(file, std::move(extents));
-  transaction.Touch(file);
+absl::Status CommitBlocks(Transaction& transaction, DatanodeManager& datanodes,
+                          const LeaseManager::Target& target, std::span<const Placement> blocks,
+                          const CommitRequest& request, Attributes& reply) {
+  absl::Status valid = CheckCommit(transaction.tree(), target.file, blocks, request);
+  if (!valid.ok()) return valid;
+  const absl::StatusOr<Node*> found =
+      target.file != nullptr ? target.file : ReplaceIfUnchanged(transaction, target);
+  if (!found.ok()) return found.status();
+
+  Node& file = **found;
+  transaction.SetStorageClass(file, target.storage_class);
+  if (file.replicas == 0) transaction.SetReplicas(file, target.replicas);
+  if (!blocks.empty()) {
+    if (file.replicas == 0) transaction.SetReplicas(file, DefaultReplicas(target.storage_class));
+    Extents extents;
+    for (uint64_t end = file.size(); const Placement& block : blocks) {
+      datanodes.AddBlock(block, file, end, request.checksums(static_cast<int>(extents.size())));
+      extents.push_back({block.block, end += block.length});
+    }
+    transaction.Append(file, std::move(extents));
+    transaction.Touch(file);
+  }
+  Describe(file, reply);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::Status NameNodeService::Open(Context& context, const OpenRequest& request, Lease& reply) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
   absl::StatusOr<Path> path = Path::Parse(request.path());
   if (!path.ok()) return path.status();
   if (!WriteMode_IsValid(request.mode()) || !StorageClass_IsValid(request.storage_class())) {
     return absl::InvalidArgumentError("the NameNode does not know that mode or storage class");
   }
+  if (request.replicas() > kMaxReplicas) return BadReplicasError(request.replicas());
   const ClientId client = PeerInfo::Of(context).id;
-  return components_.committer.Submit(
-      context, [&, this, client, path = *std::move(path)](Transaction& transaction) {
-        const absl::Status quota = components_.leases.CheckQuota(client);
+  return (*leader)->committer().Submit(
+      context, [&, &leader = **leader, client, path = *std::move(path)](Transaction& transaction) {
+        const absl::Status quota = leader.leases().CheckQuota(client);
         absl::StatusOr<LeaseManager::Target> target =
-            quota.ok() ? OpenTarget(transaction, components_, path, request) : quota;
-        if (!target.ok()) return Cannot("write", QuotePath(request.path()), target.status());
+            quota.ok() ? OpenTarget(transaction, leader, path, request) : quota;
+        if (!target.ok()) {
+          absl::Status refusal = Cannot("write", QuotePath(request.path()), target.status());
+          if (absl::IsUnavailable(refusal)) refusal.SetPayload(kNoRoomYet, {});
+          return refusal;
+        }
         reply.set_size(target->file != nullptr ? target->file->size() : 0);
-        reply.set_epoch(Raw(components_.leases.Grant(client, *std::move(target))));
-        reply.set_term_ms(static_cast<uint32_t>(components_.leases.term().count()));
-        reply.set_namespace_id(Raw(components_.namespace_id));
+        reply.set_epoch(Raw(leader.leases().Grant(client, *std::move(target))));
+        reply.set_term_ms(static_cast<uint32_t>(leader.leases().term().count()));
+        reply.set_namespace_id(Raw(leader.namespace_id()));
         return absl::OkStatus();
       });
 }
 
 absl::Status NameNodeService::AllocateBlock(Context& context, const AllocateBlockRequest& request,
                                             AllocateBlockReply& reply) {
-  return components_.leases.Allocate(PeerInfo::Of(context), request, reply);
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  return (*leader)->leases().Allocate(PeerInfo::Of(context), request, reply);
 }
 
 absl::Status NameNodeService::Commit(Context& context, const CommitRequest& request,
                                      Attributes& reply) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
   const ClientId client = PeerInfo::Of(context).id;
-  return components_.committer.Submit(context, [&, this, client](Transaction& transaction) {
-    return components_.leases.Commit(
-        client, request, [&](const auto& target, const Extents& blocks) {
-          absl::Status valid = CheckCommit(transaction.tree(), target.file, blocks, request);
-          if (!valid.ok()) return valid;
-          absl::StatusOr<Node*> file = target.file;
-          if (target.file == nullptr) file = ReplaceIfUnchanged(transaction, target);
-          if (!file.ok()) return file.status();
-          transaction.SetStorageClass(**file, target.storage_class);
-          Append(transaction, **file, blocks);
-          for (const Extent& block : blocks) components_.datanodes.NoteCommitting(block.datanode);
-          Describe(**file, reply);
-          return absl::OkStatus();
+  return (*leader)->committer().Submit(
+      context, [&, &leader = **leader, client](Transaction& transaction) {
+        return leader.leases().Commit(client, request, [&](const auto& target, auto blocks) {
+          return CommitBlocks(transaction, leader.datanodes(), target, blocks, request, reply);
         });
-  });
+      });
 }
 
 absl::Status NameNodeService::Abandon(Context& context, const AbandonRequest& request,
                                       AbandonReply& /*reply*/) {
-  return components_.leases.Abandon(PeerInfo::Of(context).id, Epoch{request.epoch()});
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
+  return (*leader)->leases().Abandon(PeerInfo::Of(context).id, Epoch{request.epoch()});
 }
 
 absl::Status NameNodeService::RenewLeases(Context& context, const RenewLeasesRequest& request,
                                           RenewLeasesReply& reply) {
+  const absl::StatusOr<Leader*> leader = Leader::Of(context);
+  if (!leader.ok()) return leader.status();
   if (std::cmp_greater(request.epochs_size(), kMaxLeasesPerClient)) {
     return absl::InvalidArgumentError(
         absl::StrCat("a client has at most ", kMaxLeasesPerClient, " leases"));
   }
   for (const uint64_t epoch : request.epochs()) {
-    if (!components_.leases.Renew(PeerInfo::Of(context).id, Epoch{epoch}).ok())
+    if (!(*leader)->leases().Renew(PeerInfo::Of(context).id, Epoch{epoch}).ok())
       reply.add_ended(epoch);
   }
   return absl::OkStatus();

@@ -10,7 +10,7 @@
 namespace namenode {
 
 // A reader-writer lock whose readers share no cache line: each core locks its own mutex, and a
-// writer locks them all. The NameNode owns it, and any thread may use it. Abseil's annotations
+// writer locks them all. The Leader owns it, and any thread may use it. Abseil's annotations
 // cannot describe a set of mutexes whose size is known only at run time.
 class ShardedLock {
  public:
@@ -18,6 +18,11 @@ class ShardedLock {
 
   [[nodiscard]] std::lock_guard<std::mutex> Read(const darpc::Core& core) {
     return std::lock_guard(shards_[core.index() % shards_.size()].mutex);
+  }
+
+  // This is for a reader that is not on a core, or reads seldom.
+  [[nodiscard]] std::lock_guard<std::mutex> Read() {
+    return std::lock_guard(shards_.front().mutex);
   }
 
   // A writer takes the lock through std::lock_guard.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "services/namenode/common/messages.h"
 
 namespace namenode {
 
@@ -26,6 +27,11 @@ void StatBatcher::AnswerAll(const darpc::Core& core) {
     batch.paths.clear();
     batch.calls.clear();
   };
+  if (batch.calls.empty()) return;
+  if (!is_leader_()) {
+    for (Call& call : batch.calls) call.responder.Finish(NotLeadingError());
+    return;
+  }
   const auto lock = lock_.Read(core);
   FindEach(tree_, batch.paths, [&](size_t i, const absl::StatusOr<const Node*>& node) {
     Call& call = batch.calls[i];

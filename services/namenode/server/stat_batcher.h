@@ -2,10 +2,11 @@
 
 #include <string_view>
 
+#include <functional>
 #include "absl/container/inlined_vector.h"
 #include "darpc/darpc.h"
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/common/path.h"
-#include "services/namenode/proto/namenode.pb.h"
 #include "services/namenode/server/sharded_lock.h"
 #include "services/namenode/server/tree/lookup.h"
 
@@ -13,10 +14,12 @@ namespace namenode {
 
 // Answers together the Stat calls that reach a core in one poll round. In a large tree a lookup
 // mostly waits for cache misses, which a batch overlaps. No call waits for a later round. The
-// NameNodeService owns it, and each core uses its own batch.
+// Leader owns it, and each core uses its own batch.
 class StatBatcher {
  public:
-  StatBatcher(const Tree& tree, ShardedLock& lock) : tree_(tree), lock_(lock) {}
+  // `is_leader` reads the clock, so it is asked only once for each batch.
+  StatBatcher(const Tree& tree, ShardedLock& lock, std::function<bool()> is_leader)
+      : tree_(tree), lock_(lock), is_leader_(std::move(is_leader)) {}
 
   // The handler must return the result.
   absl::Status Add(darpc::Context& context, const StatRequest& request, Attributes& reply);
@@ -38,6 +41,7 @@ class StatBatcher {
 
   const Tree& tree_;
   ShardedLock& lock_;
+  const std::function<bool()> is_leader_;
   darpc::PerCore<Batch> batches_;
 };
 

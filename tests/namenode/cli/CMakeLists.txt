@@ -8,6 +8,7 @@ endfunction()
 
 add_fs_test(Discard discard_test.sh shm)
 add_fs_test(Files files_test.sh shm)
+add_fs_test(Runbook runbook_test.sh shm)
 add_fs_test(Transfers transfers_test.sh shm ${PROJECT_SOURCE_DIR}/include)
 foreach(scheme shm tcp)
   add_fs_test(Names names_test.sh ${scheme})

@@ -82,12 +82,16 @@ CoreBlocker::CoreBlocker(const darpc::Server& server) {
   EXPECT_TRUE(begun->Await());
 }
 
-ClusterTest::ClusterTest() { StartNameNode(); }
+ClusterTest::ClusterTest() {
+  GetParam().set_up();
+  StartNameNode();
+}
 
 ClusterTest::~ClusterTest() {
   client_.reset();
   for (const auto& datanode : datanodes_) Stop(*datanode);
   StopNameNode();
+  GetParam().tear_down();
 }
 
 void ClusterTest::StartNameNode(bool durable, std::chrono::milliseconds lease_term) {
@@ -95,6 +99,7 @@ void ClusterTest::StartNameNode(bool durable, std::chrono::milliseconds lease_te
   NameNodeOptions options;
   if (durable) options.data_dir = directory_.path() / "namenode";
   options.lease_term = lease_term;
+  options.repair_after = repair_after_;
   options.clock = [this] {
     return std::chrono::steady_clock::time_point(std::chrono::milliseconds(now_ms_));
   };
@@ -110,8 +115,10 @@ void ClusterTest::StopNameNode() {
   namenode_.reset();
 }
 
-TestDatanode& ClusterTest::AddDatanode(StorageClass storage_class, uint64_t capacity) {
+TestDatanode& ClusterTest::AddDatanode(StorageClass storage_class, uint64_t capacity,
+                                       DataNodeOptions options) {
   TestDatanode& datanode = *datanodes_.emplace_back(std::make_unique<TestDatanode>());
+  datanode.options = std::move(options);
   datanode.options.namenode = namenode_address();
   datanode.options.capacity = capacity;
   if (storage_class == STORAGE_CLASS_DISK) {

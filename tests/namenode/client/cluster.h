@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-#include "services/namenode/client/client.h"
+#include "darpc/namenode/client.h"
 #include "services/namenode/datanode/datanode.h"
 #include "services/namenode/server/namenode.h"
 #include "tests/namenode/matchers.h"
@@ -95,7 +95,8 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
   std::string namenode_address() const { return GetParam().AddressOf(port_); }
   void Advance(std::chrono::milliseconds time) { now_ms_ += time.count(); }
 
-  TestDatanode& AddDatanode(StorageClass storage_class, uint64_t capacity = 64 * kMiB);
+  TestDatanode& AddDatanode(StorageClass storage_class, uint64_t capacity = 64 * kMiB,
+                            DataNodeOptions options = {});
   void Start(TestDatanode& datanode, uint16_t port);
   static void Stop(TestDatanode& datanode);
   void AwaitLiveDatanodes(int count);
@@ -114,6 +115,7 @@ class ClusterTest : public testing::TestWithParam<darpc::test::Network> {
   absl::StatusOr<std::string> Get(std::string_view path);
 
   CallSpy namenode_spy_;
+  std::chrono::milliseconds repair_after_ = NameNodeOptions().repair_after;  // For the next start.
 
  private:
   const TempDir directory_;

@@ -48,13 +48,26 @@ class ReaderFailuresTest : public ClusterTest {
 };
 NAMENODE_ON_EVERY_NETWORK(ReaderFailuresTest);
 
-TEST_P(ReaderFailuresTest, RemovedFileIsNotFound) {
+TEST_P(ReaderFailuresTest, ReplacedFileIsReadToItsEndAndFreedWithItsLastReader) {
+  StoreOn(STORAGE_CLASS_DISK);
+  std::optional<FileReader> reader = Reader("/f");
+  ASSERT_THAT(Put("/f", ""), Succeeds());
+  ASSERT_THAT(Put("/later", "x"), Succeeds());
+  ASSERT_THAT(client().Remove("/later").Get(), Succeeds());
+  ASSERT_TRUE(Eventually([&] { return BytesUsed() == Footprint(StoredBytes(bytes_.size())); }));
+  EXPECT_TRUE(HasBytes(ReadRest(*reader), bytes_));
+  reader.reset();
+  EXPECT_TRUE(Eventually([&] { return BytesUsed() == 0; }));
+}
+
+TEST_P(ReaderFailuresTest, RemovedFileIsNotFoundAfterTenMinutes) {
   for (const StorageClass storage_class : {STORAGE_CLASS_MEMORY, STORAGE_CLASS_DISK}) {
     AddDatanode(storage_class);
     ASSERT_THAT(Put("/f", bytes_, {.storage_class = storage_class}), Succeeds());
     FileReader warm = WarmReader();
     FileReader cold = Reader("/f");
     ASSERT_THAT(client().Remove("/f").Get(), Succeeds());
+    Advance(std::chrono::minutes(10));
     ASSERT_TRUE(Eventually([&] { return BytesUsed() == 0; }));
     EXPECT_THAT(ReadRest(warm), Fails(kNotFound, "\"/f\": it was removed"));
     EXPECT_THAT(ReadRest(cold), Fails(kNotFound, "\"/f\": it was removed"));

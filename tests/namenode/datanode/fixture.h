@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "darpc/namenode/datanode.darpc.h"
 #include "gmock/gmock.h"
 #include "services/namenode/datanode/datanode.h"
-#include "services/namenode/proto/datanode.darpc.h"
 #include "services/namenode/server/namenode.h"
 #include "tests/namenode/matchers.h"
 #include "tests/namenode/temp_dir.h"

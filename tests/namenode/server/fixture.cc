@@ -1,6 +1,7 @@
 #include "tests/namenode/server/fixture.h"
 
 #include "absl/strings/str_cat.h"
+#include "tests/namenode/postgres.h"
 
 namespace namenode {
 namespace {
@@ -73,6 +74,14 @@ absl::StatusOr<Lease> BlockingClient::Open(const std::string& path, WriteMode mo
   request.set_mode(mode);
   request.set_expected_size(expected_size);
   request.set_storage_class(storage_class);
+  return stub().Open(request).Get();
+}
+
+absl::StatusOr<Lease> BlockingClient::OpenWithCopies(const std::string& path,
+                                                     uint32_t replicas) const {
+  auto request = At<OpenRequest>(path);
+  request.set_replicas(replicas);
+  request.set_writes_every_copy(true);
   return stub().Open(request).Get();
 }
 
@@ -160,8 +169,23 @@ absl::Status FakeDatanode::Register(uint64_t namespace_id,
   RegisterRequest request;
   *request.mutable_datanode() = info_;
   request.set_namespace_id(namespace_id);
+  request.set_repairs_blocks(repairs_blocks_);
   if (position.has_value()) *request.mutable_position() = *position;
   return RegistryRpc::Stub(channel_).Register(request).Get().status();
+}
+
+FakeDatanode& FakeDatanode::WithRepairs() {
+  repairs_blocks_ = true;
+  return *this;
+}
+
+absl::Status FakeDatanode::ReportRepair(const Repair& repair, bool succeeded) const {
+  RepairResult result;
+  result.set_id(repair.id());
+  result.set_block_id(repair.block().id());
+  result.set_copy_is_bad(!succeeded);
+  if (!succeeded) result.set_failure("it is bad");
+  return RegistryRpc::Stub(channel_).ReportRepair(result).Get().status();
 }
 
 void FakeDatanode::Join() const {
@@ -173,7 +197,7 @@ absl::StatusOr<std::vector<uint64_t>> FakeDatanode::ReportBlocks(
     const std::vector<uint64_t>& blocks) const {
   ReportBlocksRequest request;
   request.mutable_block_ids()->Add(blocks.begin(), blocks.end());
-  while (request.bytes_size() < request.block_ids_size()) request.add_bytes(1);
+  while (request.bytes_size() < request.block_ids_size()) request.add_bytes(StoredBytes(1));
   const auto reply = RegistryRpc::Stub(channel_).ReportBlocks(request).Get();
   if (!reply.ok()) return reply.status();
   return std::vector<uint64_t>(reply->garbage().begin(), reply->garbage().end());
@@ -193,6 +217,7 @@ std::vector<uint64_t> FakeDatanode::AwaitBlocksToFree() const {
 
 NameNodeFixture::NameNodeFixture() {
   options_.cores = 2;
+  options_.leader_timeout = absl::ToChronoMilliseconds(darpc::test::kWaitLimit);
   options_.clock = [this] { return Instant() + std::chrono::milliseconds(passed_ms_); };
 }
 
@@ -213,6 +238,23 @@ void NameNodeFixture::Stop() {
   if (server_.has_value()) server_->Shutdown(absl::ZeroDuration());
   server_.reset();
   namenode_.reset();
+}
+
+void OnEachStore::UseStore(const std::string& name) {
+  store_ = name;
+  if (GetParam() == "RocksDb") options_.data_dir = scratch_.path() / name;
+  if (GetParam() == "Postgres") options_.store_url = TestPostgres::Shared().Url(SchemaOf(name));
+}
+
+void OnEachStore::CopyStoreTo(const std::string& name) const {
+  if (GetParam() == "Postgres")
+    return TestPostgres::Shared().CopyRecords(SchemaOf(store_), SchemaOf(name));
+  std::filesystem::copy(options_.data_dir, scratch_.path() / name,
+                        std::filesystem::copy_options::recursive);
+}
+
+std::string OnEachStore::SchemaOf(const std::string& name) const {
+  return absl::StrCat(name, "_", std::hash<std::string>()(scratch_.path()));
 }
 
 }  // namespace namenode

@@ -42,6 +42,9 @@ class BlockingClient {
                                               uint64_t avoid = 0) const;
   absl::StatusOr<Attributes> Commit(const Lease& lease, const std::vector<uint64_t>& checksums,
                                     uint64_t size, bool close = true) const;
+
+  // The writer says that it stores every copy, as the client library does.
+  absl::StatusOr<Lease> OpenWithCopies(const std::string& path, uint32_t replicas = 0) const;
   absl::StatusOr<LocateReply> Locate(const std::string& path, uint64_t offset = 0) const;
 
   // Writes a file of one block, and returns the block's id.
@@ -71,6 +74,11 @@ class FakeDatanode {
   absl::Status Register(uint64_t namespace_id = 0,
                         const std::optional<HistoryPosition>& position = {}) const;
 
+  // It then registers as a datanode that does repairs.
+  FakeDatanode& WithRepairs();
+
+  absl::Status ReportRepair(const Repair& repair, bool succeeded = true) const;
+
   // Registers, and sends the first heartbeat.
   void Join() const;
 
@@ -85,6 +93,7 @@ class FakeDatanode {
  private:
   darpc::Channel channel_;
   Datanode info_;
+  bool repairs_blocks_ = false;
 };
 
 class NameNodeFixture : public testing::Test {
@@ -110,16 +119,27 @@ class NameNodeFixture : public testing::Test {
   std::optional<darpc::Server> server_;
 };
 
-// Runs each test in memory, and with a store.
-class InMemoryAndDurable : public NameNodeFixture, public testing::WithParamInterface<std::string> {
+// Runs each test on each kind of store: "Memory", "RocksDb" or "Postgres".
+class OnEachStore : public NameNodeFixture, public testing::WithParamInterface<std::string> {
  protected:
-  InMemoryAndDurable() {
-    if (GetParam() == "Durable") options_.data_dir = scratch_.path();
-  }
+  OnEachStore() { UseStore("original"); }
+
+  // The next start is on the store of this name.
+  void UseStore(const std::string& name);
+
+  // Copies the present store while it is in use. The copy is also what a crash would leave.
+  void CopyStoreTo(const std::string& name) const;
+
+ private:
+  std::string SchemaOf(const std::string& name) const;
+
+  std::string store_;
 };
 
-#define NAMENODE_IN_MEMORY_AND_DURABLE(suite)                               \
-  INSTANTIATE_TEST_SUITE_P(In, suite, testing::Values("Memory", "Durable"), \
+#define NAMENODE_ON_STORES(suite, ...)                              \
+  INSTANTIATE_TEST_SUITE_P(In, suite, testing::Values(__VA_ARGS__), \
                            [](const auto& each) { return each.param; })
+#define NAMENODE_ON_EVERY_STORE(suite) NAMENODE_ON_STORES(suite, "Memory", "RocksDb", "Postgres")
+#define NAMENODE_ON_DURABLE_STORES(suite) NAMENODE_ON_STORES(suite, "RocksDb", "Postgres")
 
 }  // namespace namenode

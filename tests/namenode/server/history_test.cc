@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <set>
 
+#include "services/namenode/server/store/history.h"
 #include "tests/namenode/server/fixture.h"
 
 namespace namenode {
 namespace {
 
-namespace fs = std::filesystem;
 using enum absl::StatusCode;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using namespace std::chrono_literals;
 
-class HistoryRestoreTest : public NameNodeFixture {
+class HistoryRestoreTest : public OnEachStore {
  protected:
   HistoryRestoreTest() {
     StartOn("original");
@@ -22,13 +22,8 @@ class HistoryRestoreTest : public NameNodeFixture {
   }
 
   void StartOn(const std::string& store) {
-    options_.data_dir = scratch_.path() / store;
+    UseStore(store);
     Start();
-  }
-
-  // The copy is also what a crash would leave.
-  void CopyTo(const std::string& store) const {
-    fs::copy(options_.data_dir, scratch_.path() / store, fs::copy_options::recursive);
   }
 
   // Registers a datanode that has `blocks` and has seen `position_`. Expects that none is garbage.
@@ -59,10 +54,11 @@ class HistoryRestoreTest : public NameNodeFixture {
   std::optional<HistoryPosition> position_ = HistoryPosition();
   std::optional<FakeDatanode> datanode_;
 };
+NAMENODE_ON_DURABLE_STORES(HistoryRestoreTest);
 
-TEST_F(HistoryRestoreTest, StartsFromTheSameCopyIssueDifferentBlockIds) {
-  CopyTo("first");
-  CopyTo("second");
+TEST_P(HistoryRestoreTest, StartsFromTheSameCopyIssueDifferentBlockIds) {
+  CopyStoreTo("first");
+  CopyStoreTo("second");
   std::set<uint64_t> ids = {client_->Put("/f", 1)};
   for (const char* store : {"first", "second"}) {
     StartOn(store);
@@ -73,11 +69,11 @@ TEST_F(HistoryRestoreTest, StartsFromTheSameCopyIssueDifferentBlockIds) {
 }
 
 // No heartbeat has told the datanode of the commits after the copy, so it looks like a crash.
-TEST_F(HistoryRestoreTest, BlocksThatMayHaveBeenCommittedAfterTheCopyAreKeptAsOrphans) {
+TEST_P(HistoryRestoreTest, BlocksThatMayHaveBeenCommittedAfterTheCopyAreKeptAsOrphans) {
   const Lease lease = client_->Open("/slow", WRITE_MODE_REPLACE).value();
   const uint64_t before = client_->Allocate(lease, 0, 1).value().block_id();
   ASSERT_THAT(client_->Mkdir("/a-commit-in-between"), Succeeds());
-  CopyTo("copy");
+  CopyStoreTo("copy");
   ASSERT_THAT(client_->Commit(lease, {1}, 1), Succeeds());
   const uint64_t after = client_->Put("/quick", 1);
 
@@ -91,9 +87,9 @@ TEST_F(HistoryRestoreTest, BlocksThatMayHaveBeenCommittedAfterTheCopyAreKeptAsOr
   EXPECT_EQ(seen.used(), 2 * Footprint(1));
 }
 
-TEST_F(HistoryRestoreTest, DatanodeWithOrphansDeletesOnlyBlocksOfThisRunUntilADiscard) {
+TEST_P(HistoryRestoreTest, DatanodeWithOrphansDeletesOnlyBlocksOfThisRunUntilADiscard) {
   const uint64_t shared = client_->Put("/shared", 1);
-  CopyTo("copy");
+  CopyStoreTo("copy");
   const uint64_t late = client_->Put("/late", 1);
   StartOn("copy");
   ASSERT_THAT(client_->Remove("/shared"), Succeeds());
@@ -113,8 +109,8 @@ TEST_F(HistoryRestoreTest, DatanodeWithOrphansDeletesOnlyBlocksOfThisRunUntilADi
   EXPECT_EQ(reply.position().run(), shown.run());
 }
 
-TEST_F(HistoryRestoreTest, DatanodeWithOrphansReturnsToTheOriginalByItself) {
-  CopyTo("copy");
+TEST_P(HistoryRestoreTest, DatanodeWithOrphansReturnsToTheOriginalByItself) {
+  CopyStoreTo("copy");
   const uint64_t late = client_->Put("/late", 1);
   StartOn("copy");
   ASSERT_THAT(client_->Mkdir("/under-the-copy"), Succeeds());
@@ -123,9 +119,9 @@ TEST_F(HistoryRestoreTest, DatanodeWithOrphansReturnsToTheOriginalByItself) {
   EXPECT_EQ(Rejoin({late}).divergence(), DIVERGENCE_NONE);
 }
 
-TEST_F(HistoryRestoreTest, MerelyStartingOnACopyLeavesTheDatanodeWithTheOriginal) {
+TEST_P(HistoryRestoreTest, MerelyStartingOnACopyLeavesTheDatanodeWithTheOriginal) {
   const uint64_t block = client_->Put("/f", 1);
-  CopyTo("copy");
+  CopyStoreTo("copy");
   for (const char* store : {"copy", "copy", "original"}) {
     StartOn(store);
     EXPECT_EQ(Rejoin({block}).divergence(), DIVERGENCE_NONE) << store;
@@ -133,7 +129,7 @@ TEST_F(HistoryRestoreTest, MerelyStartingOnACopyLeavesTheDatanodeWithTheOriginal
 }
 
 // A heartbeat that nothing wakes takes a second, so these would take twice the time allowed.
-TEST_F(HistoryRestoreTest, DatanodeHearsAtOnceOfACommitOfItsBlocks) {
+TEST_P(HistoryRestoreTest, DatanodeHearsAtOnceOfACommitOfItsBlocks) {
   const absl::Time deadline = absl::Now() + absl::Seconds(10);
   for (int i = 0; i < 20; ++i) {
     const bool is_pending = i % 2 == 0;
@@ -147,14 +143,14 @@ TEST_F(HistoryRestoreTest, DatanodeHearsAtOnceOfACommitOfItsBlocks) {
   }
   EXPECT_LT(absl::Now(), deadline);
 
-  CopyTo("copy");
+  CopyStoreTo("copy");
   const uint64_t late = client_->Put("/late", 1);
   position_ = datanode_->Heartbeat().Get().value().position();
   StartOn("copy");
   EXPECT_EQ(Rejoin({late}).divergence(), DIVERGENCE_HISTORY);
 }
 
-TEST_F(HistoryRestoreTest, NothingIsGarbageBeforeTheFirstReportIsComplete) {
+TEST_P(HistoryRestoreTest, NothingIsGarbageBeforeTheFirstReportIsComplete) {
   const uint64_t block = client_->Put("/f", 1);
   ASSERT_THAT(client_->Remove("/f"), Succeeds());
   const darpc::Future<HeartbeatReply> heartbeat = datanode_->Heartbeat({block});
@@ -164,9 +160,9 @@ TEST_F(HistoryRestoreTest, NothingIsGarbageBeforeTheFirstReportIsComplete) {
   EXPECT_THAT(datanode_->ReportBlocks({block}).value(), ElementsAre(block));
 }
 
-TEST_F(HistoryRestoreTest, CommitThatTheCopyLacksIsNoticedHoweverFarTheCopyGoesOn) {
+TEST_P(HistoryRestoreTest, CommitThatTheCopyLacksIsNoticedHoweverFarTheCopyGoesOn) {
   const uint64_t block = client_->Put("/f", 1);
-  CopyTo("copy");
+  CopyStoreTo("copy");
   ASSERT_THAT(client_->Mkdir("/later"), Succeeds());
   Leave();
   Rejoin({block});
@@ -187,10 +183,10 @@ TEST_F(HistoryRestoreTest, CommitThatTheCopyLacksIsNoticedHoweverFarTheCopyGoesO
   EXPECT_EQ(Rejoin({block}).divergence(), DIVERGENCE_NONE);
 }
 
-TEST_F(HistoryRestoreTest, BlockOfAnUnknownRunProtectsADatanodeThatKeepsNoPosition) {
+TEST_P(HistoryRestoreTest, BlockOfAnUnknownRunProtectsADatanodeThatKeepsNoPosition) {
   position_.reset();
   const uint64_t shared = client_->Put("/shared", 1);
-  CopyTo("copy");
+  CopyStoreTo("copy");
   StartOn("original");
   Rejoin({shared});
   const uint64_t later = client_->Put("/later", 1);
@@ -201,11 +197,11 @@ TEST_F(HistoryRestoreTest, BlockOfAnUnknownRunProtectsADatanodeThatKeepsNoPositi
   EXPECT_FALSE(client_->GetUsage().datanodes(0).live());
 }
 
-TEST_F(HistoryRestoreTest, RemovalOutlastsACrashAndTheAbsenceOfItsDatanodeAndIsThenForgotten) {
+TEST_P(HistoryRestoreTest, RemovalOutlastsACrashAndTheAbsenceOfItsDatanodeAndIsThenForgotten) {
   const uint64_t block = client_->Put("/f", 1);
   Leave();
   ASSERT_THAT(client_->Remove("/f"), Succeeds());
-  CopyTo("crashed");
+  CopyStoreTo("crashed");
   StartOn("crashed");
   StartOn("crashed");
   const HeartbeatReply reply = Rejoin({block});
@@ -218,7 +214,7 @@ TEST_F(HistoryRestoreTest, RemovalOutlastsACrashAndTheAbsenceOfItsDatanodeAndIsT
   EXPECT_THAT(Rejoin({}).to_free(), IsEmpty());
 }
 
-TEST_F(HistoryRestoreTest, TombstonesOfAMemoryDatanodeThatStaysAwayAreDropped) {
+TEST_P(HistoryRestoreTest, TombstonesOfAMemoryDatanodeThatStaysAwayAreDropped) {
   Leave();
   storage_class_ = STORAGE_CLASS_MEMORY;
   Rejoin({});
@@ -233,9 +229,9 @@ TEST_F(HistoryRestoreTest, TombstonesOfAMemoryDatanodeThatStaysAwayAreDropped) {
   EXPECT_EQ(reply.discardable().blocks(), 1);
 }
 
-TEST_F(HistoryRestoreTest, DiscardDeletesOnlyWhatWasShown) {
+TEST_P(HistoryRestoreTest, DiscardDeletesOnlyWhatWasShown) {
   const uint64_t kept = client_->Put("/kept", 1);
-  CopyTo("copy");
+  CopyStoreTo("copy");
   const uint64_t first = client_->Put("/first", 1);
   const uint64_t second = client_->Put("/second", 1);
   StartOn("copy");

@@ -56,8 +56,8 @@ bool SomeOrderExplains(const Round& round, const Outcomes& outcomes, const Listi
   return false;
 }
 
-class ModelTest : public InMemoryAndDurable {};
-NAMENODE_IN_MEMORY_AND_DURABLE(ModelTest);
+class ModelTest : public OnEachStore {};
+NAMENODE_ON_EVERY_STORE(ModelTest);
 
 TEST_P(ModelTest, ConcurrentOperationsAgreeWithSomeOrderOfThem) {
   Start();

@@ -22,7 +22,7 @@ std::string PathOfLength(size_t bytes) {
 }
 
 // Starts with /dir/sub/leaf and /file, which are files, and the directory /empty.
-class Names : public InMemoryAndDurable {
+class Names : public OnEachStore {
  protected:
   Names() {
     Start();
@@ -49,7 +49,7 @@ class Names : public InMemoryAndDurable {
 
   std::string at_start_;
 };
-NAMENODE_IN_MEMORY_AND_DURABLE(Names);
+NAMENODE_ON_EVERY_STORE(Names);
 
 TEST_P(Names, StatTellsTypeAndEntries) {
   EXPECT_EQ(Stat("/").type(), NODE_TYPE_DIRECTORY);
@@ -339,7 +339,7 @@ TEST_P(Names, FullNamespaceRefusesGrowthAndNothingElse) {
 }
 
 TEST_P(Names, StoreThatIsLargerThanTheLimitOpensWhole) {
-  if (options_.data_dir.empty()) GTEST_SKIP() << "there is no store";
+  if (GetParam() == "Memory") GTEST_SKIP() << "there is no store";
   const std::string before = client_->Snapshot();
   options_.max_namespace_size = 1;
   Start();

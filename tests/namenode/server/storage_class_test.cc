@@ -21,7 +21,7 @@ class StorageClassTest : public NameNodeFixture {
   // The memory datanode is on the writer's host, which would otherwise make it the first choice.
   void Restart() {
     Start();
-    AdvanceClock(3s);
+    AdvanceClock(10s);
     memory_.emplace(address(), 1, 1 << 20, kMemory, "here").Join();
   }
 

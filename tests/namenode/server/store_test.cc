@@ -23,7 +23,9 @@ class StoreTest : public NameNodeFixture {
   StoreTest() {
     options_.data_dir = scratch_.path() / "made" / "here";
     options_.env = disk_.env();
-    options_.on_store_failure = [this](const absl::Status& why) { failures_.Add(why); };
+    options_.log = [this](darpc::LogLevel level, std::string_view line) {
+      if (level == darpc::LogLevel::kError) failures_.Add(std::string(line));
+    };
     Start();
   }
   ~StoreTest() override { Stop(); }
@@ -92,7 +94,34 @@ class StoreTest : public NameNodeFixture {
     ASSERT_TRUE(database.Put({}, key, record.SerializeAsString()).ok());
   }
 
+  // Moves each block into its file's record, where formats 1 and 2 have it.
+  static void MakeBlocksOld(rocksdb::DB& database) {
+    std::map<std::pair<uint64_t, uint64_t>, stored::Node::Extent> extents;  // By file and offset.
+    const std::unique_ptr<rocksdb::Iterator> record(database.NewIterator({}));
+    for (record->SeekToFirst(); record->Valid(); record->Next()) {
+      const std::string key = record->key().ToString();
+      if (stored::Block block;
+          key.starts_with(kBlockPrefix) && block.ParseFromString(record->value().ToString())) {
+        stored::Node::Extent& extent = extents[{block.file_id(), block.offset()}];
+        extent.set_block_id(DecodeId(key.substr(1)));
+        extent.set_datanode_id(block.datanode_ids(0));
+        extent.set_length(block.length());
+        extent.set_checksum(block.checksum());
+        ASSERT_TRUE(database.Delete({}, key).ok());
+      } else if (key.starts_with(kNodePrefix)) {
+        Edit<stored::Node>(database, key, [&](stored::Node& node) {
+          node.clear_size();
+          node.clear_replicas();
+          for (const auto& [place, extent] : extents) {
+            if (place.first == node.id()) *node.add_extents() = extent;
+          }
+        });
+      }
+    }
+  }
+
   static void MakeFormat1(rocksdb::DB& database) {
+    MakeBlocksOld(database);
     ASSERT_TRUE(database.Put({}, "format", "1").ok());
     ASSERT_TRUE(database.DeleteRange({}, database.DefaultColumnFamily(), "r", "u").ok());
     Edit<stored::Header>(database, "header", [](auto& header) { header.clear_has_had_disk(); });
@@ -105,7 +134,7 @@ class StoreTest : public NameNodeFixture {
   }
 
   FaultyDisk disk_;
-  darpc::test::Record<absl::Status> failures_;
+  darpc::test::Record<std::string> failures_;
 };
 
 TEST_F(StoreTest, EverythingComesBackAndNoIdIsUsedAgain) {
@@ -194,7 +223,7 @@ TEST_F(StoreTest, FullDiskRefusesChangesAndKeepsServingWhatWasSynced) {
   EXPECT_THAT(client_->Rename("/1", "/2"), Fails(kResourceExhausted, "No space left on device"));
   EXPECT_THAT(client_->Create("/more"), Fails(kResourceExhausted, "takes no more changes"));
   EXPECT_EQ(client_->Snapshot(), before);
-  EXPECT_EQ(failures_.items().size(), 1);
+  EXPECT_EQ(failures_.Await(1).size(), 1);
   EXPECT_THAT(TryStart(), Fails(kResourceExhausted, "No space left on device"));
   disk_.Set(FaultyDisk::Fault::kNone);
   Start();
@@ -306,9 +335,17 @@ TEST_F(StoreTest, MissingRecordIsRefused) {
   EXPECT_THAT(TryStart(), Fails(kDataLoss, "should have 3 nodes, but has 2, of which 1"));
 }
 
+TEST_F(StoreTest, MissingBlockRecordIsRefused) {
+  FakeDatanode datanode(address(), 1);
+  datanode.Join();
+  const uint64_t block = client_->Put("/f", 5);
+  ASSERT_TRUE(OpenDirectly()->Delete({}, EncodeKey(kBlockPrefix, block)).ok());
+  EXPECT_THAT(TryStart(), Fails(kDataLoss, "do not make up its 5 bytes"));
+}
+
 TEST_F(StoreTest, NewerFormatIsRefused) {
-  ASSERT_TRUE(OpenDirectly()->Put({}, "format", "3").ok());
-  EXPECT_THAT(TryStart(), Fails(kFailedPrecondition, "has format 3"));
+  ASSERT_TRUE(OpenDirectly()->Put({}, "format", "4").ok());
+  EXPECT_THAT(TryStart(), Fails(kFailedPrecondition, "has format 4"));
 }
 
 TEST_F(StoreTest, FeatureThatThisVersionLacksIsRefused) {
@@ -319,6 +356,11 @@ TEST_F(StoreTest, FeatureThatThisVersionLacksIsRefused) {
 
 TEST_F(StoreTest, MigrationThatAPowerCutInterruptsIsMadeAgain) {
   CreateMany();
+  {
+    const FakeDatanode datanode(address(), 1, 1 << 20, STORAGE_CLASS_DISK);
+    datanode.Join();
+    for (int i = 1; i < 10; ++i) client_->Put(absl::StrCat("/with-data-", i), i);
+  }
   const std::string before = client_->Snapshot();
   Stop();
   disk_.RestorePower(/*garbage=*/0, /*zeros=*/0);  // It forgets the files, which change next.
@@ -327,11 +369,14 @@ TEST_F(StoreTest, MigrationThatAPowerCutInterruptsIsMadeAgain) {
   ASSERT_FALSE(TryStart().ok());
   disk_.BeforeLogSync([] {});
   disk_.RestorePower(/*garbage=*/7, /*zeros=*/0);
-  Start();
-  EXPECT_EQ(client_->Snapshot(), before);
+  for (int start = 0; start < 2; ++start) {
+    Start();
+    EXPECT_EQ(client_->Snapshot(), before);
+    EXPECT_EQ(client_->Locate("/with-data-1").value().replicas(), 1);
+  }
   std::string format;
   ASSERT_TRUE(OpenDirectly()->Get({}, "format", &format).ok());
-  EXPECT_EQ(format, "2");
+  EXPECT_EQ(format, "3");
 }
 
 TEST_F(StoreTest, FileOfFormat1GoesToDiskEvenIfItsBlocksAreInMemory) {

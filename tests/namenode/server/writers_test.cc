@@ -10,7 +10,7 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using namespace std::chrono_literals;
 
-class WritersTest : public InMemoryAndDurable {
+class WritersTest : public OnEachStore {
  protected:
   static constexpr uint64_t kCapacity = 10 * Footprint(StoredBytes(1000));
 
@@ -28,7 +28,7 @@ class WritersTest : public InMemoryAndDurable {
 
   std::optional<FakeDatanode> datanode_;
 };
-NAMENODE_IN_MEMORY_AND_DURABLE(WritersTest);
+NAMENODE_ON_EVERY_STORE(WritersTest);
 
 TEST_P(WritersTest, FileGrowsWithEachCommitAndCanBeAppendedTo) {
   const Lease first = Open("/f", WRITE_MODE_CREATE);
@@ -133,7 +133,7 @@ TEST_P(WritersTest, WrongCommitChangesNothingAndCanBePutRight) {
   EXPECT_THAT(client_->Commit(lease, {1, 2}, 2000),
               Fails(kFailedPrecondition, "block 1 was never"));
   EXPECT_THAT(client_->Allocate(lease, 1, kMaxBlockLength + 1), Fails(kInvalidArgument, "a block"));
-  EXPECT_THAT(client_->Allocate(lease, kMaxBlocksPerFile, 1), Fails(kOutOfRange, "at most"));
+  EXPECT_THAT(client_->Allocate(lease, kMaxBlocksPerCommit + 1, 1), Fails(kOutOfRange, "at most"));
   EXPECT_EQ(client_->Commit(lease, {1}, 1000).value().size(), 1000);
   EXPECT_EQ(datanode_->AwaitBlocksToFree().size(), 1);
 }

@@ -9,13 +9,13 @@
 #include <vector>
 
 #include "counter.darpc.h"
+#include "darpc/namenode/client.h"
 #include "darpc/prometheus.h"
 #include "darpc/testing.h"
 #include "greeter.darpc.h"
 #include "gtest/gtest.h"
 #include "manual.darpc.h"
 #include "prometheus/exposer.h"
-#include "services/namenode/client/client.h"
 
 // NOLINTBEGIN: a snippet leaves out what is beside its point.
 namespace manual {

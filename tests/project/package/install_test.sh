@@ -65,6 +65,27 @@ users_can_unit_test_a_service() {
   "$work/cache build/cache-test" --gtest_brief=1
 }
 
+# The project and its function are those of the manual.
+store_example_builds_alone_and_runs() {
+  local namenode servers
+  block() { sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`/d;p}" "$root/docs/store.md"; }
+  mkdir "$work/store"
+  block cmake >"$work/store/CMakeLists.txt"
+  block cpp >"$work/store/greeting.cc"
+  echo 'int main(int, char** argv) { return StoreAndPrint(argv[1]).ok() ? 0 : 1; }' \
+    >>"$work/store/greeting.cc"
+  configure store
+  build store
+  [[ -f $prefix/include/darpc/namenode/namenode.proto ]] || fail "the store's .proto files are missing"
+
+  local bin=$prefix/bin
+  start_server namenode-rpc --listen shm://127.0.0.1:0 --in-memory
+  namenode=$address servers=$server
+  start_server datanode-rpc --listen shm://127.0.0.1:0 --in-memory --capacity 1MiB --namenode "$namenode"
+  [[ $("$work/store build/greeting" "$namenode") == hello ]] || fail "the example did not print hello"
+  kill "$servers" "$server"
+}
+
 # refused ARGUMENTS MESSAGE
 refused() {
   local log
@@ -88,4 +109,4 @@ misuse_is_explained() {
 
 run_tests package_works_after_it_is_moved reference_example_builds_and_runs \
   code_is_regenerated_only_when_an_input_changes hello_example_builds_alone_and_runs \
-  users_can_unit_test_a_service misuse_is_explained
+  users_can_unit_test_a_service store_example_builds_alone_and_runs misuse_is_explained

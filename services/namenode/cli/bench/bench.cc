@@ -23,7 +23,10 @@ constexpr int kMaxSequentialDepth = 64;
 
 bool IsSequential(Mode mode) { return mode == Mode::kWrite || mode == Mode::kRead; }
 bool IsRandom(Mode mode) { return mode == Mode::kRandomWrite || mode == Mode::kRandomRead; }
-int DefaultDepth(Mode mode) { return IsSequential(mode) ? 4 : (IsRandom(mode) ? 16 : 64); }
+int DefaultDepth(Mode mode) {
+  if (mode == Mode::kFlush) return 1;
+  return IsSequential(mode) ? 4 : (IsRandom(mode) ? 16 : 64);
+}
 
 std::optional<Mode> ModeNamed(std::string_view name) {
   const auto index = static_cast<size_t>(std::ranges::find(kModeNames, name) - kModeNames.begin());
@@ -49,8 +52,12 @@ absl::Status CheckOptions(const Options& options, std::optional<Mode> mode) {
   if (IsSequential(*mode) && options.depth > kMaxSequentialDepth) {
     return refuse("--depth must be at most ", kMaxSequentialDepth, " for ", options.subject);
   }
-  if (IsRandom(*mode) && (options.io_size == 0 ||
-                          options.io_size > std::min<uint64_t>(options.size, kMaxBlockLength))) {
+  if (*mode == Mode::kFlush && (options.depth > 1 || options.cores.size() > 1)) {
+    return refuse("flush has a single writer, so it takes one core and a depth of 1");
+  }
+  if ((IsRandom(*mode) || *mode == Mode::kFlush) &&
+      (options.io_size == 0 ||
+       options.io_size > std::min<uint64_t>(options.size, kMaxBlockLength))) {
     return refuse("--io-size must be from 1 byte to 4MiB, and at most --size");
   }
   return options.dir.empty() ? absl::OkStatus() : Path::Parse(options.dir).status();
@@ -112,7 +119,7 @@ class Benchmark {
     absl::StatusOr<bool> is_new = true;
     if (!options_.dir.empty()) is_new = workspace.EnsureDirectory(options_.dir);
     if (!is_new.ok()) return is_new.status();
-    if (options_.dir.empty() || (mode != Mode::kLookup && !*is_new)) {
+    if (options_.dir.empty() || (mode != Mode::kLookup && mode != Mode::kFlush && !*is_new)) {
       directory = workspace.MakeUniqueDirectory(options_.dir.empty() ? "/" : options_.dir);
     }
     if (!directory.ok()) return directory.status();
@@ -139,6 +146,8 @@ class Benchmark {
         return RandomWrites(directory, depth, options_);
       case Mode::kRandomRead:
         return RandomReads(workspace.client(), directory, depth, options_);
+      case Mode::kFlush:
+        return Flushes(workspace, directory, options_);
       case Mode::kLookup:
         break;
     }

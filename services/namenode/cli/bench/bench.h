@@ -8,16 +8,16 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "darpc/namenode/client.h"
 #include "services/namenode/cli/session.h"
-#include "services/namenode/client/client.h"
 
 namespace namenode::bench {
 
-enum class Mode { kLookup, kCreate, kWrite, kRead, kRandomWrite, kRandomRead };
+enum class Mode { kLookup, kCreate, kWrite, kRead, kRandomWrite, kRandomRead, kFlush };
 
 // In the order of `Mode`.
-inline constexpr std::array<std::string_view, 6> kModeNames = {
-    "lookup", "create", "write", "read", "random-write", "random-read"};
+inline constexpr std::array<std::string_view, 7> kModeNames = {
+    "lookup", "create", "write", "read", "random-write", "random-read", "flush"};
 
 struct Options {
   std::string subject = "/";  // A mode's name, or the path whose lookups to measure.
@@ -28,6 +28,7 @@ struct Options {
   uint64_t size = 64 << 20;
   uint64_t io_size = 4096;
   StorageClass storage_class = STORAGE_CLASS_ANY;
+  int replicas = 0;
   std::string dir;  // If it is empty, a new directory is used.
   bool keep = false;
 };

@@ -116,7 +116,9 @@ absl::Status WriteLongFile(const Client& client, const std::string& path,
 absl::StatusOr<std::string> WriteFileToRead(const Client& client, const std::string& directory,
                                             const Options& options) {
   std::string path = JoinPath(directory, "file");
-  const WriteOptions how = {.storage_class = options.storage_class, .expected_size = options.size};
+  const WriteOptions how = {.storage_class = options.storage_class,
+                            .expected_size = options.size,
+                            .replicas = options.replicas};
   if (absl::Status made = WriteLongFile(client, path, how, nullptr); !made.ok()) return made;
   return path;
 }
@@ -175,7 +177,8 @@ Workload Creates(const std::string& directory, int depth) {
 Workload Writes(const std::string& directory, int depth, const Options& options) {
   const WriteOptions how = {.storage_class = options.storage_class,
                             .expected_size = options.size,
-                            .blocks_in_flight = depth};
+                            .blocks_in_flight = depth,
+                            .replicas = options.replicas};
   Pattern::At(0, 0);  // Builds the pattern before timing starts.
   return [directory, how](const Client& client, Meter& meter) {
     const std::string path = UniquePath(directory);
@@ -189,7 +192,8 @@ Workload RandomWrites(const std::string& directory, int depth, const Options& op
   Pattern::At(0, 0);
   return [directory, depth, options](const Client& client, Meter& meter) {
     const WriteOptions how = {.storage_class = options.storage_class,
-                              .expected_size = options.io_size};
+                              .expected_size = options.io_size,
+                              .replicas = options.replicas};
     const std::string prefix = UniquePath(directory) + '-';
     const auto path = [&](uint64_t piece) { return absl::StrCat(prefix, piece); };
     const uint64_t pieces = options.size / options.io_size;
@@ -237,6 +241,28 @@ absl::StatusOr<Workload> RandomReads(const Client& writer, const std::string& di
           right.Update(Pattern::Check(path, offset, piece->text()));
           return right;
         });
+  };
+}
+
+absl::StatusOr<Workload> Flushes(Workspace& workspace, const std::string& directory,
+                                 const Options& options) {
+  const std::string path = JoinPath(directory, "darpc-fs-bench-flush");
+  const absl::Status made = workspace.client().Create(path).Get().status();
+  if (made.ok()) workspace.Track(path);
+  if (!made.ok() && !absl::IsAlreadyExists(made)) return made;
+  const WriteOptions how = {.mode = WRITE_MODE_APPEND,
+                            .storage_class = options.storage_class,
+                            .replicas = options.replicas};
+  const std::string_view record = Pattern::At(0, options.io_size);
+  return [path, how, record](const Client& client, Meter& meter) {
+    absl::StatusOr<FileWriter> writer = client.OpenWriter(path, how).Get();
+    if (!meter.Check(writer.status())) return;
+    while (meter.running()) {
+      const Clock::time_point start = Clock::now();
+      if (!meter.Check(writer->Write(record).Get()) || !meter.Check(writer->Flush().Get())) return;
+      meter.Record(start, 1, record.size());
+    }
+    meter.Check(writer->Close().Get().status());
   };
 }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "services/namenode/client/client.h"
+#include "darpc/namenode/client.h"
 #include "services/namenode/common/mutex.h"
 #include "src/program/histogram.h"
 

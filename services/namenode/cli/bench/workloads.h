@@ -27,4 +27,8 @@ absl::StatusOr<Workload> Reads(const Client& writer, const std::string& director
 absl::StatusOr<Workload> RandomReads(const Client& writer, const std::string& directory, int depth,
                                      const Options& options);
 
+// Appends records to a file in `directory`, and flushes each. It reuses the file of an earlier run.
+absl::StatusOr<Workload> Flushes(Workspace& workspace, const std::string& directory,
+                                 const Options& options);
+
 }  // namespace namenode::bench

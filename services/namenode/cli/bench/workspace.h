@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "services/namenode/client/client.h"
+#include "darpc/namenode/client.h"
 
 namespace namenode::bench {
 

@@ -16,18 +16,21 @@ constexpr uint64_t kRangeOfRun = uint64_t{1} << 42;
 
 }  // namespace
 
-void History::RestoreRun(RunId run, uint64_t first_commit) {
-  if (run_ != RunId::kNone) runs_.at(run_).last = first_commit - 1;
+void History::RestoreRun(RunId run, uint64_t first_commit, bool previous_is_complete) {
+  if (run_ != RunId::kNone) {
+    runs_.at(run_).last = first_commit - 1;
+    runs_.at(run_).is_complete = previous_is_complete;
+  }
   runs_[run] = {first_commit, first_commit};
   run_ = run;
 }
 
-std::optional<uint64_t> History::BeginRun(uint64_t first_commit) {
+std::optional<uint64_t> History::BeginRun(uint64_t first_commit, bool previous_is_complete) {
   std::random_device device;
   std::uniform_int_distribution<uint64_t> random(kLowestRun, kHighestRun);
   uint64_t id = random(device);
-  while (IsInRangeOfARun(id) || IsInRangeOfARun(id + kRangeOfRun - 1)) id = random(device);
-  RestoreRun(RunId{id}, first_commit);
+  while (RunOf(id) != nullptr || RunOf(id + kRangeOfRun - 1) != nullptr) id = random(device);
+  RestoreRun(RunId{id}, first_commit, previous_is_complete);
 
   if (runs_.size() <= kMaxRuns) return std::nullopt;
   const auto oldest =
@@ -43,12 +46,19 @@ bool History::Contains(Position position) const {
 }
 
 bool History::MayHaveIssued(BlockId block) const {
-  return block < format1_end_ || IsInRangeOfARun(Raw(block));
+  return block < format1_end_ || RunOf(Raw(block)) != nullptr;
 }
 
-bool History::IsInRangeOfARun(uint64_t id) const {
+bool History::IssuedByCompleteRun(BlockId block) const {
+  const Commits* const run = RunOf(Raw(block));
+  return run != nullptr && run->is_complete;
+}
+
+const History::Commits* History::RunOf(uint64_t id) const {
   const auto above = runs_.upper_bound(RunId{id});
-  return above != runs_.begin() && id - Raw(std::prev(above)->first) < kRangeOfRun;
+  if (above == runs_.begin()) return nullptr;
+  const auto& [run, commits] = *std::prev(above);
+  return id - Raw(run) < kRangeOfRun ? &commits : nullptr;
 }
 
 }  // namespace namenode

@@ -17,7 +17,7 @@ namespace namenode {
 // A run numbers its blocks upwards from its own id. No two runs issue the same block id, even if
 // neither knows of the other, and a block's id shows which run issued it.
 //
-// The NameNode owns it. One thread restores the earlier runs and calls `BeginRun`; after that any
+// The Leader owns it. One thread restores the earlier runs and calls `BeginRun`; after that any
 // thread may call it.
 class History {
  public:
@@ -25,18 +25,19 @@ class History {
   struct Commits {
     uint64_t first;
     uint64_t last;
+    bool is_complete = false;  // It is known that the run acknowledged no later commit.
   };
 
   static constexpr size_t kMaxRuns = 16384;
 
   // Runs must be restored in order. Each run ends where the next begins.
-  void RestoreRun(RunId run, uint64_t first_commit);
+  void RestoreRun(RunId run, uint64_t first_commit, bool previous_is_complete);
 
   // Format 1 had no runs. When this store left that format, it had issued only ids below `end`.
   void RestoreFormat1(BlockId end) { format1_end_ = end; }
 
   // If the oldest run had to be dropped to stay within kMaxRuns, returns its first commit.
-  std::optional<uint64_t> BeginRun(uint64_t first_commit);
+  std::optional<uint64_t> BeginRun(uint64_t first_commit, bool previous_is_complete = false);
 
   // Call it once `commit` is durable.
   void Advance(uint64_t commit) { commit_ = commit; }
@@ -52,8 +53,12 @@ class History {
   // False proves that the block comes from a run that this history lacks.
   bool MayHaveIssued(BlockId block) const;
 
+  // If so, and no file has the block, then no file in any copy of the store has it.
+  bool IssuedByCompleteRun(BlockId block) const;
+
  private:
-  bool IsInRangeOfARun(uint64_t id) const;
+  // Returns null if no run has the id in its range.
+  const Commits* RunOf(uint64_t id) const;
 
   std::map<RunId, Commits> runs_;  // The last commit of the present run is `commit_`.
   BlockId format1_end_ = BlockId::kNone;

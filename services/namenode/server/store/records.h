@@ -1,71 +1,48 @@
-// The encoding of a namespace as RocksDB keys and values.
+// The encoding of a namespace as the keys and values of a Database.
 #pragma once
 
-#include <memory>
+#include <cstdint>
 #include <string>
 #include <string_view>
-#include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "services/namenode/server/store/history.h"
+#include "services/namenode/server/store/cluster_records.h"
+#include "services/namenode/server/store/database.h"
 #include "services/namenode/server/store/store.pb.h"
-#include "services/namenode/server/store/tombstones.h"
-#include "services/namenode/server/tree/tree.h"
+#include "services/namenode/server/tree/node.h"
 
 namespace namenode {
 
-inline constexpr int kStoreFormat = 2;
+inline constexpr int kStoreFormat = 3;
 
 inline constexpr std::string_view kFormatKey = "format";
 inline constexpr std::string_view kHeaderKey = "header";
-inline constexpr std::string_view kCommitMarkerPrefix = "last-commit";
+inline constexpr std::string_view kBlockPrefix = "b";
 inline constexpr std::string_view kDatanodePrefix = "d";
 inline constexpr std::string_view kNodePrefix = "n";
 inline constexpr std::string_view kRunPrefix = "r";
 inline constexpr std::string_view kTombstonePrefix = "t";
 inline constexpr size_t kIdBytes = sizeof(uint64_t);
 
-// Each commit writes its marker and deletes the previous marker. RocksDB silently reads past a gap
-// in its logs, but the marker from before the gap then remains and reveals it.
-std::string CommitMarkerKey(uint64_t commit);
-absl::Status CheckCommitMarker(std::string_view key, uint64_t last_commit);
+// Ids are big-endian, so that keys sort as their ids do.
+std::string EncodeKey(std::string_view prefix, uint64_t id);
+uint64_t DecodeId(std::string_view bytes);
 
-std::string DatanodeKey(DatanodeId id);
 std::string NodeKey(NodeId parent, std::string_view name);
-std::string NodeValue(const Node& node);
 
-std::string RunKey(uint64_t first_commit);
-std::string RunValue(RunId run);
-absl::Status RestoreRun(std::string_view key, std::string_view value, History& history);
+Database::Change PutNode(const Node& node);
+void AppendChanges(const ClusterRecords& records, Database::Batch& batch);
 
-std::string TombstoneKey(Replica replica);
-std::string TombstoneValue(Tombstone tombstone);
-absl::StatusOr<std::pair<Replica, Tombstone>> ParseTombstone(std::string_view key,
-                                                             std::string_view value);
+// The two records that say what all the others are.
+struct StoreHeader {
+  // Fails if the store is damaged, or is too new for this program.
+  static absl::StatusOr<StoreHeader> Read(Database& database);
 
-// Fills a new Tree from the records of its nodes, in any order. After an error the Tree may only be
-// destroyed. The Store uses it on the thread that opens the store.
-class TreeLoader {
- public:
-  explicit TreeLoader(Tree& tree);
-
-  absl::Status Add(std::string_view key, std::string_view value);
-
-  // Checks that the tree has `nodes` nodes, and that all are reachable.
-  absl::Status Finish(uint64_t nodes);
-
- private:
-  struct Directory {
-    Node* node = nullptr;
-    std::unique_ptr<Node> unlinked;  // Owns the directory while only its entries have been read.
-  };
-
-  Directory& DirectoryFor(NodeId id);
-
-  Tree& tree_;
-  absl::flat_hash_map<NodeId, Directory> directories_;
-  stored::Node record_;
+  int format = 0;  // Zero for a new store.
+  stored::Header fields = {};
 };
+
+// Returns the error for a store that cannot be opened. `name` is as in `Database::name`.
+absl::Status CannotOpen(const std::string& name, const absl::Status& why);
 
 }  // namespace namenode

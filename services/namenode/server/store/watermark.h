@@ -11,7 +11,7 @@ namespace namenode {
 
 // A file beside the database that records how many commits have been synced. It tells a log that
 // lost acknowledged commits from a log whose last record a crash cut short, which RocksDB cannot
-// do. The file is not synced, so after a power cut it may be behind, but never ahead. The Store
+// do. The file is not synced, so after a power cut it may be behind, but never ahead. The database
 // owns it, and uses it from one thread at a time.
 class Watermark {
  public:

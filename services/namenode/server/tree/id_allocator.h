@@ -7,7 +7,7 @@
 
 namespace namenode {
 
-// Issues increasing ids for nodes and leases. The NameNode owns it, and any thread may call it.
+// Issues increasing ids for nodes and leases. The Leader owns it, and any thread may call it.
 class IdAllocator {
  public:
   static constexpr uint64_t kFirst = Raw(NodeId::kTrash) + 1;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <ranges>
+#include <vector>
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 
@@ -99,6 +101,14 @@ bool IsWithin(const Node& node, const Node& ancestor) {
   const Node* at = &node;
   while (at != nullptr && at != &ancestor) at = at->parent;
   return at != nullptr;
+}
+
+std::string PathOf(const Node& node) {
+  std::vector<const Node*> upwards;
+  for (const Node* at = &node; at->id != NodeId::kRoot; at = at->parent) upwards.push_back(at);
+  std::string path;
+  for (const Node* at : std::views::reverse(upwards)) path.append("/").append(View(at->name));
+  return path;
 }
 
 absl::Status NotADirectory(const Path& path) {

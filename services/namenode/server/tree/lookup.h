@@ -7,8 +7,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/common/path.h"
-#include "services/namenode/proto/namenode.pb.h"
 #include "services/namenode/server/tree/tree.h"
 
 namespace namenode {
@@ -41,6 +41,9 @@ void FindEach(const Tree& tree, std::span<const Path> paths,
 
 // Whether `node` is `ancestor`, or below it.
 bool IsWithin(const Node& node, const Node& ancestor);
+
+// `node` must be below the root.
+std::string PathOf(const Node& node);
 
 absl::Status NotADirectory(const Path& path);
 absl::Status NotAFile(const Path& path);

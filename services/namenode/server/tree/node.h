@@ -8,8 +8,8 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/inlined_vector.h"
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/common/protocol.h"
-#include "services/namenode/proto/namenode.pb.h"
 
 namespace namenode {
 
@@ -17,12 +17,10 @@ namespace namenode {
 // directories wait in the trash until their nodes are freed.
 enum class NodeId : uint64_t { kTop, kRoot, kTrash };
 
-// One block of a file.
+// One block of a file. The BlockMap has the rest of what is known about it.
 struct Extent {
   BlockId block;
-  DatanodeId datanode;
   uint64_t end;  // An offset in the file. The extent starts where the previous one ends.
-  uint64_t checksum;
 };
 using Extents = std::vector<Extent>;
 
@@ -54,12 +52,6 @@ struct Node {
     return static_cast<uint32_t>(extents()[extent].end - StartOf(extent));
   }
 
-  // Calls `visit` with each extent and its length. A directory has no extents.
-  void ForEachExtent(const auto& visit) const {
-    if (is_directory()) return;
-    for (size_t i = 0; i < extents().size(); ++i) visit(extents()[i], LengthOf(i));
-  }
-
   Node* parent = nullptr;  // Null for the top, and outside a Tree.
   Name name = {};
   NodeId id = {};
@@ -68,6 +60,9 @@ struct Node {
 
   // A file's class is ANY until a writer names a class or writes a block.
   StorageClass storage_class = STORAGE_CLASS_ANY;
+
+  // How many copies a file should have. It is zero until a writer names a number or writes a block.
+  uint8_t replicas = 0;
 
   // An upper bound on the bytes that any descendant adds to this node's path; removals do not lower
   // it. It lets a rename check the longest path in a subtree without visiting the subtree.

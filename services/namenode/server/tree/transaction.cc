@@ -25,7 +25,13 @@ void Transaction::Touch(Node& node) {
   if (node.modified_ns != now_ns_) Apply({&node, Time{now_ns_}});
 }
 
-void Transaction::SetExtents(Node& file, Extents extents) { Apply({&file, std::move(extents)}); }
+void Transaction::Append(Node& file, Extents extents) {
+  Apply({&file, Tail{file.extents().size(), std::move(extents)}});
+}
+
+void Transaction::SetReplicas(Node& file, int replicas) {
+  if (file.replicas != replicas) Apply({&file, Replicas{static_cast<uint8_t>(replicas)}});
+}
 
 void Transaction::SetStorageClass(Node& file, StorageClass storage_class) {
   if (file.storage_class != storage_class) Apply({&file, storage_class});
@@ -52,8 +58,11 @@ void Transaction::Swap(Edit& edit) {
     std::swap(node.modified_ns, time->modified_ns);
   } else if (auto* storage_class = std::get_if<StorageClass>(&edit.other)) {
     std::swap(node.storage_class, *storage_class);
+  } else if (auto* replicas = std::get_if<Replicas>(&edit.other)) {
+    std::swap(node.replicas, replicas->count);
   } else {
-    tree_.SwapExtents(node, std::get<Extents>(edit.other));
+    Tail& tail = std::get<Tail>(edit.other);
+    tree_.SwapExtentsFrom(node, tail.start, tail.extents);
   }
 }
 
@@ -70,10 +79,18 @@ void Transaction::ForEachChange(absl::FunctionRef<void(NodeId, std::string_view)
   }
 }
 
-void Transaction::ForEachRemoved(absl::FunctionRef<void(const Node&)> removed) const {
+void Transaction::ForEachRemovedFile(absl::FunctionRef<void(const Node&)> removed) const {
   for (const Edit& edit : edits_) {
     const auto* location = std::get_if<Location>(&edit.other);
-    if (location != nullptr && location->unlinked != nullptr) removed(*location->unlinked);
+    if (location != nullptr && location->unlinked != nullptr && !edit.node->is_directory())
+      removed(*location->unlinked);
+  }
+}
+
+void Transaction::ForEachWithNewReplicas(absl::FunctionRef<void(const Node&)> visit) const {
+  for (const Edit& edit : edits_) {
+    if (std::holds_alternative<Replicas>(edit.other) && edit.node->parent != nullptr)
+      visit(*edit.node);
   }
 }
 

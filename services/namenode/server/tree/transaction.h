@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "services/namenode/proto/namenode.pb.h"
+#include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/server/tree/id_allocator.h"
 #include "services/namenode/server/tree/tree.h"
 
@@ -22,8 +22,7 @@ class Transaction {
       : tree_(tree), ids_(ids), now_ns_(now_ns) {}
 
   const Tree& tree() const { return tree_; }
-  bool has_edits() const { return !edits_.empty(); }
-  bool empty() const { return edits_.empty() && datanodes_.empty(); }
+  bool empty() const { return edits_.empty(); }
 
   // `parent` must not have an entry with this name.
   Node& Add(Node& parent, std::string_view name, NodeType type);
@@ -33,12 +32,9 @@ class Transaction {
   void Remove(Node& node);
 
   void Touch(Node& node);
-  void SetExtents(Node& file, Extents extents);
+  void Append(Node& file, Extents extents);
+  void SetReplicas(Node& file, int replicas);
   void SetStorageClass(Node& file, StorageClass storage_class);
-
-  // Stores a datanode's record with this transaction, since extents are useless without it.
-  void AddDatanode(const Datanode& datanode) { datanodes_.push_back(datanode); }
-  const std::vector<Datanode>& datanodes() const { return datanodes_; }
 
   void Undo();
   void Redo();
@@ -48,8 +44,11 @@ class Transaction {
   void ForEachChange(absl::FunctionRef<void(NodeId parent, std::string_view name)> vacated,
                      absl::FunctionRef<void(const Node& node)> changed) const;
 
-  // Visits the nodes that are currently unlinked, which are destroyed with the Transaction.
-  void ForEachRemoved(absl::FunctionRef<void(const Node& node)> removed) const;
+  // Visits the files that are currently unlinked, which are destroyed with the Transaction.
+  void ForEachRemovedFile(absl::FunctionRef<void(const Node& file)> removed) const;
+
+  // Visits the files whose number of copies has been set. The edits must be applied.
+  void ForEachWithNewReplicas(absl::FunctionRef<void(const Node& file)> visit) const;
 
  private:
   // An edit holds the value that its node does not currently have, so one swap applies or undoes
@@ -62,9 +61,16 @@ class Transaction {
   struct Time {
     int64_t modified_ns;
   };
+  struct Replicas {
+    uint8_t count;
+  };
+  struct Tail {
+    size_t start;  // The index of the first extent that differs.
+    Extents extents;
+  };
   struct Edit {
     Node* node;
-    std::variant<Location, Time, StorageClass, Extents> other;
+    std::variant<Location, Time, StorageClass, Replicas, Tail> other;
   };
 
   void Apply(Edit edit);
@@ -74,7 +80,6 @@ class Transaction {
   IdAllocator& ids_;
   const int64_t now_ns_;
   std::vector<Edit> edits_;
-  std::vector<Datanode> datanodes_;
 };
 
 }  // namespace namenode

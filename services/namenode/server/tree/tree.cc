@@ -7,9 +7,9 @@
 namespace namenode {
 namespace {
 
-// These include the entries in the indexes, and a block's record with its datanode.
+// These include the entries in the indexes, and a block's records with its datanodes.
 constexpr uint64_t kBytesPerNode = 192;
-constexpr uint64_t kBytesPerExtent = 128;
+constexpr uint64_t kBytesPerExtent = 200;
 
 uint64_t BytesOf(const Node& node) {
   const uint64_t extents = node.is_directory() ? 0 : node.extents().size();
@@ -49,9 +49,13 @@ std::unique_ptr<Node> Tree::Unlink(Node& node) {
   return unlinked;
 }
 
-void Tree::SwapExtents(Node& file, Extents& extents) {
+void Tree::SwapExtentsFrom(Node& file, size_t start, Extents& tail) {
   bytes_ -= BytesOf(file);
-  std::get<Extents>(file.content).swap(extents);
+  auto& extents = std::get<Extents>(file.content);
+  Extents old_tail(extents.begin() + static_cast<ptrdiff_t>(start), extents.end());
+  extents.resize(start);
+  extents.insert(extents.end(), tail.begin(), tail.end());
+  tail = std::move(old_tail);
   bytes_ += BytesOf(file);
 }
 

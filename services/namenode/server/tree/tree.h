@@ -10,7 +10,7 @@
 
 namespace namenode {
 
-// Owns the nodes of a namespace, and finds them by parent and name. The NameNode owns it, and
+// Owns the nodes of a namespace, and finds them by parent and name. The Leader owns it, and
 // guards it with a ShardedLock, called the tree's lock.
 class Tree {
  public:
@@ -51,8 +51,8 @@ class Tree {
   // Descendants stay in the Tree, so a directory must be empty or be linked again.
   std::unique_ptr<Node> Unlink(Node& node);
 
-  // The file must be linked.
-  void SwapExtents(Node& file, Extents& extents);
+  // Exchanges the file's extents from index `start` on with `tail`. The file must be linked.
+  void SwapExtentsFrom(Node& file, size_t start, Extents& tail);
 
  private:
   NodeIndex& IndexFor(const Node& node) {
