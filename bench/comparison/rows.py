@@ -15,6 +15,7 @@ from .probes import (
     simulated,
 )
 from .services import DARPC, DARPC_BARE, DARPC_DEEP, DARPC_NO_STATISTICS, GRPC
+from .store_rows import store_groups
 
 MIB = 1 << 20
 
@@ -487,5 +488,6 @@ GROUPS = (
     _resources(),
     _namenode(),
     _namespace(),
+    *store_groups(),
     _restart(),
 )

@@ -121,7 +121,7 @@ REMOTE = (DARPC["tcp"], SOCKETS, GRPC["tcp", "spin"], UCX["tcp"], DARPC["rdma"],
 REMOTE_VERBS = (DARPC["rdma"], *PERFTEST.values())
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
@@ -134,7 +134,7 @@ def start(
     """Starts the service here, and gives its address without a scheme once it is ready."""
     is_listening = service.is_listening
     if is_listening is not None:
-        port = port or _free_port()
+        port = port or free_port()
     with spawn(service.command(testbed, port), cpus, discard=is_listening is not None) as server:
         if is_listening is None:
             yield server, server.listening_address().split("://")[-1]

@@ -13,59 +13,59 @@ from ..processes import Command, Process, run, spawn
 from ..testbed import Testbed
 from .report import parse_report, run_client
 
-_PROGRAMS = ("namenode-rpc", "darpc-fs")
-_ANY_PORT = "shm://127.0.0.1:0"
-_MILLION = 1_000_000
+PROGRAMS = ("namenode-rpc", "darpc-fs")
+ANY_PORT = "shm://127.0.0.1:0"
+MILLION = 1_000_000
 _NAME_SIZE = 7
 _PATHS_IN_COMMAND = 50_000
-_SLOW_S = 1800
+SLOW_S = 1800
 _COUNT_A_WHILE = "n=0; while [ $n -lt 500000 ]; do n=$((n + 1)); done"
 
 
 @contextmanager
-def _namenode(testbed: Testbed, *flags: str) -> Iterator[tuple[Process, str]]:
+def namenode(testbed: Testbed, *flags: str) -> Iterator[tuple[Process, str]]:
     with spawn(
-        [testbed.programs / "namenode-rpc", "--listen", _ANY_PORT, *flags], [testbed.server_cpu]
+        [testbed.programs / "namenode-rpc", "--listen", ANY_PORT, *flags], [testbed.server_cpu]
     ) as server:
-        yield server, server.listening_address(_SLOW_S)
+        yield server, server.listening_address(SLOW_S)
 
 
-def _fs(testbed: Testbed, address: str, *words: str | int | float) -> Command:
+def fs_command(testbed: Testbed, address: str, *words: str | int | float) -> Command:
     return [testbed.programs / "darpc-fs", "--namenode", address, *words]
 
 
-def _bench(testbed: Testbed, address: str, *words: str | int) -> Command:
-    return _fs(testbed, address, "--json", "bench", *words, "--seconds", testbed.seconds)
+def bench_command(testbed: Testbed, address: str, *words: str | int) -> Command:
+    return fs_command(testbed, address, "--json", "bench", *words, "--seconds", testbed.seconds)
 
 
-def _tree(files: int) -> tuple[str | int, ...]:
+def tree(files: int) -> tuple[str | int, ...]:
     """Makes files four levels deep unless they are there, and looks them up."""
     return "lookup", "--nodes", files, "--dir", "/", "--keep"
 
 
 def _lookups(testbed: Testbed) -> Sample:
-    _, address = testbed.fixture("namenode", lambda: _namenode(testbed, "--in-memory"))
-    return run_client(testbed, _bench(testbed, address, *_tree(_MILLION)))
+    _, address = testbed.fixture("namenode", lambda: namenode(testbed, "--in-memory"))
+    return run_client(testbed, bench_command(testbed, address, *tree(MILLION)))
 
 
 def creates(depth: int) -> Probe:
     def measure(testbed: Testbed) -> Sample:
         with tempfile.TemporaryDirectory(dir=testbed.scratch) as store:
-            with _namenode(testbed, "--data-dir", store) as (_, address):
+            with namenode(testbed, "--data-dir", store) as (_, address):
                 return run_client(
-                    testbed, _bench(testbed, address, "create", "--depth", depth, "--keep")
+                    testbed, bench_command(testbed, address, "create", "--depth", depth, "--keep")
                 )
 
-    return Probe(f"durable creates at depth {depth}", measure, _PROGRAMS)
+    return Probe(f"durable creates at depth {depth}", measure, PROGRAMS)
 
 
 def _reads(testbed: Testbed) -> Sample:
-    with _namenode(testbed, "--in-memory") as (_, address):
-        flags = "--listen", _ANY_PORT, "--namenode", address, "--capacity", "256MiB"
+    with namenode(testbed, "--in-memory") as (_, address):
+        flags = "--listen", ANY_PORT, "--namenode", address, "--capacity", "256MiB"
         command: Command = [testbed.programs / "datanode-rpc", "--in-memory", *flags]
         with spawn(command, [testbed.server_cpu]) as datanode:
             datanode.listening_address()
-            return run_client(testbed, _bench(testbed, address, "read"))
+            return run_client(testbed, bench_command(testbed, address, "read"))
 
 
 def _slowest_lookup_ns(testbed: Testbed, address: str, meanwhile: Command) -> float:
@@ -78,7 +78,7 @@ def _slowest_lookup_ns(testbed: Testbed, address: str, meanwhile: Command) -> fl
     with (
         spawn(on_cue, [testbed.client_cpu], discard=True) as other,
         spawn(
-            [*load, "--rate", 1000, "--seconds", _SLOW_S, "--json"], [testbed.client_cpu]
+            [*load, "--rate", 1000, "--seconds", SLOW_S, "--json"], [testbed.client_cpu]
         ) as client,
     ):
         time.sleep(0.3)
@@ -89,24 +89,26 @@ def _slowest_lookup_ns(testbed: Testbed, address: str, meanwhile: Command) -> fl
 
 
 def _huge_directory(testbed: Testbed) -> Sample:
-    with _namenode(testbed, "--in-memory") as (server, address):
+    with namenode(testbed, "--in-memory") as (server, address):
 
         def fs(*words: str) -> str:
-            return run(_fs(testbed, address, *words), [testbed.client_cpu])
+            return run(fs_command(testbed, address, *words), [testbed.client_cpu])
 
         fs("mkdir", "/small", "/big")
         empty_bytes = server.memory_bytes("VmRSS")
-        for first in range(0, _MILLION, _PATHS_IN_COMMAND):
+        for first in range(0, MILLION, _PATHS_IN_COMMAND):
             fs(
                 "touch",
                 *(f"/big/{n:0{_NAME_SIZE}}" for n in range(first, first + _PATHS_IN_COMMAND)),
             )
         return {
-            "bytes_per_node": (server.memory_bytes("VmRSS") - empty_bytes) / _MILLION - _NAME_SIZE,
+            "bytes_per_node": (server.memory_bytes("VmRSS") - empty_bytes) / MILLION - _NAME_SIZE,
             "control_ns": _slowest_lookup_ns(testbed, address, ["sh", "-c", _COUNT_A_WHILE]),
-            "list_ns": _slowest_lookup_ns(testbed, address, _fs(testbed, address, "ls", "/big")),
+            "list_ns": _slowest_lookup_ns(
+                testbed, address, fs_command(testbed, address, "ls", "/big")
+            ),
             "remove_ns": _slowest_lookup_ns(
-                testbed, address, _fs(testbed, address, "rm", "-r", "/big")
+                testbed, address, fs_command(testbed, address, "rm", "-r", "/big")
             ),
         }
 
@@ -114,8 +116,8 @@ def _huge_directory(testbed: Testbed) -> Sample:
 @contextmanager
 def _filled_store(testbed: Testbed, files: int) -> Iterator[str]:
     with tempfile.TemporaryDirectory(dir=testbed.scratch) as store:
-        with _namenode(testbed, "--data-dir", store) as (server, address):
-            run(_bench(testbed, address, *_tree(files)), [testbed.client_cpu], _SLOW_S)
+        with namenode(testbed, "--data-dir", store) as (server, address):
+            run(bench_command(testbed, address, *tree(files)), [testbed.client_cpu], SLOW_S)
             server.child.terminate()
             server.output()
         yield store
@@ -125,15 +127,15 @@ def restart(files: int) -> Probe:
     def measure(testbed: Testbed) -> Sample:
         store = testbed.fixture(("store", files), lambda: _filled_store(testbed, files))
         start_ns = time.monotonic_ns()
-        with _namenode(testbed, "--data-dir", store) as (server, _):
+        with namenode(testbed, "--data-dir", store) as (server, _):
             return {
                 "ready_ns": time.monotonic_ns() - start_ns,
                 "peak_bytes": server.memory_bytes("VmHWM"),
             }
 
-    return Probe(f"restart with {files} files", measure, _PROGRAMS)
+    return Probe(f"restart with {files} files", measure, PROGRAMS)
 
 
-LOOKUPS = Probe("lookups", _lookups, _PROGRAMS)
-READS = Probe("reads", _reads, (*_PROGRAMS, "datanode-rpc"))
-HUGE_DIRECTORY = Probe("huge directory", _huge_directory, (*_PROGRAMS, "darpc_command"))
+LOOKUPS = Probe("lookups", _lookups, PROGRAMS)
+READS = Probe("reads", _reads, (*PROGRAMS, "datanode-rpc"))
+HUGE_DIRECTORY = Probe("huge directory", _huge_directory, (*PROGRAMS, "darpc_command"))
