@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -12,7 +13,6 @@
 #include <utility>
 #include <vector>
 
-#include <functional>
 #include "absl/status/statusor.h"
 #include "darpc/channel.h"
 #include "darpc/server.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+
 #include "src/base/clock.h"
 
 namespace darpc::internal {

@@ -1,12 +1,12 @@
 // Hides from the rest of a program whether the build has prometheus-cpp.
 #pragma once
 
-#include <memory>
-#include <string>
-
 #include <functional>
 #include <map>
+#include <memory>
+#include <string>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "darpc/server.h"
 

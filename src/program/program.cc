@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <span>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
@@ -11,7 +12,6 @@
 #include "src/program/nearest.h"
 #include "src/program/printable.h"
 #include "src/program/standard_streams.h"
-#include <span>
 
 namespace darpc::program {
 namespace {
@@ -82,7 +82,8 @@ Program::~Program() = default;
 
 std::optional<int> Program::Parse(int argc, const char* const* argv) {
   for (const char* const argument : std::span(argv, argc)) {
-    if (std::optional<std::string> secret = SecretIn(argument)) redactions_.emplace_back(*secret, "(a PostgreSQL URL)");
+    if (std::optional<std::string> secret = SecretIn(argument))
+      redactions_.emplace_back(*secret, "(a PostgreSQL URL)");
   }
   EnableSettingsInCommands(*app_);
   try {

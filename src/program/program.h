@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -15,7 +16,6 @@
 #include "src/program/log.h"    // IWYU pragma: export
 #include "src/program/serve.h"  // IWYU pragma: export
 #include "src/program/settings.h"
-#include <utility>
 
 namespace CLI {
 class App;

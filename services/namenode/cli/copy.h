@@ -1,10 +1,10 @@
 // Helpers for the commands that copy file data.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include <optional>
 #include "absl/functional/function_ref.h"
 #include "services/namenode/cli/local_file.h"
 #include "services/namenode/cli/session.h"

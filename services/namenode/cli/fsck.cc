@@ -171,7 +171,8 @@ class Checker {
                      block, &inventory.datanode()});
       }
     }
-    const bool holds_nothing = IsDown(inventory.datanode()) && inventory.datanode().held_blocks() == 0;
+    const bool holds_nothing =
+        IsDown(inventory.datanode()) && inventory.datanode().held_blocks() == 0;
     if (inventory.status().ok() || inventory.gone() || holds_nothing) return;
     report_.Add({Finding::kOutOfReach, std::string(inventory.status().message()), "",
                  BlockId::kNone, &inventory.datanode()});

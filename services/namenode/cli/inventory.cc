@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <utility>
+
 #include "services/namenode/cli/format.h"
 #include "services/namenode/common/path.h"
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 #include <string>
-
 #include <vector>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "services/namenode/client/block_cache.h"

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include <atomic>
 #include "absl/container/flat_hash_map.h"
 #include "darpc/namenode/client.h"
 #include "services/namenode/client/datanode_channel.h"

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <memory>
-
 #include <atomic>
 #include <chrono>
+#include <memory>
+
 #include "absl/container/flat_hash_map.h"
 #include "darpc/namenode/datanode.darpc.h"
 #include "services/namenode/common/mutex.h"

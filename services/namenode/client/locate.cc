@@ -1,8 +1,8 @@
 #include "services/namenode/client/locate.h"
 
+#include <algorithm>
 #include <utility>
 
-#include <algorithm>
 #include "absl/container/flat_hash_set.h"
 #include "services/namenode/client/errors.h"
 #include "services/namenode/common/messages.h"

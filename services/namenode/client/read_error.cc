@@ -1,9 +1,9 @@
 #include "services/namenode/client/read_error.h"
 
-#include <string>
-
 #include <algorithm>
 #include <ranges>
+#include <string>
+
 #include "absl/strings/str_cat.h"
 #include "darpc/darpc.h"
 #include "services/namenode/client/errors.h"

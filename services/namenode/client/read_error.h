@@ -2,6 +2,7 @@
 
 #include <span>
 #include <vector>
+
 #include "absl/status/statusor.h"
 #include "darpc/namenode/namenode.pb.h"
 #include "services/namenode/client/failed_copies.h"

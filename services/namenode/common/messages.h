@@ -2,8 +2,8 @@
 #pragma once
 
 #include <string>
-
 #include <vector>
+
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"

@@ -1,6 +1,7 @@
 #include "services/namenode/datanode/block_store.h"
 
 #include <iterator>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "services/namenode/common/messages.h"

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <vector>
-
 #include <memory>
 #include <set>
+#include <vector>
+
 #include "darpc/darpc.h"
 #include "services/namenode/common/mutex.h"
 #include "services/namenode/server/peer_info.h"

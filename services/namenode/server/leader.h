@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
-#include <optional>
 #include "services/namenode/common/messages.h"
 #include "services/namenode/server/backup_sessions.h"
 #include "services/namenode/server/cluster/datanode_manager.h"

@@ -1,8 +1,8 @@
 #include "services/namenode/server/lease_manager.h"
 
 #include <algorithm>
-
 #include <vector>
+
 #include "absl/strings/str_cat.h"
 #include "services/namenode/common/messages.h"
 

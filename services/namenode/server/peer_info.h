@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
-#include <memory>
 #include "darpc/darpc.h"
 
 namespace namenode {

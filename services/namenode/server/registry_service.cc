@@ -1,6 +1,7 @@
 #include "services/namenode/server/registry_service.h"
 
 #include <utility>
+
 #include "services/namenode/server/leader.h"
 
 namespace namenode {

@@ -1,9 +1,9 @@
 // The calls of a file's writer.
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
-#include <span>
 #include "absl/strings/str_cat.h"
 #include "services/namenode/server/leader.h"
 #include "services/namenode/server/service.h"

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
-#include <functional>
 #include "absl/container/inlined_vector.h"
 #include "darpc/darpc.h"
 #include "darpc/namenode/namenode.pb.h"

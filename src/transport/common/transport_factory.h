@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-
 #include <string>
+
 #include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"

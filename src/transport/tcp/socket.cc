@@ -3,9 +3,9 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 
-#include <algorithm>
 #include "src/base/errors.h"
 #include "src/transport/common/link.h"
 

@@ -1,9 +1,9 @@
 #include "services/namenode/server/tree/lookup.h"
 
-#include <utility>
-
 #include <ranges>
+#include <utility>
 #include <vector>
+
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 
