@@ -60,9 +60,10 @@ std::string Explain(const CLI::App& app, const CLI::ParseError& error) {
                       meant ? absl::StrCat(" (did you mean ", *meant, "?)") : "");
 }
 
-// Returns the part of an argument that is a database's URL, which may have a password in it.
+// Returns the part of an argument that may have a database's password in it.
 std::optional<std::string> SecretIn(const std::string& argument) {
-  const size_t start = std::min(argument.find("postgres:/"), argument.find("postgresql:/"));
+  const size_t start = std::min(
+      {argument.find("postgres:/"), argument.find("postgresql:/"), argument.find("password=")});
   if (start == std::string::npos) return std::nullopt;
   return argument.substr(start);
 }
@@ -83,7 +84,7 @@ Program::~Program() = default;
 std::optional<int> Program::Parse(int argc, const char* const* argv) {
   for (const char* const argument : std::span(argv, argc)) {
     if (std::optional<std::string> secret = SecretIn(argument))
-      redactions_.emplace_back(*secret, "(a PostgreSQL URL)");
+      redactions_.emplace_back(*secret, "(hidden)");
   }
   EnableSettingsInCommands(*app_);
   try {

@@ -34,7 +34,8 @@ absl::StatusOr<std::string> StorageOptions::DataDir() const {
                      " on disk, or --in-memory to lose all data when the server stops",
                      offers_store_ ? ", or --store URL for PostgreSQL" : ""));
   };
-  if (store_url_ && (data_dir_ || in_memory_)) return refuse("a database and more are chosen");
+  if (store_url_ && (data_dir_ || in_memory_))
+    return refuse("--store is chosen beside another storage");
   if (store_url_ && store_url_->empty()) return refuse("the database's URL is empty");
   if (!store_url_ && !data_dir_ && !in_memory_) return refuse("no storage is chosen");
   if (data_dir_ && data_dir_->find("://") != std::string::npos)

@@ -76,6 +76,12 @@ void PrintUsageJson(const Usage& usage) {
 
 void PrintWhatIsKept(const Datanode& datanode) {
   const bool has_diverged = datanode.divergence() != DIVERGENCE_NONE;
+  if (has_diverged && datanode.has_discardable()) {
+    absl::PrintF(
+        "%s %s, so first check that the NameNode has the right store\n", DatanodeName(datanode),
+        datanode.divergence() == DIVERGENCE_NAMESPACE ? "has blocks of another namespace"
+                                                      : "has seen changes that this store lacks");
+  }
   if (datanode.has_discardable()) {
     absl::PrintF("%s keeps %s (%s) that no file has%s%s\n", DatanodeName(datanode),
                  Count(datanode.discardable().blocks(), "block", "blocks"),
@@ -159,8 +165,10 @@ JsonObject LocationJson(const std::string& path, const LocateReply& file) {
 }
 
 void PrintLocation(const std::string& path, const LocateReply& file) {
-  absl::PrintF("%s: %s in %s\n", ForStdout(path), Count(file.attributes().size(), "byte", "bytes"),
-               Count(file.blocks_size(), "block", "blocks"));
+  absl::PrintF("%s: %s in %s%s\n", ForStdout(path),
+               Count(file.attributes().size(), "byte", "bytes"),
+               Count(file.blocks_size(), "block", "blocks"),
+               file.replicas() > 0 ? ", set to " + Count(file.replicas(), "copy", "copies") : "");
   if (file.blocks().empty()) return;
   absl::PrintF("        OFFSET   LENGTH                BLOCK  CLASS   STATE     DATANODE\n");
   for (const Block& block : file.blocks()) {

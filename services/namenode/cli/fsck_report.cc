@@ -92,7 +92,7 @@ absl::Status FsckReport::Finish(uint64_t files, uint64_t blocks) {
   } else {
     absl::PrintF("checked %s and %s%s: %s\n", Count(files, "file", "files"),
                  Count(blocks, "block", "blocks"), finished ? "" : ", but not all",
-                 found.empty() ? "nothing is wrong" : found);
+                 found.empty() ? (finished ? "nothing is wrong" : "no finding so far") : found);
   }
   return healthy ? absl::OkStatus() : absl::FailedPreconditionError("fsck found " + found);
 }

@@ -53,7 +53,8 @@ class RepairWatcher {
       if (absl::Now() < deadline) continue;
       return absl::FailedPreconditionError(absl::StrCat(
           "nothing has been copied for ", absl::FormatDuration(limit),
-          ", as when datanodes are down or full; see darpc-fs df. The NameNode keeps trying"));
+          ", as when datanodes are down or full, or a block has no good copy; see darpc-fs df and "
+          "darpc-fs fsck. The NameNode keeps trying"));
     }
   }
 
@@ -152,6 +153,9 @@ absl::Status ForgetDatanode(Session& session, const std::string& name, const Fla
   std::vector<std::string> problems;
   status = RepairWatcher(session, *usage).Await([&](const Usage& now) {
     problems = DescribeProblems(now.block_health());
+    if (const uint64_t blocks = now.block_health().awaiting_hosts(); blocks > 0)
+      problems.push_back(Count(blocks, "block needs", "blocks need") +
+                         " more hosts for all copies");
     return !now.block_health().is_counting() && now.block_health().repairing() == 0;
   });
   if (!status.ok()) return status;
@@ -159,13 +163,16 @@ absl::Status ForgetDatanode(Session& session, const std::string& name, const Fla
       session, *datanode, "forgotten",
       absl::StrCat(DatanodeName(*datanode), " is forgotten; ",
                    problems.empty() ? "every block has its copies"
-                                    : absl::StrJoin(problems, ", ") + "; see darpc-fs fsck"));
+                                    : absl::StrJoin(problems, ", ") + "; see darpc-fs df"));
   return status;
 }
 
-// Adds what it moves to `moved`, and returns when the pass's last moves have begun.
+// Adds what it moves to `moved`, and returns when the pass's last moves have begun. A pass
+// that moves nothing fails if that is because of an obstacle.
 absl::Status RunRebalancePass(Session& session, RepairWatcher& watcher, Amount& moved) {
   RebalanceRequest request;
+  std::string obstacle;
+  const uint64_t moved_before = moved.blocks();
   return watcher.Await([&](const Usage& /*usage*/) -> absl::StatusOr<bool> {
     for (;;) {
       const absl::StatusOr<RebalanceReply> reply =
@@ -174,9 +181,13 @@ absl::Status RunRebalancePass(Session& session, RepairWatcher& watcher, Amount& 
       if (reply->busy()) return false;
       moved.set_blocks(moved.blocks() + reply->moving().blocks());
       moved.set_bytes(moved.bytes() + reply->moving().bytes());
-      if (reply->last() == 0) return true;
+      if (!reply->obstacle().empty()) obstacle = reply->obstacle();
+      if (reply->last() == 0) break;
       request.set_after(reply->last());
     }
+    if (obstacle.empty() || moved.blocks() > moved_before) return true;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "stopped after moving ", Count(moved.blocks(), "block", "blocks"), ": ", obstacle));
   });
 }
 

@@ -248,10 +248,12 @@ BlockReader::Datanodes BlockReader::DatanodesOf(int index) {
 BlockReader::Datanodes BlockReader::InOrderOfTrying(int index) {
   Datanodes datanodes = DatanodesOf(index);
   if (datanodes.size() == 1) return datanodes;
-  std::ranges::stable_partition(datanodes, [this](const std::shared_ptr<const Datanode>& datanode) {
-    return !client_->IsAvoided(datanode->address());
-  });
-  return datanodes;
+  Datanodes ordered;
+  Datanodes avoided;
+  for (std::shared_ptr<const Datanode>& datanode : datanodes)
+    (client_->IsAvoided(datanode->address()) ? avoided : ordered).push_back(std::move(datanode));
+  ordered.insert(ordered.end(), avoided.begin(), avoided.end());
+  return ordered;
 }
 
 void BlockReader::UpdateCopies(int index, const FindBlockReply& found) {

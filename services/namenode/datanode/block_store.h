@@ -39,6 +39,9 @@ class BlockStore : public DataNodeRpc::Service {
   Position position() const { return position_; }
   absl::Status SavePosition(Position position);
 
+  // Returns an error if the storage as a whole has failed, as a dead or emptied disk has.
+  virtual absl::Status CheckStorage() { return absl::OkStatus(); }
+
   // Returns up to `kMaxBlocksListed` blocks, including those that are being written.
   virtual std::vector<StoredBlock> BlocksAfter(BlockId after) = 0;
 

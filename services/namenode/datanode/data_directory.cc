@@ -86,6 +86,15 @@ absl::Status DataDirectory::Recover(absl::FunctionRef<void(StoredBlock)> found) 
   return synced.ok() ? lock_.Sync() : synced;
 }
 
+absl::Status DataDirectory::CheckLayout() const {
+  for (uint64_t shard = 0; shard < kShards; ++shard) {
+    const std::filesystem::path directory = ShardPath(shard);
+    if (struct stat info = {}; stat(directory.c_str(), &info) != 0)
+      return FileError("cannot examine", directory, errno);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status DataDirectory::SaveIdentity(NamespaceId namespace_id, Position position) const {
   return WriteIdentity(path_, {identity_.datanode, namespace_id, position});
 }

@@ -36,6 +36,9 @@ class DataDirectory {
   // before any `Write`.
   absl::Status Recover(absl::FunctionRef<void(StoredBlock)> found) const;
 
+  // Checks that the directories that hold the blocks are still there.
+  absl::Status CheckLayout() const;
+
   // Only one thread may call it at a time.
   absl::Status SaveIdentity(NamespaceId namespace_id, Position position) const;
 

@@ -172,6 +172,7 @@ darpc::Task<> DiskStore::Receive(const darpc::Context& context, StoredBlock bloc
 absl::Status DiskStore::FinishWrite(BlockId id, absl::Status written) {
   const MutexLock lock(mutex_);
   if (!written.ok()) {
+    if (absl::IsInternal(written)) has_failed_to_write_ = true;
     Forget(id);
     return written;
   }
@@ -292,6 +293,17 @@ std::vector<BlockId> DiskStore::Free(std::span<const BlockId> blocks, absl::Dura
   return gone;
 }
 
+// One failed write may concern one block, so the identity file is written as a test. A full disk
+// has not failed, and must stay in service to have blocks freed.
+absl::Status DiskStore::CheckStorage() {
+  absl::Status status = directory_.CheckLayout();
+  if (!status.ok() || !has_failed_to_write_.exchange(false)) return status;
+  status = directory_.SaveIdentity(NamespaceId{NameOf(BlockId::kNone).namespace_id()}, position());
+  if (status.ok() || absl::IsResourceExhausted(status)) return absl::OkStatus();
+  has_failed_to_write_ = true;
+  return status;
+}
+
 size_t DiskStore::block_count() {
   const MutexLock lock(mutex_);
   return blocks_.size();
@@ -314,7 +326,7 @@ absl::StatusOr<darpc::Buffer> DiskStore::Load(BlockId id) {
   if (!stored.ok()) return stored;
   directory_.DropFromCache(*block);
   const DataDirectory::Range whole = {0, stored->mutable_bytes()};
-  const absl::Status read = directory_.Read(*block, {&whole, 1});
+  absl::Status read = directory_.Read(*block, {&whole, 1});
   if (absl::IsNotFound(read)) OnMissing(NamespaceId{name.namespace_id()}, id);
   if (!read.ok()) return read;
   return stored;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -31,6 +32,7 @@ class DiskStore final : public BlockStore {
   std::vector<StoredBlock> BlocksAfter(BlockId after) override;
   std::vector<BlockId> Free(std::span<const BlockId> blocks, absl::Duration timeout,
                             OnDeleted deleted) override;
+  absl::Status CheckStorage() override;
   size_t block_count() override;
   absl::StatusOr<darpc::Buffer> Load(BlockId id) override;
   absl::Status Install(BlockId id, const darpc::Buffer& stored) override;
@@ -83,6 +85,7 @@ class DiskStore final : public BlockStore {
 
   absl::btree_map<BlockId, Block> blocks_ ABSL_GUARDED_BY(mutex_);
   uint64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::atomic<bool> has_failed_to_write_ = false;  // Since the last check that passed.
   std::chrono::steady_clock::time_point quiet_until_ ABSL_GUARDED_BY(mutex_);
 
   // The pools are separate, so that no read waits behind syncs.

@@ -172,7 +172,15 @@ void Membership::Run() {
   server_->SetHealth(absl::UnavailableError("it has left the NameNode"));
 }
 
+// A datanode whose storage has failed stops its heartbeats, so the NameNode takes it to be down.
+absl::Status Membership::CheckStorage() {
+  absl::Status status = store_->CheckStorage();
+  if (status.ok()) return status;
+  return absl::FailedPreconditionError(absl::StrCat("its storage has failed: ", status.message()));
+}
+
 absl::Status Membership::RunRegistration() {
+  if (absl::Status sound = CheckStorage(); !sound.ok()) return sound;
   if (absl::Status registered = Register(); !registered.ok()) return registered;
   if (absl::Status sent = ReportAll(); !sent.ok()) return sent;
 
@@ -198,6 +206,7 @@ absl::Status Membership::RunRegistration() {
     const auto now = std::chrono::steady_clock::now();
     if (absl::FromChrono(now - last_report) < options_.report_interval) continue;
     last_report = now;
+    if (absl::Status sound = CheckStorage(); !sound.ok()) return sound;
     SavePosition();
     if (const auto sent = Report(reported); !sent.ok()) return sent.status();
   }

@@ -42,6 +42,7 @@ class Membership {
   // Runs one registration until an error ends it. Returns OK if the datanode should just register
   // again.
   absl::Status RunRegistration();
+  absl::Status CheckStorage();
   absl::Status Register();
   absl::Status JoinNamespace(const RegisterRequest& request, const RegisterReply& reply);
   absl::StatusOr<DatanodeAddress> AddressToAdvertise();

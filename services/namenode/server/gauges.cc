@@ -39,6 +39,8 @@ std::vector<darpc::program::Gauge> GaugesOf(const std::optional<Usage>& usage) {
     add("datanode_up", "1 unless the datanode is down.", IsDown(datanode) ? 0 : 1, labels);
     add("datanode_capacity_bytes", "The datanode's capacity.", datanode.capacity(), labels);
     add("datanode_used_bytes", "What the datanode's blocks take.", datanode.used(), labels);
+    add("datanode_discardable_blocks", "Blocks that only darpc-fs discard frees.",
+        datanode.discardable().blocks(), labels);
   }
   for (const auto& [state, count] : in_state) {
     add("datanodes", "Datanodes in each state.", count, {{"state", state}});

@@ -33,12 +33,16 @@ void HealthMonitor::OnLeading(const Usage& usage, const absl::Status& store_fail
   }
   uint64_t down = 0;
   uint64_t diverged = 0;
+  uint64_t with_orphans = 0;
   for (const Datanode& datanode : usage.datanodes()) {
     if (!datanode.live()) ++(IsDown(datanode) ? down : diverged);
+    if (datanode.live() && datanode.has_discardable()) ++with_orphans;
   }
   if (down > 0) problems.push_back(Count(down, "datanode is down", "datanodes are down"));
   if (diverged > 0)
     problems.push_back(Count(diverged, "datanode has diverged", "datanodes have diverged"));
+  if (with_orphans > 0)
+    problems.push_back(Count(with_orphans, "datanode has orphans", "datanodes have orphans"));
 
   NameNodeHealth health = {store_failure, ErrorIf(!problems.empty(), problems)};
   health.server.Update(ErrorIf(blocks.lost() + blocks.unavailable() > 0, problems));

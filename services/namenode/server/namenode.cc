@@ -44,17 +44,18 @@ absl::Status NameNode::Start() {
   if (!options_.store_url.empty()) {
     absl::StatusOr<postgres::Url> url = postgres::Url::Parse(options_.store_url);
     if (!url.ok()) return url.status();
-    election_.emplace(
-        *std::move(url),
-        postgres::ElectionOptions{options_.name, options_.leader_timeout, options_.fenced});
+    election_.emplace(*std::move(url), postgres::ElectionOptions{.name = options_.name,
+                                                                 .timeout = options_.leader_timeout,
+                                                                 .fenced = options_.fenced});
     return TryToLead();
   }
   absl::StatusOr<std::unique_ptr<Database>> database = nullptr;
   if (!options_.data_dir.empty()) database = OpenRocksDatabase(options_.data_dir, options_.env);
   if (!database.ok()) return database.status();
   absl::StatusOr<std::shared_ptr<Leader>> leader = Leader::Open(options_, *std::move(database));
-  if (leader.ok()) Lead(*std::move(leader));
-  return leader.status();
+  if (!leader.ok()) return leader.status();
+  Lead(*std::move(leader));
+  return absl::OkStatus();
 }
 
 void NameNode::Run() {

@@ -25,7 +25,7 @@ struct NameNodeHealth {
   // This is an error if the NameNode does not lead, takes no changes, or has unreadable blocks.
   absl::Status server = {};
 
-  // This is an error if a datanode is out of service, or a block is short of copies.
+  // This is an error if a datanode is out of service or has orphans, or a block is short of copies.
   absl::Status datanodes = {};
 };
 

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "services/namenode/common/messages.h"
+#include "services/namenode/common/path.h"
 #include "services/namenode/server/postgres/election.h"
 #include "services/namenode/server/store/backup.h"
 #include "services/namenode/server/store/records.h"
@@ -20,10 +21,12 @@ constexpr std::chrono::milliseconds kElectionPause(50);
 constexpr std::chrono::seconds kProgressInterval(2);
 
 // It waits for the term of a leader that has crashed, but not for a leader that runs.
-OpenedDatabase TakeOverPostgres(const std::string& text, const NameNodeOptions& options) {
+OpenedDatabase TakeOverPostgres(const std::string& text, const NameNodeOptions& options,
+                                bool is_source) {
   const absl::StatusOr<postgres::Url> url = postgres::Url::Parse(text);
   if (!url.ok()) return url.status();
-  postgres::Election election(*url, {"a restore by " + options.name, options.leader_timeout});
+  postgres::Election election(*url, {"a restore by " + options.name, options.leader_timeout,
+                                     /*needs_namespace=*/is_source});
   for (; !election.has_seen_renewal(); std::this_thread::sleep_for(kElectionPause)) {
     absl::StatusOr<std::optional<postgres::Election::Victory>> outcome = election.TryToLead();
     if (!outcome.ok()) return outcome.status();
@@ -34,9 +37,9 @@ OpenedDatabase TakeOverPostgres(const std::string& text, const NameNodeOptions& 
 }
 
 absl::Status RestoreFrom(Database::Cursor& records, const NameNodeOptions& options) {
-  const OpenedDatabase target = options.store_url.empty()
-                                    ? OpenRocksDatabase(options.data_dir)
-                                    : TakeOverPostgres(options.store_url, options);
+  const OpenedDatabase target =
+      options.store_url.empty() ? OpenRocksDatabase(options.data_dir)
+                                : TakeOverPostgres(options.store_url, options, /*is_source=*/false);
   if (!target.ok()) return target.status();
   uint64_t total = 0;
   auto quiet_until = std::chrono::steady_clock::now() + kProgressInterval;
@@ -67,9 +70,10 @@ absl::Status Restore(const std::string& source, const NameNodeOptions& options) 
     return absl::InvalidArgumentError("--restore-from needs --data-dir or --store");
   }
   if (absl::StrContains(source, "://"))
-    return RestoreFrom(TakeOverPostgres(source, options), options);
+    return RestoreFrom(TakeOverPostgres(source, options, /*is_source=*/true), options);
   if (std::error_code ignored; std::filesystem::is_directory(source, ignored)) {
-    return RestoreFrom(OpenRocksDatabase(source), options);
+    if (HasRocksDatabase(source)) return RestoreFrom(OpenRocksDatabase(source), options);
+    return absl::FailedPreconditionError(QuotePath(source) + " is not a NameNode's data directory");
   }
   const absl::StatusOr<std::unique_ptr<Database::Cursor>> backup = OpenBackup(source);
   return backup.ok() ? RestoreFrom(**backup, options) : backup.status();

@@ -140,6 +140,17 @@ TEST_P(CopiesTest, DeadDatanodeIsReplacedAndItsCopyIsSurplusWhenItReturns) {
   EXPECT_TRUE(Eventually([&] { return HasGoodCopies(3); }));
 }
 
+TEST_P(CopiesTest, DatanodeWhoseDiskIsEmptiedUnderItLeavesServiceAndIsReplaced) {
+  AddHosts(2);
+  ASSERT_THAT(Put("/f", bytes_, {.replicas = 2}), Succeeds());
+  AddHosts(1);
+  std::filesystem::remove_all(hosts_[0]->options.data_dir / "blocks");
+  ASSERT_TRUE(Eventually([&] { return !hosts_[0]->node->AwaitInService(absl::ZeroDuration()); }));
+  Advance(std::chrono::seconds(10));
+  EXPECT_TRUE(Eventually([&] { return HasItsBytes(2); }));
+  AwaitLiveDatanodes(2);
+}
+
 TEST_P(CopiesTest, MemoryDatanodesCopyFromEachOtherAndAnOpenReaderFollowsTheBlock) {
   AddHosts(1, STORAGE_CLASS_MEMORY);
   ASSERT_THAT(Put("/f", bytes_), Succeeds());

@@ -1,6 +1,7 @@
 // Tests NameNodes that share a PostgreSQL database.
 
 #include "absl/strings/match.h"
+#include "services/namenode/server/restore.h"
 #include "tests/namenode/postgres.h"
 #include "tests/namenode/proxy.h"
 #include "tests/namenode/server/fixture.h"
@@ -103,6 +104,32 @@ TEST_F(FailoverTest, LeaderThatIsCutOffServesNothingOnceAnotherHasTakenOver) {
   EXPECT_TRUE(Eventually([&] {
     return absl::StrContains(first.PlainStub().Ping({}).Get().status().message(), "is the second");
   }));
+}
+
+TEST_F(FailoverTest, StuckCommitEndsTheTermThoughRenewalsGoOn) {
+  NameNodeOptions hasty = Patient("the only");
+  hasty.leader_timeout = 3s;
+  const Member member(hasty);
+  postgres::Connection blocker =
+      postgres::Connection::Open(postgres::Url::Parse(hasty.store_url).value()).value();
+  for (const char* statement : {"BEGIN", "LOCK darpc_records IN SHARE MODE"})
+    ASSERT_THAT(blocker.Execute(statement, {}, [] { return true; }).status(), Succeeds());
+  MkdirRequest request;
+  request.set_path("/stuck");
+  EXPECT_THAT(member.PlainStub().Mkdir(request, {.timeout = darpc::test::kWaitLimit}).Get(),
+              Fails(kUnavailable, ""));
+}
+
+TEST_F(FailoverTest, RunningNameNodeStartsNoNewNamespaceInADatabaseThatHasLostItsTables) {
+  const Member member(Patient("the only"));
+  Execute("DROP TABLE darpc_records, darpc_leader");
+  EXPECT_TRUE(Eventually([&] {
+    return absl::StrContains(member.PlainStub().Ping({}).Get().status().message(),
+                             "has no namespace");
+  }));
+  const TempDir target;
+  EXPECT_THAT(Restore(Patient("").store_url, {.data_dir = target.path()}),
+              Fails(kFailedPrecondition, "has no namespace"));
 }
 
 class InterruptedWriterTest : public FailoverTest {

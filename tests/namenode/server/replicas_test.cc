@@ -262,6 +262,26 @@ TEST_P(ReplicasTest, CommitIsRefusedIfOneOfItsDatanodesHasBeenForgotten) {
   EXPECT_THAT(client_->Commit(lease, {1}, 1), Fails(kUnavailable, "forgotten"));
 }
 
+TEST_P(ReplicasTest, OrphansShowInTheHealthAndAreNamedAsWhatStopsARebalance) {
+  darpc::test::Record<std::string> health;
+  options_.on_health = [&health](const NameNodeHealth& now) {
+    health.Add(now.datanodes.ToString());
+  };
+  JoinHosts(1);
+  std::vector<uint64_t> blocks = {PutWithCopies("/a", 1), PutWithCopies("/b", 1)};
+  blocks.push_back(blocks.back() + 1);
+  Start();
+  Join(1, "host1", blocks);
+  Join(2, "host2");
+  EXPECT_TRUE(Eventually(
+      [&] { return health.items().back().find("1 datanode has orphans") != std::string::npos; }));
+  RebalanceReply reply;
+  EXPECT_TRUE(
+      Eventually([&] { return !(reply = client_->stub().Rebalance({}).Get().value()).busy(); }));
+  EXPECT_THAT(reply.obstacle(), testing::HasSubstr("has orphans"));
+  Stop();
+}
+
 TEST_P(ReplicasTest, ScanFindsEveryBlockThoughFilesMoveBetweenItsPages) {
   JoinHosts(1);
   ASSERT_THAT(client_->Mkdir("/z"), Succeeds());

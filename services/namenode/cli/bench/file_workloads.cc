@@ -247,7 +247,7 @@ absl::StatusOr<Workload> RandomReads(const Client& writer, const std::string& di
 absl::StatusOr<Workload> Flushes(Workspace& workspace, const std::string& directory,
                                  const Options& options) {
   const std::string path = JoinPath(directory, "darpc-fs-bench-flush");
-  const absl::Status made = workspace.client().Create(path).Get().status();
+  absl::Status made = workspace.client().Create(path).Get().status();
   if (made.ok()) workspace.Track(path);
   if (!made.ok() && !absl::IsAlreadyExists(made)) return made;
   const WriteOptions how = {.mode = WRITE_MODE_APPEND,

@@ -7,6 +7,8 @@
 #include <tuple>
 #include <vector>
 
+#include "services/namenode/common/messages.h"
+
 namespace namenode {
 namespace {
 
@@ -28,12 +30,8 @@ bool HasFailedLately(const DatanodeRecord& datanode, Instant now) {
   return datanode.repair_failed_at && now - *datanode.repair_failed_at < kDistrustPeriod;
 }
 
-bool MayMove(const BlockInfo& block) {
-  const auto is_in_order = [](const Copy& copy) {
-    return copy.state >= Copy::State::kGood && copy.datanode->standing == Standing::kWorking;
-  };
-  return !block.is_removed && !block.copies.empty() &&
-         std::ranges::all_of(block.copies, is_in_order);
+bool IsInOrder(const Copy& copy) {
+  return copy.state >= Copy::State::kGood && copy.datanode->standing == Standing::kWorking;
 }
 
 bool IsBusy(const DatanodeRecord& datanode) {
@@ -42,15 +40,26 @@ bool IsBusy(const DatanodeRecord& datanode) {
 
 }  // namespace
 
-// No step is taken during a scan, which may yet find blocks with fewer copies.
 bool Replicator::RunRound(Instant now) {
   UpdateStandings(now);
   if (!is_scanning() && rounds_until_retry_ && --*rounds_until_retry_ == 0) {
     rounds_until_retry_.reset();
-    AssessAll();
+    scanned_through_ = BlockId::kNone;
   }
   if (is_scanning()) ContinueScan();
-  return is_scanning() || RunQueue(now);
+  const bool has_more_steps = !queue_awaits_scan_ && RunQueue(now);
+  return has_more_steps || is_scanning();
+}
+
+// The scan may find blocks with fewer copies than those in the queue, so the queue waits for it. It
+// does not wait for the next scan too, or a datanode that keeps restarting would stop all repairs.
+void Replicator::AssessAll() {
+  if (is_scanning()) {
+    must_scan_again_ |= scanned_through_ != BlockId::kNone;
+    return;
+  }
+  scanned_through_ = BlockId::kNone;
+  queue_awaits_scan_ = true;
 }
 
 Standing Replicator::StandingOf(const DatanodeRecord& datanode, Instant now) const {
@@ -83,7 +92,10 @@ void Replicator::ContinueScan() {
     Assess(next->first, next->second);
     scanned_through_ = next->first;
   }
-  if (next == all.end()) scanned_through_.reset();
+  if (next != all.end()) return;
+  queue_awaits_scan_ = false;
+  scanned_through_.reset();
+  if (std::exchange(must_scan_again_, false)) scanned_through_ = BlockId::kNone;
 }
 
 void Replicator::Assess(BlockId id, BlockInfo& block) {
@@ -224,18 +236,33 @@ RebalanceReply Replicator::Rebalance(BlockId after, Instant now) {
   auto next = all.upper_bound(after);
   for (int count = 0; count < kBlocksPerRebalance && next != all.end(); ++count, ++next) {
     auto& [id, block] = *next;
-    if (!MayMove(block)) continue;
+    if (block.is_removed || block.copies.empty()) continue;
+    if (!std::ranges::all_of(block.copies, IsInOrder)) {
+      reply.set_obstacle(
+          "some copies are bad, or on datanodes that are out of service; see darpc-fs df");
+      continue;
+    }
     const DatanodeRecord* const source = std::ranges::max(block.copies, {}, [&](const Copy& copy) {
                                            return fullness(copy.datanode);
                                          }).datanode;
+    const auto rank = [&](const DatanodeRecord& datanode) {
+      return std::pair(HasFailedLately(datanode, now), fullness(&datanode));
+    };
     DatanodeRecord* target = nullptr;
     for (auto& [datanode_id, datanode] : datanodes_) {
-      if (HasFailedLately(datanode, now) || !MayGetCopy(id, block, datanode, source)) continue;
-      if (target == nullptr || fullness(&datanode) < fullness(target)) target = &datanode;
+      const double fullness_after = datanode.ShareOf(bytes_of(&datanode) + block.footprint());
+      if (fullness(source) > kImbalanceTolerance * fullness_after &&
+          MayGetCopy(id, block, datanode, source) &&
+          (target == nullptr || rank(datanode) < rank(*target))) {
+        target = &datanode;
+      }
     }
-    if (target == nullptr || source->has_orphans() ||
-        fullness(source) <=
-            kImbalanceTolerance * target->ShareOf(bytes_of(target) + block.footprint())) {
+    if (target == nullptr) continue;
+    if (source->has_orphans() || HasFailedLately(*target, now)) {
+      reply.set_obstacle(
+          source->has_orphans()
+              ? DisplayName(source->info) + " has orphans, and so deletes no copy; see darpc-fs df"
+              : DisplayName(target->info) + " has just failed a repair; see its log");
       continue;
     }
     if (StartRepair(id, block, *target) == Outcome::kBusy) break;

@@ -26,7 +26,7 @@ class Replicator {
 
   // Call these after any change to a block, or to the set of datanodes.
   void Assess(BlockId id, BlockInfo& block);
-  void AssessAll() { scanned_through_ = BlockId::kNone; }
+  void AssessAll();
 
   void OnResult(DatanodeRecord& datanode, const RepairResult& result, Instant now);
 
@@ -62,6 +62,8 @@ class Replicator {
   std::array<uint64_t, static_cast<size_t>(Condition::kLost) + 1> blocks_in_condition_ = {};
   absl::btree_set<std::pair<uint8_t, BlockId>> queue_;       // Each entry starts with its priority.
   std::optional<BlockId> scanned_through_ = BlockId::kNone;  // It is set during a scan.
+  bool must_scan_again_ = false;
+  bool queue_awaits_scan_ = true;
 
   // A block whose step has failed, or has no datanode to go to, leaves the queue. This counts down
   // to the scan that gives it another try. It counts rounds, since tests stop the clock.

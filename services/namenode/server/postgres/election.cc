@@ -50,22 +50,37 @@ absl::StatusOr<std::optional<Election::Victory>> Election::TryToLead() {
 }
 
 absl::StatusOr<std::optional<Election::Victory>> Election::TryOnce() {
+  needs_namespace_ |= last_term_ != nullptr && last_term_->commits() > 0;
   if (!connection_.has_value()) {
     if (absl::Status connected = Connect(); !connected.ok()) return connected;
   }
   absl::StatusOr<LeaderRow> row = ReadRow();
   if (!row.ok()) return row.status();
   Observe(*std::move(row));
+  needs_namespace_ |= seen_->commits > 0;
   if (!HasTermEnded()) return std::nullopt;
+  if (absl::Status found = CheckHasNamespace(); !found.ok()) return found;
   return TakeOver();
 }
 
 absl::Status Election::Connect() {
   absl::StatusOr<Connection> opened = OpenSession(url_, options_.timeout, ForOneTimeout());
   if (!opened.ok()) return opened.status();
-  return connection_.emplace(*std::move(opened))
-      .Execute(kCreateTables, {}, ForOneTimeout())
-      .status();
+  connection_ = *std::move(opened);
+  if (absl::Status found = CheckHasNamespace(); !found.ok()) return found;
+  return connection_->Execute(kCreateTables, {}, ForOneTimeout()).status();
+}
+
+absl::Status Election::CheckHasNamespace() {
+  if (!needs_namespace_) return absl::OkStatus();
+  absl::StatusOr<Rows> rows = connection_->Execute(
+      "SELECT WHERE to_regclass('darpc_records') IS NOT NULL", {}, ForOneTimeout());
+  if (rows.ok() && rows->size() > 0)
+    rows =
+        connection_->Execute("SELECT FROM darpc_records ORDER BY key LIMIT 1", {}, ForOneTimeout());
+  if (!rows.ok() || rows->size() > 0) return rows.status();
+  return absl::FailedPreconditionError(
+      "it has no namespace, though it should; check the URL, or restore a backup into it");
 }
 
 absl::StatusOr<Election::LeaderRow> Election::ReadRow() {

@@ -18,6 +18,9 @@ struct ElectionOptions {
   // A leader that has not renewed its term for this long stops, and another takes over.
   std::chrono::nanoseconds timeout;
 
+  // If this is set, a database without a namespace is an error.
+  bool needs_namespace = false;
+
   // A test clears this, to see what goes wrong if a term never ends.
   bool fenced = true;
 };
@@ -41,7 +44,9 @@ class Election {
   absl::StatusOr<std::optional<Victory>> TryToLead();
 
   // Returns the name of the leader that `TryToLead` last saw.
-  std::string leader() const { return seen_ ? seen_->name : ""; }
+  std::string leader() const {
+    return seen_ && seen_->holder != 0 ? seen_->name : "not chosen yet";
+  }
 
   // Whether some leader has been seen at work.
   bool has_seen_renewal() const { return watched_run_ != RunId::kNone; }
@@ -58,6 +63,7 @@ class Election {
 
   absl::StatusOr<std::optional<Victory>> TryOnce();
   absl::Status Connect();
+  absl::Status CheckHasNamespace();
   absl::StatusOr<LeaderRow> ReadRow();
   void Observe(LeaderRow row);
   bool IsOwnLastTerm() const;
@@ -68,6 +74,9 @@ class Election {
   const Url url_;
   const ElectionOptions options_;
   std::shared_ptr<Term> last_term_;
+
+  // A database that has had a namespace and now has none is damaged, or is the wrong one.
+  bool needs_namespace_ = options_.needs_namespace;
 
   // These start afresh with each connection.
   std::optional<Connection> connection_;

@@ -1,7 +1,7 @@
 #include "services/namenode/server/postgres/postgres_database.h"
 
 #include <algorithm>
-#include <ranges>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -58,8 +58,10 @@ absl::Status PassesFence(const absl::StatusOr<Rows>& rows) {
 std::vector<const Database::Change*> LastChangeOfEachKey(const Database::Batch& batch) {
   std::vector<const Database::Change*> changes;
   changes.reserve(batch.size());
-  for (const Database::Change& change : std::views::reverse(batch)) changes.push_back(&change);
-  std::ranges::stable_sort(changes, {}, &Database::Change::key);
+  for (const Database::Change& change : batch) changes.push_back(&change);
+  std::ranges::sort(changes, [](const Database::Change* a, const Database::Change* b) {
+    return std::tie(a->key, b) < std::tie(b->key, a);  // The latest change of a key comes first.
+  });
   changes.erase(std::ranges::unique(changes, {}, &Database::Change::key).begin(), changes.end());
   return changes;
 }
@@ -75,16 +77,23 @@ std::vector<std::string> ParametersOf(std::span<const Database::Change* const> c
   return {ByteaArray(deleted), ByteaArray(keys), ByteaArray(values)};
 }
 
+// Renewals may go on while another connection is stuck, so the term alone does not bound the wait.
+Connection::KeepWaiting ForOneStatement(const std::shared_ptr<Term>& term) {
+  return [term, deadline = SinceBoot() + 2 * term->timeout()] {
+    return term->IsCurrent() && SinceBoot() < deadline;
+  };
+}
+
 // Its connection is in a transaction, which fixes what it sees.
 class PostgresCursor final : public Database::Cursor {
  public:
-  PostgresCursor(Connection connection, Connection::KeepWaiting keep_waiting)
-      : connection_(std::move(connection)), keep_waiting_(std::move(keep_waiting)) {}
+  PostgresCursor(Connection connection, std::shared_ptr<Term> term)
+      : connection_(std::move(connection)), term_(std::move(term)) {}
 
   absl::StatusOr<bool> ReadPage(Database::Visit visit) override {
     const absl::StatusOr<Rows> rows = connection_.Execute(
         "SELECT key, value FROM darpc_records WHERE key > $1::bytea ORDER BY key LIMIT $2::bigint",
-        {last_key_, Bigint(kRecordsPerPage)}, keep_waiting_);
+        {last_key_, Bigint(kRecordsPerPage)}, ForOneStatement(term_));
     if (!rows.ok()) return rows.status();
     for (int row = 0; row < rows->size(); ++row) {
       if (absl::Status taken = visit(rows->Bytes(row, 0), rows->Bytes(row, 1)); !taken.ok())
@@ -97,7 +106,7 @@ class PostgresCursor final : public Database::Cursor {
 
  private:
   Connection connection_;
-  const Connection::KeepWaiting keep_waiting_;
+  const std::shared_ptr<Term> term_;
   std::string last_key_;
 };
 
@@ -108,7 +117,7 @@ absl::StatusOr<Connection> OpenSession(const Url& url, std::chrono::nanoseconds 
   absl::StatusOr<Connection> connection = Connection::Open(url);
   if (!connection.ok()) return connection;
   const std::string milliseconds = absl::StrCat(timeout / std::chrono::milliseconds(1));
-  const absl::Status set = connection->Execute(kSettings, {milliseconds}, keep_waiting).status();
+  absl::Status set = connection->Execute(kSettings, {milliseconds}, keep_waiting).status();
   if (!set.ok()) return set;
   return connection;
 }
@@ -158,14 +167,16 @@ absl::Status PostgresDatabase::Renew() {
   absl::Status renewed = PassesFence(renewals_.Execute(
       R"(UPDATE darpc_leader SET renewals = renewals + 1, run = $3::bigint
          WHERE holder = $1::bigint AND commits >= $2::bigint RETURNING 1)",
-      {Bigint(term_->holder()), Bigint(term_->commits()), Bigint(Raw(term_->run()))}, while_held_));
+      {Bigint(term_->holder()), Bigint(term_->commits()), Bigint(Raw(term_->run()))},
+      ForOneStatement(term_)));
   if (renewed.ok()) term_->OnRenewed(sent_at);
   return renewed;
 }
 
 absl::StatusOr<std::optional<std::string>> PostgresDatabase::Get(std::string_view key) {
-  const absl::StatusOr<Rows> rows = commits_.Execute(
-      "SELECT value FROM darpc_records WHERE key = $1::bytea", {std::string(key)}, while_held_);
+  const absl::StatusOr<Rows> rows =
+      commits_.Execute("SELECT value FROM darpc_records WHERE key = $1::bytea", {std::string(key)},
+                       ForOneStatement(term_));
   if (!rows.ok()) return rows.status();
   if (rows->size() == 0) return std::nullopt;
   return std::string(rows->Bytes(0, 0));
@@ -173,12 +184,12 @@ absl::StatusOr<std::optional<std::string>> PostgresDatabase::Get(std::string_vie
 
 // The transaction locks no row, so it may stay idle for as long as a backup's client is slow.
 absl::StatusOr<std::unique_ptr<Database::Cursor>> PostgresDatabase::Snapshot() const {
-  absl::StatusOr<Connection> connection = OpenSession(url_, /*timeout=*/{}, while_held_);
+  absl::StatusOr<Connection> connection = OpenSession(url_, /*timeout=*/{}, ForOneStatement(term_));
   if (!connection.ok()) return connection.status();
-  const absl::StatusOr<Rows> begun =
-      connection->Execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", {}, while_held_);
+  const absl::StatusOr<Rows> begun = connection->Execute(
+      "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", {}, ForOneStatement(term_));
   if (!begun.ok()) return begun.status();
-  return std::make_unique<PostgresCursor>(*std::move(connection), while_held_);
+  return std::make_unique<PostgresCursor>(*std::move(connection), term_);
 }
 
 absl::Status PostgresDatabase::Commit(const Batch& batch, uint64_t number) {
@@ -192,7 +203,7 @@ absl::Status PostgresDatabase::Write(std::span<const Change* const> changes, uin
   static const std::string unfenced_write = WriteStatement("SELECT 1");
   static const std::string fenced_write = WriteStatement(kFence);
   const auto execute = [this](const std::string& sql, const std::vector<std::string>& parameters) {
-    return commits_.Execute(sql, parameters, while_held_);
+    return commits_.Execute(sql, parameters, ForOneStatement(term_));
   };
 
   const bool is_large = changes.size() > kChangesPerStatement;

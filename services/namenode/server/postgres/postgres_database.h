@@ -43,7 +43,6 @@ class PostgresDatabase final : public Database {
 
   const Url url_;
   const std::shared_ptr<Term> term_;
-  const Connection::KeepWaiting while_held_ = [this] { return IsHeld(); };
   Connection commits_;
   Connection renewals_;  // Only `renewer_` uses it, until that has ended.
 

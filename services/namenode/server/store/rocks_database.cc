@@ -208,6 +208,11 @@ class RocksDatabase final : public Database {
 
 }  // namespace
 
+bool HasRocksDatabase(const fs::path& directory) {
+  std::error_code ignored;
+  return fs::is_directory(directory / kDatabase, ignored);
+}
+
 absl::StatusOr<std::unique_ptr<Database>> OpenRocksDatabase(const fs::path& directory,
                                                             rocksdb::Env* env) {
   absl::StatusOr<Watermark> watermark = LockDirectory(directory);
