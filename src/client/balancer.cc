@@ -14,6 +14,7 @@ namespace darpc::internal {
 namespace {
 
 constexpr Duration kShortestWarmUp = std::chrono::milliseconds(100);
+constexpr Duration kLongestWarmUp = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -85,7 +86,8 @@ void Balancer::Update(bool list_is_complete) {
 }
 
 // A server must not get the first calls and keys of the others just because it connected faster. So
-// once it is ready, the others get twice as long again as it took.
+// once it is ready, the others get twice as long again as it took. The upper bound is for a
+// server that took long only because it was not yet listening, or was a standby.
 bool Balancer::IsWarmingUp(bool list_is_complete) {
   if (warm_) return false;
   const bool any_ready = std::ranges::any_of(listed_, &Backend::ready);
@@ -94,9 +96,10 @@ bool Balancer::IsWarmingUp(bool list_is_complete) {
     warm_up_timer_.Stop();
   } else if (!warm_up_timer_.is_set()) {
     const TimePoint now = channel_.loop().clock().Now();
-    channel_.loop().SetTimer(warm_up_timer_,
-                             std::min(now + std::max(2 * (now - warm_up_start_), kShortestWarmUp),
-                                      After(warm_up_start_, channel_.options().connect_timeout)));
+    channel_.loop().SetTimer(
+        warm_up_timer_,
+        std::min(now + std::clamp(2 * (now - warm_up_start_), kShortestWarmUp, kLongestWarmUp),
+                 After(warm_up_start_, channel_.options().connect_timeout)));
   }
   return !warm_;
 }
