@@ -103,7 +103,9 @@ absl::Status CallContext::AnswerWith(Future<> future) {
 // This always queues a task, because the handler may not have returned yet.
 void CallContext::Answer(std::optional<absl::Status> status) {
   Closure complete;
-  if (status.has_value()) {
+  if (status.has_value() && status->ok()) {
+    complete = [this] { Complete(absl::OkStatus()); };  // This closure is cheaper to move.
+  } else if (status.has_value()) {
     complete = [this, answer = *std::move(status)] { Complete(answer); };
   } else {
     complete = [this] {

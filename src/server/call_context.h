@@ -88,6 +88,11 @@ class CallContext final : public Context, public ListNode, private DeferredCall 
   // Says whether the call has used nothing but its two messages so far.
   bool untouched() const { return !touched_.load(std::memory_order_relaxed); }
 
+  // Says whether the answer needs no more than the reply's bytes to be sent.
+  bool has_bare_answer() const {
+    return untouched() || (!has_extras_ && reply_metadata_.empty() && !has_finishers());
+  }
+
   void CountStart(TimePoint recent) {
     if (meter_ != nullptr && meter_->CountCall(recent)) StartSample();
   }

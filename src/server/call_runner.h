@@ -125,7 +125,7 @@ class CallRunner final : private Scheduler::Flow {
   const Message* const reply = context->reply();
   const size_t size = reply != nullptr ? reply->ByteSizeLong() : 0;
   const bool plain = status.ok() && reply != nullptr && native_ != nullptr &&
-                     native_->IsSmall(size) && context->untouched() && reply->IsInitialized();
+                     native_->IsSmall(size) && context->has_bare_answer() && reply->IsInitialized();
   if (!plain) return AnswerSlow(std::move(context), status, size);
   SendSmallReply(*native_, *context, size);
   CallContextPool::Return(std::move(context), size);

@@ -81,7 +81,7 @@ absl::Status CallRunner::CheckReply(const CallContext& context, size_t size) {
 
 void CallRunner::SendAnswer(Call context, absl::Status status, size_t size,
                             MessageBuffer large_reply) {
-  if (status == ShedError())
+  if (!status.ok() && status == ShedError())
     reactor_.CountShed(context->bound_method());  // A worker pool has shed it.
   const auto check_metadata = [&] { return wire_.CheckMetadata(context->reply_metadata()); };
   if (context->has_finishers()) {
