@@ -28,7 +28,9 @@ absl::StatusOr<Path> Path::Parse(std::string_view text) {
   Path path;
   path.wants_directory_ = text.ends_with('/');
   for (size_t start = 1; start < text.size();) {
-    const size_t end = std::min(text.find('/', start), text.size());
+    // Names are short, so this loop is faster than a call of `find`.
+    size_t end = start;
+    while (end < text.size() && text[end] != '/') ++end;
     const std::string_view name = text.substr(start, end - start);
     if (name.size() > kMaxNameBytes) {
       return Invalid(text, "a name in it has ", name.size(), " bytes, and the limit is ",

@@ -20,7 +20,9 @@ add_library(namenode_server STATIC
   store/store.cc
   store/watermark.cc
   store/zeroed_logs.cc
+  tree/huge_pages.cc
   tree/lookup.cc
+  tree/node.cc
   tree/node_index.cc
   tree/operations.cc
   tree/transaction.cc

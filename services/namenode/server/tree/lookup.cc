@@ -1,5 +1,6 @@
 #include "services/namenode/server/tree/lookup.h"
 
+#include <optional>
 #include <ranges>
 #include <utility>
 #include <vector>
@@ -18,23 +19,27 @@ bool MayBeFile(const Path& path, size_t index) {
 template <typename T>
 using SmallVector = absl::InlinedVector<T, kLookupBatchSize>;
 
-// Returns the node that each path probably leads to, or null. The nodes are prefetched but not
-// read.
-SmallVector<const Node*> Predict(const Tree& tree, std::span<const Path> paths) {
+// Returns the directory that probably holds each path's last name, or null. The directories are
+// prefetched but not read.
+SmallVector<const Node*> PredictParents(const Tree& tree, std::span<const Path> paths) {
   SmallVector<const Node*> nodes(paths.size(), &tree.root());
   SmallVector<std::pair<size_t, NodeIndex::Prefetcher>> prefetchers;
   for (size_t depth = 0;; ++depth) {
     for (size_t i = 0; i < paths.size(); ++i) {
-      if (nodes[i] == nullptr || depth >= paths[i].depth()) continue;
-      const std::string_view name = paths[i].name(depth);
-      prefetchers.emplace_back(i, MayBeFile(paths[i], depth)
-                                      ? tree.PrefetchFile(*nodes[i], name)
-                                      : tree.PrefetchDirectory(*nodes[i], name));
+      if (nodes[i] == nullptr || depth + 1 >= paths[i].depth()) continue;
+      prefetchers.emplace_back(i, tree.PrefetchDirectory(*nodes[i], paths[i].name(depth)));
     }
     if (prefetchers.empty()) return nodes;
     for (const auto& [i, prefetcher] : prefetchers) nodes[i] = prefetcher.Predict();
     prefetchers.clear();
   }
+}
+
+std::optional<NodeIndex::Prefetcher> PrefetchLastName(const Tree& tree, const Node* parent,
+                                                      const Path& path) {
+  if (parent == nullptr || path.depth() == 0) return std::nullopt;
+  return path.wants_directory() ? tree.PrefetchDirectory(*parent, path.last_name())
+                                : tree.PrefetchFile(*parent, path.last_name());
 }
 
 bool IsAt(const Node* node, const Path& path, const Tree& tree) {
@@ -91,9 +96,22 @@ absl::StatusOr<Node*> FindDirectory(const Tree& tree, const Path& path) {
 
 void FindEach(const Tree& tree, std::span<const Path> paths,
               absl::FunctionRef<void(size_t, const absl::StatusOr<const Node*>&)> take) {
-  const SmallVector<const Node*> predictions = Predict(tree, paths);
-  for (size_t i = 0; i < paths.size(); ++i) {
-    IsAt(predictions[i], paths[i], tree) ? take(i, predictions[i]) : take(i, Find(tree, paths[i]));
+  // The last name costs two cache misses, for the table and for the node. Each starts some paths
+  // ahead of its use, so that it overlaps the work of `take`.
+  constexpr size_t kAhead = 8;
+  SmallVector<const Node*> nodes = PredictParents(tree, paths);
+  SmallVector<std::optional<NodeIndex::Prefetcher>> prefetchers;
+  for (size_t step = 0; step < paths.size() + 2 * kAhead; ++step) {
+    if (step < paths.size())
+      prefetchers.push_back(PrefetchLastName(tree, nodes[step], paths[step]));
+    if (step >= kAhead && step < paths.size() + kAhead) {
+      if (const auto& prefetcher = prefetchers[step - kAhead])
+        nodes[step - kAhead] = prefetcher->Predict();
+    }
+    if (step >= 2 * kAhead) {
+      const size_t i = step - 2 * kAhead;
+      IsAt(nodes[i], paths[i], tree) ? take(i, nodes[i]) : take(i, Find(tree, paths[i]));
+    }
   }
 }
 

@@ -35,7 +35,7 @@ absl::StatusOr<Node*> FindDirectory(const Tree& tree, const Path& path);
 inline constexpr size_t kLookupBatchSize = 32;
 
 // Calls `take` with the index of each path and the result of `Find` for it. It resolves the paths
-// together, a level at a time, so that their cache misses overlap.
+// together, so that their cache misses overlap.
 void FindEach(const Tree& tree, std::span<const Path> paths,
               absl::FunctionRef<void(size_t, const absl::StatusOr<const Node*>&)> take);
 

@@ -29,7 +29,7 @@ using Name = absl::InlinedVector<char, 16>;
 inline std::string_view View(const Name& name) { return {name.data(), name.size()}; }
 
 // A file or directory. Its Tree owns it, and the tree's lock guards it.
-struct Node {
+struct Node final {
   struct ByName {
     using is_transparent = void;
 
@@ -38,6 +38,10 @@ struct Node {
     bool operator()(const auto& a, const auto& b) const { return Key(a) < Key(b); }
   };
   using Entries = absl::btree_set<Node*, ByName>;
+
+  // Nodes come from a pool of huge pages.
+  static void* operator new(size_t size);
+  static void operator delete(void* node);
 
   bool is_directory() const { return std::holds_alternative<Entries>(content); }
   bool has_entries() const { return is_directory() && !entries().empty(); }

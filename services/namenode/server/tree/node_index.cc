@@ -29,8 +29,12 @@ void NodeIndex::Insert(std::unique_ptr<Node> node) {
 std::unique_ptr<Node> NodeIndex::Extract(const Node& node) {
   const Key key(node);
   Shard& shard = shards_[ShardOf(key)];
+  const auto found = shard.find(key);
+  // Abseil's `extract` does not compile with a polymorphic allocator.
+  std::unique_ptr<Node> extracted = std::move(const_cast<std::unique_ptr<Node>&>(*found));
+  shard.erase(found);
   --size_;
-  return std::move(shard.extract(shard.find(key)).value());
+  return extracted;
 }
 
 NodeIndex::Prefetcher::Prefetcher(const NodeIndex& index, const Node& parent,

@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
 #include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "services/namenode/server/tree/huge_pages.h"
 #include "services/namenode/server/tree/node.h"
 
 namespace namenode {
@@ -64,10 +66,13 @@ class NodeIndex {
 
   // The index is sharded, so that no rehash causes a long pause.
   static constexpr int kShardBits = 10;
-  using Shard = absl::flat_hash_set<std::unique_ptr<Node>, Hash, Equal>;
+  using Shard = absl::flat_hash_set<std::unique_ptr<Node>, Hash, Equal,
+                                    std::pmr::polymorphic_allocator<std::unique_ptr<Node>>>;
   static size_t ShardOf(const Key& key) { return key.hash >> (8 * sizeof key.hash - kShardBits); }
 
-  std::vector<Shard> shards_{size_t{1} << kShardBits};
+  // A shard frees a table only when it doubles, so less than half of this memory is ever unused.
+  std::pmr::monotonic_buffer_resource memory_{HugePages()};
+  std::pmr::vector<Shard> shards_{size_t{1} << kShardBits, &memory_};
   uint64_t size_ = 0;
 };
 
