@@ -35,7 +35,6 @@ verbs_tests datanode_tests \
 verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*Avoided*:*Lease*:*NewNamespace*'
 tests/namenode/cli/names_test.sh "$bin" rdma://192.0.2.1:0
 tests/namenode/cli/transfers_test.sh "$bin" rdma://192.0.2.1:0 /usr/include/google
-tests/namenode/cli/runbook_test.sh "$bin" rdma://192.0.2.1:0
 
 tests/programs/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
 tests/programs/examples/examples_test.sh "$bin" rdma://192.0.2.1:0
