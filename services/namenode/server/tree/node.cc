@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/base/thread_annotations.h"
-#include "absl/synchronization/mutex.h"
+#include "services/namenode/common/mutex.h"
 #include "services/namenode/server/tree/huge_pages.h"
 
 namespace namenode {
@@ -17,14 +17,14 @@ namespace {
 class NodePool {
  public:
   void* Allocate() {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(mutex_);
     if (free_ == nullptr) return memory_.allocate(sizeof(Node), alignof(Node));
     ASAN_UNPOISON_MEMORY_REGION(free_, sizeof(Node));
     return std::exchange(free_, free_->next);
   }
 
   void Free(void* node) {
-    const absl::MutexLock lock(&mutex_);
+    const MutexLock lock(mutex_);
     free_ = new (node) FreeNode{free_};
     ASAN_POISON_MEMORY_REGION(free_, sizeof(Node));
   }
@@ -34,7 +34,7 @@ class NodePool {
     FreeNode* next;
   };
 
-  absl::Mutex mutex_;
+  Mutex mutex_;
   std::pmr::monotonic_buffer_resource memory_ ABSL_GUARDED_BY(mutex_){HugePages()};
   FreeNode* free_ ABSL_GUARDED_BY(mutex_) = nullptr;
 };
