@@ -4,6 +4,7 @@
 
 #include "src/base/log.h"
 #include "src/base/thread.h"
+#include "src/server/grpc_health.h"
 #include "src/server/reactor.h"
 
 namespace darpc::internal {
@@ -65,7 +66,10 @@ void Watchdog::Check(Reactor& reactor, Duration elapsed) {
         Cat(kept_for(options.stall_warning),
             ", and that core's other calls are waiting; give slow work to a WorkerPool"));
   }
-  reactor.set_stuck(after >= options.stuck_timeout);
+  if (const bool stuck = after >= options.stuck_timeout; stuck != reactor.stuck()) {
+    reactor.set_stuck(stuck);
+    group_.grpc_health().Update();
+  }
   if (reactor.stuck()) {
     const std::string why = Cat(kept_for(options.stuck_timeout), " (stuck_timeout)");
     if (before < options.stuck_timeout)

@@ -17,11 +17,20 @@ using testing::HasSubstr;
 constexpr char kEchoPath[] = "/darpc.test.Probe/Echo";
 constexpr char kHoldPath[] = "/darpc.test.Probe/Hold";
 
+// These are values of a HealthCheckResponse.
+constexpr char kServing[] = "\x08\x01";
+constexpr char kNotServing[] = "\x08\x02";
+
 class FaultyGrpcClient : public NetworkTest {
  protected:
   void Open() {
     Serve();
     client_.emplace(RawHttp2::ClientOf(server_->port()));
+  }
+
+  void OpenHealthPort() {
+    const std::string address = server_->health_address();
+    client_.emplace(RawHttp2::ClientOf(std::stoi(address.substr(address.rfind(':') + 1))));
   }
 
   RawHttp2::Answer Ask(const http2::Headers& headers, const std::string& data) {
@@ -72,6 +81,20 @@ TEST_P(FaultyGrpcClient, MalformedRequestsAreNamed) {
                 "a-bin is not base64");
   ExpectRefusal(Request(kEchoPath, {{"a", std::string(9000, 'a')}}), note_,
                 Code::kResourceExhausted, "the limit is 8192");
+}
+
+TEST_P(FaultyGrpcClient, CallWhoseRequestNeverComesEndsAtItsDeadlineAndFreesItsPlace) {
+  server_options_.queue_depth = server_options_.max_unfinished_calls = 1;
+  Open();
+  const std::string large = Prefixed(Numbered(7, std::string(1 << 20, 'n')).SerializeAsString());
+  for (const std::string& start : {std::string(), note_.substr(0, 6), large.substr(0, 9000)}) {
+    stream_ += 2;
+    ASSERT_TRUE(
+        client_->Write(HeadersFrame(stream_, Request(kEchoPath, {{"grpc-timeout", "20m"}})) +
+                       DataFrames(stream_, start, /*end=*/false)));
+    EXPECT_EQ(client_->AnswerOn(stream_).headers["grpc-status"], "4");
+    EXPECT_EQ(Ask(Request(kEchoPath), note_).data, note_);
+  }
 }
 
 TEST_P(FaultyGrpcClient, OtherHttpGetsAnHttpError) {
@@ -229,10 +252,37 @@ TEST_P(FaultyGrpcClient, HealthPortAnswersWhileTheServerDrains) {
   const Future<Note> held = stub_->Hold({});
   ASSERT_TRUE(Eventually([&] { return service_.held() == 1; }));
   server_->Shutdown(kWaitLimit);
-  const std::string address = server_->health_address();
-  client_.emplace(RawHttp2::ClientOf(std::stoi(address.substr(address.rfind(':') + 1))));
-  EXPECT_EQ(Ask(Request("/grpc.health.v1.Health/Check"), Prefixed("")).data,
-            Prefixed("\x08\x02"));  // NOT_SERVING
+  OpenHealthPort();
+  EXPECT_EQ(Ask(Request("/grpc.health.v1.Health/Check"), Prefixed("")).data, Prefixed(kNotServing));
+}
+
+TEST_P(FaultyGrpcClient, WatcherOnTheHealthPortHearsOfAStuckCoreAndOfItsRecovery) {
+  const LogCapture log;
+  Signal release;
+  service_.SetScript([&](Context&, const Note&, Note&) {
+    return release.Await() ? absl::OkStatus() : absl::AbortedError("never released");
+  });
+  server_options_.health_address = "127.0.0.1:0";
+  server_options_.stuck_timeout = absl::Milliseconds(100);
+  Start();
+  OpenHealthPort();
+  ASSERT_TRUE(client_->Write(HeadersFrame(1, Request("/grpc.health.v1.Health/Watch")) +
+                             DataFrames(1, Prefixed(""))));
+  EXPECT_EQ(client_->NextOfType(NGHTTP2_DATA).payload, Prefixed(kServing));
+  const Future<Note> stuck = stub_->Script({});
+  EXPECT_EQ(client_->NextOfType(NGHTTP2_DATA).payload, Prefixed(kNotServing));
+  release.Raise();
+  EXPECT_EQ(client_->NextOfType(NGHTTP2_DATA).payload, Prefixed(kServing));
+}
+
+TEST_P(FaultyGrpcClient, BothVersionsOfReflectionListTheServices) {
+  Open();
+  for (const std::string version : {"v1", "v1alpha"}) {
+    const std::string list_services("\x3a\0", 2);
+    const std::string service = "/grpc.reflection." + version + ".ServerReflection";
+    EXPECT_THAT(Ask(Request(service + "/ServerReflectionInfo"), Prefixed(list_services)).data,
+                HasSubstr("darpc.test.Probe"));
+  }
 }
 
 TEST_P(FaultyGrpcClient, PingIsAnsweredWhileAHandlerBlocks) {

@@ -77,6 +77,7 @@ void GrpcServerCall::Admit() {
   fault_.Update(server_.Admit(call_));
   if (!fault_.ok()) return server_.Refuse(call_, fault_);
 
+  if (call_.deadline != kNever) server_.loop().SetTimer(request_deadline_, call_.deadline);
   compresses_ = peer_uses_gzip_ && accepts_gzip_;
   if (call_.streaming == Streaming::kNone) return;
   extras_.stream = server_.OpenStream(call_);
@@ -85,6 +86,12 @@ void GrpcServerCall::Admit() {
   if (!stream()->peer_streams()) return;
   server_.WidenWindow(id(), kStreamWindow);
   OnMessage({});
+}
+
+// Once the request has arrived, the scheduler and the handler see to the deadline.
+void GrpcServerCall::OnDeadline() {
+  if (stage_ != Stage::kAwaitingRequest) return;
+  server_.Refuse(call_, absl::DeadlineExceededError("the deadline passed before the request came"));
 }
 
 // The request's messages.

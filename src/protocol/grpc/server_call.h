@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "src/base/timer.h"
 #include "src/protocol/grpc/http2_stream.h"
 #include "src/protocol/grpc/server_endpoint.h"
 
@@ -44,6 +45,7 @@ class GrpcServerCall final : public Http2Stream {
   bool OnAllWritten() override;
 
   void Admit();
+  void OnDeadline();
   void RefuseAsHttp(std::string_view http_status, std::string_view why);
   bool TakeOnlyRequest();
   void Finish(absl::Status status, Ran ran);
@@ -55,6 +57,7 @@ class GrpcServerCall final : public Http2Stream {
   Stage stage_ = Stage::kHeaders;
   IncomingCall call_;
   RequestExtras extras_;
+  Timer request_deadline_{[this] { OnDeadline(); }};
 
   // These come from the request's headers.
   const Method* method_ = nullptr;
