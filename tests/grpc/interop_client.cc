@@ -91,6 +91,24 @@ TEST_F(Interop, ServerStreaming) {
   EXPECT_EQ(NextSize(stream), -1);
 }
 
+TEST_F(Interop, CompressedStreaming) {
+  const gt::TestServiceRpc::Stub stub(Open({.gzip = true}));
+  auto upload = stub.StreamingInputCall(kBounded);
+  gt::StreamingOutputCallRequest request;
+  for (size_t i = 0; i < kRequestSizes.size(); ++i) {
+    ASSERT_TRUE(
+        IsOk(upload.Write(WithPayload<gt::StreamingInputCallRequest>(kRequestSizes[i])).Get()));
+    gt::ResponseParameters& wanted = *request.add_response_parameters();
+    wanted.set_size(kResponseSizes[i]);
+    wanted.mutable_compressed()->set_value(i % 2 == 0);
+  }
+  EXPECT_EQ(Must(upload.Finish().Get()).aggregated_payload_size(), 74922);
+
+  auto download = stub.StreamingOutputCall(request, kBounded);
+  for (const int size : kResponseSizes) EXPECT_EQ(NextSize(download), size);
+  EXPECT_EQ(NextSize(download), -1);
+}
+
 TEST_F(Interop, PingPong) {
   auto stream = stub_.FullDuplexCall(kBounded);
   for (size_t i = 0; i < kRequestSizes.size(); ++i) {

@@ -67,7 +67,12 @@ class Service:
 
     def StreamingOutputCall(self, request: Any, context: Any) -> Iterator[Any]:
         self._echo_status(request, context)
+        compresses = any(wanted.compressed.value for wanted in request.response_parameters)
+        if compresses:
+            context.set_compression(grpc.Compression.Gzip)
         for wanted in request.response_parameters:
+            if compresses and not wanted.compressed.value:
+                context.disable_next_message_compression()
             time.sleep(wanted.interval_us / 1e6)
             yield message("StreamingOutputCallResponse", wanted.size)
 
