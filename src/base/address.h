@@ -26,6 +26,7 @@ struct Address {
 
   // If this is not empty, it is the one IP address of `host` to dial. TLS still checks `host`.
   std::string ip = {};
+  bool is_only_ip = false;  // `host` has no other IP address now.
 
   // If this is not empty, it is the IP address or the interface from which to dial.
   std::string local = {};

@@ -11,11 +11,17 @@ namespace {
 
 constexpr Duration kLingerTime = std::chrono::seconds(5);
 
+// A client that has never seen a name with several IP addresses knows its server by the name.
+uint64_t HashOf(const Address& address) {
+  return StableHash(address.is_only_ip ? JoinHostPort(address.host, address.port)
+                                       : address.HostAndPort());
+}
+
 }  // namespace
 
 Backend::Backend(ChannelImpl& channel, const Address& address)
     : channel_(channel),
-      hash_(StableHash(address.HostAndPort())),
+      hash_(HashOf(address)),
       meter_(channel.meters()->AddServer(address.ToString())) {
   const std::vector<std::string>& locals = channel.options().local_addresses;
   const size_t count = std::max<size_t>(channel.options().connections_per_server, locals.size());
@@ -42,8 +48,9 @@ void Backend::Leave() {
   channel_.loop().SetTimer(linger_, channel_.loop().clock().Now() + linger);
 }
 
-bool Backend::TryRejoin() {
+bool Backend::TryRejoin(const Address& address) {
   if (draining()) return false;
+  hash_ = HashOf(address);
   membership_ = Membership::kListed;
   linger_.Stop();
   return true;

@@ -30,7 +30,7 @@ class Backend {
   // A server that leaves the list stays connected for a while, for the calls and regions that
   // follow earlier calls. Then it finishes what is in flight, and `finished` turns true.
   void Leave();
-  bool TryRejoin();
+  bool TryRejoin(const Address& address);
   void Close();
   bool draining() const { return membership_ == Membership::kDraining; }
   bool finished() const;
@@ -74,7 +74,7 @@ class Backend {
   void Drain();
 
   ChannelImpl& channel_;
-  const uint64_t hash_;
+  uint64_t hash_;
   const std::shared_ptr<ServerMeter> meter_;
   std::vector<std::unique_ptr<Subchannel>> subchannels_;
   std::vector<Subchannel*> usable_;

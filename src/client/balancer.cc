@@ -37,8 +37,8 @@ void Balancer::SetServers(std::span<const Address> addresses) {
   std::vector<Backend*> added;
   for (const Address& address : addresses) {
     const auto [first, last] = known.equal_range(address.ToString());
-    const auto kept =
-        std::find_if(first, last, [](const auto& each) { return each.second->TryRejoin(); });
+    const auto kept = std::find_if(
+        first, last, [&](const auto& each) { return each.second->TryRejoin(address); });
     if (kept != last) {
       listed_.push_back(known.extract(kept).mapped());
     } else {

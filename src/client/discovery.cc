@@ -53,6 +53,19 @@ absl::StatusOr<ChannelTarget> AskResolver(const ChannelTarget& target,
   }
 }
 
+absl::StatusOr<ChannelTarget> AddAddresses(ChannelTarget target, std::string_view list,
+                                           const ChannelOptions& options) {
+  absl::StatusOr<std::vector<Address>> parsed = ParseClientAddresses(list);
+  DARPC_RETURN_IF_ERROR(parsed.status());
+  DARPC_RETURN_IF_ERROR(CheckCredentials(options, *parsed));
+  for (Address& address : *parsed) {
+    address.tls = target.tls;
+    DARPC_RETURN_IF_ERROR(address.RestrictTo(options.transports));
+  }
+  target.addresses = *std::move(parsed);
+  return target;
+}
+
 }  // namespace
 
 absl::StatusOr<ChannelTarget> ChannelTarget::Parse(std::string_view text,
@@ -63,20 +76,23 @@ absl::StatusOr<ChannelTarget> ChannelTarget::Parse(std::string_view text,
   if (options.tls.has_value()) tls = TlsContext::Create(*options.tls);
   DARPC_RETURN_IF_ERROR(tls.status());
   const ChannelTarget target = {.text = std::string(text), .tls = *tls};
-  return options.resolver ? target : target.WithAddresses(text, options);
+  return options.resolver ? target : AddAddresses(target, text, options);
 }
 
 absl::StatusOr<ChannelTarget> ChannelTarget::WithAddresses(std::string_view list,
                                                            const ChannelOptions& options) const {
-  if (list.empty()) return ChannelTarget{.text = text, .tls = tls};
-  absl::StatusOr<std::vector<Address>> parsed = ParseClientAddresses(list);
-  DARPC_RETURN_IF_ERROR(parsed.status());
-  DARPC_RETURN_IF_ERROR(CheckCredentials(options, *parsed));
-  for (Address& address : *parsed) {
-    address.tls = tls;
-    DARPC_RETURN_IF_ERROR(address.RestrictTo(options.transports));
+  absl::StatusOr<ChannelTarget> target = ChannelTarget{.text = text, .tls = tls};
+  if (!list.empty()) target = AddAddresses(*target, list, options);
+  if (!target.ok() || tls == nullptr || !options.transports.empty()) return target;
+
+  // The list may come from a registry, which must not be able to switch the encryption off.
+  for (const Address& address : target->addresses) {
+    if (address.Allows(Transport::kTcp)) continue;
+    return absl::InvalidArgumentError(
+        Cat(address.ToString(),
+            " would not be encrypted; to allow that beside tls, name its scheme in transports"));
   }
-  return ChannelTarget{text, *std::move(parsed), tls};
+  return target;
 }
 
 Discovery::Discovery(Loop& loop, ChannelTarget target, const ChannelOptions& options,
@@ -125,7 +141,10 @@ std::vector<Address> Discovery::Servers() const {
     if (found == ips_.end() || found->second.empty()) {
       servers.push_back(address);
     } else {
-      for (const std::string& ip : found->second) servers.emplace_back(address).ip = ip;
+      for (const std::string& ip : found->second) {
+        servers.emplace_back(address).ip = ip;
+        servers.back().is_only_ip = found->second.size() == 1;
+      }
     }
   }
   return servers;

@@ -18,7 +18,7 @@ struct ChannelTarget {
   // Checks `text` against the options. It is left unread if they have a resolver.
   static absl::StatusOr<ChannelTarget> Parse(std::string_view text, const ChannelOptions& options);
 
-  // Returns a copy with other addresses, of which there may be none.
+  // Returns a copy with a later list of addresses, which may be empty.
   absl::StatusOr<ChannelTarget> WithAddresses(std::string_view list,
                                               const ChannelOptions& options) const;
 

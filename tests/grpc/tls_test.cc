@@ -159,6 +159,22 @@ TEST(TlsTransports, ShmIsUsedOnlyIfItIsNamed) {
                  "does not speak TLS"));
 }
 
+TEST(TlsTransports, LaterListOfServersCannotSwitchTheEncryptionOff) {
+  const std::vector both = {Transport::kShm, Transport::kTcp};
+  const Server server =
+      Must(Server::Start("127.0.0.1:0", {}, {.transports = both, .tls = ServerTlsAs("server")}));
+  ChannelOptions options = {.tls = ClientTls{.ca_file = CertificatePath("ca")}};
+  const Channel channel = Must(Channel::Connect(server.address(), options));
+  for (const char* scheme : {"rdma://", "shm://"}) {
+    const std::string address = scheme + server.address();
+    EXPECT_TRUE(Is(channel.SetAddresses(address), Code::kInvalidArgument, "not be encrypted"));
+    options.resolver = [address](std::string_view) { return std::vector{address}; };
+    EXPECT_TRUE(Is(Channel::Connect("", options), Code::kInvalidArgument, "not be encrypted"));
+  }
+  options.transports = both;
+  EXPECT_EQ(Must(Channel::Connect("", options)).connection().value().transport, Transport::kShm);
+}
+
 TEST(TlsOptions, BadFilesAndUnsafeTokensAreRefusedAtOnce) {
   const auto serve = [](ServerOptions options) {
     return Server::Start("127.0.0.1:0", {}, std::move(options)).status();

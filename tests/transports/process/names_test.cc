@@ -72,5 +72,33 @@ TEST(Names, EachAddressOfANameIsAServerAndTheNameIsLookedUpAgain) {
   EXPECT_EQ(SeenBy(channel, servers[2].address()).state(), ClientStatistics::READY);
 }
 
+TEST(Names, OldAndNewClientsAgreeOnKeysAfterANameHasShrunkToOneAddress) {
+  std::array<ProbeService, 2> services;
+  const Server named = Must(Server::Start("tcp://127.0.0.21:0", {&services[0]}));
+  const Server other = Must(Server::Start("tcp://127.0.0.1:0", {&services[1]}));
+  const auto connect = [&] {
+    return Must(Channel::Connect(
+        "tcp://fleet.test:" + std::to_string(named.port()) + "," + other.address(),
+        {.connect_timeout = kWaitLimit, .resolve_interval = absl::Milliseconds(20)}));
+  };
+  const auto owners = [&](const Channel& channel) {
+    std::string letters;
+    for (int key = 0; key < 64; ++key) {
+      const int runs = services[0].runs();
+      EXPECT_TRUE(
+          IsOk(ProbeRpc::Stub(channel).Echo({}, {.routing_key = std::to_string(key)}).Get()));
+      letters += services[0].runs() > runs ? 'n' : 'o';
+    }
+    return letters;
+  };
+  Zone().Add({"127.0.0.21", "127.0.0.22"});
+  const Channel old = connect();
+  Zone().Add({"127.0.0.21"});
+  const Channel fresh = connect();
+  for (const Channel& channel : {old, fresh})
+    ASSERT_TRUE(Eventually([&] { return ServersIn(ClientStatistics::READY, channel) == 2; }));
+  EXPECT_TRUE(Eventually([&] { return owners(old) == owners(fresh); }));
+}
+
 }  // namespace
 }  // namespace darpc::test
