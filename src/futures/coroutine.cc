@@ -5,7 +5,12 @@
 
 namespace darpc::internal {
 
-Coroutine::Coroutine(SharedOperation& outcome) : outcome_(outcome), batches_(MarkBatches()) {}
+Coroutine::Coroutine(SharedOperation& outcome) : outcome_(outcome), batches_(MarkBatches()) {
+  const Loop* const here = Loop::Current();
+  if (here == nullptr || here->running_flow() == nullptr) return;
+  method_ = here->running_handler().name();
+  if (method_ != nullptr) flow_ = here->running_flow()->shared_from_this();
+}
 
 bool Coroutine::Suspend(std::coroutine_handle<> frame, Operation& awaited) {
   EndBatchesSince(batches_);
@@ -39,10 +44,24 @@ void Coroutine::OnDone() {
   phase_ = Phase::kScheduled;
   const std::shared_ptr<Loop> loop = loop_;
   lock.Unlock();
+  if (flow_ != nullptr && loop != nullptr && TryScheduleInFlow(*loop)) return;
+  flow_ = nullptr;  // A flow must stay on its own Loop.
   const auto resume = [self = Share()] { self->Resume(); };
   Loop* const here = loop == nullptr ? Loop::Current() : nullptr;
   if (here != nullptr && blocks_this_thread()) return here->ScheduleAwaited(resume);
   Dispatch(loop, resume);
+}
+
+// Returns false if the Loop has stopped.
+bool Coroutine::TryScheduleInFlow(Loop& loop) {
+  auto schedule = [self = Share(), &loop]() mutable {
+    CoroutineFlow& flow = *self->flow_;
+    const std::string_view* const method = self->method_;
+    loop.ScheduleInFlow(flow, {[self = std::move(self)] { self->Resume(); }, method});
+  };
+  if (!loop.IsHeldByThisThread()) return loop.Post(std::move(schedule));
+  schedule();
+  return true;
 }
 
 void Coroutine::Resume() {

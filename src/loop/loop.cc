@@ -13,9 +13,6 @@ namespace {
 
 constexpr Duration kLongRound = TimeSlice::kLength / 2;
 
-// The time of a task in the ready queue is estimated from about this many.
-constexpr int kRecentTasks = 128;
-
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Loop>> Loop::Create(Settings settings) {
@@ -104,6 +101,13 @@ void Loop::ScheduleAwaited(Closure task) {
   assert(IsHeldByThisThread());
   const Hold hold(*this);
   ready_.push_back(std::move(task));
+  has_ready_ = true;
+}
+
+void Loop::ScheduleInFlow(CoroutineFlow& flow, CoroutineFlow::Resumption resumption) {
+  assert(IsHeldByThisThread());
+  const Hold hold(*this);
+  coroutines_.Push(flow, std::move(resumption));
   has_ready_ = true;
 }
 
@@ -199,14 +203,38 @@ bool Loop::Tick() {
   return events > 0;
 }
 
-Duration Loop::ready_backlog() const {
-  const auto tasks = static_cast<int64_t>(running_.size() - next_running_ + ready_.size());
-  return recent_tasks_.time * tasks / std::max(recent_tasks_.tasks, 1);
+// The ready queue.
+
+Duration Loop::ready_backlog(const CoroutineFlow* flow) const {
+  const size_t callbacks = running_.size() - next_running_ + ready_.size();
+  return recent_callbacks_.TimeOf(callbacks) + coroutines_.backlog(flow);
 }
 
-// What these tasks schedule waits for a later round, so that they cannot starve the Clusters.
+// Only as many tasks run as were ready at the start, so that they cannot starve the Clusters.
 [[gnu::noinline]] void Loop::RunReady() {
   if (has_deferred_callbacks()) return;
+  ResumeCoroutines();
+  RunCallbacks();
+  has_ready_ = !running_.empty() || !ready_.empty() || coroutines_.size() > 0;
+}
+
+void Loop::ResumeCoroutines() {
+  size_t left = coroutines_.size();
+  const bool timed = left > 1;
+  if (timed) coroutines_.BeginSlice(clock_.Now());
+  for (; left > 0; --left) {
+    const std::shared_ptr<CoroutineFlow> flow = coroutines_.BeginTurn();
+    CoroutineFlow::Resumption next = coroutines_.Pop(*flow);
+    {
+      const FlowScope in_flow(*this, *flow);
+      const ApplicationScope scope(*this, *next.method);
+      RunGuarded("a coroutine", std::exchange(next.resume, nullptr));
+    }
+    if (timed && !coroutines_.CountResumption(*flow, clock_)) return;
+  }
+}
+
+void Loop::RunCallbacks() {
   if (running_.empty()) {
     running_.swap(ready_);
     has_callbacks_ = false;
@@ -219,15 +247,11 @@ Duration Loop::ready_backlog() const {
       RunGuarded("a callback", std::exchange(running_[next_running_++], nullptr));
     }
     if (!timed || !time_slice_.CountTask()) continue;
-    const TimeSlice::Lap lap = time_slice_.EndLap(clock_.Now());
-    if (recent_tasks_.tasks >= kRecentTasks)
-      recent_tasks_ = {recent_tasks_.time / 2, recent_tasks_.tasks / 2};
-    recent_tasks_ = {recent_tasks_.time + lap.time, recent_tasks_.tasks + lap.tasks};
+    recent_callbacks_.Add(time_slice_.EndLap(clock_.Now()));
     if (time_slice_.over()) return;
   }
   running_.clear();
   next_running_ = 0;
-  has_ready_ = !ready_.empty();
 }
 
 // Clusters.

@@ -10,6 +10,7 @@
 #include "src/base/biased_lock.h"
 #include "src/base/fork.h"
 #include "src/base/timer.h"
+#include "src/loop/coroutine_queue.h"
 #include "src/loop/load_meter.h"
 #include "src/loop/loop_lock.h"
 #include "src/loop/running_handler.h"
@@ -108,6 +109,18 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
     Loop& loop_;
   };
 
+  // The coroutines that the application starts within this scope belong to `flow`.
+  class FlowScope {
+   public:
+    FlowScope(Loop& loop, CoroutineFlow& flow) : loop_(loop) { loop.running_flow_ = &flow; }
+    FlowScope(const FlowScope&) = delete;
+    FlowScope& operator=(const FlowScope&) = delete;
+    ~FlowScope() { loop_.running_flow_ = nullptr; }
+
+   private:
+    Loop& loop_;
+  };
+
   // For a Driver, which calls `SetDriver` before it gives the Loop out.
   static absl::StatusOr<std::shared_ptr<Loop>> Create(Settings settings);
   void SetDriver(std::unique_ptr<Driver> driver);
@@ -175,12 +188,16 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
   }
 
   // Queues the application's code for a moment when no Endpoint is on the stack. The task runs in
-  // an ApplicationScope. This and the next method may also be called from such a scope.
+  // an ApplicationScope. This and the next three methods may also be called from such a scope.
   void Schedule(Closure task);
 
   // Does the same for a coroutine that the holder is blocked on. That is the only task that runs on
   // a thread which has borrowed a shared Loop.
   void ScheduleAwaited(Closure task);
+
+  // Does the same for a handler's coroutine, which resumes when its flow has a turn.
+  void ScheduleInFlow(CoroutineFlow& flow, CoroutineFlow::Resumption resumption);
+  CoroutineFlow* running_flow() const { return running_flow_; }
 
   // Runs a slice of `work` in each round, until none is left. A Loop has one SlicedWork.
   void RunSlices(SlicedWork& work) {
@@ -192,9 +209,9 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
   // Says whether a call that arrives now is likely to wait for more than this round.
   bool behind() const { return behind_; }
 
-  // Estimates how long the tasks in the ready queue will take. It is zero unless the Loop is
-  // time-sliced.
-  Duration ready_backlog() const;
+  // Estimates how long the tasks in the ready queue will take, or those that a coroutine of `flow`
+  // would wait for. It is zero unless the Loop is time-sliced.
+  Duration ready_backlog(const CoroutineFlow* flow = nullptr) const;
 
   // The time, as of the end of the last round that did any work, or later.
   TimePoint recent_time() const { return last_tick_; }
@@ -308,6 +325,8 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
   bool CatchUp();
   void RunPosted();
   void RunReady();
+  void RunCallbacks();
+  void ResumeCoroutines();
   void Flush();
   void FinishAllWork();
 
@@ -335,9 +354,11 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
   std::vector<Closure> ready_;
   std::vector<Closure> running_;  // These tasks have left `ready_`, and run before the rest.
   size_t next_running_ = 0;
-  TimeSlice::Lap recent_tasks_ = {};  // It sums the latest laps of the ready queue.
-  bool has_ready_ = false;            // Either of the two lists has a task that has yet to run.
-  bool has_callbacks_ = false;        // `Schedule` has added a task to `ready_`.
+  CoroutineQueue coroutines_;
+  CoroutineFlow* running_flow_ = nullptr;
+  RecentLaps recent_callbacks_;
+  bool has_ready_ = false;      // A task or a coroutine has yet to run.
+  bool has_callbacks_ = false;  // `Schedule` has added a task to `ready_`.
   bool defers_callbacks_ = false;
   SlicedWork* sliced_work_ = nullptr;
   TimeSlice time_slice_;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "src/base/clock.h"
@@ -69,6 +71,24 @@ class TimeSlice {
   int untimed_ = 0;
   int tasks_per_lap_ = 1;
   int quick_tasks_ = 0;
+};
+
+// Estimates how long some tasks of one kind will take, from the latest laps of that kind.
+class RecentLaps {
+ public:
+  void Add(TimeSlice::Lap lap) {
+    if (sum_.tasks >= kRecentTasks) sum_ = {sum_.time / 2, sum_.tasks / 2};
+    sum_ = {sum_.time + lap.time, sum_.tasks + lap.tasks};
+  }
+
+  Duration TimeOf(size_t tasks) const {
+    return sum_.time * static_cast<int64_t>(tasks) / std::max(sum_.tasks, 1);
+  }
+
+ private:
+  static constexpr int kRecentTasks = 128;
+
+  TimeSlice::Lap sum_ = {};
 };
 
 }  // namespace darpc::internal

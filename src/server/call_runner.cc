@@ -135,6 +135,7 @@ void CallRunner::Refuse(Call context, const absl::Status& why) {
 // The start.
 
 [[gnu::flatten]] void CallRunner::RunTurn() {
+  const Loop::FlowScope scope(loop_, *coroutines_);
   while (in_heap()) {
     CallContext& next = queue_.front();
     MethodHistory& history = next.history();
@@ -160,7 +161,7 @@ bool CallRunner::PrepareToStart(CallContext& context) {
     }
     const Duration spare = context.deadline() - now - context.history().run_time.get(now);
     if (scheduler_.ShouldShedAtStart(*this, now - context.arrival(), spare) ||
-        (context.history().defers && scheduler_.ShouldShedDeferring(spare))) {
+        (context.history().defers && scheduler_.ShouldShedDeferring(*coroutines_, spare))) {
       reactor_.CountShed(context.bound_method());
       return refuse(ShedError());
     }
@@ -267,9 +268,10 @@ void CallRunner::Unblock() {
 }
 
 const WorkerPool* CallRunner::CodecFor(size_t size) const {
-  const bool holds_others_up =
-      size > CodecPool::kHugeMessage && reactor_.load() > 1 && loop_.driver().is_server_core();
-  return holds_others_up ? reactor_.codecs().workers() : nullptr;
+  const size_t largest_on_core =
+      reactor_.load() > 1 ? CodecPool::kHugeMessage : CodecPool::kHugeMessageOfLoneConnection;
+  if (size <= largest_on_core || !loop_.driver().is_server_core()) return nullptr;
+  return reactor_.codecs().workers();
 }
 
 void CallRunner::OnCodecJobDone() {

@@ -110,6 +110,7 @@ class CallRunner final : private Scheduler::Flow {
   // Its handler is on the stack, or its request is with the codec.
   CallContext* running_ = nullptr;
   absl::flat_hash_map<Ticket, Call> deferred_;
+  const std::shared_ptr<CoroutineFlow> coroutines_ = std::make_shared<CoroutineFlow>();
 
   bool open_ = false;
   bool blocked_ = true;  // The first call in the queue may not start yet.

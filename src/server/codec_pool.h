@@ -14,6 +14,9 @@ class CodecPool {
   // A smaller message keeps a core for a few milliseconds at worst.
   static constexpr size_t kHugeMessage = size_t{1} << 20;
 
+  // A lone connection holds nobody else up, but its core must still answer pings in time.
+  static constexpr size_t kHugeMessageOfLoneConnection = size_t{8} << 20;
+
   explicit CodecPool(size_t threads) : threads_(threads) {}
 
   // Returns null if the threads cannot be started.

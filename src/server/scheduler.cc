@@ -1,10 +1,9 @@
 #include "src/server/scheduler.h"
 
+#include <algorithm>
+
 namespace darpc::internal {
 namespace {
-
-// A flow whose handler has blocked for long does not then wait that long for each other flow.
-constexpr Duration kLargestCharge = std::chrono::milliseconds(100);
 
 // Under overload, receiving and refusing calls may take about this part of the core's time.
 constexpr int kSlicesPerPollTime = 32;
@@ -15,27 +14,21 @@ constexpr int kSlicesPerTimeout = 5;
 
 }  // namespace
 
-[[gnu::always_inline]] inline void Scheduler::RunTurn() {
-  Flow& flow = flows_.top();
-  virtual_time_ = std::max(virtual_time_, flow.key());
-  flow.RunTurn();
-}
-
 [[gnu::noinline]] void Scheduler::RunTimedSlice() {
   if (flows_.empty()) return;
   BeginTimedSlice();
   do {
-    RunTurn();
+    flows_.BeginTurn().RunTurn();
   } while (!flows_.empty() && !loop_.time_slice().over());
 }
 
 // A lone call is not timed. It has nobody to be fair to, and its latency matters most.
 bool Scheduler::RunSlice() {
-  timed_ = flows_.size() != 1 || flows_.top().waiting() > 1;
+  timed_ = flows_.size() != 1 || flows_.front().waiting() > 1;
   if (timed_) {
     RunTimedSlice();
   } else {
-    RunTurn();
+    flows_.BeginTurn().RunTurn();
   }
   if (!flows_.empty()) return true;
   shedder_.OnQueueEmpty();
@@ -55,14 +48,11 @@ void Scheduler::BeginTimedSlice() {
   loop_.time_slice().Begin(now, length);
 }
 
-// A group of calls may come from several flows. The last flow pays for it, as a sample, but only as
-// much as quick calls could have taken.
 bool Scheduler::EndLap(Flow& flow, RunTimeEstimate& run_time) {
   last_lap_end_ = loop_.clock().Now();
   const TimeSlice::Lap lap = loop_.time_slice().EndLap(last_lap_end_);
   if (lap.tasks == 1) run_time.Add(lap.time, last_lap_end_);
-  const Duration most = lap.tasks == 1 ? kLargestCharge : lap.tasks * TimeSlice::kQuickTask;
-  flows_.SetKey(flow, flow.key() + std::min(lap.time, most));
+  flows_.Charge(flow, lap);
   return !loop_.time_slice().over();
 }
 
@@ -75,12 +65,12 @@ bool Scheduler::ShouldShedOnArrival(const Flow& flow, Duration time_left, Durati
 
 // The call passes through the queue at least twice: for its work, and for its answer. A miss is
 // predicted, since by the time that a late answer shows it, the whole queue is late too.
-bool Scheduler::ShouldShedDeferring(Duration time_left) {
-  const Duration wait = 2 * loop_.ready_backlog();
-  if (wait <= TimeSlice::kLength) {
+bool Scheduler::ShouldShedDeferring(const CoroutineFlow& coroutines, Duration time_left) {
+  if (2 * loop_.ready_backlog() <= TimeSlice::kLength) {
     ready_queue_shedder_.OnQueueEmpty();
     return false;
   }
+  const Duration wait = 2 * loop_.ready_backlog(&coroutines);
   if (wait > time_left) ready_queue_shedder_.OnDeadlineMissed();
   return ready_queue_shedder_.ShouldShed(wait, time_left - wait);
 }

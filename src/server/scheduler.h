@@ -1,20 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 
 #include "src/base/shedding.h"
-#include "src/base/time_heap.h"
+#include "src/loop/fair_queue.h"
 #include "src/loop/loop.h"
 
 namespace darpc::internal {
 
 // Shares a core's time among the connections that have calls waiting, and decides which calls to
 // shed. A Reactor owns it, and only the Loop's holder may call it.
-//
-// It does start-time fair queueing. Each flow has a virtual time, which advances by the time that
-// its handlers take, and the flow with the earliest virtual time has the next turn. A flow that has
-// been idle starts just ahead of the busy flows, so it waits only for the turn that is under way.
 class Scheduler final : private SlicedWork {
  public:
   // The waiting calls of one connection.
@@ -33,7 +28,7 @@ class Scheduler final : private SlicedWork {
 
   // A flow is in the Scheduler exactly while it has a call that could start.
   void Add(Flow& flow) {
-    flows_.Push(flow, std::max(flow.key(), virtual_time_ - TimeSlice::kLength));
+    flows_.Add(flow);
     loop_.RunSlices(*this);
   }
   void Remove(Flow& flow) { flows_.Remove(flow); }
@@ -56,19 +51,17 @@ class Scheduler final : private SlicedWork {
 
   // A handler that defers its call may do its work later, from the Loop's ready queue. This says
   // whether that queue is too long for such a call to start.
-  bool ShouldShedDeferring(Duration time_left);
+  bool ShouldShedDeferring(const CoroutineFlow& coroutines, Duration time_left);
 
  private:
   bool RunSlice() override;
-  void RunTurn();
   void RunTimedSlice();
   void BeginTimedSlice();
   [[gnu::noinline]] bool EndLap(Flow& flow, RunTimeEstimate& run_time);
 
   Loop& loop_;
-  TimeHeap<Flow> flows_;
-  TimePoint virtual_time_;  // It is the latest virtual time at which a turn has begun.
-  bool timed_ = false;      // The current slice reads the clock.
+  FairQueue<Flow> flows_;
+  bool timed_ = false;  // The current slice reads the clock.
   TimePoint last_lap_end_;
   size_t flows_at_last_slice_ = 0;  // Those that the slice has emptied are likely to be back.
   Shedder shedder_;

@@ -4,12 +4,15 @@
 #include <coroutine>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <utility>
 
 #include "darpc/future.h"
 #include "darpc/internal/mutex.h"
 
 namespace darpc::internal {
+
+class CoroutineFlow;
 
 // Separates the Batches that a thread has open from those that it opens later.
 enum class BatchMark : uint64_t {};
@@ -38,11 +41,16 @@ class Coroutine : private Watcher {
   void OnNeed(const std::shared_ptr<Loop>& loop) override { outcome_.Need(loop); }
   bool polls() const override { return false; }
   bool blocks_this_thread() const override { return outcome_.IsAwaitedByThisThread(); }
+  bool TryScheduleInFlow(Loop& loop);
   void Resume();
   std::shared_ptr<Coroutine> Share() { return {outcome_.shared_from_this(), this}; }
 
   SharedOperation& outcome_;
   BatchMark batches_;
+
+  // These are null unless a handler has started it, directly or through other coroutines.
+  std::shared_ptr<CoroutineFlow> flow_;
+  const std::string_view* method_ = nullptr;
 
   Mutex mutex_;
   Phase phase_ ABSL_GUARDED_BY(mutex_) = Phase::kRunning;

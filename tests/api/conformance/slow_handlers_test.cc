@@ -3,8 +3,11 @@
 #include "tests/support/network_test.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <fstream>
 
 #include "darpc/statistics.h"
+#include "darpc/task.h"
 #include "darpc/worker_pool.h"
 #include "tests/support/bytes.h"
 
@@ -125,6 +128,10 @@ TEST_P(SlowHandlers, QuietClientWaitsForAtMostOneTurnOfEachBusyClient) {
   constexpr int kCallsEach = 50;
   Start();
   const ProbeRpc::Stub quiet(Must(Connect()));
+  // Beyond 128 links, a core on shm stops polling those that are idle.
+  std::vector<Channel> idle;
+  while (GetParam().transport == Transport::kShm && idle.size() < 200)
+    idle.push_back(Must(Connect()));
   std::vector<ProbeRpc::Stub> busy;
   while (busy.size() < kBusy) busy.emplace_back(Must(Connect()));
   Record<uint64_t> order;
@@ -194,6 +201,25 @@ TEST_P(SlowHandlers, StuckCoreFailsItsCallsWithTheHandlersNameAndLaterRecovers) 
   EXPECT_EQ(service_.runs(), 2);
 }
 
+Task<> BlockLater(Core core, const Signal& release) {
+  Future<> pause = core.Sleep(absl::Milliseconds(1));
+  const absl::Status status = co_await pause;
+  co_return release.Await() ? status : absl::AbortedError("never released");
+}
+
+TEST_P(SlowHandlers, StuckCoroutineIsNamedByItsMethod) {
+  const LogCapture log;
+  server_options_.stuck_timeout = absl::Milliseconds(300);
+  channel_options_.retry.max_retries = 0;
+  Start();
+  service_.SetScript([this](Context& context, const Note&, Note&) {
+    return context.AnswerWith(BlockLater(context.core(), release_));
+  });
+  EXPECT_TRUE(Is(stub_->Script({}).Get(), Code::kUnavailable, "Probe/Script has kept core 0"));
+  release_.Raise();
+  server_.reset();
+}
+
 TEST_P(SlowHandlers, WorkerPoolShedsOnceACallHasExpiredInItsQueue) {
   Start();
   const WorkerPool pool = Must(WorkerPool::Start({.threads = 1}));
@@ -248,6 +274,25 @@ TEST_P(SlowHandlers, OneThatBlocksAgainAndAgainMayUseTheLibraryInBetween) {
   EXPECT_TRUE(Eventually([&] { return answered == kNested; }));
 }
 
+bool HasWorkerThread() {
+  const std::filesystem::directory_iterator threads("/proc/self/task");
+  return std::any_of(begin(threads), end(threads), [](const std::filesystem::path& thread) {
+    std::string name;
+    std::ifstream(thread / "comm") >> name;
+    return name == "darpc-worker";
+  });
+}
+
+// The workers start at their first use. On the core, the work would keep pings from being answered.
+TEST_P(SlowHandlers, HugeRequestIsParsedByAWorkerEvenForALoneConnection) {
+  Start();
+  service_.SetScript([](Context&, const Note&, Note&) { return absl::OkStatus(); });
+  EXPECT_TRUE(IsOk(stub_->Script(Numbered(1, std::string((1 << 20) + 1, 'x'))).Get()));
+  ASSERT_TRUE(Eventually([] { return !HasWorkerThread(); }));
+  EXPECT_TRUE(IsOk(stub_->Script(Numbered(1, std::string((8 << 20) + 1, 'x'))).Get()));
+  EXPECT_TRUE(HasWorkerThread());
+}
+
 TEST_P(SlowHandlers, HugeMessagesOfAConnectionKeepTheirOrderBesideAnotherClient) {
   if (speaks_grpc()) GTEST_SKIP() << "HTTP/2 sends the requests side by side";
   Start();
@@ -264,6 +309,7 @@ TEST_P(SlowHandlers, HugeMessagesOfAConnectionKeepTheirOrderBesideAnotherClient)
   EXPECT_TRUE(Echoes(other));
   for (Future<Note>& call : calls) EXPECT_TRUE(Must(call.Get()).data() == data);
   EXPECT_EQ(order.items(), (std::vector<uint64_t>{0, 1, 2}));
+  EXPECT_TRUE(HasWorkerThread());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "darpc/statistics.h"
+#include "darpc/task.h"
 #include "darpc/testing.h"
 #include "darpc/v1/statistics.darpc.h"
 #include "gtest/gtest.h"
@@ -16,10 +17,21 @@ namespace {
 // A call of Script keeps the core for as many microseconds as its number.
 class Overload : public ::testing::Test {
  protected:
+  enum class Place { kHandler, kPostedTask, kCoroutine };
+
+  static Task<> WorkLater(Core core, std::function<void()> work) {
+    Future<> pause = core.Run([] {});
+    const absl::Status status = co_await pause;
+    work();
+    co_return status;
+  }
+
   Overload() {
     service_.SetScript([this](Context& context, const Note& request, Note&) {
       const auto work = [this, time = absl::Microseconds(request.number())] { Elapse(time); };
-      if (deferring_) return context.AnswerWith(context.core().Run(work));
+      if (works_in_ == Place::kPostedTask) return context.AnswerWith(context.core().Run(work));
+      if (works_in_ == Place::kCoroutine)
+        return context.AnswerWith(WorkLater(context.core(), work));
       work();
       return absl::OkStatus();
     });
@@ -82,7 +94,7 @@ class Overload : public ::testing::Test {
   ChannelOptions channel_options_;
   absl::Duration now_;
   std::function<void()> while_working_ = [] {};
-  bool deferring_ = false;
+  Place works_in_ = Place::kHandler;
   int shed_ = 0;
   darpc::testing::Sandbox sandbox_;
   const std::string address_ = Must(sandbox_.Serve({&service_}));
@@ -102,8 +114,27 @@ TEST_F(Overload, HandlersThatTakeMuchOfTheDeadlineAreShedInTimeToo) {
 }
 
 TEST_F(Overload, HandlersThatWorkLaterOnTheirCoreAreShedToo) {
-  deferring_ = true;
-  EXPECT_GE(Goodput(/*clients=*/4, /*work_us=*/1000, /*percent=*/200), 0.9);
+  for (const Place place : {Place::kPostedTask, Place::kCoroutine}) {
+    works_in_ = place;
+    EXPECT_GE(Goodput(/*clients=*/4, /*work_us=*/1000, /*percent=*/200), 0.9);
+  }
+}
+
+TEST_F(Overload, QuietClientsCoroutineIsNeitherShedNorLeftBehindThoseOfBusyClients) {
+  works_in_ = Place::kCoroutine;
+  const ProbeRpc::Stub quiet = Connect();
+  const std::array busy = {Connect(), Connect(), Connect(), Connect()};
+  for (int i = 0; i < 1000; ++i) busy[i % busy.size()].Script(Numbered(1000)).Detach();
+  absl::Duration waited = absl::InfiniteDuration();
+  while_working_ = [&] {
+    if (now_ != absl::Milliseconds(200)) return;
+    quiet.Script(Numbered(1), {.timeout = absl::Milliseconds(100)})
+        .Then([&](const absl::StatusOr<Note>& reply) {
+          if (reply.ok()) waited = now_ - absl::Milliseconds(200);
+        });
+  };
+  sandbox_.Settle();
+  EXPECT_LT(waited, absl::Milliseconds(10));
 }
 
 TEST_F(Overload, CallThatExpiresBehindASlowHandlerOfItsBatchNeverStarts) {
@@ -178,18 +209,24 @@ TEST_F(Overload, CallsWithoutADeadlineAreNeitherShedNorStarved) {
 
 TEST_F(Overload, ConnectionsGetEqualTimeAndNotEqualCalls) {
   constexpr std::array<int, 2> kWork = {100, 4000};
-  std::array<int, 2> done_in_time = {};
-  const std::array stubs = {Connect(), Connect()};
-  for (size_t client = 0; client < kWork.size(); ++client) {
-    for (int i = 0; i < 2000; ++i) {
-      stubs[client].Script(Numbered(kWork[client])).Then([&, client](const absl::StatusOr<Note>&) {
-        if (now_ <= absl::Milliseconds(200)) done_in_time[client] += kWork[client];
-      });
+  for (const Place place : {Place::kHandler, Place::kCoroutine}) {
+    works_in_ = place;
+    const absl::Duration end = now_ + absl::Milliseconds(200);
+    std::array<int, 2> done_in_time = {};
+    const std::array stubs = {Connect(), Connect()};
+    for (size_t client = 0; client < kWork.size(); ++client) {
+      for (int i = 0; i < 2000; ++i) {
+        stubs[client]
+            .Script(Numbered(kWork[client]))
+            .Then([&, client](const absl::StatusOr<Note>&) {
+              if (now_ <= end) done_in_time[client] += kWork[client];
+            });
+      }
     }
+    sandbox_.Settle();
+    EXPECT_NEAR(done_in_time[0], 100'000, 5000);
+    EXPECT_NEAR(done_in_time[1], 100'000, 5000);
   }
-  sandbox_.Settle();
-  EXPECT_NEAR(done_in_time[0], 100'000, 5000);
-  EXPECT_NEAR(done_in_time[1], 100'000, 5000);
 }
 
 }  // namespace
