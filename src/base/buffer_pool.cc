@@ -67,7 +67,7 @@ class alignas(kCacheLine) ExtentCache {
 
  private:
   static constexpr size_t kMostBytes = size_t{8} << 20;
-  static constexpr size_t kMostExtents = 32;
+  static constexpr size_t kMostExtents = 256;  // This is the default queue depth.
 
   std::optional<Extent> TakeCached(size_t size) {
     const auto fits = [size](const Extent& extent) {

@@ -1,9 +1,9 @@
 // Counts the cache lines that two server cores both write, once their traffic is steady.
 
 #include <algorithm>
-
 #include <array>
 #include <utility>
+
 #include "tests/support/bytes.h"
 #include "tests/support/network_test.h"
 #include "tests/support/simulated_network.h"
@@ -13,6 +13,7 @@ namespace darpc::test {
 namespace {
 
 constexpr size_t kLargeSize = 600'000;
+constexpr size_t kPipelinedSize = 20'000;
 constexpr uint64_t kStopRecording = 1000;
 
 template <typename Code>
@@ -52,6 +53,13 @@ class TwoCores : public NetworkTest {
       EXPECT_TRUE(IsOk(stub.Next(Numbered(i, std::string(kLargeSize, 'x'))).Get()));
       EXPECT_TRUE(IsOk(stub.Next({}, {.attachments = attachments}).Get()));
     }
+    const Attachment small = {Blank(kPipelinedSize), Access::kWrite};
+    std::vector<Future<Note>> pipelined(64);
+    {
+      const Batch batch(channel);
+      for (Future<Note>& call : pipelined) call = stub.Next({}, {.attachments = {&small, 1}});
+    }
+    for (Future<Note>& call : pipelined) EXPECT_TRUE(IsOk(call.Get()));
     EXPECT_TRUE(IsOk(stub.Next(Numbered(kStopRecording)).Get()));
   }
 
