@@ -32,9 +32,10 @@ ip link delete switch
 # To save time, without the cases in which the transport matters least.
 verbs_tests datanode_tests \
   '*Membership*:*Report*:*DiskTest.*NameNode*:*Joining*:*Restart*Garbage*:*Rollback*History*'
-verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*Avoided*:*Lease*:*NewNamespace*'
+verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*IsFullIsAvoided*:*AvoidedDatanode*:*Lease*:*NewNamespace*'
 tests/namenode/cli/names_test.sh "$bin" rdma://192.0.2.1:0
 tests/namenode/cli/transfers_test.sh "$bin" rdma://192.0.2.1:0 /usr/include/google
+tests/namenode/cli/failover_test.sh "$bin" rdma://192.0.2.1:0
 
 tests/programs/bench/bench_test.sh "$bin" rdma://198.51.100.1:0
 tests/programs/examples/examples_test.sh "$bin" rdma://192.0.2.1:0

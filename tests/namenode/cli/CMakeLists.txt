@@ -7,6 +7,7 @@ function(add_fs_test name script scheme)
 endfunction()
 
 add_fs_test(Discard discard_test.sh shm)
+add_fs_test(Failover failover_test.sh shm)
 add_fs_test(Files files_test.sh shm)
 add_fs_test(Runbook runbook_test.sh shm)
 add_fs_test(Transfers transfers_test.sh shm ${PROJECT_SOURCE_DIR}/include)

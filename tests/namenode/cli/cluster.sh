@@ -4,6 +4,7 @@
 # checks as much as it can.
 
 [[ $# -ge 2 ]] || { echo "usage: $0 BIN_DIR LISTEN_ADDRESS" >&2; exit 2; }
+tools=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../../../tools")
 listen=$2
 transport=${listen%%://*}
 # shellcheck source=tests/programs/common/harness.sh
@@ -50,6 +51,24 @@ start_namenode() { start namenode namenode-rpc "$@"; }
 start_datanode() { start "$1" datanode-rpc --namenode "${address_of[namenode]}" "${@:2}"; }
 start_memory() { start_datanode memory --capacity "${capacity:-64MiB}" --in-memory; }
 start_disk() { start_datanode disk --capacity "${capacity:-64MiB}" --data-dir blocks; }
+start_host() { start_datanode "$1" --capacity 64MiB --data-dir "$1" --host "$1"; }
+
+# start_postgres: sets `url`. The database's owner may not enter the scratch directory.
+# shellcheck disable=SC2034
+start_postgres() {
+  database=$(mktemp -d)
+  trap 'kill -KILL $(jobs -p) 2>/dev/null || true; rm -rf "$scratch" "$database"' EXIT
+  reserve_port
+  "$tools/postgres" "$database" "$free_port" 2>postgres.log &
+  pid_of[postgres]=$!
+  url=postgresql://darpc:open-sesame@127.0.0.1:$free_port/postgres
+  # Under emulation, making the database takes longer than `await` would wait.
+  while [[ ! -e $database/data/postmaster.opts ]]; do
+    kill -0 "${pid_of[postgres]}" || fail "PostgreSQL did not start"
+    sleep 0.2
+  done
+  await pg_isready -q -h 127.0.0.1 -p "$free_port"
+}
 
 start_cluster() {
   start_namenode --data-dir names
@@ -71,6 +90,12 @@ fs() { run "$1" darpc-fs --namenode "${address_of[namenode]}" "${@:2}"; }
 df_matches() {
   fs 0 df --json
   [[ $out =~ $1 ]]
+}
+
+# health_says ADDRESS TEXT
+health_says() {
+  out=$("$bin/darpc" health "$1" 2>/dev/null) || true
+  [[ $out == *"$2"* ]]
 }
 
 await_datanodes() { await df_matches '"live": true.*"live": true'; }

@@ -3,7 +3,6 @@
 #
 #   runbook_test.sh BIN_DIR LISTEN_ADDRESS
 set -euo pipefail
-tools=$(realpath "$(dirname "$0")/../../../tools")
 # shellcheck source=tests/namenode/cli/cluster.sh
 source "$(dirname "$0")/cluster.sh"
 
@@ -11,7 +10,6 @@ mkdir -p tree/sub
 noise 5000000 >tree/long
 for size in {1..40}; do noise "$((size * 9000))" >"tree/sub/$size"; done
 
-start_host() { start_datanode "$1" --capacity 64MiB --data-dir "$1" --host "$1"; }
 all_copies_exist() { df_matches '"lost_blocks": 0, "unavailable_blocks": 0, "blocks_short_of_copies": 0'; }
 blocks_on() { find "$1/blocks" -type f | wc -l; }
 has_no_blocks() { [[ $(blocks_on "$1") -eq 0 ]]; }
@@ -25,11 +23,6 @@ tree_is_whole() {
   rm -rf fetched
   fs 0 get -r /tree fetched
   same tree fetched
-}
-
-health_says() {
-  out=$("$bin/darpc" health "$1" 2>/dev/null) || true
-  [[ $out == *"$2"* ]]
 }
 
 metrics_say() {
@@ -160,14 +153,7 @@ namespace_is_backed_up_and_restored() {
 
 namespace_moves_to_postgresql_and_fails_over() {
   local host option
-  database=$(mktemp -d)
-  trap 'kill -KILL $(jobs -p) 2>/dev/null || true; rm -rf "$scratch" "$database"' EXIT
-  reserve_port
-  "$tools/postgres" "$database" "$free_port" 2>postgres.log &
-  pid_of[postgres]=$!
-  url=postgresql://darpc:open-sesame@127.0.0.1:$free_port/postgres
-  await pg_isready -q -h 127.0.0.1 -p "$free_port"
-
+  start_postgres
   for host in namenode b c d; do stop "$host"; done
   run 0 namenode-rpc --store "$url" --restore-from restored
   start first namenode-rpc --store "$url"
