@@ -91,17 +91,12 @@ void DatanodeManager::Locate(const Node& file, uint64_t offset, const PeerInfo& 
   const MutexLock lock(mutex_);
   const Instant now = options_.clock();
   DatanodeSet datanodes;
-  bool lacks_a_copy = false;
   for (auto next = std::ranges::upper_bound(file.extents(), offset, {}, &Extent::end);
        next != file.extents().end() && reply.blocks_size() < kMaxBlocksLocated; ++next) {
     const BlockInfo& block = *blocks_.Find(next->block);
     DescribeBlock(next->block, block, reader, now, *reply.add_blocks(), datanodes);
-    lacks_a_copy |= block.copies.empty();
   }
   for (const Record* record : datanodes) Describe(*record, *reply.add_datanodes());
-
-  // An older client refuses the whole file unless each block's datanode is listed, even zero.
-  if (lacks_a_copy) reply.add_datanodes();
 }
 
 void DatanodeManager::ScanBlocks(const Tree& tree, BlockId after, ScanBlocksReply& reply) {

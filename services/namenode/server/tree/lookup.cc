@@ -1,5 +1,6 @@
 #include "services/namenode/server/tree/lookup.h"
 
+#include <algorithm>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -96,22 +97,20 @@ absl::StatusOr<Node*> FindDirectory(const Tree& tree, const Path& path) {
 
 void FindEach(const Tree& tree, std::span<const Path> paths,
               absl::FunctionRef<void(size_t, const absl::StatusOr<const Node*>&)> take) {
-  // The last name costs two cache misses, for the table and for the node. Each starts some paths
-  // ahead of its use, so that it overlaps the work of `take`.
+  // The last name costs two cache misses, for the table's slot and for the node. Each starts some
+  // paths ahead of its use, so that it overlaps the work of `take`.
   constexpr size_t kAhead = 8;
-  SmallVector<const Node*> nodes = PredictParents(tree, paths);
-  SmallVector<std::optional<NodeIndex::Prefetcher>> prefetchers;
-  for (size_t step = 0; step < paths.size() + 2 * kAhead; ++step) {
-    if (step < paths.size())
-      prefetchers.push_back(PrefetchLastName(tree, nodes[step], paths[step]));
-    if (step >= kAhead && step < paths.size() + kAhead) {
-      if (const auto& prefetcher = prefetchers[step - kAhead])
-        nodes[step - kAhead] = prefetcher->Predict();
+  const SmallVector<const Node*> parents = PredictParents(tree, paths);
+  SmallVector<std::optional<NodeIndex::Prefetcher>> slots;
+  SmallVector<const Node*> nodes;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    while (slots.size() < std::min(i + 2 * kAhead, paths.size()))
+      slots.push_back(PrefetchLastName(tree, parents[slots.size()], paths[slots.size()]));
+    while (nodes.size() < std::min(i + kAhead, paths.size())) {
+      const std::optional<NodeIndex::Prefetcher>& slot = slots[nodes.size()];
+      nodes.push_back(slot.has_value() ? slot->Predict() : nullptr);
     }
-    if (step >= 2 * kAhead) {
-      const size_t i = step - 2 * kAhead;
-      IsAt(nodes[i], paths[i], tree) ? take(i, nodes[i]) : take(i, Find(tree, paths[i]));
-    }
+    IsAt(nodes[i], paths[i], tree) ? take(i, nodes[i]) : take(i, Find(tree, paths[i]));
   }
 }
 
