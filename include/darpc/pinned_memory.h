@@ -19,8 +19,8 @@ struct PinnedMemory {
 
 PinnedMemory PinnedMemoryInUse();
 
-// The default is fifteen sixteenths of the locked-memory limit, and at most a quarter of the host's
-// memory. Lowering the budget does not unpin memory.
+// The default is fifteen sixteenths of the locked-memory limit, and at most a quarter of the memory
+// that the process may use. Lowering the budget does not unpin memory.
 void SetPinnedMemoryBudget(size_t bytes);
 
 // Registers a buffer from `Allocate` or `Register` with every RDMA device that has an IP address,

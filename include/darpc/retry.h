@@ -32,7 +32,8 @@ struct RetryPolicy {
 
   // The budget keeps retries from feeding an overload. The channel starts with `budget` tokens, and
   // never has more. Each hedge, and each retry after an answer, takes a token. The channel earns a
-  // token for every `successes_per_token` calls that succeed. 0 to 1,000,000, and 1 to 1,000.
+  // token for every `successes_per_token` calls that succeed. With default options, a call that has
+  // no call options is never shed, and earns nothing. 0 to 1,000,000, and 1 to 1,000.
   int budget = 100;
   int successes_per_token = 10;
 };

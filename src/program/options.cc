@@ -151,7 +151,8 @@ CLI::Option* AddSize(CLI::App& app, const std::string& name, Integer& bytes,
 void AddServerOptions(CLI::App& app, ServerSettings& settings) {
   app.add_option(
          "--listen", settings.listen,
-         "HOST:PORT for every transport; or put rdma://, shm:// or tcp:// first. Port 0 picks one")
+         "HOST:PORT for every transport; or put rdma://, shm://, tcp:// or grpc:// first. Port 0 "
+         "picks one")
       ->type_name("ADDRESS")
       ->capture_default_str();
   AddTransportsOption(app, settings.options.transports);

@@ -11,7 +11,7 @@ StorageOptions::StorageOptions(CLI::App& app, std::string data) : data_(std::mov
   // If the value were required, `--data-dir $UNSET --flag` would make a directory named "--flag".
   app.add_option_function<std::string>(
          "--data-dir", [this](const std::string& path) { data_dir_ = path; },
-         absl::StrCat("Keep ", data_, " in this directory. Give either this or --in-memory"))
+         absl::StrCat("Keep ", data_, " in this directory. There is no default"))
       ->expected(0, 1)
       ->type_name("DIR");
   app.add_flag("--in-memory", in_memory_,

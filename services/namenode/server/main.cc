@@ -85,7 +85,8 @@ void AddNameNodeOptions(CLI::App& app, NameNodeOptions& options, Arguments& argu
   app.add_option_function<std::string>(
          "--restore-from", [&arguments](const std::string& text) { arguments.restore_from = text; },
          "Fill the empty store from a backup, a data directory or a PostgreSQL URL, and exit")
-      ->type_name("SOURCE");
+      ->type_name("SOURCE")
+      ->configurable(false);  // As a setting, it would make every later start fail.
 }
 
 absl::Status SetTimes(const Arguments& arguments, NameNodeOptions& options) {
