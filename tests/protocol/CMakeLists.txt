@@ -14,6 +14,7 @@ darpc_add_test_objects(darpc_protocol_tests
   flow_test.cc
   handshake_test.cc
   histogram_test.cc
+  idle_strategy_test.cc
   key_test.cc
   liveness_test.cc
   meter_test.cc

@@ -123,6 +123,55 @@ TEST_P(Fleet, CallThatAServerDidNotAcceptBeforeItsGoAwayReachesItsSuccessor) {
   EXPECT_EQ(Total(&ClientStatistics::Method::retries, *channel_), 1);
 }
 
+TEST_P(Fleet, ServerThatLeavesTheListFinishesItsCallAndGetsNoOther) {
+  StartTwo();
+  Future<Note> call = stub_->Hold(Numbered(7));
+  HeldCall held = service_.TakeHeld();
+  ASSERT_TRUE(IsOk(channel_->SetAddresses(other_->address())));
+  ASSERT_TRUE(Eventually([&] { return ServersIn(ClientStatistics::LEAVING, *channel_) == 1; }));
+  EXPECT_TRUE(Echoes(*channel_));
+  EXPECT_EQ(other_service_.runs(), 1);
+  held.Answer();
+  EXPECT_EQ(Must(call.Get()).number(), 7);
+}
+
+TEST_P(Fleet, LeastLoadedAvoidsABusyServerButAKeyStaysWithIt) {
+  channel_options_.balancing = Balancing::kLeastLoaded;
+  StartTwo();
+  const Future<Note> call = stub_->Hold({}, {.routing_key = "key"});
+  ASSERT_TRUE(Eventually([&] { return service_.held() + other_service_.held() == 1; }));
+  const ProbeService& busy = service_.held() == 1 ? service_ : other_service_;
+  for (int i = 0; i < 10; ++i) EXPECT_TRUE(Echoes(*channel_));
+  EXPECT_EQ(busy.runs(), 1);
+  EXPECT_TRUE(IsOk(stub_->Echo({}, {.routing_key = "key"}).Get()));
+  EXPECT_EQ(busy.runs(), 2);
+}
+
+TEST_P(Fleet, CallsGoOnThoughEveryServerHasLetItsDefaultTimeoutPass) {
+  channel_options_.default_timeout = absl::Milliseconds(20);
+  channel_options_.balancing = Balancing::kRoundRobin;
+  StartTwo();
+  EXPECT_TRUE(Eventually([&] {
+    EXPECT_TRUE(Is(stub_->Hold({}).Get(), Code::kDeadlineExceeded));
+    return ServersIn(ClientStatistics::SET_ASIDE, *channel_) == 2;
+  }));
+  EXPECT_TRUE(IsOk(stub_->Echo({}, {.timeout = kWaitLimit}).Get()));
+}
+
+TEST_P(Fleet, RetryOfACallThatFollowsAnotherStaysOnItsServer) {
+  channel_options_.retry.codes = {Code::kAborted};
+  channel_options_.balancing = Balancing::kRoundRobin;
+  StartTwo();
+  ServerId server;
+  ASSERT_TRUE(IsOk(stub_->Echo({}, {.answered_by = &server}).Get()));
+  ProbeService& followed = service_.runs() == 1 ? service_ : other_service_;
+  Future<Note> call = stub_->HoldIdempotent({}, {.send_to = &server});
+  followed.TakeHeld().responder.Finish(absl::AbortedError(""));
+  followed.TakeHeld().Answer();
+  EXPECT_TRUE(IsOk(call.Get()));
+  EXPECT_EQ(service_.runs() + other_service_.runs(), followed.runs());
+}
+
 TEST_P(Fleet, RegionIsOpenedOnTheServerThatGrantedIt) {
   channel_options_.balancing = Balancing::kRoundRobin;
   for (ProbeService* service : {&service_, &other_service_}) {

@@ -13,6 +13,7 @@ add_executable(namenode_tests
   names_test.cc
   registry_test.cc
   replicas_test.cc
+  replicator_test.cc
   storage_class_test.cc
   store_test.cc
   writers_test.cc)

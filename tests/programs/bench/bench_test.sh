@@ -34,6 +34,7 @@ DARPC_METRICS=nowhere expect 0 "$(report 32 1)" latency --listen "$listen" --sec
 expect 0 "$(report 9000 5)" throughput --listen "$listen" --seconds 0.1 --json --size 9000 --depth 5 \
   --no-statistics
 expect 0 "$(report 1048576 2)" bulk --listen "$listen" --seconds 0.1 --json
+expect 0 "$(report 65536 2)" bulk --listen "$listen" --seconds 0.1 --json --size 64KiB --trust-peers
 expect 0 "$(report 5 3)" bulk --listen "$listen" --seconds 0.1 --json --push --size 5 --depth 3
 expect 0 "$(report 32 6)" throughput --listen "$listen" --seconds 0.1 --json --depth 6 \
   --connections 3 --idle 2

@@ -14,6 +14,9 @@ each_command_works() {
   printed '{"number":"'{1,2}'","text":""}'
   load 0 Echo --calls 200 --depth 8 --json
   has "$out" "\"transport\":\"$transport\""
+  head -c 300000 /dev/urandom >"$scratch/sent"
+  call 0 Transfer --receive "300000:$scratch/back" --attach "$scratch/sent"
+  cmp "$scratch/sent" "$scratch/back"
   darpc 0 stats "$address"
   matches "$out" "zoo.Keeper/Echo +200 .* OK 200.* $transport "
 }

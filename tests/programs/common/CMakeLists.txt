@@ -7,6 +7,13 @@ add_test(NAME Programs.Streams
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/streams_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
 set_tests_properties(Programs.Settings Programs.Streams PROPERTIES TIMEOUT 300)
 
+# A sanitizer needs far more address space than this test allows.
+if(NOT DARPC_SANITIZE)
+  add_test(NAME Programs.AddressSpace
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/address_space_test.sh $<TARGET_FILE_DIR:namenode-rpc>)
+  set_tests_properties(Programs.AddressSpace PROPERTIES TIMEOUT 300)
+endif()
+
 if(TARGET darpc::prometheus)
   target_sources(darpc_program_tests PRIVATE prometheus_test.cc)
   target_link_libraries(darpc_program_tests PUBLIC darpc::prometheus darpc_test_support)

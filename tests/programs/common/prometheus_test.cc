@@ -71,15 +71,23 @@ TEST(Prometheus, CollectorReportsEachMethodAndServerOfAChannel) {
   test::ProbeService service;
   darpc::testing::Sandbox sandbox;
   const Channel channel = sandbox.ServeAndConnect({&service}).value();
-  ASSERT_TRUE(test::ProbeRpc::Stub(channel).Echo({}).Get().ok());
+  service.SetScript([](Context& context, const test::Note&, test::Note&) {
+    return context.AnswerWith(context.attachments()[0].Read(0, Buffer::Allocate(3).value()));
+  });
+  const Attachment attachment = {Buffer::Allocate(3).value()};
+  ASSERT_TRUE(
+      test::ProbeRpc::Stub(channel).Script({}, {.attachments = {&attachment, 1}}).Get().ok());
   const PrometheusCollector collector(PrometheusOptions{.channels = {{"probes", channel}}});
   const std::string text = prometheus::TextSerializer().Serialize(collector.Collect());
   const std::string server = R"({channel="probes",server="sandbox:1")";
-  const std::string method = server + R"(,method="darpc.test.Probe/Echo")";
+  const std::string method = server + R"(,method="darpc.test.Probe/Script")";
   EXPECT_THAT(text, HasSubstr("darpc_client_server_state" + server + R"(,state="READY"} 1)"));
   EXPECT_THAT(text, HasSubstr("darpc_client_outcomes_total" + method + R"(,code="OK"} 1)"));
   EXPECT_THAT(text, HasSubstr("darpc_client_call_duration_seconds_count" + method + "} 1"));
   EXPECT_THAT(text, HasSubstr("darpc_client_retries_total" + method + "} 0"));
+  EXPECT_THAT(text, HasSubstr("darpc_client_hedges_total" + method + "} 0"));
+  EXPECT_THAT(text, HasSubstr("darpc_client_bulk_sent_bytes_total" + server + "} 3\n"));
+  EXPECT_THAT(text, HasSubstr("darpc_client_bulk_received_bytes_total" + server + "} 0"));
 }
 
 TEST(Prometheus, OnlyACoreThatIsInAHandlerNamesOne) {

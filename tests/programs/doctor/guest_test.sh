@@ -47,6 +47,8 @@ loopback_is_cured_by_the_ports_address() {
   cure loopback
   has "takes rdma, to 192.0.2.1:$port"
   has 'finds it serving'
+  doctor 0 "rdma://192.0.2.1:$port" --traffic-class 106
+  has "to 192.0.2.1:$port, with traffic class 106 (DSCP 26)"
   stop_server
 }
 

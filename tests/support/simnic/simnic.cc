@@ -114,6 +114,20 @@ Counters GetCounters() {
   return nic().counters;
 }
 
+size_t PinnedBytes(int device) {
+  const auto lock = Lock();
+  size_t bytes = 0;
+  const auto add = [&](const auto& pool) {
+    for (const auto* object : pool.All()) {
+      if (object->context == &devices().at(device)) bytes += object->pinned_bytes;
+    }
+  };
+  add(nic().mrs);
+  add(nic().cqs);
+  add(nic().qps);
+  return bytes;
+}
+
 Settings LastSettings() {
   const auto lock = Lock();
   return nic().settings;

@@ -151,6 +151,9 @@ struct Counters {
 };
 Counters GetCounters();
 
+// Returns the locked memory of one device's registrations and queues.
+size_t PinnedBytes(int device);
+
 // Whether this thread is running the simulation's code, so that a test can exclude its cost.
 bool IsInside();
 

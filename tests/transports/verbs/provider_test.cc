@@ -65,12 +65,14 @@ TEST_P(Provider, ServerAcceptsWithAReadDepth) {
 using Mlx5 = NicTest;
 DARPC_INSTANTIATE(Mlx5, NetworksOf(std::array{Profile::kMlx5}));
 
-// Server and clients share this process, so it gets the limits of two.
+// Server and clients share this process, so it gets the limits of two. Each side has its own
+// device.
 TEST_P(Mlx5, EightCoresServeAHundredConnectionsWithoutCopyingInEightMebibytes) {
   constexpr size_t kLimit = size_t{8} << 20;
   simnic::SetLockedMemoryLimit(2 * kLimit);
   SetPinnedMemoryBudget(2 * internal::PinnedBudgetWithin(kLimit));
   server_options_.threads = 8;
+  channel_options_.local_addresses = {simnic::kDevice1Address};
   Serve();
   std::vector<Channel> channels;
   while (channels.size() < 100) {
@@ -84,6 +86,10 @@ TEST_P(Mlx5, EightCoresServeAHundredConnectionsWithoutCopyingInEightMebibytes) {
   const uint64_t sent = simnic::GetCounters().sent_bytes;
   for (const Channel& channel : channels) EXPECT_TRUE(Pulls(channel, buffer));
   EXPECT_LT(simnic::GetCounters().sent_bytes - sent, kPulledSize);
+  for (const int device : {0, 1}) {
+    EXPECT_GT(simnic::PinnedBytes(device), kPulledSize);
+    EXPECT_LE(simnic::PinnedBytes(device), kLimit) << "on device " << device;
+  }
 }
 
 TEST_P(Mlx5, BudgetCoversAllThatTheDevicePins) {
