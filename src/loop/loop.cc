@@ -225,11 +225,12 @@ void Loop::ResumeCoroutines() {
   for (; left > 0; --left) {
     const std::shared_ptr<CoroutineFlow> flow = coroutines_.BeginTurn();
     CoroutineFlow::Resumption next = coroutines_.Pop(*flow);
+    running_flow_ = flow.get();
     {
-      const FlowScope in_flow(*this, *flow);
       const ApplicationScope scope(*this, *next.method);
       RunGuarded("a coroutine", std::exchange(next.resume, nullptr));
     }
+    running_flow_ = nullptr;
     if (timed && !coroutines_.CountResumption(*flow, clock_)) return;
   }
 }

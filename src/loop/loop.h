@@ -109,18 +109,6 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
     Loop& loop_;
   };
 
-  // The coroutines that the application starts within this scope belong to `flow`.
-  class FlowScope {
-   public:
-    FlowScope(Loop& loop, CoroutineFlow& flow) : loop_(loop) { loop.running_flow_ = &flow; }
-    FlowScope(const FlowScope&) = delete;
-    FlowScope& operator=(const FlowScope&) = delete;
-    ~FlowScope() { loop_.running_flow_ = nullptr; }
-
-   private:
-    Loop& loop_;
-  };
-
   // For a Driver, which calls `SetDriver` before it gives the Loop out.
   static absl::StatusOr<std::shared_ptr<Loop>> Create(Settings settings);
   void SetDriver(std::unique_ptr<Driver> driver);
@@ -197,7 +185,10 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
 
   // Does the same for a handler's coroutine, which resumes when its flow has a turn.
   void ScheduleInFlow(CoroutineFlow& flow, CoroutineFlow::Resumption resumption);
+
+  // The coroutines that start from now until the end of the slice belong to this flow.
   CoroutineFlow* running_flow() const { return running_flow_; }
+  void set_running_flow(CoroutineFlow& flow) { running_flow_ = &flow; }
 
   // Runs a slice of `work` in each round, until none is left. A Loop has one SlicedWork.
   void RunSlices(SlicedWork& work) {
@@ -398,6 +389,7 @@ class Loop final : public LoopInterface, public std::enable_shared_from_this<Loo
   if (sliced_work_ != nullptr) {
     worked = true;
     behind_ = sliced_work_->RunSlice();
+    running_flow_ = nullptr;
     if (!behind_) sliced_work_ = nullptr;
   }
   if (has_ready_) {

@@ -135,7 +135,7 @@ void CallRunner::Refuse(Call context, const absl::Status& why) {
 // The start.
 
 [[gnu::flatten]] void CallRunner::RunTurn() {
-  const Loop::FlowScope scope(loop_, *coroutines_);
+  loop_.set_running_flow(*coroutines_);
   while (in_heap()) {
     CallContext& next = queue_.front();
     MethodHistory& history = next.history();
