@@ -88,7 +88,7 @@ def load_groups() -> tuple[Group, ...]:
         *(_storm_row(scheme, 10_000) for scheme in local),
     )
     # In the emulator, one message takes longer than the shorter handlers.
-    verbs = (*_goodput_rows("rdma", (10_000,)), *_fairness_rows("rdma"), _storm_row("rdma", 300))
+    verbs = (*_goodput_rows("rdma", (10_000,)), *_fairness_rows("rdma"), _storm_row("rdma", 1000))
     return (
         Group(
             "overload",
@@ -99,12 +99,5 @@ def load_groups() -> tuple[Group, ...]:
         ),
         Group("fairness", "A backlog of ten seconds, without deadlines", fairness, most_rounds=1),
         Group("crowds", "Many threads, and many new connections", crowds, most_rounds=3),
-        Group(
-            "verbs-load",
-            "Load on Soft-RoCE, in an emulator",
-            verbs,
-            most_rounds=1,
-            verbs=True,
-            opt_in=True,
-        ),
+        Group("verbs-load", "Load on Soft-RoCE, in an emulator", verbs, most_rounds=3, verbs=True),
     )

@@ -331,7 +331,8 @@ def _connections() -> Group:
 
 
 def _mixed() -> Group:
-    mixed = echo.call("shm", "paced", "--beside", 64 * MIB, stretch=3)
+    # The warm-up is a tenth of the run, and must last until each buffer's pages have been touched.
+    mixed = echo.call("shm", "paced", "--beside", 64 * MIB, stretch=15)
     full_speed = _speed(echo.call("shm", "bulk", "--size", 64 * MIB, stretch=2))
     rows = (
         Row(
