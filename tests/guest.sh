@@ -8,15 +8,18 @@ set -euo pipefail
 # The programs start several times faster from the guest's own memory.
 bin=$(mktemp -d)
 cp "$1"/{darpc_tests,darpc_lifecycle_tests,darpc_test_peer,darpc_test_zoo,darpc,darpc-bench} \
-  "$1"/{darpc-fs,namenode-rpc,datanode-rpc,datanode_tests,namenode_client_tests} \
+  "$1"/{darpc-fs,namenode-rpc,datanode-rpc,namenode_tests,datanode_tests,namenode_client_tests} \
   "$1"/{hello,bulk,cache,chain,hooks,streams,tracing}-{server,client} "$1"/epoll-client "$bin"
 
-# verbs_tests EXECUTABLE LEFT_OUT
-verbs_tests() {
+# chosen_tests EXECUTABLE FILTER
+chosen_tests() {
   DARPC_TEST_IN_GUEST=1 DARPC_TEST_RDMA_HOST=192.0.2.1 \
-    "$bin/$1" --gtest_brief=1 --gtest_filter="*/Verbs*-$2" | tee "$bin/log"
+    "$bin/$1" --gtest_brief=1 --gtest_filter="$2" | tee "$bin/log"
   grep -q '^\[  PASSED  \] [1-9]' "$bin/log"
 }
+
+# verbs_tests EXECUTABLE LEFT_OUT
+verbs_tests() { chosen_tests "$1" "*/Verbs*-$2"; }
 
 verbs_tests darpc_lifecycle_tests ''
 
@@ -30,6 +33,7 @@ ip link delete near
 ip link delete switch
 
 # To save time, without the cases in which the transport matters least.
+chosen_tests namenode_tests 'AdmissionTest.Clients*:Registry.*:StorageClassTest.*:In/*/RocksDb'
 verbs_tests datanode_tests \
   '*Membership*:*Report*:*DiskTest.*NameNode*:*Joining*:*Restart*Garbage*:*Rollback*History*'
 verbs_tests namenode_client_tests '*Fsck*:*Flipped*:*IsFullIsAvoided*:*AvoidedDatanode*:*Lease*:*NewNamespace*'

@@ -1,10 +1,18 @@
 #include "tests/namenode/server/fixture.h"
 
+#include <cstdlib>
+
 #include "absl/strings/str_cat.h"
 #include "tests/namenode/postgres.h"
 
 namespace namenode {
 namespace {
+
+// The transport matters little to these tests, so they run on only one in each environment.
+std::string ListenAddress() {
+  const char* const host = std::getenv("DARPC_TEST_RDMA_HOST");
+  return host != nullptr ? absl::StrCat("rdma://", host, ":0") : "shm://127.0.0.1:0";
+}
 
 darpc::Channel Connect(const std::string& address, const std::string& host, bool is_datanode) {
   Greeting greeting;
@@ -226,7 +234,7 @@ absl::Status NameNodeFixture::TryStart() {
   absl::StatusOr<std::unique_ptr<NameNode>> opened = NameNode::Open(options_);
   if (!opened.ok()) return opened.status();
   namenode_ = *std::move(opened);
-  server_ = darpc::Server::Start("shm://127.0.0.1:0", namenode_->services(),
+  server_ = darpc::Server::Start(ListenAddress(), namenode_->services(),
                                  {.threads = 2, .hooks = namenode_->hooks()})
                 .value();
   client_.emplace(address());
