@@ -57,6 +57,7 @@ add_library(darpc
   loop/deferred_release.cc
   loop/callback_dispatch.cc
   loop/cancellation.cc
+  loop/coroutine_queue.cc
   loop/dedicated_driver.cc
   loop/driver.cc
   loop/idle_strategy.cc

@@ -19,9 +19,21 @@ class FairQueue {
   size_t size() const { return flows_.size(); }
   Flow& front() const { return flows_.top(); }
 
+  // Says whether `flow` would start ahead of the busy flows, if it were added now.
+  bool HasBeenIdle(const Flow& flow) const {
+    return flow.key() <= virtual_time_ - TimeSlice::kLength;
+  }
+
   void Add(Flow& flow) {
     flows_.Push(flow, std::max(flow.key(), virtual_time_ - TimeSlice::kLength));
   }
+
+  // Does the same, and also keeps the flows that have been idle in the order in which they came.
+  void AddInOrder(Flow& flow) {
+    last_idle_start_ = std::max(last_idle_start_ + Duration(1), virtual_time_ - TimeSlice::kLength);
+    flows_.Push(flow, std::max(flow.key(), last_idle_start_));
+  }
+
   void Remove(Flow& flow) { flows_.Remove(flow); }
 
   Flow& BeginTurn() {
@@ -42,6 +54,7 @@ class FairQueue {
 
   TimeHeap<Flow> flows_;
   TimePoint virtual_time_;  // It is the latest virtual time at which a turn has begun.
+  TimePoint last_idle_start_;
 };
 
 }  // namespace darpc::internal

@@ -107,7 +107,7 @@ void Loop::ScheduleAwaited(Closure task) {
 void Loop::ScheduleInFlow(CoroutineFlow& flow, CoroutineFlow::Resumption resumption) {
   assert(IsHeldByThisThread());
   const Hold hold(*this);
-  coroutines_.Push(flow, std::move(resumption));
+  coroutines_.Push(flow, std::move(resumption), running_flow_);
   has_ready_ = true;
 }
 

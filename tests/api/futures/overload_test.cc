@@ -17,7 +17,7 @@ namespace {
 // A call of Script keeps the core for as many microseconds as its number.
 class Overload : public ::testing::Test {
  protected:
-  enum class Place { kHandler, kPostedTask, kCoroutine };
+  enum class Place { kHandler, kPostedTask, kCoroutine, kNestedCoroutine };
 
   static Task<> WorkLater(Core core, std::function<void()> work) {
     Future<> pause = core.Run([] {});
@@ -26,12 +26,19 @@ class Overload : public ::testing::Test {
     co_return status;
   }
 
+  static Task<> AwaitWork(Core core, std::function<void()> work) {
+    Task<> child = WorkLater(core, std::move(work));
+    co_return co_await child;
+  }
+
   Overload() {
     service_.SetScript([this](Context& context, const Note& request, Note&) {
       const auto work = [this, time = absl::Microseconds(request.number())] { Elapse(time); };
       if (works_in_ == Place::kPostedTask) return context.AnswerWith(context.core().Run(work));
       if (works_in_ == Place::kCoroutine)
         return context.AnswerWith(WorkLater(context.core(), work));
+      if (works_in_ == Place::kNestedCoroutine)
+        return context.AnswerWith(AwaitWork(context.core(), work));
       work();
       return absl::OkStatus();
     });
@@ -62,6 +69,7 @@ class Overload : public ::testing::Test {
     int64_t sent = 0;
     int good = 0;
     while_working_ = [&] {
+      beside_the_load_();
       for (; gap * sent <= now_ - start && now_ - start < kRun; ++sent) {
         stubs[sent % stubs.size()]
             .Script(Numbered(work_us), {.timeout = absl::Milliseconds(100)})
@@ -94,6 +102,7 @@ class Overload : public ::testing::Test {
   ChannelOptions channel_options_;
   absl::Duration now_;
   std::function<void()> while_working_ = [] {};
+  std::function<void()> beside_the_load_ = [] {};
   Place works_in_ = Place::kHandler;
   int shed_ = 0;
   darpc::testing::Sandbox sandbox_;
@@ -117,6 +126,26 @@ TEST_F(Overload, HandlersThatWorkLaterOnTheirCoreAreShedToo) {
   for (const Place place : {Place::kPostedTask, Place::kCoroutine}) {
     works_in_ = place;
     EXPECT_GE(Goodput(/*clients=*/4, /*work_us=*/1000, /*percent=*/200), 0.9);
+  }
+}
+
+TEST_F(Overload, CoroutinesOfManyClientsAreShedButNotThoseOfAQuietClient) {
+  works_in_ = Place::kCoroutine;
+  for (const int clients : {40, 400}) {
+    const ProbeRpc::Stub quiet = Connect();
+    int answered = 0;
+    int sent = 0;
+    beside_the_load_ = [&, start = now_] {
+      if (now_ - start < (sent + 1) * absl::Milliseconds(100)) return;
+      ++sent;
+      quiet.Script(Numbered(1000), {.timeout = absl::Milliseconds(100)})
+          .Then([&](const absl::StatusOr<Note>& reply) { answered += reply.ok() ? 1 : 0; });
+    };
+    EXPECT_GE(Goodput(clients, /*work_us=*/1000, /*percent=*/300), 0.9) << clients << " clients";
+    if (clients == 40) {
+      EXPECT_GE(sent, 9);
+      EXPECT_EQ(answered, sent);
+    }
   }
 }
 
@@ -209,7 +238,7 @@ TEST_F(Overload, CallsWithoutADeadlineAreNeitherShedNorStarved) {
 
 TEST_F(Overload, ConnectionsGetEqualTimeAndNotEqualCalls) {
   constexpr std::array<int, 2> kWork = {100, 4000};
-  for (const Place place : {Place::kHandler, Place::kCoroutine}) {
+  for (const Place place : {Place::kHandler, Place::kCoroutine, Place::kNestedCoroutine}) {
     works_in_ = place;
     const absl::Duration end = now_ + absl::Milliseconds(200);
     std::array<int, 2> done_in_time = {};
