@@ -238,6 +238,20 @@ TEST_P(ReplicasTest, CopyThatARollbackHasForgottenIsTakenUpAndNotDeleted) {
   EXPECT_EQ(client_->GetUsage().datanodes(1).discardable().blocks(), 0);
 }
 
+TEST_P(ReplicasTest, RollbackDoesNotOfferToDiscardBlocksThatAreGoneAlready) {
+  JoinHosts(1);
+  PutWithCopies("/deleted");
+  const uint64_t undeleted = PutWithCopies("/undeleted");
+  for (const char* path : {"/deleted", "/undeleted"})
+    ASSERT_THAT(client_->Remove(path), Succeeds());
+  CopyStoreTo("copy");
+  const uint64_t newer = PutWithCopies("/newer");
+  UseStore("copy");
+  Start();
+  Join(1, "host1", {undeleted, newer});
+  EXPECT_EQ(client_->GetUsage().datanodes(0).discardable().blocks(), 2);
+}
+
 TEST_P(ReplicasTest, LastCopyIsForgottenOnlyIfItsLossIsAccepted) {
   JoinHosts(1);
   const uint64_t block = PutWithCopies("/f");

@@ -82,6 +82,10 @@ absl::Status DatanodeManager::Register(ClientId connection, const RegisterReques
     if (!history_.IssuedByThisRun(block) || blocks_.Find(block) != nullptr)
       registration.unreported.insert(registration.unreported.end(), block);
   }
+  if (!is_foreign) {
+    for (const auto& [block, tombstone] : record.inventory.of_earlier_runs().blocks)
+      registration.unreported.insert(block);
+  }
   registered_[connection] = id;
   has_had_disk_ |= datanode.storage_class() == STORAGE_CLASS_DISK;
   if (is_foreign) MarkDiverged(record, DIVERGENCE_NAMESPACE);
@@ -183,7 +187,12 @@ void DatanodeManager::OnUnknownBlock(Record& record, BlockId id, uint32_t bytes,
 void DatanodeManager::OnFirstHeartbeat(Record& record) {
   record.registration.has_sent_heartbeat = true;
   for (const BlockId missing : std::exchange(record.registration.unreported, {})) {
-    Distrust(record, missing, Copy::State::kBad);
+    // A store can be older than the deletion of a block, whose tombstone must then not count.
+    if (!record.is_foreign() && record.inventory.of_earlier_runs().blocks.contains(missing)) {
+      blocks_.EraseTombstone(record, missing);
+    } else {
+      Distrust(record, missing, Copy::State::kBad);
+    }
   }
   replicator_.AssessAll();
 }

@@ -33,7 +33,7 @@ struct Registration {
   Orphans orphans = {};
   darpc::Promise<> wake = {};
 
-  // The blocks of files that it should have, and that its first report has yet to name.
+  // The blocks that it should have or has still to delete, and that its report has yet to name.
   absl::btree_set<BlockId> unreported = {};
 
   // The id of each Repair whose result is awaited, and those that the next heartbeat will carry.
