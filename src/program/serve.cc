@@ -137,6 +137,7 @@ absl::Status Serve(const ServerSettings& settings, const std::vector<Service*>& 
   std::clearerr(stdout);  // A failure to print the address must not fail the server.
 
   AwaitWakeUp();
+  if (hooks.stopping) hooks.stopping();
   Drain(*server);
   if (hooks.stopped) hooks.stopped();
   return absl::OkStatus();

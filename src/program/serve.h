@@ -31,6 +31,9 @@ struct ServeHooks {
   // `Serve` returns it.
   std::function<absl::Status(Server& server)> started = {};
 
+  // Runs when a signal has come, before the server drains.
+  std::function<void()> stopping = {};
+
   // Runs once the last handler has finished, unless the start failed.
   std::function<void()> stopped = {};
 

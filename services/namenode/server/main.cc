@@ -129,6 +129,7 @@ absl::Status Run(program::ServerSettings settings, NameNodeOptions options,
   };
   return program::Serve(settings, (*namenode)->services(),
                         {.started = started,
+                         .stopping = [&namenode] { (*namenode)->StopChores(); },
                          .stopped = [&health] { health.Attach(nullptr); },
                          .gauges = [&namenode] { return GaugesOf((*namenode)->usage()); }});
 }

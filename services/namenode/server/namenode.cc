@@ -31,7 +31,9 @@ absl::StatusOr<std::unique_ptr<NameNode>> NameNode::Open(NameNodeOptions options
   return namenode;
 }
 
-NameNode::~NameNode() {
+NameNode::~NameNode() { StopChores(); }
+
+void NameNode::StopChores() {
   {
     const MutexLock lock(mutex_);
     stopping_ = true;

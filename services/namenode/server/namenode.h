@@ -33,6 +33,10 @@ class NameNode {
   std::vector<darpc::Service*> services() { return {&service_, &registry_}; }
   darpc::ServerHooks hooks() { return admission_.hooks(); }
 
+  // Call this before the server drains. The NameNode then neither takes over nor takes the
+  // datanodes that leave for dead. The destructor calls it too.
+  void StopChores();
+
   // Returns a recent usage, or nothing while it stands by. Any thread may call it.
   std::optional<Usage> usage();
 
@@ -50,7 +54,7 @@ class NameNode {
 
   void CheckHealth();
 
-  // Sleeps, and returns false once the NameNode is being destroyed.
+  // Sleeps, and returns false after `StopChores`.
   bool Pause(std::chrono::microseconds duration);
 
   const NameNodeOptions options_;

@@ -44,5 +44,12 @@ every_file_has_both_copies() {
   df_matches '"blocks": 6, "datanodes"' || fail "expected two copies of three blocks: $out"
 }
 
+leader_that_stops_takes_no_datanode_for_dead() {
+  local before
+  before=$(wc -l <first.log)
+  stop first
+  lacks "$(tail -n "+$((before + 1))" first.log)" warning
+}
+
 run_tests standby_takes_over_from_a_killed_leader frozen_leader_stands_by_once_it_thaws \
-  every_file_has_both_copies
+  every_file_has_both_copies leader_that_stops_takes_no_datanode_for_dead
