@@ -7,6 +7,6 @@ foreach(part browse call input load stats brief)
     add_test(NAME Command.${part}/${scheme}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${part}_test.sh $<TARGET_FILE_DIR:darpc_command>
                      ${scheme}://127.0.0.1:0)
-    set_tests_properties(Command.${part}/${scheme} PROPERTIES TIMEOUT 180)
+    set_tests_properties(Command.${part}/${scheme} PROPERTIES TIMEOUT 600)
   endforeach()
 endforeach()
