@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 
 #include "absl/time/time.h"
 
@@ -16,6 +17,9 @@ class Clock {
  public:
   virtual TimePoint Now() const = 0;
 
+  // This is several times cheaper, and may be a few ticks of the kernel's timer behind.
+  virtual TimePoint CoarseNow() const { return Now(); }
+
  protected:
   ~Clock() = default;
 };
@@ -23,6 +27,11 @@ class Clock {
 inline const Clock& SystemClock() {
   struct Steady final : Clock {
     TimePoint Now() const override { return std::chrono::steady_clock::now(); }
+    TimePoint CoarseNow() const override {
+      timespec now = {};
+      clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+      return TimePoint(std::chrono::seconds(now.tv_sec) + Duration(now.tv_nsec));
+    }
   };
   static constexpr Steady kClock;
   return kClock;

@@ -18,6 +18,9 @@ constexpr Duration kWaitForAnothersReplies = std::chrono::seconds(1);
 // later.
 constexpr Duration kCancelAheadOfDeadline = std::chrono::milliseconds(2);
 
+// The coarse clock is good enough for a call that has more time left than this.
+constexpr Duration kDistantDeadline = std::chrono::seconds(1);
+
 // On a core that is behind, a request is still parsed from its slot if fewer calls and connections
 // than this are ahead of it.
 constexpr size_t kMostParsedAhead = 32;
@@ -154,7 +157,8 @@ bool CallRunner::PrepareToStart(CallContext& context) {
     return false;
   };
   if (context.deadline() != kNever) {
-    const TimePoint now = loop_.clock().Now();
+    TimePoint now = std::max(loop_.clock().CoarseNow(), context.arrival());
+    if (context.deadline() < now + kDistantDeadline) now = loop_.clock().Now();
     if (now >= context.deadline()) {
       scheduler_.OnDeadlineMissed();
       return refuse(ExpiredBeforeStart());
