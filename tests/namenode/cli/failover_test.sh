@@ -53,3 +53,5 @@ leader_that_stops_takes_no_datanode_for_dead() {
 
 run_tests standby_takes_over_from_a_killed_leader frozen_leader_stands_by_once_it_thaws \
   every_file_has_both_copies leader_that_stops_takes_no_datanode_for_dead
+for name in a b second; do stop "$name"; done
+stop postgres INT
